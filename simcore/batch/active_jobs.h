@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "simcore/batch/application_run.h"
+
+namespace batchloop {
+
+struct Allocation {
+  NodeList nodes;
+  NodeSet set;  // the same nodes
+  uint32_t gpus_per_node = 0;
+};
+
+// The state of a job that is starting or running.
+struct ActiveJob {
+  JobIndex job{};
+  Allocation held;
+  std::optional<Allocation> pending;  // decided, but not yet in effect
+  NodeSet logged_reservation;
+  uint32_t period = 0;
+  double end_timer = kNever;
+  std::optional<ApplicationRun> run;
+  bool stopped = false;    // it is in the list of stopped jobs
+  bool announced = false;  // a reply has told of that stop
+  bool delayed = false;  // its start had to wait
+  double changed_at = kNever;  // the time of its last JobResized or JobStarted
+
+  const Allocation& promised() const { return pending ? *pending : held; }
+};
+
+// The active jobs, in slots that are used again, so that memory follows the machine and not the log.
+class ActiveJobs {
+ public:
+  ActiveJob& Add(JobIndex job) {
+    if (free_slots_.empty()) {
+      free_slots_.push_back(slots_.size());
+      slots_.emplace_back();
+    }
+    if (slot_of_job_.size() <= Raw(job)) slot_of_job_.resize(Raw(job) + 1);
+    slot_of_job_[Raw(job)] = free_slots_.back();
+    free_slots_.pop_back();
+    ActiveJob& added = slots_[slot_of_job_[Raw(job)]].emplace();
+    added.job = job;
+    return added;
+  }
+
+  void Remove(JobIndex job) {
+    slots_[slot_of_job_[Raw(job)]].reset();
+    free_slots_.push_back(slot_of_job_[Raw(job)]);
+  }
+
+  // The job must be active. The reference lasts until the next Add.
+  ActiveJob& operator[](JobIndex job) { return slots_[slot_of_job_[Raw(job)]].value(); }
+  const ActiveJob& operator[](JobIndex job) const { return slots_[slot_of_job_[Raw(job)]].value(); }
+
+  std::vector<JobIndex> Indices() const {
+    std::vector<JobIndex> jobs;
+    for (const std::optional<ActiveJob>& slot : slots_) {
+      if (slot) jobs.push_back(slot->job);
+    }
+    std::sort(jobs.begin(), jobs.end());
+    return jobs;
+  }
+
+ private:
+  std::vector<std::optional<ActiveJob>> slots_;
+  std::vector<uint32_t> free_slots_;
+  std::vector<uint32_t> slot_of_job_;
+};
+
+}  // namespace batchloop

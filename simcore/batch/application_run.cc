@@ -1,0 +1,379 @@
+#include "simcore/batch/application_run.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "simcore/batch/job_check.h"
+#include "simcore/batch/steady_loops.h"
+#include "simcore/model/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+void ApplicationRun::Begin(const RunContext& context, const NodeList& nodes,
+                           uint32_t gpus_per_node) {
+  const FormulaScope scope{*job_, arguments_, static_cast<uint32_t>(nodes.size()), gpus_per_node};
+  for (const Phase& phase : job_->application->phases) {
+    phase_counts_.push_back(static_cast<uint64_t>(scope.Evaluate(phase.iterations)));
+  }
+  EnterProgram(context, nodes, gpus_per_node, Entry::kStart);
+}
+
+void ApplicationRun::Resume(const RunContext& context, const NodeList& nodes,
+                            uint32_t gpus_per_node, bool resize_pending) {
+  state_ = State::kRunning;
+  halted_ = 0;
+  stop_wanted_ = resize_pending;
+  requested_nodes_ = 0;
+  const bool resized = nodes != program_->placement->team(TeamId::kAll).nodes ||
+                       gpus_per_node != program_->gpus_per_node;
+  if (resized || arguments_changed_) {
+    EnterProgram(context, nodes, gpus_per_node, resized ? Entry::kResize : Entry::kContinue);
+    return;
+  }
+  for (uint32_t cohort = cursors_.size(); cohort-- > 0;) {
+    ++cursors_[cohort].at;
+    ready_.push_back(cohort);
+  }
+  RunReady(context);
+}
+
+void ApplicationRun::EnterProgram(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node,
+                          Entry entry) {
+  const FormulaScope scope{*job_, arguments_, static_cast<uint32_t>(nodes.size()), gpus_per_node};
+  NodeSet added;
+  if (entry != Entry::kStart) {
+    added = NodeSet(nodes).Without(NodeSet(program_->placement->team(TeamId::kAll).nodes));
+    // Each decision was checked, but not what several add up to.
+    const absl::Status status = CheckSize(scope, added.size());
+    context.fault.Update(status.ok() ? status : Within("job " + job_->request.id, status));
+    if (!status.ok()) return;
+    if (!job_->application->on_expansion) added = {};
+  }
+  const bool shares_nodes = context.settings.allow_oversubscription;
+  auto placement = std::make_shared<const Placement>(
+      Place(context.machine, job_->application->traits, nodes, added,
+            {.shares_nodes = shares_nodes, .separate_ranks = !context.engine.groups_ranks()}));
+  auto program = Compile(scope, std::move(placement),
+                         {.entry = entry,
+                          .position = position_,
+                          .phase_counts = {phase_counts_.data(), phase_counts_.size()},
+                          .shares_nodes = shares_nodes,
+                          .logs_tasks = !context.settings.outputs.task_times.empty()},
+                         context.engine);
+  context.fault.Update(program.status());
+  if (!program.ok()) return;
+
+  program_ = *std::move(program);
+  arguments_changed_ = false;
+  Cursor fresh;
+  fresh.pending.resize(program_->scopes);
+  cursors_.assign(program_->cohorts(), fresh);
+  for (uint32_t cohort = cursors_.size(); cohort-- > 0;) ready_.push_back(cohort);
+  RunReady(context);
+}
+
+void ApplicationRun::OnTimer(const RunContext& context, uint32_t cohort) {
+  Cursor& cursor = cursors_[cohort];
+  cursor.wake = kNever;
+  if (cursor.skips_to != 0) EndSkip(context, cohort);
+  ready_.push_back(cohort);
+  RunReady(context);
+}
+
+void ApplicationRun::OnCompletion(const RunContext& context, Waiter waiter) {
+  Cursor& cursor = cursors_[waiter.cohort];
+  if (--cursor.pending[waiter.scope].activities > 0 || !cursor.waits_for_engine) return;
+  cursor.waits_for_engine = false;
+  ready_.push_back(waiter.cohort);
+  RunReady(context);
+}
+
+void ApplicationRun::FinishEarly(const RunContext& context, double seconds) {
+  std::vector<Completion> completions;
+  context.engine.FinishEarly(index_, seconds, completions);
+  for (const Completion& completion : completions) OnCompletion(context, completion.waiter);
+  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
+    if (cursors_[cohort].wake > context.now + seconds) continue;
+    for (Pending& pending : cursors_[cohort].pending) {
+      if (pending.timers_until <= context.now + seconds) pending.timers_until = 0;
+    }
+    ClearTimer(context, cohort);
+    OnTimer(context, cohort);
+  }
+}
+
+void ApplicationRun::SetArguments(const Named<double>& changes) {
+  Override(arguments_, changes);
+  arguments_changed_ = true;
+}
+
+void ApplicationRun::StopSkipping(const RunContext& context, bool including_now) {
+  stop_wanted_ = true;
+  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
+    Cursor& cursor = cursors_[cohort];
+    if (cursor.skips_to == 0 || LoopAt(cursor).gate == Gate::kNone) continue;
+    const Frame& frame = cursor.frames.back();
+    uint64_t low = frame.iteration + 1;
+    while (low < cursor.skips_to) {
+      const uint64_t middle = low + (cursor.skips_to - low) / 2;
+      const double boundary =
+          LoopAt(cursor).Boundary(cohort, frame.anchor, middle - frame.anchor_iteration);
+      if (boundary > context.now || (including_now && boundary == context.now)) {
+        cursor.skips_to = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    ClearTimer(context, cohort);
+    cursor.wake = std::max(context.now, SkipEnd(cohort));
+    context.timers.insert({cursor.wake, index_, cohort});
+  }
+}
+
+void ApplicationRun::Abandon(const RunContext& context) {
+  if (state_ == State::kDone) return;
+  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
+    if (cursors_[cohort].skips_to != 0) LogSkippedTasks(context, cohort, context.now);
+    ClearTimer(context, cohort);
+  }
+  context.engine.Cancel(index_);
+}
+
+void ApplicationRun::AddLoad(double time, Load& load,
+                             std::vector<double>& busy_gpus) const {
+  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
+    const auto add = [&](const Action& action, double elapsed) {
+      if (action.work) action.work->AddLoad(elapsed, load);
+      if (action.kind != Action::Kind::kGpus) return;
+      program_->placement->cohorts[cohort].ForEachMember(
+          [&](ResourceId node) { busy_gpus[Raw(node)] += program_->gpus_per_node; });
+    };
+    const Cursor& cursor = cursors_[cohort];
+    if (cursor.skips_to != 0) {
+      ForEachActionAt(*program_, LoopAt(cursor), cohort, time - cursor.frames.back().anchor, add);
+    }
+    for (const auto& [action, start] : cursor.timed) {
+      if (time < start + action->seconds) add(*action, time - start);
+    }
+  }
+}
+
+void ApplicationRun::RunReady(const RunContext& context) {
+  while (!ready_.empty()) {
+    const uint32_t cohort = ready_.back();
+    ready_.pop_back();
+    while (context.fault.ok() && Execute(context, cohort)) ++cursors_[cohort].at;
+  }
+}
+
+bool ApplicationRun::Execute(const RunContext& context, uint32_t cohort) {
+  Cursor& cursor = cursors_[cohort];
+  const Op& op = program_->ops[cursor.at];
+  switch (op.code) {
+    case OpCode::kStart:
+      StartAction(context, cohort, op);
+      return true;
+    case OpCode::kWait:
+      return Wait(context, cohort, op.scope);
+    case OpCode::kMeet:
+      return Meet(op.team);
+    case OpCode::kOnlyAdded:
+      if (!program_->placement->cohorts[cohort].added) cursor.at = op.index - 1;
+      return true;
+    case OpCode::kLoop:
+      cursor.frames.push_back({.iteration = program_->loops[op.index].first});
+      return true;
+    case OpCode::kGate:
+      return PassGate(context, cohort, program_->loops[op.index]);
+    case OpCode::kBody:
+      return EnterBody(context, cohort, program_->loops[op.index]);
+    case OpCode::kEndLoop:
+      if (++cursor.frames.back().iteration < program_->loops[op.index].count) {
+        cursor.at = program_->loops[op.index].begin;
+      } else {
+        cursor.frames.pop_back();
+      }
+      return true;
+    case OpCode::kBeginTask:
+      cursor.task_starts.push_back(context.now);
+      return true;
+    case OpCode::kEndTask:
+      LogTask(context, cohort, *op.task, context.now, context.now - cursor.task_starts.back());
+      cursor.task_starts.pop_back();
+      return true;
+    case OpCode::kEnd:
+      if (++halted_ == cursors_.size()) state_ = State::kDone;
+      break;
+  }
+  return false;
+}
+
+void ApplicationRun::StartAction(const RunContext& context, uint32_t cohort, const Op& op) {
+  const Action& action = program_->ActionOf(op, cohort);
+  if (action.kind == Action::Kind::kNothing) return;
+  Cursor& cursor = cursors_[cohort];
+  Pending& pending = cursor.pending[op.scope];
+  if (action.kind == Action::Kind::kEngine) {
+    pending.activities += context.engine.Start(action.work, {index_, cohort, op.scope}, op.copies);
+    return;
+  }
+  double end = context.now + action.seconds;
+  const Cohort& ranks = program_->placement->cohorts[cohort];
+  if (action.kind == Action::Kind::kGpus && program_->queues_for_gpus) {
+    end = context.gpu_queues.Compute(ranks, program_->gpus_per_node, context.now, action.seconds);
+  } else if (action.kind == Action::Kind::kGpuLinks && program_->queues_for_gpus) {
+    end = context.gpu_queues.Transfer(ranks, context.now, action.seconds);
+  } else if (context.settings.sensing_interval > 0) {
+    const auto over = [&](const auto& timed) {
+      return timed.second + timed.first->seconds <= context.now;
+    };
+    cursor.timed.erase(std::remove_if(cursor.timed.begin(), cursor.timed.end(), over),
+                       cursor.timed.end());
+    cursor.timed.emplace_back(&action, context.now);
+  }
+  pending.timers_until = std::max(pending.timers_until, end);
+}
+
+bool ApplicationRun::Wait(const RunContext& context, uint32_t cohort, uint32_t scope) {
+  Cursor& cursor = cursors_[cohort];
+  cursor.waits_for_engine = cursor.pending[scope].activities > 0;
+  return !cursor.waits_for_engine &&
+         SleepUntil(context, cohort, cursor.pending[scope].timers_until);
+}
+
+bool ApplicationRun::SleepUntil(const RunContext& context, uint32_t cohort, double time) {
+  if (time <= context.now) return true;
+  cursors_[cohort].wake = time;
+  if (time != kNever) context.timers.insert({time, index_, cohort});
+  return false;
+}
+
+void ApplicationRun::ClearTimer(const RunContext& context, uint32_t cohort) {
+  context.timers.erase({std::exchange(cursors_[cohort].wake, kNever), index_, cohort});
+}
+
+bool ApplicationRun::Meet(TeamId team) {
+  const auto& cohorts = program_->placement->team(team).cohorts;
+  if (++arrived_[Raw(team)] < cohorts.size()) return false;
+  arrived_[Raw(team)] = 0;
+  // The last to arrive waits its turn too, so that the order never depends on who that was.
+  for (auto cohort = cohorts.rbegin(); cohort != cohorts.rend(); ++cohort) {
+    ++cursors_[*cohort].at;
+    ready_.push_back(*cohort);
+  }
+  return false;
+}
+
+bool ApplicationRun::PassGate(const RunContext& context, uint32_t cohort, const Loop& loop) {
+  Cursor& cursor = cursors_[cohort];
+  const Position position{loop.phase, cursor.frames.back().iteration};
+  if (cursor.may_pass_gate) return true;
+  if (loop.gate == Gate::kEvolvingRequest && !Requests(context, position)) return true;
+  if (!Wait(context, cohort, kAsyncScope)) return false;
+  position_ = position;
+  if (++halted_ == cursors_.size()) {
+    state_ = loop.gate == Gate::kEvolvingRequest ? State::kRequesting : State::kAtPoint;
+  }
+  return false;
+}
+
+bool ApplicationRun::Requests(const RunContext& context, Position position) {
+  if (!last_evaluated_ || *last_evaluated_ < position) {
+    last_evaluated_ = position;
+    const uint32_t wanted = RequestAt(context, position);
+    requested_nodes_ = wanted != program_->placement->team(TeamId::kAll).size() ? wanted : 0;
+  }
+  return last_evaluated_ == position && requested_nodes_ != 0;
+}
+
+uint32_t ApplicationRun::RequestAt(const RunContext& context, Position position) const {
+  const Phase& phase = job_->application->phases[position.phase];
+  const Formula& formula = phase.evolving_request.value();
+  const uint32_t size = program_->placement->team(TeamId::kAll).size();
+  const double wanted = std::trunc(
+      FormulaScope{*job_, arguments_, size, program_->gpus_per_node, position.iteration}.Evaluate(
+          formula));
+  const CountRange range = job_->request.nodes;
+  const double clipped = std::clamp<double>(wanted, range.min, range.max);
+  if (clipped == wanted || (context.settings.clip_evolving_requests && !std::isnan(wanted))) {
+    return static_cast<uint32_t>(clipped);
+  }
+  context.fault.Update(
+      BadInput("job {}: {}.evolving_request: \"{}\" gives {} in iteration {}; expected {} to {}",
+               job_->request.id, phase.origin, formula.text(), wanted, position.iteration, range.min,
+               range.max));
+  return size;
+}
+
+bool ApplicationRun::NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const {
+  if (loop.gate == Gate::kNone) return true;
+  if (loop.gate == Gate::kSchedulingPoint) {
+    return !context.points_watched && !stop_wanted_;
+  }
+  // A request that ignores the iteration, and has just been found to ask for nothing, stays so.
+  const auto variables = job_->application->phases[loop.phase].evolving_request.value().variables();
+  return (loop.lockstep || cursors_.size() == 1) && !stop_wanted_ && last_evaluated_ == Position{loop.phase, iteration} && last_evaluated_ != position_ &&
+         std::find(variables.begin(), variables.end(), "phase_iteration") == variables.end();
+}
+
+bool ApplicationRun::EnterBody(const RunContext& context, uint32_t cohort, const Loop& loop) {
+  Cursor& cursor = cursors_[cohort];
+  Frame& frame = cursor.frames.back();
+  if (loop.is_phase) cursor.may_pass_gate = false;
+  if (!loop.steady || (loop.starts_skewed && frame.iteration == loop.first)) return true;
+  if (loop.Boundary(cohort, frame.anchor, frame.iteration - frame.anchor_iteration) != context.now) {
+    frame.anchor = context.now;
+    frame.anchor_iteration = frame.iteration;
+  }
+  cursor.skips_to = NeedsNoStop(context, loop, frame.iteration) ? loop.count : frame.iteration + 1;
+  if (!SleepUntil(context, cohort, SkipEnd(cohort))) return false;
+  EndSkip(context, cohort);
+  --cursor.at;  // the caller moves on by one
+  return true;
+}
+
+void ApplicationRun::EndSkip(const RunContext& context, uint32_t cohort) {
+  Cursor& cursor = cursors_[cohort];
+  LogSkippedTasks(context, cohort, kNever);
+  cursor.frames.back().iteration = std::exchange(cursor.skips_to, 0) - 1;
+  cursor.at = LoopAt(cursor).end;
+}
+
+const Loop& ApplicationRun::LoopAt(const Cursor& cursor) const {
+  return program_->loops[program_->ops[cursor.at].index];
+}
+
+double ApplicationRun::SkipEnd(uint32_t cohort) const {
+  const Cursor& cursor = cursors_[cohort];
+  const Frame& frame = cursor.frames.back();
+  return LoopAt(cursor).Finish(cohort, frame.anchor, cursor.skips_to - frame.anchor_iteration);
+}
+
+void ApplicationRun::LogSkippedTasks(const RunContext& context, uint32_t cohort,
+                                     double until) const {
+  if (context.settings.outputs.task_times.empty()) return;
+  const Cursor& cursor = cursors_[cohort];
+  const Frame& frame = cursor.frames.back();
+  ForEachTaskEnd(*program_, LoopAt(cursor), cohort, frame.anchor,
+                 frame.iteration - frame.anchor_iteration, cursor.skips_to - frame.anchor_iteration,
+                 [&](const Task& task, double end, double seconds) {
+                   return end <= until && LogTask(context, cohort, task, end, seconds);
+                 });
+}
+
+bool ApplicationRun::LogTask(const RunContext& context, uint32_t cohort, const Task& task,
+                             double end, double seconds) const {
+  if (context.task_times.size() >= limits::kTaskTimes) {
+    context.fault.Update(BadInput(
+        "log_task_times: the run is past the limit of {} logged tasks; switch the log off",
+        limits::kTaskTimes));
+    return false;
+  }
+  const std::shared_ptr<const Placement>& placement = program_->placement;
+  context.task_times.push_back(
+      {end, seconds, index_, &task, {placement, &placement->cohorts[cohort]}});
+  return true;
+}
+
+}  // namespace batchloop

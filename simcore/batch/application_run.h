@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "simcore/batch/compiler.h"
+#include "simcore/batch/gpu_queues.h"
+#include "simcore/batch/history.h"
+#include "simcore/batch/program.h"
+#include "simcore/batch/timers.h"
+
+namespace batchloop {
+
+// What a running application reaches outside itself. It is passed to each call, so that the run
+// holds no pointer into a simulation and can be copied with it.
+struct RunContext {
+  const Machine& machine;
+  const Settings& settings;
+  Engine& engine;
+  Timers& timers;
+  GpuQueues& gpu_queues;
+  std::vector<TaskTime>& task_times;
+  absl::Status& fault;  // once set, the simulation cannot go on
+  double now = 0;
+  bool points_watched = false;  // the scheduler hears of every scheduling point
+};
+
+// One job's way through its application: a cursor for each cohort.
+class ApplicationRun {
+ public:
+  enum class State : uint8_t { kRunning, kAtPoint, kRequesting, kDone };
+
+  ApplicationRun(JobIndex index, const Job& job, Named<double> runtime_arguments)
+      : index_(index), job_(&job), arguments_(std::move(runtime_arguments)) {}
+
+  State state() const { return state_; }
+  bool stopped() const { return state_ == State::kAtPoint || state_ == State::kRequesting; }
+  uint32_t requested_nodes() const { return state_ == State::kRequesting ? requested_nodes_ : 0; }
+  const Named<double>& arguments() const { return arguments_; }
+
+  // Each of these runs the application as far as it gets at this instant.
+  void Begin(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node);
+  // From a stop. If `resize_pending`, it will stop at the next scheduling point too.
+  void Resume(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node,
+              bool resize_pending);
+  void OnTimer(const RunContext& context, uint32_t cohort);
+  void OnCompletion(const RunContext& context, Waiter waiter);
+  // Ends now what is due within `seconds`, so that rounding does not turn an end into a kill.
+  void FinishEarly(const RunContext& context, double seconds);
+
+  // An evolving request sees them at once, and tasks after the next stop.
+  void SetArguments(const Named<double>& changes);
+  // Cuts a skip over iterations short. A boundary at this very instant counts if `including_now`.
+  void StopSkipping(const RunContext& context, bool including_now);
+  // Drops its timers and activities.
+  void Abandon(const RunContext& context);
+
+  // Adds the load of work that the engine does not know of, because it is a timer.
+  void AddLoad(double time, Load& load, std::vector<double>& busy_gpus) const;
+
+ private:
+  struct Frame {
+    uint64_t iteration = 0;
+    // In a steady loop, iteration `anchor_iteration` began at `anchor`, and the rest follow from it.
+    double anchor = kNever;
+    uint64_t anchor_iteration = 0;
+  };
+
+  struct Pending {
+    uint32_t activities = 0;
+    double timers_until = 0;
+  };
+
+  struct Cursor {
+    uint32_t at = 0;
+    double wake = kNever;  // the time of its timer
+    bool waits_for_engine = false;
+    bool may_pass_gate = true;  // no stop comes before the first iteration, or twice before one
+    uint64_t skips_to = 0;      // if not 0, it is inside a steady loop until this iteration
+    absl::InlinedVector<Frame, 2> frames;
+    absl::InlinedVector<Pending, kAsyncScope + 1> pending;  // by scope
+    absl::InlinedVector<std::pair<const Action*, double>, 2> timed;  // with their start times
+    std::vector<double> task_starts;
+  };
+
+  void EnterProgram(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node, Entry entry);
+  void RunReady(const RunContext& context);
+  // These return whether the cohort can go on at once.
+  bool Execute(const RunContext& context, uint32_t cohort);
+  bool Wait(const RunContext& context, uint32_t cohort, uint32_t scope);
+  bool SleepUntil(const RunContext& context, uint32_t cohort, double time);
+  bool Meet(TeamId team);
+  bool PassGate(const RunContext& context, uint32_t cohort, const Loop& loop);
+  bool EnterBody(const RunContext& context, uint32_t cohort, const Loop& loop);
+
+  void StartAction(const RunContext& context, uint32_t cohort, const Op& op);
+  void ClearTimer(const RunContext& context, uint32_t cohort);
+  bool Requests(const RunContext& context, Position position);
+  uint32_t RequestAt(const RunContext& context, Position position) const;
+  bool NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const;
+  void EndSkip(const RunContext& context, uint32_t cohort);
+  const Loop& LoopAt(const Cursor& cursor) const;
+  double SkipEnd(uint32_t cohort) const;
+  void LogSkippedTasks(const RunContext& context, uint32_t cohort, double until) const;
+  bool LogTask(const RunContext& context, uint32_t cohort, const Task& task, double end,
+               double seconds) const;
+
+  JobIndex index_;
+  const Job* job_;
+  Named<double> arguments_;
+  bool arguments_changed_ = false;
+  bool stop_wanted_ = false;  // no skip may pass a gate
+  absl::InlinedVector<uint64_t, 2> phase_counts_;
+
+  std::shared_ptr<const Program> program_;
+  std::vector<Cursor> cursors_;
+  absl::InlinedVector<uint32_t, 4> ready_;
+  std::array<uint32_t, 2> arrived_{};  // at the present meeting of each team
+  uint32_t halted_ = 0;                // at the gate or at the end
+  State state_ = State::kRunning;
+  Position position_;  // of the stop that cohorts are gathering at, or of the last one
+  // The first cohort to reach a request evaluates it for all.
+  std::optional<Position> last_evaluated_;
+  uint32_t requested_nodes_ = 0;
+};
+
+}  // namespace batchloop

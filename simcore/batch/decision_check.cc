@@ -1,0 +1,229 @@
+#include "simcore/batch/decision_check.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "simcore/batch/job_check.h"
+#include "simcore/model/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+// A job as the decisions so far would leave it.
+struct Draft {
+  JobState state = JobState::kQueued;
+  const NodeList* promised = nullptr;  // if starting or running
+  uint32_t gpus_per_node = 0;
+  Named<double> arguments;
+  bool answered = false;
+};
+
+std::string Describe(CountRange range) {
+  if (range.min == range.max) return fmt::format("{}", range.min);
+  return fmt::format("{} to {}", range.min, range.max);
+}
+
+absl::Status ExpectState(JobState state, JobState expected) {
+  constexpr const char* kNames[] = {"is queued", "is about to start", "is running", "has ended"};
+  if (state == expected) return absl::OkStatus();
+  return BadInput("the job {}; expected one that {}", kNames[Raw(state)], kNames[Raw(expected)]);
+}
+
+class Check {
+ public:
+  explicit Check(const JobLifecycle& jobs) : jobs_(jobs) {}
+
+  template <typename Kind>
+  absl::Status operator()(const Kind& decision) {
+    if constexpr (requires { decision.job; }) {
+      const std::vector<JobRecord>& records = jobs_.history().jobs;
+      if (Raw(decision.job) >= records.size()) {
+        return BadInput("no job with index {} has been submitted", Raw(decision.job));
+      }
+      const absl::Status status =
+          Apply(decision, *records[Raw(decision.job)].job, DraftOf(decision.job));
+      return status.ok() ? status : Within(fmt::format("job {}", Raw(decision.job)), status);
+    } else {
+      return Apply(decision);
+    }
+  }
+
+ private:
+  Draft& DraftOf(JobIndex job) {
+    const auto [entry, added] = drafts_.try_emplace(job);
+    Draft& draft = entry->second;
+    if (!added) return draft;
+    draft.state = jobs_.history().jobs[Raw(job)].state;
+    draft.arguments = jobs_.RuntimeArguments(job);
+    if (draft.state == JobState::kStarting || draft.state == JobState::kRunning) {
+      draft.promised = &jobs_.active()[job].promised().nodes;
+      draft.gpus_per_node = jobs_.active()[job].promised().gpus_per_node;
+    }
+    return draft;
+  }
+
+  void Withdraw(Draft& draft) {
+    if (draft.promised == nullptr) return;
+    const NodeSet nodes(*std::exchange(draft.promised, nullptr));
+    taken_.Remove(nodes);
+    returned_.Add(nodes);
+  }
+
+  absl::Status Promise(const Job& job, Draft& draft, const NodeList& nodes, uint32_t gpus) {
+    if (!job.request.nodes.Contains(nodes.size())) {
+      return BadInput("expected {} nodes, found {}", Describe(job.request.nodes), nodes.size());
+    }
+    if (!job.request.gpus_per_node.Contains(gpus)) {
+      return BadInput("expected {} GPUs per node, found {}", Describe(job.request.gpus_per_node),
+                      gpus);
+    }
+    const NodeSet set(nodes);
+    if (set.size() != nodes.size()) return BadInput("a node is named twice");
+    if (set.ranges().back().end > jobs_.machine().num_nodes()) {
+      return BadInput("there is no node {}; expected 0 to {}", set.ranges().back().end - 1,
+                      jobs_.machine().num_nodes() - 1);
+    }
+    Withdraw(draft);
+    if (!jobs_.scenario().settings.allow_oversubscription) {
+      const NodeSet unreturned = set.Without(returned_);
+      if (taken_.Overlaps(set) || !jobs_.ledger().available().Contains(unreturned)) {
+        NodeSet busy = unreturned.Without(jobs_.ledger().available());
+        busy.Add(taken_.Intersection(set));
+        return BadInput("expected free nodes, but another job holds or is promised {}",
+                        ToString(busy.ranges()));
+      }
+      taken_.Add(set);
+      returned_.Remove(set);
+    }
+    draft.promised = &nodes;
+    draft.gpus_per_node = gpus;
+    return CheckHardware(jobs_.machine(), job, nodes, gpus);
+  }
+
+  absl::Status CheckFormulas(JobIndex index, const Job& job, const Draft& draft) const {
+    if (draft.promised == nullptr) return absl::OkStatus();
+    std::optional<uint32_t> added;
+    if (draft.state == JobState::kRunning) {
+      added = NodeSet(*draft.promised).Without(jobs_.active()[index].held.set).size();
+    }
+    return CheckSize(
+        {job, draft.arguments, static_cast<uint32_t>(draft.promised->size()), draft.gpus_per_node},
+        added);
+  }
+
+  absl::Status Apply(const StartJob& start, const Job& job, Draft& draft) {
+    RETURN_IF_ERROR(ExpectState(draft.state, JobState::kQueued));
+    draft.state = JobState::kStarting;
+    RETURN_IF_ERROR(Promise(job, draft, start.nodes,
+                            start.gpus_per_node.value_or(job.request.gpus_per_node.min)));
+    return CheckFormulas(start.job, job, draft);
+  }
+
+  absl::Status Apply(const ResizeJob& resize, const Job& job, Draft& draft) {
+    RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
+    if (!HasSchedulingPoints(job.request.type)) {
+      return BadInput("the job is {}; expected a malleable or adaptive one",
+                      NameOf(job.request.type));
+    }
+    RETURN_IF_ERROR(
+        Promise(job, draft, resize.nodes, resize.gpus_per_node.value_or(draft.gpus_per_node)));
+    return CheckFormulas(resize.job, job, draft);
+  }
+
+  absl::Status Apply(const AnswerRequest& answer, const Job& job, Draft& draft) {
+    RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
+    const ActiveJob& active = jobs_.active()[answer.job];
+    const uint32_t requested = active.run ? active.run->requested_nodes() : 0;
+    if (requested == 0 || std::exchange(draft.answered, true)) {
+      return BadInput("the job has no open request");
+    }
+    if (answer.nodes.empty()) return absl::OkStatus();
+    const uint32_t held = active.held.set.size();
+    const CountRange allowed{std::min(held, requested), std::max(held, requested)};
+    if (!allowed.Contains(answer.nodes.size())) {
+      return BadInput("the job holds {} nodes and asks for {}; expected {}, found {}", held,
+                      requested, Describe(allowed), answer.nodes.size());
+    }
+    RETURN_IF_ERROR(
+        Promise(job, draft, answer.nodes, answer.gpus_per_node.value_or(draft.gpus_per_node)));
+    return CheckFormulas(answer.job, job, draft);
+  }
+
+  absl::Status Apply(const KillJob& /*kill*/, const Job& /*job*/, Draft& draft) {
+    Withdraw(draft);
+    draft.state = JobState::kEnded;
+    return absl::OkStatus();
+  }
+
+  static absl::Status Apply(const RejectJob& /*reject*/, const Job& /*job*/, Draft& draft) {
+    return ExpectState(std::exchange(draft.state, JobState::kEnded), JobState::kQueued);
+  }
+
+  absl::Status Apply(const RequeueJob& /*requeue*/, const Job& /*job*/, Draft& draft) {
+    if (draft.state != JobState::kStarting) {
+      RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
+    }
+    Withdraw(draft);
+    draft.state = JobState::kQueued;
+    return absl::OkStatus();
+  }
+
+  absl::Status Apply(const SetArguments& set, const Job& job, Draft& draft) const {
+    if (draft.state == JobState::kEnded) return BadInput("the job has ended");
+    const std::vector<std::string_view> built_in = BuiltInVariables(true);
+    for (const auto& [name, value] : set.arguments) {
+      if (!std::isfinite(value)) return BadInput("expected a finite value for \"{}\"", name);
+      if (std::find(built_in.begin(), built_in.end(), name) != built_in.end()) {
+        return BadInput("\"{}\" is a built-in variable", name);
+      }
+    }
+    if (draft.arguments.size() + set.arguments.size() > limits::kArguments) {
+      return BadInput("past the limit of {} runtime arguments", limits::kArguments);
+    }
+    Override(draft.arguments, set.arguments);
+    return CheckFormulas(set.job, job, draft);
+  }
+
+  absl::Status Apply(const WakeAt& wake) const {
+    if (wake.time >= jobs_.input_time() && wake.time <= limits::kSeconds) return absl::OkStatus();
+    return BadInput("expected a time from now ({}) to {}, found {}", jobs_.input_time(),
+                    limits::kSeconds, wake.time);
+  }
+
+  static absl::Status Apply(const Subscribe& subscribe) {
+    const Subscriptions& to = subscribe.subscriptions;
+    if (to.interval != 0 &&
+        !(to.interval >= limits::kShortestCallInterval && to.interval <= limits::kSeconds)) {
+      return BadInput("expected an interval of 0, or from {} to {} s, found {}",
+                      limits::kShortestCallInterval, limits::kSeconds, to.interval);
+    }
+    if (!(to.min_interval >= 0 && to.min_interval <= limits::kSeconds)) {
+      return BadInput("expected a min_interval from 0 to {} s, found {}", limits::kSeconds,
+                      to.min_interval);
+    }
+    return absl::OkStatus();
+  }
+
+  const JobLifecycle& jobs_;
+  absl::flat_hash_map<JobIndex, Draft> drafts_;
+  // What the decisions so far take from the ledger's available nodes, and give back.
+  NodeSet taken_;
+  NodeSet returned_;
+};
+
+}  // namespace
+
+absl::Status CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decisions) {
+  Check check(jobs);
+  for (size_t i = 0; i < decisions.size(); ++i) {
+    const absl::Status status = std::visit(check, decisions[i]);
+    if (!status.ok()) {
+      return Within(fmt::format("decision {} ({})", i, NameOf(decisions[i])), status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop

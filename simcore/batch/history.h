@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "simcore/engine/placement.h"
+#include "simcore/model/simulation.h"
+
+namespace batchloop {
+
+// What a simulation has recorded, from which all results are written. Times count from `origin`.
+
+struct JobRecord {
+  const Job* job = nullptr;
+  double start = kNever;  // of its last attempt; kNever if it did not run
+  double end = kNever;
+  uint32_t first_period = 0;  // of its last attempt
+  uint32_t reconfigurations = 0;
+  uint32_t requeues = 0;
+  JobState state = JobState::kQueued;
+  JobOutcome outcome = JobOutcome::kCompleted;  // once it has ended
+};
+
+// A job held these nodes from `start` up to, but without, `end`.
+struct Period {
+  JobIndex job{};
+  uint32_t gpus_per_node = 0;
+  double start = 0;
+  double end = kNever;
+  NodeList nodes;
+};
+
+struct NodeChange {
+  enum class Kind : uint8_t { kReserve, kUnreserve, kAcquire, kRelease };
+
+  double time = 0;
+  JobIndex job{};
+  Kind kind = Kind::kAcquire;
+  NodeSet nodes;
+};
+
+// The ranks of a cohort finished all iterations of a task.
+struct TaskTime {
+  double end = 0;
+  double seconds = 0;
+  JobIndex job{};
+  const Task* task = nullptr;
+  std::shared_ptr<const Cohort> cohort;
+};
+
+// One value for each node, as runs of equal values.
+struct ValueRun {
+  uint32_t nodes = 0;
+  double value = 0;
+
+  bool operator==(const ValueRun&) const = default;
+};
+
+struct Sample {
+  std::vector<ValueRun> busy_cores;
+  std::vector<ValueRun> busy_gpus;
+  double network = 0;  // as in Load
+  FileSystemRates file_system;
+
+  bool operator==(const Sample&) const = default;
+};
+
+struct SampleRun {
+  Sample sample;
+  uint64_t repeats = 1;
+};
+
+struct History {
+  double origin = 0;
+  std::vector<JobRecord> jobs;  // by JobIndex
+  std::vector<Period> periods;  // in the order of their starts
+  // Only if the scenario's outputs need them:
+  std::vector<NodeChange> node_changes;
+  std::vector<TaskTime> task_times;
+  std::vector<SampleRun> samples;  // from time 0 of the input, one for each sensing interval
+};
+
+}  // namespace batchloop

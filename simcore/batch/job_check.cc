@@ -1,0 +1,240 @@
+#include "simcore/batch/job_check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "absl/container/flat_hash_set.h"
+#include "simcore/model/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+// Checks the formulas of one job. It keeps the first fault.
+class SizeCheck {
+ public:
+  // Before the run, a formula may still lack a runtime argument.
+  SizeCheck(const FormulaScope& scope, bool before_run) : scope_(scope), before_run_(before_run) {}
+
+  void CheckCount(const Phase& phase) {
+    CheckValue(phase.iterations, phase.origin, "iterations", limits::kIterations);
+  }
+
+  void CheckOnce(const std::optional<Phase>& phase) {
+    if (!phase) return;
+    CheckCount(*phase);
+    CheckTasks(*phase);
+  }
+
+  void CheckTasks(const Phase& phase) {
+    ForEachTask(phase.tasks, [this](const Task& task) { CheckTask(task); });
+  }
+
+  void UseSize(uint32_t num_nodes) { scope_.num_nodes = num_nodes; }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  void CheckTask(const Task& task) {
+    constexpr double kLargest = std::numeric_limits<double>::max();
+    const auto* io = std::get_if<IoTask>(&task.body);
+    CheckValue(task.iterations, task.origin, "iterations",
+               io != nullptr && io->async ? limits::kAsyncIterations : limits::kIterations);
+    if (const Amount* amount = AmountOf(task)) {
+      const bool is_time = std::holds_alternative<DelayTask>(task.body);
+      CheckValue(amount->total, task.origin, AmountKey(task), is_time ? limits::kSeconds : kLargest);
+      if (amount->spread == Spread::kVector) {
+        CheckLength(amount->per_rank, scope_.num_nodes, task, AmountKey(task));
+      }
+    }
+    const Traffic* traffic = TrafficOf(task);
+    if (traffic == nullptr) return;
+    CheckValue(traffic->bytes, task.origin, "bytes", kLargest);
+    if (traffic->pattern == TrafficPattern::kMatrix) {
+      CheckLength(traffic->matrix, uint64_t{scope_.num_nodes} * scope_.num_nodes, task, "bytes");
+    }
+    if (std::get<ComputeTask>(task.body).on_gpus && scope_.gpus_per_node > 1 &&
+        !SplitsOverGpus(traffic->pattern)) {
+      status_.Update(BadInput(
+          "{}.communication_pattern: expected all_to_all or a ring, as the job has {} GPUs per node",
+          task.origin, scope_.gpus_per_node));
+    }
+  }
+
+  void CheckLength(const std::vector<double>& list, uint64_t expected, const Task& task,
+                   const char* key) {
+    if (list.size() == expected) return;
+    status_.Update(BadInput("{}.{}: expected {} values for {} nodes, found {}", task.origin, key,
+                            expected, scope_.num_nodes, list.size()));
+  }
+
+  // The runtime argument that `formula` waits for, if any.
+  const std::string* MissingVariable(const Formula& formula) const {
+    for (const std::string& name : formula.variables()) {
+      const std::optional<double> value = scope_.Lookup(name);
+      if (!value) return &name;
+      const Formula* inner = FindOrNull(scope_.job.formula_arguments, name);
+      if (inner == nullptr || !std::isnan(*value)) continue;
+      if (const std::string* missing = MissingVariable(*inner)) return missing;
+    }
+    return nullptr;
+  }
+
+  void CheckValue(const Formula& formula, const std::string& origin, const char* key, double most) {
+    const double value = scope_.Evaluate(formula);
+    if (value >= 0 && value <= most) return;
+    if (const std::string* missing = MissingVariable(formula)) {
+      if (before_run_) return;
+      status_.Update(BadInput("{}.{}: expected the scheduler to set the runtime argument \"{}\"",
+                              origin, key, *missing));
+      return;
+    }
+    const bool too_large = std::isfinite(value) && value > most;
+    status_.Update(BadInput("{}.{}: \"{}\" gives {} on {} nodes; expected {}", origin, key,
+                            formula.text(), value, scope_.num_nodes,
+                            too_large ? fmt::format("at most {}", most)
+                                      : "a finite number that is not negative"));
+  }
+
+  FormulaScope scope_;
+  bool before_run_;
+  absl::Status status_;
+};
+
+absl::Status CheckFormulas(const FormulaScope& scope, std::optional<uint32_t> added_nodes,
+                           bool before_run) {
+  const Application* application = scope.job.application.get();
+  if (application == nullptr) return absl::OkStatus();
+  SizeCheck check(scope, before_run);
+  check.CheckOnce(added_nodes ? application->on_reconfiguration : application->on_init);
+  for (const Phase& phase : application->phases) {
+    if (!added_nodes) check.CheckCount(phase);
+    check.CheckTasks(phase);
+  }
+  if (added_nodes.value_or(0) > 0) {
+    check.UseSize(added_nodes.value_or(0));
+    check.CheckOnce(application->on_expansion);
+  }
+  return check.status();
+}
+
+// Something that a kind of task needs of a node.
+struct Need {
+  const char* what;
+  bool (*of_application)(const ApplicationTraits&);
+  bool (*of_task)(const Task&);
+  bool (*met_by)(const HostKind&);
+};
+
+bool UsesStorage(const Task& task, Storage storage) {
+  const auto* io = std::get_if<IoTask>(&task.body);
+  return io != nullptr && io->storage == storage;
+}
+
+bool UsesGpus(const Task& task) {
+  const auto* compute = std::get_if<ComputeTask>(&task.body);
+  return compute != nullptr && compute->on_gpus;
+}
+
+bool UsesCpus(const Task& task) {
+  if (const auto* delay = std::get_if<DelayTask>(&task.body)) return delay->busy;
+  const auto* compute = std::get_if<ComputeTask>(&task.body);
+  return compute != nullptr && !compute->on_gpus && compute->flops;
+}
+
+constexpr Need kNeeds[] = {
+    {"GPUs (the host property num_gpus)", [](const ApplicationTraits& uses) { return uses.gpus; },
+     UsesGpus, [](const HostKind& kind) { return kind.gpus > 0; }},
+    {"a speed above 0", [](const ApplicationTraits& uses) { return uses.cpus; }, UsesCpus,
+     [](const HostKind& kind) { return kind.flops_per_second > 0; }},
+    {"a burst buffer (the host property node_local_bb)",
+     [](const ApplicationTraits& uses) { return uses.burst_buffers; },
+     [](const Task& task) { return UsesStorage(task, Storage::kBurstBuffer); },
+     [](const HostKind& kind) { return kind.burst_buffer.has_value(); }},
+    {"a file system (a host with the property pfs_host)",
+     [](const ApplicationTraits& uses) { return uses.reads_files || uses.writes_files; },
+     [](const Task& task) { return UsesStorage(task, Storage::kFileSystem); },
+     [](const HostKind& kind) { return !kind.file_servers.empty(); }},
+};
+
+absl::Status Unmet(const Application& application, const Need& need, std::string_view lack) {
+  std::string origin;
+  ForEachPhase(application, [&](const Phase& phase) {
+    ForEachTask(phase.tasks, [&](const Task& task) {
+      if (origin.empty() && need.of_task(task)) origin = task.origin;
+    });
+  });
+  return BadInput("{}: this task expects nodes with {}, but {}", origin, need.what, lack);
+}
+
+absl::Status CheckMachine(const Application& application, const Machine& machine) {
+  for (const Need& need : kNeeds) {
+    if (!need.of_application(application.traits)) continue;
+    const auto& kinds = machine.kinds();
+    if (std::none_of(kinds.begin(), kinds.end(), need.met_by)) {
+      return Unmet(application, need, machine.name() + " has none");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNode(const Machine& machine, const Job& job, ResourceId node,
+                       uint32_t gpus_per_node) {
+  const HostKind& kind = machine.KindOf(Machine::HostOf(node));
+  if (kind.gpus < gpus_per_node) {
+    return BadInput("node {} ({}) has {} GPUs, not {}", Raw(node), machine.NameOf(node), kind.gpus,
+                    gpus_per_node);
+  }
+  for (const Need& need : kNeeds) {
+    if (job.application && need.of_application(job.application->traits) && !need.met_by(kind)) {
+      return Unmet(*job.application, need,
+                   fmt::format("node {} ({}) has none", Raw(node), machine.NameOf(node)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckSize(const FormulaScope& scope, std::optional<uint32_t> added_nodes) {
+  return CheckFormulas(scope, added_nodes, false);
+}
+
+absl::Status CheckHardware(const Machine& machine, const Job& job, const NodeList& nodes,
+                           uint32_t gpus_per_node) {
+  absl::Status status;
+  if (!job.application && gpus_per_node == 0) return status;
+  const HostKind* checked = nullptr;
+  for (NodeRange range : nodes.ranges()) {
+    machine.ForEachRun(range, [&](NodeRange part, const HostRun& run) {
+      if (std::exchange(checked, &machine.KindOf(run)) == &machine.KindOf(run)) return;
+      status.Update(CheckNode(machine, job, ResourceId{part.begin}, gpus_per_node));
+    });
+  }
+  return status;
+}
+
+absl::Status CheckWorkload(const Workload& workload, const Machine& machine) {
+  absl::flat_hash_set<const Application*> checked;
+  const Named<double> no_arguments;
+  for (const Job& job : workload.jobs) {
+    if (!job.application) continue;
+    absl::Status status;
+    if (checked.insert(job.application.get()).second) {
+      status = CheckMachine(*job.application, machine);
+    }
+    const JobRequest& request = job.request;
+    if (status.ok() && request.nodes.min == request.nodes.max &&
+        request.gpus_per_node.min == request.gpus_per_node.max) {
+      status = CheckFormulas({job, no_arguments, request.nodes.min, request.gpus_per_node.min},
+                             std::nullopt, true);
+    }
+    if (!status.ok()) {
+      return Within(fmt::format("{}: jobs[{}]", workload.file, job.position), status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop

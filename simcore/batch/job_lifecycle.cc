@@ -1,0 +1,368 @@
+#include "simcore/batch/job_lifecycle.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+// How far rounding may put an end that is meant to equal the walltime.
+double RoundingAt(double time) { return std::max(1e-9, time * 1e-14); }
+
+}  // namespace
+
+JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario,
+                           std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
+                           double origin)
+    : scenario_(std::move(scenario)),
+      machine_(std::move(machine)),
+      engine_(std::move(engine)),
+      points_watched_(scenario_->settings.subscriptions.scheduling_points),
+      ledger_(machine_->num_nodes(), scenario_->settings.allow_oversubscription) {
+  history_.origin = origin;
+  history_.jobs.reserve(scenario_->workload.jobs.size());
+  history_.periods.reserve(scenario_->workload.jobs.size());
+}
+
+RunContext JobLifecycle::Context() {
+  return {*machine_,           scenario_->settings, *engine_, timers_,        gpu_queues_,
+          history_.task_times, fault_,              now_,     points_watched_};
+}
+
+const Named<double>& JobLifecycle::RuntimeArguments(JobIndex job) const {
+  static const auto* const none = new Named<double>;
+  if (history_.jobs[Raw(job)].state == JobState::kRunning) {
+    if (const auto& run = active_[job].run) return run->arguments();
+  }
+  const auto set = waiting_arguments_.find(job);
+  return set != waiting_arguments_.end() ? set->second : *none;
+}
+
+Counts JobLifecycle::counts() const {
+  Counts counts = counts_;
+  counts.queued = history_.jobs.size() - counts.running - counts.ended();
+  ledger_.FillCounts(counts);
+  return counts;
+}
+
+void JobLifecycle::Start(const StartJob& start) {
+  JobRecord& record = RecordOf(start.job);
+  record.state = JobState::kStarting;
+  const Allocation& pending = active_.Add(start.job).pending.emplace(
+      Allocation{start.nodes, NodeSet(start.nodes),
+                 start.gpus_per_node.value_or(record.job->request.gpus_per_node.min)});
+  ledger_.Promise({}, {}, pending.set);
+  starting_.push_back(start.job);
+  decided_.push_back(start.job);
+}
+
+void JobLifecycle::Resize(JobIndex index, const NodeList& nodes,
+                          std::optional<uint32_t> gpus_per_node) {
+  ActiveJob& job = active_[index];
+  Allocation next{nodes, NodeSet(nodes), gpus_per_node.value_or(job.promised().gpus_per_node)};
+  ledger_.Promise(job.held.set, job.promised().set, next.set);
+  decided_.push_back(index);
+  if (next.nodes == job.held.nodes && next.gpus_per_node == job.held.gpus_per_node) {
+    job.pending.reset();
+    return;
+  }
+  job.pending = std::move(next);
+  job.run.value().StopSkipping(Context(), fresh_instant_);
+}
+
+void JobLifecycle::End(JobIndex job, JobOutcome outcome) {
+  JobRecord& record = RecordOf(job);
+  if (record.state == JobState::kEnded) return;
+  const bool late = record.state == JobState::kRunning && active_[job].changed_at == now_;
+  NodeList nodes = record.state == JobState::kQueued ? NodeList{} : Deactivate(job);
+  waiting_arguments_.erase(job);
+  record.state = JobState::kEnded;
+  record.outcome = outcome;
+  record.end = now_;
+  ++counts_.OfOutcome(outcome);
+  outbox_.Add({input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
+}
+
+void JobLifecycle::Requeue(JobIndex job) {
+  Named<double> arguments = RuntimeArguments(job);
+  Deactivate(job);
+  if (!arguments.empty()) waiting_arguments_[job] = std::move(arguments);
+  JobRecord& record = RecordOf(job);
+  record.state = JobState::kQueued;
+  record.start = kNever;
+  ++record.requeues;
+}
+
+NodeList JobLifecycle::Deactivate(JobIndex index) {
+  ActiveJob& job = active_[index];
+  if (RecordOf(index).state == JobState::kRunning) {
+    --counts_.running;
+    history_.periods[job.period].end = now_;
+    if (job.end_timer != kNever) timers_.erase({job.end_timer, index});
+    if (job.run) job.run->Abandon(Context());
+    if (job.stopped) std::erase(stopped_, index);
+  } else {
+    std::erase(starting_, index);
+  }
+  may_unblock_ |= ledger_.has_lingering();
+  ledger_.Release(job.held.set, job.promised().set);
+  job.pending.reset();
+  LogReservation(job);
+  LogNodes(index, NodeChange::Kind::kRelease, job.held.set);
+  NodeList nodes = std::move(job.held.nodes);
+  active_.Remove(index);
+  return nodes;
+}
+
+void JobLifecycle::SetArguments(JobIndex job, const Named<double>& changes) {
+  if (RecordOf(job).state == JobState::kRunning) {
+    if (auto& run = active_[job].run) {
+      run->SetArguments(changes);
+      run->StopSkipping(Context(), fresh_instant_);
+      return;
+    }
+  }
+  Override(waiting_arguments_[job], changes);
+}
+
+void JobLifecycle::WatchPoints(bool watched) {
+  if (std::exchange(points_watched_, watched) || !watched) return;
+  for (const JobIndex job : active_.Indices()) {
+    if (auto& run = active_[job].run) run->StopSkipping(Context(), fresh_instant_);
+  }
+}
+
+void JobLifecycle::TakeEffect() {
+  fresh_instant_ = false;
+  if (decided_.empty() && !may_unblock_) return;
+  ApplyPending();
+  for (const JobIndex index : decided_) {
+    const JobState state = RecordOf(index).state;
+    if (state != JobState::kStarting && state != JobState::kRunning) continue;
+    active_[index].delayed = state == JobState::kStarting;
+    LogReservation(active_[index]);
+  }
+  decided_.clear();
+}
+
+void JobLifecycle::ApplyPending() {
+  may_unblock_ = false;
+  // One job's shrink may be what another's growth waits for.
+  for (bool resized = true; resized;) {
+    resized = false;
+    for (const JobIndex job : stopped_) resized |= TryResize(active_[job]);
+  }
+  size_t waiting = 0;
+  for (const JobIndex job : starting_) {
+    if (ledger_.CanTake(active_[job].promised().set)) {
+      Launch(job);
+    } else {
+      starting_[waiting++] = job;
+    }
+  }
+  starting_.resize(waiting);
+}
+
+void JobLifecycle::HoldPending(ActiveJob& job) {
+  Allocation next = std::move(job.pending.value());
+  job.pending.reset();
+  LogReservation(job);
+  const NodeSet gained = next.set.Without(job.held.set);
+  const NodeSet lost = job.held.set.Without(next.set);
+  ledger_.Take(gained);
+  ledger_.Leave(lost);
+  LogNodes(job.job, NodeChange::Kind::kAcquire, gained);
+  LogNodes(job.job, NodeChange::Kind::kRelease, lost);
+  job.held = std::move(next);
+  job.period = history_.periods.size();
+  history_.periods.push_back({job.job, job.held.gpus_per_node, now_, kNever, job.held.nodes});
+}
+
+bool JobLifecycle::TryResize(ActiveJob& job) {
+  if (!job.pending || !ledger_.CanTake(job.pending->set.Without(job.held.set))) return false;
+  history_.periods[job.period].end = now_;
+  HoldPending(job);
+  ++RecordOf(job.job).reconfigurations;
+  job.changed_at = now_;
+  outbox_.Add({input_time(), JobResized{job.job, job.held.nodes, job.held.gpus_per_node}});
+  return true;
+}
+
+void JobLifecycle::Launch(JobIndex index) {
+  ActiveJob& job = active_[index];
+  HoldPending(job);
+  if (job.delayed) {
+    job.changed_at = now_;
+    outbox_.Add({input_time(), JobStarted{index}});
+  }
+  JobRecord& record = RecordOf(index);
+  const Job& spec = *record.job;
+  if (spec.application) job.run.emplace(index, spec, RuntimeArguments(index));
+  record.state = JobState::kRunning;
+  record.start = now_;
+  record.first_period = job.period;
+  ++counts_.running;
+
+  const double allowed = spec.request.walltime + scenario_->settings.kill_grace_seconds;
+  job.end_timer = now_ + (job.run ? allowed : std::min(allowed, spec.run_time));
+  if (job.end_timer != kNever) timers_.insert({job.end_timer, index});
+  if (!job.run) return;
+  job.run->Begin(Context(), job.held.nodes, job.held.gpus_per_node);
+  // It may be done or stopped already; that is handled with whatever else is due.
+  if (job.run->state() != ApplicationRun::State::kRunning) launched_.push_back(index);
+}
+
+void JobLifecycle::FollowRun(JobIndex index) {
+  ActiveJob& job = active_[index];
+  const ApplicationRun& run = job.run.value();
+  if (run.state() == ApplicationRun::State::kDone) {
+    End(index, JobOutcome::kCompleted);
+  } else if (run.stopped() && !job.stopped) {
+    job.stopped = true;
+    job.announced = false;
+    stopped_.push_back(index);
+    may_unblock_ |= job.pending.has_value();
+  }
+}
+
+bool JobLifecycle::IsNews(const ActiveJob& job) const {
+  return !job.announced && (points_watched_ || job.run.value().requested_nodes() != 0);
+}
+
+bool JobLifecycle::HasUnannouncedStop() const {
+  return std::any_of(stopped_.begin(), stopped_.end(),
+                     [this](JobIndex job) { return IsNews(active_[job]); });
+}
+
+void JobLifecycle::AnnounceStops() {
+  for (const JobIndex index : stopped_) {
+    ActiveJob& job = active_[index];
+    if (!IsNews(job)) continue;
+    job.announced = true;
+    if (const uint32_t requested = job.run.value().requested_nodes()) {
+      outbox_.Add({input_time(), ResizeRequested{index, requested}});
+    } else {
+      outbox_.Add({input_time(), SchedulingPoint{index}});
+    }
+  }
+}
+
+void JobLifecycle::ResumeStopped(bool all) {
+  fresh_instant_ = false;
+  resuming_.swap(stopped_);
+  for (const JobIndex index : resuming_) {
+    ActiveJob& job = active_[index];
+    if (!all && IsNews(job)) {
+      stopped_.push_back(index);
+      continue;
+    }
+    job.stopped = false;
+    job.run.value().Resume(Context(), job.held.nodes, job.held.gpus_per_node,
+                           job.pending.has_value());
+    FollowRun(index);
+  }
+  resuming_.clear();
+}
+
+double JobLifecycle::NextSubmission() const {
+  const std::vector<Job>& jobs = scenario_->workload.jobs;
+  if (history_.jobs.size() == jobs.size()) return kNever;
+  return jobs[history_.jobs.size()].request.submit_time - history_.origin;
+}
+
+double JobLifecycle::NextDue() const {
+  return std::min(NextSubmission(), timers_.empty() ? kNever : timers_.begin()->time);
+}
+
+bool JobLifecycle::Advance(double limit) {
+  const absl::StatusOr<double> reached = engine_->Advance(
+      limit, [this](double end) { SampleUntil(end); }, completions_);
+  if (!reached.ok()) {
+    fault_.Update(reached.status());
+    return false;
+  }
+  if (*reached == kNever) return false;
+  fresh_instant_ |= *reached > now_;
+  now_ = *reached;
+  return true;
+}
+
+void JobLifecycle::HandleDue() {
+  for (const Completion& completion : completions_) {
+    const JobIndex job = completion.waiter.job;
+    if (RecordOf(job).state != JobState::kRunning) continue;  // an earlier one failed
+    if (completion.failed) {
+      End(job, JobOutcome::kFailed);
+    } else {
+      active_[job].run.value().OnCompletion(Context(), completion.waiter);
+      FollowRun(job);
+    }
+  }
+  completions_.clear();
+
+  while (fault_.ok()) {
+    if (!launched_.empty()) {
+      const JobIndex job = launched_.back();
+      launched_.pop_back();
+      FollowRun(job);
+    } else if (!timers_.empty() && timers_.begin()->time <= now_) {
+      const Timer timer = *timers_.begin();
+      timers_.erase(timers_.begin());
+      if (timer.cohort == Timer::kJobEnd) {
+        HandleEndTimer(timer.job);
+      } else {
+        active_[timer.job].run.value().OnTimer(Context(), timer.cohort);
+        FollowRun(timer.job);
+      }
+    } else if (may_unblock_) {
+      ApplyPending();
+    } else {
+      break;
+    }
+  }
+  while (NextSubmission() <= now_) Submit();
+}
+
+void JobLifecycle::HandleEndTimer(JobIndex index) {
+  ActiveJob& job = active_[index];
+  job.end_timer = kNever;
+  const Job& spec = *RecordOf(index).job;
+  bool done = spec.run_time <= spec.request.walltime + scenario_->settings.kill_grace_seconds;
+  if (job.run) {
+    job.run->FinishEarly(Context(), RoundingAt(now_));
+    done = job.run->state() == ApplicationRun::State::kDone;
+  }
+  End(index, done ? JobOutcome::kCompleted : JobOutcome::kWalltimeReached);
+}
+
+void JobLifecycle::Submit() {
+  const JobIndex index{static_cast<uint32_t>(history_.jobs.size())};
+  const Job& job = scenario_->workload.jobs[Raw(index)];
+  history_.jobs.push_back({.job = &job});
+  outbox_.Add({input_time(), JobSubmitted{index, {scenario_, &job.request}}});
+}
+
+void JobLifecycle::LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes) {
+  if (nodes.empty() || scenario_->settings.outputs.node_utilization.empty()) return;
+  history_.node_changes.push_back({now_, job, kind, nodes});
+}
+
+void JobLifecycle::LogReservation(ActiveJob& job) {
+  if (!job.pending && job.logged_reservation.empty()) return;
+  NodeSet reserved = job.promised().set.Without(job.held.set);
+  LogNodes(job.job, NodeChange::Kind::kUnreserve, job.logged_reservation.Without(reserved));
+  LogNodes(job.job, NodeChange::Kind::kReserve, reserved.Without(job.logged_reservation));
+  job.logged_reservation = std::move(reserved);
+}
+
+void JobLifecycle::SampleUntil(double end) {
+  const double interval = scenario_->settings.sensing_interval;
+  if (interval == 0 || !fault_.ok()) return;
+  fault_.Update(sampler_.SampleUntil(end, interval, {*machine_, *engine_, active_, gpu_queues_},
+                                     history_));
+}
+
+}  // namespace batchloop

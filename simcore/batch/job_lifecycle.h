@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "simcore/batch/history.h"
+#include "simcore/batch/active_jobs.h"
+#include "simcore/batch/node_ledger.h"
+#include "simcore/batch/outbox.h"
+#include "simcore/batch/sampler.h"
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+// Takes jobs from submission to their end. It carries out decisions that have been checked, and
+// turns what happens into events and history. Its clock counts from `history().origin`.
+class JobLifecycle {
+ public:
+  JobLifecycle(std::shared_ptr<const Scenario> scenario, std::shared_ptr<const Machine> machine,
+               std::unique_ptr<Engine> engine, double origin);
+
+  double now() const { return now_; }
+  double input_time() const { return history_.origin + now_; }
+  const Scenario& scenario() const { return *scenario_; }
+  const Machine& machine() const { return *machine_; }
+  const History& history() const { return history_; }
+  const NodeLedger& ledger() const { return ledger_; }
+  const ActiveJobs& active() const { return active_; }
+  const absl::Status& fault() const { return fault_; }
+  const Named<double>& RuntimeArguments(JobIndex job) const;
+  Counts counts() const;
+  bool finished() const { return counts_.ended() == scenario_->workload.jobs.size(); }
+  Outbox& outbox() { return outbox_; }
+  Engine& engine() { return *engine_; }
+
+  // Decisions. Starts and resizes only promise nodes; TakeEffect() follows the last of a step.
+  void Start(const StartJob& start);
+  void Resize(JobIndex job, const NodeList& nodes, std::optional<uint32_t> gpus_per_node);
+  void End(JobIndex job, JobOutcome outcome);
+  void Requeue(JobIndex job);
+  void SetArguments(JobIndex job, const Named<double>& changes);
+  void WatchPoints(bool watched);
+  void TakeEffect();
+
+  // Jobs that reach a scheduling point or make a request wait to the end of the instant.
+  bool has_stopped_jobs() const { return !stopped_.empty(); }
+  bool HasUnannouncedStop() const;
+  void AnnounceStops();
+  // Unless `all`, jobs that the scheduler has yet to hear of stay.
+  void ResumeStopped(bool all);
+
+  // The next submission or timer. The engine may have something sooner.
+  double NextDue() const;
+  // As Engine::Advance. Returns false if nothing will ever happen.
+  bool Advance(double limit);
+  // Handles all that is due now.
+  void HandleDue();
+
+ private:
+  RunContext Context();
+  JobRecord& RecordOf(JobIndex job) { return history_.jobs[Raw(job)]; }
+  double NextSubmission() const;
+  bool IsNews(const ActiveJob& job) const;
+  void Submit();
+  void HandleEndTimer(JobIndex job);
+  void FollowRun(JobIndex job);
+  void Launch(JobIndex job);
+  void HoldPending(ActiveJob& job);
+  bool TryResize(ActiveJob& job);
+  void ApplyPending();
+  NodeList Deactivate(JobIndex job);
+  void LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);
+  void LogReservation(ActiveJob& job);
+  void SampleUntil(double end);
+
+  std::shared_ptr<const Scenario> scenario_;
+  std::shared_ptr<const Machine> machine_;
+  std::unique_ptr<Engine> engine_;
+  double now_ = 0;
+  bool points_watched_ = false;
+  // No stopped job has gone on yet at this instant, so a scheduling point now is still to come.
+  bool fresh_instant_ = true;
+  absl::Status fault_;
+
+  History history_;
+  Counts counts_;
+  NodeLedger ledger_;
+  ActiveJobs active_;
+  absl::btree_map<JobIndex, Named<double>> waiting_arguments_;  // of jobs that are not running
+  Timers timers_;
+  GpuQueues gpu_queues_;
+  Outbox outbox_;
+  std::vector<Completion> completions_;
+  std::vector<JobIndex> stopped_;
+  std::vector<JobIndex> resuming_;  // scratch
+  std::vector<JobIndex> starting_;
+  std::vector<JobIndex> launched_;  // and done or stopped at once
+  std::vector<JobIndex> decided_;  // started or resized in this step
+  bool may_unblock_ = false;       // nodes that a start or resize waits for may have come free
+  Sampler sampler_;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "simcore/model/simulation.h"
+
+namespace batchloop {
+
+// Which nodes are held, and which are promised. A job's promise is the allocation that it will have
+// once all decisions have taken effect; it differs from what it holds while a start or resize waits.
+class NodeLedger {
+ public:
+  // Where nodes are `shared`, promises bind nobody.
+  NodeLedger(uint32_t num_nodes, bool shared);
+
+  // Promised to no job.
+  const NodeSet& available() const { return available_; }
+  // Whether no other job still holds any of the promised `nodes`.
+  bool CanTake(const NodeSet& nodes) const { return !lingering_.Overlaps(nodes); }
+  bool has_lingering() const { return !lingering_.empty(); }
+
+  // A job that holds `held` is promised `after` in place of `before`.
+  void Promise(const NodeSet& held, const NodeSet& before, const NodeSet& after);
+  // A job takes nodes that were promised to it.
+  void Take(const NodeSet& nodes);
+  // A job leaves nodes that are no longer promised to it.
+  void Leave(const NodeSet& nodes);
+  // A job leaves all that it holds, and loses its promise.
+  void Release(const NodeSet& held, const NodeSet& promised);
+
+  NodeSet Free() const;
+  void FillCounts(Counts& counts) const;
+
+ private:
+  void CountHolders(const NodeSet& nodes, int change);
+
+  uint32_t num_nodes_;
+  uint32_t held_ = 0;
+  NodeSet available_;
+  NodeSet lingering_;              // held by a job whose promise lacks them
+  std::vector<uint32_t> holders_;  // for each node, if they are shared
+};
+
+}  // namespace batchloop

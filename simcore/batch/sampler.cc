@@ -1,0 +1,64 @@
+#include "simcore/batch/sampler.h"
+
+#include <span>
+
+#include "simcore/model/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+std::vector<ValueRun> RunsOf(const std::vector<double>& values) {
+  std::vector<ValueRun> runs;
+  for (const double value : values) {
+    if (runs.empty() || runs.back().value != value) runs.push_back({0, value});
+    ++runs.back().nodes;
+  }
+  return runs;
+}
+
+Sample Measure(const Sampler::Subject& subject, std::span<const JobIndex> jobs, double time) {
+  Load load;
+  load.busy_cores.resize(subject.machine.num_nodes());
+  std::vector<double> busy_gpus(subject.machine.num_nodes());
+  if (time >= 0) {
+    subject.engine.AddLoad(load);
+    subject.gpu_queues.AddBusyGpus(time, busy_gpus);
+    for (const JobIndex job : jobs) {
+      if (const auto& run = subject.jobs[job].run) run->AddLoad(time, load, busy_gpus);
+    }
+  }
+  for (const auto& [id, pipe] : load.fat_pipes) {
+    AddLinkLoad(pipe.first->role, pipe.first->bytes_per_second, pipe.second, load.network,
+                load.file_system);
+  }
+  return {RunsOf(load.busy_cores), RunsOf(busy_gpus), load.network, load.file_system};
+}
+
+}  // namespace
+
+absl::Status Sampler::SampleUntil(double end, double interval, const Subject& subject,
+                                  History& history) {
+  const auto next_time = [&] { return static_cast<double>(taken_) * interval - history.origin; };
+  if (next_time() >= end) return absl::OkStatus();
+  if ((history.origin + end) / interval > static_cast<double>(limits::kSamples)) {
+    return BadInput(
+        "sensing_interval: one sample every {} s up to time {} is past the limit of {} samples",
+        interval, history.origin + end, limits::kSamples);
+  }
+  const std::vector<JobIndex> jobs = subject.jobs.Indices();
+  for (bool first = true; next_time() < end; ++taken_, first = false) {
+    const bool still_idle = !first && (jobs.empty() || next_time() < 0);
+    if (!still_idle) {
+      Sample sample = Measure(subject, jobs, next_time());
+      if (history.samples.empty() || history.samples.back().sample != sample) {
+        history.samples.push_back({std::move(sample), 0});
+      }
+    }
+    ++history.samples.back().repeats;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop

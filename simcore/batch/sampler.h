@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "simcore/batch/history.h"
+#include "simcore/batch/active_jobs.h"
+
+namespace batchloop {
+
+// Records the load of the machine at multiples of an interval. It only reads: a sample is no event.
+class Sampler {
+ public:
+  struct Subject {
+    const Machine& machine;
+    const Engine& engine;
+    const ActiveJobs& jobs;
+    const GpuQueues& gpu_queues;
+  };
+
+  // Takes the samples before `end`. Nothing may start or end between the first of them and `end`.
+  absl::Status SampleUntil(double end, double interval, const Subject& subject, History& history);
+
+ private:
+  uint64_t taken_ = 0;
+};
+
+}  // namespace batchloop

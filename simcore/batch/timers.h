@@ -1,0 +1,28 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <limits>
+
+#include "absl/container/btree_set.h"
+#include "simcore/model/ids.h"
+
+namespace batchloop {
+
+struct Timer {
+  // In place of a cohort: the job's own end, which comes after its cohorts' timers of that instant.
+  static constexpr uint32_t kJobEnd = std::numeric_limits<uint32_t>::max();
+
+  double time = 0;
+  JobIndex job{};
+  uint32_t cohort = kJobEnd;
+
+  bool operator<(const Timer& other) const {
+    if (time != other.time) return time < other.time;
+    return job != other.job ? job < other.job : cohort < other.cohort;
+  }
+};
+
+using Timers = absl::btree_set<Timer>;
+
+}  // namespace batchloop

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "simcore/engine/engine.h"
+
+namespace batchloop {
+
+// A link, or one part of the nodes of a cohort: those are loaded alike, so one stands for all.
+using ResourceKey = uint64_t;
+
+// What a set of equal activities asks of the machine.
+class Demand final : public PreparedWork {
+ public:
+  struct SharedUse {
+    ResourceKey key = 0;
+    double capacity = 0;
+    double count = 1;
+    double amount = 0;
+  };
+
+  double latency() const { return latency_; }
+  // The length of the transfer where no shared resource holds it back.
+  double least_seconds() const { return least_seconds_; }
+  const std::vector<SharedUse>& uses() const { return uses_; }
+
+  void AddLoad(double elapsed, Load& load) const override;
+  void AddLoadAtRate(double rate, double copies, Load& load) const;
+  // At a rate of 1, without fat pipes.
+  const FileSystemRates& file_system_bytes() const { return file_system_bytes_; }
+
+ private:
+  friend class DemandBuilder;
+
+  double latency_ = 0;
+  double least_seconds_ = 0;
+  std::vector<SharedUse> uses_;
+
+  // For sampling, all at a rate of 1.
+  std::shared_ptr<const Placement> placement_;
+  absl::InlinedVector<std::pair<uint32_t, double>, 1> core_seconds_by_cohort_;
+  double network_seconds_ = 0;
+  FileSystemRates file_system_bytes_;
+  std::vector<std::pair<const Link*, double>> fat_pipes_;
+};
+
+// Gathers the amounts of one activity.
+class DemandBuilder {
+ public:
+  // `activities` equal ones run together, one for each rank of a cohort.
+  DemandBuilder(const Machine& machine, std::shared_ptr<const Placement> placement,
+                uint32_t activities);
+
+  // `pairs` pairs of hosts, all routed like this one, each send `bytes`. Own links are left out.
+  void AddPairs(HostId from, HostId to, double pairs, double bytes);
+  // For a host that sends to itself. Call it before AddOwnTraffic for its cohort.
+  void AddSelfTraffic(uint32_t cohort, double bytes);
+
+  // In these, each node of `cohort` serves `users` of the activities, each with the given amount.
+  void AddOwnTraffic(uint32_t cohort, double sent, double received, double users = 1);
+  void AddCpu(uint32_t cohort, double core_seconds, double users = 1);
+  void AddDisk(uint32_t cohort, Direction direction, double bytes, double users);
+
+  absl::StatusOr<WorkHandle> Finish() &&;
+
+ private:
+  void AddOwnUse(uint32_t cohort, uint32_t part, bool contended, double capacity, double amount,
+                 double users);
+  const Route* RouteOrNull(HostId from, HostId to);
+  void AddRoute(const Route& route, double pairs, double bytes);
+
+  const Machine& machine_;
+  double activities_;
+  std::shared_ptr<Demand> demand_;
+  absl::Status status_;
+  // In the order of first use, which does not depend on what other simulations have routed.
+  std::vector<std::pair<const Link*, double>> link_bytes_;
+  absl::flat_hash_map<const Link*, uint32_t> link_index_;
+  double self_bytes_ = 0;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,209 @@
+#include "simcore/engine/fast/fast_engine.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "simcore/engine/fast/work_demand.h"
+
+namespace batchloop {
+
+namespace {
+
+// Ends that differ by rounding alone are one event.
+constexpr double kSameTime = 1 + 1e-15;
+
+}  // namespace
+
+absl::StatusOr<WorkHandle> FastEngine::Prepare(const std::shared_ptr<const Placement>& placement,
+                                               const Work& work) {
+  return DemandOf(*machine_, placement, work);
+}
+
+uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copies) {
+  if (free_slots_.empty()) {
+    free_slots_.push_back(flows_.size());
+    flows_.emplace_back();
+  }
+  const uint32_t slot = free_slots_.back();
+  free_slots_.pop_back();
+  Flow& flow = flows_[slot];
+  flow.demand = std::static_pointer_cast<const Demand>(work);
+  flow.waiter = waiter;
+  flow.serial = ++serial_;
+  flow.copies = copies;
+  flow.remaining = 1;
+  flow.rate = 0;
+  if (flow.demand->latency() > 0) {
+    SetDue(slot, now_ + flow.demand->latency());
+  } else {
+    BeginMoving(slot);
+  }
+  return 1;
+}
+
+void FastEngine::BeginMoving(uint32_t slot) {
+  Flow& flow = flows_[slot];
+  flow.moving = true;
+  flow.since = now_;
+  if (flow.demand->uses().empty()) {
+    const double seconds = flow.demand->least_seconds();
+    flow.rate = seconds > 0 ? 1 / seconds : 0;
+    SetDue(slot, now_ + seconds);
+    return;
+  }
+  SetDue(slot, kNever);
+  for (const Demand::SharedUse& use : flow.demand->uses()) {
+    const auto [entry, added] = resource_index_.try_emplace(use.key, resources_.size());
+    if (added) {
+      resources_.emplace_back();
+      capacities_.push_back(use.capacity);
+    }
+    flow.uses.push_back({entry->second, use.count * flow.copies, use.amount});
+    resources_[entry->second].flows.push_back(slot);
+    changed_resources_.push_back(entry->second);
+  }
+}
+
+void FastEngine::Remove(uint32_t slot) {
+  Flow& flow = flows_[slot];
+  SetDue(slot, kNever);
+  for (const Use& use : flow.uses) {
+    auto& users = resources_[use.resource].flows;
+    *std::find(users.begin(), users.end(), slot) = users.back();
+    users.pop_back();
+    if (!users.empty()) changed_resources_.push_back(use.resource);
+  }
+  flow.uses.clear();
+  flow.moving = false;
+  flow.demand = nullptr;
+  free_slots_.push_back(slot);
+}
+
+void FastEngine::SetDue(uint32_t slot, double due) {
+  Flow& flow = flows_[slot];
+  if (flow.due != kNever) agenda_.erase({flow.due, slot});
+  flow.due = due;
+  if (due != kNever) agenda_.insert({due, slot});
+}
+
+void FastEngine::Cancel(JobIndex job) {
+  for (uint32_t slot = 0; slot < flows_.size(); ++slot) {
+    if (flows_[slot].demand && flows_[slot].waiter.job == job) Remove(slot);
+  }
+}
+
+void FastEngine::FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) {
+  reached_.clear();
+  for (const auto& [due, slot] : agenda_) {
+    if (due > now_ + seconds) break;
+    if (flows_[slot].moving && flows_[slot].waiter.job == job) reached_.push_back(slot);
+  }
+  for (const uint32_t slot : reached_) {
+    completions.push_back({flows_[slot].waiter});
+    Remove(slot);
+  }
+}
+
+// Sums of doubles depend on their order, and slots depend on who subscribed to what.
+void FastEngine::SortFlows(std::vector<uint32_t>& slots) const {
+  std::sort(slots.begin(), slots.end(), [this](uint32_t left, uint32_t right) {
+    const Flow& a = flows_[left];
+    const Flow& b = flows_[right];
+    return std::tie(a.waiter.job, a.waiter.cohort, a.serial) <
+           std::tie(b.waiter.job, b.waiter.cohort, b.serial);
+  });
+}
+
+void FastEngine::Settle() {
+  if (changed_resources_.empty()) return;
+  ++visit_;
+  reached_.clear();
+  while (!changed_resources_.empty()) {
+    Resource& resource = resources_[changed_resources_.back()];
+    changed_resources_.pop_back();
+    if (std::exchange(resource.visited, visit_) == visit_) continue;
+    for (const uint32_t slot : resource.flows) {
+      if (std::exchange(flows_[slot].visited, visit_) == visit_) continue;
+      reached_.push_back(slot);
+      for (const Use& use : flows_[slot].uses) {
+        if (resources_[use.resource].visited != visit_) changed_resources_.push_back(use.resource);
+      }
+    }
+  }
+  SortFlows(reached_);
+
+  claims_.clear();
+  for (const uint32_t slot : reached_) {
+    claims_.push_back({flows_[slot].uses, 1 / flows_[slot].demand->least_seconds()});
+  }
+  sharing_.Solve(claims_, capacities_);
+  for (size_t i = 0; i < reached_.size(); ++i) {
+    Flow& flow = flows_[reached_[i]];
+    const double rate = claims_[i].rate;
+    if (rate == flow.rate) continue;
+    if (now_ > flow.since) {
+      flow.remaining = std::max(0.0, flow.remaining - flow.rate * (now_ - flow.since));
+    }
+    flow.since = now_;
+    flow.rate = rate;
+    SetDue(reached_[i], rate > 0 ? now_ + flow.remaining / rate : kNever);
+  }
+}
+
+double FastEngine::NextChange() {
+  if (changed_resources_.empty()) return EarliestDue();
+  // More may start at this instant. Settling twice would round differently from settling once.
+  FastEngine ahead = *this;
+  ahead.Settle();
+  return ahead.EarliestDue();
+}
+
+absl::StatusOr<double> FastEngine::Advance(double limit, PeriodObserver observer,
+                                           std::vector<Completion>& completions) {
+  Settle();
+  const double due = EarliestDue();
+  const double next = std::min(due, limit);
+  if (next == kNever) return kNever;
+  observer(next);
+  now_ = next;
+  if (due > limit) return now_;
+  while (EarliestDue() <= now_ * kSameTime) {
+    const uint32_t slot = agenda_.begin()->second;
+    if (flows_[slot].moving) {
+      completions.push_back({flows_[slot].waiter});
+      Remove(slot);
+    } else {
+      BeginMoving(slot);
+    }
+  }
+  return now_;
+}
+
+std::vector<uint32_t> FastEngine::OrderedFlows() const {
+  std::vector<uint32_t> slots;
+  for (uint32_t slot = 0; slot < flows_.size(); ++slot) {
+    if (flows_[slot].moving) slots.push_back(slot);
+  }
+  SortFlows(slots);
+  return slots;
+}
+
+void FastEngine::AddLoad(Load& load) const {
+  for (const uint32_t slot : OrderedFlows()) {
+    const Flow& flow = flows_[slot];
+    flow.demand->AddLoadAtRate(flow.rate, flow.copies, load);
+  }
+}
+
+FileSystemRates FastEngine::FileSystemLoad() const {
+  FileSystemRates load;
+  for (const uint32_t slot : OrderedFlows()) {
+    const Flow& flow = flows_[slot];
+    const FileSystemRates& bytes = flow.demand->file_system_bytes();
+    load.read_bytes_per_second += bytes.read_bytes_per_second * flow.rate * flow.copies;
+    load.write_bytes_per_second += bytes.write_bytes_per_second * flow.rate * flow.copies;
+  }
+  return load;
+}
+
+}  // namespace batchloop

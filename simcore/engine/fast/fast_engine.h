@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
+#include "simcore/engine/engine.h"
+#include "simcore/engine/fast/demand.h"
+#include "simcore/engine/fast/sharing.h"
+
+namespace batchloop {
+
+// Solves the sharing law again only for the activities that a change can reach. A copy is an
+// independent engine in the same state.
+class FastEngine final : public Engine {
+ public:
+  explicit FastEngine(std::shared_ptr<const Machine> machine) : machine_(std::move(machine)) {}
+
+  bool groups_ranks() const override { return true; }
+  absl::StatusOr<WorkHandle> Prepare(const std::shared_ptr<const Placement>& placement,
+                                     const Work& work) override;
+  uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies) override;
+  void Cancel(JobIndex job) override;
+  void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) override;
+  double NextChange() override;
+  absl::StatusOr<double> Advance(double limit, PeriodObserver observer,
+                                 std::vector<Completion>& completions) override;
+  void AddLoad(Load& load) const override;
+  FileSystemRates FileSystemLoad() const override;
+
+ private:
+  // Equal activities that began together.
+  struct Flow {
+    std::shared_ptr<const Demand> demand;  // null in a free slot
+    Waiter waiter;
+    uint64_t serial = 0;
+    double copies = 1;
+    bool moving = false;  // its latency is over
+    std::vector<Use> uses;
+    // Progress is brought up to date only when the rate changes.
+    double remaining = 1;
+    double since = 0;
+    double rate = 0;
+    double due = kNever;  // the end of its latency or of its work
+    uint64_t visited = 0;
+  };
+
+  struct Resource {
+    absl::InlinedVector<uint32_t, 4> flows;
+    uint64_t visited = 0;
+  };
+
+  void BeginMoving(uint32_t slot);
+  void Remove(uint32_t slot);
+  void SetDue(uint32_t slot, double due);
+  void Settle();
+  double EarliestDue() const { return agenda_.empty() ? kNever : agenda_.begin()->first; }
+  // The slots of the started flows, in an order that depends on nothing but the flows.
+  std::vector<uint32_t> OrderedFlows() const;
+  void SortFlows(std::vector<uint32_t>& slots) const;
+
+  std::shared_ptr<const Machine> machine_;
+  double now_ = 0;
+  uint64_t serial_ = 0;
+  std::vector<Flow> flows_;
+  std::vector<uint32_t> free_slots_;
+  absl::btree_set<std::pair<double, uint32_t>> agenda_;
+
+  absl::flat_hash_map<ResourceKey, uint32_t> resource_index_;
+  std::vector<Resource> resources_;
+  std::vector<double> capacities_;
+  std::vector<uint32_t> changed_resources_;
+
+  // Scratch.
+  uint64_t visit_ = 0;
+  std::vector<uint32_t> reached_;
+  std::vector<Claim> claims_;
+  Sharing sharing_;
+};
+
+}  // namespace batchloop

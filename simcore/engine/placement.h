@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "simcore/machine/machine.h"
+#include "simcore/model/application.h"
+#include "simcore/model/node_set.h"
+
+namespace batchloop {
+
+// The ranks that run a task together: all of a job, or those that a resize has just added.
+enum class TeamId : uint8_t { kAll, kAdded };
+
+// `count` resource ids, `stride` apart.
+struct NodeStride {
+  uint32_t first = 0;
+  uint32_t count = 0;
+  uint32_t stride = 1;
+};
+
+// Ranks that neither the application nor the machine can tell apart. They are in the same state at
+// all times, so one stands for all.
+struct Cohort {
+  uint32_t size = 0;
+  bool added = false;
+  HostId host{};                // of its first member
+  const HostKind* kind = nullptr;
+  std::array<Rank, 2> ranks{};  // of its first member, in each team
+  absl::InlinedVector<NodeStride, 2> members;
+
+  Rank rank(TeamId team) const { return ranks[Raw(team)]; }
+
+  template <typename Visitor>
+  void ForEachMember(Visitor visit) const {
+    for (const NodeStride& part : members) {
+      for (uint32_t i = 0; i < part.count; ++i) visit(ResourceId{part.first + i * part.stride});
+    }
+  }
+};
+
+struct Team {
+  NodeList nodes;
+  absl::InlinedVector<uint32_t, 4> cohorts;  // in the order of their first ranks
+
+  uint32_t size() const { return static_cast<uint32_t>(nodes.size()); }
+};
+
+// Which parts of its nodes may serve two activities at once. The others are mere bounds on a rate.
+struct Contention {
+  bool cpus = false;
+  bool links = false;
+  bool disks = false;
+};
+
+// How one job lies on the machine, from one resize to the next.
+struct Placement {
+  std::vector<Cohort> cohorts;
+  std::array<Team, 2> teams;
+  Contention contention;
+
+  const Team& team(TeamId id) const { return teams[Raw(id)]; }
+};
+
+struct PlacementRules {
+  bool shares_nodes = false;    // other jobs may run on the same nodes
+  bool separate_ranks = false;  // every rank is a cohort of its own
+};
+
+// Splits the ranks on `nodes` into as few cohorts as the application allows.
+Placement Place(const Machine& machine, const ApplicationTraits& traits, const NodeList& nodes,
+                const NodeSet& added, PlacementRules rules);
+
+}  // namespace batchloop

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "simcore/engine/engine.h"
+#include "simcore/machine/simgrid_network.h"
+
+namespace batchloop {
+
+// Work in the form that SimGrid takes: a parallel task, or an access to the disk of `hosts[0]`.
+class SimGridWork final : public PreparedWork {
+ public:
+  // Each rank of `placement` must be a cohort of its own.
+  SimGridWork(const SimGridNetwork& network, const Placement& placement, const Work& work);
+
+  std::vector<simgrid::s4u::Host*> hosts;
+  std::vector<double> flops;
+  std::vector<double> bytes;  // a row is a sender
+  std::optional<DiskWork> disk_access;
+  BurstBuffer disk;
+};
+
+}  // namespace batchloop

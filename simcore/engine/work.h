@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <variant>
+
+#include "simcore/engine/placement.h"
+
+namespace batchloop {
+
+// What an engine is asked to time. Unless stated otherwise, each rank of `cohort` does it by itself.
+
+struct CpuWork {
+  uint32_t cohort = 0;
+  double core_seconds = 0;  // flops over the nominal speed of one core
+};
+
+// One activity for a whole team.
+struct TrafficWork {
+  TeamId team = TeamId::kAll;
+  PairBytes pairs;
+  std::span<const double> matrix;  // if not empty, in place of `pairs`
+  std::span<const double> flops;   // if not empty, for each rank of each of the team's cohorts
+};
+
+struct FileWork {
+  uint32_t cohort = 0;
+  Direction direction = Direction::kRead;
+  double bytes = 0;
+};
+
+// `users` activities on the disk of each of the cohort's nodes.
+struct DiskWork {
+  uint32_t cohort = 0;
+  Direction direction = Direction::kRead;
+  double bytes = 0;
+  uint32_t users = 1;
+};
+
+// Carries `part_bytes` to or from each other node of the team, and spends flops on every node.
+struct StripeWork {
+  TeamId team = TeamId::kAll;
+  uint32_t cohort = 0;
+  Direction direction = Direction::kRead;
+  double part_bytes = 0;
+};
+
+using Work = std::variant<CpuWork, TrafficWork, FileWork, DiskWork, StripeWork>;
+
+}  // namespace batchloop

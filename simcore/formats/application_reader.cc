@@ -1,0 +1,219 @@
+#include "simcore/formats/application_reader.h"
+
+#include <utility>
+
+#include "simcore/model/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+enum class TaskType : uint8_t {
+  kIdle,
+  kBusyWait,
+  kCpu,
+  kGpu,
+  kPfsRead,
+  kPfsWrite,
+  kBbRead,
+  kBbWrite,
+  kSequence,
+};
+constexpr std::string_view kTaskTypes[] = {"idle",      "busy_wait", "cpu",      "gpu",     "pfs_read",
+                                           "pfs_write", "bb_read",   "bb_write", "sequence"};
+
+// In the order of their enums; "total" is another name for "all_ranks".
+constexpr std::string_view kSpreads[] = {"uniform",   "all_ranks", "root_only", "even_ranks",
+                                         "odd_ranks", "vector",    "total"};
+constexpr std::string_view kTrafficPatterns[] = {
+    "all_to_all", "gather",         "scatter",                "master_worker",
+    "ring",       "ring_clockwise", "ring_counter_clockwise", "matrix"};
+
+class Reader {
+ public:
+  explicit Reader(FormulaCache& formulas) : formulas_(formulas) {}
+
+  ReadApplication Read(const JsonValue& value) && {
+    value.ExpectKeys(Names{"on_init", "on_reconfiguration", "on_expansion", "phases"});
+    Application application;
+    application.on_init = ReadOneTimePhase(value["on_init"]);
+    application.on_reconfiguration = ReadOneTimePhase(value["on_reconfiguration"]);
+    application.on_expansion = ReadOneTimePhase(value["on_expansion"]);
+    value["phases"].ForEachElement(
+        [&](const JsonValue& phase) { application.phases.push_back(ReadPhase(phase)); });
+    application.traits = TraitsOf(application);
+    return {std::make_shared<const Application>(std::move(application)), std::move(variables_)};
+  }
+
+ private:
+  Formula ReadFormula(const JsonValue& value, bool in_evolving_request = false) {
+    if (value.NumberIfAny()) return Formula(value.Number(0, kNever));
+    if (!value.is_string()) {
+      value.Expected("a number or a formula");
+      return {};
+    }
+    absl::StatusOr<Formula> formula = formulas_.Compile(value.Text());
+    if (!formula.ok()) {
+      value.Fail(MessageOf(formula.status()));
+      return {};
+    }
+    for (const std::string& name : formula->variables()) {
+      if (seen_.emplace(name, in_evolving_request).second) {
+        variables_.push_back({name, value.Where(), in_evolving_request});
+      }
+    }
+    return *std::move(formula);
+  }
+
+  Formula ReadIterations(const JsonValue& owner) {
+    const JsonValue iterations = owner["iterations"];
+    return iterations.present() ? ReadFormula(iterations) : Formula(1);
+  }
+
+  // The values may also come in rows.
+  static std::vector<double> ReadList(const JsonValue& value) {
+    std::vector<double> list;
+    const auto append = [&list](const JsonValue& item) { list.push_back(item.Number(0, kNever)); };
+    value.ForEachElement([&](const JsonValue& item) {
+      if (!item.is_array()) return append(item);
+      if (item.size() != value.size()) item.Fail("expected as many values as there are rows");
+      item.ForEachElement(append);
+    });
+    return list;
+  }
+
+  Amount ReadAmount(const JsonValue& value, const JsonValue& pattern) {
+    Amount amount;
+    const size_t choice = pattern.Choice(kSpreads);
+    amount.spread = kSpreads[choice] == "total" ? Spread::kAllRanks : static_cast<Spread>(choice);
+    if (amount.spread == Spread::kVector) {
+      amount.per_rank = ReadList(value);
+    } else {
+      amount.total = ReadFormula(value);
+    }
+    return amount;
+  }
+
+  Traffic ReadTraffic(const JsonValue& value, const JsonValue& pattern) {
+    Traffic traffic;
+    traffic.pattern = static_cast<TrafficPattern>(pattern.Choice(kTrafficPatterns));
+    if (traffic.pattern == TrafficPattern::kMatrix) {
+      traffic.matrix = ReadList(value);
+    } else {
+      traffic.bytes = ReadFormula(value);
+    }
+    return traffic;
+  }
+
+  static void ExpectTaskKeys(const JsonValue& task, Names own) {
+    std::vector<std::string_view> keys = {"type", "name", "iterations", "synchronized"};
+    keys.insert(keys.end(), own);
+    task.ExpectKeys(keys);
+  }
+
+  DelayTask ReadDelay(const JsonValue& value, bool busy) {
+    ExpectTaskKeys(value, {"pattern", "delay"});
+    return {busy, ReadAmount(value["delay"], value["pattern"])};
+  }
+
+  ComputeTask ReadCompute(const JsonValue& value, bool on_gpus) {
+    ExpectTaskKeys(value,
+                   {"flops", "computation_pattern", "bytes", "communication_pattern", "coupled"});
+    ComputeTask task{on_gpus, value["coupled"].Flag(false)};
+    if (value["flops"].present()) {
+      task.flops = ReadAmount(value["flops"], value["computation_pattern"]);
+    }
+    if (value["bytes"].present()) {
+      task.traffic = ReadTraffic(value["bytes"], value["communication_pattern"]);
+    }
+    if (!task.flops && !task.traffic) value.Fail(R"(expected "flops", "bytes" or both)");
+    return task;
+  }
+
+  IoTask ReadIo(const JsonValue& value, Storage storage, Direction direction) {
+    ExpectTaskKeys(value, {"bytes", "pattern", "async"});
+    return {storage, direction, value["async"].Flag(false),
+            ReadAmount(value["bytes"], value["pattern"])};
+  }
+
+  decltype(Task::body) ReadBody(const JsonValue& value) {
+    const auto type = static_cast<TaskType>(value["type"].Choice(kTaskTypes));
+    switch (type) {
+      case TaskType::kIdle:
+      case TaskType::kBusyWait:
+        return ReadDelay(value, type == TaskType::kBusyWait);
+      case TaskType::kCpu:
+      case TaskType::kGpu:
+        return ReadCompute(value, type == TaskType::kGpu);
+      case TaskType::kPfsRead:
+        return ReadIo(value, Storage::kFileSystem, Direction::kRead);
+      case TaskType::kPfsWrite:
+        return ReadIo(value, Storage::kFileSystem, Direction::kWrite);
+      case TaskType::kBbRead:
+        return ReadIo(value, Storage::kBurstBuffer, Direction::kRead);
+      case TaskType::kBbWrite:
+        return ReadIo(value, Storage::kBurstBuffer, Direction::kWrite);
+      case TaskType::kSequence:
+        break;
+    }
+    ExpectTaskKeys(value, {"tasks"});
+    return SequenceTask{ReadTasks(value["tasks"])};
+  }
+
+  std::vector<Task> ReadTasks(const JsonValue& list) {
+    std::vector<Task> tasks;
+    if (++depth_ > limits::kNesting) {
+      list.Fail(fmt::format("sequences are nested past the limit of {}", limits::kNesting));
+    }
+    list.ForEachElement([&](const JsonValue& value) {
+      if (!value.is_object()) return value.Expected("a task");
+      tasks.push_back({value["name"].present() ? value["name"].AsWritten() : "", value.Where(),
+                       ReadIterations(value), value["synchronized"].Flag(false), ReadBody(value)});
+    });
+    --depth_;
+    return tasks;
+  }
+
+  Phase ReadPhase(const JsonValue& value) {
+    value.ExpectKeys(
+        Names{"name", "iterations", "scheduling_point", "barrier", "tasks", "evolving_request"});
+    Phase phase{value.Where(), ReadIterations(value), value["scheduling_point"].Flag(true),
+                value["barrier"].Flag(true)};
+    const JsonValue request = value["evolving_request"];
+    if (request.present() && !request.AsWritten().empty()) {
+      phase.evolving_request = ReadFormula(request, true);
+    }
+    phase.tasks = ReadTasks(value["tasks"]);
+    return phase;
+  }
+
+  std::optional<Phase> ReadOneTimePhase(const JsonValue& value) {
+    if (!value.present()) return std::nullopt;
+    value.ExpectKeys(Names{"name", "tasks", "iterations"});
+    return Phase{.origin = value.Where(),
+                 .iterations = ReadIterations(value),
+                 .tasks = ReadTasks(value["tasks"])};
+  }
+
+  FormulaCache& formulas_;
+  std::vector<VariableUse> variables_;
+  absl::flat_hash_set<std::pair<std::string, bool>> seen_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Formula> FormulaCache::Compile(const std::string& text) {
+  if (const auto known = formulas_.find(text); known != formulas_.end()) return known->second;
+  ASSIGN_OR_RETURN(Formula formula, Formula::Compile(text));
+  return formulas_[text] = std::move(formula);
+}
+
+ReadApplication ReadApplicationModel(const JsonValue& value, FormulaCache& formulas) {
+  return Reader(formulas).Read(value);
+}
+
+}  // namespace batchloop

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "simcore/formats/json_reader.h"
+#include "simcore/model/application.h"
+
+namespace batchloop {
+
+// Compiles each distinct formula once, however many jobs and files repeat it.
+class FormulaCache {
+ public:
+  absl::StatusOr<Formula> Compile(const std::string& text);
+
+ private:
+  absl::flat_hash_map<std::string, Formula> formulas_;
+};
+
+// A variable that some formula of an application needs.
+struct VariableUse {
+  std::string name;
+  std::string where;  // the first such formula
+  bool in_evolving_request = false;
+};
+
+struct ReadApplication {
+  std::shared_ptr<const Application> application;
+  std::vector<VariableUse> variables;
+};
+
+// Reads an ElastiSim application model. Faults go to the findings of `value`.
+ReadApplication ReadApplicationModel(const JsonValue& value, FormulaCache& formulas);
+
+}  // namespace batchloop

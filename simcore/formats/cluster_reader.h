@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "simcore/model/platform_spec.h"
+
+namespace batchloop {
+
+// The attributes of a <cluster> or <cabinet> that give its shape.
+struct ClusterAttributes {
+  std::string id;
+  std::string radical;
+  std::string topology;
+  std::string topo_parameters;
+};
+
+struct ClusterShape {
+  ClusterSpec spec;
+  bool flat = true;
+  double named_hosts = 0;  // in the radical
+  double hosts = 0;        // that SimGrid creates
+  double links = 0;        // roughly
+};
+
+// Refuses the shapes on which SimGrid would abort or run out of memory.
+absl::StatusOr<ClusterShape> ReadClusterShape(const ClusterAttributes& cluster);
+
+}  // namespace batchloop

@@ -1,0 +1,127 @@
+#include "simcore/formats/input_source.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "simcore/model/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kBlockBytes = size_t{1} << 16;
+
+absl::Status TooLarge(const std::string& name) {
+  return BadInput("{}: past the limit of {} bytes for one input", name, limits::kFileBytes);
+}
+
+absl::StatusOr<std::string> Gunzip(const InputFile& file) {
+  z_stream stream{};
+  stream.next_in = reinterpret_cast<const Bytef*>(file.content.data());
+  stream.avail_in = file.content.size();
+  inflateInit2(&stream, 16 + MAX_WBITS);
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
+  std::string text;
+  text.reserve(std::min(file.content.size() * 10, limits::kFileBytes));
+  for (int result = Z_OK; result != Z_STREAM_END || stream.avail_in > 0;) {
+    if (result == Z_STREAM_END) inflateReset(&stream);  // gzip files can be joined
+    const size_t done = text.size();
+    if (done > limits::kFileBytes) return TooLarge(file.name);
+    text.resize(done + kBlockBytes);
+    stream.next_out = reinterpret_cast<Bytef*>(&text[done]);
+    stream.avail_out = kBlockBytes;
+    result = inflate(&stream, Z_NO_FLUSH);
+    text.resize(text.size() - stream.avail_out);
+    if (result != Z_OK && result != Z_STREAM_END) {
+      return BadInput("{}: expected whole gzip data: {}", file.name,
+                      stream.msg != nullptr ? stream.msg : "the file is cut short");
+    }
+  }
+  return text;
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  std::string content;
+  std::error_code not_regular;
+  if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular) {
+    if (size > limits::kFileBytes) return TooLarge(path);
+    content.reserve(size + kBlockBytes);
+  }
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+    const size_t done = content.size();
+    if (done > limits::kFileBytes) return TooLarge(path);
+    content.resize(done + kBlockBytes);
+    content.resize(done + std::fread(&content[done], 1, kBlockBytes, file.get()));
+  }
+  if (!file || std::ferror(file.get()) != 0) {
+    return BadInput("{}: cannot read it: {}", path, std::strerror(errno));
+  }
+  return content;
+}
+
+// `path` itself, then `path` under `folder` and under each folder above it.
+std::vector<std::string> PlacesToLook(const std::string& path, fs::path folder) {
+  std::vector<std::string> places = {path};
+  for (bool top = false; !top; folder = folder.parent_path()) {
+    places.push_back((folder / fs::path(path).relative_path()).lexically_normal());
+    top = !folder.has_relative_path();
+  }
+  return places;
+}
+
+}  // namespace
+
+absl::StatusOr<InputFile> InputSource::Read(const std::string& path, const std::string& referrer) {
+  ASSIGN_OR_RETURN(InputFile file, Fetch(path, referrer));
+  if (file.content.starts_with("\x1f\x8b")) {
+    ASSIGN_OR_RETURN(file.content, Gunzip(file));
+  }
+  if (file.content.starts_with("\xef\xbb\xbf")) file.content.erase(0, 3);
+  if (file.content.find('\0') != std::string::npos) {
+    return BadInput("{}: expected UTF-8 text, plain or gzipped", file.name);
+  }
+  return file;
+}
+
+absl::StatusOr<InputFile> DiskSource::Fetch(const std::string& path, const std::string& referrer) {
+  InputFile file{path};
+  if (!referrer.empty()) {
+    std::error_code error;
+    const fs::path folder = fs::absolute(referrer, error).lexically_normal().parent_path();
+    const std::vector<std::string> places = PlacesToLook(path, folder);
+    const auto found = std::find_if(places.begin(), places.end(), [&](const std::string& place) {
+      return fs::is_regular_file(place, error);
+    });
+    if (found == places.end()) {
+      return BadInput("expected a file \"{}\", as given or under {} or a folder above it", path,
+                      folder.string());
+    }
+    file.name = *found;
+  }
+  ASSIGN_OR_RETURN(file.content, ReadFile(file.name));
+  if (copy_ != nullptr) copy_->try_emplace(path, file.content);
+  return file;
+}
+
+absl::StatusOr<InputFile> BundleSource::Fetch(const std::string& path,
+                                              const std::string& referrer) {
+  for (const std::string& place : PlacesToLook(path, fs::path(referrer).parent_path())) {
+    if (const auto file = bundle_.find(place); file != bundle_.end()) {
+      return InputFile{place, file->second};
+    }
+  }
+  return BadInput("expected a file \"{}\" among those uploaded", path);
+}
+
+}  // namespace batchloop

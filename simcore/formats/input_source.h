@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace batchloop {
+
+struct InputFile {
+  std::string name;  // where it was found, for messages
+  std::string content;
+};
+
+// Where the readers get their files.
+class InputSource {
+ public:
+  virtual ~InputSource() = default;
+
+  // The file as stored. `referrer` is the name of the file that refers to `path`, or empty if the
+  // user does.
+  virtual absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) = 0;
+
+  // The same, unzipped and without a byte-order mark.
+  absl::StatusOr<InputFile> Read(const std::string& path, const std::string& referrer);
+};
+
+// Files by the path that refers to them.
+using Bundle = std::map<std::string, std::string>;
+
+// Tries a path as given, then under the referrer's folder and each folder above it.
+class DiskSource final : public InputSource {
+ public:
+  // If `copy` is not null, it gets every file that is read, so that a BundleSource can serve them.
+  explicit DiskSource(Bundle* copy = nullptr) : copy_(copy) {}
+
+  absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
+
+ private:
+  Bundle* copy_;
+};
+
+// Looks a path up by the same rule, among the names of a bundle. It never opens a file.
+class BundleSource final : public InputSource {
+ public:
+  explicit BundleSource(const Bundle& bundle) : bundle_(bundle) {}
+
+  absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
+
+ private:
+  const Bundle& bundle_;
+};
+
+}  // namespace batchloop

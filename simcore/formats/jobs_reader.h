@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "simcore/formats/input_source.h"
+#include "simcore/formats/json_reader.h"
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+struct JobsContext {
+  InputSource& source;
+  std::string referrer;  // application models are looked for from this file
+  std::span<const std::string> runtime_arguments;
+};
+
+// Reads an ElastiSim job list and the application models that it names.
+Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings& findings);
+
+}  // namespace batchloop

@@ -1,0 +1,122 @@
+#include "simcore/formats/scenario_reader.h"
+
+#include <utility>
+
+#include "simcore/formats/config_reader.h"
+#include "simcore/formats/jobs_reader.h"
+#include "simcore/formats/platform_reader.h"
+#include "simcore/formats/swf_reader.h"
+#include "simcore/model/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+class Reader {
+ public:
+  Reader(const ScenarioSpec& spec, InputSource& source) : spec_(spec), source_(source) {}
+
+  absl::StatusOr<std::optional<PlatformSpec>> ReadMachine() {
+    if (spec_.nodes > 0 && !spec_.platform.empty()) {
+      return BadInput("expected a platform or a number of nodes, not both");
+    }
+    if (spec_.nodes > limits::kNodes) {
+      return BadInput("{} nodes are past the limit of {}", spec_.nodes, limits::kNodes);
+    }
+    if (!spec_.config.empty()) {
+      ASSIGN_OR_RETURN(const InputFile file, source_.Read(spec_.config, ""));
+      config_ = ReadConfig(file, findings_);
+      RETURN_IF_ERROR(findings_.status());
+    }
+    if (spec_.nodes > 0 || (spec_.platform.empty() && config_.platform_file.empty())) {
+      return std::nullopt;
+    }
+    ASSIGN_OR_RETURN(const InputFile file,
+                     Open(spec_.platform, config_.platform_file, "platform_file"));
+    PlatformSpec platform{.text_order = !config_.file.empty(),
+                          .pfs_read_links = config_.pfs_read_links,
+                          .pfs_write_links = config_.pfs_write_links};
+    RETURN_IF_ERROR(ReadPlatform(file, source_, findings_, platform));
+    return platform;
+  }
+
+  absl::StatusOr<Inputs> ReadAll() {
+    Inputs inputs;
+    ASSIGN_OR_RETURN(inputs.platform, ReadMachine());
+    Scenario& scenario = inputs.scenario;
+    ASSIGN_OR_RETURN(scenario.workload, ReadWorkload());
+    scenario.settings = config_.settings;
+    scenario.settings.allow_oversubscription |= spec_.allow_oversubscription;
+    scenario.engine = spec_.engine;
+    scenario.seed = spec_.seed;
+    if (!inputs.platform) {
+      inputs.flat_nodes = spec_.nodes > 0 ? spec_.nodes : scenario.workload.machine_size;
+      if (inputs.flat_nodes == 0) {
+        return BadInput(
+            "{}: expected a machine for these jobs: give --nodes N or --platform FILE (a log can "
+            "state MaxProcs or MaxNodes in its header)",
+            scenario.workload.file);
+      }
+    }
+    inputs.warnings = findings_.warnings();
+    return inputs;
+  }
+
+ private:
+  // The user's own choice goes before the configuration's.
+  absl::StatusOr<InputFile> Open(const std::string& chosen, const std::string& configured,
+                                 const char* key) {
+    if (!chosen.empty()) return source_.Read(chosen, "");
+    absl::StatusOr<InputFile> file = source_.Read(configured, config_.file);
+    RETURN_IF_ERROR(Within(fmt::format("{}: {}", config_.file, key), file.status()));
+    return file;
+  }
+
+  absl::StatusOr<Workload> ReadWorkload() {
+    if (spec_.workload.empty() && config_.jobs_file.empty()) {
+      if (config_.file.empty()) return BadInput("expected a workload or an ElastiSim configuration");
+      return BadInput("{}: jobs_file: expected a file name, found nothing", config_.file);
+    }
+    ASSIGN_OR_RETURN(const InputFile file, Open(spec_.workload, config_.jobs_file, "jobs_file"));
+    const size_t first = file.content.find_first_not_of(" \t\r\n");
+    const char lead = first != std::string::npos ? file.content[first] : ' ';
+    if (lead == '<') return BadInput("{}: expected a job list or an SWF log, found XML", file.name);
+    if (lead != '{' && lead != '[' && lead != '/') {
+      return ReadSwf(file, spec_.kill_at_request, findings_);
+    }
+    std::vector<std::string> promised = config_.runtime_arguments;
+    promised.insert(promised.end(), spec_.runtime_arguments.begin(), spec_.runtime_arguments.end());
+    Workload workload = ReadJobList(
+        file, {source_, spec_.workload.empty() ? config_.file : file.name, promised}, findings_);
+    RETURN_IF_ERROR(findings_.status());
+    return workload;
+  }
+
+  const ScenarioSpec& spec_;
+  InputSource& source_;
+  Findings findings_;
+  ElastiSimConfig config_;
+};
+
+}  // namespace
+
+absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source) {
+  return Reader(spec, source).ReadAll();
+}
+
+absl::StatusOr<std::optional<PlatformSpec>> ReadPlatformOnly(const ScenarioSpec& spec,
+                                                             InputSource& source) {
+  return Reader(spec, source).ReadMachine();
+}
+
+absl::StatusOr<PlatformSpec> ReadPlatformText(const std::string& name, const std::string& xml) {
+  const Bundle no_files;
+  BundleSource source(no_files);
+  Findings findings;
+  PlatformSpec platform;
+  RETURN_IF_ERROR(ReadPlatform({name, xml}, source, findings, platform));
+  return platform;
+}
+
+}  // namespace batchloop

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "simcore/formats/input_source.h"
+#include "simcore/model/platform_spec.h"
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+struct Inputs {
+  Scenario scenario;
+  std::optional<PlatformSpec> platform;
+  uint32_t flat_nodes = 0;  // if there is no platform
+  std::vector<std::string> warnings;
+};
+
+// Reads all the files of a scenario, and tells their formats by their content. An error names the
+// file, the line or JSON path, and what was expected.
+absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source);
+
+// The platform that ReadInputs would give, without reading the workload.
+absl::StatusOr<std::optional<PlatformSpec>> ReadPlatformOnly(const ScenarioSpec& spec,
+                                                             InputSource& source);
+
+// A platform that is not in a file.
+absl::StatusOr<PlatformSpec> ReadPlatformText(const std::string& name, const std::string& xml);
+
+}  // namespace batchloop

@@ -1,0 +1,74 @@
+#include "simcore/machine/flat_machine.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace batchloop {
+
+namespace {
+
+constexpr double kFlopsPerSecond = 1e12;
+constexpr double kLinkBytesPerSecond = 12.5e9;
+constexpr double kLinkLatency = 1e-6;
+constexpr double kFileSystemBytesPerSecond = 100e9;
+constexpr double kFileSystemLatency = 100e-6;
+
+class Crossbar final : public Network {
+ public:
+  explicit Crossbar(uint32_t nodes) : nodes_(nodes) {}
+
+  absl::StatusOr<Route> Trace(HostId from, HostId to) override {
+    if (Raw(from) == nodes_) return Route{kLinkLatency + kFileSystemLatency, {&read_}};
+    if (Raw(to) == nodes_) return Route{kLinkLatency + kFileSystemLatency, {&write_}};
+    return Route{2 * kLinkLatency, {}};
+  }
+
+  size_t CountNetworkLinks() override { return size_t{2} * nodes_; }
+
+ private:
+  uint32_t nodes_;
+  Link read_{0, kFileSystemBytesPerSecond, false, LinkRole::kFileSystemRead};
+  Link write_{1, kFileSystemBytesPerSecond, false, LinkRole::kFileSystemWrite};
+};
+
+}  // namespace
+
+std::shared_ptr<const Machine> MakeFlatMachine(uint32_t nodes) {
+  HostKind node;
+  node.flops_per_second = kFlopsPerSecond;
+  node.file_servers = {HostId{nodes}};
+  node.own_links = {{.bytes_per_second = kLinkBytesPerSecond, .sends = true},
+                    {.bytes_per_second = kLinkBytesPerSecond, .receives = true}};
+  MachineParts parts;
+  parts.name = kFlatMachineName;
+  parts.num_nodes = nodes;
+  parts.kinds = {node, HostKind{}};
+  parts.runs = {{nodes, 0, 0, 0}, {nodes + 1, 1, 1, 1}};
+  parts.file_system_capacity = {kFileSystemBytesPerSecond, kFileSystemBytesPerSecond};
+  parts.network = std::make_shared<Crossbar>(nodes);
+  return std::make_shared<const Machine>(std::move(parts));
+}
+
+std::string FlatMachineXml(uint32_t nodes) {
+  return fmt::format(
+      R"(<platform version="4.1"><zone id="machine" routing="Full">
+<cluster id="nodes" prefix="node" suffix="" radical="0-{0}" speed="{1}f" bw="{2}Bps" lat="{3}s"
+         router_id="switch"/>
+<zone id="storage" routing="Full">
+  <host id="pfs" speed="1f"><prop id="pfs_host" value="true"/></host>
+</zone>
+<link id="{6}" bandwidth="{4}Bps" latency="{5}s"/>
+<link id="{7}" bandwidth="{4}Bps" latency="{5}s"/>
+<zoneRoute src="storage" dst="nodes" gw_src="pfs" gw_dst="switch" symmetrical="NO">
+  <link_ctn id="{6}"/>
+</zoneRoute>
+<zoneRoute src="nodes" dst="storage" gw_src="switch" gw_dst="pfs" symmetrical="NO">
+  <link_ctn id="{7}"/>
+</zoneRoute>
+</zone></platform>)",
+      nodes - 1, kFlopsPerSecond, kLinkBytesPerSecond, kLinkLatency, kFileSystemBytesPerSecond,
+      kFileSystemLatency, kFlatMachineReadLink, kFlatMachineWriteLink);
+}
+
+}  // namespace batchloop

@@ -1,0 +1,109 @@
+#include "simcore/machine/host_properties.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <simgrid/s4u/Host.hpp>
+#include <stdexcept>
+#include <xbt/parse_units.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "simcore/model/limits.h"
+
+namespace batchloop {
+
+namespace {
+
+using simgrid::s4u::Host;
+
+[[noreturn]] void Refuse(const Host& host, const char* key, std::string_view expected) {
+  const char* value = host.get_property(key);
+  throw std::invalid_argument(
+      fmt::format("host \"{}\", property \"{}\": expected {}, found {}", host.get_name(), key,
+                  expected, value != nullptr ? fmt::format("\"{}\"", value) : "nothing"));
+}
+
+bool ReadFlag(const Host& host, const char* key) {
+  const char* value = host.get_property(key);
+  bool flag = false;
+  if (value != nullptr && !absl::SimpleAtob(absl::StripAsciiWhitespace(value), &flag)) {
+    Refuse(host, key, "true or false");
+  }
+  return flag;
+}
+
+// Not a number if the property is missing or unreadable.
+double ReadWithUnit(const Host& host, const char* key, decltype(xbt_parse_get_speed)* parse) {
+  const char* value = host.get_property(key);
+  try {
+    if (value != nullptr) return parse("", 0, std::string(absl::StripAsciiWhitespace(value)), "");
+  } catch (const std::exception&) {
+    // The caller says what it expected, which SimGrid's message does not.
+  }
+  return std::nan("");
+}
+
+double ReadBandwidth(const Host& host, const char* key) {
+  const double bandwidth = ReadWithUnit(host, key, xbt_parse_get_bandwidth);
+  if (!(bandwidth > 0 && std::isfinite(bandwidth))) Refuse(host, key, "a bandwidth such as 5GBps");
+  return bandwidth;
+}
+
+void ReadGpus(const Host& host, HostKind& kind) {
+  const char* count = host.get_property("num_gpus");
+  if (count == nullptr) return;
+  if (!absl::SimpleAtoi(count, &kind.gpus) || kind.gpus > limits::kGpusPerNode) {
+    Refuse(host, "num_gpus", fmt::format("a whole number from 0 to {}", limits::kGpusPerNode));
+  }
+  if (kind.gpus == 0) return;
+  kind.gpu_flops_per_second = ReadWithUnit(host, "flops_per_gpu", xbt_parse_get_speed);
+  if (!(kind.gpu_flops_per_second > 0)) Refuse(host, "flops_per_gpu", "a speed such as 500Gf");
+  if (kind.gpus > 1) kind.gpu_link_bytes_per_second = ReadBandwidth(host, "gpu_to_gpu_bw");
+}
+
+BurstBuffer ReadBurstBuffer(const Host& host) {
+  BurstBuffer buffer{ReadBandwidth(host, "bb_read_bw"), ReadBandwidth(host, "bb_write_bw"),
+                     ReadFlag(host, "wide_striping")};
+  if (buffer.wide_striping && host.get_property("flops_per_byte") != nullptr) {
+    buffer.flops_per_byte = ReadWithUnit(host, "flops_per_byte", xbt_parse_get_speed);
+    if (!(buffer.flops_per_byte >= 0)) Refuse(host, "flops_per_byte", "an amount such as 2f");
+  }
+  return buffer;
+}
+
+}  // namespace
+
+HostRole ReadRole(const Host& host) {
+  if (ReadFlag(host, "batch_system")) return HostRole::kBatchSystem;
+  return ReadFlag(host, "pfs_host") ? HostRole::kFileServer : HostRole::kNode;
+}
+
+std::vector<std::string> ReadTargetNames(const Host& host) {
+  std::vector<std::string> names;
+  if (const char* list = host.get_property("pfs_targets")) {
+    for (const auto name : absl::StrSplit(list, absl::ByAnyChar(",;"), absl::SkipWhitespace())) {
+      names.emplace_back(absl::StripAsciiWhitespace(name));
+    }
+  }
+  return names;
+}
+
+HostKind ReadHostKind(const Host& host, const std::vector<HostId>& file_servers,
+                      const HostFinder& find_host) {
+  HostKind kind;
+  kind.flops_per_second = host.get_speed();
+  kind.cores = host.get_core_count();
+  ReadGpus(host, kind);
+  if (ReadFlag(host, "node_local_bb")) kind.burst_buffer = ReadBurstBuffer(host);
+  for (const std::string& name : ReadTargetNames(host)) {
+    const std::optional<HostId> target = find_host(name);
+    if (!target) Refuse(host, "pfs_targets", "names of the platform's hosts");
+    kind.file_servers.push_back(*target);
+  }
+  if (kind.file_servers.empty()) kind.file_servers = file_servers;
+  return kind;
+}
+
+}  // namespace batchloop

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "simcore/machine/machine.h"
+
+namespace simgrid::s4u {
+class Host;
+}
+
+namespace batchloop {
+
+// Reading the <prop> tags that ElastiSim defines for a host. These throw std::invalid_argument, as
+// SimGrid does, so call them under GuardSimGrid.
+
+enum class HostRole : uint8_t { kNode, kFileServer, kBatchSystem };
+
+HostRole ReadRole(const simgrid::s4u::Host& host);
+
+// The host that has a name, if any.
+using HostFinder = std::function<std::optional<HostId>(const std::string&)>;
+
+// All but the own links. `file_servers` serve a host that names no targets.
+HostKind ReadHostKind(const simgrid::s4u::Host& host, const std::vector<HostId>& file_servers,
+                      const HostFinder& find_host);
+
+// The hosts named by the property pfs_targets.
+std::vector<std::string> ReadTargetNames(const simgrid::s4u::Host& host);
+
+}  // namespace batchloop

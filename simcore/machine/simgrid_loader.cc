@@ -1,0 +1,85 @@
+#include "simcore/machine/simgrid_loader.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <regex>
+#include <simgrid/s4u/Engine.hpp>
+#include <system_error>
+
+#include "absl/strings/str_replace.h"
+#include "simcore/machine/simgrid_guard.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+// SimGrid reads only files. These have no name on any disk, so an abort leaves nothing behind.
+class MemoryFiles {
+ public:
+  MemoryFiles() = default;
+  MemoryFiles(const MemoryFiles&) = delete;
+  MemoryFiles& operator=(const MemoryFiles&) = delete;
+  ~MemoryFiles() {
+    for (const int file : files_) close(file);
+  }
+
+  int Add(const std::string& content) {
+    const int file = memfd_create("platform", MFD_CLOEXEC);
+    if (file >= 0) files_.push_back(file);
+    if (file < 0 || write(file, content.data(), content.size()) != std::ssize(content)) {
+      throw std::system_error(errno, std::generic_category(), "cannot hand a file to SimGrid");
+    }
+    return file;
+  }
+
+ private:
+  std::vector<int> files_;
+};
+
+// Puts the user's file and line in place of those of the copy that SimGrid read.
+std::string Locate(const PlatformSpec& spec, const std::string& words) {
+  const std::regex place(
+      R"((Parse error (at|in) )?/proc/self/fd/\d+(:(\d+))?:? *|)"
+      R"(Invalid XML \((XML input line (\d+), )?state \d+\): *)");
+  size_t line = 0;
+  for (auto match = std::sregex_iterator(words.begin(), words.end(), place);
+       match != std::sregex_iterator(); ++match) {
+    for (const int group : {4, 6}) {
+      if ((*match)[group].matched) line = std::stoul((*match)[group]);
+    }
+  }
+  std::string reason = std::regex_replace(words, place, "");
+  reason.resize(std::min(reason.size(), reason.find('\n')));
+  if (line == 0 || line > spec.source_lines.size()) return spec.file + ": " + reason;
+  return fmt::format("{}:{}: {}", spec.file, spec.source_lines[line - 1], reason);
+}
+
+}  // namespace
+
+absl::Status LoadIntoSimGrid(const PlatformSpec& spec, absl::FunctionRef<void()> then) {
+  using simgrid::s4u::Engine;
+  StartSimGrid();
+  return GuardSimGrid(
+      [&spec](const std::string& words) { return Locate(spec, words); },
+      [&] {
+        // SimGrid has no way to say "no window".
+        Engine::set_config("network/TCP-gamma", std::min(spec.tcp_window_bytes, 1e200));
+        for (const auto& [key, value] : spec.simgrid_settings) Engine::set_config(key, value);
+        MemoryFiles files;
+        std::vector<std::pair<std::string, std::string>> trace_paths;
+        for (const std::string& trace : spec.trace_files) {
+          // Relative to the platform, since SimGrid 3.32 cannot open a trace by an absolute path.
+          trace_paths.emplace_back(TracePlaceholder(trace_paths.size()),
+                                   fmt::format("../fd/{}", files.Add(trace)));
+        }
+        const int platform = files.Add(absl::StrReplaceAll(spec.xml, trace_paths));
+        Engine::get_instance()->load_platform(fmt::format("/proc/self/fd/{}", platform));
+        then();
+      });
+}
+
+}  // namespace batchloop

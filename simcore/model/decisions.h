@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include "simcore/model/events.h"
+
+namespace batchloop {
+
+// proto/batchloop/v1/decisions.proto states the rules for each of these.
+
+struct StartJob {
+  JobIndex job{};
+  NodeList nodes;
+  std::optional<uint32_t> gpus_per_node;  // by default the job's minimum
+
+  bool operator==(const StartJob&) const = default;
+};
+
+struct ResizeJob {
+  JobIndex job{};
+  NodeList nodes;                         // the whole new allocation
+  std::optional<uint32_t> gpus_per_node;  // by default as before
+
+  bool operator==(const ResizeJob&) const = default;
+};
+
+struct AnswerRequest {
+  JobIndex job{};
+  NodeList nodes;  // the whole new allocation; empty denies the request
+  std::optional<uint32_t> gpus_per_node;
+
+  bool operator==(const AnswerRequest&) const = default;
+};
+
+struct KillJob {
+  JobIndex job{};
+
+  bool operator==(const KillJob&) const = default;
+};
+
+struct RejectJob {
+  JobIndex job{};
+
+  bool operator==(const RejectJob&) const = default;
+};
+
+struct RequeueJob {
+  JobIndex job{};
+
+  bool operator==(const RequeueJob&) const = default;
+};
+
+struct SetArguments {
+  JobIndex job{};
+  Named<double> arguments;
+
+  bool operator==(const SetArguments&) const = default;
+};
+
+struct WakeAt {
+  double time = 0;
+
+  bool operator==(const WakeAt&) const = default;
+};
+
+struct Subscribe {
+  Subscriptions subscriptions;
+
+  bool operator==(const Subscribe&) const = default;
+};
+
+using Decision = std::variant<StartJob, ResizeJob, AnswerRequest, KillJob, RejectJob, RequeueJob,
+                              SetArguments, WakeAt, Subscribe>;
+
+// The protocol's name for the decision.
+inline std::string_view NameOf(const Decision& decision) {
+  static constexpr std::string_view kNames[] = {"start",         "resize",  "answer_request",
+                                                "kill",          "reject",  "requeue",
+                                                "set_arguments", "wake_at", "subscribe"};
+  static_assert(std::size(kNames) == std::variant_size_v<Decision>);
+  return kNames[decision.index()];
+}
+
+}  // namespace batchloop

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "simcore/model/application.h"
+#include "simcore/model/ids.h"
+
+namespace batchloop {
+
+enum class JobType : uint8_t { kRigid, kMoldable, kMalleable, kEvolving, kAdaptive };
+
+// Whether the scheduler may resize the job unasked.
+constexpr bool HasSchedulingPoints(JobType type) {
+  return type == JobType::kMalleable || type == JobType::kAdaptive;
+}
+
+constexpr bool MakesRequests(JobType type) {
+  return type == JobType::kEvolving || type == JobType::kAdaptive;
+}
+
+constexpr std::string_view NameOf(JobType type) {
+  constexpr std::string_view kNames[] = {"rigid", "moldable", "malleable", "evolving", "adaptive"};
+  return kNames[Raw(type)];
+}
+
+// Both ends included.
+struct CountRange {
+  uint32_t min = 0;
+  uint32_t max = 0;
+
+  bool Contains(uint64_t count) const { return min <= count && count <= max; }
+  bool operator==(const CountRange&) const = default;
+};
+
+// A handful of values, each under a name of its own.
+template <typename Value>
+using Named = std::vector<std::pair<std::string, Value>>;
+
+template <typename Value>
+const Value* FindOrNull(const Named<Value>& values, std::string_view name) {
+  for (const auto& [key, value] : values) {
+    if (key == name) return &value;
+  }
+  return nullptr;
+}
+
+// Adds `changes` to `values`, in place of those with the same names.
+inline void Override(Named<double>& values, const Named<double>& changes) {
+  for (const auto& change : changes) {
+    std::erase_if(values, [&change](const auto& value) { return value.first == change.first; });
+    values.push_back(change);
+  }
+}
+
+// What a scheduler may know of a job.
+struct JobRequest {
+  std::string id;
+  JobType type = JobType::kRigid;
+  double submit_time = 0;
+  double walltime = kNever;
+  CountRange nodes;
+  CountRange gpus_per_node;
+  Named<double> arguments;
+  Named<std::string> text_arguments;
+  Named<std::string> attributes;
+
+  bool operator==(const JobRequest&) const = default;
+};
+
+struct Job {
+  JobRequest request;
+  // A job without an application holds its nodes for `run_time` seconds.
+  std::shared_ptr<const Application> application;
+  double run_time = 0;
+  // The text arguments that the application's formulas use, compiled.
+  Named<Formula> formula_arguments;
+  // Where in the workload's list the job stood, for messages.
+  uint32_t position = 0;
+};
+
+enum class JobOutcome : uint8_t {
+  kCompleted,
+  kWalltimeReached,
+  kKilled,
+  kRejected,
+  kFailed,  // a host or link that it used went off
+};
+
+}  // namespace batchloop

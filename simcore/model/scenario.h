@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "simcore/model/events.h"
+#include "simcore/model/job.h"
+
+namespace batchloop {
+
+enum class EngineKind : uint8_t { kFast, kSimGrid };
+
+// What to simulate, as a user states it. Files are named as the input source knows them.
+struct ScenarioSpec {
+  std::string config;    // an ElastiSim configuration
+  std::string platform;  // in place of the configuration's
+  uint32_t nodes = 0;    // a flat machine, in place of a platform
+  std::string workload;  // in place of the configuration's
+  EngineKind engine = EngineKind::kFast;
+  uint64_t seed = 0;
+  bool kill_at_request = false;  // for logs: the walltime is the request, even if the job ran longer
+  bool allow_oversubscription = false;
+  // Formula variables that no job defines, because the scheduler will.
+  std::vector<std::string> runtime_arguments;
+
+  bool operator==(const ScenarioSpec&) const = default;
+};
+
+// The rows of a log that were left out for one reason.
+struct SkippedRows {
+  std::string reason;
+  uint64_t count = 0;
+  uint64_t first_line = 0;
+
+  bool operator==(const SkippedRows&) const = default;
+};
+
+// Ties keep their order.
+inline void SortBySubmission(std::vector<Job>& jobs) {
+  const auto earlier = [](const Job& a, const Job& b) {
+    return a.request.submit_time < b.request.submit_time;
+  };
+  if (!std::is_sorted(jobs.begin(), jobs.end(), earlier)) {
+    std::stable_sort(jobs.begin(), jobs.end(), earlier);
+  }
+}
+
+struct Workload {
+  std::string file;       // for messages
+  std::vector<Job> jobs;  // in the order of submission
+  std::vector<SkippedRows> skipped;
+  uint32_t machine_size = 0;  // as a log's header gives it, or 0
+};
+
+inline constexpr const char* kJobsFile = "jobs.csv";
+inline constexpr const char* kAllocationsFile = "allocations.csv";
+inline constexpr const char* kSummaryFile = "summary.json";
+
+// Whether a result of this name stays inside its folder, and is not hidden there.
+inline bool IsPlainFileName(std::string_view name) {
+  return !name.empty() && name.size() <= 200 && name.front() != '.' &&
+         name.find('/') == std::string_view::npos && name.find('\0') == std::string_view::npos;
+}
+
+// The base names of ElastiSim's output files. One that is empty is not written.
+struct ElastiSimOutputs {
+  std::string job_statistics;
+  std::string node_utilization;
+  std::string cpu_utilization;
+  std::string gpu_utilization;
+  std::string network_activity;
+  std::string pfs_utilization;
+  std::string task_times;
+};
+
+struct Settings {
+  Subscriptions subscriptions;  // until the scheduler changes them
+  bool allow_oversubscription = false;
+  bool clip_evolving_requests = true;
+  double kill_grace_seconds = 0;
+  double sensing_interval = 0;  // 0 for no sampling
+  ElastiSimOutputs outputs;
+};
+
+// The inputs of a simulation besides its machine. It never changes once read.
+struct Scenario {
+  Workload workload;
+  Settings settings;
+  EngineKind engine = EngineKind::kFast;
+  uint64_t seed = 0;
+};
+
+}  // namespace batchloop

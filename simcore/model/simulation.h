@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "simcore/model/decisions.h"
+#include "simcore/model/events.h"
+#include "simcore/model/machine_info.h"
+#include "simcore/model/summary.h"
+
+namespace batchloop {
+
+// What is known before the first step.
+struct SimulationInfo {
+  MachineInfo machine;
+  uint64_t num_jobs = 0;
+  double start_time = 0;
+  Subscriptions subscriptions;
+  bool allow_oversubscription = false;
+  std::vector<std::string> warnings;  // about the inputs
+
+  bool operator==(const SimulationInfo&) const = default;
+};
+
+enum class RunStatus : uint8_t {
+  kRunning,
+  kFinished,  // every job has ended
+  kStalled,   // jobs remain, and without a decision nothing will happen
+};
+
+// Jobs and nodes by state.
+struct Counts {
+  uint64_t queued = 0;  // also those whose start waits for a shrink
+  uint64_t running = 0;
+  uint64_t completed = 0;
+  uint64_t killed = 0;
+  uint64_t rejected = 0;
+  uint64_t failed = 0;
+  uint32_t free_nodes = 0;
+  uint32_t allocated_nodes = 0;
+  uint32_t reserved_nodes = 0;
+
+  uint64_t ended() const { return completed + killed + rejected + failed; }
+  uint64_t& OfOutcome(JobOutcome outcome) {
+    if (outcome == JobOutcome::kCompleted) return completed;
+    if (outcome == JobOutcome::kRejected) return rejected;
+    return outcome == JobOutcome::kFailed ? failed : killed;
+  }
+  bool operator==(const Counts&) const = default;
+};
+
+struct StepReply {
+  double time = 0;
+  RunStatus status = RunStatus::kRunning;
+  std::vector<Event> events;  // all since the last reply
+  Counts counts;
+  // If subscribed to:
+  std::optional<FileSystemRates> file_system_load;
+  std::optional<double> next_event_time;  // kNever if nothing can happen
+
+  bool operator==(const StepReply&) const = default;
+};
+
+enum class JobState : uint8_t { kQueued, kStarting, kRunning, kEnded };
+
+// A job that has been submitted and has not ended.
+struct LiveJob {
+  JobIndex job{};
+  JobRequest request;
+  JobState state = JobState::kQueued;
+  double start_time = 0;  // if running
+  NodeList nodes;
+  uint32_t gpus_per_node = 0;
+  NodeList pending_nodes;  // its allocation once a decided start or resize takes effect
+  bool stopped = false;    // at a scheduling point or a request
+  uint32_t requested_nodes = 0;
+  Named<double> runtime_arguments;
+
+  bool operator==(const LiveJob&) const = default;
+};
+
+struct SimulationState {
+  double time = 0;
+  RunStatus status = RunStatus::kRunning;
+  Counts counts;
+  std::vector<LiveJob> jobs;
+  NodeSet free_nodes;
+  Subscriptions subscriptions;
+
+  bool operator==(const SimulationState&) const = default;
+};
+
+// Takes result files, one after the other.
+class ResultSink {
+ public:
+  virtual ~ResultSink() = default;
+  virtual absl::Status BeginFile(std::string_view name) = 0;
+  virtual absl::Status Append(std::string_view bytes) = 0;
+};
+
+// A simulation, in this process or on a server. Not thread-safe. Times are seconds on the clock of
+// the input.
+class Simulation {
+ public:
+  virtual ~Simulation() = default;
+
+  virtual const SimulationInfo& info() const = 0;
+
+  // Applies `decisions` now, then runs to the next subscribed event, or to `until` (kNever for no
+  // limit), and overwrites `reply`. If a decision is refused, the error names it and nothing
+  // changes.
+  virtual absl::Status Step(std::span<const Decision> decisions, double until,
+                            StepReply& reply) = 0;
+
+  virtual absl::StatusOr<SimulationState> GetState() = 0;
+
+  // May be called at any time; the tables list the jobs that have ended.
+  virtual absl::StatusOr<Summary> WriteResults(ResultSink& sink) = 0;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+#define BATCHLOOP_JOIN_TOKENS(a, b) a##b
+#define BATCHLOOP_JOIN(a, b) BATCHLOOP_JOIN_TOKENS(a, b)
+
+#define RETURN_IF_ERROR(expression)                                          \
+  do {                                                                       \
+    if (absl::Status failure = (expression); !failure.ok()) return failure; \
+  } while (false)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` is a declaration.
+#define BATCHLOOP_ASSIGN_OR_RETURN(result, target, expression) \
+  auto result = (expression);                                  \
+  if (!result.ok()) return result.status();                    \
+  target = *std::move(result)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define ASSIGN_OR_RETURN(target, expression) \
+  BATCHLOOP_ASSIGN_OR_RETURN(BATCHLOOP_JOIN(result_, __LINE__), target, expression)
+
+namespace batchloop {
+
+// A fault in a file, flag or decision: exit status 2, or INVALID_ARGUMENT over gRPC.
+template <typename... Args>
+absl::Status BadInput(fmt::format_string<Args...> format, Args&&... args) {
+  return absl::InvalidArgumentError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+inline std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }
+
+// The same failure, with the place where it happened in front.
+inline absl::Status Within(std::string_view place, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), fmt::format("{}: {}", place, MessageOf(status))};
+}
+
+}  // namespace batchloop

@@ -1,0 +1,33 @@
+#include "simcore/results/csv_file.h"
+
+#include <cmath>
+#include <iterator>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+
+namespace batchloop {
+
+std::string CsvCell(std::string_view text) {
+  std::string cell(text);
+  double number = 0;
+  if (cell.find_first_of("=+-@\t\r") == 0 && !absl::SimpleAtod(cell, &number)) cell.insert(0, "'");
+  if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
+  return '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
+}
+
+CsvFile& CsvFile::Number(double value) {
+  // Most times in a log are whole, and those print much faster as such.
+  if (value >= 0 && value < 1e15 && value == std::floor(value)) {
+    return Count(static_cast<uint64_t>(value));
+  }
+  fmt::format_to(fmt::appender(buffer_), FMT_COMPILE("{},"), value);
+  return *this;
+}
+
+void CsvFile::Flush() {
+  if (status_.ok() && buffer_.size() > 0) status_ = sink_.Append({buffer_.data(), buffer_.size()});
+  buffer_.clear();
+}
+
+}  // namespace batchloop

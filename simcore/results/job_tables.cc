@@ -1,0 +1,71 @@
+#include "simcore/results/job_tables.h"
+
+#include "simcore/results/csv_file.h"
+
+namespace batchloop {
+
+namespace {
+
+std::string_view FinalState(JobOutcome outcome) {
+  constexpr std::string_view kNames[] = {"COMPLETED_SUCCESSFULLY", "COMPLETED_WALLTIME_REACHED",
+                                         "COMPLETED_KILLED", "REJECTED", "COMPLETED_FAILED"};
+  return kNames[Raw(outcome)];
+}
+
+std::string SortedIds(const NodeList& nodes) { return ToString(NodeSet(nodes).ranges()); }
+
+void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
+  const JobRequest& request = record.job->request;
+  file.Text(request.id).Cell("w0").Number(request.submit_time).Count(request.nodes.min);
+  file.Number(request.walltime != kNever ? request.walltime : -1);
+  file.Count(record.outcome == JobOutcome::kCompleted ? 1 : 0).Cell(FinalState(record.outcome));
+  if (HasRun(record)) {
+    const double run_time = record.end - record.start;
+    const double turnaround = record.end - run.SubmissionOf(record);
+    file.Number(run.InputTime(record.start)).Number(run_time).Number(run.InputTime(record.end));
+    file.Number(record.start - run.SubmissionOf(record)).Number(turnaround);
+    if (run_time > 0) {
+      file.Number(turnaround / run_time);
+    } else {
+      file.Cell("");
+    }
+    file.Cell(SortedIds(run.history.periods[record.first_period].nodes)).Cell("-1");
+    file.Number(BoundedSlowdown(turnaround, run_time));
+  } else {
+    file.Cell(",,,,,,,,");
+  }
+  file.Cell(NameOf(request.type)).Count(request.nodes.max);
+  file.Count(record.reconfigurations).Count(record.requeues).EndRow();
+}
+
+}  // namespace
+
+absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
+  CsvFile file(sink, kJobsFile);
+  file.Cell(
+          "job_id,workload_name,submission_time,requested_number_of_resources,requested_time,"
+          "success,final_state,starting_time,execution_time,finish_time,waiting_time,"
+          "turnaround_time,stretch,allocated_resources,consumed_energy,bounded_slowdown,job_type,"
+          "max_number_of_resources,reconfigurations,requeues")
+      .EndRow();
+  for (const JobRecord& record : run.history.jobs) {
+    if (record.state == JobState::kEnded) WriteJob(run, record, file);
+  }
+  return file.Finish();
+}
+
+absl::Status WriteAllocations(const RunRecord& run, ResultSink& sink) {
+  CsvFile file(sink, kAllocationsFile);
+  file.Cell("job_id,starting_time,finish_time,number_of_resources,gpus_per_node,allocated_resources")
+      .EndRow();
+  for (const Period& period : run.history.periods) {
+    if (period.end == kNever) continue;
+    file.Text(run.history.jobs[Raw(period.job)].job->request.id);
+    file.Number(run.InputTime(period.start)).Number(run.InputTime(period.end));
+    file.Count(period.nodes.size()).Count(period.gpus_per_node);
+    file.Cell(SortedIds(period.nodes)).EndRow();
+  }
+  return file.Finish();
+}
+
+}  // namespace batchloop

@@ -1,0 +1,19 @@
+#include "simcore/results/results.h"
+
+#include "simcore/model/status.h"
+#include "simcore/results/elastisim_outputs.h"
+#include "simcore/results/job_tables.h"
+#include "simcore/results/summary_file.h"
+
+namespace batchloop {
+
+absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, ResultSink& sink) {
+  RETURN_IF_ERROR(WriteJobs(run, sink));
+  RETURN_IF_ERROR(WriteAllocations(run, sink));
+  RETURN_IF_ERROR(WriteElastiSimOutputs(run, sink));
+  Summary summary = Summarize(run);
+  RETURN_IF_ERROR(WriteSummary(run, summary, sink));
+  return summary;
+}
+
+}  // namespace batchloop

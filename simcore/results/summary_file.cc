@@ -1,0 +1,85 @@
+#include "simcore/results/summary_file.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+// Of all the files in a folder of results.
+constexpr int kFormatVersion = 1;
+
+}  // namespace
+
+Summary Summarize(const RunRecord& run) {
+  const Workload& workload = run.scenario.workload;
+  Summary summary{.jobs = workload.jobs.size(), .skipped_rows = workload.skipped};
+  for (const SkippedRows& rows : workload.skipped) summary.skipped += rows.count;
+
+  Counts counts;
+  double jobs_run = 0;
+  for (const JobRecord& record : run.history.jobs) {
+    summary.reconfigurations += record.reconfigurations;
+    if (record.state == JobState::kEnded) ++counts.OfOutcome(record.outcome);
+    if (!HasRun(record)) continue;
+    const double turnaround = record.end - run.SubmissionOf(record);
+    ++jobs_run;
+    summary.mean_waiting_time += record.start - run.SubmissionOf(record);
+    summary.mean_turnaround_time += turnaround;
+    summary.mean_bounded_slowdown += BoundedSlowdown(turnaround, record.end - record.start);
+  }
+  for (double* sum : {&summary.mean_waiting_time, &summary.mean_turnaround_time,
+                      &summary.mean_bounded_slowdown}) {
+    *sum /= std::max(1.0, jobs_run);
+  }
+  summary.completed = counts.completed;
+  summary.killed = counts.killed;
+  summary.rejected = counts.rejected;
+  summary.failed = counts.failed;
+  summary.unfinished = summary.jobs - counts.ended();
+
+  double node_seconds = 0;
+  for (const Period& period : run.history.periods) {
+    const double end = std::min(period.end, run.now);
+    node_seconds += (end - period.start) * static_cast<double>(period.nodes.size());
+    summary.makespan = std::max(summary.makespan, end - run.SubmissionOf(run.history.jobs.front()));
+  }
+  if (summary.makespan > 0) {
+    summary.utilization = node_seconds / (summary.makespan * run.machine.num_nodes());
+  }
+  return summary;
+}
+
+absl::Status WriteSummary(const RunRecord& run, const Summary& summary, ResultSink& sink) {
+  auto skipped_rows = nlohmann::ordered_json::array();
+  for (const SkippedRows& rows : summary.skipped_rows) {
+    skipped_rows.push_back(
+        {{"reason", rows.reason}, {"count", rows.count}, {"first_line", rows.first_line}});
+  }
+  const nlohmann::ordered_json json = {
+      {"format_version", kFormatVersion},
+      {"engine", run.scenario.engine == EngineKind::kFast ? "fast" : "simgrid"},
+      {"seed", run.scenario.seed},
+      {"nodes", run.machine.num_nodes()},
+      {"jobs", summary.jobs},
+      {"completed", summary.completed},
+      {"killed", summary.killed},
+      {"rejected", summary.rejected},
+      {"failed", summary.failed},
+      {"unfinished", summary.unfinished},
+      {"skipped", summary.skipped},
+      {"skipped_rows", skipped_rows},
+      {"makespan", summary.makespan},
+      {"mean_waiting_time", summary.mean_waiting_time},
+      {"mean_turnaround_time", summary.mean_turnaround_time},
+      {"mean_bounded_slowdown", summary.mean_bounded_slowdown},
+      {"utilization", summary.utilization},
+      {"reconfigurations", summary.reconfigurations}};
+  RETURN_IF_ERROR(sink.BeginFile(kSummaryFile));
+  return sink.Append(json.dump(2) + "\n");
+}
+
+}  // namespace batchloop
