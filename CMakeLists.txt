@@ -17,8 +17,8 @@ endif()
 
 # Fused multiply-adds would make results differ between processors.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
-# GCC 12 reports this wrongly inside absl::InlinedVector.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# GCC 12 reports these wrongly inside absl::InlinedVector and std::string.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 
@@ -27,4 +27,10 @@ find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
 
+find_package(nlohmann_json REQUIRED)
+find_package(Protobuf REQUIRED)
+
 add_subdirectory(simcore)
+add_subdirectory(proto)
+add_subdirectory(server)
+add_subdirectory(clients)

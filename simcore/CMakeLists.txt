@@ -1,6 +1,5 @@
 # One library for each folder, so that a dependency against the grain fails to link.
 find_package(muparser REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(simgrid REQUIRED IMPORTED_TARGET simgrid)

@@ -23,15 +23,16 @@ struct ActiveJob {
   uint32_t period = 0;
   double end_timer = kNever;
   std::optional<ApplicationRun> run;
-  bool stopped = false;    // it is in the list of stopped jobs
-  bool announced = false;  // a reply has told of that stop
-  bool delayed = false;  // its start had to wait
+  bool stopped = false;        // it is in the list of stopped jobs
+  bool announced = false;      // a reply has told of that stop
+  bool delayed = false;        // its start had to wait
   double changed_at = kNever;  // the time of its last JobResized or JobStarted
 
   const Allocation& promised() const { return pending ? *pending : held; }
 };
 
-// The active jobs, in slots that are used again, so that memory follows the machine and not the log.
+// The active jobs, in slots that are used again, so that memory follows the machine and not the
+// log.
 class ActiveJobs {
  public:
   ActiveJob& Add(JobIndex job) {

@@ -38,8 +38,8 @@ void ApplicationRun::Resume(const RunContext& context, const NodeList& nodes,
   RunReady(context);
 }
 
-void ApplicationRun::EnterProgram(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node,
-                          Entry entry) {
+void ApplicationRun::EnterProgram(const RunContext& context, const NodeList& nodes,
+                                  uint32_t gpus_per_node, Entry entry) {
   const FormulaScope scope{*job_, arguments_, static_cast<uint32_t>(nodes.size()), gpus_per_node};
   NodeSet added;
   if (entry != Entry::kStart) {
@@ -140,8 +140,7 @@ void ApplicationRun::Abandon(const RunContext& context) {
   context.engine.Cancel(index_);
 }
 
-void ApplicationRun::AddLoad(double time, Load& load,
-                             std::vector<double>& busy_gpus) const {
+void ApplicationRun::AddLoad(double time, Load& load, std::vector<double>& busy_gpus) const {
   for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
     const auto add = [&](const Action& action, double elapsed) {
       if (action.work) action.work->AddLoad(elapsed, load);
@@ -301,19 +300,21 @@ uint32_t ApplicationRun::RequestAt(const RunContext& context, Position position)
   }
   context.fault.Update(
       BadInput("job {}: {}.evolving_request: \"{}\" gives {} in iteration {}; expected {} to {}",
-               job_->request.id, phase.origin, formula.text(), wanted, position.iteration, range.min,
-               range.max));
+               job_->request.id, phase.origin, formula.text(), wanted, position.iteration,
+               range.min, range.max));
   return size;
 }
 
-bool ApplicationRun::NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const {
+bool ApplicationRun::NeedsNoStop(const RunContext& context, const Loop& loop,
+                                 uint64_t iteration) const {
   if (loop.gate == Gate::kNone) return true;
   if (loop.gate == Gate::kSchedulingPoint) {
     return !context.points_watched && !stop_wanted_;
   }
   // A request that ignores the iteration, and has just been found to ask for nothing, stays so.
   const auto variables = job_->application->phases[loop.phase].evolving_request.value().variables();
-  return (loop.lockstep || cursors_.size() == 1) && !stop_wanted_ && last_evaluated_ == Position{loop.phase, iteration} && last_evaluated_ != position_ &&
+  return (loop.lockstep || cursors_.size() == 1) && !stop_wanted_ &&
+         last_evaluated_ == Position{loop.phase, iteration} && last_evaluated_ != position_ &&
          std::find(variables.begin(), variables.end(), "phase_iteration") == variables.end();
 }
 
@@ -322,7 +323,8 @@ bool ApplicationRun::EnterBody(const RunContext& context, uint32_t cohort, const
   Frame& frame = cursor.frames.back();
   if (loop.is_phase) cursor.may_pass_gate = false;
   if (!loop.steady || (loop.starts_skewed && frame.iteration == loop.first)) return true;
-  if (loop.Boundary(cohort, frame.anchor, frame.iteration - frame.anchor_iteration) != context.now) {
+  if (loop.Boundary(cohort, frame.anchor, frame.iteration - frame.anchor_iteration) !=
+      context.now) {
     frame.anchor = context.now;
     frame.anchor_iteration = frame.iteration;
   }
@@ -365,9 +367,9 @@ void ApplicationRun::LogSkippedTasks(const RunContext& context, uint32_t cohort,
 bool ApplicationRun::LogTask(const RunContext& context, uint32_t cohort, const Task& task,
                              double end, double seconds) const {
   if (context.task_times.size() >= limits::kTaskTimes) {
-    context.fault.Update(BadInput(
-        "log_task_times: the run is past the limit of {} logged tasks; switch the log off",
-        limits::kTaskTimes));
+    context.fault.Update(
+        BadInput("log_task_times: the run is past the limit of {} logged tasks; switch the log off",
+                 limits::kTaskTimes));
     return false;
   }
   const std::shared_ptr<const Placement>& placement = program_->placement;

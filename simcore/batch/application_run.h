@@ -63,7 +63,8 @@ class ApplicationRun {
  private:
   struct Frame {
     uint64_t iteration = 0;
-    // In a steady loop, iteration `anchor_iteration` began at `anchor`, and the rest follow from it.
+    // In a steady loop, iteration `anchor_iteration` began at `anchor`, and the rest follow from
+    // it.
     double anchor = kNever;
     uint64_t anchor_iteration = 0;
   };
@@ -80,12 +81,13 @@ class ApplicationRun {
     bool may_pass_gate = true;  // no stop comes before the first iteration, or twice before one
     uint64_t skips_to = 0;      // if not 0, it is inside a steady loop until this iteration
     absl::InlinedVector<Frame, 2> frames;
-    absl::InlinedVector<Pending, kAsyncScope + 1> pending;  // by scope
+    absl::InlinedVector<Pending, kAsyncScope + 1> pending;           // by scope
     absl::InlinedVector<std::pair<const Action*, double>, 2> timed;  // with their start times
     std::vector<double> task_starts;
   };
 
-  void EnterProgram(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node, Entry entry);
+  void EnterProgram(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node,
+                    Entry entry);
   void RunReady(const RunContext& context);
   // These return whether the cohort can go on at once.
   bool Execute(const RunContext& context, uint32_t cohort);

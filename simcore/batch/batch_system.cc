@@ -63,21 +63,20 @@ double BatchSystem::ToClock(double input_time) const {
 
 void BatchSystem::Apply(const Decision& decision) {
   std::visit(
-      Overloaded{
-          [this](const StartJob& start) { jobs_.Start(start); },
-          [this](const ResizeJob& to) { jobs_.Resize(to.job, to.nodes, to.gpus_per_node); },
-          [this](const AnswerRequest& to) {
-            if (!to.nodes.empty()) jobs_.Resize(to.job, to.nodes, to.gpus_per_node);
-          },
-          [this](const KillJob& kill) { jobs_.End(kill.job, JobOutcome::kKilled); },
-          [this](const RejectJob& reject) { jobs_.End(reject.job, JobOutcome::kRejected); },
-          [this](const RequeueJob& requeue) { jobs_.Requeue(requeue.job); },
-          [this](const SetArguments& set) { jobs_.SetArguments(set.job, set.arguments); },
-          [this](const WakeAt& wake) { clock_.WakeAt(ToClock(wake.time)); },
-          [this](const Subscribe& subscribe) {
-            clock_.Subscribe(subscribe.subscriptions, jobs_.now());
-            jobs_.WatchPoints(subscribe.subscriptions.scheduling_points);
-          }},
+      Overloaded{[this](const StartJob& start) { jobs_.Start(start); },
+                 [this](const ResizeJob& to) { jobs_.Resize(to.job, to.nodes, to.gpus_per_node); },
+                 [this](const AnswerRequest& to) {
+                   if (!to.nodes.empty()) jobs_.Resize(to.job, to.nodes, to.gpus_per_node);
+                 },
+                 [this](const KillJob& kill) { jobs_.End(kill.job, JobOutcome::kKilled); },
+                 [this](const RejectJob& reject) { jobs_.End(reject.job, JobOutcome::kRejected); },
+                 [this](const RequeueJob& requeue) { jobs_.Requeue(requeue.job); },
+                 [this](const SetArguments& set) { jobs_.SetArguments(set.job, set.arguments); },
+                 [this](const WakeAt& wake) { clock_.WakeAt(ToClock(wake.time)); },
+                 [this](const Subscribe& subscribe) {
+                   clock_.Subscribe(subscribe.subscriptions, jobs_.now());
+                   jobs_.WatchPoints(subscribe.subscriptions.scheduling_points);
+                 }},
       decision);
 }
 
@@ -155,11 +154,11 @@ SimulationState BatchSystem::GetState() const {
   for (uint32_t i = 0; i < history().jobs.size(); ++i) {
     const JobRecord& record = history().jobs[i];
     if (record.state == JobState::kEnded) continue;
-    LiveJob& live = state.jobs.emplace_back(
-        LiveJob{.job = JobIndex{i},
-                .request = record.job->request,
-                .state = record.state,
-                .runtime_arguments = jobs_.RuntimeArguments(JobIndex{i})});
+    LiveJob& live =
+        state.jobs.emplace_back(LiveJob{.job = JobIndex{i},
+                                        .request = record.job->request,
+                                        .state = record.state,
+                                        .runtime_arguments = jobs_.RuntimeArguments(JobIndex{i})});
     if (record.state == JobState::kQueued) continue;
     const ActiveJob& active = jobs_.active()[live.job];
     if (record.state == JobState::kRunning) live.start_time = history().origin + record.start;

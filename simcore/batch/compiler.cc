@@ -107,7 +107,8 @@ class Compiler {
     const JobType type = scope_.job.request.type;
     Loop loop{.first = index == options_.position.phase ? options_.position.iteration : 0,
               .count = options_.phase_counts[index],
-              .is_phase = true, .phase = index};
+              .is_phase = true,
+              .phase = index};
     if (loop.first >= loop.count) return;
     if (MakesRequests(type) && phase.evolving_request) {
       loop.gate = Gate::kEvolvingRequest;
@@ -127,8 +128,9 @@ class Compiler {
   void EmitTasks(const std::vector<Task>& tasks) {
     for (const Task& task : tasks) {
       const uint32_t begin = options_.logs_tasks ? Emit({.code = OpCode::kBeginTask}) : 0;
-      std::visit([&](const auto& body) { EmitTask(body, Count(task.iterations), task.synchronized); },
-                 task.body);
+      std::visit(
+          [&](const auto& body) { EmitTask(body, Count(task.iterations), task.synchronized); },
+          task.body);
       if (options_.logs_tasks) Emit({.code = OpCode::kEndTask, .index = begin, .task = &task});
     }
   }

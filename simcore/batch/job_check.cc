@@ -43,7 +43,8 @@ class SizeCheck {
                io != nullptr && io->async ? limits::kAsyncIterations : limits::kIterations);
     if (const Amount* amount = AmountOf(task)) {
       const bool is_time = std::holds_alternative<DelayTask>(task.body);
-      CheckValue(amount->total, task.origin, AmountKey(task), is_time ? limits::kSeconds : kLargest);
+      CheckValue(amount->total, task.origin, AmountKey(task),
+                 is_time ? limits::kSeconds : kLargest);
       if (amount->spread == Spread::kVector) {
         CheckLength(amount->per_rank, scope_.num_nodes, task, AmountKey(task));
       }
@@ -56,9 +57,10 @@ class SizeCheck {
     }
     if (std::get<ComputeTask>(task.body).on_gpus && scope_.gpus_per_node > 1 &&
         !SplitsOverGpus(traffic->pattern)) {
-      status_.Update(BadInput(
-          "{}.communication_pattern: expected all_to_all or a ring, as the job has {} GPUs per node",
-          task.origin, scope_.gpus_per_node));
+      status_.Update(
+          BadInput("{}.communication_pattern: expected all_to_all or a ring, as the job has {} "
+                   "GPUs per node",
+                   task.origin, scope_.gpus_per_node));
     }
   }
 
@@ -91,10 +93,10 @@ class SizeCheck {
       return;
     }
     const bool too_large = std::isfinite(value) && value > most;
-    status_.Update(BadInput("{}.{}: \"{}\" gives {} on {} nodes; expected {}", origin, key,
-                            formula.text(), value, scope_.num_nodes,
-                            too_large ? fmt::format("at most {}", most)
-                                      : "a finite number that is not negative"));
+    status_.Update(BadInput(
+        "{}.{}: \"{}\" gives {} on {} nodes; expected {}", origin, key, formula.text(), value,
+        scope_.num_nodes,
+        too_large ? fmt::format("at most {}", most) : "a finite number that is not negative"));
   }
 
   FormulaScope scope_;

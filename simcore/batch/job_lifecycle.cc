@@ -28,8 +28,9 @@ JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario,
 }
 
 RunContext JobLifecycle::Context() {
-  return {*machine_,           scenario_->settings, *engine_, timers_,        gpu_queues_,
-          history_.task_times, fault_,              now_,     points_watched_};
+  return {*machine_,      scenario_->settings, *engine_, timers_,
+          gpu_queues_,    history_.task_times, fault_,   now_,
+          points_watched_};
 }
 
 const Named<double>& JobLifecycle::RuntimeArguments(JobIndex job) const {
@@ -361,8 +362,8 @@ void JobLifecycle::LogReservation(ActiveJob& job) {
 void JobLifecycle::SampleUntil(double end) {
   const double interval = scenario_->settings.sensing_interval;
   if (interval == 0 || !fault_.ok()) return;
-  fault_.Update(sampler_.SampleUntil(end, interval, {*machine_, *engine_, active_, gpu_queues_},
-                                     history_));
+  fault_.Update(
+      sampler_.SampleUntil(end, interval, {*machine_, *engine_, active_, gpu_queues_}, history_));
 }
 
 }  // namespace batchloop

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "simcore/batch/history.h"
 #include "simcore/batch/active_jobs.h"
+#include "simcore/batch/history.h"
 #include "simcore/batch/node_ledger.h"
 #include "simcore/batch/outbox.h"
 #include "simcore/batch/sampler.h"
@@ -96,8 +96,8 @@ class JobLifecycle {
   std::vector<JobIndex> resuming_;  // scratch
   std::vector<JobIndex> starting_;
   std::vector<JobIndex> launched_;  // and done or stopped at once
-  std::vector<JobIndex> decided_;  // started or resized in this step
-  bool may_unblock_ = false;       // nodes that a start or resize waits for may have come free
+  std::vector<JobIndex> decided_;   // started or resized in this step
+  bool may_unblock_ = false;        // nodes that a start or resize waits for may have come free
   Sampler sampler_;
 };
 

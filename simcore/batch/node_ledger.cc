@@ -3,7 +3,9 @@
 namespace batchloop {
 
 NodeLedger::NodeLedger(uint32_t num_nodes, bool shared)
-    : num_nodes_(num_nodes), available_(NodeRange{0, num_nodes}), holders_(shared ? num_nodes : 0) {}
+    : num_nodes_(num_nodes),
+      available_(NodeRange{0, num_nodes}),
+      holders_(shared ? num_nodes : 0) {}
 
 void NodeLedger::Promise(const NodeSet& held, const NodeSet& before, const NodeSet& after) {
   if (!holders_.empty()) return;

@@ -8,7 +8,8 @@
 namespace batchloop {
 
 // Which nodes are held, and which are promised. A job's promise is the allocation that it will have
-// once all decisions have taken effect; it differs from what it holds while a start or resize waits.
+// once all decisions have taken effect; it differs from what it holds while a start or resize
+// waits.
 class NodeLedger {
  public:
   // Where nodes are `shared`, promises bind nobody.

@@ -20,15 +20,14 @@ bool IsSubscribed(const Event& event, const Subscriptions& to) {
 
 // The kind's place within an instant, and the job.
 std::pair<int, JobIndex> PlaceOf(const Event& event) {
-  return std::visit(
-      Overloaded{[](const JobEnded& what) { return std::pair(0, what.job); },
-                 [](const JobResized& what) { return std::pair(1, what.job); },
-                 [](const JobStarted& what) { return std::pair(2, what.job); },
-                 [](const ResizeRequested& what) { return std::pair(3, what.job); },
-                 [](const SchedulingPoint& what) { return std::pair(3, what.job); },
-                 [](const JobSubmitted& what) { return std::pair(4, what.job); },
-                 [](const WakeUp&) { return std::pair(5, JobIndex{}); }},
-      event.what);
+  return std::visit(Overloaded{[](const JobEnded& what) { return std::pair(0, what.job); },
+                               [](const JobResized& what) { return std::pair(1, what.job); },
+                               [](const JobStarted& what) { return std::pair(2, what.job); },
+                               [](const ResizeRequested& what) { return std::pair(3, what.job); },
+                               [](const SchedulingPoint& what) { return std::pair(3, what.job); },
+                               [](const JobSubmitted& what) { return std::pair(4, what.job); },
+                               [](const WakeUp&) { return std::pair(5, JobIndex{}); }},
+                    event.what);
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "simcore/batch/history.h"
 #include "simcore/batch/active_jobs.h"
+#include "simcore/batch/history.h"
 
 namespace batchloop {
 

@@ -11,8 +11,8 @@ namespace batchloop {
 // Decides whether a loop that has just been compiled is steady, and if so, times it.
 void MeasureLoop(Program& program, Loop& loop);
 
-// Visits each action that the cohort has under way, `elapsed` seconds after an iteration began, with
-// the seconds since that action's start.
+// Visits each action that the cohort has under way, `elapsed` seconds after an iteration began,
+// with the seconds since that action's start.
 void ForEachActionAt(const Program& program, const Loop& loop, uint32_t cohort, double elapsed,
                      absl::FunctionRef<void(const Action&, double)> visit);
 

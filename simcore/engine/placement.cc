@@ -74,8 +74,12 @@ class Sorter {
     const auto odd = [&](TeamId team) {
       return traits_.splits_even_and_odd && (NextRank(team) + offset) % 2 == 1;
     };
-    const Key key{run.kind, by_sender_ ? run.sender_group : 0, by_receiver_ ? run.receiver_group : 0,
-                  added,    odd(TeamId::kAll),                 added && odd(TeamId::kAdded)};
+    const Key key{run.kind,
+                  by_sender_ ? run.sender_group : 0,
+                  by_receiver_ ? run.receiver_group : 0,
+                  added,
+                  odd(TeamId::kAll),
+                  added && odd(TeamId::kAdded)};
     const auto [entry, is_new] = cohorts_.try_emplace(key);
     if (is_new) entry->second = NewCohort(first, run, added, offset);
     return entry->second;

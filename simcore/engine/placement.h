@@ -26,7 +26,7 @@ struct NodeStride {
 struct Cohort {
   uint32_t size = 0;
   bool added = false;
-  HostId host{};                // of its first member
+  HostId host{};  // of its first member
   const HostKind* kind = nullptr;
   std::array<Rank, 2> ranks{};  // of its first member, in each team
   absl::InlinedVector<NodeStride, 2> members;

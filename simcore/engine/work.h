@@ -8,7 +8,8 @@
 
 namespace batchloop {
 
-// What an engine is asked to time. Unless stated otherwise, each rank of `cohort` does it by itself.
+// What an engine is asked to time. Unless stated otherwise, each rank of `cohort` does it by
+// itself.
 
 struct CpuWork {
   uint32_t cohort = 0;

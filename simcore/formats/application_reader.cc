@@ -22,15 +22,20 @@ enum class TaskType : uint8_t {
   kBbWrite,
   kSequence,
 };
-constexpr std::string_view kTaskTypes[] = {"idle",      "busy_wait", "cpu",      "gpu",     "pfs_read",
-                                           "pfs_write", "bb_read",   "bb_write", "sequence"};
+constexpr std::string_view kTaskTypes[] = {
+    "idle", "busy_wait", "cpu", "gpu", "pfs_read", "pfs_write", "bb_read", "bb_write", "sequence"};
 
 // In the order of their enums; "total" is another name for "all_ranks".
 constexpr std::string_view kSpreads[] = {"uniform",   "all_ranks", "root_only", "even_ranks",
                                          "odd_ranks", "vector",    "total"};
-constexpr std::string_view kTrafficPatterns[] = {
-    "all_to_all", "gather",         "scatter",                "master_worker",
-    "ring",       "ring_clockwise", "ring_counter_clockwise", "matrix"};
+constexpr std::string_view kTrafficPatterns[] = {"all_to_all",
+                                                 "gather",
+                                                 "scatter",
+                                                 "master_worker",
+                                                 "ring",
+                                                 "ring_clockwise",
+                                                 "ring_counter_clockwise",
+                                                 "matrix"};
 
 class Reader {
  public:

@@ -37,7 +37,8 @@ class Findings {
 
 class JsonDocument;
 
-// A value, or the lack of one, that knows its path. It must not outlive the value that it came from.
+// A value, or the lack of one, that knows its path. It must not outlive the value that it came
+// from.
 class JsonValue {
  public:
   bool present() const;  // null counts as absent

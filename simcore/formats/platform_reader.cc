@@ -24,9 +24,8 @@ constexpr std::string_view kSettings[] = {kWindowSetting, "network/loopback-bw",
                                           "network/loopback-lat"};
 
 // Attributes whose values SimGrid wants in capitals.
-constexpr std::string_view kUpperCaseAttributes[] = {"topology",    "sharing_policy",
-                                                     "symmetrical", "bb_sharing_policy",
-                                                     "direction",   "kind"};
+constexpr std::string_view kUpperCaseAttributes[] = {
+    "topology", "sharing_policy", "symmetrical", "bb_sharing_policy", "direction", "kind"};
 constexpr std::string_view kRoutings[] = {"Full",    "Floyd",   "Dijkstra", "DijkstraCache",
                                           "Cluster", "Vivaldi", "None",     "Wifi"};
 
@@ -36,7 +35,8 @@ bool Has(const Words& words, std::string_view word) {
 }
 
 std::string Escape(const std::string& text) {
-  return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
+  return absl::StrReplaceAll(text,
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
 // Checks the document and writes it again in the one form that SimGrid's parser is sure to take.

@@ -9,8 +9,8 @@
 
 namespace batchloop {
 
-// Reads a SimGrid platform and the trace files that it names, without SimGrid. `spec` comes with the
-// settings that are not in the file: the order of nodes and the file system's links.
+// Reads a SimGrid platform and the trace files that it names, without SimGrid. `spec` comes with
+// the settings that are not in the file: the order of nodes and the file system's links.
 absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& findings,
                           PlatformSpec& spec);
 

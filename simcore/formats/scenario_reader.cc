@@ -75,7 +75,8 @@ class Reader {
 
   absl::StatusOr<Workload> ReadWorkload() {
     if (spec_.workload.empty() && config_.jobs_file.empty()) {
-      if (config_.file.empty()) return BadInput("expected a workload or an ElastiSim configuration");
+      if (config_.file.empty())
+        return BadInput("expected a workload or an ElastiSim configuration");
       return BadInput("{}: jobs_file: expected a file name, found nothing", config_.file);
     }
     ASSIGN_OR_RETURN(const InputFile file, Open(spec_.workload, config_.jobs_file, "jobs_file"));

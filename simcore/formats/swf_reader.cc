@@ -105,7 +105,8 @@ class Reader {
     }
     if (separator_ == 0) {
       return BadInput(
-          "{}: found no jobs; expected an SWF log, with {} numbers in a row, or an ElastiSim job list",
+          "{}: found no jobs; expected an SWF log, with {} numbers in a row, or an ElastiSim job "
+          "list",
           workload_.file, kStandardFields);
     }
     workload_.machine_size = max_processors_ > 0 ? max_processors_ : max_nodes_;
@@ -171,7 +172,8 @@ class Reader {
   absl::Status SkipTitle(std::string_view line) {
     const Row row = Split(line, kBlanks);
     if (row.count > 2 && row.Numbers() == row.count) {
-      return BadInput("expected {} fields, found {} in {}", kStandardFields, row.count, Quoted(line));
+      return BadInput("expected {} fields, found {} in {}", kStandardFields, row.count,
+                      Quoted(line));
     }
     if (findings_.WantsWarning("title")) {
       findings_.Warn(fmt::format("{}:{}: text above the first job is ignored: {}", workload_.file,

@@ -10,7 +10,13 @@
 namespace batchloop {
 
 // Which of the sampled figures a link's load goes into.
-enum class LinkRole : uint8_t { kNetwork, kFileSystemRead, kFileSystemWrite, kFileSystemBoth, kUnsampled };
+enum class LinkRole : uint8_t {
+  kNetwork,
+  kFileSystemRead,
+  kFileSystemWrite,
+  kFileSystemBoth,
+  kUnsampled
+};
 
 // A link that traffic between any hosts may cross.
 struct Link {

@@ -42,9 +42,8 @@ class MemoryFiles {
 
 // Puts the user's file and line in place of those of the copy that SimGrid read.
 std::string Locate(const PlatformSpec& spec, const std::string& words) {
-  const std::regex place(
-      R"((Parse error (at|in) )?/proc/self/fd/\d+(:(\d+))?:? *|)"
-      R"(Invalid XML \((XML input line (\d+), )?state \d+\): *)");
+  const std::regex place(R"((Parse error (at|in) )?/proc/self/fd/\d+(:(\d+))?:? *|)"
+                         R"(Invalid XML \((XML input line (\d+), )?state \d+\): *)");
   size_t line = 0;
   for (auto match = std::sregex_iterator(words.begin(), words.end(), place);
        match != std::sregex_iterator(); ++match) {

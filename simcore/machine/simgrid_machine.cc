@@ -63,10 +63,9 @@ class Survey {
       return spec_.text_order ? a->get_name() < b->get_name()
                               : NaturalLess(a->get_name(), b->get_name());
     });
-    const auto others =
-        std::stable_partition(hosts_.begin(), hosts_.end(), [](const s4u::Host* host) {
-          return ReadRole(*host) == HostRole::kNode;
-        });
+    const auto others = std::stable_partition(
+        hosts_.begin(), hosts_.end(),
+        [](const s4u::Host* host) { return ReadRole(*host) == HostRole::kNode; });
     parts_.num_nodes = others - hosts_.begin();
     if (parts_.num_nodes == 0) {
       throw std::invalid_argument("expected a host that is neither batch_system nor pfs_host");
@@ -109,8 +108,8 @@ class Survey {
     for (const std::string& name : names) {
       const s4u::Link* link = s4u::Engine::get_instance()->link_by_name_or_null(name);
       if (link == nullptr) {
-        throw std::invalid_argument(fmt::format(
-            "expected a link \"{}\", which the configuration names in {}", name, key));
+        throw std::invalid_argument(
+            fmt::format("expected a link \"{}\", which the configuration names in {}", name, key));
       }
       const auto [entry, added] = roles.emplace(link, role);
       if (entry->second != role) entry->second = LinkRole::kFileSystemBoth;

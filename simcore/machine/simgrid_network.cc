@@ -70,8 +70,9 @@ absl::StatusOr<Route> SimGridNetwork::Trace(HostId from, HostId to) {
 
 size_t SimGridNetwork::CountNetworkLinks() {
   const Links all = s4u::Engine::get_instance()->get_all_links();
-  return std::count_if(all.begin(), all.end(),
-                       [this](const s4u::Link* link) { return RoleOf(link) == LinkRole::kNetwork; });
+  return std::count_if(all.begin(), all.end(), [this](const s4u::Link* link) {
+    return RoleOf(link) == LinkRole::kNetwork;
+  });
 }
 
 LinkRole SimGridNetwork::RoleOf(const s4u::Link* link) const {

@@ -23,13 +23,20 @@ namespace {
 void DefineWhatMuparserLacks(mu::Parser& parser) {
   parser.DefineOprt(
       "%", +[](double a, double b) { return std::fmod(a, b); }, mu::prMUL_DIV, mu::oaLEFT, true);
-  parser.DefineFun("floor", +[](double x) { return std::floor(x); });
-  parser.DefineFun("ceil", +[](double x) { return std::ceil(x); });
-  parser.DefineFun("round", +[](double x) { return std::round(x); });
-  parser.DefineFun("trunc", +[](double x) { return std::trunc(x); });
-  parser.DefineFun("pow", +[](double x, double y) { return std::pow(x, y); });
-  parser.DefineFun("not", +[](double x) { return x == 0 ? 1.0 : 0.0; });
-  parser.DefineFun("if", +[](double test, double yes, double no) { return test != 0 ? yes : no; });
+  parser.DefineFun(
+      "floor", +[](double x) { return std::floor(x); });
+  parser.DefineFun(
+      "ceil", +[](double x) { return std::ceil(x); });
+  parser.DefineFun(
+      "round", +[](double x) { return std::round(x); });
+  parser.DefineFun(
+      "trunc", +[](double x) { return std::trunc(x); });
+  parser.DefineFun(
+      "pow", +[](double x, double y) { return std::pow(x, y); });
+  parser.DefineFun(
+      "not", +[](double x) { return x == 0 ? 1.0 : 0.0; });
+  parser.DefineFun(
+      "if", +[](double test, double yes, double no) { return test != 0 ? yes : no; });
   parser.DefineFun(
       "clamp", +[](double low, double x, double high) { return std::max(low, std::min(x, high)); });
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-
 namespace batchloop {
 
 // Joins lambdas into one visitor for std::visit.

@@ -25,7 +25,7 @@ struct PlatformSpec {
   std::string file;  // for messages
   // One tag on each line. A trace file's name is replaced by TracePlaceholder(its index).
   std::string xml;
-  std::vector<uint32_t> source_lines;  // for each line of `xml`, the line of `file`
+  std::vector<uint32_t> source_lines;    // for each line of `xml`, the line of `file`
   std::vector<std::string> trace_files;  // their content
   std::string first_trace;               // where the platform first varies with time, or empty
   std::map<std::string, double> simgrid_settings;
@@ -39,9 +39,10 @@ struct PlatformSpec {
   bool operator==(const PlatformSpec&) const = default;
 };
 
+// The same for equal platforms, in every process of one build.
+uint64_t Fingerprint(const PlatformSpec& spec);
+
 // Cannot occur in escaped XML.
-inline std::string TracePlaceholder(size_t index) {
-  return "<<" + std::to_string(index) + ">>";
-}
+inline std::string TracePlaceholder(size_t index) { return "<<" + std::to_string(index) + ">>"; }
 
 }  // namespace batchloop

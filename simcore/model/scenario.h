@@ -21,7 +21,8 @@ struct ScenarioSpec {
   std::string workload;  // in place of the configuration's
   EngineKind engine = EngineKind::kFast;
   uint64_t seed = 0;
-  bool kill_at_request = false;  // for logs: the walltime is the request, even if the job ran longer
+  bool kill_at_request =
+      false;  // for logs: the walltime is the request, even if the job ran longer
   bool allow_oversubscription = false;
   // Formula variables that no job defines, because the scheduler will.
   std::vector<std::string> runtime_arguments;

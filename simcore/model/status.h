@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -12,8 +14,8 @@
 #define BATCHLOOP_JOIN_TOKENS(a, b) a##b
 #define BATCHLOOP_JOIN(a, b) BATCHLOOP_JOIN_TOKENS(a, b)
 
-#define RETURN_IF_ERROR(expression)                                          \
-  do {                                                                       \
+#define RETURN_IF_ERROR(expression)                                         \
+  do {                                                                      \
     if (absl::Status failure = (expression); !failure.ok()) return failure; \
   } while (false)
 
@@ -33,6 +35,16 @@ namespace batchloop {
 template <typename... Args>
 absl::Status BadInput(fmt::format_string<Args...> format, Args&&... args) {
   return absl::InvalidArgumentError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+// A failed system call, with the `errno` that it set.
+template <typename... Args>
+absl::Status SystemError(int error, fmt::format_string<Args...> format, Args&&... args) {
+  const bool exhausted = error == ENOSPC || error == EDQUOT || error == EFBIG || error == ENOMEM ||
+                         error == EMFILE || error == EAGAIN;
+  return {exhausted ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
+          fmt::format(format, std::forward<Args>(args)...) + ": " +
+              std::generic_category().message(error)};
 }
 
 inline std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }

@@ -10,8 +10,8 @@
 
 namespace batchloop {
 
-// A policy's picture of the simulation, kept up from the events. Each action changes the picture and
-// adds the decision that brings it about. Actions give out the lowest free ids.
+// A policy's picture of the simulation, kept up from the events. Each action changes the picture
+// and adds the decision that brings it about. Actions give out the lowest free ids.
 class ClusterView {
  public:
   struct Job {

@@ -32,7 +32,8 @@ void StartInOrder(ClusterView& view) {
 
 void GrantIfPossible(const ResizeRequested& request, ClusterView& view) {
   const ClusterView::Job& job = view.job(request.job);
-  if (request.num_nodes <= job.nodes.size() + view.FreeNodes(job.gpus_per_node)) view.Grant(request);
+  if (request.num_nodes <= job.nodes.size() + view.FreeNodes(job.gpus_per_node))
+    view.Grant(request);
 }
 
 void ScheduleFirstComeFirstServed(const StepReply& reply, ClusterView& view) {

@@ -87,9 +87,8 @@ void WriteNodeSamples(const RunRecord& run, const NodeNames& names, CsvFile& fil
 }
 
 void WriteCpuUtilization(const RunRecord& run, const NodeNames& names, CsvFile& file) {
-  WriteNodeSamples(run, names, file, &Sample::busy_cores, [](double cores, const HostKind&) {
-    return fmt::format("{:.6f}", cores);
-  });
+  WriteNodeSamples(run, names, file, &Sample::busy_cores,
+                   [](double cores, const HostKind&) { return fmt::format("{:.6f}", cores); });
 }
 
 void WriteGpuUtilization(const RunRecord& run, const NodeNames& names, CsvFile& file) {

@@ -56,7 +56,8 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
 
 absl::Status WriteAllocations(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kAllocationsFile);
-  file.Cell("job_id,starting_time,finish_time,number_of_resources,gpus_per_node,allocated_resources")
+  file.Cell(
+          "job_id,starting_time,finish_time,number_of_resources,gpus_per_node,allocated_resources")
       .EndRow();
   for (const Period& period : run.history.periods) {
     if (period.end == kNever) continue;

@@ -18,7 +18,8 @@ struct NodeState {
   bool operator==(const NodeState&) const = default;
 
   void Apply(const NodeChange& change) {
-    Jobs& jobs = change.kind == Kind::kAcquire || change.kind == Kind::kRelease ? running : expected;
+    Jobs& jobs =
+        change.kind == Kind::kAcquire || change.kind == Kind::kRelease ? running : expected;
     if (change.kind == Kind::kAcquire || change.kind == Kind::kReserve) {
       jobs.push_back(change.job);
     } else {

@@ -52,7 +52,8 @@ void Sharing::Solve(std::span<Claim> claims, std::span<const double> capacities)
       if (claim->rate + raise == claim->rate) claim->bound = claim->rate;
     }
     std::erase_if(unfinished_, [&](const Claim* claim) {
-      if (claim->rate < claim->bound && std::none_of(claim->uses.begin(), claim->uses.end(), used_up)) {
+      if (claim->rate < claim->bound &&
+          std::none_of(claim->uses.begin(), claim->uses.end(), used_up)) {
         return false;
       }
       for (const Use& use : claim->uses) offers_[use.resource].users -= use.count;

@@ -25,48 +25,48 @@ SimGridWork::SimGridWork(const SimGridNetwork& network, const Placement& placeme
     }
   };
 
-  std::visit(
-      Overloaded{
-          [&](const CpuWork& cpu) {
-            const Cohort& rank = placement.cohorts[cpu.cohort];
-            add_host(rank.host);
-            flops[0] = cpu.core_seconds * rank.kind->flops_per_second;
-          },
-          [&](const DiskWork& access) {
-            const Cohort& rank = placement.cohorts[access.cohort];
-            add_host(rank.host);
-            disk_access = access;
-            disk = rank.kind->burst_buffer.value();
-          },
-          [&](const FileWork& file) {
-            const Cohort& rank = placement.cohorts[file.cohort];
-            add_host(rank.host);
-            for (const HostId server : rank.kind->file_servers) add_host(server);
-            set_star(0, file.direction, file.bytes / static_cast<double>(hosts.size() - 1));
-          },
-          [&](const StripeWork& stripe) {
-            add_team(stripe.team);
-            const auto& cohorts = placement.team(stripe.team).cohorts;
-            for (size_t i = 0; i < cohorts.size(); ++i) {
-              const BurstBuffer& buffer = placement.cohorts[cohorts[i]].kind->burst_buffer.value();
-              flops[i] = buffer.flops_per_byte * stripe.part_bytes;
-            }
-            set_star(Raw(placement.cohorts[stripe.cohort].rank(stripe.team)), stripe.direction,
-                     stripe.part_bytes);
-          },
-          [&](const TrafficWork& traffic) {
-            add_team(traffic.team);
-            std::copy(traffic.flops.begin(), traffic.flops.end(), flops.begin());
-            bytes.assign(traffic.matrix.begin(), traffic.matrix.end());
-            if (!bytes.empty()) return;
-            const auto n = static_cast<uint32_t>(hosts.size());
-            for (uint32_t from = 0; from < n; ++from) {
-              for (uint32_t to = 0; to < n; ++to) {
-                bytes.push_back(traffic.pairs.Between(Rank{from}, Rank{to}, n));
-              }
-            }
-          }},
-      work);
+  std::visit(Overloaded{[&](const CpuWork& cpu) {
+                          const Cohort& rank = placement.cohorts[cpu.cohort];
+                          add_host(rank.host);
+                          flops[0] = cpu.core_seconds * rank.kind->flops_per_second;
+                        },
+                        [&](const DiskWork& access) {
+                          const Cohort& rank = placement.cohorts[access.cohort];
+                          add_host(rank.host);
+                          disk_access = access;
+                          disk = rank.kind->burst_buffer.value();
+                        },
+                        [&](const FileWork& file) {
+                          const Cohort& rank = placement.cohorts[file.cohort];
+                          add_host(rank.host);
+                          for (const HostId server : rank.kind->file_servers) add_host(server);
+                          set_star(0, file.direction,
+                                   file.bytes / static_cast<double>(hosts.size() - 1));
+                        },
+                        [&](const StripeWork& stripe) {
+                          add_team(stripe.team);
+                          const auto& cohorts = placement.team(stripe.team).cohorts;
+                          for (size_t i = 0; i < cohorts.size(); ++i) {
+                            const BurstBuffer& buffer =
+                                placement.cohorts[cohorts[i]].kind->burst_buffer.value();
+                            flops[i] = buffer.flops_per_byte * stripe.part_bytes;
+                          }
+                          set_star(Raw(placement.cohorts[stripe.cohort].rank(stripe.team)),
+                                   stripe.direction, stripe.part_bytes);
+                        },
+                        [&](const TrafficWork& traffic) {
+                          add_team(traffic.team);
+                          std::copy(traffic.flops.begin(), traffic.flops.end(), flops.begin());
+                          bytes.assign(traffic.matrix.begin(), traffic.matrix.end());
+                          if (!bytes.empty()) return;
+                          const auto n = static_cast<uint32_t>(hosts.size());
+                          for (uint32_t from = 0; from < n; ++from) {
+                            for (uint32_t to = 0; to < n; ++to) {
+                              bytes.push_back(traffic.pairs.Between(Rank{from}, Rank{to}, n));
+                            }
+                          }
+                        }},
+             work);
 }
 
 }  // namespace batchloop

@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy against their targets. docs/performance.md gives the method."""

@@ -1,0 +1,76 @@
+"""Whole runs in process, against the recorded CPU times of the peers."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.accuracy import Check, summary_matches, times_match
+from bench.measure import DATA, ROOT, Figure, median_run
+
+
+@dataclass(frozen=True)
+class Workload:
+    arguments: list[str | Path]
+    checks: list[Check]
+    target_seconds: float
+    peer_seconds: float | None = None
+
+    def __call__(self) -> Iterator[Figure]:
+        with tempfile.TemporaryDirectory() as out:
+            cost = median_run(["run", *self.arguments, "--out", out])
+            seconds = cost.cpu_seconds
+            yield Figure(
+                "CPU time",
+                f"{seconds:.3f} s",
+                f"{self.target_seconds:.3f} s",
+                seconds <= self.target_seconds,
+            )
+            if self.peer_seconds:
+                ratio = self.peer_seconds / seconds
+                yield Figure(f"against the recorded {self.peer_seconds} s", f"{ratio:,.0f}x")
+            yield Figure("peak memory", f"{cost.peak_megabytes:.0f} MB")
+            yield from (check(Path(out)) for check in self.checks)
+
+
+def _elastisim(config: Path, peer_seconds: float, speedup: float, *checks: Check) -> Workload:
+    arguments: list[str | Path] = [config, "--policy", "fcfs-grow"]
+    return Workload(arguments, list(checks), peer_seconds / speedup, peer_seconds)
+
+
+_EXAMPLE = DATA / "benchmarks/elastisim-example"
+_WAGOMU = DATA / "benchmarks/wagomu-malleable"
+_CIRRUS = DATA / "benchmarks/cirrus"
+
+WORKLOADS = {
+    "elastisim-example": _elastisim(
+        _EXAMPLE / "data/input/no-sensing.json",
+        4.9,
+        25,
+        times_match(_EXAMPLE / "expected.csv", 1e-5, first_jobs=60),
+        summary_matches("mean_waiting_time", 24588, 0.02),
+    ),
+    "fat-tree-1024": _elastisim(
+        ROOT / "bench/fat-tree-1024/config.json",
+        37,
+        30,
+        summary_matches("mean_turnaround_time", 1054.9, 0.02),
+    ),
+    "wagomu-malleable": _elastisim(
+        _WAGOMU / "data/input/configuration.json",
+        312,
+        1000,
+        times_match(_WAGOMU / "expected.csv", 1e-6),
+    ),
+    "cirrus": _elastisim(
+        _CIRRUS / "data/input/configuration.json",
+        1130,
+        1000,
+        times_match(_CIRRUS / "expected.csv", 1e-6),
+    ),
+    "curie": Workload(
+        ["--workload", DATA / "traces/CEA-Curie-2011-2.1-cln.swf.gz", "--policy", "easy"],
+        [summary_matches("mean_waiting_time", 1488.9795, 1e-5)],
+        target_seconds=3,
+    ),
+}

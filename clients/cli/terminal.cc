@@ -1,0 +1,89 @@
+#include "clients/cli/terminal.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cmath>
+
+namespace batchloop {
+namespace {
+
+constexpr std::chrono::milliseconds kDrawInterval(100);
+constexpr const char* kClearLine = "\r\x1b[K";
+
+size_t TerminalWidth() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void PrintRow(std::string_view label, const std::string& text) {
+  fmt::print("{:<18}{}\n", label, text);
+}
+
+void PrintSeconds(std::string_view label, double seconds) {
+  PrintRow(label, seconds < 60 ? DescribeDuration(seconds)
+                               : fmt::format("{:.1f} s ({})", seconds, DescribeDuration(seconds)));
+}
+
+}  // namespace
+
+std::string DescribeDuration(double seconds) {
+  if (seconds < 60) return fmt::format("{:.4g} s", seconds);
+  const auto whole = static_cast<uint64_t>(std::min(std::round(seconds), 1e18));
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  if (whole < 86400) return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+  return fmt::format("{} d {:02} h", whole / 86400, whole / 3600 % 24);
+}
+
+ProgressLine::ProgressLine(const SimulationInfo& info)
+    : info_(info),
+      enabled_(isatty(STDERR_FILENO) != 0),
+      next_draw_(std::chrono::steady_clock::now() + kDrawInterval) {}
+
+ProgressLine::~ProgressLine() {
+  if (drawn_) std::fputs(kClearLine, stderr);
+}
+
+void ProgressLine::Update(const StepReply& reply) {
+  if (!enabled_ || std::chrono::steady_clock::now() < next_draw_) return;
+  next_draw_ = std::chrono::steady_clock::now() + kDrawInterval;
+  drawn_ = true;
+  const Counts& counts = reply.counts;
+  const std::string line = fmt::format(
+      "{:3}%  {} of {} jobs ended, {} running, {} queued, {} simulated",
+      100 * counts.ended() / std::max<uint64_t>(info_.num_jobs, 1), counts.ended(), info_.num_jobs,
+      counts.running, counts.queued, DescribeDuration(reply.time - info_.start_time));
+  fmt::print(stderr, "{}{}", kClearLine, line.substr(0, TerminalWidth() - 1));
+}
+
+void PrintWarnings(const SimulationInfo& info) {
+  for (const std::string& warning : info.warnings) {
+    fmt::print(stderr, "batchloop: warning: {}\n", warning);
+  }
+}
+
+void PrintSummary(const Summary& summary, const std::string& folder,
+                  const std::vector<std::string>& files) {
+  std::string jobs = fmt::format("{}: {} completed", summary.jobs, summary.completed);
+  for (const auto& [count, state] :
+       {std::pair(summary.killed, "killed"), std::pair(summary.rejected, "rejected"),
+        std::pair(summary.failed, "failed"), std::pair(summary.unfinished, "unfinished")}) {
+    if (count > 0) jobs += fmt::format(", {} {}", count, state);
+  }
+  PrintRow("Jobs", jobs);
+  for (const SkippedRows& rows : summary.skipped_rows) {
+    PrintRow("Skipped rows",
+             fmt::format("{}: {} (first on line {})", rows.count, rows.reason, rows.first_line));
+  }
+  PrintSeconds("Makespan", summary.makespan);
+  PrintSeconds("Mean wait", summary.mean_waiting_time);
+  PrintSeconds("Mean turnaround", summary.mean_turnaround_time);
+  PrintRow("Bounded slowdown", fmt::format("{:.2f}", summary.mean_bounded_slowdown));
+  PrintRow("Utilization", fmt::format("{:.1f}%", 100 * summary.utilization));
+  if (summary.reconfigurations > 0)
+    PrintRow("Reconfigurations", std::to_string(summary.reconfigurations));
+  PrintRow("Results", fmt::format("{} ({})", folder, fmt::join(files, ", ")));
+}
+
+}  // namespace batchloop

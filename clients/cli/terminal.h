@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "simcore/model/simulation.h"
+
+namespace batchloop {
+
+// Such as "42.5 s", "3 h 07 min" or "12 d 04 h".
+std::string DescribeDuration(double seconds);
+
+// One line on standard error that is drawn again as the run goes on. Off a terminal it draws
+// nothing.
+class ProgressLine {
+ public:
+  explicit ProgressLine(const SimulationInfo& info);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  void Update(const StepReply& reply);
+
+ private:
+  const SimulationInfo& info_;
+  bool enabled_;
+  bool drawn_ = false;
+  std::chrono::steady_clock::time_point next_draw_;
+};
+
+void PrintWarnings(const SimulationInfo& info);
+void PrintSummary(const Summary& summary, const std::string& folder,
+                  const std::vector<std::string>& files);
+
+}  // namespace batchloop

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+
+namespace batchloop {
+
+using LogFields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+// These write one line of JSON to standard error. Thread-safe.
+void LogInfo(std::string_view event, LogFields fields = {});
+void LogError(std::string_view event, LogFields fields = {});
+
+}  // namespace batchloop

@@ -1,0 +1,65 @@
+#include "server/hosting/worker_pool.h"
+
+#include "simcore/model/status.h"
+
+namespace batchloop {
+namespace {
+
+// A worker that stays spares the next simulation the loading of its machine.
+constexpr size_t kIdleWorkers = 4;
+
+}  // namespace
+
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const std::string& machine) {
+  const std::lock_guard lock(mutex_);
+  auto least_used = entries_.end();
+  size_t workers = 0;
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    if (entry->dedicated || entry->machine != machine || !entry->process->alive()) continue;
+    if (workers++ == 0 || entry->leases < least_used->leases) least_used = entry;
+  }
+  if (workers > 0 && (least_used->leases == 0 || workers >= options_.workers_per_machine)) {
+    return LeaseOf(least_used);
+  }
+  return Spawn(machine, false);
+}
+
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Dedicate() {
+  const std::lock_guard lock(mutex_);
+  return Spawn("", true);
+}
+
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine, bool dedicated) {
+  if (closed_) return absl::UnavailableError("the server is shutting down");
+  ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> process, WorkerProcess::Spawn(options_.program));
+  entries_.push_front({std::move(process), machine, dedicated});
+  return LeaseOf(entries_.begin());
+}
+
+WorkerPool::Lease WorkerPool::LeaseOf(Entries::iterator entry) {
+  ++entry->leases;
+  return {entry->process.get(), [this, entry](WorkerProcess* /*process*/) { Return(entry); }};
+}
+
+void WorkerPool::Return(Entries::iterator entry) {
+  Entries retired;  // reaped after the lock is given up
+  const std::lock_guard lock(mutex_);
+  --entry->leases;
+  entries_.splice(entries_.begin(), entries_, entry);
+  size_t idle = 0;
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto other = next++;
+    if (other->leases == 0 &&
+        (other->dedicated || !other->process->alive() || ++idle > kIdleWorkers)) {
+      retired.splice(retired.end(), entries_, other);
+    }
+  }
+}
+
+void WorkerPool::KillAll() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  for (const Entry& entry : entries_) entry.process->Kill();
+}
+
+}  // namespace batchloop

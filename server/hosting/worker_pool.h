@@ -1,0 +1,53 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/hosting/worker_process.h"
+
+namespace batchloop {
+
+// Hands out workers by the machine that they hold. Thread-safe.
+class WorkerPool {
+ public:
+  // The worker is in use until the last copy of this is gone. It must not outlive the pool.
+  using Lease = std::shared_ptr<WorkerProcess>;
+
+  struct Options {
+    std::string program = "/proc/self/exe";
+    // The simulations of one machine are spread over so many workers.
+    size_t workers_per_machine = 1;
+  };
+
+  explicit WorkerPool(Options options) : options_(std::move(options)) {}
+
+  // A worker that has loaded `machine`, or none yet. Others may use it too.
+  absl::StatusOr<Lease> Share(const std::string& machine);
+  // A new worker that nobody else will ever get.
+  absl::StatusOr<Lease> Dedicate();
+
+  // Ends the calls under way, and lets no worker start again.
+  void KillAll();
+
+ private:
+  struct Entry {
+    std::unique_ptr<WorkerProcess> process;
+    std::string machine;
+    bool dedicated = false;
+    size_t leases = 0;
+  };
+  using Entries = std::list<Entry>;
+
+  absl::StatusOr<Lease> Spawn(const std::string& machine, bool dedicated);
+  Lease LeaseOf(Entries::iterator entry);
+  void Return(Entries::iterator entry);
+
+  const Options options_;
+  std::mutex mutex_;
+  Entries entries_;  // the last one returned is first
+  bool closed_ = false;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,100 @@
+#include "server/hosting/worker_process.h"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "server/hosting/log.h"
+#include "server/wire/wire.h"
+#include "server/worker/worker.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::string& program) {
+  std::array<int, 2> sockets{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
+    return SystemError(errno, "cannot start a worker");
+  }
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, sockets[1], kWorkerSocket);
+  // gRPC's listening sockets are not closed on exec.
+  posix_spawn_file_actions_addclosefrom_np(&files, kWorkerSocket + 1);
+  // In a group of its own, a worker survives Ctrl-C until the server has finished with it.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+
+  std::string name = "batchloop";
+  std::string command = "worker";
+  const std::array<char*, 3> arguments = {name.data(), command.data(), nullptr};
+  pid_t pid = 0;
+  const int error =
+      posix_spawn(&pid, program.c_str(), &files, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  close(sockets[1]);
+  if (error != 0) {
+    close(sockets[0]);
+    return SystemError(error, "cannot start a worker from {}", program);
+  }
+  LogInfo("worker_started", {{"pid", std::to_string(pid)}});
+  return std::make_unique<WorkerProcess>(pid, sockets[0]);
+}
+
+WorkerProcess::~WorkerProcess() {
+  Kill();
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void WorkerProcess::Kill() {
+  ended_ = true;
+  kill(pid_, SIGKILL);
+}
+
+bool WorkerProcess::alive() {
+  siginfo_t end{};
+  return !ended_ && waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0;
+}
+
+std::string WorkerProcess::DescribeEnd() {
+  kill(pid_, SIGKILL);  // in case it has only sent nonsense
+  siginfo_t end{};
+  while (waitid(P_PID, pid_, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+  }
+  return fmt::format("{} {}", end.si_code == CLD_EXITED ? "status" : "signal", end.si_status);
+}
+
+absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply) {
+  return Call(request, reply, [](const v1::FileChunk& /*none*/) {});
+}
+
+absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply,
+                                 FileHandler on_file) {
+  const std::lock_guard lock(mutex_);
+  bool connected = !ended_ && channel_.Send(request) && channel_.Receive(reply);
+  for (; connected && reply.has_file(); connected = channel_.Receive(reply)) on_file(reply.file());
+  if (!connected) {
+    const std::string cause = DescribeEnd();
+    if (!ended_.exchange(true)) {
+      LogError("worker_lost", {{"pid", std::to_string(pid_)}, {"cause", cause}});
+    }
+    return absl::UnavailableError("the simulation's worker process has ended with " + cause);
+  }
+  if (reply.has_fatal()) {
+    ended_ = true;
+    return FromWire(reply.fatal());
+  }
+  return reply.has_error() ? FromWire(reply.error()) : absl::OkStatus();
+}
+
+}  // namespace batchloop

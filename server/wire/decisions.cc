@@ -1,0 +1,90 @@
+#include "server/wire/parts.h"
+#include "server/wire/wire.h"
+#include "simcore/model/overloaded.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+namespace {
+
+template <typename Kind, typename Message>
+void AllocationToWire(const Kind& decision, Message& out) {
+  out.set_job(Raw(decision.job));
+  ToWire(decision.nodes.ranges(), *out.mutable_nodes());
+  if (decision.gpus_per_node) out.set_gpus_per_node(*decision.gpus_per_node);
+}
+
+template <typename Kind, typename Message>
+absl::StatusOr<Decision> AllocationFromWire(const Message& message) {
+  for (const v1::NodeRange& range : message.nodes()) {
+    if (range.count() == 0 || range.count() > UINT32_MAX - range.first()) {
+      return BadInput("expected a range of one or more nodes, found first {} and count {}",
+                      range.first(), range.count());
+    }
+  }
+  Kind decision{JobIndex{message.job()}, FromWire(message.nodes())};
+  if (message.has_gpus_per_node()) decision.gpus_per_node = message.gpus_per_node();
+  return decision;
+}
+
+absl::StatusOr<Decision> DecisionFromWire(const v1::Decision& decision) {
+  switch (decision.kind_case()) {
+    case v1::Decision::kStart:
+      return AllocationFromWire<StartJob>(decision.start());
+    case v1::Decision::kResize:
+      return AllocationFromWire<ResizeJob>(decision.resize());
+    case v1::Decision::kAnswerRequest:
+      return AllocationFromWire<AnswerRequest>(decision.answer_request());
+    case v1::Decision::kKill:
+      return KillJob{JobIndex{decision.kill().job()}};
+    case v1::Decision::kReject:
+      return RejectJob{JobIndex{decision.reject().job()}};
+    case v1::Decision::kRequeue:
+      return RequeueJob{JobIndex{decision.requeue().job()}};
+    case v1::Decision::kSetArguments:
+      return SetArguments{JobIndex{decision.set_arguments().job()},
+                          FromWire(decision.set_arguments().arguments())};
+    case v1::Decision::kWakeAt:
+      return WakeAt{decision.wake_at().time()};
+    case v1::Decision::kSubscribe:
+      return Subscribe{FromWire(decision.subscribe().subscriptions())};
+    case v1::Decision::KIND_NOT_SET:
+      break;
+  }
+  return BadInput("it is empty, or of a kind that this server does not know");
+}
+
+}  // namespace
+
+void ToWire(const Decision& decision, v1::Decision& out) {
+  std::visit(
+      Overloaded{
+          [&](const StartJob& start) { AllocationToWire(start, *out.mutable_start()); },
+          [&](const ResizeJob& resize) { AllocationToWire(resize, *out.mutable_resize()); },
+          [&](const AnswerRequest& to) { AllocationToWire(to, *out.mutable_answer_request()); },
+          [&](const KillJob& kill) { out.mutable_kill()->set_job(Raw(kill.job)); },
+          [&](const RejectJob& reject) { out.mutable_reject()->set_job(Raw(reject.job)); },
+          [&](const RequeueJob& requeue) { out.mutable_requeue()->set_job(Raw(requeue.job)); },
+          [&](const SetArguments& set) {
+            out.mutable_set_arguments()->set_job(Raw(set.job));
+            ToWire(set.arguments, *out.mutable_set_arguments()->mutable_arguments());
+          },
+          [&](const WakeAt& wake) { out.mutable_wake_at()->set_time(wake.time); },
+          [&](const Subscribe& to) {
+            ToWire(to.subscriptions, *out.mutable_subscribe()->mutable_subscriptions());
+          }},
+      decision);
+}
+
+absl::Status FromWire(const v1::StepRequest& request, std::vector<Decision>& decisions) {
+  decisions.clear();
+  for (const v1::Decision& message : request.decisions()) {
+    absl::StatusOr<Decision> decision = DecisionFromWire(message);
+    if (!decision.ok()) {
+      return Within(fmt::format("decision {}", decisions.size()), decision.status());
+    }
+    decisions.push_back(*std::move(decision));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop

@@ -1,0 +1,99 @@
+#include "server/wire/parts.h"
+#include "server/wire/wire.h"
+#include "simcore/model/overloaded.h"
+
+namespace batchloop {
+namespace {
+
+using What = decltype(Event::what);
+
+void EventToWire(const Event& event, v1::Event& out) {
+  out.set_time(event.time);
+  out.set_trigger(event.trigger);
+  std::visit(
+      Overloaded{[&](const JobEnded& what) {
+                   v1::JobEnded& ended = *out.mutable_ended();
+                   ended.set_job(Raw(what.job));
+                   ended.set_outcome(EnumToWire<v1::JobOutcome>(what.outcome));
+                   ToWire(what.nodes.ranges(), *ended.mutable_nodes());
+                 },
+                 [&](const JobResized& what) {
+                   v1::JobResized& resized = *out.mutable_resized();
+                   resized.set_job(Raw(what.job));
+                   resized.set_gpus_per_node(what.gpus_per_node);
+                   ToWire(what.nodes.ranges(), *resized.mutable_nodes());
+                 },
+                 [&](const JobStarted& what) { out.mutable_started()->set_job(Raw(what.job)); },
+                 [&](const ResizeRequested& what) {
+                   out.mutable_resize_requested()->set_job(Raw(what.job));
+                   out.mutable_resize_requested()->set_num_nodes(what.num_nodes);
+                 },
+                 [&](const SchedulingPoint& what) {
+                   out.mutable_scheduling_point()->set_job(Raw(what.job));
+                 },
+                 [&](const JobSubmitted& what) {
+                   out.mutable_submitted()->set_job(Raw(what.job));
+                   ToWire(*what.request, *out.mutable_submitted()->mutable_request());
+                 },
+                 [&](const WakeUp& what) { out.mutable_wake_up()->set_periodic(what.periodic); }},
+      event.what);
+}
+
+// Empty for a kind that a later server has added.
+std::optional<What> EventFromWire(const v1::Event& event) {
+  switch (event.kind_case()) {
+    case v1::Event::kEnded:
+      return JobEnded{JobIndex{event.ended().job()},
+                      EnumFromWire<JobOutcome>(event.ended().outcome()),
+                      FromWire(event.ended().nodes())};
+    case v1::Event::kResized:
+      return JobResized{JobIndex{event.resized().job()}, FromWire(event.resized().nodes()),
+                        event.resized().gpus_per_node()};
+    case v1::Event::kStarted:
+      return JobStarted{JobIndex{event.started().job()}};
+    case v1::Event::kResizeRequested:
+      return ResizeRequested{JobIndex{event.resize_requested().job()},
+                             event.resize_requested().num_nodes()};
+    case v1::Event::kSchedulingPoint:
+      return SchedulingPoint{JobIndex{event.scheduling_point().job()}};
+    case v1::Event::kSubmitted:
+      return JobSubmitted{
+          JobIndex{event.submitted().job()},
+          std::make_shared<const JobRequest>(FromWire(event.submitted().request()))};
+    case v1::Event::kWakeUp:
+      return WakeUp{event.wake_up().periodic()};
+    case v1::Event::KIND_NOT_SET:
+      break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void ToWire(const StepReply& reply, v1::StepResponse& out) {
+  out.set_time(reply.time);
+  out.set_status(EnumToWire<v1::RunStatus>(reply.status));
+  for (const Event& event : reply.events) EventToWire(event, *out.add_events());
+  ToWire(reply.counts, *out.mutable_counts());
+  if (reply.file_system_load) ToWire(*reply.file_system_load, *out.mutable_file_system_load());
+  if (reply.next_event_time) out.set_next_event_time(*reply.next_event_time);
+}
+
+void FromWire(const v1::StepResponse& response, StepReply& reply) {
+  reply.time = response.time();
+  reply.status = EnumFromWire<RunStatus>(response.status());
+  reply.events.clear();
+  for (const v1::Event& event : response.events()) {
+    if (std::optional<What> what = EventFromWire(event)) {
+      reply.events.push_back({event.time(), *std::move(what), event.trigger()});
+    }
+  }
+  reply.counts = FromWire(response.counts());
+  reply.file_system_load.reset();
+  reply.next_event_time.reset();
+  if (response.has_file_system_load())
+    reply.file_system_load = FromWire(response.file_system_load());
+  if (response.has_next_event_time()) reply.next_event_time = response.next_event_time();
+}
+
+}  // namespace batchloop

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+
+#include "batchloop/v1/events.pb.h"
+#include "simcore/model/simulation.h"
+
+namespace batchloop {
+
+// The values that several messages share. Only server/wire includes this.
+
+template <typename Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+// The protocol's enums have the model's values in the same order, after one for "unspecified".
+template <typename WireEnum, typename Enum>
+WireEnum EnumToWire(Enum value) {
+  return static_cast<WireEnum>(Raw(value) + 1);
+}
+template <typename Enum>
+Enum EnumFromWire(int value) {
+  return static_cast<Enum>(value - 1);
+}
+
+void ToWire(std::span<const NodeRange> ranges, Repeated<v1::NodeRange>& out);
+NodeList FromWire(const Repeated<v1::NodeRange>& ranges);
+
+void ToWire(const Named<double>& values, Repeated<v1::NamedNumber>& out);
+Named<double> FromWire(const Repeated<v1::NamedNumber>& values);
+
+void ToWire(const JobRequest& request, v1::JobRequest& out);
+JobRequest FromWire(const v1::JobRequest& request);
+
+void ToWire(const Subscriptions& subscriptions, v1::Subscriptions& out);
+Subscriptions FromWire(const v1::Subscriptions& subscriptions);
+
+void ToWire(const Counts& counts, v1::Counts& out);
+Counts FromWire(const v1::Counts& counts);
+
+void ToWire(const FileSystemRates& rates, v1::FileSystemRates& out);
+FileSystemRates FromWire(const v1::FileSystemRates& rates);
+
+}  // namespace batchloop

@@ -1,0 +1,62 @@
+#include "server/worker/channel.h"
+
+#include <google/protobuf/message_lite.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+
+namespace batchloop {
+namespace {
+
+using Length = uint32_t;
+
+// A buffer that one large message has grown past this is given back.
+constexpr size_t kKeptBytes = size_t{1} << 20;
+constexpr size_t kReadBytes = size_t{1} << 14;
+
+}  // namespace
+
+Channel::~Channel() { close(socket_); }
+
+bool Channel::Send(const google::protobuf::MessageLite& message) {
+  outgoing_.assign(sizeof(Length), '\0');
+  if (!message.AppendToString(&outgoing_)) return false;
+  const auto length = static_cast<Length>(outgoing_.size() - sizeof(Length));
+  std::memcpy(outgoing_.data(), &length, sizeof(length));
+  for (size_t done = 0; done < outgoing_.size();) {
+    const ssize_t sent = send(socket_, &outgoing_[done], outgoing_.size() - done, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    done += std::max<ssize_t>(sent, 0);
+  }
+  if (outgoing_.size() > kKeptBytes) std::string().swap(outgoing_);
+  return true;
+}
+
+bool Channel::Fill(size_t bytes) {
+  incoming_.resize(std::max({incoming_.size(), bytes, kReadBytes}));
+  while (received_ < bytes) {
+    const ssize_t count = recv(socket_, &incoming_[received_], incoming_.size() - received_, 0);
+    if (count == 0 || (count < 0 && errno != EINTR)) return false;
+    received_ += std::max<ssize_t>(count, 0);
+  }
+  return true;
+}
+
+bool Channel::Receive(google::protobuf::MessageLite& message) {
+  Length length = 0;
+  if (!Fill(sizeof(length))) return false;
+  std::memcpy(&length, incoming_.data(), sizeof(length));
+  const size_t frame = sizeof(length) + length;
+  if (!Fill(frame)) return false;
+  const bool parsed = message.ParseFromArray(&incoming_[sizeof(length)], static_cast<int>(length));
+  received_ -= frame;
+  std::memmove(incoming_.data(), &incoming_[frame], received_);
+  if (received_ == 0 && incoming_.size() > kKeptBytes) std::string().swap(incoming_);
+  return parsed;
+}
+
+}  // namespace batchloop

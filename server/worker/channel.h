@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+namespace google::protobuf {
+class MessageLite;
+}
+
+namespace batchloop {
+
+// Messages over a stream socket, each after its length. Not thread-safe.
+class Channel {
+ public:
+  // Takes the socket over.
+  explicit Channel(int socket) : socket_(socket) {}
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  // These return false once the other end is gone.
+  bool Send(const google::protobuf::MessageLite& message);
+  bool Receive(google::protobuf::MessageLite& message);
+
+ private:
+  bool Fill(size_t bytes);
+
+  int socket_;
+  std::string outgoing_;
+  std::string incoming_;
+  size_t received_ = 0;  // the part of `incoming_` that holds data
+};
+
+}  // namespace batchloop

@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# What ./dev installs. Each function does nothing if all is there.
+
+build_packages=(
+  build-essential ccache cmake ninja-build pkg-config
+  libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
+  libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
+  nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+  libgmock-dev libgtest-dev librapidcheck-dev
+)
+
+apt_get() {
+  local sudo=()
+  if ((EUID != 0)); then sudo=(sudo); fi
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+}
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "dev: this is not Debian; install your system's equivalents of: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then return; fi
+  echo "dev: installing ${missing[*]}"
+  apt_get update
+  apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_build_packages() { install_packages "${build_packages[@]}"; }
+
+install_python() {
+  if cmp -s tools/requirements.txt .venv/requirements.txt; then return; fi
+  install_packages python3-venv
+  python3 -m venv .venv
+  .venv/bin/pip install --quiet --disable-pip-version-check -r tools/requirements.txt
+  cp tools/requirements.txt .venv/requirements.txt
+}
+
+# Debian 12 has neither buf nor grpcurl.
+install_grpc_tools() {
+  if command -v buf >/dev/null && command -v grpcurl >/dev/null; then return; fi
+  mkdir -p .tools/bin
+  if command -v micromamba >/dev/null; then
+    micromamba create --quiet -y -p "$PWD/.tools/conda" -c conda-forge buf grpcurl
+    ln -sf ../conda/bin/buf ../conda/bin/grpcurl .tools/bin/
+  elif command -v go >/dev/null; then
+    GOBIN=$PWD/.tools/bin go install github.com/bufbuild/buf/cmd/buf@v1.50.0
+    GOBIN=$PWD/.tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.2
+  else
+    echo "dev: expected buf and grpcurl on PATH, or micromamba or Go to install them with" >&2
+    return 1
+  fi
+}
+
+install_checking_tools() {
+  install_packages clang-format "$clang_tidy" git shellcheck
+  install_grpc_tools
+}
