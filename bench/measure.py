@@ -34,11 +34,14 @@ def run(arguments: list[str | Path]) -> Cost:
     for argument in arguments:
         if isinstance(argument, Path) and not argument.exists():
             raise MissingInputError(argument)
-    process = subprocess.Popen([BATCHLOOP, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    with subprocess.Popen(
+        [BATCHLOOP, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
+        raise RuntimeError(f"batchloop ended with status {process.returncode}:\n{output}")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 

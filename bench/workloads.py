@@ -47,8 +47,16 @@ WORKLOADS = {
         _EXAMPLE / "data/input/no-sensing.json",
         4.9,
         25,
-        times_match(_EXAMPLE / "expected.csv", 1e-5, first_jobs=60),
         summary_matches("mean_waiting_time", 24588, 0.02),
+    ),
+    # ElastiSim rounds this project's exponents, and the schedule is chaotic.
+    "elastisim-example-rounded": Workload(
+        [_EXAMPLE / "data/input/no-sensing.json", "--policy", "fcfs-grow", "--round-arguments"],
+        [
+            times_match(_EXAMPLE / "expected.csv", 1e-5, first_jobs=60),
+            summary_matches("mean_waiting_time", 24588, 0.02),
+        ],
+        target_seconds=4.9 / 25,
     ),
     "fat-tree-1024": _elastisim(
         ROOT / "bench/fat-tree-1024/config.json",

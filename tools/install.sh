@@ -6,7 +6,7 @@ build_packages=(
   libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
-  libgmock-dev libgtest-dev librapidcheck-dev
+  curl libgmock-dev libgtest-dev librapidcheck-dev python3
 )
 
 apt_get() {

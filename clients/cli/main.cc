@@ -61,6 +61,8 @@ void AddScenarioOptions(CLI::App& command, ScenarioSpec& spec) {
       ->transform(WholeNumber(0, UINT64_MAX));
   command.add_flag("--kill-at-request", spec.kill_at_request,
                    "Kill a log's jobs at their requested time, even if they ran longer");
+  command.add_flag("--round-arguments", spec.round_arguments,
+                   "Round job arguments to six decimals, as ElastiSim does");
 }
 
 CLI::App* AddRun(CLI::App& app, RunOptions& options) {

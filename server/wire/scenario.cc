@@ -11,6 +11,7 @@ void ToWire(const ScenarioSpec& spec, v1::Scenario& out) {
   out.set_workload(WireText(spec.workload));
   out.set_engine(EnumToWire<v1::Engine>(spec.engine));
   out.set_seed(spec.seed);
+  out.set_round_arguments(spec.round_arguments);
   out.set_kill_at_request(spec.kill_at_request);
   out.set_allow_oversubscription(spec.allow_oversubscription);
   for (const std::string& name : spec.runtime_arguments) out.add_runtime_arguments(WireText(name));
@@ -31,7 +32,8 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
       .kill_at_request = scenario.kill_at_request(),
       .allow_oversubscription = scenario.allow_oversubscription(),
       .runtime_arguments = {scenario.runtime_arguments().begin(),
-                            scenario.runtime_arguments().end()}};
+                            scenario.runtime_arguments().end()},
+      .round_arguments = scenario.round_arguments()};
 }
 
 void ToWire(const Summary& summary, v1::Summary& out) {

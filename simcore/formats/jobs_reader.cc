@@ -80,6 +80,9 @@ class Reader {
     request.nodes = ReadNodes(value, request.type == JobType::kRigid);
     request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
     ReadArguments(value, request);
+    if (context_.round_arguments) {
+      for (auto& [name, number] : request.arguments) number = std::stod(std::to_string(number));
+    }
 
     const ReadApplication& model = FindModel(value["application_model"]);
     if (value.findings().failed()) return job;

@@ -13,6 +13,7 @@ struct JobsContext {
   InputSource& source;
   std::string referrer;  // application models are looked for from this file
   std::span<const std::string> runtime_arguments;
+  bool round_arguments = false;
 };
 
 // Reads an ElastiSim job list and the application models that it names.

@@ -88,8 +88,10 @@ class Reader {
     }
     std::vector<std::string> promised = config_.runtime_arguments;
     promised.insert(promised.end(), spec_.runtime_arguments.begin(), spec_.runtime_arguments.end());
-    Workload workload = ReadJobList(
-        file, {source_, spec_.workload.empty() ? config_.file : file.name, promised}, findings_);
+    Workload workload = ReadJobList(file,
+                                    {source_, spec_.workload.empty() ? config_.file : file.name,
+                                     promised, spec_.round_arguments},
+                                    findings_);
     RETURN_IF_ERROR(findings_.status());
     return workload;
   }

@@ -26,6 +26,7 @@ struct ScenarioSpec {
   bool allow_oversubscription = false;
   // Formula variables that no job defines, because the scheduler will.
   std::vector<std::string> runtime_arguments;
+  bool round_arguments = false;  // to six decimals, as ElastiSim does
 
   bool operator==(const ScenarioSpec&) const = default;
 };

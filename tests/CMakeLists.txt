@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc *_test.cc)
+add_executable(batchloop_tests ${sources})
+# Optimising the tests themselves takes longer than it saves.
+target_compile_options(batchloop_tests PRIVATE -O0)
+target_compile_definitions(batchloop_tests PRIVATE
+  BATCHLOOP_BIN="$<TARGET_FILE:batchloop>" BATCHLOOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(batchloop_tests PRIVATE
+  batchloop_client batchloop_service batchloop_policy batchloop_results
+  GTest::gmock_main ${RAPIDCHECK})
+add_dependencies(batchloop_tests batchloop)
+gtest_discover_tests(batchloop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

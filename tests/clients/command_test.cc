@@ -1,0 +1,68 @@
+#include "tests/support/matchers.h"
+#include "tests/support/process.h"
+#include "tests/support/scenarios.h"
+
+namespace batchloop {
+namespace {
+
+TEST(Command, EndsARunWithASummary) {
+  const TempDir folder;
+  const std::string log =
+      folder.Write("log", "; MaxProcs: 2\n" + SwfLog({{0, 7200, 2}, {0, 60, 1}, {0, 5, 0}}));
+  const Outcome outcome = RunBatchloop({"run", "--workload", log, "--out", folder / "out"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("2: 2 completed"), HasSubstr("1: no size"),
+                                 HasSubstr("3600.0 s (1 h 00 min)")));
+  EXPECT_THAT(NamesIn(folder / "out"), ElementsAre("allocations.csv", "jobs.csv", "summary.json"));
+}
+
+TEST(Command, GivesStatusTwoForBadUsageOrInputAndWritesNothing) {
+  const TempDir folder;
+  const std::string log = folder.Write("log", SwfLog({{0, 1, 1}}));
+  const std::vector<std::pair<Words, std::string>> cases = {
+      {{}, "expected a workload"},
+      {{"--workload", log}, "give --nodes N or --platform FILE"},
+      {{"--workload", log, "--nodes", "-1"}, "expected a whole number"},
+      {{"--workload", log, "--nodes", "1", "--policy", "best"}, "expected one of"},
+      {{"--workload", log, "--nodes", "1", "--server", "no address"}, "unix:PATH or HOST:PORT"},
+      {{"--workload", folder / "absent"}, "No such file"}};
+  for (const auto& [flags, words] : cases) {
+    const Outcome outcome = RunBatchloop(Words{"run", "--out", folder / "out"} + flags);
+    EXPECT_EQ(outcome.status, 2) << words;
+    EXPECT_THAT(outcome.err, HasSubstr(words));
+    EXPECT_FALSE(Exists(folder / "out"));
+  }
+}
+
+TEST(Command, GivesStatusOneWithoutAServer) {
+  const TempDir folder;
+  const Outcome outcome =
+      RunBatchloop({"run", "--workload", folder.Write("log", SwfLog({{0, 1, 1}})), "--nodes", "1",
+                    "--server", "unix:" + folder / "socket", "--out", folder / "out"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr(folder / "socket"));
+}
+
+TEST(Command, LeavesNoHalfWrittenResults) {
+  const TempDir folder;
+  const std::string log = folder.Write("log", SwfLog(std::vector<LogJob>(2000, {0, 1, 1})));
+  const Outcome outcome = RunCommand({"prlimit", "--fsize=20000", BATCHLOOP_BIN, "run",
+                                      "--workload", log, "--nodes", "1", "--out", folder / "out"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("cannot write"));
+  EXPECT_FALSE(Exists(folder / "out"));
+}
+
+TEST(Demo, ShowsThatGrowingPays) {
+  const TempDir out;
+  ASSERT_EQ(RunCommand({SourcePath("examples/malleable/run.sh"), BATCHLOOP_BIN, out.path()}).status,
+            0);
+  const auto turnaround = [&out](const std::string& policy) {
+    return JsonNumber(ReadWholeFile(out / policy + "/summary.json"), "mean_turnaround_time");
+  };
+  EXPECT_LT(turnaround("fcfs-grow"), turnaround("fcfs"));
+}
+
+}  // namespace
+}  // namespace batchloop

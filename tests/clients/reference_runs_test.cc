@@ -1,0 +1,119 @@
+// Whole runs of the command, against what other simulators give.
+
+#include <algorithm>
+
+#include "tests/support/matchers.h"
+#include "tests/support/process.h"
+
+namespace batchloop {
+namespace {
+
+void ExpectTimes(const std::string& results, const std::string& expected, double tolerance) {
+  const std::vector<Row> ours = ParseCsv(ReadWholeFile(results + "/jobs.csv"));
+  const std::vector<Row> theirs = ParseCsv(ReadWholeFile(expected));
+  ASSERT_EQ(ours.size(), theirs.size());
+  for (const Row& wanted : theirs) {
+    const Row& found = ours.at(static_cast<size_t>(wanted["job_id"]));
+    for (const char* time : {"starting_time", "finish_time"}) {
+      ASSERT_NEAR(found[time], wanted[time], std::max(1e-5, tolerance * wanted[time]))
+          << "job " << wanted.Text("job_id");
+    }
+    if (wanted.cells.contains("killed")) {
+      ASSERT_EQ(found["success"], 1 - wanted["killed"]);
+    }
+  }
+}
+
+class ElastiSimScenario : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(ElastiSimScenario, MatchesOnBothEnginesLocallyAndThroughTheServer) {
+  const std::string project = SourcePath("tests/data/elastisim/" + GetParam() + "/");
+  const bool engines_differ = Exists(project + "expected-fast.csv");
+  const ServerProcess server;
+  for (const std::string engine : {"fast", "simgrid"}) {
+    SCOPED_TRACE(engine);
+    const TempDir out;
+    const Words run = {"run", project + "config.json", "--policy", "fcfs-grow", "--engine", engine};
+    ASSERT_EQ(RunBatchloop(run + Words{"--out", out / "local"}).err, "");
+    ASSERT_EQ(RunBatchloop(run + Words{"--out", out / "remote", "--server", server.address()}).err,
+              "");
+    const bool own_file = engines_differ && engine == "fast";
+    ExpectTimes(out / "local", project + (own_file ? "expected-fast.csv" : "expected.csv"),
+                engines_differ && !own_file ? 0.03 : 1e-6);
+    for (const std::string& name : NamesIn(out / "local")) {
+      EXPECT_EQ(ReadWholeFile(out / "remote/" + name), ReadWholeFile(out / "local/" + name))
+          << name;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, ElastiSimScenario,
+                         ::testing::ValuesIn(NamesIn(SourcePath("tests/data/elastisim"))),
+                         [](const auto& test) {
+                           std::string name = test.param;
+                           std::replace(name.begin(), name.end(), '-', '_');
+                           return name;
+                         });
+
+class OutsideData : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!Exists(OutsideDataPath("benchmarks")))
+      GTEST_SKIP() << "there is no " << OutsideDataPath("");
+  }
+
+  // Returns the folder of results.
+  std::string Run(const Words& arguments) {
+    const Outcome outcome = RunBatchloop(Words{"run", "--out", out_.path()} + arguments);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return out_.path();
+  }
+
+  TempDir out_;
+};
+
+TEST_F(OutsideData, PublishedStudiesGiveTheirPublishedTimes) {
+  for (const std::string study : {"cirrus", "wagomu-malleable"}) {
+    const std::string project = OutsideDataPath("benchmarks/" + study);
+    ExpectTimes(Run({project + "/data/input/configuration.json", "--policy", "fcfs-grow"}),
+                project + "/expected.csv", 1e-6);
+  }
+}
+
+TEST_F(OutsideData, AChaoticRunIsTheSameLocallyAndRemotelyWithSensingOnOrOff) {
+  const std::string inputs = OutsideDataPath("benchmarks/elastisim-example/data/input/");
+  const auto jobs = [&](const std::string& config, const Words& flags) {
+    return ReadWholeFile(Run(Words{inputs + config, "--policy", "fcfs-grow"} + flags) +
+                         "/jobs.csv");
+  };
+  const ServerProcess server;
+  const std::string plain = jobs("no-sensing.json", {});
+  EXPECT_TRUE(jobs("configuration.json", {}) == plain);
+  EXPECT_TRUE(jobs("no-sensing.json", {"--server", server.address()}) == plain);
+  EXPECT_TRUE(jobs("configuration.json", {"--server", server.address()}) == plain);
+}
+
+TEST_F(OutsideData, LogsGiveTheKnownMeanWaits) {
+  const struct {
+    const char* file;
+    const char* nodes;
+    double jobs, fcfs, easy;
+  } logs[] = {{"lublin_256.swf", "256", 10000, 2388443.7601, 97155.9945},
+              {"KTH-SP2-1996-2.1-cln.swf.gz", "100", 28475, 390083.0298, 6858.5475},
+              {"NASA-iPSC-1993-3.1-cln.swf.gz", "128", 18239, 8.0047, 4.0281},
+              {"CEA-Curie-2011-2.1-cln.swf.gz", "93312", 312807, 16913.9977, 1488.9795}};
+  for (const auto& log : logs) {
+    for (const auto& [policy, wait] : {std::pair("fcfs", log.fcfs), std::pair("easy", log.easy)}) {
+      const std::string summary =
+          ReadWholeFile(Run({"--workload", OutsideDataPath("traces/") + log.file, "--nodes",
+                             log.nodes, "--policy", policy}) +
+                        "/summary.json");
+      EXPECT_EQ(JsonNumber(summary, "jobs"), log.jobs);
+      EXPECT_NEAR(JsonNumber(summary, "mean_waiting_time"), wait, 1e-4)
+          << log.file << ' ' << policy;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace batchloop

@@ -1,0 +1,48 @@
+#include "simcore/engine/fast/sharing.h"
+
+#include "simcore/model/ids.h"
+#include "tests/support/matchers.h"
+#include "tests/support/random.h"
+
+namespace batchloop {
+namespace {
+
+TEST(Sharing, GivesWhatABoundLeavesToTheOthers) {
+  const std::vector<Use> one = {{0, 1, 1}};
+  const std::vector<Use> two_heavy = {{0, 2, 5}};
+  std::vector<Claim> claims = {{one, 10}, {two_heavy, kNever}};
+  Sharing().Solve(claims, std::vector<double>{90});
+  EXPECT_DOUBLE_EQ(claims[0].rate, 10);
+  EXPECT_DOUBLE_EQ(claims[1].rate, 8);
+}
+
+TEST(Sharing, OverloadsNoResourceAndHoldsNoActivityBackWithoutCause) {
+  CheckProperty(500, [] {
+    std::vector<double> capacities(4);
+    for (double& capacity : capacities) capacity = Pick(1, 1000);
+    std::vector<std::vector<Use>> uses(Pick(1, 8));
+    std::vector<Claim> claims;
+    for (std::vector<Use>& own : uses) {
+      for (uint32_t resource = Pick(0, 3); resource < 4; resource += Pick(1, 3)) {
+        own.push_back({resource, 1.0 * Pick(1, 4), 1.0 * Pick(1, 50)});
+      }
+      claims.push_back({own, Pick(0, 1) == 0 ? kNever : Pick(1, 20)});
+    }
+    Sharing().Solve(claims, capacities);
+
+    std::vector<double> load(4);
+    for (const Claim& claim : claims) {
+      for (const Use& use : claim.uses)
+        load[use.resource] += claim.rate * use.count * use.amount / capacities[use.resource];
+    }
+    for (const Claim& claim : claims) {
+      double fullest = 0;
+      for (const Use& use : claim.uses) fullest = std::max(fullest, load[use.resource]);
+      Require(fullest < 1 + 1e-9, "a resource is overloaded");
+      Require(fullest > 1 - 1e-9 || claim.rate == claim.bound, "an activity could go faster");
+    }
+  });
+}
+
+}  // namespace
+}  // namespace batchloop
