@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # What ./dev installs. Each function does nothing if all is there.
 
+clang_tidy=clang-tidy-22
 build_packages=(
-  build-essential ccache cmake ninja-build pkg-config
+  build-essential ccache cmake grpc-proto ninja-build pkg-config
   libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev

@@ -1,17 +1,15 @@
 # shellcheck shell=bash
 # The checks of ./dev lint.
 
-clang_tidy=clang-tidy-22
-
 project_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 lint() {
   project_files '*.cc' '*.h' | xargs clang-format --dry-run --Werror
-  project_files dev .ci/run '*.sh' | xargs shellcheck
+  project_files dev .ci/run '*.sh' | xargs shellcheck --external-sources
   buf lint
   buf format --diff --exit-code
   .venv/bin/ruff check --quiet
   .venv/bin/ruff format --quiet --diff
   .venv/bin/mypy
-  project_files '*.cc' | xargs -P "$(nproc)" -n 4 "$clang_tidy" -p build --quiet
+  project_files '*.cc' | xargs -P "$(nproc)" -n 4 "${clang_tidy:?}" -p build --quiet
 }

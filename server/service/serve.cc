@@ -2,8 +2,8 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/impl/codegen/service_type.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/impl/codegen/service_type.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -13,6 +13,7 @@
 #include <future>
 #include <thread>
 
+#include "grpc/health/v1/health.pb.h"
 #include "server/hosting/log.h"
 #include "server/hosting/simulation_table.h"
 #include "server/service/metrics_endpoint.h"
@@ -44,6 +45,8 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, grpc::Ser
   if (!address.socket_path.empty()) RETURN_IF_ERROR(CheckSocketIsFree(address.socket_path));
   gpr_set_log_function(LogFromGrpc);
   grpc::EnableDefaultHealthCheckService(true);
+  // gRPC's own health service has no descriptor, without which reflection cannot show it.
+  grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   // Otherwise two servers share a port, and each gets half the clients.

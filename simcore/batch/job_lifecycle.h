@@ -36,7 +36,7 @@ class JobLifecycle {
 
   // Decisions. Starts and resizes only promise nodes; TakeEffect() follows the last of a step.
   void Start(const StartJob& start);
-  void Resize(JobIndex job, const NodeList& nodes, std::optional<uint32_t> gpus_per_node);
+  void Resize(JobIndex index, const NodeList& nodes, std::optional<uint32_t> gpus_per_node);
   void End(JobIndex job, JobOutcome outcome);
   void Requeue(JobIndex job);
   void SetArguments(JobIndex job, const Named<double>& changes);
@@ -63,13 +63,13 @@ class JobLifecycle {
   double NextSubmission() const;
   bool IsNews(const ActiveJob& job) const;
   void Submit();
-  void HandleEndTimer(JobIndex job);
-  void FollowRun(JobIndex job);
-  void Launch(JobIndex job);
+  void HandleEndTimer(JobIndex index);
+  void FollowRun(JobIndex index);
+  void Launch(JobIndex index);
   void HoldPending(ActiveJob& job);
   bool TryResize(ActiveJob& job);
   void ApplyPending();
-  NodeList Deactivate(JobIndex job);
+  NodeList Deactivate(JobIndex index);
   void LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);
   void LogReservation(ActiveJob& job);
   void SampleUntil(double end);

@@ -38,14 +38,14 @@ std::string_view Trim(std::string_view text) {
 }
 
 std::optional<double> ToNumber(std::string_view text) {
-  const char* end = text.data() + text.size();
+  const char* end = text.end();
   int64_t whole = 0;
-  if (const auto [stop, error] = std::from_chars(text.data(), end, whole);
+  if (const auto [stop, error] = std::from_chars(text.begin(), end, whole);
       stop == end && error == std::errc()) {
     return static_cast<double>(whole);
   }
   double number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  const auto [stop, error] = std::from_chars(text.begin(), end, number);
   if (stop != end || error != std::errc() || !std::isfinite(number)) return std::nullopt;
   return number;
 }

@@ -37,12 +37,12 @@ bool ReadFlag(const Host& host, const char* key) {
 // Not a number if the property is missing or unreadable.
 double ReadWithUnit(const Host& host, const char* key, decltype(xbt_parse_get_speed)* parse) {
   const char* value = host.get_property(key);
+  if (value == nullptr) return std::nan("");
   try {
-    if (value != nullptr) return parse("", 0, std::string(absl::StripAsciiWhitespace(value)), "");
+    return parse("", 0, std::string(absl::StripAsciiWhitespace(value)), "");
   } catch (const std::exception&) {
-    // The caller says what it expected, which SimGrid's message does not.
+    return std::nan("");  // the caller says what it expected, which SimGrid's message does not
   }
-  return std::nan("");
 }
 
 double ReadBandwidth(const Host& host, const char* key) {

@@ -70,6 +70,7 @@ absl::Status LoadIntoSimGrid(const PlatformSpec& spec, absl::FunctionRef<void()>
         for (const auto& [key, value] : spec.simgrid_settings) Engine::set_config(key, value);
         MemoryFiles files;
         std::vector<std::pair<std::string, std::string>> trace_paths;
+        trace_paths.reserve(spec.trace_files.size());
         for (const std::string& trace : spec.trace_files) {
           // Relative to the platform, since SimGrid 3.32 cannot open a trace by an absolute path.
           trace_paths.emplace_back(TracePlaceholder(trace_paths.size()),

@@ -53,8 +53,12 @@ absl::Status SimGridNetwork::Guard(absl::FunctionRef<void()> call) const {
 }
 
 absl::StatusOr<Route> SimGridNetwork::Trace(HostId from, HostId to) {
+  const auto describe = [&](const std::string& words) {
+    return fmt::format("{}: expected a route from {} to {}: {}", file_, host(from)->get_name(),
+                       host(to)->get_name(), words);
+  };
   Route route;
-  RETURN_IF_ERROR(Guard([&] {
+  RETURN_IF_ERROR(GuardSimGrid(describe, [&] {
     Links links;
     host(from)->route_to(host(to), links, &route.latency);
     const size_t all = links.size();

@@ -33,7 +33,8 @@ JobQueue::Need JobQueue::Below(size_t node) const {
 void JobQueue::Set(size_t job, Need need) {
   for (size_t node = leaves() + job; tree_[node] != need;) {
     tree_[node] = need;
-    if ((node /= 2) == 0) break;
+    node /= 2;
+    if (node == 0) break;
     need = Below(node);
   }
 }

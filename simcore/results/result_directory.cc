@@ -15,14 +15,15 @@ namespace fs = std::filesystem;
 
 absl::StatusOr<std::unique_ptr<ResultDirectory>> ResultDirectory::Open(const fs::path& folder) {
   std::error_code error;
-  const bool created = fs::create_directories(folder, error);
-  if (!error && access(folder.c_str(), W_OK | X_OK) != 0)
+  fs::path nearest = fs::absolute(folder, error);
+  while (!error && !fs::exists(nearest, error)) nearest = nearest.parent_path();
+  if (!error && access((nearest / ".").c_str(), W_OK | X_OK) != 0)
     error.assign(errno, std::generic_category());
   if (error) {
     return BadInput("{}: expected a folder that results can be written to: {}", folder.string(),
                     error.message());
   }
-  return std::unique_ptr<ResultDirectory>(new ResultDirectory(folder, created));
+  return std::unique_ptr<ResultDirectory>(new ResultDirectory(folder));
 }
 
 ResultDirectory::~ResultDirectory() {
@@ -45,6 +46,8 @@ absl::Status ResultDirectory::BeginFile(std::string_view name) {
     return Failure();
   }
   if (staging_.empty()) {
+    std::error_code error;  // mkdtemp fails as well
+    created_ = fs::create_directories(folder_, error);
     std::string pattern = folder_ / ".partial-XXXXXX";
     if (mkdtemp(pattern.data()) == nullptr) return Failure();
     staging_ = pattern;

@@ -14,7 +14,8 @@ namespace batchloop {
 // as it was found.
 class ResultDirectory final : public ResultSink {
  public:
-  // Creates the folder if need be, so that a run does not begin whose results cannot be kept.
+  // Checks that the folder can be written to or created, so that a run does not begin whose results
+  // cannot be kept.
   static absl::StatusOr<std::unique_ptr<ResultDirectory>> Open(const std::filesystem::path& folder);
 
   ResultDirectory(const ResultDirectory&) = delete;
@@ -28,14 +29,13 @@ class ResultDirectory final : public ResultSink {
   const std::vector<std::string>& names() const { return names_; }
 
  private:
-  ResultDirectory(std::filesystem::path folder, bool created)
-      : folder_(std::move(folder)), created_(created) {}
+  explicit ResultDirectory(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   absl::Status CloseFile();
   absl::Status Failure() const;
 
   std::filesystem::path folder_;
-  bool created_;
+  bool created_ = false;
   std::filesystem::path staging_;  // a hidden folder inside it, from the first file on
   std::vector<std::string> names_;
   std::FILE* file_ = nullptr;

@@ -17,8 +17,9 @@ class Platform : public ::testing::Test {
   }
   std::vector<Row> Jobs() const { return ParseCsv(ReadWholeFile(folder_ / "out/jobs.csv")); }
 
-  void ExpectRefusal(const std::string& xml, const std::string& jobs, const std::string& words) {
-    const Outcome outcome = Run(xml, jobs);
+  void ExpectRefusal(const std::string& xml, const std::string& jobs, const std::string& words,
+                     const Words& flags = {}) {
+    const Outcome outcome = Run(xml, jobs, flags);
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("p.xml"), HasSubstr(words)));
     EXPECT_FALSE(Exists(folder_ / "out"));
@@ -60,8 +61,9 @@ TEST_F(Platform, AnAbortOfSimGridIsAnError) {
 }
 
 TEST_F(Platform, AMissingRouteIsAnError) {
-  ExpectRefusal(Zone("<host id='a' speed='1Gf'/><host id='b' speed='1Gf'/>"), JobList({Talks(2)}),
-                "route");
+  const std::string xml = Zone("<host id='a' speed='1Gf'/><host id='b' speed='1Gf'/>");
+  ExpectRefusal(xml, JobList({Talks(2)}), "expected a route from a to b");
+  ExpectRefusal(xml, JobList({Talks(2)}), "expected routes between a and", {"--engine", "simgrid"});
 }
 
 TEST_F(Platform, ATopologyNeedsEnoughHosts) {

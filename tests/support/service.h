@@ -26,7 +26,7 @@ class RawClient {
     Parse(text, request);
     grpc::ClientContext context;
     Response response;
-    const absl::Status status = Convert((stub().*method)(&context, request, &response));
+    absl::Status status = Convert((stub().*method)(&context, request, &response));
     if (!status.ok()) return status;
     return response;
   }

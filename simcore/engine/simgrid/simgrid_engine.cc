@@ -13,6 +13,7 @@
 #include <simgrid/s4u/Link.hpp>
 
 #include "simcore/engine/simgrid/simgrid_work.h"
+#include "simcore/machine/simgrid_guard.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -73,7 +74,11 @@ class SimGridEngine final : public Engine {
 
   uint32_t Start(const WorkHandle& handle, Waiter waiter, uint32_t copies) override {
     auto work = std::static_pointer_cast<const SimGridWork>(handle);
-    fault_.Update(network_.Guard([&] {
+    const auto describe = [&](const std::string& words) {
+      return fmt::format("{}: expected routes between {} and the hosts that it works with: {}",
+                         machine_->name(), work->hosts.front()->get_name(), words);
+    };
+    fault_.Update(GuardSimGrid(describe, [&] {
       for (uint32_t copy = 0; copy < copies; ++copy) {
         const s4u::ActivityPtr activity = Launch(*work);
         serials_[activity.get()] = ++serial_;
