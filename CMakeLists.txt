@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(batchloop VERSION 0.1.0 LANGUAGES C CXX)
 
-option(BATCHLOOP_BUILD_TESTS "Build the tests" ON)
+option(BATCHLOOP_BUILD_TESTS "Build the tests and the benchmarks" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -37,4 +37,5 @@ add_subdirectory(clients)
 if(BATCHLOOP_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

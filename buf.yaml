@@ -4,6 +4,10 @@ modules:
 lint:
   use:
     - STANDARD
+  ignore_only:
+    # The first line of a stored file has its version.
+    PACKAGE_VERSION_SUFFIX:
+      - proto/batchloop/stored
 breaking:
   use:
     - FILE

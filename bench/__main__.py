@@ -5,9 +5,10 @@ import sys
 from collections.abc import Callable, Iterator
 
 from bench.measure import Figure, MissingInputError
+from bench.service import SERVICE
 from bench.workloads import WORKLOADS
 
-BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {**WORKLOADS}
+BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {**WORKLOADS, **SERVICE}
 
 
 def main() -> int:

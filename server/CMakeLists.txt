@@ -1,4 +1,5 @@
 find_package(prometheus-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 function(server_library folder)
@@ -16,9 +17,10 @@ generate_proto(messages ${GRPC_PROTO_DIR} FILES grpc/health/v1/health.proto)
 add_library(batchloop_health_proto STATIC ${messages})
 target_link_libraries(batchloop_health_proto PUBLIC batchloop_proto)
 
-server_library(wire batchloop_model batchloop_proto)
+server_library(wire batchloop_formats batchloop_proto)
 server_library(worker batchloop_wire batchloop_worker_proto batchloop_local)
-server_library(hosting batchloop_worker Threads::Threads nlohmann_json::nlohmann_json)
+server_library(store batchloop_wire ZLIB::ZLIB)
+server_library(hosting batchloop_worker batchloop_store Threads::Threads nlohmann_json::nlohmann_json)
 server_library(service batchloop_hosting batchloop_grpc batchloop_health_proto ${GRPC_REFLECTION}
                prometheus-cpp::pull)
 target_compile_definitions(batchloop_service PRIVATE BATCHLOOP_VERSION="${PROJECT_VERSION}")

@@ -13,7 +13,7 @@ endfunction()
 
 simcore_library(model
   PUBLIC absl::statusor absl::inlined_vector absl::flat_hash_map absl::flat_hash_set absl::btree
-         absl::strings fmt::fmt
+         absl::strings absl::cord fmt::fmt
   PRIVATE muparser::muparser)
 simcore_library(machine PUBLIC batchloop_model PRIVATE PkgConfig::simgrid)
 simcore_library(engine PUBLIC batchloop_machine PRIVATE PkgConfig::simgrid)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)
 include(GoogleTest)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc *_test.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc *_test.cc fuzz/targets.cc)
 add_executable(batchloop_tests ${sources})
 # Optimising the tests themselves takes longer than it saves.
 target_compile_options(batchloop_tests PRIVATE -O0)
@@ -13,3 +13,8 @@ target_link_libraries(batchloop_tests PRIVATE
   GTest::gmock_main ${RAPIDCHECK})
 add_dependencies(batchloop_tests batchloop)
 gtest_discover_tests(batchloop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# It links only with Clang; see the preset "fuzz".
+add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc)
+target_link_libraries(batchloop_fuzz PRIVATE batchloop_worker batchloop_store batchloop_policy)
+target_link_options(batchloop_fuzz PRIVATE -fsanitize=fuzzer)

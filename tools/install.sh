@@ -33,6 +33,8 @@ install_packages() {
   apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+install_fuzzer() { install_packages clang-14 libclang-rt-14-dev; }
+
 install_build_packages() { install_packages "${build_packages[@]}"; }
 
 install_python() {
@@ -59,7 +61,17 @@ install_grpc_tools() {
   fi
 }
 
+# Unpacked and not installed, since the package would start a server.
+install_prometheus() {
+  if command -v prometheus >/dev/null && command -v promtool >/dev/null; then return; fi
+  mkdir -p .tools/bin .tools/prometheus
+  apt_get update
+  (cd .tools/prometheus && apt-get -qq download prometheus 2>/dev/null && dpkg -x ./*.deb . && rm ./*.deb)
+  ln -sf ../prometheus/usr/bin/prometheus ../prometheus/usr/bin/promtool .tools/bin/
+}
+
 install_checking_tools() {
-  install_packages clang-format "$clang_tidy" git shellcheck
+  install_packages clang-format "$clang_tidy" git openssl shellcheck
   install_grpc_tools
+  install_prometheus
 }

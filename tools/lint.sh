@@ -7,6 +7,7 @@ lint() {
   project_files '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   project_files dev .ci/run '*.sh' | xargs shellcheck --external-sources
   buf lint
+  buf breaking --against proto/released.binpb
   buf format --diff --exit-code
   .venv/bin/ruff check --quiet
   .venv/bin/ruff format --quiet --diff

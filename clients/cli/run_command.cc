@@ -6,8 +6,10 @@
 
 #include "clients/cli/terminal.h"
 #include "clients/cpp/client.h"
+#include "server/wire/credentials.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/model/status.h"
+#include "simcore/policy/decision_time.h"
 #include "simcore/policy/drive.h"
 #include "simcore/policy/policies.h"
 #include "simcore/results/result_directory.h"
@@ -39,7 +41,7 @@ absl::StatusOr<std::unique_ptr<Scheduler>> ChoosePolicy(const RunOptions& option
   }
   std::unique_ptr<Scheduler> policy =
       MakePolicyOrNull(options.policy.empty() ? "fcfs" : options.policy);
-  if (policy) return policy;
+  if (policy) return WithDecisionTime(std::move(policy), options.decision_time);
   return BadInput("--policy: expected one of {}, found \"{}\"", fmt::join(names, ", "),
                   options.policy);
 }
@@ -67,15 +69,20 @@ absl::Status RunToEnd(Simulation& simulation, Scheduler& scheduler, const std::s
 absl::Status Run(const RunOptions& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> scheduler, ChoosePolicy(options));
   if (options.server.empty()) {
-    DiskSource source;
+    DiskSource source(nullptr, options.client.limits);
     ASSIGN_OR_RETURN(const auto simulation, OpenSimulation(options.scenario, source));
     return RunToEnd(*simulation, *scheduler, options.out);
   }
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.server));
-  ASSIGN_OR_RETURN(const auto simulation, client.Create(options.scenario));
+  ClientOptions client_options = options.client;
+  if (!options.token_file.empty()) {
+    ASSIGN_OR_RETURN(client_options.token, ReadTokenFile(options.token_file));
+  }
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.server, client_options));
+  ASSIGN_OR_RETURN(const auto simulation,
+                   client.Create(options.scenario, CreateOptions{.id = options.keep}));
   CatchInterrupts();
   absl::Status status = RunToEnd(*simulation, *scheduler, options.out);
-  client.Delete(simulation->id()).IgnoreError();
+  if (options.keep.empty()) client.Delete(simulation->id()).IgnoreError();
   return status;
 }
 

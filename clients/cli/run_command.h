@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "clients/cpp/client.h"
 #include "simcore/model/scenario.h"
 
 namespace batchloop {
@@ -10,8 +11,12 @@ namespace batchloop {
 struct RunOptions {
   ScenarioSpec scenario;
   std::string policy;
-  std::string server;  // empty to run in this process
+  double decision_time = 0;
   std::string out;
+  std::string server;    // empty to run in this process
+  ClientOptions client;  // its limits hold in this process too
+  std::string token_file;
+  std::string keep;  // an id under which the simulation stays on the server
 };
 
 // `batchloop run`.

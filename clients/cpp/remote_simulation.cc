@@ -1,77 +1,122 @@
-#include <optional>
+#include <chrono>
+#include <thread>
 
 #include "clients/cpp/connection.h"
 #include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
+
 namespace {
 
 class StreamedSimulation final : public RemoteSimulation {
  public:
-  StreamedSimulation(std::shared_ptr<const Connection> connection, std::string id,
-                     SimulationInfo info, uint64_t last_step)
-      : connection_(std::move(connection)),
-        id_(std::move(id)),
-        info_(std::move(info)),
-        last_step_(last_step) {}
+  StreamedSimulation(std::shared_ptr<const Connection> connection, Reins reins, SimulationInfo info)
+      : connection_(std::move(connection)), reins_(std::move(reins)), info_(std::move(info)) {}
   StreamedSimulation(const StreamedSimulation&) = delete;
   StreamedSimulation& operator=(const StreamedSimulation&) = delete;
+
   ~StreamedSimulation() override {
     if (!stream_) return;
     context_->TryCancel();
     stream_->Finish();
   }
 
-  const std::string& id() const override { return id_; }
+  const std::string& id() const override { return reins_.id; }
   const SimulationInfo& info() const override { return info_; }
 
   absl::Status Step(std::span<const Decision> decisions, double until, StepReply& reply) override {
     v1::StepRequest& step = *request_.mutable_request();
     step.Clear();
-    step.set_simulation_id(id_);
-    step.set_step(last_step_ + 1);
+    step.set_simulation_id(reins_.id);
+    step.set_steering_key(reins_.steering_key);
+    step.set_step(reins_.last_step + 1);
     for (const Decision& decision : decisions) ToWire(decision, *step.add_decisions());
     if (until != kNever) step.set_until(until);
-    RETURN_IF_ERROR(Exchange());
-    ++last_step_;
+    RETURN_IF_ERROR(Persist([this] { return Exchange(); }));
+    ++reins_.last_step;
     FromWire(response_.response(), reply);
     return absl::OkStatus();
   }
 
   absl::StatusOr<SimulationState> GetState() override {
-    grpc::ClientContext context;
-    v1::GetStateRequest request;
-    request.set_simulation_id(id_);
     v1::GetStateResponse state;
-    RETURN_IF_ERROR(connection_->Convert(connection_->stub->GetState(&context, request, &state)));
+    RETURN_IF_ERROR(Persist(
+        [&] { return connection_->Call(&Stub::GetState, About<v1::GetStateRequest>(), state); }));
     return FromWire(state);
   }
 
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
-    grpc::ClientContext context;
-    v1::GetResultsRequest request;
-    request.set_simulation_id(id_);
-    const auto reader = connection_->stub->GetResults(&context, request);
-    absl::Status status;
-    std::optional<std::string> file;
-    Summary summary;
-    for (v1::GetResultsResponse part; status.ok() && reader->Read(&part);) {
-      if (part.has_summary()) summary = FromWire(part.summary());
-      if (!part.has_file()) continue;
-      if (file != part.file().name()) status = sink.BeginFile(file.emplace(part.file().name()));
-      if (status.ok()) status = sink.Append(part.file().data());
-    }
-    if (!status.ok()) context.TryCancel();
-    status.Update(connection_->Convert(reader->Finish()));
-    RETURN_IF_ERROR(status);
-    return summary;
+    ResultReceiver receiver(sink);
+    uint64_t received = 0;  // a repeated call sends the same parts
+    RETURN_IF_ERROR(Persist([&] {
+      const auto context = connection_->NewContext();
+      const auto reader =
+          connection_->stub->GetResults(context.get(), About<v1::GetResultsRequest>());
+      absl::Status status;
+      v1::GetResultsResponse part;
+      for (uint64_t count = 1; status.ok() && reader->Read(&part); ++count) {
+        if (count > received) status = receiver.Add(part);
+        received = std::max(received, count);
+      }
+      if (!status.ok()) context->TryCancel();
+      status.Update(connection_->Convert(reader->Finish()));
+      return status;
+    }));
+    return receiver.summary();
+  }
+
+  absl::Status Reset(const Episode& episode) override {
+    auto request = About<v1::ResetSimulationRequest>();
+    request.set_steering_key(reins_.steering_key);
+    ToWire(episode.window, *request.mutable_window());
+    request.set_seed(episode.seed);
+    v1::ResetSimulationResponse response;
+    RETURN_IF_ERROR(
+        Persist([&] { return connection_->Call(&Stub::ResetSimulation, request, response); }));
+    info_ = FromWire(response.info());
+    reins_.last_step = 0;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<Simulation>> Fork() override { return ForkAs({}); }
+
+  absl::StatusOr<std::unique_ptr<RemoteSimulation>> ForkAs(const CreateOptions& options) override {
+    auto request = About<v1::ForkSimulationRequest>();
+    request.set_fork_id(WireText(options.id));
+    request.set_no_journal(!options.journal);
+    v1::ForkSimulationResponse fork;
+    RETURN_IF_ERROR(connection_->Call(&Stub::ForkSimulation, request, fork));
+    return MakeRemoteSimulation(
+        connection_, {fork.simulation_id(), fork.steering_key(), fork.step(), fork.journaled()},
+        info_);
   }
 
  private:
+  template <typename Request>
+  Request About() const {
+    Request request;
+    request.set_simulation_id(reins_.id);
+    return request;
+  }
+
+  // With a journal, the simulation is still there when its server is back.
+  absl::Status Persist(absl::FunctionRef<absl::Status()> call) const {
+    constexpr std::chrono::milliseconds kPause(50);
+    absl::Status status = call();
+    if (status.ok() || !reins_.journaled) return status;
+    const auto end = std::chrono::steady_clock::now() +
+                     std::chrono::duration<double>(connection_->options.retry_seconds);
+    while (absl::IsUnavailable(status) && std::chrono::steady_clock::now() < end) {
+      std::this_thread::sleep_for(kPause);
+      status = call();
+    }
+    return status;
+  }
+
   absl::Status Exchange() {
     if (!stream_) {
-      context_ = std::make_unique<grpc::ClientContext>();
+      context_ = connection_->NewContext();
       stream_ = connection_->stub->StepStream(context_.get());
     }
     if (stream_->Write(request_) && stream_->Read(&response_)) {
@@ -84,9 +129,8 @@ class StreamedSimulation final : public RemoteSimulation {
   }
 
   std::shared_ptr<const Connection> connection_;
-  std::string id_;
+  Reins reins_;
   SimulationInfo info_;
-  uint64_t last_step_;
   std::unique_ptr<grpc::ClientContext> context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::StepStreamRequest, v1::StepStreamResponse>> stream_;
   v1::StepStreamRequest request_;
@@ -96,10 +140,9 @@ class StreamedSimulation final : public RemoteSimulation {
 }  // namespace
 
 std::unique_ptr<RemoteSimulation> MakeRemoteSimulation(std::shared_ptr<const Connection> connection,
-                                                       std::string id, SimulationInfo info,
-                                                       uint64_t last_step) {
-  return std::make_unique<StreamedSimulation>(std::move(connection), std::move(id), std::move(info),
-                                              last_step);
+                                                       Reins reins, SimulationInfo info) {
+  return std::make_unique<StreamedSimulation>(std::move(connection), std::move(reins),
+                                              std::move(info));
 }
 
 }  // namespace batchloop

@@ -1,124 +1,183 @@
 #include "server/hosting/hosted_simulation.h"
 
-#include <atomic>
-
+#include "server/hosting/log.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
+
 namespace {
 
-absl::StatusOr<WorkerPool::Lease> FindWorker(const Upload& upload, WorkerPool& pool) {
-  const v1::Scenario& scenario = upload.scenario;
-  if (scenario.engine() == v1::ENGINE_SIMGRID) return pool.Dedicate();
-  worker::Reply reply;
-  if (!scenario.config().empty() || !scenario.platform().empty()) {
-    // The server reads no input itself, and this worker holds no simulation to lose.
-    ASSIGN_OR_RETURN(const WorkerPool::Lease reader, pool.Share("reader"));
-    worker::Request request;
-    request.set_identify_machine(upload.bytes);
-    RETURN_IF_ERROR(reader->Call(request, reply));
-  }
-  return pool.Share(reply.machine());
+absl::Status Deleted() { return absl::NotFoundError("the simulation has been deleted"); }
+
+absl::Status NotSteering(const char* message) {
+  return Because("steering_key", absl::PermissionDeniedError(message));
+}
+
+absl::Status BadNumber(const std::string& message) {
+  return Because("step_number", absl::FailedPreconditionError(message));
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<HostedSimulation>> HostedSimulation::Open(const std::string& id,
-                                                                         const Upload& upload,
-                                                                         WorkerPool& pool,
-                                                                         v1::SimulationInfo& info) {
-  static std::atomic<uint64_t> handles = 0;
-  ASSIGN_OR_RETURN(WorkerPool::Lease worker, FindWorker(upload, pool));
-  worker::Request request;
-  request.set_simulation(++handles);
-  request.set_open(upload.bytes);
-  worker::Reply reply;
-  RETURN_IF_ERROR(worker->Call(request, reply));
-  info = reply.info();
-
-  v1::SimulationListing listing;
-  listing.set_simulation_id(id);
-  *listing.mutable_scenario() = upload.scenario;
-  listing.set_time(info.start_time());
-  listing.set_status(v1::RUN_STATUS_RUNNING);
-  listing.mutable_counts()->set_free_nodes(info.machine().num_nodes());
-  return std::make_shared<HostedSimulation>(std::move(worker), request.simulation(),
-                                            std::move(listing));
+absl::StatusOr<Turns::Turn> HostedSimulation::TakeTurn(Patience patience) {
+  ASSIGN_OR_RETURN(Turns::Turn turn, turns_.Take(patience));
+  if (retired_) return Deleted();
+  run_->monitor().NoteUse();
+  return turn;
 }
 
-HostedSimulation::~HostedSimulation() {
-  worker::Request request = NewRequest();
-  request.mutable_close();
-  worker::Reply reply;
-  worker_->Call(request, reply).IgnoreError();
+absl::Status HostedSimulation::CheckKey(const std::string& key) const {
+  if (key == run_->identity().steering_key) return absl::OkStatus();
+  RETURN_IF_ERROR(run_->problem());
+  return NotSteering(
+      "expected the steering_key that the simulation was given; another client may have taken "
+      "over");
 }
 
-worker::Request HostedSimulation::NewRequest() const {
-  worker::Request request;
-  request.set_simulation(handle_);
-  return request;
+absl::Status HostedSimulation::StillWanted(Patience patience) const {
+  if (retired_) return Deleted();
+  if (takeovers_ > 0) return absl::AbortedError("another client is taking over");
+  return patience();
 }
 
-absl::Status HostedSimulation::Step(const v1::StepRequest& request, v1::StepResponse& response) {
-  worker::Request call = NewRequest();
-  request.SerializeToString(call.mutable_step());
-  const std::lock_guard lock(mutex_);
-  const uint64_t last = last_response_.step();
-  if (last > 0 && request.step() == last) {
-    if (call.step() != last_request_) {
-      return absl::FailedPreconditionError(
-          fmt::format("step {} has been taken, with other content", last));
-    }
-  } else if (request.step() != last + 1) {
-    return absl::FailedPreconditionError(
-        fmt::format("expected step {}, found {}", last + 1, request.step()));
-  } else {
-    worker::Reply reply;
-    RETURN_IF_ERROR(worker_->Call(call, reply));
-    last_request_.swap(*call.mutable_step());
-    last_response_.Swap(reply.mutable_step());
+absl::Status HostedSimulation::Step(const v1::StepRequest& request, Patience patience,
+                                    v1::StepResponse& response) {
+  v1::StepRequest step = request;
+  step.clear_simulation_id();
+  step.clear_steering_key();
+  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  RETURN_IF_ERROR(CheckKey(request.steering_key()));
+  const auto wanted = [&] { return StillWanted(patience); };
+  return run_->With(wanted,
+                    [&](Replica& replica) { return StepReplica(replica, step, wanted, response); });
+}
 
-    const std::lock_guard listing_lock(listing_mutex_);
-    listing_.set_step(last_response_.step());
-    listing_.set_time(last_response_.time());
-    listing_.set_status(last_response_.status());
-    *listing_.mutable_counts() = last_response_.counts();
-    for (const v1::Decision& decision : request.decisions()) ++decisions_[decision.kind_case()];
+absl::Status HostedSimulation::StepReplica(Replica& replica, const v1::StepRequest& step,
+                                           Patience patience, v1::StepResponse& response) {
+  const std::string bytes = step.SerializeAsString();
+  const uint64_t last = replica.step();
+  const bool repeated = last > 0 && step.step() == last;
+  if (repeated && bytes != replica.last_request()) {
+    return BadNumber(fmt::format("step {} has been taken, with other content", last));
   }
-  response = last_response_;
+  if (!repeated && step.step() != last + 1) {
+    return BadNumber(fmt::format("expected step {}, found {}", last + 1, step.step()));
+  }
+  if (!repeated || replica.paused()) {
+    Monitor& monitor = run_->monitor();
+    if (!repeated) monitor.NoteRequest();
+    const bool after_pause = replica.paused();
+    worker_hint_ = replica.worker_pid();
+    absl::Status impatience;
+    RETURN_IF_ERROR(
+        replica.Step(step.step(), bytes, std::nullopt, [&] { return impatience = patience(); }));
+    RETURN_IF_ERROR(run_->RecordStep());
+    monitor.NoteReply(replica.last().response());
+    if (replica.paused()) return impatience;
+    monitor.Count(step, replica.last());
+    // A watcher may have joined in the middle of a paused step, or missed its decisions.
+    if (after_pause) audience_.Dismiss();
+    audience_.Publish(step, replica.last().response());
+  }
+  response = replica.last().response();
   return absl::OkStatus();
 }
 
-absl::Status HostedSimulation::GetState(v1::GetStateResponse& state) {
-  worker::Request call = NewRequest();
-  call.mutable_get_state();
-  worker::Reply reply;
-  const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(worker_->Call(call, reply));
-  state.Swap(reply.mutable_state());
-  state.set_step(last_response_.step());
+absl::Status HostedSimulation::Reset(const v1::ResetSimulationRequest& request, Patience patience,
+                                     v1::SimulationInfo& info) {
+  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  RETURN_IF_ERROR(CheckKey(request.steering_key()));
+  v1::Scenario scenario = run_->scenario();
+  if (request.has_window()) *scenario.mutable_window() = request.window();
+  if (request.has_seed()) scenario.set_seed(request.seed());
+  RETURN_IF_ERROR(run_->Reset(scenario, patience, info));
+  audience_.Dismiss();
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Summary> HostedSimulation::GetResults(const v1::GetResultsRequest& request,
-                                                         ResultSpool& files) {
-  worker::Request call = NewRequest();
-  *call.mutable_get_results() = request;
-  worker::Reply reply;
-  const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(
-      worker_->Call(call, reply, [&files](const v1::FileChunk& chunk) { files.Add(chunk); }));
-  return reply.summary();
+absl::StatusOr<DurableRun::Pointer> HostedSimulation::Fork(const DurableRun::Identity& identity,
+                                                           Patience patience) {
+  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  return run_->Fork(identity, [&] { return StillWanted(patience); });
 }
 
-v1::SimulationListing HostedSimulation::listing() const {
-  const std::lock_guard lock(listing_mutex_);
-  return listing_;
+absl::Status HostedSimulation::TakeOver(const std::string& steering_key, Patience patience) {
+  ++takeovers_;
+  const absl::StatusOr<Turns::Turn> turn = TakeTurn(patience);
+  --takeovers_;
+  RETURN_IF_ERROR(turn.status());
+  RETURN_IF_ERROR(run_->SetSteeringKey(steering_key));
+  LogInfo("simulation_taken_over", {{"simulation", run_->identity().id}});
+  return absl::OkStatus();
 }
 
-std::map<v1::Decision::KindCase, uint64_t> HostedSimulation::decisions() const {
-  const std::lock_guard lock(listing_mutex_);
-  return decisions_;
+absl::Status HostedSimulation::GetState(Patience patience, v1::GetStateResponse& state) {
+  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  const auto wanted = [&] { return StillWanted(patience); };
+  return run_->With(wanted, [&](Replica& replica) { return replica.GetState(wanted, state); });
+}
+
+absl::Status HostedSimulation::GetResults(bool summary_only, Patience patience,
+                                          ResultFile::Visitor send) {
+  const auto wanted = [&] { return StillWanted(patience); };
+  ASSIGN_OR_RETURN(Turns::Turn turn, TakeTurn(patience));
+  std::optional<ResultFile> file = run_->StoredResults();
+  if (!file && summary_only) {
+    v1::GetResultsResponse summary;
+    RETURN_IF_ERROR(run_->With(wanted, [&](Replica& replica) {
+      return replica.GetResults(true, wanted, [&summary](const v1::GetResultsResponse& part) {
+        summary = part;
+        return absl::OkStatus();
+      });
+    }));
+    turn.reset();
+    return send(summary);
+  }
+  if (!file) {
+    ASSIGN_OR_RETURN(file, run_->GetResults(wanted));
+  }
+  turn.reset();
+  return file->ForEachPart([&](const v1::GetResultsResponse& part) {
+    return summary_only && part.has_file() ? absl::OkStatus() : send(part);
+  });
+}
+
+absl::Status HostedSimulation::Watch(
+    Patience patience, absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send) {
+  const auto wanted = [&] { return retired_ ? Deleted() : patience(); };
+  while (true) {
+    v1::WatchSimulationResponse whole;
+    absl::StatusOr<Turns::Turn> turn = TakeTurn(patience);
+    if (retired_) return absl::OkStatus();
+    RETURN_IF_ERROR(turn.status());
+    RETURN_IF_ERROR(run_->With(wanted, [&](Replica& replica) {
+      return replica.GetState(wanted, *whole.mutable_state());
+    }));
+    const std::shared_ptr<Backlog> backlog = audience_.Join();
+    turn->reset();
+    RETURN_IF_ERROR(send(whole));
+    while (true) {
+      ASSIGN_OR_RETURN(const Backlog::Update update, backlog->Pop(patience));
+      if (!update) break;
+      RETURN_IF_ERROR(send(*update));
+    }
+  }
+}
+
+void HostedSimulation::Retire() {
+  retired_ = true;
+  const auto turn = turns_.Take(Forever);
+  audience_.Dismiss();
+  run_->Close();
+}
+
+void HostedSimulation::Save() {
+  const auto turn = turns_.Take(Forever);
+  run_->Save();
+}
+
+void HostedSimulation::Unload() {
+  if (const Turns::Turn turn = turns_.TryTake()) run_->Unload();
 }
 
 }  // namespace batchloop

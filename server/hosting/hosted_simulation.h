@@ -1,50 +1,63 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 
-#include "server/hosting/result_spool.h"
-#include "server/hosting/upload.h"
-#include "server/hosting/worker_pool.h"
+#include "server/hosting/audience.h"
+#include "server/hosting/durable_run.h"
 
 namespace batchloop {
 
-// A simulation in a worker, with the protocol's numbering of steps. Thread-safe; calls take turns.
+// A simulation under the protocol's rules: numbered steps, one client that steers, any that watch.
+// Thread-safe; calls take turns.
 class HostedSimulation {
  public:
-  static absl::StatusOr<std::shared_ptr<HostedSimulation>> Open(const std::string& id,
-                                                                const Upload& upload,
-                                                                WorkerPool& pool,
-                                                                v1::SimulationInfo& info);
+  explicit HostedSimulation(DurableRun::Pointer run)
+      : run_(std::move(run)), durable_(!run_->identity().folder.empty()) {}
 
-  HostedSimulation(WorkerPool::Lease worker, uint64_t handle, v1::SimulationListing listing)
-      : worker_(std::move(worker)), handle_(handle), listing_(std::move(listing)) {}
-  HostedSimulation(const HostedSimulation&) = delete;
-  HostedSimulation& operator=(const HostedSimulation&) = delete;
-  ~HostedSimulation();
+  absl::Status Step(const v1::StepRequest& request, Patience patience, v1::StepResponse& response);
+  absl::Status Reset(const v1::ResetSimulationRequest& request, Patience patience,
+                     v1::SimulationInfo& info);
+  absl::StatusOr<DurableRun::Pointer> Fork(const DurableRun::Identity& identity, Patience patience);
+  absl::Status TakeOver(const std::string& steering_key, Patience patience);
+  absl::Status GetState(Patience patience, v1::GetStateResponse& state);
 
-  absl::Status Step(const v1::StepRequest& request, v1::StepResponse& response);
-  absl::Status GetState(v1::GetStateResponse& state);
-  absl::StatusOr<v1::Summary> GetResults(const v1::GetResultsRequest& request, ResultSpool& files);
+  // These hold nobody up while they send.
+  absl::Status GetResults(bool summary_only, Patience patience, ResultFile::Visitor send);
+  absl::Status Watch(Patience patience,
+                     absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send);
+
+  // Ends the calls under way and frees the worker's copy. Later calls are NOT_FOUND.
+  void Retire();
+  // As in DurableRun. Unloading does nothing during a call.
+  void Save();
+  void Unload();
 
   // These never wait for a call.
-  v1::SimulationListing listing() const;
-  std::map<v1::Decision::KindCase, uint64_t> decisions() const;
+  const Monitor& monitor() const { return run_->monitor(); }
+  bool durable() const { return durable_; }
+  bool busy() { return !turns_.TryTake(); }
+  // Simulations that give the same number cannot run at the same time.
+  pid_t worker_hint() const { return worker_hint_; }
 
  private:
-  worker::Request NewRequest() const;
+  absl::StatusOr<Turns::Turn> TakeTurn(Patience patience);
+  absl::Status CheckKey(const std::string& key) const;
+  absl::Status StillWanted(Patience patience) const;
+  absl::Status StepReplica(Replica& replica, const v1::StepRequest& step, Patience patience,
+                           v1::StepResponse& response);
 
-  const WorkerPool::Lease worker_;
-  const uint64_t handle_;
-
-  std::mutex mutex_;
-  std::string last_request_;
-  v1::StepResponse last_response_;
-
-  mutable std::mutex listing_mutex_;
-  v1::SimulationListing listing_;
-  std::map<v1::Decision::KindCase, uint64_t> decisions_;
+  const DurableRun::Pointer run_;
+  const bool durable_;
+  Turns turns_;
+  Audience audience_;
+  std::atomic<bool> retired_ = false;
+  std::atomic<int> takeovers_ = 0;  // that wait for their turn
+  std::atomic<pid_t> worker_hint_ = 0;
 };
 
 }  // namespace batchloop

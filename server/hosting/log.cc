@@ -9,7 +9,10 @@
 namespace batchloop {
 namespace {
 
+bool silent = false;
+
 void Log(const char* level, std::string_view event, LogFields fields) {
+  if (silent) return;
   using std::chrono::system_clock;
   const system_clock::time_point now = system_clock::now();
   const auto milliseconds = now.time_since_epoch() / std::chrono::milliseconds(1) % 1000;
@@ -26,6 +29,7 @@ void Log(const char* level, std::string_view event, LogFields fields) {
 
 }  // namespace
 
+void SilenceLog() { silent = true; }
 void LogInfo(std::string_view event, LogFields fields) { Log("info", event, fields); }
 void LogError(std::string_view event, LogFields fields) { Log("error", event, fields); }
 

@@ -19,6 +19,14 @@ class WorkerPool {
     std::string program = "/proc/self/exe";
     // The simulations of one machine are spread over so many workers.
     size_t workers_per_machine = 1;
+    size_t most_workers = 256;
+    uint64_t worker_bytes = 0;  // 0 for no limit
+  };
+
+  struct Listing {
+    size_t slot = 0;  // the lowest number that was free when it started
+    pid_t pid = 0;
+    uint64_t resident_bytes = 0;
   };
 
   explicit WorkerPool(Options options) : options_(std::move(options)) {}
@@ -31,11 +39,16 @@ class WorkerPool {
   // Ends the calls under way, and lets no worker start again.
   void KillAll();
 
+  std::vector<Listing> List();
+  // Workers that have died. Each is replaced when it is next needed.
+  uint64_t losses() const { return losses_; }
+
  private:
   struct Entry {
     std::unique_ptr<WorkerProcess> process;
     std::string machine;
     bool dedicated = false;
+    size_t slot = 0;
     size_t leases = 0;
   };
   using Entries = std::list<Entry>;
@@ -45,6 +58,7 @@ class WorkerPool {
   void Return(Entries::iterator entry);
 
   const Options options_;
+  std::atomic<uint64_t> losses_ = 0;
   std::mutex mutex_;
   Entries entries_;  // the last one returned is first
   bool closed_ = false;

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <fstream>
 
 #include "server/hosting/log.h"
 #include "server/wire/wire.h"
@@ -15,7 +16,9 @@
 
 namespace batchloop {
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::string& program) {
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::string& program,
+                                                                    uint64_t most_bytes,
+                                                                    std::atomic<uint64_t>& losses) {
   std::array<int, 2> sockets{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
     return SystemError(errno, "cannot start a worker");
@@ -35,7 +38,8 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::s
 
   std::string name = "batchloop";
   std::string command = "worker";
-  const std::array<char*, 3> arguments = {name.data(), command.data(), nullptr};
+  std::string limit = std::to_string(most_bytes);
+  const std::array<char*, 4> arguments = {name.data(), command.data(), limit.data(), nullptr};
   pid_t pid = 0;
   const int error =
       posix_spawn(&pid, program.c_str(), &files, &attributes, arguments.data(), environ);
@@ -47,7 +51,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::s
     return SystemError(error, "cannot start a worker from {}", program);
   }
   LogInfo("worker_started", {{"pid", std::to_string(pid)}});
-  return std::make_unique<WorkerProcess>(pid, sockets[0]);
+  return std::make_unique<WorkerProcess>(pid, sockets[0], losses);
 }
 
 WorkerProcess::~WorkerProcess() {
@@ -63,37 +67,52 @@ void WorkerProcess::Kill() {
 
 bool WorkerProcess::alive() {
   siginfo_t end{};
-  return !ended_ && waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0;
+  if (!ended_ && (waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid != 0))
+    NoteEnd();
+  return !ended_;
 }
 
-std::string WorkerProcess::DescribeEnd() {
+uint64_t WorkerProcess::ResidentBytes() const {
+  uint64_t mapped_pages = 0;
+  uint64_t resident_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+std::string WorkerProcess::NoteEnd() {
   kill(pid_, SIGKILL);  // in case it has only sent nonsense
   siginfo_t end{};
   while (waitid(P_PID, pid_, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
   }
-  return fmt::format("{} {}", end.si_code == CLD_EXITED ? "status" : "signal", end.si_status);
-}
-
-absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply) {
-  return Call(request, reply, [](const v1::FileChunk& /*none*/) {});
+  std::string cause =
+      fmt::format("{} {}", end.si_code == CLD_EXITED ? "status" : "signal", end.si_status);
+  if (!ended_.exchange(true)) {
+    ++losses_;
+    LogError("worker_lost", {{"pid", std::to_string(pid_)}, {"cause", cause}});
+  }
+  return cause;
 }
 
 absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply,
-                                 FileHandler on_file) {
-  const std::lock_guard lock(mutex_);
-  bool connected = !ended_ && channel_.Send(request) && channel_.Receive(reply);
-  for (; connected && reply.has_file(); connected = channel_.Receive(reply)) on_file(reply.file());
-  if (!connected) {
-    const std::string cause = DescribeEnd();
-    if (!ended_.exchange(true)) {
-      LogError("worker_lost", {{"pid", std::to_string(pid_)}, {"cause", cause}});
-    }
-    return absl::UnavailableError("the simulation's worker process has ended with " + cause);
-  }
+                                 Patience patience) {
+  return Call(request, reply, patience, [](v1::FileChunk& /*none*/) {});
+}
+
+absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply,
+                                 Patience patience, FileHandler on_file) {
+  ASSIGN_OR_RETURN(const Turns::Turn turn, turns_.Take(patience));
+  // A worker that refuses a request part way still tells why.
+  if (!ended_) channel_.Send(request);
+  bool connected = !ended_ && channel_.Receive(reply);
+  for (; connected && reply.has_file(); connected = channel_.Receive(reply))
+    on_file(*reply.mutable_file());
+  if (!connected)
+    return absl::UnavailableError("the simulation's worker process has ended with " + NoteEnd());
   if (reply.has_fatal()) {
-    ended_ = true;
+    NoteEnd();
     return FromWire(reply.fatal());
   }
+  if (reply.has_dropped()) return FromWire(reply.dropped());
   return reply.has_error() ? FromWire(reply.error()) : absl::OkStatus();
 }
 

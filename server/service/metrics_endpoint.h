@@ -12,14 +12,11 @@ class Exposer;
 
 namespace batchloop {
 
-class SimulationTable;
-
-// Answers Prometheus at /metrics. Figures are read from the table at each scrape, so a simulation's
-// series go when it does.
+// Answers Prometheus at /metrics.
 class MetricsEndpoint {
  public:
-  static absl::StatusOr<std::unique_ptr<MetricsEndpoint>> Start(const std::string& address,
-                                                                const SimulationTable& table);
+  static absl::StatusOr<std::unique_ptr<MetricsEndpoint>> Start(
+      const std::string& address, std::shared_ptr<prometheus::Collectable> collector);
   ~MetricsEndpoint();
 
   const std::string& address() const { return address_; }

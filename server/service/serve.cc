@@ -4,6 +4,7 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/codegen/service_type.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "server/hosting/log.h"
 #include "server/hosting/simulation_table.h"
+#include "server/service/metrics.h"
 #include "server/service/metrics_endpoint.h"
 #include "server/service/simulator_service.h"
 #include "server/wire/address.h"
@@ -41,7 +43,8 @@ absl::Status CheckSocketIsFree(const std::string& path) {
 void LogFromGrpc(gpr_log_func_args* entry) { LogError("grpc", {{"message", entry->message}}); }
 
 // Fills in the port of `address`, if that was 0.
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, grpc::Service& service) {
+absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, const Access& access,
+                                                     grpc::Service& service) {
   if (!address.socket_path.empty()) RETURN_IF_ERROR(CheckSocketIsFree(address.socket_path));
   gpr_set_log_function(LogFromGrpc);
   grpc::EnableDefaultHealthCheckService(true);
@@ -52,8 +55,11 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, grpc::Ser
   // Otherwise two servers share a port, and each gets half the clients.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(kLargestRequest);
+  // The stream of a client that has vanished would otherwise hold its thread for hours.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 5 * 60 * 1000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10 * 60 * 1000);
   int port = 0;
-  builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(address.ToString(), access.credentials(), &port);
   builder.RegisterService(&service);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) return absl::UnavailableError("cannot listen on " + address.ToString());
@@ -62,14 +68,31 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, grpc::Ser
   return server;
 }
 
+// Each journal is an open file.
+void AllowManyFiles() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+void Drain(grpc::Server& server, const SimulationTable& table, WorkerPool& pool) {
+  server.GetHealthCheckService()->Shutdown();
+  // At the deadline, calls are cancelled and their steps pause. Loading cannot pause.
+  const auto deadline = std::chrono::system_clock::now() + kDrainTime;
+  const auto drained = std::async(std::launch::async, [&] { server.Shutdown(deadline); });
+  if (drained.wait_until(deadline + kDrainTime) == std::future_status::timeout) pool.KillAll();
+  drained.wait();
+  for (const auto& simulation : table.All()) simulation->Save();
+  pool.KillAll();
+}
+
 }  // namespace
 
 absl::Status Serve(const ServeOptions& options) {
   ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
-  if (!address.IsLocal() && !options.insecure) {
-    return BadInput("{} is reachable from other machines; add --insecure to serve anyone there",
-                    options.listen);
-  }
+  ASSIGN_OR_RETURN(const Access access, Access::For(address, options.access));
+  AllowManyFiles();
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
   sigaddset(&stop_signals, SIGTERM);
@@ -77,26 +100,37 @@ absl::Status Serve(const ServeOptions& options) {
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
 
-  WorkerPool pool({.workers_per_machine = std::max(1U, std::thread::hardware_concurrency())});
-  SimulationTable table(pool);
+  Host host{
+      .pool = WorkerPool({.workers_per_machine = std::max(1U, std::thread::hardware_concurrency()),
+                          .most_workers = options.most_workers,
+                          .worker_bytes = options.worker_bytes}),
+      .limits = options.limits};
+  if (!options.state.empty()) {
+    ASSIGN_OR_RETURN(host.state, StateFolder::Open(options.state));
+  }
+  SimulationTable table(host,
+                        {options.most_simulations, std::chrono::seconds(options.idle_seconds)});
+  CallFigures calls;
   std::unique_ptr<MetricsEndpoint> metrics;
   if (!options.metrics.empty()) {
-    ASSIGN_OR_RETURN(metrics, MetricsEndpoint::Start(options.metrics, table));
+    ASSIGN_OR_RETURN(
+        metrics,
+        MetricsEndpoint::Start(
+            options.metrics, MakeCollector(host, table, calls, options.most_labelled_simulations)));
   }
-  const std::unique_ptr<grpc::Service> service = MakeSimulatorService(table);
-  ASSIGN_OR_RETURN(const std::unique_ptr<grpc::Server> server, Listen(address, *service));
+  std::atomic<bool> stopping = false;
+  const std::unique_ptr<grpc::Service> service =
+      MakeSimulatorService({table, host.limits, access, calls, stopping});
+  ASSIGN_OR_RETURN(const std::unique_ptr<grpc::Server> server, Listen(address, access, *service));
   LogInfo("listening",
           {{"address", address.ToString()}, {"metrics", metrics ? metrics->address() : ""}});
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
+  const timespec second{.tv_sec = 1};
+  while (sigtimedwait(&stop_signals, nullptr, &second) < 0) table.Expire(Monitor::Clock::now());
   LogInfo("stopping");
-  server->GetHealthCheckService()->Shutdown();
-  const auto deadline = std::chrono::system_clock::now() + kDrainTime;
-  const auto drained = std::async(std::launch::async, [&] { server->Shutdown(deadline); });
-  drained.wait_until(deadline);
-  pool.KillAll();
-  drained.wait();
+  stopping = true;
+  Drain(*server, table, host.pool);
+  LogInfo("stopped");
   return absl::OkStatus();
 }
 

@@ -1,15 +1,26 @@
 #pragma once
 
+#include <absl/status/status.h>
+
+#include <cstdint>
 #include <string>
 
-#include "absl/status/status.h"
+#include "server/service/access.h"
+#include "simcore/model/limits.h"
 
 namespace batchloop {
 
 struct ServeOptions {
   std::string listen = "127.0.0.1:50051";
-  std::string metrics;    // empty for no endpoint
-  bool insecure = false;  // allows `listen` to be reachable from other machines
+  std::string metrics;  // empty for no endpoint
+  std::string state;    // empty to keep nothing
+  AccessOptions access;
+  Limits limits;
+  uint32_t most_simulations = 10'000;
+  uint32_t most_labelled_simulations = 100;
+  uint32_t most_workers = 256;
+  uint64_t worker_bytes = uint64_t{16} << 30;
+  uint32_t idle_seconds = 7 * 86'400;
 };
 
 // Serves until SIGTERM or SIGINT. Call it before any thread is started.

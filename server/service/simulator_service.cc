@@ -1,110 +1,185 @@
 #include "server/service/simulator_service.h"
 
+#include <chrono>
+
 #include "batchloop/v1/simulator.grpc.pb.h"
-#include "server/hosting/simulation_table.h"
+#include "server/hosting/step_many.h"
+#include "server/wire/credentials.h"
 #include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
+
 namespace {
+
+using Clock = std::chrono::steady_clock;
+using grpc::ServerContext;
 
 // gRPC clients drop a status whose message outgrows their limit on metadata.
 constexpr size_t kLongestMessage = 2000;
+constexpr int kStepsInOneMessage = 100'000;
+
+absl::Status Gone() { return absl::CancelledError("the client has gone"); }
+
+template <typename Message>
+auto SenderTo(grpc::ServerWriter<Message>* writer) {
+  return [writer](const Message& message) {
+    return writer->Write(message) ? absl::OkStatus() : Gone();
+  };
+}
 
 class SimulatorService final : public v1::SimulatorService::Service {
  public:
-  explicit SimulatorService(SimulationTable& table) : table_(table) {}
+  explicit SimulatorService(const ServiceParts& parts) : parts_(parts), table_(parts.table) {}
 
-  grpc::Status CreateSimulation(grpc::ServerContext* context,
+  grpc::Status CreateSimulation(ServerContext* context,
                                 grpc::ServerReader<v1::CreateSimulationRequest>* reader,
                                 v1::CreateSimulationResponse* response) override {
-    return Serve([&] {
-      UploadBuilder builder;
-      for (v1::CreateSimulationRequest request; reader->Read(&request);) {
+    return Serve("CreateSimulation", context, [&](Patience patience) {
+      UploadBuilder builder(parts_.limits.input_bytes);
+      for (v1::CreateSimulationRequest request; reader->Read(&request);)
         RETURN_IF_ERROR(builder.Add(request));
-      }
-      if (context->IsCancelled()) return absl::CancelledError("the upload broke off");
-      const std::string id = builder.simulation_id();
-      ASSIGN_OR_RETURN(const Upload upload, std::move(builder).Finish());
-      return table_.Create(id, upload, *response);
+      RETURN_IF_ERROR(patience());  // a stream that broke off ends like a whole one
+      ASSIGN_OR_RETURN(std::string inputs, builder.Finish());
+      return table_.Create(builder.head(), std::move(inputs), patience, *response);
     });
   }
 
-  grpc::Status Step(grpc::ServerContext* /*context*/, const v1::StepRequest* request,
+  grpc::Status Step(ServerContext* context, const v1::StepRequest* request,
                     v1::StepResponse* response) override {
-    return Serve([&] { return TakeStep(*request, *response); });
+    return Serve("Step", context, [&](Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+      return simulation->Step(*request, patience, *response);
+    });
   }
 
   grpc::Status StepStream(
-      grpc::ServerContext* /*context*/,
+      ServerContext* context,
       grpc::ServerReaderWriter<v1::StepStreamResponse, v1::StepStreamRequest>* stream) override {
-    v1::StepStreamResponse result;
-    for (v1::StepStreamRequest next; stream->Read(&next);) {
-      const absl::Status status = TakeStep(next.request(), *result.mutable_response());
-      if (!status.ok()) ToWire(status, *result.mutable_error());
-      if (!stream->Write(result)) break;
-    }
-    return grpc::Status::OK;
-  }
-
-  grpc::Status GetState(grpc::ServerContext* /*context*/, const v1::GetStateRequest* request,
-                        v1::GetStateResponse* response) override {
-    return Serve([&] {
-      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
-      return simulation->GetState(*response);
-    });
-  }
-
-  grpc::Status GetResults(grpc::ServerContext* /*context*/, const v1::GetResultsRequest* request,
-                          grpc::ServerWriter<v1::GetResultsResponse>* writer) override {
-    return Serve([&] {
-      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
-      ResultSpool files;
-      ASSIGN_OR_RETURN(const v1::Summary summary, simulation->GetResults(*request, files));
-      v1::GetResultsResponse part;
-      RETURN_IF_ERROR(files.ForEachChunk([&](const v1::FileChunk& chunk) {
-        *part.mutable_file() = chunk;
-        return writer->Write(part);
-      }));
-      *part.mutable_summary() = summary;
-      writer->Write(part);
+    return Serve("", context, [&](Patience patience) {
+      v1::StepStreamResponse result;
+      for (v1::StepStreamRequest next; stream->Read(&next);) {
+        if (parts_.stopping) return Stopping();
+        const Clock::time_point start = Clock::now();
+        if (!StepOne(table_, next.request(), patience, result).ok())
+          parts_.calls.NoteRefusal(result.error().reason());
+        NoteCall("StepStream", start);
+        if (!stream->Write(result)) break;
+      }
       return absl::OkStatus();
     });
   }
 
-  grpc::Status ListSimulations(grpc::ServerContext* /*context*/,
-                               const v1::ListSimulationsRequest* /*request*/,
-                               v1::ListSimulationsResponse* response) override {
-    for (const auto& simulation : table_.All())
-      *response->add_simulations() = simulation->listing();
-    return grpc::Status::OK;
+  grpc::Status StepMany(ServerContext* context, const v1::StepManyRequest* request,
+                        v1::StepManyResponse* response) override {
+    return Serve("StepMany", context, [&](Patience patience) {
+      if (request->requests_size() > kStepsInOneMessage)
+        return PastLimit("the message is", "{} steps", kStepsInOneMessage);
+      batchloop::StepMany(table_, *request, patience, *response);
+      for (const v1::StepStreamResponse& result : response->results()) {
+        if (result.has_error()) parts_.calls.NoteRefusal(result.error().reason());
+      }
+      return absl::OkStatus();
+    });
   }
 
-  grpc::Status DeleteSimulation(grpc::ServerContext* /*context*/,
-                                const v1::DeleteSimulationRequest* request,
+  grpc::Status ResetSimulation(ServerContext* context, const v1::ResetSimulationRequest* request,
+                               v1::ResetSimulationResponse* response) override {
+    return Serve("ResetSimulation", context, [&](Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+      return simulation->Reset(*request, patience, *response->mutable_info());
+    });
+  }
+
+  grpc::Status ForkSimulation(ServerContext* context, const v1::ForkSimulationRequest* request,
+                              v1::ForkSimulationResponse* response) override {
+    return Serve("ForkSimulation", context,
+                 [&](Patience patience) { return table_.Fork(*request, patience, *response); });
+  }
+
+  grpc::Status TakeOver(ServerContext* context, const v1::TakeOverRequest* request,
+                        v1::TakeOverResponse* response) override {
+    return Serve("TakeOver", context,
+                 [&](Patience patience) { return table_.TakeOver(*request, patience, *response); });
+  }
+
+  grpc::Status WatchSimulation(ServerContext* context, const v1::WatchSimulationRequest* request,
+                               grpc::ServerWriter<v1::WatchSimulationResponse>* writer) override {
+    return Serve("", context, [&](Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+      return simulation->Watch([&] { return parts_.stopping ? Stopping() : patience(); },
+                               SenderTo(writer));
+    });
+  }
+
+  grpc::Status GetState(ServerContext* context, const v1::GetStateRequest* request,
+                        v1::GetStateResponse* response) override {
+    return Serve("GetState", context, [&](Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+      return simulation->GetState(patience, *response);
+    });
+  }
+
+  grpc::Status GetResults(ServerContext* context, const v1::GetResultsRequest* request,
+                          grpc::ServerWriter<v1::GetResultsResponse>* writer) override {
+    return Serve("GetResults", context, [&](Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+      return simulation->GetResults(request->summary_only(), patience, SenderTo(writer));
+    });
+  }
+
+  grpc::Status ListSimulations(ServerContext* context,
+                               const v1::ListSimulationsRequest* /*request*/,
+                               v1::ListSimulationsResponse* response) override {
+    return Serve("ListSimulations", context, [&](Patience /*patience*/) {
+      for (const auto& simulation : table_.All())
+        *response->add_simulations() = simulation->monitor().listing();
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status DeleteSimulation(ServerContext* context, const v1::DeleteSimulationRequest* request,
                                 v1::DeleteSimulationResponse* /*response*/) override {
-    return Serve([&] { return table_.Delete(request->simulation_id()); });
+    return Serve("DeleteSimulation", context,
+                 [&](Patience /*patience*/) { return table_.Delete(request->simulation_id()); });
   }
 
  private:
-  static grpc::Status Serve(absl::FunctionRef<absl::Status()> call) {
-    const absl::Status status = call();
+  static absl::Status Stopping() { return absl::UnavailableError("the server is shutting down"); }
+
+  void NoteCall(std::string_view method, Clock::time_point start) const {
+    parts_.calls.NoteCall(method, std::chrono::duration<double>(Clock::now() - start).count());
+  }
+
+  // `method` is empty for a stream whose length says nothing of the server.
+  grpc::Status Serve(std::string_view method, ServerContext* context,
+                     absl::FunctionRef<absl::Status(Patience)> call) const {
+    const Clock::time_point start = Clock::now();
+    const auto patience = [&] {
+      if (std::chrono::system_clock::now() >= context->deadline())
+        return absl::DeadlineExceededError("the deadline has passed");
+      if (!context->IsCancelled()) return absl::OkStatus();
+      return parts_.stopping ? Stopping() : Gone();
+    };
+    absl::Status status = parts_.access.Check(*context);
+    if (status.ok()) status = call(patience);
+    if (!method.empty()) NoteCall(method, start);
+    if (status.ok()) return grpc::Status::OK;
+    const std::string reason = ReasonOf(WithReason(status));
+    parts_.calls.NoteRefusal(reason);
+    context->AddTrailingMetadata(kReasonKey, reason);
     return {static_cast<grpc::StatusCode>(status.code()),
             WireText(MessageOf(status).substr(0, kLongestMessage))};
   }
 
-  absl::Status TakeStep(const v1::StepRequest& request, v1::StepResponse& response) {
-    ASSIGN_OR_RETURN(const auto simulation, table_.Find(request.simulation_id()));
-    return simulation->Step(request, response);
-  }
-
+  const ServiceParts parts_;
   SimulationTable& table_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeSimulatorService(SimulationTable& table) {
-  return std::make_unique<SimulatorService>(table);
+std::unique_ptr<grpc::Service> MakeSimulatorService(const ServiceParts& parts) {
+  return std::make_unique<SimulatorService>(parts);
 }
 
 }  // namespace batchloop

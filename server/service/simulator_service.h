@@ -1,6 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+
+#include "server/hosting/simulation_table.h"
+#include "server/service/access.h"
+#include "server/service/call_figures.h"
 
 namespace grpc {
 class Service;
@@ -8,9 +13,15 @@ class Service;
 
 namespace batchloop {
 
-class SimulationTable;
+// What the service works with. All of it must outlive the service.
+struct ServiceParts {
+  SimulationTable& table;
+  const Limits& limits;
+  const Access& access;
+  CallFigures& calls;
+  const std::atomic<bool>& stopping;
+};
 
-// The calls of simulator.proto. `table` must outlive it.
-std::unique_ptr<grpc::Service> MakeSimulatorService(SimulationTable& table);
+std::unique_ptr<grpc::Service> MakeSimulatorService(const ServiceParts& parts);
 
 }  // namespace batchloop

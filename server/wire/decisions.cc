@@ -26,6 +26,26 @@ absl::StatusOr<Decision> AllocationFromWire(const Message& message) {
   return decision;
 }
 
+absl::StatusOr<Decision> SubmissionFromWire(const v1::SubmitJob& message) {
+  const v1::JobType type = message.request().type();
+  if (!v1::JobType_IsValid(type))
+    return BadInput("there is no job type {}", static_cast<int>(type));
+  if (!message.has_run_time() && message.application().empty())
+    return BadInput("expected a run_time or an application");
+  SubmitJob submit{FromWire(message.request()), message.application(), message.run_time()};
+  if (type == v1::JOB_TYPE_UNSPECIFIED) submit.request.type = JobType::kRigid;
+  return submit;
+}
+
+void SubmissionToWire(const SubmitJob& submit, v1::SubmitJob& out) {
+  ToWire(submit.request, *out.mutable_request());
+  if (submit.application.empty()) {
+    out.set_run_time(submit.run_time);
+  } else {
+    out.set_application(WireText(submit.application));
+  }
+}
+
 absl::StatusOr<Decision> DecisionFromWire(const v1::Decision& decision) {
   switch (decision.kind_case()) {
     case v1::Decision::kStart:
@@ -47,6 +67,10 @@ absl::StatusOr<Decision> DecisionFromWire(const v1::Decision& decision) {
       return WakeAt{decision.wake_at().time()};
     case v1::Decision::kSubscribe:
       return Subscribe{FromWire(decision.subscribe().subscriptions())};
+    case v1::Decision::kSubmit:
+      return SubmissionFromWire(decision.submit());
+    case v1::Decision::kTakeTime:
+      return TakeTime{decision.take_time().seconds()};
     case v1::Decision::KIND_NOT_SET:
       break;
   }
@@ -69,6 +93,8 @@ void ToWire(const Decision& decision, v1::Decision& out) {
             ToWire(set.arguments, *out.mutable_set_arguments()->mutable_arguments());
           },
           [&](const WakeAt& wake) { out.mutable_wake_at()->set_time(wake.time); },
+          [&](const SubmitJob& submit) { SubmissionToWire(submit, *out.mutable_submit()); },
+          [&](const TakeTime& delay) { out.mutable_take_time()->set_seconds(delay.seconds); },
           [&](const Subscribe& to) {
             ToWire(to.subscriptions, *out.mutable_subscribe()->mutable_subscriptions());
           }},

@@ -72,6 +72,7 @@ std::optional<What> EventFromWire(const v1::Event& event) {
 
 void ToWire(const StepReply& reply, v1::StepResponse& out) {
   out.set_time(reply.time);
+  out.mutable_lapsed_decisions()->Add(reply.lapsed_decisions.begin(), reply.lapsed_decisions.end());
   out.set_status(EnumToWire<v1::RunStatus>(reply.status));
   for (const Event& event : reply.events) EventToWire(event, *out.add_events());
   ToWire(reply.counts, *out.mutable_counts());
@@ -81,6 +82,8 @@ void ToWire(const StepReply& reply, v1::StepResponse& out) {
 
 void FromWire(const v1::StepResponse& response, StepReply& reply) {
   reply.time = response.time();
+  reply.lapsed_decisions.assign(response.lapsed_decisions().begin(),
+                                response.lapsed_decisions().end());
   reply.status = EnumFromWire<RunStatus>(response.status());
   reply.events.clear();
   for (const v1::Event& event : response.events()) {

@@ -1,5 +1,6 @@
 #include "server/wire/parts.h"
 
+#include <absl/strings/ascii.h>
 #include <google/protobuf/stubs/common.h>
 
 #include "absl/strings/escaping.h"
@@ -35,13 +36,22 @@ std::string WireText(std::string_view text) {
   return google::protobuf::internal::IsStructurallyValidUTF8(copy) ? copy : absl::CHexEscape(copy);
 }
 
+absl::Status WithReason(const absl::Status& status) {
+  if (status.ok() || !ReasonOf(status).empty()) return status;
+  return Because(IsPastLimit(status)
+                     ? "limit"
+                     : absl::AsciiStrToLower(absl::StatusCodeToString(status.code())),
+                 status);
+}
+
 void ToWire(const absl::Status& status, v1::Error& out) {
   out.set_code(status.raw_code());
   out.set_message(WireText(MessageOf(status)));
+  out.set_reason(ReasonOf(status));
 }
 
 absl::Status FromWire(const v1::Error& error) {
-  return {static_cast<absl::StatusCode>(error.code()), error.message()};
+  return Because(error.reason(), {static_cast<absl::StatusCode>(error.code()), error.message()});
 }
 
 void ToWire(std::span<const NodeRange> ranges, Repeated<v1::NodeRange>& out) {

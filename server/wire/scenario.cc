@@ -4,13 +4,23 @@
 
 namespace batchloop {
 
+void ToWire(const Window& window, v1::Window& out) {
+  out.set_first_job(window.first_job);
+  out.set_num_jobs(window.num_jobs);
+}
+
+Episode EpisodeOf(const v1::Scenario& scenario) {
+  return {{scenario.window().first_job(), scenario.window().num_jobs()}, scenario.seed()};
+}
+
 void ToWire(const ScenarioSpec& spec, v1::Scenario& out) {
   out.set_config(WireText(spec.config));
   out.set_platform(WireText(spec.platform));
   out.set_nodes(spec.nodes);
   out.set_workload(WireText(spec.workload));
   out.set_engine(EnumToWire<v1::Engine>(spec.engine));
-  out.set_seed(spec.seed);
+  out.set_seed(spec.episode.seed);
+  if (spec.episode.window != Window{}) ToWire(spec.episode.window, *out.mutable_window());
   out.set_round_arguments(spec.round_arguments);
   out.set_kill_at_request(spec.kill_at_request);
   out.set_allow_oversubscription(spec.allow_oversubscription);
@@ -28,12 +38,20 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
       .nodes = scenario.nodes(),
       .workload = scenario.workload(),
       .engine = scenario.engine() == v1::ENGINE_SIMGRID ? EngineKind::kSimGrid : EngineKind::kFast,
-      .seed = scenario.seed(),
+      .episode = EpisodeOf(scenario),
       .kill_at_request = scenario.kill_at_request(),
       .allow_oversubscription = scenario.allow_oversubscription(),
       .runtime_arguments = {scenario.runtime_arguments().begin(),
                             scenario.runtime_arguments().end()},
       .round_arguments = scenario.round_arguments()};
+}
+
+absl::Status ResultReceiver::Add(const v1::GetResultsResponse& part) {
+  if (part.has_summary()) summary_ = FromWire(part.summary());
+  if (!part.has_file()) return absl::OkStatus();
+  if (file_ != part.file().name())
+    RETURN_IF_ERROR(sink_.BeginFile(file_.emplace(part.file().name())));
+  return sink_.Append(part.file().data());
 }
 
 void ToWire(const Summary& summary, v1::Summary& out) {

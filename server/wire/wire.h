@@ -17,6 +17,8 @@ namespace batchloop {
 // Protocol Buffers refuse a string that is not UTF-8. Such text gets its high bytes escaped.
 std::string WireText(std::string_view text);
 
+void ToWire(const Window& window, v1::Window& out);
+Episode EpisodeOf(const v1::Scenario& scenario);
 void ToWire(const ScenarioSpec& spec, v1::Scenario& out);
 absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario);
 
@@ -37,6 +39,21 @@ SimulationState FromWire(const v1::GetStateResponse& state);
 void ToWire(const Summary& summary, v1::Summary& out);
 Summary FromWire(const v1::Summary& summary);
 
+// Passes the parts of a GetResults stream to a sink.
+class ResultReceiver {
+ public:
+  explicit ResultReceiver(ResultSink& sink) : sink_(sink) {}
+  absl::Status Add(const v1::GetResultsResponse& part);
+  const Summary& summary() const { return summary_; }
+
+ private:
+  ResultSink& sink_;
+  std::optional<std::string> file_;
+  Summary summary_;
+};
+
+// The same failure, with a reason made from its code if it has none.
+absl::Status WithReason(const absl::Status& status);
 void ToWire(const absl::Status& status, v1::Error& out);
 absl::Status FromWire(const v1::Error& error);
 

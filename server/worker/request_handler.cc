@@ -1,6 +1,10 @@
 #include "server/worker/request_handler.h"
 
+#include <chrono>
+
+#include "batchloop/stored/stored.pb.h"
 #include "server/wire/wire.h"
+#include "server/worker/limits_wire.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/model/status.h"
@@ -8,8 +12,11 @@
 namespace batchloop {
 namespace {
 
+// A step pauses after this long, so that it can be cancelled and others get their turn.
+constexpr std::chrono::milliseconds kSlice(5);
+
 absl::StatusOr<ScenarioSpec> Unpack(const std::string& bytes, Bundle& bundle) {
-  worker::Upload upload;
+  stored::Inputs upload;
   if (!upload.ParseFromString(bytes)) return absl::DataLossError("cannot read an upload");
   for (v1::FileChunk& file : *upload.mutable_files()) {
     bundle[file.name()] = std::move(*file.mutable_data());
@@ -18,10 +25,10 @@ absl::StatusOr<ScenarioSpec> Unpack(const std::string& bytes, Bundle& bundle) {
 }
 
 // Equal for equal platforms, and empty for all flat machines.
-absl::Status IdentifyMachine(const std::string& upload, std::string& name) {
+absl::Status IdentifyMachine(const worker::Load& load, std::string& name) {
   Bundle bundle;
-  ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(upload, bundle));
-  BundleSource source(bundle);
+  ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(load.inputs(), bundle));
+  BundleSource source(bundle, FromWire(load.limits()));
   ASSIGN_OR_RETURN(const std::optional<PlatformSpec> platform, ReadPlatformOnly(spec, source));
   if (platform) name = fmt::format("{:016x}", Fingerprint(*platform));
   return absl::OkStatus();
@@ -52,55 +59,90 @@ class ReplySink final : public ResultSink {
 
 }  // namespace
 
-void RequestHandler::Handle(const worker::Request& request) {
-  worker::Reply reply;
+void RequestHandler::Handle(const worker::Request& request, worker::Reply& reply) {
   if (const absl::Status status = Dispatch(request, reply); !status.ok()) {
     ToWire(status, *reply.mutable_error());
   }
-  send_(reply);
 }
+
+void RequestHandler::Drop(uint64_t simulation) { simulations_.erase(simulation); }
 
 absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Reply& reply) {
   if (request.has_identify_machine()) {
     return IdentifyMachine(request.identify_machine(), *reply.mutable_machine());
   }
-  if (request.has_open()) return Open(request, *reply.mutable_info());
+  if (request.has_open()) return Open(request, reply);
   const auto entry = simulations_.find(request.simulation());
   if (entry == simulations_.end()) return absl::InternalError("the worker lacks the simulation");
-  Simulation& simulation = *entry->second;
+  LocalSimulation& simulation = *entry->second;
   if (request.has_step()) return Step(simulation, request.step(), *reply.mutable_step());
   if (request.has_get_state()) {
     ASSIGN_OR_RETURN(const SimulationState state, simulation.GetState());
     ToWire(state, *reply.mutable_state());
     ToWire(simulation.info(), *reply.mutable_state()->mutable_info());
   } else if (request.has_get_results()) {
-    ReplySink sink(request.get_results().summary_only() ? nullptr : &send_);
+    ReplySink sink(request.get_results().summary_only() ? nullptr : &send_file_);
     ASSIGN_OR_RETURN(const Summary summary, simulation.WriteResults(sink));
     ToWire(summary, *reply.mutable_summary());
+  } else if (request.has_reset()) {
+    RETURN_IF_ERROR(simulation.Reset(EpisodeOf(request.reset())));
+    ToWire(simulation.info(), *reply.mutable_info());
+  } else if (request.has_fork()) {
+    ASSIGN_OR_RETURN(std::unique_ptr<LocalSimulation> copy, simulation.Copy());
+    simulations_[request.fork()] = std::move(copy);
   } else if (request.has_close()) {
     simulations_.erase(entry);
   }
   return absl::OkStatus();
 }
 
-absl::Status RequestHandler::Open(const worker::Request& request, v1::SimulationInfo& info) {
-  Bundle bundle;
-  ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(request.open(), bundle));
-  BundleSource source(bundle);
-  ASSIGN_OR_RETURN(std::unique_ptr<Simulation> simulation, OpenSimulation(spec, source));
-  ToWire(simulation->info(), info);
+absl::Status RequestHandler::Open(const worker::Request& request, worker::Reply& reply) {
+  const worker::Load& load = request.open();
+  const auto known = loaded_.find(load.serial());
+  std::shared_ptr<const LoadedScenario> loaded =
+      known != loaded_.end() ? known->second.lock() : nullptr;
+  if (!loaded && load.inputs().empty()) {
+    reply.set_lacks_inputs(true);
+    return absl::OkStatus();
+  }
+  if (!loaded) {
+    Bundle bundle;
+    ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(load.inputs(), bundle));
+    BundleSource source(bundle, FromWire(load.limits()));
+    ASSIGN_OR_RETURN(loaded, LoadScenario(spec, source));
+    absl::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
+    loaded_[load.serial()] = loaded;
+  }
+  ASSIGN_OR_RETURN(auto simulation, StartSimulation(loaded, EpisodeOf(load.scenario())));
+  ToWire(simulation->info(), *reply.mutable_info());
   simulations_[request.simulation()] = std::move(simulation);
   return absl::OkStatus();
 }
 
-absl::Status RequestHandler::Step(Simulation& simulation, const std::string& request,
-                                  v1::StepResponse& response) {
-  if (!step_.ParseFromString(request)) return absl::DataLossError("cannot read a step");
-  RETURN_IF_ERROR(FromWire(step_, decisions_));
-  RETURN_IF_ERROR(
-      simulation.Step(decisions_, step_.has_until() ? step_.until() : kNever, step_reply_));
-  ToWire(step_reply_, response);
-  response.set_step(step_.step());
+absl::Status RequestHandler::Step(LocalSimulation& simulation, const worker::Slice& slice,
+                                  worker::Stepped& out) {
+  if (slice.has_request()) {
+    if (!step_.ParseFromString(slice.request())) return absl::DataLossError("cannot read a step");
+    RETURN_IF_ERROR(FromWire(step_, decisions_));
+    RETURN_IF_ERROR(simulation.Begin(decisions_, step_.has_until() ? step_.until() : kNever));
+  }
+  const auto end = std::chrono::steady_clock::now() + kSlice;
+  const auto slice_is_over = [end] { return std::chrono::steady_clock::now() >= end; };
+  ASSIGN_OR_RETURN(
+      const bool ended,
+      simulation.Continue({slice_is_over, slice.has_pause_at() ? slice.pause_at() : kNever},
+                          step_reply_));
+  ToWire(step_reply_, *out.mutable_response());
+  if (!ended) out.set_paused_at(simulation.elapsed());
+  out.set_utilization(simulation.Utilization());
+  for (const Event& event : step_reply_.events) {
+    const auto* end_of_job = std::get_if<JobEnded>(&event.what);
+    if (const auto delay =
+            end_of_job != nullptr ? simulation.DelayOf(end_of_job->job) : std::nullopt) {
+      out.add_waiting_times(delay->waiting_time);
+      out.add_bounded_slowdowns(delay->bounded_slowdown);
+    }
+  }
   return absl::OkStatus();
 }
 

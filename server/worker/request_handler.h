@@ -1,12 +1,13 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <functional>
 #include <memory>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "server/worker/worker.pb.h"
-#include "simcore/model/simulation.h"
+#include "simcore/local/local_simulation.h"
 
 namespace batchloop {
 
@@ -15,17 +16,24 @@ class RequestHandler {
  public:
   using Sender = std::function<void(const worker::Reply&)>;
 
-  explicit RequestHandler(Sender send) : send_(std::move(send)) {}
+  // `send_file` gets the chunks of results, before Handle returns.
+  explicit RequestHandler(Sender send_file) : send_file_(std::move(send_file)) {}
 
-  void Handle(const worker::Request& request);
+  // Fills an empty `reply`.
+  void Handle(const worker::Request& request, worker::Reply& reply);
+
+  // Forgets a simulation, if it is there.
+  void Drop(uint64_t simulation);
 
  private:
   absl::Status Dispatch(const worker::Request& request, worker::Reply& reply);
-  absl::Status Open(const worker::Request& request, v1::SimulationInfo& info);
-  absl::Status Step(Simulation& simulation, const std::string& request, v1::StepResponse& response);
+  absl::Status Open(const worker::Request& request, worker::Reply& reply);
+  absl::Status Step(LocalSimulation& simulation, const worker::Slice& slice, worker::Stepped& out);
 
-  Sender send_;
-  absl::flat_hash_map<uint64_t, std::unique_ptr<Simulation>> simulations_;
+  Sender send_file_;
+  absl::flat_hash_map<uint64_t, std::weak_ptr<const LoadedScenario>> loaded_;  // by serial
+  absl::flat_hash_map<uint64_t, std::unique_ptr<LocalSimulation>> simulations_;
+
   // Scratch.
   v1::StepRequest step_;
   std::vector<Decision> decisions_;

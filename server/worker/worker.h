@@ -1,12 +1,14 @@
 #pragma once
 
+#include <cstdint>
+
 namespace batchloop {
 
-// The descriptor on which a worker finds its socket to the server.
+// The descriptor of the socket to the server.
 inline constexpr int kWorkerSocket = 3;
 
-// The whole life of a worker process: it serves the requests of worker.proto, one at a time, and
-// ends as soon as the server has gone, even in the middle of one.
-[[noreturn]] void RunWorker();
+// Answers the server's requests until it closes the socket. A request that needs more than
+// `most_bytes` of memory in all is refused; 0 is no limit.
+[[noreturn]] void RunWorker(uint64_t most_bytes);
 
 }  // namespace batchloop

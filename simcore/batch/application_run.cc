@@ -158,11 +158,20 @@ void ApplicationRun::AddLoad(double time, Load& load, std::vector<double>& busy_
   }
 }
 
+// A step can only be interrupted between instants, so an instant must end.
+bool ApplicationRun::Spend(const RunContext& context, const Job& job) {
+  if (++context.operations <= limits::kOperationsPerInstant) return true;
+  context.fault = PastLimit(fmt::format("job {}: its tasks take no time, and are", job.request.id),
+                            "{} operations at one instant", limits::kOperationsPerInstant);
+  return false;
+}
+
 void ApplicationRun::RunReady(const RunContext& context) {
   while (!ready_.empty()) {
     const uint32_t cohort = ready_.back();
     ready_.pop_back();
-    while (context.fault.ok() && Execute(context, cohort)) ++cursors_[cohort].at;
+    while (context.fault.ok() && Spend(context, *job_) && Execute(context, cohort))
+      ++cursors_[cohort].at;
   }
 }
 
@@ -367,9 +376,8 @@ void ApplicationRun::LogSkippedTasks(const RunContext& context, uint32_t cohort,
 bool ApplicationRun::LogTask(const RunContext& context, uint32_t cohort, const Task& task,
                              double end, double seconds) const {
   if (context.task_times.size() >= limits::kTaskTimes) {
-    context.fault.Update(
-        BadInput("log_task_times: the run is past the limit of {} logged tasks; switch the log off",
-                 limits::kTaskTimes));
+    context.fault.Update(PastLimit("log_task_times: the run is",
+                                   "{} logged tasks; switch the log off", limits::kTaskTimes));
     return false;
   }
   const std::shared_ptr<const Placement>& placement = program_->placement;

@@ -22,7 +22,8 @@ struct RunContext {
   Timers& timers;
   GpuQueues& gpu_queues;
   std::vector<TaskTime>& task_times;
-  absl::Status& fault;  // once set, the simulation cannot go on
+  absl::Status& fault;   // once set, the simulation cannot go on
+  uint64_t& operations;  // at this instant
   double now = 0;
   bool points_watched = false;  // the scheduler hears of every scheduling point
 };
@@ -88,6 +89,7 @@ class ApplicationRun {
 
   void EnterProgram(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node,
                     Entry entry);
+  static bool Spend(const RunContext& context, const Job& job);
   void RunReady(const RunContext& context);
   // These return whether the cohort can go on at once.
   bool Execute(const RunContext& context, uint32_t cohort);

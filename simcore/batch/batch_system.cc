@@ -11,48 +11,80 @@
 
 namespace batchloop {
 
-double OriginOf(const Workload& workload) {
-  return workload.jobs.empty() ? 0 : std::floor(workload.jobs.front().request.submit_time);
-}
+BatchSystem::BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::span<const Job> jobs,
+                         std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
+                         JobMaker make_job)
+    : jobs_(scenario, jobs, std::move(machine), std::move(engine)),
+      clock_(scenario->settings.subscriptions, OriginOf(jobs)),
+      make_job_(std::move(make_job)) {}
 
-BatchSystem::BatchSystem(const std::shared_ptr<const Scenario>& scenario,
-                         std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine)
-    : jobs_(scenario, std::move(machine), std::move(engine), OriginOf(scenario->workload)),
-      clock_(scenario->settings.subscriptions, OriginOf(scenario->workload)) {}
-
-absl::Status BatchSystem::Step(std::span<const Decision> decisions, double until,
-                               StepReply& reply) {
+absl::Status BatchSystem::Begin(std::span<const Decision> decisions, double until) {
   RETURN_IF_ERROR(jobs_.fault());
   if (!(until >= jobs_.input_time()) || (until > limits::kSeconds && until != kNever)) {
     return BadInput("until: expected a time from now ({}) to {}, found {}", jobs_.input_time(),
                     limits::kSeconds, until);
   }
-  if (!decisions.empty()) RETURN_IF_ERROR(CheckDecisions(jobs_, decisions));
+  Verdict verdict;
+  if (!decisions.empty()) verdict = CheckDecisions(jobs_, decisions, make_job_);
+  RETURN_IF_ERROR(verdict.status);
 
+  step_ = {.limit = ToClock(until), .passed = jobs_.now()};
+  bool takes_time = false;
+  for (const Decision& decision : decisions) {
+    const auto* delay = std::get_if<TakeTime>(&decision);
+    takes_time |= delay != nullptr && delay->seconds > 0;
+    step_.decided |= delay == nullptr;
+  }
+  if (takes_time) {
+    step_.delayed_from = jobs_.input_time();
+    step_.delayed = DelayedDecisions(decisions, jobs_.now());
+  } else {
+    ApplyAll(decisions, verdict);
+  }
+  return absl::OkStatus();
+}
+
+void BatchSystem::ApplyAll(std::span<const Decision> decisions, Verdict& verdict) {
   for (const Decision& decision : decisions) Apply(decision);
+  for (Job& job : verdict.submitted) jobs_.Add(std::move(job));
   jobs_.TakeEffect();
-  jobs_.ResumeStopped(false);
-  const Cause cause = RunUntil(ToClock(until));
-  RETURN_IF_ERROR(jobs_.fault());
+  if (step_.delayed.due() == kNever) jobs_.ResumeStopped(JobLifecycle::Stops::kSettled);
+}
 
+absl::StatusOr<bool> BatchSystem::Continue(const Pause& pause, StepReply& reply) {
+  Cause cause = pause.at <= step_.passed ? Cause::kPause : RunWhileDeciding(pause);
+  if (cause == Cause::kNone) cause = RunToEvent(pause);
+  RETURN_IF_ERROR(jobs_.fault());
+  reply.events.clear();
+  reply.lapsed_decisions.clear();
+  reply.file_system_load.reset();
+  reply.next_event_time.reset();
+  if (cause == Cause::kPause) {
+    status_ = RunStatus::kRunning;
+  } else {
+    Deliver(cause, reply);
+  }
+  reply.time = jobs_.input_time();
+  reply.status = status_;
+  reply.counts = jobs_.counts();
+  return cause != Cause::kPause;
+}
+
+void BatchSystem::Deliver(Cause cause, StepReply& reply) {
   double triggers_since = kNever;
   if (cause == Cause::kEvent || cause == Cause::kTick || cause == Cause::kMissedCall) {
-    triggers_since = cause == Cause::kMissedCall ? -kNever : jobs_.input_time();
+    triggers_since =
+        cause == Cause::kMissedCall ? -kNever : std::min(step_.delayed_from, jobs_.input_time());
     clock_.NoteCall(jobs_.now());
     missed_call_ = false;
   }
   const Subscriptions& subscriptions = clock_.subscriptions();
   jobs_.AnnounceStops();
   jobs_.outbox().Deliver(subscriptions, triggers_since, reply.events);
-  status_ = StatusAfter(cause, !decisions.empty());
-  reply.time = jobs_.input_time();
-  reply.status = status_;
-  reply.counts = jobs_.counts();
-  reply.file_system_load.reset();
-  reply.next_event_time.reset();
+  status_ = StatusAfter(cause, step_.decided);
+  reply.lapsed_decisions = step_.delayed.Lapsed();
   if (subscriptions.file_system_load) reply.file_system_load = jobs_.engine().FileSystemLoad();
   if (subscriptions.next_event_time) reply.next_event_time = NextEventTime();
-  return absl::OkStatus();
 }
 
 // A reply's time is rounded, and must still mean "now" when it comes back.
@@ -76,21 +108,44 @@ void BatchSystem::Apply(const Decision& decision) {
                  [this](const Subscribe& subscribe) {
                    clock_.Subscribe(subscribe.subscriptions, jobs_.now());
                    jobs_.WatchPoints(subscribe.subscriptions.scheduling_points);
-                 }},
+                 },
+                 [](const SubmitJob& /*in the verdict*/) {}, [](const TakeTime& /*none*/) {}},
       decision);
 }
 
-BatchSystem::Cause BatchSystem::RunUntil(double limit) {
+bool BatchSystem::PausesHere(const Pause& pause) {
+  if (std::exchange(step_.passed, jobs_.now()) == jobs_.now()) return false;
+  return jobs_.now() >= pause.at || pause.wanted();
+}
+
+// The machine goes on, but jobs that wait for the scheduler stay where they are.
+BatchSystem::Cause BatchSystem::RunWhileDeciding(const Pause& pause) {
+  while (step_.delayed.due() != kNever) {
+    jobs_.HandleDue();
+    if (!jobs_.fault().ok()) return Cause::kNothingLeft;
+    if (jobs_.now() >= step_.delayed.due()) {
+      Verdict verdict;
+      const std::vector<Decision> group = step_.delayed.TakeGroup(jobs_, make_job_, verdict);
+      ApplyAll(group, verdict);
+    } else if (!jobs_.ResumeStopped(JobLifecycle::Stops::kUnwatched)) {
+      if (PausesHere(pause)) return Cause::kPause;
+      if (!jobs_.Advance(std::min({step_.delayed.due(), jobs_.NextDue(), pause.at})))
+        return Cause::kNothingLeft;
+    }
+  }
+  return Cause::kNone;
+}
+
+BatchSystem::Cause BatchSystem::RunToEvent(const Pause& pause) {
   while (true) {
     jobs_.HandleDue();
     if (const Cause cause = CauseNow(); cause != Cause::kNone) return cause;
     if (jobs_.finished() || !jobs_.fault().ok()) return Cause::kNothingLeft;
-    if (jobs_.now() >= limit) return Cause::kLimit;
-    if (jobs_.has_stopped_jobs()) {
-      jobs_.ResumeStopped(true);
-      continue;
-    }
-    if (jobs_.Advance(std::min({limit, jobs_.NextDue(), clock_.NextWakeUp(), clock_.NextTick()}))) {
+    if (jobs_.now() >= step_.limit) return Cause::kLimit;
+    if (jobs_.ResumeStopped(JobLifecycle::Stops::kAll)) continue;
+    if (PausesHere(pause)) return Cause::kPause;
+    if (jobs_.Advance(std::min(
+            {step_.limit, pause.at, jobs_.NextDue(), clock_.NextWakeUp(), clock_.NextTick()}))) {
       continue;
     }
     if (!missed_call_ || !jobs_.fault().ok()) return Cause::kNothingLeft;

@@ -4,35 +4,49 @@
 #include <span>
 
 #include "simcore/batch/call_clock.h"
+#include "simcore/batch/delayed_decisions.h"
 #include "simcore/batch/job_lifecycle.h"
+#include "simcore/model/pause.h"
 #include "simcore/model/simulation.h"
 
 namespace batchloop {
 
-// The time of the input from which a simulation of `workload` counts. It is a whole number, so that
-// taking it off a submission time and adding it again is exact.
-double OriginOf(const Workload& workload);
-
-// Steps virtual time from one decision point to the next. Step and GetState are as in Simulation.
+// Steps virtual time from one decision point to the next. Its methods are as in LocalSimulation. A
+// copy is an independent simulation, if the engine can be cloned.
 class BatchSystem {
  public:
-  // The workload must have passed CheckWorkload, and the engine must be new.
-  BatchSystem(const std::shared_ptr<const Scenario>& scenario,
-              std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine);
+  // `jobs` are a part of the scenario's, which have passed CheckWorkload. The engine is new.
+  BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::span<const Job> jobs,
+              std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
+              JobMaker make_job);
 
-  absl::Status Step(std::span<const Decision> decisions, double until, StepReply& reply);
+  absl::Status Begin(std::span<const Decision> decisions, double until);
+  absl::StatusOr<bool> Continue(const Pause& pause, StepReply& reply);
   SimulationState GetState() const;
+  double Utilization() const { return jobs_.Utilization(); }
 
   const History& history() const { return jobs_.history(); }
   double now() const { return jobs_.now(); }
 
  private:
   // Why a step ends.
-  enum class Cause : uint8_t { kNone, kEvent, kTick, kMissedCall, kLimit, kNothingLeft };
+  enum class Cause : uint8_t { kNone, kEvent, kTick, kMissedCall, kLimit, kNothingLeft, kPause };
+
+  struct OpenStep {
+    double limit = kNever;
+    bool decided = false;
+    double passed = 0;             // the last instant at which it could have paused
+    double delayed_from = kNever;  // on the input's clock, if the scheduler takes time
+    DelayedDecisions delayed;
+  };
 
   double ToClock(double input_time) const;
   void Apply(const Decision& decision);
-  Cause RunUntil(double limit);
+  void ApplyAll(std::span<const Decision> decisions, Verdict& verdict);
+  bool PausesHere(const Pause& pause);
+  Cause RunWhileDeciding(const Pause& pause);
+  Cause RunToEvent(const Pause& pause);
+  void Deliver(Cause cause, StepReply& reply);
   Cause CauseNow();
   bool Idle();
   RunStatus StatusAfter(Cause cause, bool decided);
@@ -40,6 +54,8 @@ class BatchSystem {
 
   JobLifecycle jobs_;
   CallClock clock_;
+  JobMaker make_job_;
+  OpenStep step_;
   RunStatus status_ = RunStatus::kRunning;
   bool missed_call_ = false;     // an event came too soon after the last call
   bool last_tick_idle_ = false;  // the last reply was periodic, with nothing else to come

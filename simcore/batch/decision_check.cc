@@ -28,19 +28,22 @@ std::string Describe(CountRange range) {
 absl::Status ExpectState(JobState state, JobState expected) {
   constexpr const char* kNames[] = {"is queued", "is about to start", "is running", "has ended"};
   if (state == expected) return absl::OkStatus();
-  return BadInput("the job {}; expected one that {}", kNames[Raw(state)], kNames[Raw(expected)]);
+  return Because("job_state", BadInput("the job {}; expected one that {}", kNames[Raw(state)],
+                                       kNames[Raw(expected)]));
 }
 
 class Check {
  public:
-  explicit Check(const JobLifecycle& jobs) : jobs_(jobs) {}
+  Check(const JobLifecycle& jobs, const JobMaker& make_job, std::vector<Job>& submitted)
+      : jobs_(jobs), make_job_(make_job), submitted_(submitted) {}
 
   template <typename Kind>
   absl::Status operator()(const Kind& decision) {
     if constexpr (requires { decision.job; }) {
       const std::vector<JobRecord>& records = jobs_.history().jobs;
       if (Raw(decision.job) >= records.size()) {
-        return BadInput("no job with index {} has been submitted", Raw(decision.job));
+        return Because("unknown_job",
+                       BadInput("no job with index {} has been submitted", Raw(decision.job)));
       }
       const absl::Status status =
           Apply(decision, *records[Raw(decision.job)].job, DraftOf(decision.job));
@@ -73,17 +76,19 @@ class Check {
 
   absl::Status Promise(const Job& job, Draft& draft, const NodeList& nodes, uint32_t gpus) {
     if (!job.request.nodes.Contains(nodes.size())) {
-      return BadInput("expected {} nodes, found {}", Describe(job.request.nodes), nodes.size());
+      return Because("size", BadInput("expected {} nodes, found {}", Describe(job.request.nodes),
+                                      nodes.size()));
     }
     if (!job.request.gpus_per_node.Contains(gpus)) {
-      return BadInput("expected {} GPUs per node, found {}", Describe(job.request.gpus_per_node),
-                      gpus);
+      return Because("size", BadInput("expected {} GPUs per node, found {}",
+                                      Describe(job.request.gpus_per_node), gpus));
     }
     const NodeSet set(nodes);
-    if (set.size() != nodes.size()) return BadInput("a node is named twice");
+    if (set.size() != nodes.size()) return Because("bad_nodes", BadInput("a node is named twice"));
     if (set.ranges().back().end > jobs_.machine().num_nodes()) {
-      return BadInput("there is no node {}; expected 0 to {}", set.ranges().back().end - 1,
-                      jobs_.machine().num_nodes() - 1);
+      return Because("bad_nodes",
+                     BadInput("there is no node {}; expected 0 to {}", set.ranges().back().end - 1,
+                              jobs_.machine().num_nodes() - 1));
     }
     Withdraw(draft);
     if (!jobs_.scenario().settings.allow_oversubscription) {
@@ -91,15 +96,16 @@ class Check {
       if (taken_.Overlaps(set) || !jobs_.ledger().available().Contains(unreturned)) {
         NodeSet busy = unreturned.Without(jobs_.ledger().available());
         busy.Add(taken_.Intersection(set));
-        return BadInput("expected free nodes, but another job holds or is promised {}",
-                        ToString(busy.ranges()));
+        return Because("busy_nodes",
+                       BadInput("expected free nodes, but another job holds or is promised {}",
+                                ToString(busy.ranges())));
       }
       taken_.Add(set);
       returned_.Remove(set);
     }
     draft.promised = &nodes;
     draft.gpus_per_node = gpus;
-    return CheckHardware(jobs_.machine(), job, nodes, gpus);
+    return Because("hardware", CheckHardware(jobs_.machine(), job, nodes, gpus));
   }
 
   absl::Status CheckFormulas(JobIndex index, const Job& job, const Draft& draft) const {
@@ -108,9 +114,10 @@ class Check {
     if (draft.state == JobState::kRunning) {
       added = NodeSet(*draft.promised).Without(jobs_.active()[index].held.set).size();
     }
-    return CheckSize(
-        {job, draft.arguments, static_cast<uint32_t>(draft.promised->size()), draft.gpus_per_node},
-        added);
+    return Because("formula",
+                   CheckSize({job, draft.arguments, static_cast<uint32_t>(draft.promised->size()),
+                              draft.gpus_per_node},
+                             added));
   }
 
   absl::Status Apply(const StartJob& start, const Job& job, Draft& draft) {
@@ -124,8 +131,8 @@ class Check {
   absl::Status Apply(const ResizeJob& resize, const Job& job, Draft& draft) {
     RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
     if (!HasSchedulingPoints(job.request.type)) {
-      return BadInput("the job is {}; expected a malleable or adaptive one",
-                      NameOf(job.request.type));
+      return Because("job_type", BadInput("the job is {}; expected a malleable or adaptive one",
+                                          NameOf(job.request.type)));
     }
     RETURN_IF_ERROR(
         Promise(job, draft, resize.nodes, resize.gpus_per_node.value_or(draft.gpus_per_node)));
@@ -137,14 +144,15 @@ class Check {
     const ActiveJob& active = jobs_.active()[answer.job];
     const uint32_t requested = active.run ? active.run->requested_nodes() : 0;
     if (requested == 0 || std::exchange(draft.answered, true)) {
-      return BadInput("the job has no open request");
+      return Because("job_state", BadInput("the job has no open request"));
     }
     if (answer.nodes.empty()) return absl::OkStatus();
     const uint32_t held = active.held.set.size();
     const CountRange allowed{std::min(held, requested), std::max(held, requested)};
     if (!allowed.Contains(answer.nodes.size())) {
-      return BadInput("the job holds {} nodes and asks for {}; expected {}, found {}", held,
-                      requested, Describe(allowed), answer.nodes.size());
+      return Because("size",
+                     BadInput("the job holds {} nodes and asks for {}; expected {}, found {}", held,
+                              requested, Describe(allowed), answer.nodes.size()));
     }
     RETURN_IF_ERROR(
         Promise(job, draft, answer.nodes, answer.gpus_per_node.value_or(draft.gpus_per_node)));
@@ -171,7 +179,7 @@ class Check {
   }
 
   absl::Status Apply(const SetArguments& set, const Job& job, Draft& draft) const {
-    if (draft.state == JobState::kEnded) return BadInput("the job has ended");
+    if (draft.state == JobState::kEnded) return Because("job_state", BadInput("the job has ended"));
     const std::vector<std::string_view> built_in = BuiltInVariables(true);
     for (const auto& [name, value] : set.arguments) {
       if (!std::isfinite(value)) return BadInput("expected a finite value for \"{}\"", name);
@@ -180,7 +188,7 @@ class Check {
       }
     }
     if (draft.arguments.size() + set.arguments.size() > limits::kArguments) {
-      return BadInput("past the limit of {} runtime arguments", limits::kArguments);
+      return PastLimit("the job is", "{} runtime arguments", limits::kArguments);
     }
     Override(draft.arguments, set.arguments);
     return CheckFormulas(set.job, job, draft);
@@ -206,7 +214,30 @@ class Check {
     return absl::OkStatus();
   }
 
+  absl::Status Apply(const SubmitJob& submit) {
+    const uint32_t most = jobs_.scenario().limits.jobs;
+    if (jobs_.history().num_jobs + submitted_.size() >= most) {
+      return PastLimit("the simulation is", "{} jobs (--max-jobs)", most);
+    }
+    if (const double time = submit.request.submit_time; time != 0) {
+      RETURN_IF_ERROR(Within("submit_time", Apply(WakeAt{time})));
+    }
+    ASSIGN_OR_RETURN(Job job, make_job_(submit));
+    return CheckJob(submitted_.emplace_back(std::move(job)), jobs_.machine());
+  }
+
+  absl::Status Apply(const TakeTime& delay) {
+    time_taken_ += delay.seconds;
+    if (delay.seconds >= 0 && jobs_.input_time() + time_taken_ <= limits::kSeconds)
+      return absl::OkStatus();
+    return BadInput("expected 0 or more seconds, that end by time {}, found {}", limits::kSeconds,
+                    delay.seconds);
+  }
+
   const JobLifecycle& jobs_;
+  const JobMaker& make_job_;
+  std::vector<Job>& submitted_;
+  double time_taken_ = 0;
   absl::flat_hash_map<JobIndex, Draft> drafts_;
   // What the decisions so far take from the ledger's available nodes, and give back.
   NodeSet taken_;
@@ -215,15 +246,16 @@ class Check {
 
 }  // namespace
 
-absl::Status CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decisions) {
-  Check check(jobs);
+Verdict CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decisions,
+                       const JobMaker& make_job) {
+  Verdict verdict;
+  Check check(jobs, make_job, verdict.submitted);
   for (size_t i = 0; i < decisions.size(); ++i) {
     const absl::Status status = std::visit(check, decisions[i]);
-    if (!status.ok()) {
-      return Within(fmt::format("decision {} ({})", i, NameOf(decisions[i])), status);
-    }
+    if (!status.ok())
+      return {Within(fmt::format("decision {} ({})", i, NameOf(decisions[i])), status), i};
   }
-  return absl::OkStatus();
+  return verdict;
 }
 
 }  // namespace batchloop

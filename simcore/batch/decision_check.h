@@ -1,14 +1,28 @@
 #pragma once
 
+#include <absl/status/statusor.h>
+
+#include <functional>
 #include <span>
+#include <vector>
 
 #include "simcore/batch/job_lifecycle.h"
 #include "simcore/model/decisions.h"
 
 namespace batchloop {
 
+// Reading an application is not this layer's job.
+using JobMaker = std::function<absl::StatusOr<Job>(const SubmitJob&)>;
+
+struct Verdict {
+  absl::Status status;         // names the first decision that breaks a rule, and the rule
+  size_t refused = 0;          // the place of that decision
+  std::vector<Job> submitted;  // one for each SubmitJob, in their order
+};
+
 // Checks a step's decisions in order, each as if those before it had been applied. It changes
-// nothing. The error names the first decision that breaks a rule, and the rule.
-absl::Status CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decisions);
+// nothing.
+Verdict CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decisions,
+                       const JobMaker& make_job);
 
 }  // namespace batchloop

@@ -73,6 +73,7 @@ struct SampleRun {
 
 struct History {
   double origin = 0;
+  uint64_t num_jobs = 0;        // with those still to be submitted
   std::vector<JobRecord> jobs;  // by JobIndex
   std::vector<Period> periods;  // in the order of their starts
   // Only if the scenario's outputs need them:

@@ -197,6 +197,18 @@ absl::Status CheckNode(const Machine& machine, const Job& job, ResourceId node,
   return absl::OkStatus();
 }
 
+// A job that can have just one size must be able to run at it.
+absl::Status CheckOnlySize(const Job& job) {
+  const JobRequest& request = job.request;
+  if (request.nodes.min != request.nodes.max ||
+      request.gpus_per_node.min != request.gpus_per_node.max) {
+    return absl::OkStatus();
+  }
+  const Named<double> no_arguments;
+  return CheckFormulas({job, no_arguments, request.nodes.min, request.gpus_per_node.min},
+                       std::nullopt, true);
+}
+
 }  // namespace
 
 absl::Status CheckSize(const FormulaScope& scope, std::optional<uint32_t> added_nodes) {
@@ -217,21 +229,18 @@ absl::Status CheckHardware(const Machine& machine, const Job& job, const NodeLis
   return status;
 }
 
+absl::Status CheckJob(const Job& job, const Machine& machine) {
+  if (!job.application) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckMachine(*job.application, machine));
+  return CheckOnlySize(job);
+}
+
 absl::Status CheckWorkload(const Workload& workload, const Machine& machine) {
   absl::flat_hash_set<const Application*> checked;
-  const Named<double> no_arguments;
   for (const Job& job : workload.jobs) {
     if (!job.application) continue;
-    absl::Status status;
-    if (checked.insert(job.application.get()).second) {
-      status = CheckMachine(*job.application, machine);
-    }
-    const JobRequest& request = job.request;
-    if (status.ok() && request.nodes.min == request.nodes.max &&
-        request.gpus_per_node.min == request.gpus_per_node.max) {
-      status = CheckFormulas({job, no_arguments, request.nodes.min, request.gpus_per_node.min},
-                             std::nullopt, true);
-    }
+    const absl::Status status =
+        checked.insert(job.application.get()).second ? CheckJob(job, machine) : CheckOnlySize(job);
     if (!status.ok()) {
       return Within(fmt::format("{}: jobs[{}]", workload.file, job.position), status);
     }

@@ -19,7 +19,11 @@ absl::Status CheckSize(const FormulaScope& scope, std::optional<uint32_t> added_
 absl::Status CheckHardware(const Machine& machine, const Job& job, const NodeList& nodes,
                            uint32_t gpus_per_node);
 
-// Finds before the run what would stop a job whatever the scheduler decides.
+// Finds what would stop a job whatever the scheduler decides.
+absl::Status CheckJob(const Job& job, const Machine& machine);
+
+// The same for all jobs, before the run.
+
 absl::Status CheckWorkload(const Workload& workload, const Machine& machine);
 
 }  // namespace batchloop

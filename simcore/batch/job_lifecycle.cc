@@ -14,23 +14,22 @@ double RoundingAt(double time) { return std::max(1e-9, time * 1e-14); }
 
 }  // namespace
 
-JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario,
-                           std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
-                           double origin)
+JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<const Job> jobs,
+                           std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine)
     : scenario_(std::move(scenario)),
       machine_(std::move(machine)),
       engine_(std::move(engine)),
+      arrivals_(scenario_, jobs),
       points_watched_(scenario_->settings.subscriptions.scheduling_points),
       ledger_(machine_->num_nodes(), scenario_->settings.allow_oversubscription) {
-  history_.origin = origin;
-  history_.jobs.reserve(scenario_->workload.jobs.size());
-  history_.periods.reserve(scenario_->workload.jobs.size());
+  history_.origin = OriginOf(jobs);
+  history_.num_jobs = jobs.size();
 }
 
 RunContext JobLifecycle::Context() {
-  return {*machine_,      scenario_->settings, *engine_, timers_,
-          gpu_queues_,    history_.task_times, fault_,   now_,
-          points_watched_};
+  return {*machine_,   scenario_->settings, engine(), timers_,
+          gpu_queues_, history_.task_times, fault_,   operations_,
+          now_,        points_watched_};
 }
 
 const Named<double>& JobLifecycle::RuntimeArguments(JobIndex job) const {
@@ -47,6 +46,18 @@ Counts JobLifecycle::counts() const {
   counts.queued = history_.jobs.size() - counts.running - counts.ended();
   ledger_.FillCounts(counts);
   return counts;
+}
+
+double JobLifecycle::Utilization() const {
+  if (node_seconds_ == 0) return 0;
+  const double first = history_.jobs.front().job->request.submit_time - history_.origin;
+  return node_seconds_ / ((busy_until_ - first) * machine_->num_nodes());
+}
+
+void JobLifecycle::Add(Job job) {
+  job.request.submit_time = std::max(job.request.submit_time, input_time());
+  arrivals_.Add(std::move(job));
+  ++history_.num_jobs;
 }
 
 void JobLifecycle::Start(const StartJob& start) {
@@ -113,6 +124,7 @@ NodeList JobLifecycle::Deactivate(JobIndex index) {
   job.pending.reset();
   LogReservation(job);
   LogNodes(index, NodeChange::Kind::kRelease, job.held.set);
+  job_nodes_ -= job.held.set.size();
   NodeList nodes = std::move(job.held.nodes);
   active_.Remove(index);
   return nodes;
@@ -138,6 +150,7 @@ void JobLifecycle::WatchPoints(bool watched) {
 
 void JobLifecycle::TakeEffect() {
   fresh_instant_ = false;
+  operations_ = 0;
   if (decided_.empty() && !may_unblock_) return;
   ApplyPending();
   for (const JobIndex index : decided_) {
@@ -177,6 +190,7 @@ void JobLifecycle::HoldPending(ActiveJob& job) {
   ledger_.Leave(lost);
   LogNodes(job.job, NodeChange::Kind::kAcquire, gained);
   LogNodes(job.job, NodeChange::Kind::kRelease, lost);
+  job_nodes_ = job_nodes_ + next.set.size() - job.held.set.size();
   job.held = std::move(next);
   job.period = history_.periods.size();
   history_.periods.push_back({job.job, job.held.gpus_per_node, now_, kNever, job.held.nodes});
@@ -251,27 +265,24 @@ void JobLifecycle::AnnounceStops() {
   }
 }
 
-void JobLifecycle::ResumeStopped(bool all) {
-  fresh_instant_ = false;
+bool JobLifecycle::ResumeStopped(Stops which) {
+  bool any = false;
   resuming_.swap(stopped_);
   for (const JobIndex index : resuming_) {
     ActiveJob& job = active_[index];
-    if (!all && IsNews(job)) {
+    if ((which != Stops::kAll && IsNews(job)) || (which == Stops::kUnwatched && job.announced)) {
       stopped_.push_back(index);
       continue;
     }
+    any = true;
+    fresh_instant_ = false;
     job.stopped = false;
     job.run.value().Resume(Context(), job.held.nodes, job.held.gpus_per_node,
                            job.pending.has_value());
     FollowRun(index);
   }
   resuming_.clear();
-}
-
-double JobLifecycle::NextSubmission() const {
-  const std::vector<Job>& jobs = scenario_->workload.jobs;
-  if (history_.jobs.size() == jobs.size()) return kNever;
-  return jobs[history_.jobs.size()].request.submit_time - history_.origin;
+  return any;
 }
 
 double JobLifecycle::NextDue() const {
@@ -279,14 +290,19 @@ double JobLifecycle::NextDue() const {
 }
 
 bool JobLifecycle::Advance(double limit) {
-  const absl::StatusOr<double> reached = engine_->Advance(
+  const absl::StatusOr<double> reached = engine().Advance(
       limit, [this](double end) { SampleUntil(end); }, completions_);
   if (!reached.ok()) {
     fault_.Update(reached.status());
     return false;
   }
   if (*reached == kNever) return false;
-  fresh_instant_ |= *reached > now_;
+  if (*reached > now_) {
+    fresh_instant_ = true;
+    operations_ = 0;
+    node_seconds_ += (*reached - now_) * static_cast<double>(job_nodes_);
+    if (job_nodes_ > 0) busy_until_ = *reached;
+  }
   now_ = *reached;
   return true;
 }
@@ -324,7 +340,8 @@ void JobLifecycle::HandleDue() {
       break;
     }
   }
-  while (NextSubmission() <= now_) Submit();
+  // The two clocks round differently, and a job that was added for now is due on the input's.
+  while (NextSubmission() <= now_ || arrivals_.NextAddedTime() <= input_time()) Submit();
 }
 
 void JobLifecycle::HandleEndTimer(JobIndex index) {
@@ -341,9 +358,9 @@ void JobLifecycle::HandleEndTimer(JobIndex index) {
 
 void JobLifecycle::Submit() {
   const JobIndex index{static_cast<uint32_t>(history_.jobs.size())};
-  const Job& job = scenario_->workload.jobs[Raw(index)];
-  history_.jobs.push_back({.job = &job});
-  outbox_.Add({input_time(), JobSubmitted{index, {scenario_, &job.request}}});
+  const std::shared_ptr<const Job> job = arrivals_.Take();
+  history_.jobs.push_back({.job = job.get()});
+  outbox_.Add({input_time(), JobSubmitted{index, {job, &job->request}}});
 }
 
 void JobLifecycle::LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes) {
@@ -363,7 +380,7 @@ void JobLifecycle::SampleUntil(double end) {
   const double interval = scenario_->settings.sensing_interval;
   if (interval == 0 || !fault_.ok()) return;
   fault_.Update(
-      sampler_.SampleUntil(end, interval, {*machine_, *engine_, active_, gpu_queues_}, history_));
+      sampler_.SampleUntil(end, interval, {*machine_, engine(), active_, gpu_queues_}, history_));
 }
 
 }  // namespace batchloop

@@ -5,6 +5,7 @@
 
 #include "absl/container/btree_map.h"
 #include "simcore/batch/active_jobs.h"
+#include "simcore/batch/arrivals.h"
 #include "simcore/batch/history.h"
 #include "simcore/batch/node_ledger.h"
 #include "simcore/batch/outbox.h"
@@ -17,8 +18,9 @@ namespace batchloop {
 // turns what happens into events and history. Its clock counts from `history().origin`.
 class JobLifecycle {
  public:
-  JobLifecycle(std::shared_ptr<const Scenario> scenario, std::shared_ptr<const Machine> machine,
-               std::unique_ptr<Engine> engine, double origin);
+  // `jobs` are a part of the scenario's.
+  JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<const Job> jobs,
+               std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine);
 
   double now() const { return now_; }
   double input_time() const { return history_.origin + now_; }
@@ -30,9 +32,11 @@ class JobLifecycle {
   const absl::Status& fault() const { return fault_; }
   const Named<double>& RuntimeArguments(JobIndex job) const;
   Counts counts() const;
-  bool finished() const { return counts_.ended() == scenario_->workload.jobs.size(); }
+  bool finished() const { return counts_.ended() == history_.num_jobs; }
+  // As in the summary, but without a pass over the history.
+  double Utilization() const;
   Outbox& outbox() { return outbox_; }
-  Engine& engine() { return *engine_; }
+  Engine& engine() { return *engine_.owned; }
 
   // Decisions. Starts and resizes only promise nodes; TakeEffect() follows the last of a step.
   void Start(const StartJob& start);
@@ -41,14 +45,20 @@ class JobLifecycle {
   void Requeue(JobIndex job);
   void SetArguments(JobIndex job, const Named<double>& changes);
   void WatchPoints(bool watched);
+  void Add(Job job);
   void TakeEffect();
 
   // Jobs that reach a scheduling point or make a request wait to the end of the instant.
   bool has_stopped_jobs() const { return !stopped_.empty(); }
   bool HasUnannouncedStop() const;
   void AnnounceStops();
-  // Unless `all`, jobs that the scheduler has yet to hear of stay.
-  void ResumeStopped(bool all);
+  enum class Stops : uint8_t {
+    kUnwatched,  // those that the scheduler is not to hear of
+    kSettled,    // also those that it has heard of
+    kAll
+  };
+  // Returns whether there were any.
+  bool ResumeStopped(Stops which);
 
   // The next submission or timer. The engine may have something sooner.
   double NextDue() const;
@@ -58,9 +68,17 @@ class JobLifecycle {
   void HandleDue();
 
  private:
+  // A copy has an engine of its own.
+  struct OwnEngine {
+    explicit OwnEngine(std::unique_ptr<Engine> engine) : owned(std::move(engine)) {}
+    OwnEngine(const OwnEngine& other) : owned(other.owned->Clone()) {}
+    OwnEngine& operator=(const OwnEngine&) = delete;
+    std::unique_ptr<Engine> owned;
+  };
+
   RunContext Context();
   JobRecord& RecordOf(JobIndex job) { return history_.jobs[Raw(job)]; }
-  double NextSubmission() const;
+  double NextSubmission() const { return arrivals_.NextTime() - history_.origin; }
   bool IsNews(const ActiveJob& job) const;
   void Submit();
   void HandleEndTimer(JobIndex index);
@@ -76,8 +94,10 @@ class JobLifecycle {
 
   std::shared_ptr<const Scenario> scenario_;
   std::shared_ptr<const Machine> machine_;
-  std::unique_ptr<Engine> engine_;
+  OwnEngine engine_;
+  Arrivals arrivals_;
   double now_ = 0;
+  uint64_t operations_ = 0;
   bool points_watched_ = false;
   // No stopped job has gone on yet at this instant, so a scheduling point now is still to come.
   bool fresh_instant_ = true;
@@ -85,6 +105,9 @@ class JobLifecycle {
 
   History history_;
   Counts counts_;
+  uint64_t job_nodes_ = 0;  // summed over the running jobs
+  double node_seconds_ = 0;
+  double busy_until_ = 0;
   NodeLedger ledger_;
   ActiveJobs active_;
   absl::btree_map<JobIndex, Named<double>> waiting_arguments_;  // of jobs that are not running

@@ -43,9 +43,9 @@ absl::Status Sampler::SampleUntil(double end, double interval, const Subject& su
   const auto next_time = [&] { return static_cast<double>(taken_) * interval - history.origin; };
   if (next_time() >= end) return absl::OkStatus();
   if ((history.origin + end) / interval > static_cast<double>(limits::kSamples)) {
-    return BadInput(
-        "sensing_interval: one sample every {} s up to time {} is past the limit of {} samples",
-        interval, history.origin + end, limits::kSamples);
+    return PastLimit(fmt::format("sensing_interval: one sample every {} s up to time {} is",
+                                 interval, history.origin + end),
+                     "{} samples", limits::kSamples);
   }
   const std::vector<JobIndex> jobs = subject.jobs.Indices();
   for (bool first = true; next_time() < end; ++taken_, first = false) {

@@ -84,6 +84,9 @@ class Engine {
   // Adds the load of the started activities, at the rates that held up to now.
   virtual void AddLoad(Load& load) const = 0;
   virtual FileSystemRates FileSystemLoad() const = 0;
+
+  // An independent engine in the same state, or null if this kind cannot be copied.
+  virtual std::unique_ptr<Engine> Clone() const { return nullptr; }
 };
 
 // Adds `bytes_per_second` on a link to the figure that its role feeds.

@@ -62,7 +62,7 @@ class Reader {
     }
     absl::StatusOr<Formula> formula = formulas_.Compile(value.Text());
     if (!formula.ok()) {
-      value.Fail(MessageOf(formula.status()));
+      value.Fail(formula.status());
       return {};
     }
     for (const std::string& name : formula->variables()) {
@@ -170,8 +170,8 @@ class Reader {
 
   std::vector<Task> ReadTasks(const JsonValue& list) {
     std::vector<Task> tasks;
-    if (++depth_ > limits::kNesting) {
-      list.Fail(fmt::format("sequences are nested past the limit of {}", limits::kNesting));
+    if (const int64_t most = list.findings().limits().nesting; ++depth_ > most) {
+      list.Fail(PastLimit("sequences are nested", "{} levels (--max-nesting)", most));
     }
     list.ForEachElement([&](const JsonValue& value) {
       if (!value.is_object()) return value.Expected("a task");
@@ -213,6 +213,12 @@ class Reader {
 
 absl::StatusOr<Formula> FormulaCache::Compile(const std::string& text) {
   if (const auto known = formulas_.find(text); known != formulas_.end()) return known->second;
+  int64_t depth = 0;
+  for (const char c : text) {
+    depth += static_cast<int>(c == '(') - static_cast<int>(c == ')');
+    if (depth > deepest_)
+      return PastLimit("a formula is", "{} levels of parentheses (--max-formula-depth)", deepest_);
+  }
   ASSIGN_OR_RETURN(Formula formula, Formula::Compile(text));
   return formulas_[text] = std::move(formula);
 }

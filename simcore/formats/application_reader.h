@@ -13,9 +13,12 @@ namespace batchloop {
 // Compiles each distinct formula once, however many jobs and files repeat it.
 class FormulaCache {
  public:
+  explicit FormulaCache(const Limits& limits) : deepest_(limits.formula_depth) {}
+
   absl::StatusOr<Formula> Compile(const std::string& text);
 
  private:
+  uint32_t deepest_;
   absl::flat_hash_map<std::string, Formula> formulas_;
 };
 

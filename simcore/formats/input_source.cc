@@ -21,22 +21,23 @@ namespace fs = std::filesystem;
 
 constexpr size_t kBlockBytes = size_t{1} << 16;
 
-absl::Status TooLarge(const std::string& name) {
-  return BadInput("{}: past the limit of {} bytes for one input", name, limits::kFileBytes);
+absl::Status TooLarge(const std::string& name, uint64_t limit) {
+  return PastLimit(name + ": the input is", "{} bytes, unzipped (--max-input-bytes)", limit);
 }
 
-absl::StatusOr<std::string> Gunzip(const InputFile& file) {
+// Stops once it has more than `most` bytes.
+absl::StatusOr<std::string> Gunzip(const InputFile& file, uint64_t most) {
   z_stream stream{};
   stream.next_in = reinterpret_cast<const Bytef*>(file.content.data());
   stream.avail_in = file.content.size();
   inflateInit2(&stream, 16 + MAX_WBITS);
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
   std::string text;
-  text.reserve(std::min(file.content.size() * 10, limits::kFileBytes));
+  text.reserve(std::min(file.content.size() * 10, most));
   for (int result = Z_OK; result != Z_STREAM_END || stream.avail_in > 0;) {
     if (result == Z_STREAM_END) inflateReset(&stream);  // gzip files can be joined
     const size_t done = text.size();
-    if (done > limits::kFileBytes) return TooLarge(file.name);
+    if (done > most) break;
     text.resize(done + kBlockBytes);
     stream.next_out = reinterpret_cast<Bytef*>(&text[done]);
     stream.avail_out = kBlockBytes;
@@ -50,17 +51,17 @@ absl::StatusOr<std::string> Gunzip(const InputFile& file) {
   return text;
 }
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   std::string content;
   std::error_code not_regular;
   if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular) {
-    if (size > limits::kFileBytes) return TooLarge(path);
+    if (size > limit) return TooLarge(path, limit);
     content.reserve(size + kBlockBytes);
   }
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
     const size_t done = content.size();
-    if (done > limits::kFileBytes) return TooLarge(path);
+    if (done > limit) return TooLarge(path, limit);
     content.resize(done + kBlockBytes);
     content.resize(done + std::fread(&content[done], 1, kBlockBytes, file.get()));
   }
@@ -85,8 +86,12 @@ std::vector<std::string> PlacesToLook(const std::string& path, fs::path folder) 
 absl::StatusOr<InputFile> InputSource::Read(const std::string& path, const std::string& referrer) {
   ASSIGN_OR_RETURN(InputFile file, Fetch(path, referrer));
   if (file.content.starts_with("\x1f\x8b")) {
-    ASSIGN_OR_RETURN(file.content, Gunzip(file));
+    ASSIGN_OR_RETURN(file.content, Gunzip(file, limits_.input_bytes - bytes_read_));
   }
+  if (file.content.size() > limits_.input_bytes - bytes_read_) {
+    return TooLarge(file.name, limits_.input_bytes);
+  }
+  bytes_read_ += file.content.size();
   if (file.content.starts_with("\xef\xbb\xbf")) file.content.erase(0, 3);
   if (file.content.find('\0') != std::string::npos) {
     return BadInput("{}: expected UTF-8 text, plain or gzipped", file.name);
@@ -109,7 +114,7 @@ absl::StatusOr<InputFile> DiskSource::Fetch(const std::string& path, const std::
     }
     file.name = *found;
   }
-  ASSIGN_OR_RETURN(file.content, ReadFile(file.name));
+  ASSIGN_OR_RETURN(file.content, ReadFile(file.name, limits().input_bytes));
   if (copy_ != nullptr) copy_->try_emplace(path, file.content);
   return file;
 }

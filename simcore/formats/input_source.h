@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "simcore/model/limits.h"
 
 namespace batchloop {
 
@@ -15,7 +16,10 @@ struct InputFile {
 // Where the readers get their files.
 class InputSource {
  public:
+  explicit InputSource(const Limits& limits) : limits_(limits) {}
   virtual ~InputSource() = default;
+
+  const Limits& limits() const { return limits_; }
 
   // The file as stored. `referrer` is the name of the file that refers to `path`, or empty if the
   // user does.
@@ -23,6 +27,10 @@ class InputSource {
 
   // The same, unzipped and without a byte-order mark.
   absl::StatusOr<InputFile> Read(const std::string& path, const std::string& referrer);
+
+ private:
+  Limits limits_;
+  uint64_t bytes_read_ = 0;
 };
 
 // Files by the path that refers to them.
@@ -32,7 +40,8 @@ using Bundle = std::map<std::string, std::string>;
 class DiskSource final : public InputSource {
  public:
   // If `copy` is not null, it gets every file that is read, so that a BundleSource can serve them.
-  explicit DiskSource(Bundle* copy = nullptr) : copy_(copy) {}
+  explicit DiskSource(Bundle* copy = nullptr, const Limits& limits = {})
+      : InputSource(limits), copy_(copy) {}
 
   absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
 
@@ -43,7 +52,8 @@ class DiskSource final : public InputSource {
 // Looks a path up by the same rule, among the names of a bundle. It never opens a file.
 class BundleSource final : public InputSource {
  public:
-  explicit BundleSource(const Bundle& bundle) : bundle_(bundle) {}
+  explicit BundleSource(const Bundle& bundle, const Limits& limits = {})
+      : InputSource(limits), bundle_(bundle) {}
 
   absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
 

@@ -5,6 +5,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "simcore/formats/application_reader.h"
+#include "simcore/formats/argument_binding.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/formula_scope.h"
 #include "simcore/model/limits.h"
@@ -48,7 +49,7 @@ CountRange ReadNodes(const JsonValue& job, bool rigid) {
 void ReadArguments(const JsonValue& job, JobRequest& request) {
   if (const JsonValue arguments = job["arguments"]; arguments.present()) {
     if (arguments.size() > limits::kArguments) {
-      return arguments.Fail(fmt::format("past the limit of {} arguments", limits::kArguments));
+      return arguments.Fail(PastLimit("they are", "{} arguments", limits::kArguments));
     }
     request.arguments.reserve(arguments.size());
     arguments.ForEachMember([&request](const std::string& name, const JsonValue& value) {
@@ -65,9 +66,12 @@ void ReadArguments(const JsonValue& job, JobRequest& request) {
   }
 }
 
-class Reader {
+class JobReader {
  public:
-  explicit Reader(const JobsContext& context) : context_(context) {}
+  explicit JobReader(const JobsContext& context)
+      : context_(context),
+        formulas_(context.source.limits()),
+        binder_(context.runtime_arguments, context.round_arguments) {}
 
   Job ReadJob(const JsonValue& value) {
     value.ExpectKeys(kJobKeys);
@@ -80,19 +84,11 @@ class Reader {
     request.nodes = ReadNodes(value, request.type == JobType::kRigid);
     request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
     ReadArguments(value, request);
-    if (context_.round_arguments) {
-      for (auto& [name, number] : request.arguments) number = std::stod(std::to_string(number));
-    }
-
     const ReadApplication& model = FindModel(value["application_model"]);
     if (value.findings().failed()) return job;
-    job.application = model.application;
-    for (const VariableUse& use : model.variables) Bind(use, value, job);
-    if (job.application->traits.gpus) {
-      if (request.gpus_per_node.max == 0) {
-        value.Fail("its application has a gpu task; expected num_gpus_per_node of at least 1");
-      }
-      request.gpus_per_node.min = std::max(request.gpus_per_node.min, 1U);
+    if (const auto fault = binder_.Bind(model, formulas_, job)) {
+      const JsonValue arguments = value["arguments"];
+      (fault->argument.empty() ? value : arguments[fault->argument]).Fail(fault->status);
     }
     return job;
   }
@@ -108,55 +104,16 @@ class Reader {
     if (!added) return entry->second;
     const absl::StatusOr<InputFile> file = context_.source.Read(entry->first, context_.referrer);
     if (!file.ok()) {
-      value.Fail(MessageOf(file.status()));
+      value.Fail(file.status());
       return entry->second;
     }
     const JsonDocument document(*file, value.findings());
     return entry->second = ReadApplicationModel(document.root(), formulas_);
   }
 
-  bool IsNumeric(const std::string& name, const Job& job, bool in_evolving_request) const {
-    const std::vector<std::string_view>& built_in = built_in_[in_evolving_request ? 1 : 0];
-    const auto& promised = context_.runtime_arguments;
-    return FindOrNull(job.request.arguments, name) != nullptr ||
-           std::find(built_in.begin(), built_in.end(), name) != built_in.end() ||
-           std::find(promised.begin(), promised.end(), name) != promised.end();
-  }
-
-  // Makes sure that the job gives the variable a value.
-  void Bind(const VariableUse& use, const JsonValue& value, Job& job) {
-    if (IsNumeric(use.name, job, use.in_evolving_request) ||
-        FindOrNull(job.formula_arguments, use.name) != nullptr) {
-      return;
-    }
-    const std::string* text = FindOrNull(job.request.text_arguments, use.name);
-    if (text == nullptr) {
-      std::vector<std::string_view> known = BuiltInVariables(use.in_evolving_request);
-      for (const auto& [name, unused] : job.request.arguments) known.push_back(name);
-      return value.Fail(fmt::format(
-          "{}: unknown variable {}; expected one of the job's arguments, a built-in variable, or a "
-          "name listed in runtime_arguments (the nearest is \"{}\")",
-          use.where, Quoted(use.name), Nearest(use.name, known)));
-    }
-    const JsonValue arguments = value["arguments"];
-    absl::StatusOr<Formula> formula = formulas_.Compile(*text);
-    if (!formula.ok()) return arguments[use.name].Fail(MessageOf(formula.status()));
-    for (const std::string& name : formula->variables()) {
-      if (IsNumeric(name, job, false) &&
-          (FindOrNull(job.request.arguments, name) != nullptr ||
-           FindOrNull(job.request.text_arguments, name) == nullptr)) {
-        continue;
-      }
-      return arguments[use.name].Expected(
-          "a number, or a formula over numeric arguments and built-in variables");
-    }
-    job.formula_arguments.emplace_back(use.name, *std::move(formula));
-  }
-
   const JobsContext& context_;
-  const std::vector<std::string_view> built_in_[2] = {BuiltInVariables(false),
-                                                      BuiltInVariables(true)};
   FormulaCache formulas_;
+  ArgumentBinder binder_;
   absl::node_hash_map<std::string, ReadApplication> models_;
   ReadApplication inline_model_;
 };
@@ -177,8 +134,12 @@ Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings
   const JsonValue list = root.is_array() ? root : root["jobs"];
 
   Workload workload{.file = file.name};
+  if (list.size() > findings.limits().jobs) {
+    list.Fail(PastLimit("the list is", "{} jobs (--max-jobs)", findings.limits().jobs));
+    return workload;
+  }
   workload.jobs.reserve(list.size());
-  Reader reader(context);
+  JobReader reader(context);
   list.ForEachElement([&](const JsonValue& value) {
     workload.jobs.push_back(reader.ReadJob(value));
     workload.jobs.back().position = workload.jobs.size() - 1;

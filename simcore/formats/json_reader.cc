@@ -147,8 +147,9 @@ uint32_t JsonValue::Count(uint32_t least, uint32_t most, std::optional<uint32_t>
 std::string JsonValue::AsWritten() const {
   if (is_string()) return value_->get<std::string>();
   if (value_ == nullptr) return "";
-  if (!NestsDeeperThan(*value_, limits::kNesting)) return value_->dump();
-  Fail(fmt::format("nested past the limit of {} levels", limits::kNesting));
+  const uint32_t most = findings().limits().nesting;
+  if (!NestsDeeperThan(*value_, static_cast<int>(most))) return value_->dump();
+  Fail(PastLimit("nested", "{} levels (--max-nesting)", most));
   return "";
 }
 
@@ -169,6 +170,10 @@ std::string JsonValue::Path() const {
 
 std::string JsonValue::Where() const {
   return parent_ == nullptr ? document_->file_ : document_->file_ + ": " + Path();
+}
+
+void JsonValue::Fail(const absl::Status& problem) const {
+  if (!findings().failed()) findings().Fail(Within(Where(), problem));
 }
 
 void JsonValue::Fail(std::string_view problem) const {

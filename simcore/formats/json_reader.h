@@ -13,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "simcore/formats/input_source.h"
+#include "simcore/model/limits.h"
 
 namespace batchloop {
 
@@ -20,6 +21,10 @@ namespace batchloop {
 // values, so that they need no check after each key.
 class Findings {
  public:
+  explicit Findings(const Limits& limits = {}) : limits_(limits) {}
+
+  const Limits& limits() const { return limits_; }
+
   void Fail(const absl::Status& error) { status_.Update(error); }
   bool failed() const { return !status_.ok(); }
   const absl::Status& status() const { return status_; }
@@ -30,6 +35,7 @@ class Findings {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  Limits limits_;
   absl::Status status_;
   std::vector<std::string> warnings_;
   absl::flat_hash_set<std::string> topics_;
@@ -72,6 +78,7 @@ class JsonValue {
   // Such as "jobs.json: jobs[3].walltime".
   std::string Where() const;
   void Fail(std::string_view problem) const;
+  void Fail(const absl::Status& problem) const;
   // Fails with "expected `what`, found ...".
   void Expected(std::string_view what) const;
   Findings& findings() const;

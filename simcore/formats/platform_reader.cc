@@ -135,8 +135,8 @@ class Reader {
 
   absl::Status Inspect(pugi::xml_node node, int depth) {
     const std::string_view tag = node.name();
-    if (depth > limits::kNesting) {
-      return BadInput("tags are nested past the limit of {}", limits::kNesting);
+    if (const int64_t most = source_.limits().nesting; depth > most) {
+      return PastLimit("tags are nested", "{} levels (--max-nesting)", most);
     }
     if (tag == "include" || tag == "actor" || tag == "process") {
       return BadInput("<{}> has no place here; expected zones, hosts, links and routes", tag);
@@ -150,9 +150,12 @@ class Reader {
     for (const char* end : {"gw_src", "gw_dst"}) {
       if (!node.attribute(end).empty()) spec_.gateways.emplace_back(node.attribute(end).value());
     }
+    if (hosts_ > source_.limits().nodes) {
+      return PastLimit("the platform is", "{} nodes (--max-nodes)", source_.limits().nodes);
+    }
     if (hosts_ > limits::kPlatformHosts || links_ > limits::kPlatformLinks) {
-      return BadInput("the platform is past the limit of {} hosts or {} links",
-                      limits::kPlatformHosts, limits::kPlatformLinks);
+      return PastLimit("the platform is", "{} hosts or {} links", limits::kPlatformHosts,
+                       limits::kPlatformLinks);
     }
     return absl::OkStatus();
   }

@@ -15,15 +15,14 @@ namespace {
 
 class Reader {
  public:
-  Reader(const ScenarioSpec& spec, InputSource& source) : spec_(spec), source_(source) {}
+  Reader(const ScenarioSpec& spec, InputSource& source)
+      : spec_(spec), source_(source), findings_(source.limits()) {}
 
   absl::StatusOr<std::optional<PlatformSpec>> ReadMachine() {
     if (spec_.nodes > 0 && !spec_.platform.empty()) {
       return BadInput("expected a platform or a number of nodes, not both");
     }
-    if (spec_.nodes > limits::kNodes) {
-      return BadInput("{} nodes are past the limit of {}", spec_.nodes, limits::kNodes);
-    }
+
     if (!spec_.config.empty()) {
       ASSIGN_OR_RETURN(const InputFile file, source_.Read(spec_.config, ""));
       config_ = ReadConfig(file, findings_);
@@ -45,13 +44,22 @@ class Reader {
     Inputs inputs;
     ASSIGN_OR_RETURN(inputs.platform, ReadMachine());
     Scenario& scenario = inputs.scenario;
-    ASSIGN_OR_RETURN(scenario.workload, ReadWorkload());
+    scenario.runtime_arguments = config_.runtime_arguments;
+    scenario.runtime_arguments.insert(scenario.runtime_arguments.end(),
+                                      spec_.runtime_arguments.begin(),
+                                      spec_.runtime_arguments.end());
+    scenario.round_arguments = spec_.round_arguments;
+    scenario.limits = source_.limits();
+    ASSIGN_OR_RETURN(scenario.workload, ReadWorkload(scenario.runtime_arguments));
     scenario.settings = config_.settings;
     scenario.settings.allow_oversubscription |= spec_.allow_oversubscription;
     scenario.engine = spec_.engine;
-    scenario.seed = spec_.seed;
+
     if (!inputs.platform) {
       inputs.flat_nodes = spec_.nodes > 0 ? spec_.nodes : scenario.workload.machine_size;
+      if (inputs.flat_nodes > scenario.limits.nodes) {
+        return PastLimit("the machine is", "{} nodes (--max-nodes)", scenario.limits.nodes);
+      }
       if (inputs.flat_nodes == 0) {
         return BadInput(
             "{}: expected a machine for these jobs: give --nodes N or --platform FILE (a log can "
@@ -73,7 +81,7 @@ class Reader {
     return file;
   }
 
-  absl::StatusOr<Workload> ReadWorkload() {
+  absl::StatusOr<Workload> ReadWorkload(std::span<const std::string> promised) {
     if (spec_.workload.empty() && config_.jobs_file.empty()) {
       if (config_.file.empty())
         return BadInput("expected a workload or an ElastiSim configuration");
@@ -86,8 +94,7 @@ class Reader {
     if (lead != '{' && lead != '[' && lead != '/') {
       return ReadSwf(file, spec_.kill_at_request, findings_);
     }
-    std::vector<std::string> promised = config_.runtime_arguments;
-    promised.insert(promised.end(), spec_.runtime_arguments.begin(), spec_.runtime_arguments.end());
+
     Workload workload = ReadJobList(file,
                                     {source_, spec_.workload.empty() ? config_.file : file.name,
                                      promised, spec_.round_arguments},

@@ -208,6 +208,9 @@ class Reader {
     if (run_time < 0) return Skip("negative run time");
     if (submit_time < 0) return Skip("negative submit time");
 
+    if (workload_.jobs.size() == findings_.limits().jobs) {
+      return PastLimit("the log is", "{} jobs (--max-jobs)", findings_.limits().jobs);
+    }
     Job& job = workload_.jobs.emplace_back();
     job.request.id = row.fields[kJobNumber - 1];
     job.request.submit_time = submit_time;

@@ -7,6 +7,7 @@
 #include "simcore/engine/fast/fast_engine.h"
 #include "simcore/engine/simgrid/simgrid_engine.h"
 #include "simcore/formats/scenario_reader.h"
+#include "simcore/formats/submission_reader.h"
 #include "simcore/machine/flat_machine.h"
 #include "simcore/machine/simgrid_machine.h"
 #include "simcore/model/status.h"
@@ -14,39 +15,108 @@
 
 namespace batchloop {
 
+struct LoadedScenario {
+  std::shared_ptr<const Scenario> scenario;
+  std::shared_ptr<const Machine> machine;
+  std::vector<std::string> warnings;
+};
+
 namespace {
 
-class LocalSimulation final : public Simulation {
+absl::StatusOr<std::span<const Job>> JobsIn(const Workload& workload, const Window& window) {
+  const std::span<const Job> all = workload.jobs;
+  if (window.first_job > 0 && window.first_job >= all.size()) {
+    return BadInput("window: expected a first job below {}, the number of jobs, found {}",
+                    all.size(), window.first_job);
+  }
+  const std::span<const Job> rest = all.subspan(window.first_job);
+  return window.num_jobs == 0 ? rest : rest.first(std::min(rest.size(), window.num_jobs));
+}
+
+class InProcess final : public LocalSimulation {
  public:
-  LocalSimulation(std::shared_ptr<const Scenario> scenario, std::shared_ptr<const Machine> machine,
-                  std::unique_ptr<Engine> engine, std::vector<std::string> warnings)
-      : scenario_(std::move(scenario)),
-        machine_(std::move(machine)),
-        info_{machine_->info(),
-              scenario_->workload.jobs.size(),
-              OriginOf(scenario_->workload),
-              scenario_->settings.subscriptions,
-              scenario_->settings.allow_oversubscription,
-              std::move(warnings)},
-        batch_(scenario_, machine_, std::move(engine)) {}
+  explicit InProcess(std::shared_ptr<const LoadedScenario> loaded) : loaded_(std::move(loaded)) {}
+  InProcess(const InProcess& other)
+      : loaded_(other.loaded_),
+        episode_(other.episode_),
+        info_(other.info_),
+        batch_(std::make_unique<BatchSystem>(*other.batch_)) {}
+  InProcess& operator=(const InProcess&) = delete;
 
   const SimulationInfo& info() const override { return info_; }
 
   absl::Status Step(std::span<const Decision> decisions, double until, StepReply& reply) override {
-    return batch_.Step(decisions, until, reply);
+    RETURN_IF_ERROR(batch_->Begin(decisions, until));
+    return batch_->Continue({[] { return false; }}, reply).status();
+  }
+  absl::Status Begin(std::span<const Decision> decisions, double until) override {
+    return batch_->Begin(decisions, until);
+  }
+  absl::StatusOr<bool> Continue(const Pause& pause, StepReply& reply) override {
+    return batch_->Continue(pause, reply);
   }
 
-  absl::StatusOr<SimulationState> GetState() override { return batch_.GetState(); }
-
+  absl::StatusOr<SimulationState> GetState() override { return batch_->GetState(); }
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
-    return WriteAllResults({*scenario_, *machine_, batch_.history(), batch_.now()}, sink);
+    return WriteAllResults(Record(), sink);
+  }
+
+  absl::Status Reset(const Episode& episode) override {
+    if (batch_) RETURN_IF_ERROR(ExpectFastEngine("reset"));
+    const auto& [scenario, machine, warnings] = *loaded_;
+    ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(scenario->workload, episode.window));
+    std::unique_ptr<Engine> engine;
+    if (scenario->engine == EngineKind::kFast) {
+      engine = std::make_unique<FastEngine>(machine);
+    } else {
+      ASSIGN_OR_RETURN(engine, MakeSimGridEngine(machine, OriginOf(jobs)));
+    }
+    const auto reader = std::make_shared<SubmissionReader>(scenario);
+    batch_ =
+        std::make_unique<BatchSystem>(scenario, jobs, machine, std::move(engine),
+                                      [reader](const SubmitJob& job) { return reader->Read(job); });
+    episode_ = episode;
+    info_ = {machine->info(),
+             jobs.size(),
+             OriginOf(jobs),
+             scenario->settings.subscriptions,
+             scenario->settings.allow_oversubscription,
+             warnings};
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<LocalSimulation>> Copy() const override {
+    RETURN_IF_ERROR(ExpectFastEngine("forked"));
+    return std::make_unique<InProcess>(*this);
+  }
+  absl::StatusOr<std::unique_ptr<Simulation>> Fork() override { return Copy(); }
+
+  double elapsed() const override { return batch_->now(); }
+  double Utilization() const override { return batch_->Utilization(); }
+
+  std::optional<JobDelay> DelayOf(JobIndex job) const override {
+    const JobRecord& record = batch_->history().jobs[Raw(job)];
+    if (!HasRun(record)) return std::nullopt;
+    const double submitted = Record().SubmissionOf(record);
+    return JobDelay{record.start - submitted,
+                    BoundedSlowdown(record.end - submitted, record.end - record.start)};
   }
 
  private:
-  std::shared_ptr<const Scenario> scenario_;
-  std::shared_ptr<const Machine> machine_;
+  RunRecord Record() const {
+    return {*loaded_->scenario, episode_, *loaded_->machine, batch_->history(), batch_->now()};
+  }
+
+  absl::Status ExpectFastEngine(const char* action) const {
+    if (loaded_->scenario->engine == EngineKind::kFast) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        fmt::format("on the simgrid engine, a simulation can be {} only on a server", action));
+  }
+
+  std::shared_ptr<const LoadedScenario> loaded_;
+  Episode episode_;
   SimulationInfo info_;
-  BatchSystem batch_;
+  std::unique_ptr<BatchSystem> batch_;
 };
 
 absl::StatusOr<std::shared_ptr<const Machine>> MakeMachine(const Inputs& inputs) {
@@ -67,23 +137,29 @@ absl::StatusOr<std::shared_ptr<const Machine>> MakeMachine(const Inputs& inputs)
   return LoadSimGridMachine(flat);
 }
 
-absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(const Scenario& scenario,
-                                                   const std::shared_ptr<const Machine>& machine) {
-  if (scenario.engine == EngineKind::kFast) return std::make_unique<FastEngine>(machine);
-  return MakeSimGridEngine(machine, OriginOf(scenario.workload));
-}
-
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Simulation>> OpenSimulation(const ScenarioSpec& spec,
-                                                           InputSource& source) {
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenario(const ScenarioSpec& spec,
+                                                                   InputSource& source) {
   ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source));
   ASSIGN_OR_RETURN(auto machine, MakeMachine(inputs));
   RETURN_IF_ERROR(CheckWorkload(inputs.scenario.workload, *machine));
-  ASSIGN_OR_RETURN(auto engine, MakeEngine(inputs.scenario, machine));
-  return std::make_unique<LocalSimulation>(
-      std::make_shared<const Scenario>(std::move(inputs.scenario)), std::move(machine),
-      std::move(engine), std::move(inputs.warnings));
+  return std::make_shared<const LoadedScenario>(
+      LoadedScenario{std::make_shared<const Scenario>(std::move(inputs.scenario)),
+                     std::move(machine), std::move(inputs.warnings)});
+}
+
+absl::StatusOr<std::unique_ptr<LocalSimulation>> StartSimulation(
+    std::shared_ptr<const LoadedScenario> loaded, const Episode& episode) {
+  auto simulation = std::make_unique<InProcess>(std::move(loaded));
+  RETURN_IF_ERROR(simulation->Reset(episode));
+  return simulation;
+}
+
+absl::StatusOr<std::unique_ptr<Simulation>> OpenSimulation(const ScenarioSpec& spec,
+                                                           InputSource& source) {
+  ASSIGN_OR_RETURN(auto loaded, LoadScenario(spec, source));
+  return StartSimulation(std::move(loaded), spec.episode);
 }
 
 }  // namespace batchloop

@@ -72,14 +72,26 @@ struct Subscribe {
   bool operator==(const Subscribe&) const = default;
 };
 
+struct SubmitJob {
+  JobRequest request;
+  std::string application;  // an ElastiSim application model, as JSON
+  double run_time = 0;      // without an application
+  bool operator==(const SubmitJob&) const = default;
+};
+
+struct TakeTime {
+  double seconds = 0;
+  bool operator==(const TakeTime&) const = default;
+};
+
 using Decision = std::variant<StartJob, ResizeJob, AnswerRequest, KillJob, RejectJob, RequeueJob,
-                              SetArguments, WakeAt, Subscribe>;
+                              SetArguments, WakeAt, Subscribe, SubmitJob, TakeTime>;
 
 // The protocol's name for the decision.
 inline std::string_view NameOf(const Decision& decision) {
-  static constexpr std::string_view kNames[] = {"start",         "resize",  "answer_request",
-                                                "kill",          "reject",  "requeue",
-                                                "set_arguments", "wake_at", "subscribe"};
+  static constexpr std::string_view kNames[] = {"start",     "resize",  "answer_request", "kill",
+                                                "reject",    "requeue", "set_arguments",  "wake_at",
+                                                "subscribe", "submit",  "take_time"};
   static_assert(std::size(kNames) == std::variant_size_v<Decision>);
   return kNames[decision.index()];
 }

@@ -58,8 +58,7 @@ bool Assigns(const std::string& text) {
 
 absl::StatusOr<Formula> Formula::Compile(const std::string& text) {
   if (text.size() > limits::kFormulaLength) {
-    return BadInput("a formula of {} characters is past the limit of {}", text.size(),
-                    limits::kFormulaLength);
+    return PastLimit("a formula is", "{} characters", limits::kFormulaLength);
   }
   if (Assigns(text)) return BadInput("formula \"{}\" assigns with '='; expected '=='", text);
   if (text.find('\0') != std::string::npos) return BadInput("a formula holds a NUL character");

@@ -6,12 +6,11 @@
 // Input past one of these is refused. docs/inputs.md lists them.
 namespace batchloop::limits {
 
-inline constexpr size_t kFileBytes = size_t{1} << 30;  // also after unzipping
 inline constexpr uint32_t kNodes = 10'000'000;
 inline constexpr uint32_t kPlatformHosts = 1'000'000;
 inline constexpr uint32_t kPlatformLinks = 10'000'000;
 inline constexpr uint32_t kGpusPerNode = 1024;
-inline constexpr int kNesting = 64;  // of sequences, zones and JSON attributes
+
 inline constexpr size_t kFormulaLength = 4096;
 inline constexpr size_t kArguments = 1024;  // of one job
 inline constexpr double kIterations = 1e15;
@@ -20,5 +19,22 @@ inline constexpr double kSeconds = 1e15;
 inline constexpr double kShortestCallInterval = 1e-3;
 inline constexpr uint64_t kSamples = 20'000'000;
 inline constexpr size_t kTaskTimes = 20'000'000;
+inline constexpr uint64_t kOperationsPerInstant = 50'000'000;
 
 }  // namespace batchloop::limits
+
+namespace batchloop {
+
+// The limits that a server's operator can set, each by the flag that its message names.
+struct Limits {
+  uint64_t input_bytes = uint64_t{1} << 30;  // of all files of a scenario, also after unzipping
+  uint32_t nodes = limits::kNodes;
+  uint32_t jobs = 20'000'000;
+  uint32_t nesting = 64;        // of sequences, zones and JSON attributes
+  uint32_t formula_depth = 64;  // of parentheses
+};
+
+// An upload must fit one message of Protocol Buffers, and nesting the stack.
+inline constexpr Limits kHighestLimits{2'000'000'000, limits::kNodes, 1'000'000'000, 500, 2048};
+
+}  // namespace batchloop

@@ -8,10 +8,25 @@
 
 #include "simcore/model/events.h"
 #include "simcore/model/job.h"
+#include "simcore/model/limits.h"
 
 namespace batchloop {
 
 enum class EngineKind : uint8_t { kFast, kSimGrid };
+
+// A run of consecutive jobs of the workload, counted from 0 in the order of submission.
+struct Window {
+  uint64_t first_job = 0;
+  uint64_t num_jobs = 0;  // at most; 0 for all to the end
+  bool operator==(const Window&) const = default;
+};
+
+// What can differ between runs of a scenario that is loaded once.
+struct Episode {
+  Window window;
+  uint64_t seed = 0;
+  bool operator==(const Episode&) const = default;
+};
 
 // What to simulate, as a user states it. Files are named as the input source knows them.
 struct ScenarioSpec {
@@ -20,7 +35,7 @@ struct ScenarioSpec {
   uint32_t nodes = 0;    // a flat machine, in place of a platform
   std::string workload;  // in place of the configuration's
   EngineKind engine = EngineKind::kFast;
-  uint64_t seed = 0;
+  Episode episode;
   bool kill_at_request =
       false;  // for logs: the walltime is the request, even if the job ran longer
   bool allow_oversubscription = false;
@@ -92,7 +107,10 @@ struct Scenario {
   Workload workload;
   Settings settings;
   EngineKind engine = EngineKind::kFast;
-  uint64_t seed = 0;
+  // These hold for jobs that are submitted later too.
+  std::vector<std::string> runtime_arguments;
+  bool round_arguments = false;
+  Limits limits;
 };
 
 }  // namespace batchloop

@@ -59,6 +59,7 @@ struct StepReply {
   RunStatus status = RunStatus::kRunning;
   std::vector<Event> events;  // all since the last reply
   Counts counts;
+  std::vector<uint32_t> lapsed_decisions;  // by their place in the step
   // If subscribed to:
   std::optional<FileSystemRates> file_system_load;
   std::optional<double> next_event_time;  // kNever if nothing can happen
@@ -121,6 +122,12 @@ class Simulation {
 
   // May be called at any time; the tables list the jobs that have ended.
   virtual absl::StatusOr<Summary> WriteResults(ResultSink& sink) = 0;
+
+  // Starts again, and drops all that has happened. It changes info().
+  virtual absl::Status Reset(const Episode& episode) = 0;
+
+  // An independent copy in the same state. In one process, both must stay on one thread.
+  virtual absl::StatusOr<std::unique_ptr<Simulation>> Fork() = 0;
 };
 
 }  // namespace batchloop

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -37,6 +38,20 @@ absl::Status BadInput(fmt::format_string<Args...> format, Args&&... args) {
   return absl::InvalidArgumentError(fmt::format(format, std::forward<Args>(args)...));
 }
 
+// Input that is too large: exit status 2, or RESOURCE_EXHAUSTED over gRPC. `limit` has a number, a
+// unit and, if there is one, the flag that sets it.
+template <typename... Args>
+absl::Status PastLimit(std::string_view what, fmt::format_string<Args...> limit, Args&&... args) {
+  return absl::ResourceExhaustedError(fmt::format("{} past the limit of {}", what,
+                                                  fmt::format(limit, std::forward<Args>(args)...)));
+}
+
+// Tells it from a full disk, which has the same code. Only the text survives every transport.
+inline bool IsPastLimit(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) &&
+         absl::StrContains(status.message(), " past the limit of ");
+}
+
 // A failed system call, with the `errno` that it set.
 template <typename... Args>
 absl::Status SystemError(int error, fmt::format_string<Args...> format, Args&&... args) {
@@ -49,10 +64,22 @@ absl::Status SystemError(int error, fmt::format_string<Args...> format, Args&&..
 
 inline std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }
 
+// The same failure, with a word for its cause from a small fixed set, for programs and metrics.
+inline absl::Status Because(std::string_view reason, absl::Status status) {
+  if (!reason.empty()) status.SetPayload("reason", absl::Cord(std::string(reason)));
+  return status;
+}
+
+// Empty if none was given.
+inline std::string ReasonOf(const absl::Status& status) {
+  return std::string(status.GetPayload("reason").value_or(absl::Cord()));
+}
+
 // The same failure, with the place where it happened in front.
 inline absl::Status Within(std::string_view place, const absl::Status& status) {
   if (status.ok()) return status;
-  return {status.code(), fmt::format("{}: {}", place, MessageOf(status))};
+  return Because(ReasonOf(status),
+                 {status.code(), fmt::format("{}: {}", place, MessageOf(status))});
 }
 
 }  // namespace batchloop

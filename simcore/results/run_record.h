@@ -9,6 +9,7 @@ namespace batchloop {
 // All that results are made from.
 struct RunRecord {
   const Scenario& scenario;
+  const Episode& episode;
   const Machine& machine;
   const History& history;
   double now = 0;  // on the history's clock

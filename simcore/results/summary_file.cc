@@ -16,7 +16,7 @@ constexpr int kFormatVersion = 1;
 
 Summary Summarize(const RunRecord& run) {
   const Workload& workload = run.scenario.workload;
-  Summary summary{.jobs = workload.jobs.size(), .skipped_rows = workload.skipped};
+  Summary summary{.jobs = run.history.num_jobs, .skipped_rows = workload.skipped};
   for (const SkippedRows& rows : workload.skipped) summary.skipped += rows.count;
 
   Counts counts;
@@ -62,7 +62,7 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, ResultSi
   const nlohmann::ordered_json json = {
       {"format_version", kFormatVersion},
       {"engine", run.scenario.engine == EngineKind::kFast ? "fast" : "simgrid"},
-      {"seed", run.scenario.seed},
+      {"seed", run.episode.seed},
       {"nodes", run.machine.num_nodes()},
       {"jobs", summary.jobs},
       {"completed", summary.completed},

@@ -96,6 +96,42 @@ std::string RandomJobList(uint32_t nodes) {
   return JobList(jobs);
 }
 
+std::vector<Decision> RandomStep(const SimulationState& state, uint32_t nodes) {
+  const auto number = [] {
+    return PickFrom<double>({0, 0.25, 1, 7, 40, -1, 1e300, kNever, std::nan("")});
+  };
+  const auto count = [] { return PickFrom<uint32_t>({0, 1, 2, 5, 17, UINT32_MAX}); };
+  std::vector<Decision> decisions;
+  for (uint32_t left = Pick(1, 3); left > 0; --left) {
+    switch (Pick(0, 15)) {
+      case 0:
+        decisions.emplace_back(
+            SubmitJob{{.submit_time = state.time + number(), .nodes = {count(), 0}}, "", number()});
+        break;
+      case 1:
+        decisions.emplace_back(SubmitJob{
+            {.type = static_cast<JobType>(Pick(1, 4)), .nodes = {Pick(1, 3), Pick(2, nodes)}},
+            Pick(0, 5) > 0 ? RandomApplication() : "{\"phases\": 1"});
+        break;
+      case 2:
+      case 3:
+        decisions.emplace_back(TakeTime{number()});
+        break;
+      case 4:
+        decisions.emplace_back(Subscribe{{Pick(0, 1) > 0, Pick(0, 1) > 0, Pick(0, 1) > 0,
+                                          Pick(0, 1) > 0, number(), number(), true, true}});
+        break;
+      case 5:
+        decisions.emplace_back(
+            StartJob{JobIndex{count()}, Nodes(count() / 2, count() / 2 + nodes), count()});
+        break;
+      default:
+        decisions.push_back(RandomDecision(state, nodes));
+    }
+  }
+  return decisions;
+}
+
 Decision RandomDecision(const SimulationState& state, uint32_t nodes) {
   if (state.jobs.empty() || Pick(0, 19) == 0) return WakeAt{state.time + Pick(0, 50) - 5};
   const LiveJob job = PickFrom(state.jobs);

@@ -26,4 +26,7 @@ std::string RandomJobList(uint32_t nodes);
 // A decision about the present jobs, which may well break a rule.
 Decision RandomDecision(const SimulationState& state, uint32_t nodes);
 
+// The decisions of a step: such as those, and submissions, delays, subscriptions and nonsense.
+std::vector<Decision> RandomStep(const SimulationState& state, uint32_t nodes);
+
 }  // namespace batchloop

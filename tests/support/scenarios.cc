@@ -115,6 +115,25 @@ absl::Status Results::Append(std::string_view bytes) {
   return absl::OkStatus();
 }
 
+TestScenario EndlessScenario() {
+  const auto writer = [](const char* bytes) {
+    return Rigid(
+        0, 1,
+        App(PhaseOf(
+            fmt::format(R"({{"type": "pfs_write", "bytes": {}, "pattern": "uniform"}})", bytes),
+            1e12)));
+  };
+  return OnFlatMachine(2, JobList({writer("1e9"), writer("1.37e9")}));
+}
+
+std::string BusyLog(uint32_t jobs, uint32_t nodes) {
+  std::vector<LogJob> log;
+  log.reserve(jobs);
+  for (uint32_t i = 0; i < jobs; ++i)
+    log.push_back({i * 20.0, 10.0 + i * 37 % 90, 1 + i * 7 % nodes, 100});
+  return SwfLog(log);
+}
+
 Results ResultsOf(Simulation& simulation) {
   Results results;
   results.summary = Must(simulation.WriteResults(results));

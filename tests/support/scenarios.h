@@ -47,6 +47,13 @@ TestScenario OnFlatMachine(uint32_t nodes, const std::string& workload);
 // SimGrid allows a process one platform, so tests in this process share tests/data/platform.xml.
 TestScenario OnTestPlatform(const std::string& workload, EngineKind engine = EngineKind::kFast);
 
+// Two jobs of one node each that write to the file system 10^12 times, so that no step can skip
+// ahead.
+TestScenario EndlessScenario();
+
+// Jobs of all sizes that keep a queue, the same each time.
+std::string BusyLog(uint32_t jobs, uint32_t nodes);
+
 struct Results final : ResultSink {
   Bundle files;
   Summary summary;

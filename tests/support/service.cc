@@ -23,6 +23,7 @@ absl::Status RawClient::Convert(const grpc::Status& status) {
 absl::Status RawClient::Create(const TestScenario& scenario, const std::string& first) {
   v1::CreateSimulationRequest request;
   ToWire(scenario.spec, *request.mutable_scenario());
+  request.set_steering_key("k");
   Parse(first, request);
   for (const auto& [name, content] : scenario.files) {
     v1::FileChunk& file = *request.add_files();

@@ -10,6 +10,8 @@
 
 namespace batchloop {
 
+using Rpc = v1::SimulatorService::Stub;
+
 // The protocol's own messages, without the client library.
 class RawClient {
  public:
@@ -21,10 +23,12 @@ class RawClient {
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (v1::SimulatorService::Stub::*method)(
                                     grpc::ClientContext*, const Request&, Response*),
-                                const std::string& text) {
+                                const std::string& text,
+                                std::chrono::milliseconds deadline = std::chrono::minutes(2)) {
     Request request;
     Parse(text, request);
     grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + deadline);
     Response response;
     absl::Status status = Convert((stub().*method)(&context, request, &response));
     if (!status.ok()) return status;
@@ -34,7 +38,7 @@ class RawClient {
   absl::StatusOr<v1::StepResponse> Step(const std::string& text) {
     return Call(&v1::SimulatorService::Stub::Step, text);
   }
-  // `first` is merged into the first message.
+  // `first` is merged into the first message. The steering key is "k".
   absl::Status Create(const TestScenario& scenario, const std::string& first);
 
   static void Parse(const std::string& text, google::protobuf::Message& message);

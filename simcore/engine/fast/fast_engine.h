@@ -28,6 +28,7 @@ class FastEngine final : public Engine {
                                  std::vector<Completion>& completions) override;
   void AddLoad(Load& load) const override;
   FileSystemRates FileSystemLoad() const override;
+  std::unique_ptr<Engine> Clone() const override { return std::make_unique<FastEngine>(*this); }
 
  private:
   // Equal activities that began together.

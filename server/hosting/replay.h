@@ -1,0 +1,33 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include "server/hosting/monitor.h"
+#include "server/hosting/replica.h"
+#include "server/store/journal.h"
+
+namespace batchloop {
+
+// Takes a new replica through the steps of a journal, and checks each reply against it.
+class Replay {
+ public:
+  // `info` is what the replica told when it was opened.
+  Replay(Replica::Pointer replica, v1::SimulationInfo info, const Journal& journal)
+      : replica_(std::move(replica)), info_(std::move(info)), offset_(journal.begin()) {}
+
+  // If patience runs out, a later call goes on from there. A replay that differs from the journal
+  // is DATA_LOSS. `monitor` counts the steps.
+  absl::Status Run(const Journal& journal, Monitor& monitor, Patience patience);
+
+  Replica::Pointer& replica() { return replica_; }
+
+ private:
+  absl::Status CheckStart(const stored::Start& start) const;
+  absl::Status Repeat(const stored::Step& step, Patience patience);
+
+  Replica::Pointer replica_;
+  v1::SimulationInfo info_;
+  uint64_t offset_;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,28 @@
+#include "server/hosting/replay_folder.h"
+
+#include "server/hosting/durable_run.h"
+#include "server/wire/wire.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+absl::StatusOr<Replayed> ReplayFolder(const std::filesystem::path& path, ResultSink& sink) {
+  std::error_code error;
+  const std::filesystem::path folder =
+      path.filename() == "journal" && !is_directory(path, error) ? path.parent_path() : path;
+  if (!is_regular_file(folder / "journal", error)) {
+    return BadInput("{}: expected a simulation's folder, such as STATE/simulations/ID",
+                    path.string());
+  }
+  // Its server may have had higher limits than the defaults.
+  Host host{.pool = WorkerPool({}), .limits = kHighestLimits};
+  const DurableRun::Pointer run =
+      DurableRun::Restore(host, folder.filename(), folder, RecordFile::Access::kRead);
+  ASSIGN_OR_RETURN(const ResultFile results, run->GetResults(Forever));
+  ResultReceiver receiver(sink);
+  RETURN_IF_ERROR(results.ForEachPart(
+      [&receiver](const v1::GetResultsResponse& part) { return receiver.Add(part); }));
+  return Replayed{receiver.summary(), run->monitor().listing().step()};
+}
+
+}  // namespace batchloop

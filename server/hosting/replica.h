@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/hosting/host.h"
+#include "server/store/result_file.h"
+
+namespace batchloop {
+
+// A simulation as one worker holds it. It is lost with that worker. Not thread-safe.
+class Replica {
+ public:
+  using Pointer = std::unique_ptr<Replica>;
+
+  static absl::StatusOr<Pointer> Open(Host& host, Upload& upload, const v1::Scenario& scenario,
+                                      Patience patience, v1::SimulationInfo& info);
+
+  explicit Replica(WorkerPool::Lease worker);
+  Replica(const Replica&) = delete;
+  Replica& operator=(const Replica&) = delete;
+  ~Replica();
+
+  // Why it is gone; OK if it is not.
+  const absl::Status& loss() const { return loss_; }
+  pid_t worker_pid() const { return worker_->pid(); }
+
+  // Of the last step, which may have paused.
+  uint64_t step() const { return last_.response().step(); }
+  bool paused() const { return last_.has_paused_at(); }
+  const std::string& last_request() const { return last_request_; }
+  const worker::Stepped& last() const { return last_; }
+
+  // Begins a step, or goes on with the paused one of that number. If patience runs out once it has
+  // begun, the result is OK and it has paused.
+  absl::Status Step(uint64_t number, const std::string& request, std::optional<double> pause_at,
+                    Patience patience);
+
+  // These two need the fast engine.
+  absl::Status Reset(const v1::Scenario& scenario, Patience patience, v1::SimulationInfo& info);
+  absl::StatusOr<Pointer> Copy(Patience patience);
+
+  absl::Status GetState(Patience patience, v1::GetStateResponse& state);
+  absl::Status GetResults(bool summary_only, Patience patience, ResultFile::Visitor visit);
+
+ private:
+  absl::Status Call(worker::Request& request, worker::Reply& reply, Patience patience);
+  absl::Status NoteLoss(absl::Status status, const worker::Reply& reply);
+
+  const WorkerPool::Lease worker_;
+  const uint64_t handle_;
+  absl::Status loss_;
+  std::string last_request_;
+  worker::Stepped last_;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "server/hosting/simulation_table.h"
+
+namespace batchloop {
+
+// Takes a step, and puts its reply or its error into `result`.
+absl::Status StepOne(const SimulationTable& table, const v1::StepRequest& request,
+                     Patience patience, v1::StepStreamResponse& result);
+
+// Simulations in different workers step at the same time, so several threads may ask `patience`.
+void StepMany(const SimulationTable& table, const v1::StepManyRequest& request, Patience patience,
+              v1::StepManyResponse& response);
+
+}  // namespace batchloop

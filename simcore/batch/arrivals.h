@@ -1,0 +1,59 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+// The time of the input from which a simulation of `jobs` counts. It is a whole number, so that
+// taking it off a submission time and adding it again is exact.
+inline double OriginOf(std::span<const Job> jobs) {
+  return jobs.empty() ? 0 : std::floor(jobs.front().request.submit_time);
+}
+
+// The jobs still to be submitted: the workload's, and those that the scheduler has added. At one
+// instant the workload's come first. Times are on the clock of the input.
+class Arrivals {
+ public:
+  Arrivals(std::shared_ptr<const Scenario> scenario, std::span<const Job> listed)
+      : scenario_(std::move(scenario)), listed_(listed) {}
+
+  void Add(Job job) {
+    if (job.request.id.empty()) job.request.id = "s" + std::to_string(added_.size());
+    const double time = job.request.submit_time;
+    waiting_.insert({time, added_.size()});
+    added_.push_back(std::make_shared<const Job>(std::move(job)));
+  }
+
+  double NextAddedTime() const { return waiting_.empty() ? kNever : waiting_.begin()->first; }
+  double NextTime() const { return std::min(NextListedTime(), NextAddedTime()); }
+
+  // There must be one. It lives as long as this object, or a copy of it.
+  std::shared_ptr<const Job> Take() {
+    if (NextListedTime() <= NextAddedTime()) {
+      return {scenario_, std::exchange(listed_, listed_.subspan(1)).data()};
+    }
+    const size_t first = waiting_.begin()->second;
+    waiting_.erase(waiting_.begin());
+    return added_[first];
+  }
+
+ private:
+  double NextListedTime() const {
+    return listed_.empty() ? kNever : listed_.front().request.submit_time;
+  }
+
+  std::shared_ptr<const Scenario> scenario_;
+  std::span<const Job> listed_;
+  std::vector<std::shared_ptr<const Job>> added_;
+  absl::btree_multimap<double, size_t> waiting_;
+};
+
+}  // namespace batchloop

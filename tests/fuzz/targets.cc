@@ -1,0 +1,126 @@
+#include "tests/fuzz/targets.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/stubs/logging.h>
+#include <google/protobuf/text_format.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "server/store/journal.h"
+#include "server/worker/limits_wire.h"
+#include "server/worker/request_handler.h"
+#include "simcore/formats/scenario_reader.h"
+#include "simcore/model/formula.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+constexpr Limits kLimits{.input_bytes = 1 << 20, .nodes = 4096, .jobs = 1000};
+
+constexpr const char* kJobs = R"({"jobs": [
+  {"type": "adaptive", "submit_time": 0, "num_nodes_min": 1, "num_nodes_max": 6, "arguments": {"x": 3}, "application_model": "a"},
+  {"type": "malleable", "submit_time": 0, "num_nodes_min": 1, "num_nodes_max": 8, "arguments": {"x": 1}, "application_model": "a"},
+  {"type": "rigid", "submit_time": 9, "num_nodes": 2, "walltime": 50, "arguments": {"x": 2}, "application_model": "a"}]})";
+constexpr const char* kApplication =
+    R"({"phases": [{"iterations": 4, "evolving_request": "1 + phase_iteration",
+  "tasks": [{"type": "idle", "delay": "x", "pattern": "uniform"}, {"type": "pfs_write", "bytes": 1e11, "pattern": "uniform"}]}]})";
+
+bool Loads(const ScenarioSpec& spec, const Bundle& files) {
+  BundleSource source(files, kLimits);
+  return LoadScenario(spec, source).ok();
+}
+
+// An SWF log, a job list, or either gzipped.
+bool ReadWorkload(std::string_view input) {
+  return Loads({.nodes = 8, .workload = "w"}, {{"w", std::string(input)}, {"a", kApplication}});
+}
+
+bool ReadApplication(std::string_view input) {
+  return Loads({.nodes = 8, .workload = "w"}, {{"w", kJobs}, {"a", std::string(input)}});
+}
+
+bool ReadConfiguration(std::string_view input) {
+  return Loads({.config = "c", .nodes = 8},
+               {{"c", std::string(input)}, {"w", kJobs}, {"a", kApplication}});
+}
+
+// Our reader alone: SimGrid loads one platform in a process.
+bool ReadPlatformXml(std::string_view input) {
+  const Bundle files = {{"p", std::string(input)}, {"trace", "0 1\n5 0.5\n"}};
+  BundleSource source(files, kLimits);
+  return ReadPlatformOnly({.platform = "p"}, source).ok();
+}
+
+bool ReadFormula(std::string_view input) {
+  const absl::StatusOr<Formula> formula = Formula::Compile(std::string(input));
+  if (formula.ok()) formula->Evaluate(std::vector<double>(formula->variables().size(), 3));
+  return formula.ok();
+}
+
+bool ReadJournal(std::string_view input) {
+  const google::protobuf::LogSilencer quiet;
+  const std::filesystem::path folder =
+      std::filesystem::temp_directory_path() / fmt::format("batchloop-fuzz-{}", getpid());
+  create_directory(folder);
+  std::ofstream(folder / "journal") << input;
+  Journal::Ending ending;
+  const bool opened = Journal::Open(folder, RecordFile::Access::kWrite, ending).ok();
+  if (opened &&
+      (!Journal::Open(folder, RecordFile::Access::kRead, ending).ok() || ending.torn_bytes > 0))
+    std::abort();
+  remove_all(folder);
+  return opened;
+}
+
+// A v1.StepManyRequest in the text format, whose steps all go to one simulation.
+bool TakeSteps(std::string_view input) {
+  const google::protobuf::LogSilencer quiet;
+  v1::StepManyRequest steps;
+  if (!google::protobuf::TextFormat::ParseFromString(std::string(input), &steps)) return false;
+  stored::Inputs inputs;
+  inputs.mutable_scenario()->set_nodes(8);
+  inputs.mutable_scenario()->set_workload("w");
+  for (const auto& [name, content] : Bundle{{"w", kJobs}, {"a", kApplication}}) {
+    v1::FileChunk& file = *inputs.add_files();
+    file.set_name(name);
+    file.set_data(content);
+  }
+  RequestHandler handler([](const worker::Reply& /*file*/) {});
+  worker::Request request;
+  const auto handle = [&] {
+    worker::Reply reply;
+    handler.Handle(request, reply);
+    return !reply.has_error();
+  };
+  request.mutable_open()->set_inputs(inputs.SerializeAsString());
+  ToWire(kLimits, *request.mutable_open()->mutable_limits());
+  bool accepted = handle();
+  for (const v1::StepRequest& step : steps.requests()) {
+    request.mutable_step()->set_request(step.SerializeAsString());
+    accepted &= handle();
+    request.mutable_get_state();
+    if (!handle()) std::abort();
+  }
+  request.mutable_get_results();
+  return handle() && accepted;
+}
+
+}  // namespace
+
+const std::map<std::string, FuzzTarget>& FuzzTargets() {
+  static const std::map<std::string, FuzzTarget> targets = {{"swf", ReadWorkload},
+                                                            {"jobs", ReadWorkload},
+                                                            {"application", ReadApplication},
+                                                            {"config", ReadConfiguration},
+                                                            {"platform", ReadPlatformXml},
+                                                            {"formula", ReadFormula},
+                                                            {"journal", ReadJournal},
+                                                            {"step", TakeSteps}};
+  return targets;
+}
+
+}  // namespace batchloop

@@ -1,0 +1,90 @@
+#include <regex>
+
+#include "clients/cpp/client.h"
+#include "tests/support/matchers.h"
+#include "tests/support/process.h"
+#include "tests/support/scenarios.h"
+#include "tests/support/service.h"
+
+namespace batchloop {
+namespace {
+
+class Metrics : public ::testing::Test {
+ protected:
+  std::unique_ptr<RemoteSimulation> Create(const std::string& id) {
+    return Must(client_.Create(log_.spec, log_.files, {.id = id}));
+  }
+  std::string Page() const { return HttpGet(address_, "/metrics"); }
+
+  const TestScenario log_ = OnFlatMachine(8, BusyLog(200, 8));
+  ServerProcess server_{{"--metrics", ":0", "--max-labelled-simulations", "2"}};
+  const std::string address_ = server_.Logged("listening", "metrics").at(0);
+  Client client_ = Must(Client::Connect(server_.address()));
+};
+
+TEST_F(Metrics, AreBoundedAndGoWithTheirSimulation) {
+  EXPECT_THAT(address_, ::testing::StartsWith("127.0.0.1:"));
+  Create("oldest");
+  Create("b");
+  const auto simulation = Create("a");
+  Step(*simulation);
+  EXPECT_BAD_INPUT(TryStep(*simulation, {Start(0, 9, 9)}), "no node 9");
+  Step(*simulation, {Start(0, 0, 0)}, 5);
+  const std::string page = Page();
+  for (const char* line :
+       {"batchloop_build_info{", "batchloop_simulations 3\n",
+        "batchloop_virtual_time_seconds{simulation=\"a\"} 5\n",
+        "batchloop_jobs{simulation=\"a\",state=\"running\"} 1\n",
+        "batchloop_nodes{simulation=\"a\",state=\"allocated\"} 1\n",
+        "batchloop_utilization_ratio{simulation=\"a\"} 0.125\n",
+        "batchloop_decisions_total{simulation=\"a\",kind=\"start\"} 1\n",
+        "batchloop_thinking_seconds_count{simulation=\"a\"} 1\n",
+        "batchloop_refusals_total{reason=\"bad_nodes\"} 1\n",
+        "batchloop_rpc_duration_seconds_count{method=\"StepStream\"} 3\n",
+        "batchloop_worker_resident_bytes{worker=\"0\"}", "batchloop_worker_restarts_total 0\n"}) {
+    EXPECT_THAT(page, HasSubstr(line));
+  }
+  EXPECT_THAT(page, Not(HasSubstr("oldest")));
+  Must(client_.Delete("a"));
+  EXPECT_THAT(Page(), AllOf(HasSubstr("oldest"), Not(HasSubstr("simulation=\"a\""))));
+}
+
+TEST_F(Metrics, PrometheusScrapesARunAndAgreesWithItsSummary) {
+  if (!HasTool("prometheus") || !HasTool("promtool")) GTEST_SKIP() << "prometheus is not installed";
+  const TempDir folder;
+  const std::string config = folder.Write(
+      "prometheus.yml", fmt::format("{{global: {{scrape_interval: 200ms}}, scrape_configs: "
+                                    "[{{job_name: b, static_configs: [{{targets: ['{}']}}]}}]}}",
+                                    address_));
+  const Process prometheus({"prometheus", "--config.file", config, "--storage.tsdb.path",
+                            folder / "data", "--web.listen-address", "127.0.0.1:0"});
+  const auto simulation = Create("a");
+  EXPECT_BAD_INPUT(TryStep(*simulation, {Start(0, 0, 0)}), "no job");
+  const Summary summary = RunPolicy(*simulation, "easy").summary;
+
+  const Outcome check = RunCommand({"promtool", "check", "metrics"}, Page());
+  EXPECT_EQ(check.status, 0) << check.err;
+
+  std::string log;
+  std::smatch listening;
+  ASSERT_TRUE(Eventually([&] {
+    return std::regex_search(log = prometheus.err(), listening,
+                             std::regex("Listening on\" address=(\\S+)"));
+  })) << log;
+  const auto query = [&](const std::string& expression) {
+    const std::string out =
+        RunCommand({"promtool", "query", "instant", "http://" + listening.str(1), expression}).out;
+    const size_t arrow = out.find("=> ");
+    return arrow == std::string::npos ? -1 : std::stod(out.substr(arrow + 3));
+  };
+  ASSERT_TRUE(Eventually([&] { return query("batchloop_jobs{state='completed'}") == 200; }));
+  EXPECT_GT(summary.mean_waiting_time, 1);
+  EXPECT_NEAR(query("batchloop_job_wait_seconds_sum / batchloop_job_wait_seconds_count"),
+              summary.mean_waiting_time, 1e-9);
+  EXPECT_NEAR(query("batchloop_job_slowdown_ratio_sum / batchloop_job_slowdown_ratio_count"),
+              summary.mean_bounded_slowdown, 1e-9);
+  EXPECT_NEAR(query("batchloop_utilization_ratio"), summary.utilization, 1e-12);
+}
+
+}  // namespace
+}  // namespace batchloop
