@@ -104,7 +104,7 @@ def step_cost() -> Iterator[Figure]:
 def fork_and_reset() -> Iterator[Figure]:
     with scratch() as rig:
         for kind, workload in (("log", rig.log(5000)), ("applications", rig.applications(5000))):
-            fork, reset = rig.drive("forks", platform=PLATFORM, workload=workload)
+            fork, reset = rig.drive("forks", workload=workload)
             for what, seconds in (("fork", fork), ("reset", reset)):
                 label = f"{what}, 1,000 jobs, {kind}"
                 yield Figure(label, f"{seconds * 1e3:.3f} ms", "under 1 ms", seconds < 1e-3)
@@ -117,9 +117,9 @@ def memory() -> Iterator[Figure]:
             used = resident_megabytes(server)
         yield Figure("1,000 simulations of 1,000 jobs", f"{used:.0f} MB", "1 GB", used <= 1000)
         with rig.server() as server:
-            rig.drive("cycles", 1000, PLATFORM, rig.applications(10))
+            rig.drive("cycles", 1000, workload=rig.applications(10))
             warm = resident_megabytes(server)
-            rig.drive("cycles", 10_000, PLATFORM, rig.applications(10))
+            rig.drive("cycles", 10_000, workload=rig.applications(10))
             growth = resident_megabytes(server) - warm
         yield Figure("after 1,000 cycles", f"{warm:.1f} MB")
         yield Figure("growth over 10,000 more", f"{growth:.1f} MB", "under 2 MB", growth < 2)

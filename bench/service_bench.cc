@@ -129,7 +129,8 @@ absl::Status Main(const Words& words) {
   const std::string& command = words.at(0);
   const std::string& address = words.at(1);
   const int count = std::stoi(words.at(2));
-  const ScenarioSpec spec{.platform = words.at(3), .workload = words.at(4)};
+  const ScenarioSpec spec{
+      .platform = words.at(3), .nodes = words.at(3).empty() ? 1024U : 0U, .workload = words.at(4)};
   if (command == "serve-echo") return ServeEcho(address);
   if (command == "echoes") return TimeEchoes(address, count);
   if (command == "forks") return TimeForksAndResets(spec);

@@ -31,7 +31,7 @@ TEST(Submit, AJobArrivesNowOrLaterAndRevivesAFinishedRun) {
        .arguments = {{"x", 8}}},
       App(PhaseOf(R"({"type": "idle", "delay": "x / num_nodes", "pattern": "uniform"})"))};
   EXPECT_EQ(Describe(Step(*simulation, {late})), "200: submitted 3");
-  EXPECT_EQ(Describe(Step(*simulation, {Start(3, 0, 1)})), "204: ended 3");
+  EXPECT_EQ(Describe(Step(*simulation, {Start(3, 0, 1)})), "204: ended 3, finished");
   const Results results = ResultsOf(*simulation);
   EXPECT_EQ(results.summary.jobs, 4U);
   std::vector<std::string> ids;
@@ -75,7 +75,7 @@ TEST(TakeTime, AJobAtASchedulingPointWaitsForTheScheduler) {
   Step(*simulation);
   EXPECT_EQ(Step(*simulation, {Start(0, 0, 0)}).time, 10);
   EXPECT_EQ(Step(*simulation, {TakeTime{4}, Resize(0, 0, 1)}).time, 14);
-  EXPECT_EQ(Describe(Step(*simulation)), "24: ended 0");
+  EXPECT_EQ(Describe(Step(*simulation)), "24: ended 0, finished");
 }
 
 TEST(TakeTime, EveryPolicyCopesWithIt) {

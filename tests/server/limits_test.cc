@@ -84,7 +84,7 @@ TEST(Limits, AnIdleSimulationGoes) {
 TEST(Limits, AnInstantThatWouldNeverEndIsRefused) {
   const std::string application =
       App(PhaseOf(R"({"type": "idle", "delay": 0, "pattern": "uniform"})", 1e12,
-                  R"("evolving_request": "num_nodes")"));
+                  R"("evolving_request": "num_nodes + 0 * phase_iteration")"));
   const auto simulation =
       Must(OnFlatMachine(2, JobList({Flexible("evolving", 0, {1, 2}, application)})).Open());
   Step(*simulation);

@@ -50,6 +50,8 @@ class Recovery : public ::testing::Test {
     Must(Drive(*simulation, *MakePolicyOrNull(policy), [&](const StepReply&) {
       if (killer.joinable()) killer.join();
       if (!points.contains(++step)) return absl::OkStatus();
+      Must(simulation
+               ->GetState());  // so that it has a worker, if the last kill came after the reply
       const std::chrono::microseconds delay(random() % 100);
       const bool server = random() % 2 == 0;
       const pid_t victim = server ? server_->process().pid()
