@@ -45,21 +45,21 @@ class Rig:
                 file.write(f"{job} {job * 16} 0 {seconds} {size} -1 -1 {size} 2000{' -1' * 9}\n")
         return path
 
-    def applications(self, jobs: int) -> Path:
+    def applications(self, jobs: int, *, at_once: bool = False) -> Path:
         """The same, but they contend for the file system."""
         draw = random.Random(1)
         (self.folder / "app.json").write_text(json.dumps(APPLICATION))
         entries = [
             {
                 "type": "rigid",
-                "submit_time": job * 16,
-                "num_nodes": 2 ** draw.randint(0, 6),
+                "submit_time": job / 1000 if at_once else job * 16,
+                "num_nodes": 1 if at_once else 2 ** draw.randint(0, 6),
                 "arguments": {"seconds": draw.randint(10, 2000)},
                 "application_model": "app.json",
             }
             for job in range(jobs)
         ]
-        path = self.folder / "jobs.json"
+        path = self.folder / f"jobs-{at_once}.json"
         path.write_text(json.dumps({"jobs": entries}))
         return path
 
@@ -103,7 +103,12 @@ def step_cost() -> Iterator[Figure]:
 
 def fork_and_reset() -> Iterator[Figure]:
     with scratch() as rig:
-        for kind, workload in (("log", rig.log(5000)), ("applications", rig.applications(5000))):
+        workloads = {
+            "log": rig.log(5000),
+            "applications": rig.applications(5000),
+            "all running": rig.applications(5000, at_once=True),
+        }
+        for kind, workload in workloads.items():
             fork, reset = rig.drive("forks", workload=workload)
             for what, seconds in (("fork", fork), ("reset", reset)):
                 label = f"{what}, 1,000 jobs, {kind}"

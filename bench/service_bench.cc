@@ -80,12 +80,13 @@ absl::Status TimeSteps(const Client& client, const ScenarioSpec& spec) {
   return client.Delete(simulation->id());
 }
 
-// Leaves half of the jobs ended, and the rest running, queued or to come.
-absl::Status RunHalfWay(Simulation& simulation) {
+absl::Status RunToLastSubmission(Simulation& simulation) {
   const absl::Status status =
       Drive(simulation, *MakePolicyOrNull("fcfs"), [&](const StepReply& reply) {
-        return reply.counts.ended() * 2 < simulation.info().num_jobs ? absl::OkStatus()
-                                                                     : absl::AbortedError("");
+        const Counts& counts = reply.counts;
+        return counts.ended() + counts.running + counts.queued < simulation.info().num_jobs
+                   ? absl::OkStatus()
+                   : absl::AbortedError("");
       });
   return absl::IsAborted(status) ? absl::OkStatus() : status;
 }
@@ -99,7 +100,7 @@ absl::Status TimeForksAndResets(ScenarioSpec spec) {
   std::vector<double> forks;
   std::vector<double> resets;
   while (forks.size() < kRepeats) {
-    RETURN_IF_ERROR(RunHalfWay(*simulation));
+    RETURN_IF_ERROR(RunToLastSubmission(*simulation));
     const double start = Seconds();
     ASSIGN_OR_RETURN(const auto fork, simulation->Fork());
     forks.push_back(Seconds() - start);
@@ -118,7 +119,7 @@ absl::Status Populate(const Client& client, ScenarioSpec spec, int count, bool w
     spec.runtime_arguments = {fmt::format("unused{}", i)};
     ASSIGN_OR_RETURN(const auto simulation, client.Create(spec));
     RETURN_IF_ERROR(whole_cycle ? Drive(*simulation, *MakePolicyOrNull("fcfs"))
-                                : RunHalfWay(*simulation));
+                                : RunToLastSubmission(*simulation));
     if (whole_cycle) RETURN_IF_ERROR(client.Delete(simulation->id()));
   }
   return absl::OkStatus();

@@ -1,11 +1,13 @@
 #include "server/worker/channel.h"
 
 #include <google/protobuf/message_lite.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 
@@ -17,6 +19,8 @@ using Length = uint32_t;
 // A buffer that one large message has grown past this is given back.
 constexpr size_t kKeptBytes = size_t{1} << 20;
 constexpr size_t kReadBytes = size_t{1} << 14;
+// Waking a sleeping process costs more than most steps do, so a short wait is spent awake.
+constexpr std::chrono::microseconds kPollTime(250);
 
 }  // namespace
 
@@ -38,9 +42,13 @@ bool Channel::Send(const google::protobuf::MessageLite& message) {
 
 bool Channel::Fill(size_t bytes) {
   incoming_.resize(std::max({incoming_.size(), bytes, kReadBytes}));
-  while (received_ < bytes) {
-    const ssize_t count = recv(socket_, &incoming_[received_], incoming_.size() - received_, 0);
-    if (count == 0 || (count < 0 && errno != EINTR)) return false;
+  const auto sleep_from = std::chrono::steady_clock::now() + kPollTime;
+  for (int flags = received_ < bytes && answers_quickly_ ? MSG_DONTWAIT : 0; received_ < bytes;) {
+    const ssize_t count = recv(socket_, &incoming_[received_], incoming_.size() - received_, flags);
+    if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN)) return false;
+    if (count < 0) sched_yield();
+    answers_quickly_ = std::chrono::steady_clock::now() < sleep_from;
+    if (!answers_quickly_) flags = 0;
     received_ += std::max<ssize_t>(count, 0);
   }
   return true;

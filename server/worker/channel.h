@@ -25,6 +25,7 @@ class Channel {
   bool Fill(size_t bytes);
 
   int socket_;
+  bool answers_quickly_ = false;  // the last wait was short
   std::string outgoing_;
   std::string incoming_;
   size_t received_ = 0;  // the part of `incoming_` that holds data
