@@ -46,3 +46,11 @@ def summary_matches(key: str, expected: float, tolerance: float) -> Check:
         return Figure(key, f"{found:.4f}", f"{expected} ± {tolerance:.3%}", met)
 
     return check
+
+
+def summary_at_most(key: str, most: float) -> Check:
+    def check(results: Path) -> Figure:
+        found = json.loads((results / "summary.json").read_text())[key]
+        return Figure(key, f"{found:.4f}", f"at most {most:.0f}", found <= most)
+
+    return check

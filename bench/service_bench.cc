@@ -72,7 +72,7 @@ absl::Status TimeSteps(const Client& client, const ScenarioSpec& spec) {
   int steps = 0;
   const double start = Seconds();
   RETURN_IF_ERROR(
-      Drive(*simulation, *MakePolicyOrNull("fcfs"), [&steps](const StepReply& /*reply*/) {
+      Drive(*simulation, *MakePolicy("fcfs").value(), [&steps](const StepReply& /*reply*/) {
         ++steps;
         return absl::OkStatus();
       }));
@@ -82,7 +82,7 @@ absl::Status TimeSteps(const Client& client, const ScenarioSpec& spec) {
 
 absl::Status RunToLastSubmission(Simulation& simulation) {
   const absl::Status status =
-      Drive(simulation, *MakePolicyOrNull("fcfs"), [&](const StepReply& reply) {
+      Drive(simulation, *MakePolicy("fcfs").value(), [&](const StepReply& reply) {
         const Counts& counts = reply.counts;
         return counts.ended() + counts.running + counts.queued < simulation.info().num_jobs
                    ? absl::OkStatus()
@@ -118,7 +118,7 @@ absl::Status Populate(const Client& client, ScenarioSpec spec, int count, bool w
   for (int i = 0; i < count; ++i) {
     spec.runtime_arguments = {fmt::format("unused{}", i)};
     ASSIGN_OR_RETURN(const auto simulation, client.Create(spec));
-    RETURN_IF_ERROR(whole_cycle ? Drive(*simulation, *MakePolicyOrNull("fcfs"))
+    RETURN_IF_ERROR(whole_cycle ? Drive(*simulation, *MakePolicy("fcfs").value())
                                 : RunToLastSubmission(*simulation));
     if (whole_cycle) RETURN_IF_ERROR(client.Delete(simulation->id()));
   }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.accuracy import Check, summary_matches, times_match
+from bench.accuracy import Check, summary_at_most, summary_matches, times_match
 from bench.measure import DATA, ROOT, Figure, median_run
 
 
@@ -13,7 +13,7 @@ from bench.measure import DATA, ROOT, Figure, median_run
 class Workload:
     arguments: list[str | Path]
     checks: list[Check]
-    target_seconds: float
+    target_seconds: float | None = None
     peer_seconds: float | None = None
 
     def __call__(self) -> Iterator[Figure]:
@@ -23,8 +23,8 @@ class Workload:
             yield Figure(
                 "CPU time",
                 f"{seconds:.3f} s",
-                f"{self.target_seconds:.3f} s",
-                seconds <= self.target_seconds,
+                f"{self.target_seconds:.3f} s" if self.target_seconds else "",
+                seconds <= (self.target_seconds or seconds),
             )
             if self.peer_seconds:
                 ratio = self.peer_seconds / seconds
@@ -38,6 +38,19 @@ def _elastisim(config: Path, peer_seconds: float, speedup: float, *checks: Check
     return Workload(arguments, list(checks), peer_seconds / speedup, peer_seconds)
 
 
+def _batsim(
+    name: str, file: str, policy: str, peer_seconds: float, speedup: float, mean_wait: float
+) -> Workload:
+    folder = DATA / "benchmarks" / name
+    return Workload(
+        ["--platform", folder / "platform.xml", "--workload", folder / file, "--policy", policy],
+        [summary_matches("mean_waiting_time", mean_wait, 0.01)],
+        peer_seconds / speedup,
+        peer_seconds,
+    )
+
+
+_WAGOMU_RIGID = DATA / "benchmarks/wagomu-rigid"
 _EXAMPLE = DATA / "benchmarks/elastisim-example"
 _WAGOMU = DATA / "benchmarks/wagomu-malleable"
 _CIRRUS = DATA / "benchmarks/cirrus"
@@ -75,6 +88,16 @@ WORKLOADS = {
         1130,
         1000,
         times_match(_CIRRUS / "expected.csv", 1e-6),
+    ),
+    "batsim-ptask-2k": _batsim("batsim-ptask-2k", "workload.json", "fcfs", 7.8, 25, 212.54),
+    "batsim-delay-100k": _batsim("batsim-delay-100k", "workload.json.gz", "easy", 9.1, 12, 1729.2),
+    "wagomu-rigid-easy": Workload(
+        [_WAGOMU_RIGID / "data/input/configuration.json", "--policy=easy", "--estimates=exact"],
+        [summary_matches("mean_turnaround_time", 47532, 1e-3)],
+    ),
+    "wagomu-malleable-pref": Workload(
+        [_WAGOMU / "data/input/configuration.json", "--policy=malleable-pref"],
+        [summary_at_most("mean_turnaround_time", 16579 * 1.05)],
     ),
     "curie": Workload(
         ["--workload", DATA / "traces/CEA-Curie-2011-2.1-cln.swf.gz", "--policy", "easy"],

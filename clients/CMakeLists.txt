@@ -7,5 +7,5 @@ target_link_libraries(batchloop_client PUBLIC batchloop_formats PRIVATE batchloo
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(batchloop ${sources})
 target_link_libraries(batchloop PRIVATE batchloop_client batchloop_service batchloop_policy
-                                        batchloop_results CLI11::CLI11)
+                                        batchloop_results batchloop_audit CLI11::CLI11)
 target_compile_definitions(batchloop PRIVATE BATCHLOOP_VERSION="${PROJECT_VERSION}")

@@ -20,7 +20,9 @@ simcore_library(engine PUBLIC batchloop_machine PRIVATE PkgConfig::simgrid)
 simcore_library(batch PUBLIC batchloop_engine)
 simcore_library(formats
   PUBLIC batchloop_model
-  PRIVATE nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB)
+  PRIVATE absl::time nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB)
 simcore_library(results PUBLIC batchloop_batch PRIVATE nlohmann_json::nlohmann_json)
 simcore_library(policy PUBLIC batchloop_model)
-simcore_library(local PUBLIC batchloop_formats PRIVATE batchloop_results)
+simcore_library(workload PUBLIC batchloop_formats PRIVATE nlohmann_json::nlohmann_json)
+simcore_library(audit PUBLIC batchloop_formats)
+simcore_library(local PUBLIC batchloop_workload PRIVATE batchloop_results)

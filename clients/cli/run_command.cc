@@ -33,21 +33,18 @@ absl::Status CheckInterrupt() {
 }
 
 absl::StatusOr<std::unique_ptr<Scheduler>> ChoosePolicy(const RunOptions& options) {
-  std::vector<std::string_view> names;
-  for (const PolicyEntry& policy : BuiltInPolicies()) names.push_back(policy.name);
   if (options.policy.empty() && !options.scenario.config.empty()) {
-    return BadInput("expected --policy with an ElastiSim configuration: one of {}",
-                    fmt::join(names, ", "));
+    return BadInput(
+        "expected --policy with an ElastiSim configuration; `batchloop policies` lists them");
   }
-  std::unique_ptr<Scheduler> policy =
-      MakePolicyOrNull(options.policy.empty() ? "fcfs" : options.policy);
-  if (policy) return WithDecisionTime(std::move(policy), options.decision_time);
-  return BadInput("--policy: expected one of {}, found \"{}\"", fmt::join(names, ", "),
-                  options.policy);
+  absl::StatusOr<std::unique_ptr<Scheduler>> policy =
+      MakePolicy(options.policy.empty() ? "fcfs" : options.policy);
+  RETURN_IF_ERROR(Within("--policy", policy.status()));
+  return WithDecisionTime(*std::move(policy), options.decision_time);
 }
 
 absl::Status RunToEnd(Simulation& simulation, Scheduler& scheduler, const std::string& out) {
-  PrintWarnings(simulation.info());
+  PrintWarnings(simulation.info().warnings);
   ASSIGN_OR_RETURN(const std::unique_ptr<ResultDirectory> results, ResultDirectory::Open(out));
   {
     ProgressLine progress(simulation.info());

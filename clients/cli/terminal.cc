@@ -17,10 +17,6 @@ size_t TerminalWidth() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-void PrintRow(std::string_view label, const std::string& text) {
-  fmt::print("{:<18}{}\n", label, text);
-}
-
 void PrintSeconds(std::string_view label, double seconds) {
   PrintRow(label, seconds < 60 ? DescribeDuration(seconds)
                                : fmt::format("{:.1f} s ({})", seconds, DescribeDuration(seconds)));
@@ -57,8 +53,18 @@ void ProgressLine::Update(const StepReply& reply) {
   fmt::print(stderr, "{}{}", kClearLine, line.substr(0, TerminalWidth() - 1));
 }
 
-void PrintWarnings(const SimulationInfo& info) {
-  for (const std::string& warning : info.warnings) {
+void PrintRow(std::string_view label, const std::string& text) {
+  fmt::print("{:<18}{}\n", label, text);
+}
+
+void PrintSkippedRows(const std::vector<SkippedRows>& skipped) {
+  for (const SkippedRows& rows : skipped)
+    PrintRow("Skipped rows",
+             fmt::format("{}: {} (first on line {})", rows.count, rows.reason, rows.first_line));
+}
+
+void PrintWarnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
     fmt::print(stderr, "batchloop: warning: {}\n", warning);
   }
 }
@@ -72,17 +78,23 @@ void PrintSummary(const Summary& summary, const std::string& folder,
     if (count > 0) jobs += fmt::format(", {} {}", count, state);
   }
   PrintRow("Jobs", jobs);
-  for (const SkippedRows& rows : summary.skipped_rows) {
-    PrintRow("Skipped rows",
-             fmt::format("{}: {} (first on line {})", rows.count, rows.reason, rows.first_line));
-  }
+  PrintSkippedRows(summary.skipped_rows);
   PrintSeconds("Makespan", summary.makespan);
   PrintSeconds("Mean wait", summary.mean_waiting_time);
+  if (summary.mean_recorded_waiting_time)
+    PrintSeconds("  as recorded", *summary.mean_recorded_waiting_time);
   PrintSeconds("Mean turnaround", summary.mean_turnaround_time);
   PrintRow("Bounded slowdown", fmt::format("{:.2f}", summary.mean_bounded_slowdown));
   PrintRow("Utilization", fmt::format("{:.1f}%", 100 * summary.utilization));
   if (summary.reconfigurations > 0)
     PrintRow("Reconfigurations", std::to_string(summary.reconfigurations));
+  if (summary.requeues > 0) PrintRow("Requeues", std::to_string(summary.requeues));
+  if (const double joules = summary.energy_joules.value_or(0); joules > 0) {
+    PrintRow("Energy",
+             fmt::format("{:.6g} kWh, {:.1f}% of it in nodes without a job; at most {:.6g} kW",
+                         joules / 3.6e6, 100 * summary.idle_energy_joules.value_or(0) / joules,
+                         summary.peak_watts.value_or(0) / 1e3));
+  }
   PrintRow("Results", fmt::format("{} ({})", folder, fmt::join(files, ", ")));
 }
 

@@ -29,7 +29,9 @@ class ProgressLine {
   std::chrono::steady_clock::time_point next_draw_;
 };
 
-void PrintWarnings(const SimulationInfo& info);
+void PrintWarnings(const std::vector<std::string>& warnings);
+void PrintRow(std::string_view label, const std::string& text);
+void PrintSkippedRows(const std::vector<SkippedRows>& skipped);
 void PrintSummary(const Summary& summary, const std::string& folder,
                   const std::vector<std::string>& files);
 

@@ -77,7 +77,8 @@ void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
   }
   for (const auto& [state, count] : {std::pair{"free", counts.free_nodes()},
                                      {"allocated", counts.allocated_nodes()},
-                                     {"reserved", counts.reserved_nodes()}}) {
+                                     {"reserved", counts.reserved_nodes()},
+                                     {"offline", counts.offline_nodes()}}) {
     scrape.Add("nodes", "Nodes by state.", with("state", state), count);
   }
   scrape.Add("steps_total", "Steps taken.", own, figures.listing.step());

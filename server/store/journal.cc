@@ -36,6 +36,8 @@ class Digest {
       Add(event.resized().job());
     } else if (event.has_started()) {
       Add(event.started().job());
+    } else if (event.has_queued()) {
+      Add(event.queued().job());
     } else if (event.has_scheduling_point()) {
       Add(event.scheduling_point().job());
     } else if (event.has_resize_requested()) {

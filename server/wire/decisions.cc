@@ -13,15 +13,20 @@ void AllocationToWire(const Kind& decision, Message& out) {
   if (decision.gpus_per_node) out.set_gpus_per_node(*decision.gpus_per_node);
 }
 
-template <typename Kind, typename Message>
-absl::StatusOr<Decision> AllocationFromWire(const Message& message) {
-  for (const v1::NodeRange& range : message.nodes()) {
+absl::StatusOr<NodeList> CheckedNodes(const Repeated<v1::NodeRange>& ranges) {
+  for (const v1::NodeRange& range : ranges) {
     if (range.count() == 0 || range.count() > UINT32_MAX - range.first()) {
       return BadInput("expected a range of one or more nodes, found first {} and count {}",
                       range.first(), range.count());
     }
   }
-  Kind decision{JobIndex{message.job()}, FromWire(message.nodes())};
+  return FromWire(ranges);
+}
+
+template <typename Kind, typename Message>
+absl::StatusOr<Decision> AllocationFromWire(const Message& message) {
+  ASSIGN_OR_RETURN(NodeList nodes, CheckedNodes(message.nodes()));
+  Kind decision{JobIndex{message.job()}, std::move(nodes)};
   if (message.has_gpus_per_node()) decision.gpus_per_node = message.gpus_per_node();
   return decision;
 }
@@ -71,6 +76,10 @@ absl::StatusOr<Decision> DecisionFromWire(const v1::Decision& decision) {
       return SubmissionFromWire(decision.submit());
     case v1::Decision::kTakeTime:
       return TakeTime{decision.take_time().seconds()};
+    case v1::Decision::kSetPowerState: {
+      ASSIGN_OR_RETURN(NodeList nodes, CheckedNodes(decision.set_power_state().nodes()));
+      return SetPowerState{std::move(nodes), decision.set_power_state().state()};
+    }
     case v1::Decision::KIND_NOT_SET:
       break;
   }
@@ -95,6 +104,10 @@ void ToWire(const Decision& decision, v1::Decision& out) {
           [&](const WakeAt& wake) { out.mutable_wake_at()->set_time(wake.time); },
           [&](const SubmitJob& submit) { SubmissionToWire(submit, *out.mutable_submit()); },
           [&](const TakeTime& delay) { out.mutable_take_time()->set_seconds(delay.seconds); },
+          [&](const SetPowerState& set) {
+            ToWire(set.nodes.ranges(), *out.mutable_set_power_state()->mutable_nodes());
+            out.mutable_set_power_state()->set_state(set.state);
+          },
           [&](const Subscribe& to) {
             ToWire(to.subscriptions, *out.mutable_subscribe()->mutable_subscriptions());
           }},

@@ -27,14 +27,29 @@ void EventToWire(const Event& event, v1::Event& out) {
                  [&](const ResizeRequested& what) {
                    out.mutable_resize_requested()->set_job(Raw(what.job));
                    out.mutable_resize_requested()->set_num_nodes(what.num_nodes);
+                   out.mutable_resize_requested()->set_progress(what.progress);
                  },
                  [&](const SchedulingPoint& what) {
                    out.mutable_scheduling_point()->set_job(Raw(what.job));
+                   out.mutable_scheduling_point()->set_progress(what.progress);
                  },
                  [&](const JobSubmitted& what) {
                    out.mutable_submitted()->set_job(Raw(what.job));
+                   out.mutable_submitted()->set_held(what.held);
                    ToWire(*what.request, *out.mutable_submitted()->mutable_request());
                  },
+                 [&](const JobQueued& what) {
+                   v1::JobQueued& queued = *out.mutable_queued();
+                   queued.set_job(Raw(what.job));
+                   queued.set_requeued(what.requeued);
+                   queued.set_progress(what.progress);
+                 },
+                 [&](const NodesChanged& what) {
+                   v1::NodesChanged& changed = *out.mutable_nodes_changed();
+                   ToWire(what.nodes.ranges(), *changed.mutable_nodes());
+                   changed.set_availability(EnumToWire<v1::Availability>(what.availability));
+                 },
+                 [&](const PowerChanged& what) { ToWire(what, *out.mutable_power_changed()); },
                  [&](const WakeUp& what) { out.mutable_wake_up()->set_periodic(what.periodic); }},
       event.what);
 }
@@ -53,13 +68,23 @@ std::optional<What> EventFromWire(const v1::Event& event) {
       return JobStarted{JobIndex{event.started().job()}};
     case v1::Event::kResizeRequested:
       return ResizeRequested{JobIndex{event.resize_requested().job()},
-                             event.resize_requested().num_nodes()};
+                             event.resize_requested().num_nodes(),
+                             event.resize_requested().progress()};
     case v1::Event::kSchedulingPoint:
-      return SchedulingPoint{JobIndex{event.scheduling_point().job()}};
+      return SchedulingPoint{JobIndex{event.scheduling_point().job()},
+                             event.scheduling_point().progress()};
     case v1::Event::kSubmitted:
-      return JobSubmitted{
-          JobIndex{event.submitted().job()},
-          std::make_shared<const JobRequest>(FromWire(event.submitted().request()))};
+      return JobSubmitted{JobIndex{event.submitted().job()},
+                          std::make_shared<const JobRequest>(FromWire(event.submitted().request())),
+                          event.submitted().held()};
+    case v1::Event::kQueued:
+      return JobQueued{JobIndex{event.queued().job()}, event.queued().requeued(),
+                       event.queued().progress()};
+    case v1::Event::kNodesChanged:
+      return NodesChanged{NodeSet(FromWire(event.nodes_changed().nodes())),
+                          EnumFromWire<Availability>(event.nodes_changed().availability())};
+    case v1::Event::kPowerChanged:
+      return FromWire(event.power_changed());
     case v1::Event::kWakeUp:
       return WakeUp{event.wake_up().periodic()};
     case v1::Event::KIND_NOT_SET:

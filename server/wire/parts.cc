@@ -94,6 +94,13 @@ void ToWire(const JobRequest& request, v1::JobRequest& out) {
   ToWire(request.arguments, *out.mutable_arguments());
   ToWire(request.text_arguments, *out.mutable_text_arguments());
   ToWire(request.attributes, *out.mutable_attributes());
+  out.set_preferred_nodes(request.preferred_nodes);
+  if (request.estimate != kNever) out.set_estimate(request.estimate);
+  out.set_priority(request.priority);
+  if (!request.user.empty()) out.set_user(WireText(request.user));
+  if (!request.account.empty()) out.set_account(WireText(request.account));
+  if (!request.partition.empty()) out.set_partition(WireText(request.partition));
+  for (const std::string& id : request.dependencies) out.add_dependencies(WireText(id));
 }
 
 JobRequest FromWire(const v1::JobRequest& request) {
@@ -105,7 +112,14 @@ JobRequest FromWire(const v1::JobRequest& request) {
           .gpus_per_node = {request.gpus_per_node().min(), request.gpus_per_node().max()},
           .arguments = FromWire(request.arguments()),
           .text_arguments = FromWire(request.text_arguments()),
-          .attributes = FromWire(request.attributes())};
+          .attributes = FromWire(request.attributes()),
+          .preferred_nodes = request.preferred_nodes(),
+          .estimate = request.has_estimate() ? request.estimate() : kNever,
+          .priority = request.priority(),
+          .user = request.user(),
+          .account = request.account(),
+          .partition = request.partition(),
+          .dependencies = {request.dependencies().begin(), request.dependencies().end()}};
 }
 
 void ToWire(const Subscriptions& subscriptions, v1::Subscriptions& out) {
@@ -130,6 +144,15 @@ Subscriptions FromWire(const v1::Subscriptions& subscriptions) {
           .next_event_time = subscriptions.next_event_time()};
 }
 
+void ToWire(const PowerChanged& change, v1::PowerChanged& out) {
+  ToWire(change.nodes.ranges(), *out.mutable_nodes());
+  out.set_state(change.state);
+}
+
+PowerChanged FromWire(const v1::PowerChanged& change) {
+  return {NodeSet(FromWire(change.nodes())), change.state()};
+}
+
 void ToWire(const Counts& counts, v1::Counts& out) {
   out.set_queued(counts.queued);
   out.set_running(counts.running);
@@ -140,6 +163,7 @@ void ToWire(const Counts& counts, v1::Counts& out) {
   out.set_free_nodes(counts.free_nodes);
   out.set_allocated_nodes(counts.allocated_nodes);
   out.set_reserved_nodes(counts.reserved_nodes);
+  out.set_offline_nodes(counts.offline_nodes);
 }
 
 Counts FromWire(const v1::Counts& counts) {
@@ -151,7 +175,8 @@ Counts FromWire(const v1::Counts& counts) {
           .failed = counts.failed(),
           .free_nodes = counts.free_nodes(),
           .allocated_nodes = counts.allocated_nodes(),
-          .reserved_nodes = counts.reserved_nodes()};
+          .reserved_nodes = counts.reserved_nodes(),
+          .offline_nodes = counts.offline_nodes()};
 }
 
 void ToWire(const FileSystemRates& rates, v1::FileSystemRates& out) {

@@ -34,6 +34,8 @@ JobRequest FromWire(const v1::JobRequest& request);
 void ToWire(const Subscriptions& subscriptions, v1::Subscriptions& out);
 Subscriptions FromWire(const v1::Subscriptions& subscriptions);
 
+void ToWire(const PowerChanged& change, v1::PowerChanged& out);
+PowerChanged FromWire(const v1::PowerChanged& change);
 void ToWire(const Counts& counts, v1::Counts& out);
 Counts FromWire(const v1::Counts& counts);
 

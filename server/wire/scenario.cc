@@ -4,6 +4,63 @@
 
 namespace batchloop {
 
+namespace {
+
+void OptionsToWire(const ScenarioSpec& spec, v1::Scenario& out) {
+  if (spec.machine != MachineOptions{}) {
+    v1::MachineOptions& machine = *out.mutable_machine();
+    machine.set_cores(spec.machine.cores);
+    machine.set_gpus(spec.machine.gpus);
+    machine.set_by_core(spec.machine.by_core);
+  }
+  if (const FailureOptions& from = spec.failures; from != FailureOptions{}) {
+    v1::FailureOptions& failures = *out.mutable_failures();
+    failures.set_outages(WireText(from.outages));
+    failures.set_mean_seconds_between(from.mean_seconds_between);
+    failures.set_mean_repair_seconds(from.mean_repair_seconds);
+    failures.set_most_requeues(from.most_requeues);
+    failures.set_checkpoint_seconds(from.checkpoint_seconds);
+  }
+  if (const WorkloadOptions& from = spec.shaping; from != WorkloadOptions{}) {
+    v1::WorkloadOptions& shaping = *out.mutable_shaping();
+    shaping.set_columns(WireText(from.columns));
+    shaping.set_generator(static_cast<v1::Generator>(from.generator));
+    shaping.set_generated_jobs(from.generated_jobs);
+    shaping.set_from_seconds(from.from);
+    shaping.set_to_seconds(from.to);
+    shaping.set_load_factor(from.load_factor);
+    shaping.set_moldable(from.moldable);
+    shaping.set_malleable(from.malleable);
+    shaping.set_evolving(from.evolving);
+    shaping.set_exact_estimates(from.exact_estimates);
+  }
+}
+
+FailureOptions FailuresFromWire(const v1::FailureOptions& from) {
+  FailureOptions options{.outages = from.outages(),
+                         .mean_seconds_between = from.mean_seconds_between(),
+                         .checkpoint_seconds = from.checkpoint_seconds()};
+  if (from.has_mean_repair_seconds()) options.mean_repair_seconds = from.mean_repair_seconds();
+  if (from.has_most_requeues()) options.most_requeues = from.most_requeues();
+  return options;
+}
+
+WorkloadOptions ShapingFromWire(const v1::WorkloadOptions& from) {
+  WorkloadOptions options{.columns = from.columns(),
+                          .generator = static_cast<Generator>(from.generator()),
+                          .from = from.from_seconds(),
+                          .moldable = from.moldable(),
+                          .malleable = from.malleable(),
+                          .evolving = from.evolving(),
+                          .exact_estimates = from.exact_estimates()};
+  if (from.has_generated_jobs()) options.generated_jobs = from.generated_jobs();
+  if (from.has_to_seconds()) options.to = from.to_seconds();
+  if (from.has_load_factor()) options.load_factor = from.load_factor();
+  return options;
+}
+
+}  // namespace
+
 void ToWire(const Window& window, v1::Window& out) {
   out.set_first_job(window.first_job);
   out.set_num_jobs(window.num_jobs);
@@ -22,6 +79,7 @@ void ToWire(const ScenarioSpec& spec, v1::Scenario& out) {
   out.set_seed(spec.episode.seed);
   if (spec.episode.window != Window{}) ToWire(spec.episode.window, *out.mutable_window());
   out.set_round_arguments(spec.round_arguments);
+  OptionsToWire(spec, out);
   out.set_kill_at_request(spec.kill_at_request);
   out.set_allow_oversubscription(spec.allow_oversubscription);
   for (const std::string& name : spec.runtime_arguments) out.add_runtime_arguments(WireText(name));
@@ -32,6 +90,8 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
     return BadInput("engine: expected ENGINE_FAST or ENGINE_SIMGRID, found {}",
                     static_cast<int>(scenario.engine()));
   }
+  if (!v1::Generator_IsValid(scenario.shaping().generator()))
+    return BadInput("there is no generator {}", static_cast<int>(scenario.shaping().generator()));
   return ScenarioSpec{
       .config = scenario.config(),
       .platform = scenario.platform(),
@@ -43,7 +103,11 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
       .allow_oversubscription = scenario.allow_oversubscription(),
       .runtime_arguments = {scenario.runtime_arguments().begin(),
                             scenario.runtime_arguments().end()},
-      .round_arguments = scenario.round_arguments()};
+      .round_arguments = scenario.round_arguments(),
+      .machine = {scenario.machine().cores(), scenario.machine().gpus(),
+                  scenario.machine().by_core()},
+      .failures = FailuresFromWire(scenario.failures()),
+      .shaping = ShapingFromWire(scenario.shaping())};
 }
 
 absl::Status ResultReceiver::Add(const v1::GetResultsResponse& part) {
@@ -74,6 +138,12 @@ void ToWire(const Summary& summary, v1::Summary& out) {
   out.set_mean_bounded_slowdown(summary.mean_bounded_slowdown);
   out.set_utilization(summary.utilization);
   out.set_reconfigurations(summary.reconfigurations);
+  out.set_requeues(summary.requeues);
+  if (summary.energy_joules) out.set_energy_joules(*summary.energy_joules);
+  if (summary.idle_energy_joules) out.set_idle_energy_joules(*summary.idle_energy_joules);
+  if (summary.peak_watts) out.set_peak_watts(*summary.peak_watts);
+  if (summary.mean_recorded_waiting_time)
+    out.set_mean_recorded_waiting_time(*summary.mean_recorded_waiting_time);
 }
 
 Summary FromWire(const v1::Summary& summary) {
@@ -89,7 +159,13 @@ Summary FromWire(const v1::Summary& summary) {
                .mean_turnaround_time = summary.mean_turnaround_time(),
                .mean_bounded_slowdown = summary.mean_bounded_slowdown(),
                .utilization = summary.utilization(),
-               .reconfigurations = summary.reconfigurations()};
+               .reconfigurations = summary.reconfigurations(),
+               .requeues = summary.requeues()};
+  if (summary.has_energy_joules()) read.energy_joules = summary.energy_joules();
+  if (summary.has_idle_energy_joules()) read.idle_energy_joules = summary.idle_energy_joules();
+  if (summary.has_peak_watts()) read.peak_watts = summary.peak_watts();
+  if (summary.has_mean_recorded_waiting_time())
+    read.mean_recorded_waiting_time = summary.mean_recorded_waiting_time();
   for (const v1::SkippedRows& rows : summary.skipped_rows()) {
     read.skipped_rows.push_back({rows.reason(), rows.count(), rows.first_line()});
   }

@@ -14,6 +14,13 @@ struct Allocation {
   uint32_t gpus_per_node = 0;
 };
 
+// The power of a job's nodes, and what they would draw without it.
+struct Draw {
+  double watts = 0;
+  double idle_watts = 0;
+  uint64_t version = 0;  // of the MachineState for which it holds
+};
+
 // The state of a job that is starting or running.
 struct ActiveJob {
   JobIndex job{};
@@ -27,6 +34,8 @@ struct ActiveJob {
   bool announced = false;      // a reply has told of that stop
   bool delayed = false;        // its start had to wait
   double changed_at = kNever;  // the time of its last JobResized or JobStarted
+
+  Draw draw;
 
   const Allocation& promised() const { return pending ? *pending : held; }
 };
@@ -56,6 +65,13 @@ class ActiveJobs {
   // The job must be active. The reference lasts until the next Add.
   ActiveJob& operator[](JobIndex job) { return slots_[slot_of_job_[Raw(job)]].value(); }
   const ActiveJob& operator[](JobIndex job) const { return slots_[slot_of_job_[Raw(job)]].value(); }
+
+  template <typename Visitor>
+  void ForEach(Visitor visit) {
+    for (std::optional<ActiveJob>& slot : slots_) {
+      if (slot) visit(*slot);
+    }
+  }
 
   std::vector<JobIndex> Indices() const {
     std::vector<JobIndex> jobs;

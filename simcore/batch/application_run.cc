@@ -59,7 +59,8 @@ void ApplicationRun::EnterProgram(const RunContext& context, const NodeList& nod
                           .position = position_,
                           .phase_counts = {phase_counts_.data(), phase_counts_.size()},
                           .shares_nodes = shares_nodes,
-                          .logs_tasks = !context.settings.outputs.task_times.empty()},
+                          .logs_tasks = !context.settings.outputs.task_times.empty(),
+                          .machine = &context.machine},
                          context.engine);
   context.fault.Update(program.status());
   if (!program.ok()) return;

@@ -33,8 +33,13 @@ class ApplicationRun {
  public:
   enum class State : uint8_t { kRunning, kAtPoint, kRequesting, kDone };
 
-  ApplicationRun(JobIndex index, const Job& job, Named<double> runtime_arguments)
-      : index_(index), job_(&job), arguments_(std::move(runtime_arguments)) {}
+  ApplicationRun(JobIndex index, const Job& job, Named<double> runtime_arguments, Position from)
+      : index_(index), job_(&job), arguments_(std::move(runtime_arguments)), position_(from) {}
+
+  // The first iteration that some rank has yet to finish.
+  Position Reached(double now) const;
+  // The part of all iterations that come before `position`.
+  double ProgressAt(Position position) const;
 
   State state() const { return state_; }
   bool stopped() const { return state_ == State::kAtPoint || state_ == State::kRequesting; }
@@ -105,6 +110,7 @@ class ApplicationRun {
   uint32_t RequestAt(const RunContext& context, Position position) const;
   bool NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const;
   void EndSkip(const RunContext& context, uint32_t cohort);
+  Position ReachedBy(uint32_t cohort, double now) const;
   const Loop& LoopAt(const Cursor& cursor) const;
   double SkipEnd(uint32_t cohort) const;
   void LogSkippedTasks(const RunContext& context, uint32_t cohort, double until) const;

@@ -25,11 +25,17 @@ class Arrivals {
   Arrivals(std::shared_ptr<const Scenario> scenario, std::span<const Job> listed)
       : scenario_(std::move(scenario)), listed_(listed) {}
 
-  void Add(Job job) {
+  template <typename Visitor>
+  void ForEach(Visitor visit) const {
+    for (const Job& job : listed_) visit(job);
+    for (const auto& [time, index] : waiting_) visit(*added_[index]);
+  }
+
+  const Job& Add(Job job) {
     if (job.request.id.empty()) job.request.id = "s" + std::to_string(added_.size());
     const double time = job.request.submit_time;
     waiting_.insert({time, added_.size()});
-    added_.push_back(std::make_shared<const Job>(std::move(job)));
+    return *added_.emplace_back(std::make_shared<const Job>(std::move(job)));
   }
 
   double NextAddedTime() const { return waiting_.empty() ? kNever : waiting_.begin()->first; }

@@ -13,8 +13,8 @@ namespace batchloop {
 
 BatchSystem::BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::span<const Job> jobs,
                          std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
-                         JobMaker make_job)
-    : jobs_(scenario, jobs, std::move(machine), std::move(engine)),
+                         uint64_t seed, JobMaker make_job)
+    : jobs_(scenario, jobs, std::move(machine), std::move(engine), seed),
       clock_(scenario->settings.subscriptions, OriginOf(jobs)),
       make_job_(std::move(make_job)) {}
 
@@ -109,6 +109,7 @@ void BatchSystem::Apply(const Decision& decision) {
                    clock_.Subscribe(subscribe.subscriptions, jobs_.now());
                    jobs_.WatchPoints(subscribe.subscriptions.scheduling_points);
                  },
+                 [this](const SetPowerState& set) { jobs_.SetPowerState(set.nodes, set.state); },
                  [](const SubmitJob& /*in the verdict*/) {}, [](const TakeTime& /*none*/) {}},
       decision);
 }
@@ -196,16 +197,21 @@ RunStatus BatchSystem::StatusAfter(Cause cause, bool decided) {
 double BatchSystem::NextEventTime() {
   if (jobs_.finished()) return kNever;
   if (jobs_.has_stopped_jobs()) return jobs_.input_time();
-  return history().origin + std::min({jobs_.NextDue(), jobs_.engine().NextChange(),
-                                      clock_.NextWakeUp(), clock_.NextTick()});
+  return history().origin +
+         std::min({jobs_.NextDue(), jobs_.engine().NextChange(),
+                   jobs_.counts().running > 0 ? jobs_.machine_state().outages().NextRandomFailure()
+                                              : kNever,
+                   clock_.NextWakeUp(), clock_.NextTick()});
 }
 
 SimulationState BatchSystem::GetState() const {
   SimulationState state{.time = jobs_.input_time(),
                         .status = status_,
                         .counts = jobs_.counts(),
-                        .free_nodes = jobs_.ledger().Free(),
+                        .free_nodes = jobs_.FreeNodes(),
                         .subscriptions = clock_.subscriptions()};
+  jobs_.machine_state().Describe(NodeSet(NodeRange{0, jobs_.machine().num_nodes()}), state);
+  if (jobs_.machine().has_power()) state.energy_joules = history().energy.joules;
   for (uint32_t i = 0; i < history().jobs.size(); ++i) {
     const JobRecord& record = history().jobs[i];
     if (record.state == JobState::kEnded) continue;
@@ -213,7 +219,9 @@ SimulationState BatchSystem::GetState() const {
         state.jobs.emplace_back(LiveJob{.job = JobIndex{i},
                                         .request = record.job->request,
                                         .state = record.state,
-                                        .runtime_arguments = jobs_.RuntimeArguments(JobIndex{i})});
+                                        .runtime_arguments = jobs_.RuntimeArguments(JobIndex{i}),
+                                        .held = jobs_.IsHeld(JobIndex{i}),
+                                        .progress = jobs_.ProgressOf(JobIndex{i})});
     if (record.state == JobState::kQueued) continue;
     const ActiveJob& active = jobs_.active()[live.job];
     if (record.state == JobState::kRunning) live.start_time = history().origin + record.start;

@@ -17,7 +17,7 @@ class BatchSystem {
  public:
   // `jobs` are a part of the scenario's, which have passed CheckWorkload. The engine is new.
   BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::span<const Job> jobs,
-              std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
+              std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine, uint64_t seed,
               JobMaker make_job);
 
   absl::Status Begin(std::span<const Decision> decisions, double until);

@@ -184,6 +184,23 @@ class Compiler {
     });
   }
 
+  void EmitTask(const TransferTask& task, uint64_t count, bool /*synchronized*/) {
+    const Machine& machine = *options_.machine;
+    const TransferWork work{
+        team_, machine.FindStorage(task.storage).value(),
+        task.destination.empty() ? std::nullopt : machine.FindStorage(task.destination),
+        scope_.Evaluate(task.read_bytes), scope_.Evaluate(task.write_bytes)};
+    const bool has_work =
+        work.read_bytes + work.write_bytes > 0 && work.destination != work.storage;
+    Repeat(count, true, [&] {
+      Start({.scope = kTrafficScope}, [&](uint32_t cohort) {
+        return has_work && cohort == team().cohorts.front() ? Prepare(work) : Action{};
+      });
+      Wait(kTrafficScope);
+      Meet();
+    });
+  }
+
   Action Prepare(const Work& work, uint32_t scope = kOwnScope) {
     absl::StatusOr<WorkHandle> handle = engine_.Prepare(program_.placement, work);
     if (!handle.ok()) {
@@ -191,7 +208,9 @@ class Compiler {
       return {};
     }
     const std::optional<double> seconds = (*handle)->fixed_seconds();
-    if (!seconds || scope >= kAsyncScope) return {Kind::kEngine, 0, *std::move(handle)};
+    // Power is metered from the engine's load, which a timer is no part of.
+    if (!seconds || scope >= kAsyncScope || options_.machine->has_power())
+      return {Kind::kEngine, 0, *std::move(handle)};
     return {Kind::kTimer, *seconds, *std::move(handle)};
   }
 
@@ -252,7 +271,7 @@ class Compiler {
       }
     }
     TrafficWork work{team_, PairBytesOf(traffic.pattern, bytes, team().size()), {}, flops};
-    if (team().size() > 1) work.matrix = traffic.matrix;
+    if (team().size() > 1 || traffic.to_self) work.matrix = traffic.matrix;
     const auto positive = [](double amount) { return amount > 0; };
     const bool has_work = (team().size() > 1 && bytes > 0) ||
                           std::any_of(work.matrix.begin(), work.matrix.end(), positive) ||

@@ -21,6 +21,7 @@ struct CompileOptions {
   std::span<const uint64_t> phase_counts;  // fixed when the job started
   bool shares_nodes = false;
   bool logs_tasks = false;
+  const Machine* machine = nullptr;
 };
 
 // The job must have passed CheckSize for this scope and placement. Fails only if a route does.

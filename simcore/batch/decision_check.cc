@@ -74,6 +74,32 @@ class Check {
     returned_.Add(nodes);
   }
 
+  absl::Status CheckIds(const NodeList& nodes, const NodeSet& set) const {
+    const uint32_t count = jobs_.machine().num_nodes();
+    if (set.size() != nodes.size()) return Because("bad_nodes", BadInput("a node is named twice"));
+    if (set.empty()) return Because("bad_nodes", BadInput("expected one or more nodes"));
+    if (set.ranges().back().end <= count) return absl::OkStatus();
+    return Because("bad_nodes", BadInput("there is no node {}; expected 0 to {}",
+                                         set.ranges().back().end - 1, count - 1));
+  }
+
+  absl::Status CheckUsable(const NodeSet& nodes) const {
+    const OutageClock& outages = jobs_.machine_state().outages();
+    for (const auto& [unusable, why] : {std::pair{&outages.down(), "down"},
+                                        {&outages.drained(), "drained"},
+                                        {&sleepers(), "asleep; wake them first"}}) {
+      if (!unusable->Overlaps(nodes)) continue;
+      return Because(
+          "offline_nodes",
+          BadInput("the nodes {} are {}", ToString(unusable->Intersection(nodes).ranges()), why));
+    }
+    return absl::OkStatus();
+  }
+
+  const NodeSet& sleepers() const {
+    return sleepers_ ? *sleepers_ : jobs_.machine_state().power().bound_for_sleep();
+  }
+
   absl::Status Promise(const Job& job, Draft& draft, const NodeList& nodes, uint32_t gpus) {
     if (!job.request.nodes.Contains(nodes.size())) {
       return Because("size", BadInput("expected {} nodes, found {}", Describe(job.request.nodes),
@@ -84,12 +110,9 @@ class Check {
                                       Describe(job.request.gpus_per_node), gpus));
     }
     const NodeSet set(nodes);
-    if (set.size() != nodes.size()) return Because("bad_nodes", BadInput("a node is named twice"));
-    if (set.ranges().back().end > jobs_.machine().num_nodes()) {
-      return Because("bad_nodes",
-                     BadInput("there is no node {}; expected 0 to {}", set.ranges().back().end - 1,
-                              jobs_.machine().num_nodes() - 1));
-    }
+    RETURN_IF_ERROR(CheckIds(nodes, set));
+    RETURN_IF_ERROR(
+        CheckUsable(draft.promised != nullptr ? set.Without(NodeSet(*draft.promised)) : set));
     Withdraw(draft);
     if (!jobs_.scenario().settings.allow_oversubscription) {
       const NodeSet unreturned = set.Without(returned_);
@@ -122,6 +145,8 @@ class Check {
 
   absl::Status Apply(const StartJob& start, const Job& job, Draft& draft) {
     RETURN_IF_ERROR(ExpectState(draft.state, JobState::kQueued));
+    if (jobs_.IsHeld(start.job))
+      return Because("dependency", BadInput("a job that it depends on has not ended"));
     draft.state = JobState::kStarting;
     RETURN_IF_ERROR(Promise(job, draft, start.nodes,
                             start.gpus_per_node.value_or(job.request.gpus_per_node.min)));
@@ -129,7 +154,8 @@ class Check {
   }
 
   absl::Status Apply(const ResizeJob& resize, const Job& job, Draft& draft) {
-    RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
+    if (draft.state != JobState::kStarting)
+      RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
     if (!HasSchedulingPoints(job.request.type)) {
       return Because("job_type", BadInput("the job is {}; expected a malleable or adaptive one",
                                           NameOf(job.request.type)));
@@ -226,6 +252,38 @@ class Check {
     return CheckJob(submitted_.emplace_back(std::move(job)), jobs_.machine());
   }
 
+  absl::Status Apply(const SetPowerState& to) {
+    const NodeSet nodes(to.nodes);
+    RETURN_IF_ERROR(CheckIds(to.nodes, nodes));
+    if (jobs_.ledger().shared())
+      return BadInput("power states cannot change where jobs may share nodes");
+    if (!sleepers_) sleepers_ = sleepers();
+    for (const NodeGroup& group : jobs_.machine().info().groups) {
+      const NodeSet part = group.nodes.Intersection(nodes);
+      if (part.empty()) continue;
+      const std::vector<PowerState>& states = group.power.states;
+      if (to.state >= states.size() || states[to.state].role == PowerRole::kTransition ||
+          (states[to.state].role == PowerRole::kComputing &&
+           states[to.state].flops_per_second <= 0)) {
+        return Because("hardware", BadInput("node {} has no power state {} to compute or sleep in",
+                                            part.ranges().front().begin, to.state));
+      }
+      if (group.HostsAround(part) != part)
+        return Because("bad_nodes", BadInput("expected all cores of each host"));
+      if (states[to.state].role != PowerRole::kSleep) {
+        sleepers_->Remove(part);
+        continue;
+      }
+      if (taken_.Overlaps(part) || !jobs_.ledger().Free().Contains(part)) {
+        return Because(
+            "busy_nodes",
+            BadInput("expected nodes that no job has held or been promised in this step"));
+      }
+      sleepers_->Add(part);
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Apply(const TakeTime& delay) {
     time_taken_ += delay.seconds;
     if (delay.seconds >= 0 && jobs_.input_time() + time_taken_ <= limits::kSeconds)
@@ -238,6 +296,7 @@ class Check {
   const JobMaker& make_job_;
   std::vector<Job>& submitted_;
   double time_taken_ = 0;
+  std::optional<NodeSet> sleepers_;  // once a decision has changed them
   absl::flat_hash_map<JobIndex, Draft> drafts_;
   // What the decisions so far take from the ledger's available nodes, and give back.
   NodeSet taken_;

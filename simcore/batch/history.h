@@ -15,6 +15,7 @@ struct JobRecord {
   const Job* job = nullptr;
   double start = kNever;  // of its last attempt; kNever if it did not run
   double end = kNever;
+  double joules = 0;          // of all its attempts
   uint32_t first_period = 0;  // of its last attempt
   uint32_t reconfigurations = 0;
   uint32_t requeues = 0;
@@ -71,12 +72,19 @@ struct SampleRun {
   uint64_t repeats = 1;
 };
 
+struct Energy {
+  double joules = 0;
+  double peak_watts = 0;
+};
+
 struct History {
   double origin = 0;
   uint64_t num_jobs = 0;        // with those still to be submitted
   std::vector<JobRecord> jobs;  // by JobIndex
   std::vector<Period> periods;  // in the order of their starts
-  // Only if the scenario's outputs need them:
+  Energy energy;
+  Energy energy_at_last_end;  // up to the last time that a job held nodes
+                              // Only if the scenario's outputs need them:
   std::vector<NodeChange> node_changes;
   std::vector<TaskTime> task_times;
   std::vector<SampleRun> samples;  // from time 0 of the input, one for each sensing interval

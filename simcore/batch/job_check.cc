@@ -49,6 +49,11 @@ class SizeCheck {
         CheckLength(amount->per_rank, scope_.num_nodes, task, AmountKey(task));
       }
     }
+    if (const auto* transfer = std::get_if<TransferTask>(&task.body)) {
+      CheckValue(transfer->read_bytes, task.origin,
+                 transfer->destination.empty() ? "read_bytes" : "bytes", kLargest);
+      CheckValue(transfer->write_bytes, task.origin, "write_bytes", kLargest);
+    }
     const Traffic* traffic = TrafficOf(task);
     if (traffic == nullptr) return;
     CheckValue(traffic->bytes, task.origin, "bytes", kLargest);
@@ -170,7 +175,23 @@ absl::Status Unmet(const Application& application, const Need& need, std::string
   return BadInput("{}: this task expects nodes with {}, but {}", origin, need.what, lack);
 }
 
+absl::Status CheckStorage(const Application& application, const Machine& machine) {
+  absl::Status status;
+  const auto check = [&](const Task& task) {
+    const auto* transfer = std::get_if<TransferTask>(&task.body);
+    if (transfer == nullptr) return;
+    for (const std::string& name : {transfer->storage, transfer->destination}) {
+      if (name.empty() || machine.FindStorage(name)) continue;
+      status.Update(BadInput("{}: expected a storage host \"{}\" in {}, with the role storage",
+                             task.origin, name, machine.name()));
+    }
+  };
+  ForEachPhase(application, [&](const Phase& phase) { ForEachTask(phase.tasks, check); });
+  return status;
+}
+
 absl::Status CheckMachine(const Application& application, const Machine& machine) {
+  RETURN_IF_ERROR(CheckStorage(application, machine));
   for (const Need& need : kNeeds) {
     if (!need.of_application(application.traits)) continue;
     const auto& kinds = machine.kinds();

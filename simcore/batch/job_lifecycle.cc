@@ -15,13 +15,15 @@ double RoundingAt(double time) { return std::max(1e-9, time * 1e-14); }
 }  // namespace
 
 JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<const Job> jobs,
-                           std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine)
+                           std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
+                           uint64_t seed)
     : scenario_(std::move(scenario)),
       machine_(std::move(machine)),
       engine_(std::move(engine)),
       arrivals_(scenario_, jobs),
       points_watched_(scenario_->settings.subscriptions.scheduling_points),
-      ledger_(machine_->num_nodes(), scenario_->settings.allow_oversubscription) {
+      ledger_(machine_->num_nodes(), scenario_->settings.allow_oversubscription),
+      machine_state_(*scenario_, *machine_, seed, OriginOf(jobs)) {
   history_.origin = OriginOf(jobs);
   history_.num_jobs = jobs.size();
 }
@@ -45,6 +47,10 @@ Counts JobLifecycle::counts() const {
   Counts counts = counts_;
   counts.queued = history_.jobs.size() - counts.running - counts.ended();
   ledger_.FillCounts(counts);
+  if (machine_state_.any_offline()) {
+    counts.offline_nodes = counts.free_nodes - FreeNodes().size();
+    counts.free_nodes -= counts.offline_nodes;
+  }
   return counts;
 }
 
@@ -56,7 +62,8 @@ double JobLifecycle::Utilization() const {
 
 void JobLifecycle::Add(Job job) {
   job.request.submit_time = std::max(job.request.submit_time, input_time());
-  arrivals_.Add(std::move(job));
+  const Job& added = arrivals_.Add(std::move(job));
+  if (dependencies_.in_use()) dependencies_.Expect(added.request.id);
   ++history_.num_jobs;
 }
 
@@ -82,13 +89,15 @@ void JobLifecycle::Resize(JobIndex index, const NodeList& nodes,
     return;
   }
   job.pending = std::move(next);
-  job.run.value().StopSkipping(Context(), fresh_instant_);
+  if (job.run) job.run->StopSkipping(Context(), fresh_instant_);
 }
 
 void JobLifecycle::End(JobIndex job, JobOutcome outcome) {
   JobRecord& record = RecordOf(job);
   if (record.state == JobState::kEnded) return;
-  const bool late = record.state == JobState::kRunning && active_[job].changed_at == now_;
+  if (outcome == JobOutcome::kCompleted && record.job->fails) outcome = JobOutcome::kFailed;
+  const bool late = (record.state == JobState::kRunning && active_[job].changed_at == now_) ||
+                    just_queued_.contains(job);
   NodeList nodes = record.state == JobState::kQueued ? NodeList{} : Deactivate(job);
   waiting_arguments_.erase(job);
   record.state = JobState::kEnded;
@@ -96,9 +105,19 @@ void JobLifecycle::End(JobIndex job, JobOutcome outcome) {
   record.end = now_;
   ++counts_.OfOutcome(outcome);
   outbox_.Add({input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
+  checkpoints_.erase(job);
+  if (!dependencies_.in_use()) return;
+  for (const JobIndex released : dependencies_.NoteEnd(job, record.job->request.id))
+    Queue({released});
+}
+
+void JobLifecycle::Queue(JobQueued event) {
+  just_queued_.insert(event.job);
+  outbox_.Add({input_time(), event});
 }
 
 void JobLifecycle::Requeue(JobIndex job) {
+  if (RecordOf(job).state == JobState::kRunning) SaveCheckpoint(job);
   Named<double> arguments = RuntimeArguments(job);
   Deactivate(job);
   if (!arguments.empty()) waiting_arguments_[job] = std::move(arguments);
@@ -171,7 +190,7 @@ void JobLifecycle::ApplyPending() {
   }
   size_t waiting = 0;
   for (const JobIndex job : starting_) {
-    if (ledger_.CanTake(active_[job].promised().set)) {
+    if (CanTake(active_[job].promised().set)) {
       Launch(job);
     } else {
       starting_[waiting++] = job;
@@ -197,7 +216,7 @@ void JobLifecycle::HoldPending(ActiveJob& job) {
 }
 
 bool JobLifecycle::TryResize(ActiveJob& job) {
-  if (!job.pending || !ledger_.CanTake(job.pending->set.Without(job.held.set))) return false;
+  if (!job.pending || !CanTake(job.pending->set.Without(job.held.set))) return false;
   history_.periods[job.period].end = now_;
   HoldPending(job);
   ++RecordOf(job.job).reconfigurations;
@@ -215,14 +234,15 @@ void JobLifecycle::Launch(JobIndex index) {
   }
   JobRecord& record = RecordOf(index);
   const Job& spec = *record.job;
-  if (spec.application) job.run.emplace(index, spec, RuntimeArguments(index));
+  if (spec.application)
+    job.run.emplace(index, spec, RuntimeArguments(index), CheckpointOf(index).position);
   record.state = JobState::kRunning;
   record.start = now_;
   record.first_period = job.period;
   ++counts_.running;
 
   const double allowed = spec.request.walltime + scenario_->settings.kill_grace_seconds;
-  job.end_timer = now_ + (job.run ? allowed : std::min(allowed, spec.run_time));
+  job.end_timer = now_ + (job.run ? allowed : std::min(allowed, SecondsLeft(index)));
   if (job.end_timer != kNever) timers_.insert({job.end_timer, index});
   if (!job.run) return;
   job.run->Begin(Context(), job.held.nodes, job.held.gpus_per_node);
@@ -258,9 +278,9 @@ void JobLifecycle::AnnounceStops() {
     if (!IsNews(job)) continue;
     job.announced = true;
     if (const uint32_t requested = job.run.value().requested_nodes()) {
-      outbox_.Add({input_time(), ResizeRequested{index, requested}});
+      outbox_.Add({input_time(), ResizeRequested{index, requested, ProgressOf(index)}});
     } else {
-      outbox_.Add({input_time(), SchedulingPoint{index}});
+      outbox_.Add({input_time(), SchedulingPoint{index, ProgressOf(index)}});
     }
   }
 }
@@ -286,12 +306,15 @@ bool JobLifecycle::ResumeStopped(Stops which) {
 }
 
 double JobLifecycle::NextDue() const {
-  return std::min(NextSubmission(), timers_.empty() ? kNever : timers_.begin()->time);
+  return std::min({NextSubmission(), timers_.empty() ? kNever : timers_.begin()->time,
+                   machine_state_.NextDue()});
 }
 
 bool JobLifecycle::Advance(double limit) {
+  // An idle machine does not fail, or a job that needs all of it might wait for ever.
+  if (counts_.running > 0) limit = std::min(limit, machine_state_.outages().NextRandomFailure());
   const absl::StatusOr<double> reached = engine().Advance(
-      limit, [this](double end) { SampleUntil(end); }, completions_);
+      limit, [this](double end) { Observe(end); }, completions_);
   if (!reached.ok()) {
     fault_.Update(reached.status());
     return false;
@@ -299,6 +322,7 @@ bool JobLifecycle::Advance(double limit) {
   if (*reached == kNever) return false;
   if (*reached > now_) {
     fresh_instant_ = true;
+    if (!just_queued_.empty()) just_queued_.clear();
     operations_ = 0;
     node_seconds_ += (*reached - now_) * static_cast<double>(job_nodes_);
     if (job_nodes_ > 0) busy_until_ = *reached;
@@ -334,6 +358,9 @@ void JobLifecycle::HandleDue() {
         active_[timer.job].run.value().OnTimer(Context(), timer.cohort);
         FollowRun(timer.job);
       }
+    } else if (machine_state_.HandleDue(now_, engine(), outbox_)) {
+      HitJobs();
+      may_unblock_ = true;
     } else if (may_unblock_) {
       ApplyPending();
     } else {
@@ -348,7 +375,7 @@ void JobLifecycle::HandleEndTimer(JobIndex index) {
   ActiveJob& job = active_[index];
   job.end_timer = kNever;
   const Job& spec = *RecordOf(index).job;
-  bool done = spec.run_time <= spec.request.walltime + scenario_->settings.kill_grace_seconds;
+  bool done = SecondsLeft(index) <= spec.request.walltime + scenario_->settings.kill_grace_seconds;
   if (job.run) {
     job.run->FinishEarly(Context(), RoundingAt(now_));
     done = job.run->state() == ApplicationRun::State::kDone;
@@ -360,7 +387,15 @@ void JobLifecycle::Submit() {
   const JobIndex index{static_cast<uint32_t>(history_.jobs.size())};
   const std::shared_ptr<const Job> job = arrivals_.Take();
   history_.jobs.push_back({.job = job.get()});
-  outbox_.Add({input_time(), JobSubmitted{index, {job, &job->request}}});
+  if (!job->request.dependencies.empty() && !dependencies_.in_use()) {
+    dependencies_.Use();
+    arrivals_.ForEach([this](const Job& later) { dependencies_.Expect(later.request.id); });
+    for (const JobRecord& record : history_.jobs) {
+      if (record.state != JobState::kEnded) dependencies_.Expect(record.job->request.id);
+    }
+  }
+  outbox_.Add({input_time(),
+               JobSubmitted{index, {job, &job->request}, dependencies_.Hold(index, job->request)}});
 }
 
 void JobLifecycle::LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes) {
@@ -376,7 +411,9 @@ void JobLifecycle::LogReservation(ActiveJob& job) {
   job.logged_reservation = std::move(reserved);
 }
 
-void JobLifecycle::SampleUntil(double end) {
+void JobLifecycle::Observe(double end) {
+  if (machine_->has_power())
+    meter_.MeterUntil(end, {*machine_, machine_state_, engine(), ledger_, active_}, history_);
   const double interval = scenario_->settings.sensing_interval;
   if (interval == 0 || !fault_.ok()) return;
   fault_.Update(

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <memory>
 #include <vector>
 
 #include "absl/container/btree_map.h"
 #include "simcore/batch/active_jobs.h"
 #include "simcore/batch/arrivals.h"
+#include "simcore/batch/checkpoint.h"
+#include "simcore/batch/dependencies.h"
+#include "simcore/batch/energy_meter.h"
 #include "simcore/batch/history.h"
 #include "simcore/batch/node_ledger.h"
 #include "simcore/batch/outbox.h"
@@ -20,7 +25,8 @@ class JobLifecycle {
  public:
   // `jobs` are a part of the scenario's.
   JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<const Job> jobs,
-               std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine);
+               std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
+               uint64_t seed);
 
   double now() const { return now_; }
   double input_time() const { return history_.origin + now_; }
@@ -31,6 +37,11 @@ class JobLifecycle {
   const ActiveJobs& active() const { return active_; }
   const absl::Status& fault() const { return fault_; }
   const Named<double>& RuntimeArguments(JobIndex job) const;
+  const MachineState& machine_state() const { return machine_state_; }
+  bool IsHeld(JobIndex job) const { return dependencies_.IsHeld(job); }
+  // The part of its iterations that a running application has done, or a queued job's checkpoint.
+  double ProgressOf(JobIndex job) const;
+  NodeSet FreeNodes() const { return ledger_.Free().Without(machine_state_.Offline()); }
   Counts counts() const;
   bool finished() const { return counts_.ended() == history_.num_jobs; }
   // As in the summary, but without a pass over the history.
@@ -46,6 +57,7 @@ class JobLifecycle {
   void SetArguments(JobIndex job, const Named<double>& changes);
   void WatchPoints(bool watched);
   void Add(Job job);
+  void SetPowerState(const NodeList& nodes, uint32_t state);
   void TakeEffect();
 
   // Jobs that reach a scheduling point or make a request wait to the end of the instant.
@@ -81,6 +93,12 @@ class JobLifecycle {
   double NextSubmission() const { return arrivals_.NextTime() - history_.origin; }
   bool IsNews(const ActiveJob& job) const;
   void Submit();
+  void Queue(JobQueued event);
+  void HitJobs();
+  void SaveCheckpoint(JobIndex index);
+  Checkpoint CheckpointOf(JobIndex job) const;
+  double SecondsLeft(JobIndex job) const;
+  bool CanTake(const NodeSet& nodes) const;
   void HandleEndTimer(JobIndex index);
   void FollowRun(JobIndex index);
   void Launch(JobIndex index);
@@ -90,7 +108,7 @@ class JobLifecycle {
   NodeList Deactivate(JobIndex index);
   void LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);
   void LogReservation(ActiveJob& job);
-  void SampleUntil(double end);
+  void Observe(double end);
 
   std::shared_ptr<const Scenario> scenario_;
   std::shared_ptr<const Machine> machine_;
@@ -111,6 +129,11 @@ class JobLifecycle {
   NodeLedger ledger_;
   ActiveJobs active_;
   absl::btree_map<JobIndex, Named<double>> waiting_arguments_;  // of jobs that are not running
+  absl::btree_map<JobIndex, Checkpoint> checkpoints_;
+  Dependencies dependencies_;
+  absl::flat_hash_set<JobIndex> just_queued_;  // at this instant
+  MachineState machine_state_;
+  EnergyMeter meter_;
   Timers timers_;
   GpuQueues gpu_queues_;
   Outbox outbox_;

@@ -30,6 +30,11 @@ class NodeLedger {
   // A job leaves all that it holds, and loses its promise.
   void Release(const NodeSet& held, const NodeSet& promised);
 
+  bool shared() const { return !holders_.empty(); }
+  bool all_idle() const { return held_ == 0; }
+  // Of a node that is held.
+  uint32_t HoldersOf(uint32_t node) const { return shared() ? holders_[node] : 1; }
+
   NodeSet Free() const;
   void FillCounts(Counts& counts) const;
 

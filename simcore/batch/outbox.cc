@@ -14,6 +14,7 @@ bool IsSubscribed(const Event& event, const Subscriptions& to) {
                                [&](const JobResized&) { return to.resizes; },
                                [&](const JobStarted&) { return to.resizes; },
                                [&](const JobSubmitted&) { return to.submissions; },
+                               [&](const JobQueued&) { return to.submissions; },
                                [](const auto&) { return true; }},
                     event.what);
 }
@@ -21,12 +22,15 @@ bool IsSubscribed(const Event& event, const Subscriptions& to) {
 // The kind's place within an instant, and the job.
 std::pair<int, JobIndex> PlaceOf(const Event& event) {
   return std::visit(Overloaded{[](const JobEnded& what) { return std::pair(0, what.job); },
-                               [](const JobResized& what) { return std::pair(1, what.job); },
-                               [](const JobStarted& what) { return std::pair(2, what.job); },
-                               [](const ResizeRequested& what) { return std::pair(3, what.job); },
-                               [](const SchedulingPoint& what) { return std::pair(3, what.job); },
-                               [](const JobSubmitted& what) { return std::pair(4, what.job); },
-                               [](const WakeUp&) { return std::pair(5, JobIndex{}); }},
+                               [](const NodesChanged&) { return std::pair(1, JobIndex{}); },
+                               [](const PowerChanged&) { return std::pair(1, JobIndex{}); },
+                               [](const JobResized& what) { return std::pair(2, what.job); },
+                               [](const JobStarted& what) { return std::pair(3, what.job); },
+                               [](const ResizeRequested& what) { return std::pair(4, what.job); },
+                               [](const SchedulingPoint& what) { return std::pair(4, what.job); },
+                               [](const JobSubmitted& what) { return std::pair(5, what.job); },
+                               [](const JobQueued& what) { return std::pair(5, what.job); },
+                               [](const WakeUp&) { return std::pair(6, JobIndex{}); }},
                     event.what);
 }
 

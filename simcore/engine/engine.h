@@ -73,6 +73,9 @@ class Engine {
   // Completes those of the job's activities that have at most `seconds` to go.
   virtual void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) = 0;
 
+  // The nodes compute in this state from now on, at `speed` times their nominal speed.
+  virtual void SetPowerState(const NodeSet& nodes, uint32_t state, double speed) = 0;
+
   // When a rate changes next, or kNever. Asking changes no result.
   virtual double NextChange() = 0;
 

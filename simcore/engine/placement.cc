@@ -118,9 +118,14 @@ Placement Place(const Machine& machine, const ApplicationTraits& traits, const N
   const bool all = rules.shares_nodes || striped;
   Placement placement;
   placement.contention = {
-      .cpus = all, .links = all || traits.async_files, .disks = all || traits.async_burst_buffers};
+      .cpus = all,
+      .links = all || traits.async_files,
+      .disks = all || traits.async_burst_buffers,
+      .speed_varies = machine.scales_speed() && traits.cpus && !rules.shares_nodes};
 
-  Sorter sorter(machine, traits, striped, rules.separate_ranks || rules.shares_nodes, placement);
+  Sorter sorter(machine, traits, striped,
+                rules.separate_ranks || rules.shares_nodes || placement.contention.speed_varies,
+                placement);
   for (NodeRange range : nodes.ranges()) {
     const NodeSet new_here = added.Intersection(NodeSet(range));
     for (NodeRange fresh : new_here.ranges()) {

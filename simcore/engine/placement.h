@@ -53,6 +53,7 @@ struct Contention {
   bool cpus = false;
   bool links = false;
   bool disks = false;
+  bool speed_varies = false;  // so a CPU cannot be a mere bound either
 };
 
 // How one job lies on the machine, from one resize to the next.

@@ -46,6 +46,15 @@ struct StripeWork {
   double part_bytes = 0;
 };
 
-using Work = std::variant<CpuWork, TrafficWork, FileWork, DiskWork, StripeWork>;
+// One activity for a whole team, each of whose ranks reads and writes so much.
+struct TransferWork {
+  TeamId team = TeamId::kAll;
+  HostId storage{};
+  std::optional<HostId> destination;  // it reads in place of the team
+  double read_bytes = 0;
+  double write_bytes = 0;
+};
+
+using Work = std::variant<CpuWork, TrafficWork, FileWork, DiskWork, StripeWork, TransferWork>;
 
 }  // namespace batchloop

@@ -20,10 +20,13 @@ enum class TaskType : uint8_t {
   kPfsWrite,
   kBbRead,
   kBbWrite,
+  kTransfer,
+  kStaging,
   kSequence,
 };
-constexpr std::string_view kTaskTypes[] = {
-    "idle", "busy_wait", "cpu", "gpu", "pfs_read", "pfs_write", "bb_read", "bb_write", "sequence"};
+constexpr std::string_view kTaskTypes[] = {"idle",     "busy_wait", "cpu",     "gpu",
+                                           "pfs_read", "pfs_write", "bb_read", "bb_write",
+                                           "transfer", "staging",   "sequence"};
 
 // In the order of their enums; "total" is another name for "all_ranks".
 constexpr std::string_view kSpreads[] = {"uniform",   "all_ranks", "root_only", "even_ranks",
@@ -50,6 +53,7 @@ class Reader {
     value["phases"].ForEachElement(
         [&](const JsonValue& phase) { application.phases.push_back(ReadPhase(phase)); });
     application.traits = TraitsOf(application);
+    if (!value.findings().failed()) application.json = value.Dump();
     return {std::make_shared<const Application>(std::move(application)), std::move(variables_)};
   }
 
@@ -125,14 +129,15 @@ class Reader {
   }
 
   ComputeTask ReadCompute(const JsonValue& value, bool on_gpus) {
-    ExpectTaskKeys(value,
-                   {"flops", "computation_pattern", "bytes", "communication_pattern", "coupled"});
+    ExpectTaskKeys(value, {"flops", "computation_pattern", "bytes", "communication_pattern",
+                           "coupled", "to_self"});
     ComputeTask task{on_gpus, value["coupled"].Flag(false)};
     if (value["flops"].present()) {
       task.flops = ReadAmount(value["flops"], value["computation_pattern"]);
     }
     if (value["bytes"].present()) {
       task.traffic = ReadTraffic(value["bytes"], value["communication_pattern"]);
+      task.traffic->to_self = value["to_self"].Flag(false);
     }
     if (!task.flops && !task.traffic) value.Fail(R"(expected "flops", "bytes" or both)");
     return task;
@@ -142,6 +147,26 @@ class Reader {
     ExpectTaskKeys(value, {"bytes", "pattern", "async"});
     return {storage, direction, value["async"].Flag(false),
             ReadAmount(value["bytes"], value["pattern"])};
+  }
+
+  TransferTask ReadTransfer(const JsonValue& value) {
+    ExpectTaskKeys(value, {"storage", "read_bytes", "write_bytes"});
+    const auto bytes = [&](const char* key) {
+      return value[key].present() ? ReadFormula(value[key]) : Formula(0);
+    };
+    return {ReadStorageName(value["storage"]), "", bytes("read_bytes"), bytes("write_bytes")};
+  }
+
+  TransferTask ReadStaging(const JsonValue& value) {
+    ExpectTaskKeys(value, {"from", "to", "bytes"});
+    return {ReadStorageName(value["from"]), ReadStorageName(value["to"]),
+            ReadFormula(value["bytes"]), Formula(0)};
+  }
+
+  static std::string ReadStorageName(const JsonValue& value) {
+    std::string name = value.Text();
+    if (name.empty()) value.Expected("the name of a storage host");
+    return name;
   }
 
   decltype(Task::body) ReadBody(const JsonValue& value) {
@@ -161,6 +186,10 @@ class Reader {
         return ReadIo(value, Storage::kBurstBuffer, Direction::kRead);
       case TaskType::kBbWrite:
         return ReadIo(value, Storage::kBurstBuffer, Direction::kWrite);
+      case TaskType::kTransfer:
+        return ReadTransfer(value);
+      case TaskType::kStaging:
+        return ReadStaging(value);
       case TaskType::kSequence:
         break;
     }
@@ -183,8 +212,8 @@ class Reader {
   }
 
   Phase ReadPhase(const JsonValue& value) {
-    value.ExpectKeys(
-        Names{"name", "iterations", "scheduling_point", "barrier", "tasks", "evolving_request"});
+    value.ExpectKeys(Names{"name", "iterations", "scheduling_point", "barrier", "tasks",
+                           "evolving_request", "checkpoint"});
     Phase phase{value.Where(), ReadIterations(value), value["scheduling_point"].Flag(true),
                 value["barrier"].Flag(true)};
     const JsonValue request = value["evolving_request"];
@@ -192,6 +221,7 @@ class Reader {
       phase.evolving_request = ReadFormula(request, true);
     }
     phase.tasks = ReadTasks(value["tasks"]);
+    phase.checkpoint = value["checkpoint"].Flag(false);
     return phase;
   }
 
@@ -221,6 +251,13 @@ absl::StatusOr<Formula> FormulaCache::Compile(const std::string& text) {
   }
   ASSIGN_OR_RETURN(Formula formula, Formula::Compile(text));
   return formulas_[text] = std::move(formula);
+}
+
+std::shared_ptr<const Application> ReadOwnApplication(const std::string& json) {
+  Findings findings;
+  FormulaCache formulas(findings.limits());
+  const JsonDocument document({"a built-in application", json}, findings);
+  return ReadApplicationModel(document.root(), formulas).application;
 }
 
 ReadApplication ReadApplicationModel(const JsonValue& value, FormulaCache& formulas) {

@@ -34,6 +34,9 @@ struct ReadApplication {
   std::vector<VariableUse> variables;
 };
 
+// One of the program's own, which is known to be good.
+std::shared_ptr<const Application> ReadOwnApplication(const std::string& json);
+
 // Reads an ElastiSim application model. Faults go to the findings of `value`.
 ReadApplication ReadApplicationModel(const JsonValue& value, FormulaCache& formulas);
 

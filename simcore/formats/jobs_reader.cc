@@ -6,6 +6,8 @@
 #include "absl/container/node_hash_map.h"
 #include "simcore/formats/application_reader.h"
 #include "simcore/formats/argument_binding.h"
+#include "simcore/formats/batsim_reader.h"
+#include "simcore/formats/job_fields.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/formula_scope.h"
 #include "simcore/model/limits.h"
@@ -30,7 +32,19 @@ constexpr std::string_view kJobKeys[] = {"type",
                                          "walltime",
                                          "arguments",
                                          "attributes",
-                                         "application_model"};
+                                         "application_model",
+                                         "id",
+                                         "num_nodes_pref",
+                                         "estimate",
+                                         "priority",
+                                         "user",
+                                         "account",
+                                         "partition",
+                                         "dependencies",
+                                         "run_time",
+                                         "busy",
+                                         "fails",
+                                         "recorded_wait"};
 
 CountRange ReadGpus(const JsonValue& job, bool rigid) {
   const uint32_t fixed = job["num_gpus_per_node"].Count(0, limits::kGpusPerNode, 0);
@@ -73,6 +87,10 @@ class JobReader {
         formulas_(context.source.limits()),
         binder_(context.runtime_arguments, context.round_arguments) {}
 
+  void Name(const std::string& name, const JsonValue& model) {
+    models_[name] = ReadApplicationModel(model, formulas_);
+  }
+
   Job ReadJob(const JsonValue& value) {
     value.ExpectKeys(kJobKeys);
     Job job;
@@ -84,6 +102,25 @@ class JobReader {
     request.nodes = ReadNodes(value, request.type == JobType::kRigid);
     request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
     ReadArguments(value, request);
+    if (const JsonValue id = value["id"]; id.present()) request.id = id.AsWritten();
+    ReadSchedulerFields(value, request);
+    const double* argued = FindOrNull(request.arguments, "num_nodes_pref");
+    const double preferred =
+        value["num_nodes_pref"].Number(1, limits::kNodes, argued != nullptr ? *argued : 0);
+    if (preferred >= 1)
+      request.preferred_nodes = static_cast<uint32_t>(
+          std::clamp<double>(preferred, request.nodes.min, request.nodes.max));
+    job.fails = value["fails"].Flag(false);
+    job.recorded_wait = value["recorded_wait"].Number(0, limits::kSeconds, -1);
+    if (value["run_time"].present() && !value["application_model"].present()) {
+      if (request.type != JobType::kRigid && request.type != JobType::kMoldable) {
+        value.Fail(fmt::format("expected an application_model for a job that is {}",
+                               NameOf(request.type)));
+      }
+      job.run_time = value["run_time"].Number(0, limits::kSeconds);
+      job.busy = value["busy"].Flag(true);
+      return job;
+    }
     const ReadApplication& model = FindModel(value["application_model"]);
     if (value.findings().failed()) return job;
     if (const auto fault = binder_.Bind(model, formulas_, job)) {
@@ -123,13 +160,11 @@ class JobReader {
 Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings& findings) {
   const JsonDocument document(file, findings);
   const JsonValue root = document.root();
-  if (root["profiles"].present()) {
-    root.Fail("this is a Batsim workload; expected an ElastiSim job list or an SWF log");
-  }
+  if (IsBatsimWorkload(root)) return ReadBatsimWorkload(file.name, root);
   if (root["jobs_file"].present()) {
     root.Fail("this is an ElastiSim configuration; expected a job list or an SWF log");
   }
-  constexpr std::string_view kKeys[] = {"jobs"};
+  constexpr std::string_view kKeys[] = {"jobs", "applications", "num_nodes"};
   if (!root.is_array()) root.ExpectKeys(kKeys);
   const JsonValue list = root.is_array() ? root : root["jobs"];
 
@@ -139,13 +174,20 @@ Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings
     return workload;
   }
   workload.jobs.reserve(list.size());
+  workload.machine_size = root["num_nodes"].Count(1, limits::kNodes, 0);
   JobReader reader(context);
+  if (const JsonValue named = root["applications"]; named.present()) {
+    named.ForEachMember(
+        [&reader](const std::string& name, const JsonValue& model) { reader.Name(name, model); });
+  }
   list.ForEachElement([&](const JsonValue& value) {
     workload.jobs.push_back(reader.ReadJob(value));
     workload.jobs.back().position = workload.jobs.size() - 1;
   });
   SortBySubmission(workload.jobs);
-  for (size_t i = 0; i < workload.jobs.size(); ++i) workload.jobs[i].request.id = std::to_string(i);
+  for (size_t i = 0; i < workload.jobs.size(); ++i) {
+    if (std::string& id = workload.jobs[i].request.id; id.empty()) id = std::to_string(i);
+  }
   return workload;
 }
 

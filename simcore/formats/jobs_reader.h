@@ -16,7 +16,7 @@ struct JobsContext {
   bool round_arguments = false;
 };
 
-// Reads an ElastiSim job list and the application models that it names.
+// Reads a Batsim workload, or an ElastiSim job list and the application models that it names.
 Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings& findings);
 
 }  // namespace batchloop

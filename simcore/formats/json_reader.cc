@@ -172,6 +172,13 @@ std::string JsonValue::Where() const {
   return parent_ == nullptr ? document_->file_ : document_->file_ + ": " + Path();
 }
 
+std::string JsonValue::Dump() const {
+  const uint32_t most = findings().limits().nesting;
+  if (!NestsDeeperThan(*value_, static_cast<int>(2 * most) + 8)) return value_->dump();
+  Fail(PastLimit("nested", "{} levels (--max-nesting)", most));
+  return "";
+}
+
 void JsonValue::Fail(const absl::Status& problem) const {
   if (!findings().failed()) findings().Fail(Within(Where(), problem));
 }

@@ -72,6 +72,8 @@ class JsonValue {
   std::optional<double> NumberIfAny() const;
   // A string as it is, and anything else as JSON.
   std::string AsWritten() const;
+  // As JSON, with room for the levels of an application's sequences.
+  std::string Dump() const;
   // The index in `names`, in any letter case.
   size_t Choice(std::span<const std::string_view> names) const;
 

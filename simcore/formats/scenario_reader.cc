@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "simcore/formats/config_reader.h"
+#include "simcore/formats/job_fields.h"
 #include "simcore/formats/jobs_reader.h"
 #include "simcore/formats/platform_reader.h"
+#include "simcore/formats/sacct_reader.h"
 #include "simcore/formats/swf_reader.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
@@ -40,7 +42,7 @@ class Reader {
     return platform;
   }
 
-  absl::StatusOr<Inputs> ReadAll() {
+  absl::StatusOr<Inputs> ReadAll(MachineNeed need) {
     Inputs inputs;
     ASSIGN_OR_RETURN(inputs.platform, ReadMachine());
     Scenario& scenario = inputs.scenario;
@@ -55,8 +57,16 @@ class Reader {
     scenario.settings.allow_oversubscription |= spec_.allow_oversubscription;
     scenario.engine = spec_.engine;
 
-    if (!inputs.platform) {
-      inputs.flat_nodes = spec_.nodes > 0 ? spec_.nodes : scenario.workload.machine_size;
+    scenario.failures = spec_.failures;
+    if (!spec_.failures.outages.empty()) {
+      ASSIGN_OR_RETURN(inputs.outages, source_.Read(spec_.failures.outages, ""));
+    }
+    if (!inputs.platform && (spec_.nodes > 0 || need == MachineNeed::kRequired)) {
+      const Workload& workload = scenario.workload;
+      const uint32_t cores =
+          workload.counts_cpus ? std::clamp(spec_.machine.cores, 1U, limits::kNodes) : 1;
+      inputs.flat_nodes =
+          spec_.nodes > 0 ? spec_.nodes : (workload.machine_size + cores - 1) / cores;
       if (inputs.flat_nodes > scenario.limits.nodes) {
         return PastLimit("the machine is", "{} nodes (--max-nodes)", scenario.limits.nodes);
       }
@@ -82,6 +92,10 @@ class Reader {
   }
 
   absl::StatusOr<Workload> ReadWorkload(std::span<const std::string> promised) {
+    if (spec_.shaping.generator != Generator::kNone) {
+      if (!spec_.workload.empty()) return BadInput("expected a workload or a generator, not both");
+      return Workload{.file = "the generator"};
+    }
     if (spec_.workload.empty() && config_.jobs_file.empty()) {
       if (config_.file.empty())
         return BadInput("expected a workload or an ElastiSim configuration");
@@ -90,16 +104,19 @@ class Reader {
     ASSIGN_OR_RETURN(const InputFile file, Open(spec_.workload, config_.jobs_file, "jobs_file"));
     const size_t first = file.content.find_first_not_of(" \t\r\n");
     const char lead = first != std::string::npos ? file.content[first] : ' ';
-    if (lead == '<') return BadInput("{}: expected a job list or an SWF log, found XML", file.name);
-    if (lead != '{' && lead != '[' && lead != '/') {
-      return ReadSwf(file, spec_.kill_at_request, findings_);
+    if (lead == '<') return BadInput("{}: expected a job list or a log, found XML", file.name);
+    const bool json = lead == '{' || lead == '[' || lead == '/';
+    if (!spec_.shaping.columns.empty() || (!json && LooksLikeSacct(file.content))) {
+      return ReadSacct(file, spec_.shaping.columns, spec_.kill_at_request, findings_);
     }
+    if (!json) return ReadSwf(file, spec_.kill_at_request, findings_);
 
     Workload workload = ReadJobList(file,
                                     {source_, spec_.workload.empty() ? config_.file : file.name,
                                      promised, spec_.round_arguments},
                                     findings_);
     RETURN_IF_ERROR(findings_.status());
+    RETURN_IF_ERROR(CheckDependencies(workload));
     return workload;
   }
 
@@ -111,8 +128,8 @@ class Reader {
 
 }  // namespace
 
-absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source) {
-  return Reader(spec, source).ReadAll();
+absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source, MachineNeed need) {
+  return Reader(spec, source).ReadAll(need);
 }
 
 absl::StatusOr<std::optional<PlatformSpec>> ReadPlatformOnly(const ScenarioSpec& spec,

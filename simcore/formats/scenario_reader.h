@@ -14,13 +14,17 @@ namespace batchloop {
 struct Inputs {
   Scenario scenario;
   std::optional<PlatformSpec> platform;
-  uint32_t flat_nodes = 0;  // if there is no platform
+  uint32_t flat_nodes = 0;           // if there is no platform
+  std::optional<InputFile> outages;  // to be read once the machine is known
   std::vector<std::string> warnings;
 };
 
+enum class MachineNeed : uint8_t { kRequired, kIfGiven };
+
 // Reads all the files of a scenario, and tells their formats by their content. An error names the
 // file, the line or JSON path, and what was expected.
-absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source);
+absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source,
+                                  MachineNeed need = MachineNeed::kRequired);
 
 // The platform that ReadInputs would give, without reading the workload.
 absl::StatusOr<std::optional<PlatformSpec>> ReadPlatformOnly(const ScenarioSpec& spec,

@@ -60,12 +60,18 @@ absl::StatusOr<Job> SubmissionReader::Read(const SubmitJob& submission) {
   RETURN_IF_ERROR(
       SettleRange("gpus_per_node", {0, limits::kGpusPerNode}, rigid, request.gpus_per_node));
   RETURN_IF_ERROR(CheckArguments(request));
+  if (request.estimate != kNever) RETURN_IF_ERROR(CheckSeconds("estimate", request.estimate));
+  if (!std::isfinite(request.priority)) return BadInput("expected a finite priority");
+  if (request.preferred_nodes > 0)
+    request.preferred_nodes =
+        std::clamp(request.preferred_nodes, request.nodes.min, request.nodes.max);
   if (submission.application.empty()) {
     if (!rigid && request.type != JobType::kMoldable) {
       return BadInput("expected an application for a job that is {}", NameOf(request.type));
     }
     RETURN_IF_ERROR(CheckSeconds("run_time", submission.run_time));
     job.run_time = submission.run_time;
+    job.busy = true;
     return job;
   }
   ASSIGN_OR_RETURN(const ReadApplication* model, FindModel(submission.application));

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "simcore/formats/log_rules.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
@@ -18,10 +19,14 @@ namespace {
 enum Field : size_t {
   kJobNumber = 1,
   kSubmitTime = 2,
+  kWaitTime = 3,
   kRunTime = 4,
   kProcessors = 5,
   kRequestedProcessors = 8,
   kRequestedTime = 9,
+  kUser = 12,
+  kGroup = 13,
+  kPartition = 16,
 };
 constexpr size_t kStandardFields = 18;
 constexpr size_t kFewestFields = kRequestedTime;
@@ -89,7 +94,9 @@ Row Split(std::string_view line, char separator) {
 class Reader {
  public:
   Reader(const InputFile& file, bool kill_at_request, Findings& findings)
-      : kill_at_request_(kill_at_request), findings_(findings), workload_{.file = file.name} {}
+      : kill_at_request_(kill_at_request),
+        findings_(findings),
+        workload_{.file = file.name, .counts_cpus = true} {}
 
   absl::StatusOr<Workload> Read(std::string_view text) && {
     const char line_end = text.find('\n') != std::string_view::npos ? '\n' : '\r';
@@ -211,21 +218,20 @@ class Reader {
     if (workload_.jobs.size() == findings_.limits().jobs) {
       return PastLimit("the log is", "{} jobs (--max-jobs)", findings_.limits().jobs);
     }
-    Job& job = workload_.jobs.emplace_back();
+    Job& job = workload_.jobs.emplace_back(
+        LoggedJob(submit_time, run_time, request, static_cast<uint32_t>(size), kill_at_request_));
     job.request.id = row.fields[kJobNumber - 1];
-    job.request.submit_time = submit_time;
-    job.request.walltime = kill_at_request_ && request > 0 ? request : std::max(request, run_time);
-    job.request.nodes = {static_cast<uint32_t>(size), static_cast<uint32_t>(size)};
-    job.run_time = run_time;
+    job.recorded_wait = ToNumber(row.fields[kWaitTime - 1]).value_or(-1);
+    for (const auto& [field, text] : {std::pair{kUser, &job.request.user},
+                                      {kGroup, &job.request.account},
+                                      {kPartition, &job.request.partition}}) {
+      if (!row.fields[field - 1].starts_with('-')) *text = row.fields[field - 1];
+    }
     return absl::OkStatus();
   }
 
   absl::Status Skip(std::string_view reason) {
-    std::vector<SkippedRows>& skipped = workload_.skipped;
-    auto rows = std::find_if(skipped.begin(), skipped.end(),
-                             [reason](const SkippedRows& known) { return known.reason == reason; });
-    if (rows == skipped.end()) rows = skipped.insert(rows, {std::string(reason), 0, line_});
-    ++rows->count;
+    CountSkippedRow(reason, line_, workload_);
     return absl::OkStatus();
   }
 

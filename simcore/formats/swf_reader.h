@@ -7,7 +7,7 @@
 
 namespace batchloop {
 
-// Reads a log in the Standard Workload Format. docs/inputs.md gives the rules.
+// Reads a log in the Standard Workload Format. docs/workloads.md gives the rules.
 absl::StatusOr<Workload> ReadSwf(const InputFile& file, bool kill_at_request, Findings& findings);
 
 }  // namespace batchloop

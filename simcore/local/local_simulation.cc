@@ -3,35 +3,16 @@
 #include <utility>
 
 #include "simcore/batch/batch_system.h"
-#include "simcore/batch/job_check.h"
 #include "simcore/engine/fast/fast_engine.h"
 #include "simcore/engine/simgrid/simgrid_engine.h"
-#include "simcore/formats/scenario_reader.h"
 #include "simcore/formats/submission_reader.h"
-#include "simcore/machine/flat_machine.h"
-#include "simcore/machine/simgrid_machine.h"
+#include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/results/results.h"
 
 namespace batchloop {
 
-struct LoadedScenario {
-  std::shared_ptr<const Scenario> scenario;
-  std::shared_ptr<const Machine> machine;
-  std::vector<std::string> warnings;
-};
-
 namespace {
-
-absl::StatusOr<std::span<const Job>> JobsIn(const Workload& workload, const Window& window) {
-  const std::span<const Job> all = workload.jobs;
-  if (window.first_job > 0 && window.first_job >= all.size()) {
-    return BadInput("window: expected a first job below {}, the number of jobs, found {}",
-                    all.size(), window.first_job);
-  }
-  const std::span<const Job> rest = all.subspan(window.first_job);
-  return window.num_jobs == 0 ? rest : rest.first(std::min(rest.size(), window.num_jobs));
-}
 
 class InProcess final : public LocalSimulation {
  public:
@@ -63,8 +44,9 @@ class InProcess final : public LocalSimulation {
 
   absl::Status Reset(const Episode& episode) override {
     if (batch_) RETURN_IF_ERROR(ExpectFastEngine("reset"));
-    const auto& [scenario, machine, warnings] = *loaded_;
-    ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(scenario->workload, episode.window));
+    const std::shared_ptr<const Machine>& machine = loaded_->machine;
+    ASSIGN_OR_RETURN(const EpisodeJobs chosen, JobsOf(*loaded_, episode));
+    const auto& [scenario, jobs] = chosen;
     std::unique_ptr<Engine> engine;
     if (scenario->engine == EngineKind::kFast) {
       engine = std::make_unique<FastEngine>(machine);
@@ -73,7 +55,7 @@ class InProcess final : public LocalSimulation {
     }
     const auto reader = std::make_shared<SubmissionReader>(scenario);
     batch_ =
-        std::make_unique<BatchSystem>(scenario, jobs, machine, std::move(engine),
+        std::make_unique<BatchSystem>(scenario, jobs, machine, std::move(engine), episode.seed,
                                       [reader](const SubmitJob& job) { return reader->Read(job); });
     episode_ = episode;
     info_ = {machine->info(),
@@ -81,7 +63,12 @@ class InProcess final : public LocalSimulation {
              OriginOf(jobs),
              scenario->settings.subscriptions,
              scenario->settings.allow_oversubscription,
-             warnings};
+             loaded_->warnings,
+             {},
+             episode.seed};
+    std::copy_if(scenario->outages.begin(), scenario->outages.end(),
+                 std::back_inserter(info_.maintenance),
+                 [](const Outage& outage) { return outage.kind == OutageKind::kMaintenance; });
     return absl::OkStatus();
   }
 
@@ -119,35 +106,7 @@ class InProcess final : public LocalSimulation {
   std::unique_ptr<BatchSystem> batch_;
 };
 
-absl::StatusOr<std::shared_ptr<const Machine>> MakeMachine(const Inputs& inputs) {
-  const bool fast = inputs.scenario.engine == EngineKind::kFast;
-  if (inputs.platform) {
-    if (fast && !inputs.platform->first_trace.empty()) {
-      return BadInput("{}: only the simgrid engine follows traces; use --engine simgrid",
-                      inputs.platform->first_trace);
-    }
-    return LoadSimGridMachine(*inputs.platform);
-  }
-  if (fast) return MakeFlatMachine(inputs.flat_nodes);
-  ASSIGN_OR_RETURN(PlatformSpec flat,
-                   ReadPlatformText(kFlatMachineName, FlatMachineXml(inputs.flat_nodes)));
-  flat.tcp_window_bytes = kNever;
-  flat.pfs_read_links = {kFlatMachineReadLink};
-  flat.pfs_write_links = {kFlatMachineWriteLink};
-  return LoadSimGridMachine(flat);
-}
-
 }  // namespace
-
-absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenario(const ScenarioSpec& spec,
-                                                                   InputSource& source) {
-  ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source));
-  ASSIGN_OR_RETURN(auto machine, MakeMachine(inputs));
-  RETURN_IF_ERROR(CheckWorkload(inputs.scenario.workload, *machine));
-  return std::make_shared<const LoadedScenario>(
-      LoadedScenario{std::make_shared<const Scenario>(std::move(inputs.scenario)),
-                     std::move(machine), std::move(inputs.warnings)});
-}
 
 absl::StatusOr<std::unique_ptr<LocalSimulation>> StartSimulation(
     std::shared_ptr<const LoadedScenario> loaded, const Episode& episode) {

@@ -10,6 +10,8 @@ namespace {
 
 constexpr double kFlopsPerSecond = 1e12;
 constexpr double kLinkBytesPerSecond = 12.5e9;
+constexpr double kGpuFlopsPerSecond = 100e12;
+constexpr double kGpuLinkBytesPerSecond = 100e9;
 constexpr double kLinkLatency = 1e-6;
 constexpr double kFileSystemBytesPerSecond = 100e9;
 constexpr double kFileSystemLatency = 100e-6;
@@ -34,8 +36,12 @@ class Crossbar final : public Network {
 
 }  // namespace
 
-std::shared_ptr<const Machine> MakeFlatMachine(uint32_t nodes) {
+std::shared_ptr<const Machine> MakeFlatMachine(uint32_t nodes, const MachineOptions& options) {
   HostKind node;
+  node.cores = std::max(1U, options.cores);
+  node.gpus = options.gpus;
+  node.gpu_flops_per_second = kGpuFlopsPerSecond;
+  node.gpu_link_bytes_per_second = kGpuLinkBytesPerSecond;
   node.flops_per_second = kFlopsPerSecond;
   node.file_servers = {HostId{nodes}};
   node.own_links = {{.bytes_per_second = kLinkBytesPerSecond, .sends = true},
@@ -46,15 +52,19 @@ std::shared_ptr<const Machine> MakeFlatMachine(uint32_t nodes) {
   parts.kinds = {node, HostKind{}};
   parts.runs = {{nodes, 0, 0, 0}, {nodes + 1, 1, 1, 1}};
   parts.file_system_capacity = {kFileSystemBytesPerSecond, kFileSystemBytesPerSecond};
+  parts.storage = {{"pfs", HostId{nodes}}};
   parts.network = std::make_shared<Crossbar>(nodes);
   return std::make_shared<const Machine>(std::move(parts));
 }
 
-std::string FlatMachineXml(uint32_t nodes) {
+std::string FlatMachineXml(uint32_t nodes, const MachineOptions& options) {
   return fmt::format(
       R"(<platform version="4.1"><zone id="machine" routing="Full">
 <cluster id="nodes" prefix="node" suffix="" radical="0-{0}" speed="{1}f" bw="{2}Bps" lat="{3}s"
-         router_id="switch"/>
+         router_id="switch" core="{8}">
+  <prop id="num_gpus" value="{9}"/><prop id="flops_per_gpu" value="{10}f"/>
+  <prop id="gpu_to_gpu_bw" value="{11}Bps"/>
+</cluster>
 <zone id="storage" routing="Full">
   <host id="pfs" speed="1f"><prop id="pfs_host" value="true"/></host>
 </zone>
@@ -68,7 +78,8 @@ std::string FlatMachineXml(uint32_t nodes) {
 </zoneRoute>
 </zone></platform>)",
       nodes - 1, kFlopsPerSecond, kLinkBytesPerSecond, kLinkLatency, kFileSystemBytesPerSecond,
-      kFileSystemLatency, kFlatMachineReadLink, kFlatMachineWriteLink);
+      kFileSystemLatency, kFlatMachineReadLink, kFlatMachineWriteLink, std::max(1U, options.cores),
+      options.gpus, kGpuFlopsPerSecond, kGpuLinkBytesPerSecond);
 }
 
 }  // namespace batchloop

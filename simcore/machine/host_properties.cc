@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "simcore/machine/power_properties.h"
 #include "simcore/model/limits.h"
 
 namespace batchloop {
@@ -18,18 +19,11 @@ namespace {
 
 using simgrid::s4u::Host;
 
-[[noreturn]] void Refuse(const Host& host, const char* key, std::string_view expected) {
-  const char* value = host.get_property(key);
-  throw std::invalid_argument(
-      fmt::format("host \"{}\", property \"{}\": expected {}, found {}", host.get_name(), key,
-                  expected, value != nullptr ? fmt::format("\"{}\"", value) : "nothing"));
-}
-
 bool ReadFlag(const Host& host, const char* key) {
   const char* value = host.get_property(key);
   bool flag = false;
   if (value != nullptr && !absl::SimpleAtob(absl::StripAsciiWhitespace(value), &flag)) {
-    Refuse(host, key, "true or false");
+    RefuseProperty(host, key, "true or false");
   }
   return flag;
 }
@@ -47,7 +41,8 @@ double ReadWithUnit(const Host& host, const char* key, decltype(xbt_parse_get_sp
 
 double ReadBandwidth(const Host& host, const char* key) {
   const double bandwidth = ReadWithUnit(host, key, xbt_parse_get_bandwidth);
-  if (!(bandwidth > 0 && std::isfinite(bandwidth))) Refuse(host, key, "a bandwidth such as 5GBps");
+  if (!(bandwidth > 0 && std::isfinite(bandwidth)))
+    RefuseProperty(host, key, "a bandwidth such as 5GBps");
   return bandwidth;
 }
 
@@ -55,11 +50,13 @@ void ReadGpus(const Host& host, HostKind& kind) {
   const char* count = host.get_property("num_gpus");
   if (count == nullptr) return;
   if (!absl::SimpleAtoi(count, &kind.gpus) || kind.gpus > limits::kGpusPerNode) {
-    Refuse(host, "num_gpus", fmt::format("a whole number from 0 to {}", limits::kGpusPerNode));
+    RefuseProperty(host, "num_gpus",
+                   fmt::format("a whole number from 0 to {}", limits::kGpusPerNode));
   }
   if (kind.gpus == 0) return;
   kind.gpu_flops_per_second = ReadWithUnit(host, "flops_per_gpu", xbt_parse_get_speed);
-  if (!(kind.gpu_flops_per_second > 0)) Refuse(host, "flops_per_gpu", "a speed such as 500Gf");
+  if (!(kind.gpu_flops_per_second > 0))
+    RefuseProperty(host, "flops_per_gpu", "a speed such as 500Gf");
   if (kind.gpus > 1) kind.gpu_link_bytes_per_second = ReadBandwidth(host, "gpu_to_gpu_bw");
 }
 
@@ -68,14 +65,29 @@ BurstBuffer ReadBurstBuffer(const Host& host) {
                      ReadFlag(host, "wide_striping")};
   if (buffer.wide_striping && host.get_property("flops_per_byte") != nullptr) {
     buffer.flops_per_byte = ReadWithUnit(host, "flops_per_byte", xbt_parse_get_speed);
-    if (!(buffer.flops_per_byte >= 0)) Refuse(host, "flops_per_byte", "an amount such as 2f");
+    if (!(buffer.flops_per_byte >= 0))
+      RefuseProperty(host, "flops_per_byte", "an amount such as 2f");
   }
   return buffer;
 }
 
 }  // namespace
 
+void RefuseProperty(const Host& host, const char* key, std::string_view expected) {
+  const char* value = host.get_property(key);
+  throw std::invalid_argument(
+      fmt::format("host \"{}\", property \"{}\": expected {}, found {}", host.get_name(), key,
+                  expected, value != nullptr ? fmt::format("\"{}\"", value) : "nothing"));
+}
+
 HostRole ReadRole(const Host& host) {
+  if (const char* text = host.get_property("role")) {
+    const std::string role = absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+    if (role == "master") return HostRole::kBatchSystem;
+    if (role == "storage") return HostRole::kFileServer;
+  } else if (host.get_name() == "master_host") {
+    return HostRole::kBatchSystem;
+  }
   if (ReadFlag(host, "batch_system")) return HostRole::kBatchSystem;
   return ReadFlag(host, "pfs_host") ? HostRole::kFileServer : HostRole::kNode;
 }
@@ -95,11 +107,15 @@ HostKind ReadHostKind(const Host& host, const std::vector<HostId>& file_servers,
   HostKind kind;
   kind.flops_per_second = host.get_speed();
   kind.cores = host.get_core_count();
+  kind.power = ReadPowerProfile(host);
+  // Work is measured at this speed, so it cannot be that of a sleep.
+  if (const auto state = kind.power.WorkingState())
+    kind.flops_per_second = kind.power.states[*state].flops_per_second;
   ReadGpus(host, kind);
   if (ReadFlag(host, "node_local_bb")) kind.burst_buffer = ReadBurstBuffer(host);
   for (const std::string& name : ReadTargetNames(host)) {
     const std::optional<HostId> target = find_host(name);
-    if (!target) Refuse(host, "pfs_targets", "names of the platform's hosts");
+    if (!target) RefuseProperty(host, "pfs_targets", "names of the platform's hosts");
     kind.file_servers.push_back(*target);
   }
   if (kind.file_servers.empty()) kind.file_servers = file_servers;

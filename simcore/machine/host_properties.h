@@ -12,8 +12,11 @@ class Host;
 
 namespace batchloop {
 
-// Reading the <prop> tags that ElastiSim defines for a host. These throw std::invalid_argument, as
-// SimGrid does, so call them under GuardSimGrid.
+// Reading the <prop> tags that ElastiSim and Batsim define for a host. These throw
+// std::invalid_argument, as SimGrid does, so call them under GuardSimGrid.
+
+[[noreturn]] void RefuseProperty(const simgrid::s4u::Host& host, const char* key,
+                                 std::string_view expected);
 
 enum class HostRole : uint8_t { kNode, kFileServer, kBatchSystem };
 

@@ -19,20 +19,57 @@ constexpr uint64_t kSelfRoute = uint64_t{1} << 63;
 Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
   info_.num_nodes = parts_.num_nodes;
   info_.file_system_capacity = parts_.file_system_capacity;
-  std::map<std::tuple<double, uint32_t, uint32_t, bool>, size_t> group_of_hardware;
+  info_.switches = parts_.switches;
+  std::map<std::tuple<double, uint32_t, uint32_t, bool, uint32_t>, std::vector<size_t>> alike;
   ForEachRun({0, parts_.num_nodes}, [&](NodeRange range, const HostRun& run) {
     const HostKind& kind = KindOf(run);
     const bool disk = kind.burst_buffer.has_value();
-    const auto [entry, added] = group_of_hardware.try_emplace(
-        {kind.flops_per_second, kind.cores, kind.gpus, disk}, info_.groups.size());
-    if (added) info_.groups.push_back({{}, kind.flops_per_second, kind.cores, kind.gpus, disk});
-    info_.groups[entry->second].nodes.Add(NodeSet(range));
+    std::vector<size_t>& groups =
+        alike[{kind.flops_per_second, kind.cores, kind.gpus, disk, kind.nodes_per_host}];
+    auto group = std::find_if(groups.begin(), groups.end(), [&](size_t index) {
+      return info_.groups[index].power == kind.power;
+    });
+    if (group == groups.end()) {
+      group = groups.insert(group, info_.groups.size());
+      info_.groups.push_back({{},
+                              kind.flops_per_second,
+                              kind.cores,
+                              kind.gpus,
+                              disk,
+                              kind.power,
+                              kind.nodes_per_host});
+    }
+    info_.groups[*group].nodes.Add(NodeSet(range));
   });
+  for (const NodeGroup& group : info_.groups) {
+    for (const PowerState& state : group.power.states) {
+      has_power_ = true;
+      scales_speed_ |=
+          state.role == PowerRole::kComputing && state.flops_per_second != group.flops_per_second;
+    }
+  }
+}
+
+NodeSet CoresOf(const NodeSet& hosts, const std::vector<uint32_t>& host_ends) {
+  NodeList cores;
+  for (const NodeRange range : hosts.ranges())
+    cores.Append(
+        NodeRange{range.begin > 0 ? host_ends[range.begin - 1] : 0, host_ends[range.end - 1]});
+  return NodeSet(cores);
+}
+
+std::optional<HostId> Machine::FindStorage(const std::string& name) const {
+  const auto found =
+      parts_.storage.size() == 1 ? parts_.storage.begin() : parts_.storage.find(name);
+  return found != parts_.storage.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::string Machine::NameOf(ResourceId resource) const {
   if (parts_.node_names.empty()) return fmt::format("node{}", Raw(resource));
-  return parts_.node_names[Raw(resource)];
+  if (parts_.host_ends.empty()) return parts_.node_names[Raw(resource)];
+  const size_t host = FindRun(Raw(resource)) - parts_.runs.data();
+  return fmt::format("{}/{}", parts_.node_names[host],
+                     Raw(resource) - (host > 0 ? parts_.host_ends[host - 1] : 0));
 }
 
 const HostRun* Machine::FindRun(uint32_t host) const {

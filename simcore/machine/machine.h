@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ struct HostKind {
   std::optional<BurstBuffer> burst_buffer;
   std::vector<HostId> file_servers;
   std::vector<OwnLink> own_links;
+  PowerProfile power;
+  uint32_t nodes_per_host = 1;  // as in NodeGroup
 
   bool operator==(const HostKind&) const = default;
 };
@@ -55,7 +58,14 @@ struct MachineParts {
   FileSystemRates file_system_capacity;
   std::string first_trace;  // where the machine varies with time, or empty
   std::shared_ptr<Network> network;
+  std::map<std::string, HostId> storage;  // the file servers, by name
+  std::vector<NodeSet> switches;
+  // Only where the nodes are cores: for each host, the id after its last. `node_names` are the
+  // hosts'.
+  std::vector<uint32_t> host_ends;
 };
+
+NodeSet CoresOf(const NodeSet& hosts, const std::vector<uint32_t>& host_ends);
 
 // Hosts and the routes between them. Simulations share it, from one thread at a time: it fills a
 // cache of routes as they are asked for.
@@ -70,6 +80,23 @@ class Machine {
   const MachineInfo& info() const { return info_; }
   const std::vector<HostKind>& kinds() const { return parts_.kinds; }
   Network& network() const { return *parts_.network; }
+
+  const MachineParts& parts() const { return parts_; }
+
+  bool has_power() const { return has_power_; }
+  // Whether a power state can change a node's speed.
+  bool scales_speed() const { return scales_speed_; }
+
+  // These differ from nodes only where the nodes are cores.
+  uint32_t num_hosts() const {
+    return parts_.host_ends.empty() ? num_nodes() : parts_.host_ends.size();
+  }
+  NodeSet NodesOfHosts(const NodeSet& hosts) const {
+    return parts_.host_ends.empty() ? hosts : CoresOf(hosts, parts_.host_ends);
+  }
+
+  // Where there is only one storage host, it goes by any name.
+  std::optional<HostId> FindStorage(const std::string& name) const;
 
   static HostId HostOf(ResourceId resource) { return HostId{Raw(resource)}; }
   std::string NameOf(ResourceId resource) const;
@@ -95,6 +122,8 @@ class Machine {
 
   MachineParts parts_;
   MachineInfo info_;
+  bool has_power_ = false;
+  bool scales_speed_ = false;
   mutable absl::flat_hash_map<uint64_t, Route> routes_;
 };
 

@@ -53,6 +53,7 @@ class Survey {
     network_ = std::make_shared<SimGridNetwork>(spec_.file, std::move(placed), std::move(roles));
     parts_.network = network_;
     for (uint32_t id = 0; id < hosts_.size(); ++id) AddToRuns(id);
+    FindSwitches();
     return std::move(parts_);
   }
 
@@ -68,7 +69,8 @@ class Survey {
         [](const s4u::Host* host) { return ReadRole(*host) == HostRole::kNode; });
     parts_.num_nodes = others - hosts_.begin();
     if (parts_.num_nodes == 0) {
-      throw std::invalid_argument("expected a host that is neither batch_system nor pfs_host");
+      throw std::invalid_argument(
+          "expected a host that runs jobs, besides those for the batch system and for storage");
     }
     ids_.reserve(hosts_.size());
     for (uint32_t id = 0; id < hosts_.size(); ++id) {
@@ -77,6 +79,7 @@ class Survey {
         parts_.node_names.push_back(hosts_[id]->get_name());
       } else if (ReadRole(*hosts_[id]) == HostRole::kFileServer) {
         file_servers_.push_back(HostId{id});
+        parts_.storage[hosts_[id]->get_name()] = HostId{id};
       }
     }
   }
@@ -99,6 +102,22 @@ class Survey {
       cluster.spec = spec->second;
       cluster.hosts.resize(std::max<size_t>(cluster.hosts.size(), PositionOf(id) + 1));
       cluster.hosts[PositionOf(id)] = host;
+    }
+  }
+
+  void FindSwitches() {
+    absl::flat_hash_map<std::string, uint32_t> widths;
+    for (const ClusterSpec& cluster : spec_.clusters)
+      widths[cluster.zone] = cluster.hosts_per_switch;
+    absl::flat_hash_map<std::pair<const s4u::NetZone*, uint32_t>, size_t> switches;
+    for (uint32_t id = 0; id < parts_.num_nodes; ++id) {
+      const s4u::NetZone* zone = hosts_[id]->get_englobing_zone();
+      const auto width = widths.find(zone->get_name());
+      if (width == widths.end() || width->second < 2) continue;
+      const auto [entry, added] =
+          switches.try_emplace({zone, PositionOf(id) / width->second}, switches.size());
+      if (added) parts_.switches.emplace_back();
+      parts_.switches[entry->second].Add(NodeSet(NodeRange{id, id + 1}));
     }
   }
 

@@ -22,6 +22,7 @@ struct Traffic {
   TrafficPattern pattern = TrafficPattern::kAllToAll;
   Formula bytes;
   std::vector<double> matrix;  // for TrafficPattern::kMatrix; a row is a sender
+  bool to_self = false;        // the matrix counts even for a single rank
 };
 
 struct DelayTask {
@@ -46,6 +47,14 @@ struct IoTask {
   Amount bytes;
 };
 
+// One activity between all ranks and a storage host, or from one such host to another.
+struct TransferTask {
+  std::string storage;
+  std::string destination;  // if not empty, it takes the place of the ranks
+  Formula read_bytes;       // for each rank
+  Formula write_bytes;
+};
+
 struct Task;
 
 struct SequenceTask {
@@ -57,7 +66,7 @@ struct Task {
   std::string origin;  // file and JSON path, for messages
   Formula iterations{1};
   bool synchronized = false;
-  std::variant<DelayTask, ComputeTask, IoTask, SequenceTask> body;
+  std::variant<DelayTask, ComputeTask, IoTask, TransferTask, SequenceTask> body;
 };
 
 struct Phase {
@@ -67,6 +76,7 @@ struct Phase {
   bool barrier = true;
   std::optional<Formula> evolving_request;
   std::vector<Task> tasks;
+  bool checkpoint = false;  // a requeued job goes on after the last iteration that it finished
 };
 
 // What the tasks of an application use, taken together.
@@ -91,6 +101,7 @@ struct Application {
   std::optional<Phase> on_expansion;
   std::vector<Phase> phases;
   ApplicationTraits traits;  // TraitsOf(*this)
+  std::string json;          // what it was read from
 };
 
 ApplicationTraits TraitsOf(const Application& application);

@@ -84,14 +84,20 @@ struct TakeTime {
   bool operator==(const TakeTime&) const = default;
 };
 
+struct SetPowerState {
+  NodeList nodes;
+  uint32_t state = 0;
+  bool operator==(const SetPowerState&) const = default;
+};
+
 using Decision = std::variant<StartJob, ResizeJob, AnswerRequest, KillJob, RejectJob, RequeueJob,
-                              SetArguments, WakeAt, Subscribe, SubmitJob, TakeTime>;
+                              SetArguments, WakeAt, Subscribe, SubmitJob, TakeTime, SetPowerState>;
 
 // The protocol's name for the decision.
 inline std::string_view NameOf(const Decision& decision) {
-  static constexpr std::string_view kNames[] = {"start",     "resize",  "answer_request", "kill",
-                                                "reject",    "requeue", "set_arguments",  "wake_at",
-                                                "subscribe", "submit",  "take_time"};
+  static constexpr std::string_view kNames[] = {
+      "start",         "resize",  "answer_request", "kill",   "reject",    "requeue",
+      "set_arguments", "wake_at", "subscribe",      "submit", "take_time", "set_power_state"};
   static_assert(std::size(kNames) == std::variant_size_v<Decision>);
   return kNames[decision.index()];
 }

@@ -6,6 +6,7 @@
 
 #include "simcore/model/job.h"
 #include "simcore/model/node_set.h"
+#include "simcore/model/outage.h"
 
 namespace batchloop {
 
@@ -36,7 +37,7 @@ struct JobStarted {
 struct ResizeRequested {
   JobIndex job{};
   uint32_t num_nodes = 0;
-
+  double progress = 0;
   bool operator==(const ResizeRequested&) const = default;
 };
 
@@ -44,6 +45,7 @@ struct ResizeRequested {
 struct SchedulingPoint {
   JobIndex job{};
 
+  double progress = 0;  // the part of its phases' iterations that it has done
   bool operator==(const SchedulingPoint&) const = default;
 };
 
@@ -51,9 +53,31 @@ struct JobSubmitted {
   JobIndex job{};
   std::shared_ptr<const JobRequest> request;
 
+  bool held = false;  // by its dependencies, until a JobQueued
   bool operator==(const JobSubmitted& other) const {
-    return job == other.job && *request == *other.request;
+    return job == other.job && *request == *other.request && held == other.held;
   }
+};
+
+// The job can be started: its dependencies have ended, or an outage has taken its nodes.
+struct JobQueued {
+  JobIndex job{};
+  bool requeued = false;
+  double progress = 0;  // at its last checkpoint
+  bool operator==(const JobQueued&) const = default;
+};
+
+struct NodesChanged {
+  NodeSet nodes;
+  Availability availability = Availability::kUp;
+  bool operator==(const NodesChanged&) const = default;
+};
+
+// The nodes have fallen asleep or woken.
+struct PowerChanged {
+  NodeSet nodes;
+  uint32_t state = 0;
+  bool operator==(const PowerChanged&) const = default;
 };
 
 struct WakeUp {
@@ -65,7 +89,7 @@ struct WakeUp {
 struct Event {
   double time = 0;
   std::variant<JobEnded, JobResized, JobStarted, ResizeRequested, SchedulingPoint, JobSubmitted,
-               WakeUp>
+               WakeUp, JobQueued, NodesChanged, PowerChanged>
       what;
   // Whether this event ended the step. The others only keep the scheduler's picture whole.
   bool trigger = false;

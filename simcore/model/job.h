@@ -68,7 +68,16 @@ struct JobRequest {
   Named<double> arguments;
   Named<std::string> text_arguments;
   Named<std::string> attributes;
+  uint32_t preferred_nodes = 0;  // 0 for no preference
+  double estimate = kNever;      // of its run time; unlike a walltime, it ends nothing
+  double priority = 0;           // the higher, the more urgent
+  std::string user;
+  std::string account;
+  std::string partition;
+  std::vector<std::string> dependencies;  // the ids of the jobs that must end first
 
+  // What to plan with.
+  double ExpectedSeconds() const { return std::min(walltime, estimate); }
   bool operator==(const JobRequest&) const = default;
 };
 
@@ -81,6 +90,12 @@ struct Job {
   Named<Formula> formula_arguments;
   // Where in the workload's list the job stood, for messages.
   uint32_t position = 0;
+  bool busy = false;   // without an application: it keeps its nodes' cores busy
+  bool fails = false;  // it runs to its end, and then counts as failed
+  // As a log tells them; negative where it does not.
+  double recorded_wait = -1;
+  int32_t recorded_hosts = -1;
+  int32_t recorded_gpus = -1;
 };
 
 enum class JobOutcome : uint8_t {
@@ -88,7 +103,7 @@ enum class JobOutcome : uint8_t {
   kWalltimeReached,
   kKilled,
   kRejected,
-  kFailed,  // a host or link that it used went off
+  kFailed,  // by its own account, or through a failure of the machine
 };
 
 }  // namespace batchloop

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// Input past one of these is refused. docs/inputs.md lists them.
+// Input past one of these is refused. docs/running.md lists them.
 namespace batchloop::limits {
 
 inline constexpr uint32_t kNodes = 10'000'000;

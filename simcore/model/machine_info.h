@@ -1,11 +1,42 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "simcore/model/node_set.h"
 
 namespace batchloop {
+
+enum class PowerRole : uint8_t { kComputing, kSleep, kTransition };
+
+struct PowerState {
+  PowerRole role = PowerRole::kComputing;
+  double flops_per_second = 0;  // of one core; a transition lasts as long as one flop
+  double idle_watts = 0;
+  double least_busy_watts = 0;  // under the slightest load
+  double full_watts = 0;
+  // For a sleep state: the transitions to and from it.
+  uint32_t going_off = 0;
+  uint32_t going_on = 0;
+
+  // `load` is from 0 to 1.
+  double WattsAt(double load) const {
+    return load > 0 ? least_busy_watts + load * (full_watts - least_busy_watts) : idle_watts;
+  }
+  bool operator==(const PowerState&) const = default;
+};
+
+struct PowerProfile {
+  std::vector<PowerState> states;  // empty if the platform tells nothing of power
+  uint32_t initial_state = 0;
+  double off_watts = 0;
+
+  // The initial state, or if that is a sleep, the first that computes.
+  std::optional<uint32_t> WorkingState() const;
+  std::optional<uint32_t> First(PowerRole role) const;
+  bool operator==(const PowerProfile&) const = default;
+};
 
 // Nodes with the same hardware.
 struct NodeGroup {
@@ -14,14 +45,20 @@ struct NodeGroup {
   uint32_t cores = 1;
   uint32_t gpus = 0;
   bool burst_buffer = false;
+  PowerProfile power;
+  // Where cores are allocated, each "node" is a core, and so many in a row make up a host.
+  uint32_t nodes_per_host = 1;
 
+  // Those of its nodes that make up whole hosts within `part`.
+  NodeSet WholeHostsIn(const NodeSet& part) const;
+  // All its nodes on the hosts that `part` touches.
+  NodeSet HostsAround(const NodeSet& part) const;
   bool operator==(const NodeGroup&) const = default;
 };
 
 struct FileSystemRates {
   double read_bytes_per_second = 0;
   double write_bytes_per_second = 0;
-
   bool operator==(const FileSystemRates&) const = default;
 };
 
@@ -30,7 +67,7 @@ struct MachineInfo {
   uint32_t num_nodes = 0;
   std::vector<NodeGroup> groups;
   FileSystemRates file_system_capacity;
-
+  std::vector<NodeSet> switches;  // the nodes on each edge switch, where the platform tells
   bool operator==(const MachineInfo&) const = default;
 };
 

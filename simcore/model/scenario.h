@@ -9,6 +9,7 @@
 #include "simcore/model/events.h"
 #include "simcore/model/job.h"
 #include "simcore/model/limits.h"
+#include "simcore/model/outage.h"
 
 namespace batchloop {
 
@@ -28,6 +29,42 @@ struct Episode {
   bool operator==(const Episode&) const = default;
 };
 
+struct MachineOptions {
+  // For each node of a flat machine.
+  uint32_t cores = 0;  // 0 for one
+  uint32_t gpus = 0;
+  bool by_core = false;  // resource ids count cores
+  bool operator==(const MachineOptions&) const = default;
+};
+
+struct FailureOptions {
+  std::string outages;              // a file that lists them
+  double mean_seconds_between = 0;  // the random failures of one host; 0 for none
+  double mean_repair_seconds = 3600;
+  uint32_t most_requeues = 10;    // a job that is hit once more fails
+  double checkpoint_seconds = 0;  // for jobs without an application; 0 for none
+  bool operator==(const FailureOptions&) const = default;
+};
+
+enum class Generator : uint8_t { kNone, kLublin, kDeepLearning };
+
+// docs/workloads.md describes these. They apply in this order.
+struct WorkloadOptions {
+  std::string columns;  // of a sacct export without a header
+  Generator generator = Generator::kNone;
+  uint32_t generated_jobs = 1000;
+  // Seconds since the first submission.
+  double from = 0;
+  double to = kNever;
+  double load_factor = 1;
+  // Shares of the jobs that have no application.
+  double moldable = 0;
+  double malleable = 0;
+  double evolving = 0;
+  bool exact_estimates = false;
+  bool operator==(const WorkloadOptions&) const = default;
+};
+
 // What to simulate, as a user states it. Files are named as the input source knows them.
 struct ScenarioSpec {
   std::string config;    // an ElastiSim configuration
@@ -42,6 +79,9 @@ struct ScenarioSpec {
   // Formula variables that no job defines, because the scheduler will.
   std::vector<std::string> runtime_arguments;
   bool round_arguments = false;  // to six decimals, as ElastiSim does
+  MachineOptions machine;
+  FailureOptions failures;
+  WorkloadOptions shaping;
 
   bool operator==(const ScenarioSpec&) const = default;
 };
@@ -70,6 +110,7 @@ struct Workload {
   std::vector<Job> jobs;  // in the order of submission
   std::vector<SkippedRows> skipped;
   uint32_t machine_size = 0;  // as a log's header gives it, or 0
+  bool counts_cpus = false;   // a log: its sizes are not yet nodes
 };
 
 inline constexpr const char* kJobsFile = "jobs.csv";
@@ -111,6 +152,8 @@ struct Scenario {
   std::vector<std::string> runtime_arguments;
   bool round_arguments = false;
   Limits limits;
+  FailureOptions failures;
+  std::vector<Outage> outages;  // in the order of their starts
 };
 
 }  // namespace batchloop

@@ -11,10 +11,13 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
+  // Why it cannot run on this machine, if it cannot.
+  virtual absl::Status Suits(const SimulationInfo& /*info*/) const { return absl::OkStatus(); }
+
   // Called once, before the first step. Appends that step's decisions.
   virtual void Begin(const SimulationInfo& info, std::vector<Decision>& decisions) = 0;
 
-  // Called with each reply. Appends the next step's decisions.
+  // Called with each reply. Fills the empty list with the next step's decisions.
   virtual void Decide(const StepReply& reply, std::vector<Decision>& decisions) = 0;
 };
 

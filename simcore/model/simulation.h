@@ -23,6 +23,8 @@ struct SimulationInfo {
   Subscriptions subscriptions;
   bool allow_oversubscription = false;
   std::vector<std::string> warnings;  // about the inputs
+  std::vector<Outage> maintenance;
+  uint64_t seed = 0;
 
   bool operator==(const SimulationInfo&) const = default;
 };
@@ -44,6 +46,7 @@ struct Counts {
   uint32_t free_nodes = 0;
   uint32_t allocated_nodes = 0;
   uint32_t reserved_nodes = 0;
+  uint32_t offline_nodes = 0;  // none of those: down, drained or not computing
 
   uint64_t ended() const { return completed + killed + rejected + failed; }
   uint64_t& OfOutcome(JobOutcome outcome) {
@@ -81,7 +84,8 @@ struct LiveJob {
   bool stopped = false;    // at a scheduling point or a request
   uint32_t requested_nodes = 0;
   Named<double> runtime_arguments;
-
+  bool held = false;
+  double progress = 0;
   bool operator==(const LiveJob&) const = default;
 };
 
@@ -92,7 +96,10 @@ struct SimulationState {
   std::vector<LiveJob> jobs;
   NodeSet free_nodes;
   Subscriptions subscriptions;
-
+  NodeSet down_nodes;
+  NodeSet drained_nodes;
+  std::vector<PowerChanged> power_states;
+  std::optional<double> energy_joules;  // up to now
   bool operator==(const SimulationState&) const = default;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "simcore/model/scenario.h"
@@ -23,6 +24,13 @@ struct Summary {
   double mean_bounded_slowdown = 0;
   double utilization = 0;
   uint64_t reconfigurations = 0;
+  uint64_t requeues = 0;
+  // With power data.
+  std::optional<double> energy_joules;
+  std::optional<double> idle_energy_joules;
+  std::optional<double> peak_watts;
+  // If the log has them.
+  std::optional<double> mean_recorded_waiting_time;
 
   bool operator==(const Summary&) const = default;
 };

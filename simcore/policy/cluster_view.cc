@@ -1,14 +1,23 @@
+// How a ClusterView follows the events. Its actions are in cluster_actions.cc.
 #include "simcore/policy/cluster_view.h"
 
 #include <algorithm>
 
+#include "simcore/model/overloaded.h"
+
 namespace batchloop {
 
-ClusterView::ClusterView(const MachineInfo& machine) : free_(NodeRange{0, machine.num_nodes}) {
-  for (const NodeGroup& group : machine.groups) nodes_by_gpus_[group.gpus];
+ClusterView::ClusterView(const SimulationInfo& info, const ViewOptions& options,
+                         std::vector<Decision>& decisions)
+    : choice_(options.placement, info.machine, info.seed),
+      power_(options.power, info.machine, decisions),
+      maintenance_(info.maintenance),
+      free_(power_.allowed()),
+      parked_(NodeSet(NodeRange{0, info.machine.num_nodes}).Without(free_)) {
+  for (const NodeGroup& group : info.machine.groups) nodes_by_gpus_[group.gpus];
   for (auto& [gpus, nodes] : nodes_by_gpus_) {
-    for (const NodeGroup& group : machine.groups) {
-      if (group.gpus >= gpus) nodes.Add(group.nodes);
+    for (const NodeGroup& group : info.machine.groups) {
+      if (group.gpus >= gpus) nodes.Add(group.nodes.Intersection(free_));
     }
   }
   nodes_by_gpus_[UINT32_MAX];
@@ -17,92 +26,113 @@ ClusterView::ClusterView(const MachineInfo& machine) : free_(NodeRange{0, machin
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {
   now_ = reply.time;
   decisions_ = &decisions;
-  for (const Event& event : reply.events) {
-    if (const auto* submitted = std::get_if<JobSubmitted>(&event.what)) OnSubmitted(*submitted);
-    if (const auto* ended = std::get_if<JobEnded>(&event.what)) OnEnded(ended->job);
+  std::erase_if(maintenance_, [this](const Outage& window) { return window.end <= now_; });
+  for (const Event& event : reply.events) Handle(event);
+  const std::vector<uint32_t>& lapsed = reply.lapsed_decisions;
+  for (auto action = actions_.rbegin(); action != actions_.rend() && !lapsed.empty(); ++action) {
+    if (std::binary_search(lapsed.begin(), lapsed.end(), action->decision)) Undo(*action);
   }
+  actions_.clear();
+}
+
+void ClusterView::Finish() {
+  if (!power_.shuts_down()) return;
+  NodeSet idle = free_;
+  idle.Add(parked_);
+  power_.ShutDownIdle(now_, idle.Without(Leaving()), *decisions_);
+}
+
+void ClusterView::Handle(const Event& event) {
+  std::visit(Overloaded{[this](const JobSubmitted& submitted) { OnSubmitted(submitted); },
+                        [this](const NodesChanged& change) { OnNodesChanged(change); },
+                        [this](const JobEnded& ended) {
+                          Vacate(ended.job);
+                          jobs_[Raw(ended.job)] = {};
+                        },
+                        [this](const JobQueued& queued) {
+                          Job& job = jobs_[Raw(queued.job)];
+                          if (!job.request) return;  // it has been rejected
+                          Vacate(queued.job);
+                          job.seconds = job.request->ExpectedSeconds();
+                          if (job.seconds != kNever) job.seconds *= 1 - queued.progress;
+                          Enqueue(queued.job);
+                        },
+                        [&](const JobStarted& started) {
+                          if (job(started.job).nodes.empty()) return;
+                          held_.erase(started.job);
+                          SetLimit(started.job, event.time + job(started.job).seconds);
+                        },
+                        [this](const JobResized& resized) {
+                          if (resized.nodes == job(resized.job).nodes) {
+                            held_.erase(resized.job);
+                          } else if (!job(resized.job).nodes.empty()) {
+                            held_[resized.job] = NodeSet(resized.nodes);
+                          }
+                        },
+                        [](const auto& /*other*/) {}},
+             event.what);
 }
 
 void ClusterView::OnSubmitted(const JobSubmitted& submitted) {
   const JobRequest& request = *submitted.request;
   jobs_.resize(Raw(submitted.job) + 1);
-  jobs_.back().request = submitted.request;
   if (request.nodes.min > NodesWith(request.gpus_per_node.min).size()) {
     decisions_->emplace_back(RejectJob{submitted.job});
+    return;
+  }
+  jobs_.back().request = submitted.request;
+  jobs_.back().seconds = request.ExpectedSeconds();
+  if (!submitted.held) Enqueue(submitted.job);
+}
+
+void ClusterView::OnNodesChanged(const NodesChanged& change) {
+  if (change.availability == Availability::kUp) {
+    out_of_service_.Remove(change.nodes);
+    const NodeSet back = parked_.Intersection(change.nodes).Intersection(power_.allowed());
+    parked_.Remove(back);
+    free_.Add(back);
   } else {
-    queue_.Add(submitted.job, {request.nodes.min, request.walltime});
+    out_of_service_.Add(change.nodes);
+    parked_.Add(free_.Intersection(change.nodes));
+    free_.Remove(change.nodes);
   }
 }
 
-void ClusterView::OnEnded(JobIndex index) {
+void ClusterView::Enqueue(JobIndex index) {
+  queue_.Add(index, {job(index).request->nodes.min, job(index).seconds});
+}
+
+void ClusterView::Vacate(JobIndex index) {
   Job& job = jobs_[Raw(index)];
-  if (job.nodes.empty()) {
-    queue_.Remove(index);
-  } else {
-    free_.Add(NodeSet(job.nodes));
-    running_.erase({job.limit, index});
+  if (job.nodes.empty()) return queue_.Remove(index);
+  Release(NodeSet(std::exchange(job.nodes, {})));
+  running_.erase({job.limit, index});
+  held_.erase(index);
+}
+
+void ClusterView::Release(const NodeSet& nodes) {
+  if (out_of_service_.empty()) return free_.Add(nodes);
+  free_.Add(nodes.Without(out_of_service_));
+  parked_.Add(nodes.Intersection(out_of_service_));
+}
+
+void ClusterView::Undo(const Action& action) {
+  Job& job = jobs_[Raw(action.job)];
+  if (job.nodes.empty()) return;  // an event has overtaken it
+  if (action.nodes_before.empty()) {
+    Vacate(action.job);
+    return Enqueue(action.job);
   }
-  job = {};
+  Release(NodeSet(std::exchange(job.nodes, action.nodes_before)));
+  free_.Remove(NodeSet(job.nodes));
+  parked_.Remove(NodeSet(job.nodes));
+  running_[{job.limit, action.job}] = job.nodes.size();
 }
 
-const NodeSet& ClusterView::NodesWith(uint32_t gpus) const {
-  return nodes_by_gpus_.lower_bound(gpus)->second;
-}
-
-uint32_t ClusterView::FreeNodes(uint32_t gpus) const {
-  if (gpus <= nodes_by_gpus_.begin()->first) return free_.size();
-  return free_.Intersection(NodesWith(gpus)).size();
-}
-
-uint32_t ClusterView::NodesOf(JobIndex index, uint32_t gpus) const {
-  return NodeSet(job(index).nodes).Intersection(NodesWith(gpus)).size();
-}
-
-NodeList ClusterView::TakeLowest(uint32_t count, uint32_t gpus) {
-  NodeList nodes = gpus <= nodes_by_gpus_.begin()->first
-                       ? free_.Lowest(count)
-                       : free_.Intersection(NodesWith(gpus)).Lowest(count);
-  free_.Remove(NodeSet(nodes));
-  return nodes;
-}
-
-void ClusterView::Start(JobIndex index, uint32_t num_nodes) {
+void ClusterView::SetLimit(JobIndex index, double limit) {
   Job& job = jobs_[Raw(index)];
-  const CountRange gpus = job.request->gpus_per_node;
-  job.nodes = TakeLowest(num_nodes, gpus.min);
-  job.gpus_per_node = gpus.min;
-  if (gpus.max > gpus.min) {
-    const NodeSet taken(job.nodes);
-    for (const auto& [count, nodes] : nodes_by_gpus_) {
-      if (nodes.Contains(taken)) job.gpus_per_node = std::min(count, gpus.max);
-    }
-  }
-  job.limit = now_ + job.request->walltime;
-  running_[{job.limit, index}] = num_nodes;
-  queue_.Remove(index);
-  decisions_->emplace_back(StartJob{index, job.nodes, job.gpus_per_node});
-}
-
-void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {
-  Job& job = jobs_[Raw(index)];
-  if (num_nodes >= job.nodes.size()) {
-    job.nodes.Append(TakeLowest(num_nodes - job.nodes.size(), job.gpus_per_node));
-  } else {
-    const NodeSet before(job.nodes);
-    job.nodes = job.nodes.Prefix(num_nodes);
-    free_.Add(before.Without(NodeSet(job.nodes)));
-  }
-  running_[{job.limit, index}] = num_nodes;
-}
-
-void ClusterView::Resize(JobIndex index, uint32_t num_nodes) {
-  SetSize(index, num_nodes);
-  decisions_->emplace_back(ResizeJob{index, job(index).nodes});
-}
-
-void ClusterView::Grant(const ResizeRequested& request) {
-  SetSize(request.job, request.num_nodes);
-  decisions_->emplace_back(AnswerRequest{request.job, job(request.job).nodes});
+  running_.erase({std::exchange(job.limit, limit), index});
+  running_[{limit, index}] = job.nodes.size();
 }
 
 }  // namespace batchloop

@@ -1,63 +1,114 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "simcore/model/simulation.h"
 #include "simcore/policy/job_queue.h"
+#include "simcore/policy/node_choice.h"
+#include "simcore/policy/power_manager.h"
 
 namespace batchloop {
 
+// What any policy can be combined with.
+struct ViewOptions {
+  PlacementRule placement = PlacementRule::kLowest;
+  PowerOptions power;
+};
+
 // A policy's picture of the simulation, kept up from the events. Each action changes the picture
-// and adds the decision that brings it about. Actions give out the lowest free ids.
+// and adds the decisions that bring it about.
 class ClusterView {
  public:
   struct Job {
     std::shared_ptr<const JobRequest> request;  // null once it has ended
-    NodeList nodes;                             // empty while it waits
+    NodeList nodes;                             // as promised; empty while it waits
     uint32_t gpus_per_node = 0;
-    double limit = kNever;  // when it reaches its walltime
+    double seconds = kNever;  // to expect, less what a checkpoint has saved
+    double limit = kNever;    // when those are over
   };
 
-  explicit ClusterView(const MachineInfo& machine);
+  // Adds the first step's decisions.
+  ClusterView(const SimulationInfo& info, const ViewOptions& options,
+              std::vector<Decision>& decisions);
 
-  // Takes in a reply, and rejects the new jobs that can never fit. Until the next call, actions add
-  // to `decisions`.
+  // Takes in a reply, and rejects the new jobs that can never fit. Until Finish(), actions add to
+  // `decisions`.
   void Update(const StepReply& reply, std::vector<Decision>& decisions);
+  void Finish();
 
   double now() const { return now_; }
   const Job& job(JobIndex index) const { return jobs_[Raw(index)]; }
   const JobQueue& queue() const { return queue_; }
   // The number of nodes of each running job, by its limit.
   const absl::btree_map<std::pair<double, JobIndex>, uint32_t>& running() const { return running_; }
+  // Now or to come, in the order of their starts.
+  const std::vector<Outage>& maintenance() const { return maintenance_; }
+  // The nodes with at least `gpus` GPUs, whatever their state.
+  const NodeSet& NodesWith(uint32_t gpus) const { return nodes_by_gpus_.lower_bound(gpus)->second; }
+  const NodeSet& out_of_service() const { return out_of_service_; }
 
-  // These count only nodes with at least `gpus` GPUs.
+  // These count only nodes in service with at least `gpus` GPUs.
   uint32_t FreeNodes(uint32_t gpus = 0) const;
   uint32_t NodesOf(JobIndex index, uint32_t gpus) const;
+  // The free nodes that a waiting job could start on now. It must end before their maintenance.
+  uint32_t FreeFor(JobIndex index) const;
+  // Whether it would fit if no other job ran.
+  bool HasNodesFor(JobIndex index) const;
+  // The nodes that a running job could gain.
+  uint32_t RoomToGrow(JobIndex index) const;
 
   // The job gets as many GPUs as it can use and all those nodes have.
   void Start(JobIndex index, uint32_t num_nodes);
-  // Of a stopped job. The last ranks leave, and new ones follow the old.
+  // The last ranks leave, and new ones follow the old. These two are for a stopped job.
   void Resize(JobIndex index, uint32_t num_nodes);
   void Grant(const ResizeRequested& request);
+  // It takes effect at the job's next scheduling point.
+  void ResizeAhead(JobIndex index, uint32_t num_nodes);
+  void WakeAfter(double seconds);
 
  private:
-  const NodeSet& NodesWith(uint32_t gpus) const;
-  NodeList TakeLowest(uint32_t count, uint32_t gpus);
-  void SetSize(JobIndex index, uint32_t num_nodes);
-  void OnSubmitted(const JobSubmitted& submitted);
-  void OnEnded(JobIndex index);
+  // An action of the last step, in case it lapses.
+  struct Action {
+    size_t decision = 0;
+    JobIndex job{};
+    NodeList nodes_before;
+  };
 
+  void Handle(const Event& event);
+  void OnSubmitted(const JobSubmitted& submitted);
+  void OnNodesChanged(const NodesChanged& change);
+  void Enqueue(JobIndex index);
+  void Vacate(JobIndex index);
+  void Release(const NodeSet& nodes);
+  void Undo(const Action& action);
+  void SetLimit(JobIndex index, double limit);
+
+  NodeSet SafeUntil(double until, NodeSet nodes) const;
+  NodeSet Candidates(uint32_t gpus, double until) const;
+  NodeSet Leaving() const;
+  NodeSet CandidatesToGrow(JobIndex index) const;
+  NodeList Take(const NodeSet& candidates, uint32_t count);
+  void SetSize(JobIndex index, uint32_t num_nodes);
+
+  NodeChoice choice_;
+  PowerManager power_;
   // For each count of GPUs in the machine, the nodes with at least that many.
   absl::btree_map<uint32_t, NodeSet> nodes_by_gpus_;
-  NodeSet free_;
+  std::vector<Outage> maintenance_;
+  NodeSet out_of_service_;
+  NodeSet free_;    // promised to no job, and in service
+  NodeSet parked_;  // promised to no job, but out of service or ruled out by the power cap
+  absl::btree_map<JobIndex, NodeSet> held_;  // by jobs with a resize that may be pending
   double now_ = 0;
   std::vector<Job> jobs_;
   JobQueue queue_;
   absl::btree_map<std::pair<double, JobIndex>, uint32_t> running_;
   std::vector<Decision>* decisions_ = nullptr;
+  std::vector<Action> actions_;
 };
 
 }  // namespace batchloop

@@ -9,15 +9,21 @@ class SlowScheduler final : public Scheduler {
   SlowScheduler(std::unique_ptr<Scheduler> scheduler, double seconds)
       : scheduler_(std::move(scheduler)), seconds_(seconds) {}
 
+  absl::Status Suits(const SimulationInfo& info) const override { return scheduler_->Suits(info); }
+
   void Begin(const SimulationInfo& info, std::vector<Decision>& decisions) override {
     scheduler_->Begin(info, decisions);
   }
 
   void Decide(const StepReply& reply, std::vector<Decision>& decisions) override {
-    const auto before = static_cast<ptrdiff_t>(decisions.size());
-    scheduler_->Decide(reply, decisions);
-    if (decisions.begin() + before != decisions.end())
-      decisions.insert(decisions.begin() + before, TakeTime{seconds_});
+    if (reply.lapsed_decisions.empty()) {
+      scheduler_->Decide(reply, decisions);
+    } else {
+      StepReply as_decided = reply;
+      for (uint32_t& place : as_decided.lapsed_decisions) --place;
+      scheduler_->Decide(as_decided, decisions);
+    }
+    if (!decisions.empty()) decisions.insert(decisions.begin(), TakeTime{seconds_});
   }
 
  private:

@@ -8,6 +8,7 @@ namespace batchloop {
 
 absl::Status Drive(Simulation& simulation, Scheduler& scheduler,
                    absl::FunctionRef<absl::Status(const StepReply&)> on_reply) {
+  RETURN_IF_ERROR(scheduler.Suits(simulation.info()));
   std::vector<Decision> decisions;
   scheduler.Begin(simulation.info(), decisions);
   for (StepReply reply;;) {

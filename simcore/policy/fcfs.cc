@@ -7,12 +7,12 @@ namespace {
 
 class Fcfs final : public Policy {
   void Schedule(const StepReply& reply, ClusterView& view) override {
-    ScheduleFirstComeFirstServed(reply, view);
+    AmidRequests(reply, view, StartInOrder);
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Scheduler> MakeFcfs() { return std::make_unique<Fcfs>(); }
+std::unique_ptr<Policy> MakeFcfs(Parameters& /*none*/) { return std::make_unique<Fcfs>(); }
 
 }  // namespace batchloop

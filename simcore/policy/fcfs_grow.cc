@@ -8,15 +8,16 @@ namespace batchloop {
 namespace {
 
 bool OpensQueue(const Event& event) {
-  return event.trigger && (std::holds_alternative<JobSubmitted>(event.what) ||
-                           std::holds_alternative<JobEnded>(event.what) ||
-                           std::holds_alternative<WakeUp>(event.what));
+  return event.trigger && !std::holds_alternative<SchedulingPoint>(event.what) &&
+         !std::holds_alternative<ResizeRequested>(event.what) &&
+         !std::holds_alternative<JobResized>(event.what) &&
+         !std::holds_alternative<JobStarted>(event.what);
 }
 
 void Grow(JobIndex index, ClusterView& view) {
   const ClusterView::Job& job = view.job(index);
-  const auto size = static_cast<uint32_t>(std::min<uint64_t>(
-      job.request->nodes.max, job.nodes.size() + view.FreeNodes(job.gpus_per_node)));
+  const auto size = static_cast<uint32_t>(
+      std::min<uint64_t>(job.request->nodes.max, job.nodes.size() + view.RoomToGrow(index)));
   if (size > job.nodes.size()) view.Resize(index, size);
 }
 
@@ -37,6 +38,6 @@ class FcfsGrow final : public Policy {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> MakeFcfsGrow() { return std::make_unique<FcfsGrow>(); }
+std::unique_ptr<Policy> MakeFcfsGrow(Parameters& /*none*/) { return std::make_unique<FcfsGrow>(); }
 
 }  // namespace batchloop

@@ -24,6 +24,14 @@ void JobQueue::Remove(JobIndex job) {
   while (head_ < end_ && tree_[leaves() + head_] == Need{}) ++head_;
 }
 
+std::vector<JobIndex> JobQueue::First(size_t count) const {
+  std::vector<JobIndex> jobs;
+  for (auto job = Head(); job && jobs.size() < count;
+       job = FirstAfter(*job, [](Need /*any*/) { return true; }))
+    jobs.push_back(*job);
+  return jobs;
+}
+
 JobQueue::Need JobQueue::Below(size_t node) const {
   const Need& left = tree_[2 * node];
   const Need& right = tree_[2 * node + 1];

@@ -27,6 +27,14 @@ class JobQueue {
     return head_ < end_ ? std::optional(JobIndex{head_}) : std::nullopt;
   }
 
+  bool Contains(JobIndex job) const {
+    return Raw(job) < end_ && tree_[leaves() + Raw(job)] != Need{};
+  }
+  // The fewest nodes and the shortest time that any job asks for.
+  Need Least() const { return tree_.empty() ? Need{} : tree_[1]; }
+  // At most so many jobs, from the head on.
+  std::vector<JobIndex> First(size_t count) const;
+
   // The first job after `after` whose need `suits`. If a need suits, so must any smaller one.
   template <typename Predicate>
   std::optional<JobIndex> FirstAfter(JobIndex after, Predicate suits) const {

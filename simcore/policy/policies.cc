@@ -1,21 +1,67 @@
 #include "simcore/policy/policies.h"
 
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
+#include "simcore/model/status.h"
+
 namespace batchloop {
 
+namespace {
+
+ViewOptions ReadViewOptions(Parameters& parameters) {
+  ViewOptions options{
+      static_cast<PlacementRule>(
+          parameters.Choice("placement", {"lowest", "contiguous", "fewest-switches", "random"})),
+      {parameters.Number("idle-shutdown", 1, 1e12), parameters.Number("power-cap", 0, 1e15)}};
+  if (const std::optional<double> state = parameters.Number("power-state", 0, 1e6))
+    options.power.state = static_cast<uint32_t>(*state);
+  return options;
+}
+
+}  // namespace
+
 std::span<const PolicyEntry> BuiltInPolicies() {
+  constexpr std::string_view kOrdered = "backfill=no";
   static constexpr PolicyEntry kPolicies[] = {
       {"fcfs", "first come, first served", MakeFcfs},
       {"fcfs-grow", "fcfs, and malleable jobs grow into free nodes", MakeFcfsGrow},
-      {"easy", "fcfs with EASY backfilling", MakeEasy},
+      {"easy", "fcfs with backfilling that never delays the first job", MakeEasy},
+      {"conservative", "fcfs with backfilling that delays no job", MakeConservative, "depth=1000"},
+      {"sjf", "the shortest job first", MakeSjf, kOrdered},
+      {"srtf", "the shortest time left after its checkpoint first", MakeSrtf, kOrdered},
+      {"wfp3", "by (wait / estimate)^3 x size", MakeWfp3, kOrdered},
+      {"unicep", "by wait / (estimate x log2 size)", MakeUnicep, kOrdered},
+      {"f1", "by size x log10 estimate + 870 log10 submission", MakeF1, kOrdered},
+      {"priority", "the highest priority first", MakePriority, kOrdered},
+      {"fair-share", "those who have used the least lately first", MakeFairShare,
+       "backfill=no, by=user (or account), half-life=604800"},
+      {"drf", "the user with the smallest dominant share first", MakeDominantResource, kOrdered},
+      {"malleable-min", "start at the minimum, and shrink others for it", MakeMalleableMin},
+      {"malleable-pref", "keep jobs near their preferred size", MakeMalleablePref},
+      {"malleable-average", "keep jobs equally far along their range of sizes",
+       MakeMalleableAverage},
+      {"equipartition", "deal out the nodes above the minimums equally", MakeEquipartition},
+      {"io-aware", "easy, but nothing starts while the file system is saturated", MakeIoAware,
+       "threshold=0.9, poll=10"},
   };
   return kPolicies;
 }
 
-std::unique_ptr<Scheduler> MakePolicyOrNull(std::string_view name) {
-  for (const PolicyEntry& policy : BuiltInPolicies()) {
-    if (policy.name == name) return policy.make();
+absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text) {
+  const size_t colon = std::min(text.find(':'), text.size());
+  const std::string name = absl::AsciiStrToLower(std::string(text.substr(0, colon)));
+  std::vector<std::string_view> names;
+  for (const PolicyEntry& entry : BuiltInPolicies()) {
+    names.push_back(entry.name);
+    if (entry.name != name) continue;
+    Parameters parameters(text.substr(colon));
+    std::unique_ptr<Policy> policy = entry.make(parameters);
+    policy->Configure(ReadViewOptions(parameters));
+    RETURN_IF_ERROR(Within(name, parameters.Finish()));
+    return policy;
   }
-  return nullptr;
+  return BadInput("expected one of {}, found \"{}\"", fmt::join(names, ", "), name);
 }
 
 }  // namespace batchloop

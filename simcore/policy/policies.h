@@ -1,27 +1,36 @@
 #pragma once
 
+#include <absl/status/statusor.h>
+
 #include <memory>
 #include <span>
 #include <string_view>
 
-#include "simcore/model/scheduler.h"
+#include "simcore/policy/parameters.h"
+#include "simcore/policy/policy.h"
 
 namespace batchloop {
+
+using PolicyMaker = std::unique_ptr<Policy>(Parameters&);
 
 struct PolicyEntry {
   std::string_view name;
   std::string_view description;
-  std::unique_ptr<Scheduler> (*make)();
+  PolicyMaker* make;
+  std::string_view parameters;  // with their defaults
 };
 
 std::span<const PolicyEntry> BuiltInPolicies();
 
-// Null if there is no such policy.
-std::unique_ptr<Scheduler> MakePolicyOrNull(std::string_view name);
+// Such as "sjf" or "sjf:backfill=yes,placement=contiguous".
+absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text);
 
-// Each is in a file of its own.
-std::unique_ptr<Scheduler> MakeFcfs();
-std::unique_ptr<Scheduler> MakeFcfsGrow();
-std::unique_ptr<Scheduler> MakeEasy();
+PolicyMaker MakeFcfs, MakeFcfsGrow, MakeEasy, MakeConservative, MakeIoAware;
+PolicyMaker MakeSjf, MakeSrtf, MakeWfp3, MakeUnicep, MakeF1, MakePriority, MakeFairShare,
+    MakeDominantResource;
+PolicyMaker MakeMalleableMin, MakeMalleablePref, MakeMalleableAverage, MakeEquipartition;
+
+// The second half of `easy`.
+void BackfillInOrder(ClusterView& view);
 
 }  // namespace batchloop

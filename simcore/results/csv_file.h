@@ -25,6 +25,7 @@ class CsvFile {
     return *this;
   }
   CsvFile& Number(double value);
+  CsvFile& NumberIf(bool known, double value) { return known ? Number(value) : Cell(""); }
   CsvFile& Count(uint64_t value) { return Cell(Digits(fmt::format_int(value))); }
   CsvFile& Text(std::string_view text) { return Cell(CsvCell(text)); }
 

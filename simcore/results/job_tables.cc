@@ -1,5 +1,7 @@
 #include "simcore/results/job_tables.h"
 
+#include <absl/strings/str_join.h>
+
 #include "simcore/results/csv_file.h"
 
 namespace batchloop {
@@ -24,18 +26,19 @@ void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
     const double turnaround = record.end - run.SubmissionOf(record);
     file.Number(run.InputTime(record.start)).Number(run_time).Number(run.InputTime(record.end));
     file.Number(record.start - run.SubmissionOf(record)).Number(turnaround);
-    if (run_time > 0) {
-      file.Number(turnaround / run_time);
-    } else {
-      file.Cell("");
-    }
-    file.Cell(SortedIds(run.history.periods[record.first_period].nodes)).Cell("-1");
+    file.NumberIf(run_time > 0, turnaround / run_time);
+    file.Cell(SortedIds(run.history.periods[record.first_period].nodes));
+    file.Number(run.machine.has_power() ? record.joules : -1);
     file.Number(BoundedSlowdown(turnaround, run_time));
   } else {
     file.Cell(",,,,,,,,");
   }
   file.Cell(NameOf(request.type)).Count(request.nodes.max);
-  file.Count(record.reconfigurations).Count(record.requeues).EndRow();
+  file.Count(record.reconfigurations).Count(record.requeues);
+  file.Text(request.user).Text(request.account).Text(request.partition);
+  file.Text(absl::StrJoin(request.dependencies, " "));
+  file.NumberIf(request.estimate != kNever, request.estimate);
+  file.NumberIf(record.job->recorded_wait >= 0, record.job->recorded_wait).EndRow();
 }
 
 }  // namespace
@@ -46,7 +49,8 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
           "job_id,workload_name,submission_time,requested_number_of_resources,requested_time,"
           "success,final_state,starting_time,execution_time,finish_time,waiting_time,"
           "turnaround_time,stretch,allocated_resources,consumed_energy,bounded_slowdown,job_type,"
-          "max_number_of_resources,reconfigurations,requeues")
+          "max_number_of_resources,reconfigurations,requeues,user,account,partition,dependencies,"
+          "estimate,recorded_waiting_time")
       .EndRow();
   for (const JobRecord& record : run.history.jobs) {
     if (record.state == JobState::kEnded) WriteJob(run, record, file);

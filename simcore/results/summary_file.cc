@@ -20,13 +20,22 @@ Summary Summarize(const RunRecord& run) {
   for (const SkippedRows& rows : workload.skipped) summary.skipped += rows.count;
 
   Counts counts;
+  double job_joules = 0;
   double jobs_run = 0;
+  double recorded_waits = 0;
+  double jobs_recorded = 0;
   for (const JobRecord& record : run.history.jobs) {
     summary.reconfigurations += record.reconfigurations;
+    summary.requeues += record.requeues;
+    job_joules += record.joules;
     if (record.state == JobState::kEnded) ++counts.OfOutcome(record.outcome);
     if (!HasRun(record)) continue;
     const double turnaround = record.end - run.SubmissionOf(record);
     ++jobs_run;
+    if (record.job->recorded_wait >= 0) {
+      recorded_waits += record.job->recorded_wait;
+      ++jobs_recorded;
+    }
     summary.mean_waiting_time += record.start - run.SubmissionOf(record);
     summary.mean_turnaround_time += turnaround;
     summary.mean_bounded_slowdown += BoundedSlowdown(turnaround, record.end - record.start);
@@ -34,6 +43,13 @@ Summary Summarize(const RunRecord& run) {
   for (double* sum : {&summary.mean_waiting_time, &summary.mean_turnaround_time,
                       &summary.mean_bounded_slowdown}) {
     *sum /= std::max(1.0, jobs_run);
+  }
+  if (jobs_recorded > 0) summary.mean_recorded_waiting_time = recorded_waits / jobs_recorded;
+  if (run.machine.has_power()) {
+    const Energy& energy = run.history.energy_at_last_end;
+    summary.energy_joules = energy.joules;
+    summary.idle_energy_joules = std::max(0.0, energy.joules - job_joules);
+    summary.peak_watts = energy.peak_watts;
   }
   summary.completed = counts.completed;
   summary.killed = counts.killed;
@@ -59,11 +75,13 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, ResultSi
     skipped_rows.push_back(
         {{"reason", rows.reason}, {"count", rows.count}, {"first_line", rows.first_line}});
   }
-  const nlohmann::ordered_json json = {
+  nlohmann::ordered_json json = {
       {"format_version", kFormatVersion},
       {"engine", run.scenario.engine == EngineKind::kFast ? "fast" : "simgrid"},
       {"seed", run.episode.seed},
       {"nodes", run.machine.num_nodes()},
+      {"allow_oversubscription", run.scenario.settings.allow_oversubscription},
+      {"kill_grace_seconds", run.scenario.settings.kill_grace_seconds},
       {"jobs", summary.jobs},
       {"completed", summary.completed},
       {"killed", summary.killed},
@@ -77,7 +95,15 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, ResultSi
       {"mean_turnaround_time", summary.mean_turnaround_time},
       {"mean_bounded_slowdown", summary.mean_bounded_slowdown},
       {"utilization", summary.utilization},
-      {"reconfigurations", summary.reconfigurations}};
+      {"reconfigurations", summary.reconfigurations},
+      {"requeues", summary.requeues}};
+  for (const auto& [key, value] :
+       {std::pair{"mean_recorded_waiting_time", summary.mean_recorded_waiting_time},
+        {"energy_joules", summary.energy_joules},
+        {"idle_energy_joules", summary.idle_energy_joules},
+        {"peak_watts", summary.peak_watts}}) {
+    if (value) json[key] = *value;
+  }
   RETURN_IF_ERROR(sink.BeginFile(kSummaryFile));
   return sink.Append(json.dump(2) + "\n");
 }

@@ -63,7 +63,7 @@ TEST(Watching, ChangesNoBitOfTheResults) {
         Must(OnTestPlatform(jobs)
                  .Configure(R"("sensing": true, "sensing_interval": 3.7, "log_task_times": true)")
                  .Open());
-    const std::unique_ptr<Scheduler> policy = MakePolicyOrNull("fcfs");
+    const std::unique_ptr<Scheduler> policy = Must(MakePolicy("fcfs"));
     std::vector<Decision> decisions;
     policy->Begin(watched->info(), decisions);
     decisions.emplace_back(Subscribe{{.file_system_load = true, .next_event_time = true}});

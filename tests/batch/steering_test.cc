@@ -80,10 +80,11 @@ TEST(TakeTime, AJobAtASchedulingPointWaitsForTheScheduler) {
 
 TEST(TakeTime, EveryPolicyCopesWithIt) {
   CheckProperty(40, [] {
-    const TestScenario scenario = OnTestPlatform(RandomJobList(16));
+    TestScenario scenario = OnTestPlatform(RandomJobList(16));
+    scenario.Configure(R"("pfs_read_links": ["pfs_link"], "pfs_write_links": ["pfs_link"])");
     for (const PolicyEntry& policy : BuiltInPolicies()) {
       const auto simulation = Must(scenario.Open());
-      Must(Drive(*simulation, *WithDecisionTime(MakePolicyOrNull(policy.name), 3)));
+      Must(Drive(*simulation, *WithDecisionTime(Must(MakePolicy(policy.name)), 3)));
       for (const Row& row : ResultsOf(*simulation).Table())
         Require(row["waiting_time"] >= 3, "a job started too soon");
     }

@@ -55,6 +55,64 @@ INSTANTIATE_TEST_SUITE_P(, ElastiSimScenario,
                            return name;
                          });
 
+// Batsim lists jobs as they end, with six decimals.
+void ExpectBatsimsResults(const std::string& results, const std::string& folder,
+                          double tolerance = 1e-6) {
+  std::map<std::string, Row> ours;
+  for (const Row& row : ParseCsv(ReadWholeFile(results + "/jobs.csv")))
+    ours[row.Text("job_id")] = row;
+  const std::vector<Row> theirs = ParseCsv(ReadWholeFile(folder + "/out_jobs.csv"));
+  ASSERT_EQ(ours.size(), theirs.size());
+  for (const Row& wanted : theirs) {
+    SCOPED_TRACE("job " + wanted.Text("job_id"));
+    const Row& found = ours.at(wanted.Text("job_id"));
+    const bool just_in_time =
+        found["success"] == 1 && found["execution_time"] == found["requested_time"];
+    if (!just_in_time) {
+      ASSERT_EQ(found.Text("final_state"), wanted.Text("final_state"));
+    }
+    if (wanted.Text("final_state") == "REJECTED") continue;
+    ASSERT_EQ(found.Text("allocated_resources"), wanted.Text("allocated_resources"));
+    for (const char* column : {"starting_time", "finish_time", "consumed_energy"})
+      ASSERT_NEAR(found[column], wanted[column], std::max(1e-4, tolerance * wanted[column]))
+          << column;
+  }
+  const double joules =
+      ParseCsv(ReadWholeFile(folder + "/out_schedule.csv")).at(0)["consumed_joules"];
+  if (joules > 0) {
+    EXPECT_NEAR(JsonNumber(ReadWholeFile(results + "/summary.json"), "energy_joules"), joules,
+                1e-6 * joules);
+  }
+}
+
+class BatsimScenario : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(BatsimScenario, MatchesOnBothEnginesThroughTheServerAndAfterConversion) {
+  const std::string folder = SourcePath("tests/data/batsim/" + GetParam());
+  const TempDir out;
+  const ServerProcess server;
+  const std::string workload = folder + "/workload.json";
+  ASSERT_EQ(RunBatchloop({"workload", "convert", workload, "--out", out / "list.json"}).err, "");
+  for (const Words& flags :
+       {Words{"--workload", workload}, Words{"--workload", workload, "--engine", "simgrid"},
+        Words{"--workload", workload, "--server", server.address()},
+        Words{"--workload", out / "list.json"}}) {
+    SCOPED_TRACE(flags.back());
+    ASSERT_EQ(RunBatchloop(
+                  Words{"run", "--platform", folder + "/platform.xml", "--out", out.path()} + flags)
+                  .err,
+              "");
+    ExpectBatsimsResults(out.path(), folder, GetParam().starts_with("13") ? 0.03 : 1e-6);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, BatsimScenario,
+                         ::testing::Values("01_delay", "02_parallel", "04_parallel_homogeneous",
+                                           "05_parallel_homogeneous_total", "07_pfs",
+                                           "08_data_staging", "09_walltime",
+                                           "10_energy_static_pstates", "13_ptask_contention"),
+                         [](const auto& test) { return test.param; });
+
 class OutsideData : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -91,6 +149,36 @@ TEST_F(OutsideData, AChaoticRunIsTheSameLocallyAndRemotelyWithSensingOnOrOff) {
   EXPECT_TRUE(jobs("configuration.json", {}) == plain);
   EXPECT_TRUE(jobs("no-sensing.json", {"--server", server.address()}) == plain);
   EXPECT_TRUE(jobs("configuration.json", {"--server", server.address()}) == plain);
+}
+
+TEST_F(OutsideData, ARealLogGivesBatsimsResults) {
+  const std::string folder = OutsideDataPath("scenarios/batsim/12_hpc2n");
+  ExpectBatsimsResults(
+      Run({"--platform", folder + "/platform.xml", "--workload", folder + "/workload.json"}),
+      folder);
+}
+
+TEST_F(OutsideData, ASacctExportRunsByCpuAndByCore) {
+  const Words run = {"--workload", OutsideDataPath("sacct/epcc-cirrus-2024Q1.csv"), "--policy",
+                     "easy"};
+  const std::string flat = ReadWholeFile(Run(run + Words{"--nodes", "13248"}) + "/summary.json");
+  EXPECT_EQ(JsonNumber(flat, "jobs"), 11436);
+  EXPECT_EQ(JsonNumber(flat, "skipped"), 199);
+  EXPECT_EQ(ReadWholeFile(Run(run + Words{"--nodes=368", "--cores=36", "--allocate=cores"}) +
+                          "/summary.json"),
+            flat);
+  EXPECT_EQ(RunBatchloop({"check", out_.path()}).status, 0);
+}
+
+TEST_F(OutsideData, MalleabilityPaysAsPublished) {
+  const auto turnaround = [this](const std::string& study, const Words& flags) {
+    const std::string config =
+        OutsideDataPath("benchmarks/" + study + "/data/input/configuration.json");
+    return JsonNumber(ReadWholeFile(Run(Words{config} + flags) + "/summary.json"),
+                      "mean_turnaround_time");
+  };
+  EXPECT_NEAR(turnaround("wagomu-rigid", {"--policy=easy", "--estimates=exact"}), 47532, 47.5);
+  EXPECT_LE(turnaround("wagomu-malleable", {"--policy=malleable-pref"}), 16579 * 1.05);
 }
 
 TEST_F(OutsideData, LogsGiveTheKnownMeanWaits) {

@@ -11,6 +11,7 @@
 #include "server/store/journal.h"
 #include "server/worker/limits_wire.h"
 #include "server/worker/request_handler.h"
+#include "simcore/audit/audit.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/model/formula.h"
 #include "simcore/model/status.h"
@@ -34,7 +35,7 @@ bool Loads(const ScenarioSpec& spec, const Bundle& files) {
   return LoadScenario(spec, source).ok();
 }
 
-// An SWF log, a job list, or either gzipped.
+// A workload in any format, gzipped or not.
 bool ReadWorkload(std::string_view input) {
   return Loads({.nodes = 8, .workload = "w"}, {{"w", std::string(input)}, {"a", kApplication}});
 }
@@ -53,6 +54,20 @@ bool ReadPlatformXml(std::string_view input) {
   const Bundle files = {{"p", std::string(input)}, {"trace", "0 1\n5 0.5\n"}};
   BundleSource source(files, kLimits);
   return ReadPlatformOnly({.platform = "p"}, source).ok();
+}
+
+bool ReadOutageTable(std::string_view input) {
+  return Loads({.nodes = 8, .workload = "w", .failures = {.outages = "o"}},
+               {{"w", kJobs}, {"a", kApplication}, {"o", std::string(input)}});
+}
+
+// It stands for both tables of a run.
+bool ReadResults(std::string_view input) {
+  const Bundle files = {{"r/summary.json", R"({"nodes": 8})"},
+                        {"r/jobs.csv", std::string(input)},
+                        {"r/allocations.csv", std::string(input)}};
+  BundleSource source(files, kLimits);
+  return AuditResults("r", source).ok();
 }
 
 bool ReadFormula(std::string_view input) {
@@ -114,6 +129,10 @@ bool TakeSteps(std::string_view input) {
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
   static const std::map<std::string, FuzzTarget> targets = {{"swf", ReadWorkload},
                                                             {"jobs", ReadWorkload},
+                                                            {"sacct", ReadWorkload},
+                                                            {"batsim", ReadWorkload},
+                                                            {"outages", ReadOutageTable},
+                                                            {"results", ReadResults},
                                                             {"application", ReadApplication},
                                                             {"config", ReadConfiguration},
                                                             {"platform", ReadPlatformXml},

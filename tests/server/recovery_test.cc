@@ -36,7 +36,7 @@ class Recovery : public ::testing::Test {
   Results RunWithKills(const TestScenario& scenario, const std::string& policy, size_t kills) {
     uint64_t steps = 0;
     const auto unbroken = Must(client_.Create(scenario.spec, scenario.files));
-    Must(Drive(*unbroken, *MakePolicyOrNull(policy), [&steps](const StepReply&) {
+    Must(Drive(*unbroken, *Must(MakePolicy(policy)), [&steps](const StepReply&) {
       ++steps;
       return absl::OkStatus();
     }));
@@ -47,7 +47,7 @@ class Recovery : public ::testing::Test {
     const auto simulation = Must(client_.Create(scenario.spec, scenario.files));
     std::jthread killer;
     uint64_t step = 0;
-    Must(Drive(*simulation, *MakePolicyOrNull(policy), [&](const StepReply&) {
+    Must(Drive(*simulation, *Must(MakePolicy(policy)), [&](const StepReply&) {
       if (killer.joinable()) killer.join();
       if (!points.contains(++step)) return absl::OkStatus();
       Must(simulation

@@ -103,7 +103,10 @@ std::vector<Decision> RandomStep(const SimulationState& state, uint32_t nodes) {
   const auto count = [] { return PickFrom<uint32_t>({0, 1, 2, 5, 17, UINT32_MAX}); };
   std::vector<Decision> decisions;
   for (uint32_t left = Pick(1, 3); left > 0; --left) {
-    switch (Pick(0, 15)) {
+    switch (Pick(0, 16)) {
+      case 6:
+        decisions.emplace_back(SetPowerState{Nodes(count() / 2, Pick(8, nodes)), count()});
+        break;
       case 0:
         decisions.emplace_back(
             SubmitJob{{.submit_time = state.time + number(), .nodes = {count(), 0}}, "", number()});

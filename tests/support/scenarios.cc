@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "simcore/audit/audit.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/model/overloaded.h"
 #include "simcore/policy/drive.h"
@@ -33,6 +34,16 @@ std::string DescribeEvent(const Event& event) {
           },
           [&](const SchedulingPoint& what) { return of("point", what.job); },
           [&](const JobSubmitted& what) { return of("submitted", what.job); },
+          [&](const JobQueued& what) {
+            return of(what.requeued ? "requeued" : "released", what.job);
+          },
+          [](const NodesChanged& what) {
+            constexpr const char* kStates[] = {"up ", "drained ", "down "};
+            return kStates[Raw(what.availability)] + ToString(what.nodes.ranges());
+          },
+          [](const PowerChanged& what) {
+            return fmt::format("{} in state {}", ToString(what.nodes.ranges()), what.state);
+          },
           [](const WakeUp& what) { return std::string(what.periodic ? "tick" : "wake-up"); }},
       event.what);
 }
@@ -65,6 +76,15 @@ std::string Flexible(const std::string& type, double submit_time, CountRange nod
                             R"("num_nodes_max": {}, "application_model": {})",
                             type, submit_time, nodes.min, nodes.max, application),
                 more);
+}
+
+std::string Holds(const std::string& id, double submit_time, uint32_t nodes, double seconds,
+                  const std::string& more) {
+  return Object(
+      fmt::format(
+          R"("id": "{}", "type": "rigid", "submit_time": {}, "num_nodes": {}, "run_time": {})", id,
+          submit_time, nodes, seconds),
+      more);
 }
 
 std::string JobList(const std::vector<std::string>& jobs) {
@@ -141,12 +161,19 @@ Results ResultsOf(Simulation& simulation) {
 }
 
 Results RunPolicy(Simulation& simulation, const std::string& policy) {
-  Must(Drive(simulation, *MakePolicyOrNull(policy)));
+  Must(Drive(simulation, *Must(MakePolicy(policy))));
   return ResultsOf(simulation);
 }
 
 Results RunPolicy(const TestScenario& scenario, const std::string& policy) {
   return RunPolicy(*Must(scenario.Open()), policy);
+}
+
+std::vector<std::string> Violations(const Results& results) {
+  Bundle folder;
+  for (const auto& [name, content] : results.files) folder["out/" + name] = content;
+  BundleSource source(folder);
+  return Must(AuditResults("out", source)).examples;
 }
 
 StepReply Step(Simulation& simulation, const std::vector<Decision>& decisions, double until) {

@@ -54,6 +54,10 @@ TestScenario EndlessScenario();
 // Jobs of all sizes that keep a queue, the same each time.
 std::string BusyLog(uint32_t jobs, uint32_t nodes);
 
+// A job of a job list that holds `nodes` for `seconds`.
+std::string Holds(const std::string& id, double submit_time, uint32_t nodes, double seconds,
+                  const std::string& more = "");
+
 struct Results final : ResultSink {
   Bundle files;
   Summary summary;
@@ -80,6 +84,9 @@ absl::Status TryStep(Simulation& simulation, const std::vector<Decision>& decisi
 
 // A reply in short, such as "10: ended 0, submitted 2".
 std::string Describe(const StepReply& reply);
+
+// The violations that `batchloop check` finds.
+std::vector<std::string> Violations(const Results& results);
 
 inline NodeList Nodes(uint32_t first, uint32_t last) { return {{first, last + 1}}; }
 inline StartJob Start(uint32_t job, uint32_t first, uint32_t last) {

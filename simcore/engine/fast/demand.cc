@@ -17,6 +17,8 @@ ResourceKey KeyOf(HostId host, uint32_t part) { return uint64_t{part + 1} << 32 
 
 }  // namespace
 
+ResourceKey CpuKeyOf(HostId host) { return KeyOf(host, kCpu); }
+
 void Demand::AddLoad(double elapsed, Load& load) const {
   if (elapsed >= latency_ && least_seconds_ > 0) AddLoadAtRate(1 / least_seconds_, 1, load);
 }
@@ -106,9 +108,14 @@ void DemandBuilder::AddOwnTraffic(uint32_t cohort, double sent, double received,
 void DemandBuilder::AddCpu(uint32_t cohort, double core_seconds, double users) {
   if (core_seconds <= 0) return;
   const Placement& placement = *demand_->placement_;
-  demand_->least_seconds_ = std::max(demand_->least_seconds_, core_seconds);
-  AddOwnUse(cohort, kCpu, placement.contention.cpus, placement.cohorts[cohort].kind->cores,
-            core_seconds, users);
+  const Contention& contention = placement.contention;
+  if (contention.speed_varies && !contention.cpus) {
+    AddOwnUse(cohort, kCpu, true, 1, core_seconds, users);
+  } else {
+    demand_->least_seconds_ = std::max(demand_->least_seconds_, core_seconds);
+    AddOwnUse(cohort, kCpu, placement.contention.cpus, placement.cohorts[cohort].kind->cores,
+              core_seconds, users);
+  }
   demand_->core_seconds_by_cohort_.emplace_back(cohort, core_seconds * users);
 }
 

@@ -10,6 +10,8 @@ namespace batchloop {
 // A link, or one part of the nodes of a cohort: those are loaded alike, so one stands for all.
 using ResourceKey = uint64_t;
 
+ResourceKey CpuKeyOf(HostId host);
+
 // What a set of equal activities asks of the machine.
 class Demand final : public PreparedWork {
  public:

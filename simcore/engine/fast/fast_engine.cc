@@ -41,6 +41,24 @@ uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copie
   return 1;
 }
 
+void FastEngine::SetPowerState(const NodeSet& nodes, uint32_t /*state*/, double speed) {
+  if (speed == 1 && speeds_.empty()) return;
+  for (const NodeRange range : nodes.ranges()) {
+    for (uint32_t node = range.begin; node < range.end; ++node) {
+      const ResourceKey key = CpuKeyOf(HostId{node});
+      if (speed == 1) {
+        speeds_.erase(key);
+      } else {
+        speeds_[key] = {node, speed};
+      }
+      const auto used = resource_index_.find(key);
+      if (used == resource_index_.end()) continue;
+      capacities_[used->second] = resources_[used->second].nominal_capacity * speed;
+      changed_resources_.push_back(used->second);
+    }
+  }
+}
+
 void FastEngine::BeginMoving(uint32_t slot) {
   Flow& flow = flows_[slot];
   flow.moving = true;
@@ -55,8 +73,9 @@ void FastEngine::BeginMoving(uint32_t slot) {
   for (const Demand::SharedUse& use : flow.demand->uses()) {
     const auto [entry, added] = resource_index_.try_emplace(use.key, resources_.size());
     if (added) {
-      resources_.emplace_back();
-      capacities_.push_back(use.capacity);
+      resources_.push_back({use.capacity});
+      const auto scaled = speeds_.find(use.key);
+      capacities_.push_back(use.capacity * (scaled != speeds_.end() ? scaled->second.second : 1));
     }
     flow.uses.push_back({entry->second, use.count * flow.copies, use.amount});
     resources_[entry->second].flows.push_back(slot);
@@ -193,6 +212,8 @@ void FastEngine::AddLoad(Load& load) const {
     const Flow& flow = flows_[slot];
     flow.demand->AddLoadAtRate(flow.rate, flow.copies, load);
   }
+  // A slower core is busy for longer with the same work.
+  for (const auto& [key, scaled] : speeds_) load.busy_cores[scaled.first] /= scaled.second;
 }
 
 FileSystemRates FastEngine::FileSystemLoad() const {

@@ -23,6 +23,7 @@ class FastEngine final : public Engine {
   uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies) override;
   void Cancel(JobIndex job) override;
   void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) override;
+  void SetPowerState(const NodeSet& nodes, uint32_t state, double speed) override;
   double NextChange() override;
   absl::StatusOr<double> Advance(double limit, PeriodObserver observer,
                                  std::vector<Completion>& completions) override;
@@ -48,6 +49,7 @@ class FastEngine final : public Engine {
   };
 
   struct Resource {
+    double nominal_capacity = 0;
     absl::InlinedVector<uint32_t, 4> flows;
     uint64_t visited = 0;
   };
@@ -72,6 +74,8 @@ class FastEngine final : public Engine {
   std::vector<Resource> resources_;
   std::vector<double> capacities_;
   std::vector<uint32_t> changed_resources_;
+  absl::flat_hash_map<ResourceKey, std::pair<uint32_t, double>>
+      speeds_;  // node and speed, where not 1
 
   // Scratch.
   uint64_t visit_ = 0;

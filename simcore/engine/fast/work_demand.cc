@@ -151,6 +151,19 @@ class Translator {
     return std::move(builder).Finish();
   }
 
+  absl::StatusOr<WorkHandle> operator()(const TransferWork& work) const {
+    DemandBuilder builder(machine_, placement_, 1);
+    if (work.destination) {
+      builder.AddPairs(work.storage, *work.destination, 1, work.read_bytes);
+      return std::move(builder).Finish();
+    }
+    const Team& team = placement_->team(work.team);
+    AddStar(StretchesOf(machine_, team), work.storage, work.read_bytes, work.write_bytes, builder);
+    for (const uint32_t index : team.cohorts)
+      builder.AddOwnTraffic(index, work.write_bytes, work.read_bytes);
+    return std::move(builder).Finish();
+  }
+
   absl::StatusOr<WorkHandle> operator()(const TrafficWork& work) const {
     DemandBuilder builder(machine_, placement_, 1);
     const Team& team = placement_->team(work.team);

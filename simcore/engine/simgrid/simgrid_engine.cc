@@ -123,6 +123,15 @@ class SimGridEngine final : public Engine {
     return now_;
   }
 
+  void SetPowerState(const NodeSet& nodes, uint32_t state, double /*speed*/) override {
+    fault_.Update(network_.Guard([&] {
+      for (const NodeRange range : nodes.ranges()) {
+        for (uint32_t node = range.begin; node < range.end; ++node)
+          network_.host(HostId{node})->set_pstate(state);
+      }
+    }));
+  }
+
   void AddLoad(Load& load) const override {
     for (uint32_t node = 0; node < machine_->num_nodes(); ++node) {
       const s4u::Host* host = network_.host(Machine::HostOf(ResourceId{node}));

@@ -54,6 +54,16 @@ SimGridWork::SimGridWork(const SimGridNetwork& network, const Placement& placeme
                           set_star(Raw(placement.cohorts[stripe.cohort].rank(stripe.team)),
                                    stripe.direction, stripe.part_bytes);
                         },
+                        [&](const TransferWork& transfer) {
+                          add_host(transfer.storage);
+                          if (transfer.destination) {
+                            add_host(*transfer.destination);
+                          } else {
+                            add_team(transfer.team);
+                          }
+                          set_star(0, Direction::kWrite, transfer.read_bytes);
+                          set_star(0, Direction::kRead, transfer.write_bytes);
+                        },
                         [&](const TrafficWork& traffic) {
                           add_team(traffic.team);
                           std::copy(traffic.flops.begin(), traffic.flops.end(), flops.begin());

@@ -1,0 +1,181 @@
+#include "clients/cli/commands.h"
+
+#include "clients/cli/run_command.h"
+#include "clients/cli/scenario_flags.h"
+#include "clients/cli/small_commands.h"
+#include "clients/cli/workload_command.h"
+#include "server/service/serve.h"
+#include "server/worker/worker.h"
+
+namespace batchloop {
+
+namespace {
+
+void AddOut(CLI::App& command, std::string& out) {
+  command.add_option("--out", out, "The folder for the results")->type_name("DIR")->required();
+}
+
+void AddClientOptions(CLI::App& command, RunOptions& options) {
+  CLI::Option* server =
+      command.add_option("--server", options.server, "Simulate there, at unix:PATH or HOST:PORT")
+          ->type_name("ADDRESS");
+  const auto for_server = [server](CLI::Option* option) {
+    option->needs(server)->group("With --server");
+  };
+  for_server(
+      command.add_flag("--tls", options.client.tls, "Use TLS, and trust the system's authorities"));
+  for_server(command
+                 .add_option("--tls-ca", options.client.authority_file,
+                             "Use TLS, and trust this certificate")
+                 ->type_name("FILE"));
+  for_server(command.add_option("--token-file", options.token_file, "The server's token")
+                 ->type_name("FILE"));
+  for_server(
+      command
+          .add_option("--keep", options.keep, "Leave the simulation on the server, under this id")
+          ->type_name("ID"));
+}
+
+void AddRunFlags(CLI::App& command, RunOptions& options) {
+  ScenarioSpec& spec = options.scenario;
+  command.add_option("config", spec.config, "An ElastiSim configuration")->type_name("FILE");
+  command
+      .add_option("--workload", spec.workload,
+                  "An SWF log, a sacct export, a Batsim workload or a job list")
+      ->type_name("FILE");
+  command.add_option("--policy", options.policy, "By default fcfs; see `batchloop policies`")
+      ->type_name("NAME[:PARAMETERS]");
+  command
+      .add_option("--decision-time", options.decision_time,
+                  "The virtual time that each decision of the policy takes")
+      ->type_name("TIME")
+      ->transform(Duration());
+  command
+      .add_option_function<std::string>(
+          "--engine",
+          [&spec](const std::string& name) {
+            spec.engine = name == "simgrid" ? EngineKind::kSimGrid : EngineKind::kFast;
+          },
+          "By default fast; simgrid is the reference")
+      ->type_name("NAME")
+      ->transform(CLI::IsMember({"fast", "simgrid"}, CLI::ignore_case));
+  AddOut(command, options.out);
+  AddClientOptions(command, options);
+  AddMachineFlags(command, spec);
+  AddWorkloadFlags(command, spec);
+  AddGeneratorOption(command, "--generate", spec.shaping);
+  AddFailureFlags(command, spec.failures);
+  AddInputLimits(command, options.client.limits);
+}
+
+void AddServeFlags(CLI::App& command, ServeOptions& options) {
+  command.add_option("--listen", options.listen, "unix:PATH or HOST:PORT; port 0 takes a free one")
+      ->type_name("ADDRESS")
+      ->capture_default_str();
+  command.add_option("--metrics", options.metrics, "Answer Prometheus there")
+      ->type_name("HOST:PORT");
+  command
+      .add_option("--state", options.state,
+                  "Keep journals and results there, to survive a crash or a restart")
+      ->type_name("DIR");
+  AccessOptions& access = options.access;
+  command
+      .add_option("--tls-cert", access.certificate_file, "The server's certificate chain, as PEM")
+      ->type_name("FILE")
+      ->group("Access");
+  command.add_option("--tls-key", access.key_file, "Its private key, as PEM")
+      ->type_name("FILE")
+      ->group("Access");
+  command
+      .add_option("--token-file", access.token_file, "Each call must bear the token in this file")
+      ->type_name("FILE")
+      ->group("Access");
+  command.add_flag("--insecure", access.insecure, "Serve other machines without TLS or a token")
+      ->group("Access");
+  AddInputLimits(command, options.limits);
+  AddLimit(command, "--max-simulations", options.most_simulations, UINT32_MAX,
+           "At one time, with those stored");
+  AddLimit(command, "--max-workers", options.most_workers, UINT32_MAX, "Worker processes");
+  AddLimit(command, "--max-worker-bytes", options.worker_bytes, UINT64_MAX,
+           "Memory for each worker");
+  AddLimit(command, "--max-idle-seconds", options.idle_seconds, UINT32_MAX,
+           "Then a simulation is unloaded or, without a journal, deleted");
+  AddLimit(command, "--max-labelled-simulations", options.most_labelled_simulations, UINT32_MAX,
+           "Those with metrics of their own");
+}
+
+void AddReplayFlags(CLI::App& command, ReplayOptions& options) {
+  command.add_option("journal", options.journal, "STATE/simulations/ID")
+      ->type_name("DIR")
+      ->required();
+  AddOut(command, options.out);
+}
+
+void AddCheckFlags(CLI::App& command, std::string& folder) {
+  command.add_option("results", folder, "The folder of a run")->type_name("DIR")->required();
+}
+
+void AddShapingFlags(CLI::App& command, WorkloadCommand& options) {
+  AddWorkloadFlags(command, options.scenario);
+  AddMachineFlags(command, options.scenario);
+  AddInputLimits(command, options.limits);
+}
+
+void AddInspectFlags(CLI::App& command, WorkloadCommand& options) {
+  command.add_option("file", options.scenario.workload, "A workload in any format")
+      ->type_name("FILE")
+      ->required();
+  AddShapingFlags(command, options);
+}
+
+void AddOutFile(CLI::App& command, std::string& out) {
+  command.add_option("--out", out, "An .swf log, or a .json job list")
+      ->type_name("FILE")
+      ->required();
+}
+
+void AddConvertFlags(CLI::App& command, WorkloadCommand& options) {
+  AddOutFile(command, options.out);
+  AddInspectFlags(command, options);
+}
+
+void AddGenerateFlags(CLI::App& command, WorkloadCommand& options) {
+  AddOutFile(command, options.out);
+  AddGeneratorOption(command, "model", options.scenario.shaping)->required();
+  AddShapingFlags(command, options);
+}
+
+}  // namespace
+
+void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
+  const auto add = [&chosen]<typename Options>(CLI::App& parent, const char* name, const char* help,
+                                               void (*add_flags)(CLI::App&, Options&),
+                                               absl::Status (*run)(const Options&)) {
+    const auto options = std::make_shared<Options>();
+    CLI::App* command = parent.add_subcommand(name, help);
+    add_flags(*command, *options);
+    command->callback(
+        [&chosen, options, run] { chosen = [options, run] { return run(*options); }; });
+  };
+  add(app, "run", "Simulate a workload under a built-in policy", AddRunFlags, Run);
+  add(app, "serve", "Serve simulations to schedulers over gRPC", AddServeFlags, Serve);
+  add(app, "replay", "Repeat a run from its journal, and check it against that", AddReplayFlags,
+      RunReplay);
+  add(app, "check", "Audit the results of a run", AddCheckFlags, RunCheck);
+  app.add_subcommand("policies", "List the built-in policies")->callback([&chosen] {
+    chosen = ListPolicies;
+  });
+
+  CLI::App& workload = *app.add_subcommand("workload", "Inspect, convert or generate a workload")
+                            ->require_subcommand(1);
+  add(workload, "inspect", "Describe it", AddInspectFlags, RunWorkload);
+  add(workload, "convert", "Write it in another format; the flags cut, scale and change it",
+      AddConvertFlags, RunWorkload);
+  add(workload, "generate", "Write a synthetic one", AddGenerateFlags, RunWorkload);
+
+  app.add_subcommand("worker")->group("")->add_option_function<uint64_t>(
+      "bytes",
+      [&chosen](uint64_t bytes) { chosen = [bytes]() -> absl::Status { RunWorker(bytes); }; });
+}
+
+}  // namespace batchloop

@@ -1,0 +1,172 @@
+#include "clients/cli/scenario_flags.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <fmt/format.h>
+
+namespace batchloop {
+
+namespace {
+
+CLI::Validator Share() {
+  return {
+      [](std::string& text) {
+        const bool percent = text.ends_with('%');
+        double share = -1;
+        if (absl::SimpleAtod(text.substr(0, text.size() - (percent ? 1 : 0)), &share) && percent)
+          share /= 100;
+        if (!(share >= 0 && share <= 1))
+          return fmt::format("expected a share such as 0.25 or 25%, found \"{}\"", text);
+        text = fmt::format("{}", share);
+        return std::string();
+      },
+      ""};
+}
+
+}  // namespace
+
+// CLI11 would read -1 as 2^64 - 1, and 010 as 8.
+CLI::Validator WholeNumber(uint64_t least, uint64_t most) {
+  return {[=](std::string& text) {
+            uint64_t number = 0;
+            if (!absl::SimpleAtoi(text, &number) || number < least || number > most) {
+              return fmt::format("expected a whole number from {} to {}, found \"{}\"", least, most,
+                                 text);
+            }
+            text = std::to_string(number);
+            return std::string();
+          },
+          ""};
+}
+
+CLI::Validator Duration() {
+  return {
+      [](std::string& text) {
+        constexpr double kUnits[] = {1, 60, 3600, 86400, 365 * 86400};
+        const size_t unit = text.empty()
+                                ? std::string::npos
+                                : std::string_view("smhdy").find(absl::ascii_tolower(text.back()));
+        const bool has_unit = unit != std::string::npos;
+        double seconds = -1;
+        if (absl::SimpleAtod(text.substr(0, text.size() - (has_unit ? 1 : 0)), &seconds) &&
+            has_unit)
+          seconds *= kUnits[unit];
+        if (!(seconds >= 0 && seconds <= limits::kSeconds))
+          return fmt::format("expected a time such as 90, 15m, 2h, 7d or 1y, found \"{}\"", text);
+        text = fmt::format("{}", seconds);
+        return std::string();
+      },
+      ""};
+}
+
+void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
+  CLI::Option* platform = command.add_option("--platform", spec.platform, "A SimGrid platform")
+                              ->type_name("FILE")
+                              ->group("Machine");
+  const auto for_flat = [&](const char* flag, uint32_t& count, uint32_t most, const char* help) {
+    command.add_option(flag, count, help)
+        ->type_name("N")
+        ->transform(WholeNumber(1, most))
+        ->excludes(platform)
+        ->group("Machine");
+  };
+  for_flat("--nodes", spec.nodes, limits::kNodes,
+           "A flat machine of this size; by default the workload's own");
+  for_flat("--cores", spec.machine.cores, limits::kNodes, "The cores of each of those nodes");
+  for_flat("--gpus", spec.machine.gpus, limits::kGpusPerNode, "Their GPUs");
+  command
+      .add_option_function<std::string>(
+          "--allocate",
+          [&spec](const std::string& unit) { spec.machine.by_core = unit == "cores"; },
+          "What a job is given; by default nodes")
+      ->type_name("UNIT")
+      ->transform(CLI::IsMember({"nodes", "cores"}, CLI::ignore_case))
+      ->group("Machine");
+}
+
+CLI::Option* AddGeneratorOption(CLI::App& command, const char* name, WorkloadOptions& options) {
+  command.add_option("--jobs", options.generated_jobs, "How many to generate")
+      ->type_name("N")
+      ->transform(WholeNumber(1, UINT32_MAX))
+      ->capture_default_str()
+      ->group("Workload");
+  return command
+      .add_option_function<std::string>(
+          name,
+          [&options](const std::string& model) {
+            options.generator = model == "lublin" ? Generator::kLublin : Generator::kDeepLearning;
+          },
+          "A synthetic workload")
+      ->type_name("MODEL")
+      ->transform(CLI::IsMember({"lublin", "deep-learning"}, CLI::ignore_case))
+      ->group("Workload");
+}
+
+void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec) {
+  WorkloadOptions& options = spec.shaping;
+  const auto add = [&command](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)->type_name(type)->group("Workload");
+  };
+  add("--columns", options.columns, "NAMES", "The fields of a sacct export that has no header");
+  add("--from", options.from, "TIME", "Keep the jobs submitted from so long after the first")
+      ->transform(Duration());
+  add("--to", options.to, "TIME", "And up to so long after it")->transform(Duration());
+  add("--load", options.load_factor, "FACTOR", "2 halves the time between submissions");
+  add("--first-job", spec.episode.window.first_job, "N", "Leave out so many jobs at the start")
+      ->transform(WholeNumber(0, UINT32_MAX));
+  add("--num-jobs", spec.episode.window.num_jobs, "N", "Keep at most so many jobs")
+      ->transform(WholeNumber(1, UINT32_MAX));
+  add("--moldable", options.moldable, "SHARE", "Make this share of a log's jobs moldable")
+      ->transform(Share());
+  add("--malleable", options.malleable, "SHARE", "Or malleable")->transform(Share());
+  add("--evolving", options.evolving, "SHARE", "Or evolving")->transform(Share());
+  add("--seed", spec.episode.seed, "N", "For all that is random")
+      ->transform(WholeNumber(0, UINT64_MAX));
+  command
+      .add_option_function<std::string>(
+          "--estimates",
+          [&options](const std::string& kind) { options.exact_estimates = kind == "exact"; },
+          "exact: a job without a walltime is planned with its time alone")
+      ->type_name("KIND")
+      ->transform(CLI::IsMember({"given", "exact"}, CLI::ignore_case))
+      ->group("Workload");
+  command
+      .add_flag("--kill-at-request", spec.kill_at_request,
+                "Kill a log's jobs at their requested time, even if they ran longer")
+      ->group("Workload");
+  command
+      .add_flag("--round-arguments", spec.round_arguments,
+                "Round job arguments to six decimals, as ElastiSim does")
+      ->group("Workload");
+}
+
+void AddFailureFlags(CLI::App& command, FailureOptions& options) {
+  const auto add = [&command](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)->type_name(type)->group("Failures");
+  };
+  add("--outages", options.outages, "FILE", "A table of failures, drains and maintenance windows");
+  add("--mtbf", options.mean_seconds_between, "TIME",
+      "The mean time between the random failures of one node")
+      ->transform(Duration());
+  add("--mttr", options.mean_repair_seconds, "TIME", "The mean time to repair one")
+      ->transform(Duration())
+      ->capture_default_str();
+  add("--max-requeues", options.most_requeues, "N", "A job that is hit once more fails")
+      ->transform(WholeNumber(0, UINT32_MAX))
+      ->capture_default_str();
+  add("--checkpoint-every", options.checkpoint_seconds, "TIME", "For jobs without an application")
+      ->transform(Duration());
+}
+
+void AddInputLimits(CLI::App& command, Limits& limits) {
+  AddLimit(command, "--max-input-bytes", limits.input_bytes, kHighestLimits.input_bytes,
+           "Of all files of a scenario, also after unzipping");
+  AddLimit(command, "--max-nodes", limits.nodes, kHighestLimits.nodes, "Of a machine");
+  AddLimit(command, "--max-jobs", limits.jobs, kHighestLimits.jobs, "Of a simulation");
+  AddLimit(command, "--max-nesting", limits.nesting, kHighestLimits.nesting,
+           "Of sequences, zones and attributes");
+  AddLimit(command, "--max-formula-depth", limits.formula_depth, kHighestLimits.formula_depth,
+           "Of parentheses");
+}
+
+}  // namespace batchloop

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+// The flags that several commands share.
+
+CLI::Validator WholeNumber(uint64_t least, uint64_t most);
+// Turns "90", "15m", "2h" or "7d" into seconds.
+CLI::Validator Duration();
+
+void AddMachineFlags(CLI::App& command, ScenarioSpec& spec);
+void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec);
+CLI::Option* AddGeneratorOption(CLI::App& command, const char* name, WorkloadOptions& options);
+void AddFailureFlags(CLI::App& command, FailureOptions& options);
+void AddInputLimits(CLI::App& command, Limits& limits);
+
+template <typename Number>
+void AddLimit(CLI::App& command, const char* flag, Number& limit, uint64_t most, const char* help) {
+  command.add_option(flag, limit, help)
+      ->type_name("N")
+      ->transform(WholeNumber(1, most))
+      ->capture_default_str()
+      ->group("Limits");
+}
+
+}  // namespace batchloop

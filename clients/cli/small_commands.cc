@@ -1,0 +1,49 @@
+#include "clients/cli/small_commands.h"
+
+#include "clients/cli/terminal.h"
+#include "server/hosting/log.h"
+#include "server/hosting/replay_folder.h"
+#include "simcore/audit/audit.h"
+#include "simcore/model/status.h"
+#include "simcore/policy/policies.h"
+#include "simcore/results/result_directory.h"
+
+namespace batchloop {
+
+absl::Status RunReplay(const ReplayOptions& options) {
+  SilenceLog();
+  ASSIGN_OR_RETURN(const auto results, ResultDirectory::Open(options.out));
+  ASSIGN_OR_RETURN(const Replayed replayed, ReplayFolder(options.journal, *results));
+  RETURN_IF_ERROR(results->Commit());
+  fmt::print("The replay matches all {} steps of the journal.\n", replayed.steps);
+  PrintSummary(replayed.summary, options.out, results->names());
+  return absl::OkStatus();
+}
+
+absl::Status RunCheck(const std::string& folder) {
+  DiskSource source(nullptr, {.input_bytes = UINT64_MAX});
+  ASSIGN_OR_RETURN(const Audit audit, AuditResults(folder, source));
+  for (const std::string& example : audit.examples) fmt::print("{}\n", example);
+  if (audit.violations > 0)
+    return absl::FailedPreconditionError(
+        fmt::format("{}: {} violations", folder, audit.violations));
+  fmt::print("No violation in {} jobs and {} allocations.\n", audit.jobs, audit.allocations);
+  return absl::OkStatus();
+}
+
+absl::Status ListPolicies() {
+  for (const PolicyEntry& policy : BuiltInPolicies()) {
+    fmt::print("{:<19}{}{}\n", policy.name, policy.description,
+               policy.parameters.empty() ? "" : fmt::format(" [{}]", policy.parameters));
+  }
+  fmt::print(R"(
+Parameters follow a colon: --policy sjf:backfill=yes,placement=contiguous. All policies take these:
+  placement=RULE         lowest (the default), contiguous, fewest-switches or random
+  idle-shutdown=SECONDS  put a node to sleep when it has been idle so long
+  power-cap=WATTS        use only so many nodes as can be at full load under the cap
+  power-state=N          compute in this power state
+)");
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop

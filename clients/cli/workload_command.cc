@@ -1,0 +1,105 @@
+#include "clients/cli/workload_command.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "clients/cli/terminal.h"
+#include "simcore/local/loaded_scenario.h"
+#include "simcore/model/status.h"
+#include "simcore/results/result_directory.h"
+#include "simcore/workload/writers.h"
+
+namespace batchloop {
+
+namespace {
+
+void PrintSpread(std::string_view label, std::vector<double> values,
+                 std::string (*describe)(double)) {
+  if (values.empty()) return;
+  std::sort(values.begin(), values.end());
+  const auto at = [&](size_t percent) {
+    return describe(values[(values.size() - 1) * percent / 100]);
+  };
+  PrintRow(label, fmt::format("least {}, median {}, 90% up to {}, most {}", at(0), at(50), at(90),
+                              at(100)));
+}
+
+void PrintJobs(const Workload& workload) {
+  std::map<JobType, size_t> types;
+  for (const Job& job : workload.jobs) ++types[job.request.type];
+  std::vector<std::string> parts;
+  parts.reserve(types.size());
+  for (const auto& [type, count] : types)
+    parts.push_back(fmt::format("{} {}", count, NameOf(type)));
+  PrintRow("Jobs", fmt::format("{}{}{}", workload.jobs.size(), parts.empty() ? "" : ": ",
+                               fmt::join(parts, ", ")));
+  PrintSkippedRows(workload.skipped);
+}
+
+void Inspect(const Workload& workload) {
+  PrintJobs(workload);
+  if (workload.jobs.empty()) return;
+  std::vector<double> sizes;
+  std::vector<double> run_times;
+  std::vector<double> plans;
+  std::vector<double> waits;
+  absl::flat_hash_set<std::string> users;
+  double work = 0;
+  for (const Job& job : workload.jobs) {
+    sizes.push_back(std::max(job.request.nodes.min, job.request.preferred_nodes));
+    if (!job.application) run_times.push_back(job.run_time);
+    if (job.request.ExpectedSeconds() != kNever) plans.push_back(job.request.ExpectedSeconds());
+    if (job.recorded_wait >= 0) waits.push_back(job.recorded_wait);
+    if (!job.request.user.empty()) users.insert(job.request.user);
+    work += job.run_time * sizes.back();
+  }
+  const double span =
+      workload.jobs.back().request.submit_time - workload.jobs.front().request.submit_time;
+  PrintRow("Submitted over", DescribeDuration(span));
+  if (!users.empty()) PrintRow("Users", std::to_string(users.size()));
+  PrintSpread(workload.counts_cpus ? "CPUs" : "Nodes", sizes,
+              [](double size) { return fmt::format("{}", size); });
+  PrintSpread("Run times", run_times, DescribeDuration);
+  PrintSpread("Requested times", plans, DescribeDuration);
+  PrintSpread("Recorded waits", waits, DescribeDuration);
+  if (workload.machine_size > 0 && span > 0 && run_times.size() == workload.jobs.size()) {
+    PrintRow("Offered load", fmt::format("{:.1f}% of {}", 100 * work / span / workload.machine_size,
+                                         workload.machine_size));
+  }
+}
+
+absl::Status Write(const Workload& workload, const std::filesystem::path& path) {
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  if ((extension != ".swf" && extension != ".json") || !IsPlainFileName(path.filename().string())) {
+    return BadInput("--out: expected a name that ends in .swf or .json, found {}", path.string());
+  }
+  ASSIGN_OR_RETURN(const std::string text,
+                   extension == ".swf" ? WriteSwf(workload) : WriteJobList(workload));
+  ASSIGN_OR_RETURN(const auto folder,
+                   ResultDirectory::Open(path.has_parent_path() ? path.parent_path() : "."));
+  RETURN_IF_ERROR(folder->BeginFile(path.filename().string()));
+  RETURN_IF_ERROR(folder->Append(text));
+  RETURN_IF_ERROR(folder->Commit());
+  PrintJobs(workload);
+  PrintRow("Written to", path.string());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunWorkload(const WorkloadCommand& command) {
+  DiskSource source(nullptr, command.limits);
+  std::vector<std::string> warnings;
+  ASSIGN_OR_RETURN(const Workload workload, PrepareWorkload(command.scenario, source, warnings));
+  PrintWarnings(warnings);
+  if (!command.out.empty()) return Write(workload, command.out);
+  Inspect(workload);
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop

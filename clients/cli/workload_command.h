@@ -1,0 +1,20 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+struct WorkloadCommand {
+  ScenarioSpec scenario;
+  Limits limits;
+  std::string out;  // empty to describe the workload
+};
+
+// `batchloop workload`.
+absl::Status RunWorkload(const WorkloadCommand& command);
+
+}  // namespace batchloop

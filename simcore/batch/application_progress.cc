@@ -1,0 +1,43 @@
+// The methods of ApplicationRun that tell how far it has come.
+#include "simcore/batch/application_run.h"
+
+namespace batchloop {
+
+Position ApplicationRun::Reached(double now) const {
+  if (stopped() || cursors_.empty()) return position_;
+  Position reached = ReachedBy(0, now);
+  for (uint32_t cohort = 1; cohort < cursors_.size(); ++cohort)
+    reached = std::min(reached, ReachedBy(cohort, now));
+  return reached;
+}
+
+Position ApplicationRun::ReachedBy(uint32_t cohort, double now) const {
+  const Cursor& cursor = cursors_[cohort];
+  for (const Loop& loop : program_->loops) {
+    if (!loop.is_phase || cursor.at > loop.end) continue;
+    if (cursor.at <= loop.begin) return {loop.phase, loop.first};
+    const Frame& frame = cursor.frames.front();
+    if (cursor.skips_to == 0 || &LoopAt(cursor) != &loop || loop.PeriodOf(cohort) == 0)
+      return {loop.phase, frame.iteration};
+    // The quotient may be off by one either way.
+    auto done = static_cast<uint64_t>((now - frame.anchor) / loop.PeriodOf(cohort)) + 1;
+    for (int tries = 0; tries < 2 && done > 0 && loop.Boundary(cohort, frame.anchor, done) > now;
+         ++tries)
+      --done;
+    return {loop.phase,
+            std::clamp(frame.anchor_iteration + done, frame.iteration, cursor.skips_to - 1)};
+  }
+  return {static_cast<uint32_t>(phase_counts_.size()), 0};
+}
+
+double ApplicationRun::ProgressAt(Position position) const {
+  double all = 0;
+  auto done = static_cast<double>(position.iteration);
+  for (size_t phase = 0; phase < phase_counts_.size(); ++phase) {
+    all += static_cast<double>(phase_counts_[phase]);
+    if (phase < position.phase) done += static_cast<double>(phase_counts_[phase]);
+  }
+  return all > 0 ? std::min(1.0, done / all) : 0;
+}
+
+}  // namespace batchloop

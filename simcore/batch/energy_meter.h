@@ -1,0 +1,35 @@
+#pragma once
+
+#include "simcore/batch/active_jobs.h"
+#include "simcore/batch/history.h"
+#include "simcore/batch/machine_state.h"
+#include "simcore/batch/node_ledger.h"
+
+namespace batchloop {
+
+// Adds up the energy of the nodes, and gives each job that of the nodes it holds. Where jobs share
+// a node, they pay equal parts.
+class EnergyMeter {
+ public:
+  struct Subject {
+    const Machine& machine;
+    const MachineState& state;
+    const Engine& engine;
+    const NodeLedger& ledger;
+    ActiveJobs& jobs;
+  };
+
+  // All loads have been constant since the last call. It counts from the first submission.
+  void MeterUntil(double end, const Subject& subject, History& history);
+
+ private:
+  void MeasureLoad(const Subject& subject, const History& history);
+  Draw DrawByLoad(const Subject& subject, const ActiveJob& job) const;
+
+  double metered_until_ = 0;
+  uint64_t version_ = 0;  // of the state for which the next holds
+  double idle_watts_ = 0;
+  Load load_;  // scratch
+};
+
+}  // namespace batchloop

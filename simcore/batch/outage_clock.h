@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "simcore/machine/machine.h"
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+// Which nodes are out of service, by the scenario's list and by its model of failures. Its times
+// count from `origin`.
+class OutageClock {
+ public:
+  // Both must outlive it.
+  OutageClock(const Scenario& scenario, const Machine& machine, uint64_t seed, double origin);
+
+  const NodeSet& down() const { return down_; }
+  const NodeSet& drained() const { return drained_; }  // and not down
+
+  // The next listed outage, or the next repair.
+  double NextDue() const { return next_due_; }
+  // A random failure happens only if the clock stops at its time.
+  double NextRandomFailure() const { return random_.start; }
+
+  // Returns whether an outage has begun or ended.
+  bool MoveTo(double now);
+
+ private:
+  Outage FirstRandomFailureAfter(double time) const;
+
+  const Scenario* scenario_;
+  const Machine* machine_;
+  uint64_t seed_;
+  double origin_;
+  size_t next_listed_ = 0;
+  Outage random_{.start = kNever};
+  std::vector<Outage> active_;
+  double next_due_ = 0;
+  NodeSet down_;
+  NodeSet drained_;
+};
+
+}  // namespace batchloop

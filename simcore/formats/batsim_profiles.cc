@@ -1,0 +1,203 @@
+#include "simcore/formats/batsim_profiles.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cfloat>
+#include <nlohmann/json.hpp>
+
+#include "simcore/formats/spelling.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+enum class Type : uint8_t {
+  kDelay,
+  kMatrix,
+  kHomogeneous,
+  kTotal,
+  kSequence,
+  kStorage,
+  kStaging,
+  kOther
+};
+
+// Batsim 4's name, then Batsim 5's.
+constexpr std::pair<std::string_view, Type> kTypes[] = {
+    {"delay", Type::kDelay},
+    {"delayprofile", Type::kDelay},
+    {"parallel", Type::kMatrix},
+    {"paralleltaskprofile", Type::kMatrix},
+    {"parallel_homogeneous", Type::kHomogeneous},
+    {"paralleltaskhomogeneousprofile", Type::kHomogeneous},
+    {"parallel_homogeneous_total", Type::kTotal},
+    {"composed", Type::kSequence},
+    {"sequentialcompositionprofile", Type::kSequence},
+    {"parallel_homogeneous_pfs", Type::kStorage},
+    {"paralleltaskonstoragehomogeneousprofile", Type::kStorage},
+    {"data_staging", Type::kStaging},
+    {"paralleltaskdatastagingbetweenstoragesprofile", Type::kStaging}};
+
+Type TypeOf(const JsonValue& profile) {
+  const JsonValue type = profile["type"];
+  const std::string name = type.Text();
+  for (const auto& [known, result] : kTypes) {
+    if (EqualIgnoringCase(name, known)) return result;
+  }
+  type.Fail(
+      fmt::format("batchloop cannot run a profile of type {}; expected delay, parallel, "
+                  "parallel_homogeneous, parallel_homogeneous_total, composed, "
+                  "parallel_homogeneous_pfs or data_staging, or Batsim 5's name for one of those",
+                  Quoted(name)));
+  return Type::kOther;
+}
+
+double ReadAmount(const JsonValue& value) { return value.Number(0, 1e250, 0); }
+bool Fails(const JsonValue& profile) { return profile["ret"].Number(-DBL_MAX, DBL_MAX, 0) != 0; }
+std::string Label(const JsonValue& value, std::optional<std::string_view> fallback = std::nullopt) {
+  return nlohmann::json(value.Text(fallback)).dump();
+}
+
+bool IsSpread(const JsonValue& profile) {
+  constexpr std::string_view kStrategies[] = {"DefinedAmountsUsedForEachValue",
+                                              "DefinedAmountsSpreadUniformly"};
+  const JsonValue strategy = profile["generation_strategy"];
+  return strategy.present() && strategy.Choice(kStrategies) == 1;
+}
+
+std::string List(const JsonValue& list, uint64_t size) {
+  if (!list.present()) return "";
+  if (list.size() != size)
+    list.Fail(
+        fmt::format("expected {} values for a job of that size, found {}", size, list.size()));
+  std::vector<double> values;
+  list.ForEachElement([&values](const JsonValue& value) { values.push_back(ReadAmount(value)); });
+  return fmt::format("[{}]", fmt::join(values, ","));
+}
+
+std::string MatrixTask(const JsonValue& profile, uint32_t size) {
+  const std::string flops = List(profile["cpu"], size);
+  const std::string bytes = List(profile["com"], uint64_t{size} * size);
+  return fmt::format(
+      R"({{"type":"cpu","coupled":true,"flops":{},"computation_pattern":"{}","bytes":{},"communication_pattern":"{}","to_self":true}})",
+      flops.empty() ? "0" : flops, flops.empty() ? "all_ranks" : "vector",
+      bytes.empty() ? "0" : bytes, bytes.empty() ? "all_to_all" : "matrix");
+}
+
+std::string HomogeneousTask(const JsonValue& profile, Type type, double size) {
+  const bool spread = type == Type::kTotal || IsSpread(profile);
+  // So many times `com` moves in all.
+  const double factor = type == Type::kTotal ? size - 1 : spread ? 1 : size * (size - 1);
+  return fmt::format(
+      R"({{"type":"cpu","coupled":true,"flops":{},"computation_pattern":"{}","bytes":{},"communication_pattern":"all_to_all"}})",
+      ReadAmount(profile["cpu"]), spread ? "uniform" : "all_ranks", ReadAmount(profile["com"]) * factor);
+}
+
+std::string StorageTask(const JsonValue& profile, double size) {
+  const double parts = IsSpread(profile) ? size : 1;
+  return fmt::format(R"({{"type":"transfer","storage":{},"read_bytes":{},"write_bytes":{}}})",
+                     Label(profile[profile["storage"].present() ? "storage" : "host"], "pfs"),
+                     ReadAmount(profile["bytes_to_read"]) / parts,
+                     ReadAmount(profile["bytes_to_write"]) / parts);
+}
+
+}  // namespace
+
+BatsimProfiles::BatsimProfiles(const JsonValue& profiles)
+    : formulas_(profiles.findings().limits()),
+      bytes_left_(profiles.findings().limits().input_bytes / 4) {
+  profiles.ForEachMember([this](const std::string& name, const JsonValue& profile) {
+    profiles_.emplace(name, profile);
+  });
+}
+
+const JsonValue* BatsimProfiles::Find(const JsonValue& name) const {
+  const auto found = name.present() ? profiles_.find(name.AsWritten()) : profiles_.end();
+  if (found != profiles_.end()) return &found->second;
+  name.Expected("the name of one of the profiles");
+  return nullptr;
+}
+
+void BatsimProfiles::Apply(const JsonValue& name, Job& job) {
+  const JsonValue* profile = Find(name);
+  Findings& findings = name.findings();
+  if (profile == nullptr || findings.failed()) return;
+  const auto [entry, added] = work_.try_emplace({profile, job.request.nodes.min});
+  Work& work = entry->second;
+  if (added && TypeOf(*profile) == Type::kDelay) {
+    work = {nullptr, (*profile)["delay"].Number(0, limits::kSeconds), Fails(*profile)};
+  } else if (added) {
+    const Tasks tasks = Translate(*profile, job.request.nodes.min, 1);
+    if (findings.failed()) return;
+    const JsonDocument document(
+        {profile->Where(), fmt::format(R"({{"phases":[{{"tasks":[{}]}}]}})", tasks.json)},
+        findings);
+    work = {ReadApplicationModel(document.root(), formulas_).application, 0, tasks.fails};
+  }
+  job.application = work.application;
+  job.run_time = work.run_time;
+  job.fails = work.fails;
+}
+
+BatsimProfiles::Tasks BatsimProfiles::Translate(const JsonValue& profile, uint32_t size,
+                                                uint32_t depth) {
+  Tasks tasks{.fails = Fails(profile)};
+  switch (const Type type = TypeOf(profile)) {
+    case Type::kDelay:
+      tasks.json = fmt::format(R"({{"type":"idle","delay":{},"pattern":"all_ranks"}})",
+                               profile["delay"].Number(0, limits::kSeconds));
+      break;
+    case Type::kMatrix:
+      tasks.json = MatrixTask(profile, size);
+      break;
+    case Type::kHomogeneous:
+    case Type::kTotal:
+      tasks.json = HomogeneousTask(profile, type, size);
+      break;
+    case Type::kStorage:
+      tasks.json = StorageTask(profile, size);
+      break;
+    case Type::kStaging:
+      tasks.json =
+          fmt::format(R"({{"type":"staging","from":{},"to":{},"bytes":{}}})",
+                      Label(profile["from"]), Label(profile["to"]), ReadAmount(profile["nb_bytes"]));
+      break;
+    case Type::kSequence:
+      tasks = TranslateSequence(profile, size, depth);
+      break;
+    case Type::kOther:
+      break;
+  }
+  if (tasks.json.size() > bytes_left_) {
+    profile.Fail(PastLimit("written out, the profiles are",
+                           "a quarter of {} bytes (--max-input-bytes)",
+                           profile.findings().limits().input_bytes));
+  }
+  bytes_left_ -= std::min<uint64_t>(bytes_left_, tasks.json.size());
+  return tasks;
+}
+
+BatsimProfiles::Tasks BatsimProfiles::TranslateSequence(const JsonValue& profile, uint32_t size,
+                                                        uint32_t depth) {
+  Findings& findings = profile.findings();
+  if (depth >= findings.limits().nesting) {
+    profile.Fail(PastLimit("it names itself, or sequences are nested", "{} levels (--max-nesting)",
+                           findings.limits().nesting));
+  }
+  Tasks parts;
+  profile["seq"].ForEachElement([&](const JsonValue& name) {
+    const JsonValue* part = findings.failed() || parts.fails ? nullptr : Find(name);
+    if (part == nullptr) return;
+    const Tasks tasks = Translate(*part, size, depth + 1);
+    parts.json += (parts.json.empty() ? "" : ",") + tasks.json;
+    parts.fails = tasks.fails;
+  });
+  // The first part that fails ends the job.
+  const double repeats = parts.fails ? 1 : profile["repeat"].Number(1, limits::kIterations, 1);
+  return {fmt::format(R"({{"type":"sequence","iterations":{},"tasks":[{}]}})", repeats, parts.json),
+          parts.fails || Fails(profile)};
+}
+
+}  // namespace batchloop

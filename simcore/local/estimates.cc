@@ -1,0 +1,68 @@
+#include "simcore/local/estimates.h"
+
+#include "simcore/batch/batch_system.h"
+#include "simcore/batch/job_check.h"
+#include "simcore/engine/fast/fast_engine.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+constexpr uint64_t kMostInstants = 20'000'000;  // of one job
+
+// kNever if the machine cannot run it.
+absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machine, const Job& job) {
+  NodeSet suitable;
+  for (const NodeGroup& group : machine->info().groups) {
+    if (CheckHardware(*machine, job, group.nodes.Lowest(1), job.request.gpus_per_node.min).ok())
+      suitable.Add(group.nodes);
+  }
+  if (suitable.size() < job.request.nodes.min) return kNever;
+  const NodeList nodes = suitable.Lowest(job.request.nodes.min);
+
+  const auto scenario = std::make_shared<Scenario>();
+  JobRequest& request = scenario->workload.jobs.emplace_back(job).request;
+  request.type = JobType::kRigid;
+  request.submit_time = 0;
+  request.dependencies.clear();
+  BatchSystem alone(scenario, scenario->workload.jobs, machine,
+                    std::make_unique<FastEngine>(machine), 0, nullptr);
+  uint64_t instants = 0;
+  const auto too_long = [&instants] { return ++instants > kMostInstants; };
+  StepReply reply;
+  RETURN_IF_ERROR(alone.Begin({}, kNever));
+  RETURN_IF_ERROR(alone.Continue({too_long}, reply).status());
+  std::vector<Decision> decisions;
+  for (const NodeGroup& group : machine->info().groups) {
+    if (const std::optional<uint32_t> state = group.power.WorkingState())
+      decisions.emplace_back(SetPowerState{group.nodes.Lowest(UINT32_MAX), *state});
+  }
+  decisions.emplace_back(StartJob{JobIndex{0}, nodes});
+  RETURN_IF_ERROR(alone.Begin(decisions, kNever));
+  while (true) {
+    ASSIGN_OR_RETURN(const bool ended, alone.Continue({too_long}, reply));
+    if (!ended) return PastLimit("its run alone is", "{} events", kMostInstants);
+    if (reply.status == RunStatus::kStalled) return kNever;
+    if (reply.status == RunStatus::kFinished)
+      return reply.time - alone.history().jobs.front().start;
+    RETURN_IF_ERROR(alone.Begin({}, kNever));
+  }
+}
+
+}  // namespace
+
+absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine, Workload& workload) {
+  for (Job& job : workload.jobs) {
+    if (job.request.ExpectedSeconds() != kNever) continue;
+    const absl::StatusOr<double> seconds =
+        job.application ? SecondsAlone(machine, job) : job.run_time;
+    if (!seconds.ok())
+      return Within(fmt::format("{}: the estimate of job {}", workload.file, job.request.id),
+                    seconds.status());
+    job.request.estimate = *seconds;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop

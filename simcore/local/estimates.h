@@ -1,0 +1,16 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <memory>
+
+#include "simcore/machine/machine.h"
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+// Gives each job that has no walltime and no estimate the time that it takes alone, at its least
+// size, on the lowest nodes that suit it. The jobs must have passed CheckWorkload.
+absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine, Workload& workload);
+
+}  // namespace batchloop

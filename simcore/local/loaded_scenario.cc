@@ -1,0 +1,185 @@
+#include "simcore/local/loaded_scenario.h"
+
+#include "simcore/batch/job_check.h"
+#include "simcore/formats/outage_reader.h"
+#include "simcore/formats/scenario_reader.h"
+#include "simcore/local/estimates.h"
+#include "simcore/machine/core_machine.h"
+#include "simcore/machine/flat_machine.h"
+#include "simcore/machine/simgrid_machine.h"
+#include "simcore/model/status.h"
+#include "simcore/workload/generators.h"
+#include "simcore/workload/transforms.h"
+
+namespace batchloop {
+
+namespace {
+
+using SharedMachine = std::shared_ptr<const Machine>;
+
+constexpr uint32_t kTrainingGpus = 4;
+
+absl::StatusOr<SharedMachine> MakeHosts(const Inputs& inputs, const ScenarioSpec& spec) {
+  const bool fast = spec.engine == EngineKind::kFast;
+  MachineOptions options = spec.machine;
+  if (inputs.platform) {
+    if (options.cores > 0 || options.gpus > 0)
+      return BadInput("--cores and --gpus are for a flat machine; a platform states its own");
+    if (fast && !inputs.platform->first_trace.empty()) {
+      return BadInput("{}: only the simgrid engine follows traces; use --engine simgrid",
+                      inputs.platform->first_trace);
+    }
+    return LoadSimGridMachine(*inputs.platform);
+  }
+  if (options.cores > limits::kNodes || options.gpus > limits::kGpusPerNode) {
+    return PastLimit("a node is", "{} cores or {} GPUs", limits::kNodes, limits::kGpusPerNode);
+  }
+  if (spec.shaping.generator == Generator::kDeepLearning && options.gpus == 0)
+    options.gpus = kTrainingGpus;
+  if (fast) return MakeFlatMachine(inputs.flat_nodes, options);
+  ASSIGN_OR_RETURN(PlatformSpec flat,
+                   ReadPlatformText(kFlatMachineName, FlatMachineXml(inputs.flat_nodes, options)));
+  flat.tcp_window_bytes = kNever;
+  flat.pfs_read_links = {kFlatMachineReadLink};
+  flat.pfs_write_links = {kFlatMachineWriteLink};
+  return LoadSimGridMachine(flat);
+}
+
+absl::StatusOr<SharedMachine> MakeMachine(const Inputs& inputs, const ScenarioSpec& spec) {
+  if (spec.machine.by_core && spec.engine != EngineKind::kFast)
+    return BadInput("only the fast engine allocates cores");
+  ASSIGN_OR_RETURN(const SharedMachine hosts, MakeHosts(inputs, spec));
+  if (!spec.machine.by_core) return hosts;
+  return SplitIntoCores(hosts, inputs.scenario.limits.nodes);
+}
+
+absl::Status AddFailures(const Inputs& inputs, const Machine& machine, Scenario& scenario) {
+  const FailureOptions& options = scenario.failures;
+  for (const double seconds :
+       {options.mean_seconds_between, options.mean_repair_seconds, options.checkpoint_seconds}) {
+    if (!(seconds == 0 || (seconds >= 1e-3 && seconds <= limits::kSeconds))) {
+      return BadInput(
+          "expected 0, or 0.001 to {} s, for failures, repairs and checkpoints, found {}",
+          limits::kSeconds, seconds);
+    }
+  }
+  if (options.mean_seconds_between > 0 && options.mean_seconds_between < machine.num_hosts()) {
+    return PastLimit("with that time between the failures of each host, the machine is",
+                     "one failure a second");
+  }
+  if (!inputs.outages) return absl::OkStatus();
+  ASSIGN_OR_RETURN(scenario.outages, ReadOutages(*inputs.outages, machine.num_hosts()));
+  for (Outage& outage : scenario.outages) outage.nodes = machine.NodesOfHosts(outage.nodes);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::span<const Job>> JobsIn(const Workload& workload, const Window& window) {
+  const std::span<const Job> all = workload.jobs;
+  if (window.first_job > 0 && window.first_job >= all.size()) {
+    return BadInput("window: expected a first job below {}, the number of jobs, found {}",
+                    all.size(), window.first_job);
+  }
+  const std::span<const Job> rest = all.subspan(window.first_job);
+  return window.num_jobs == 0 ? rest : rest.first(std::min(rest.size(), window.num_jobs));
+}
+
+// The steps that come before the window. `machine` may be null, unless estimates are wanted.
+absl::Status Shape(const WorkloadOptions& options, const SharedMachine& machine,
+                   Workload& workload) {
+  RETURN_IF_ERROR(CutAndScale(options, workload));
+  if (!machine) return absl::OkStatus();
+  FitToSite(SiteOf(machine->info()), workload);
+  RETURN_IF_ERROR(CheckWorkload(workload, *machine));
+  return options.exact_estimates ? AddExactEstimates(machine, workload) : absl::OkStatus();
+}
+
+absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
+  const WorkloadOptions& options = loaded.shaping;
+  const Site site = SiteOf(loaded.machine->info());
+  const uint32_t most = loaded.scenario->limits.jobs;
+  if (options.generated_jobs > most)
+    return PastLimit("the workload is", "{} jobs (--max-jobs)", most);
+  const bool lublin = options.generator == Generator::kLublin;
+  if (!lublin && site.gpus == 0)
+    return BadInput("{}: expected nodes with GPUs for deep learning", loaded.machine->name());
+  Workload workload =
+      (lublin ? GenerateLublin : GenerateDeepLearning)(options.generated_jobs, site, seed);
+  RETURN_IF_ERROR(Shape(options, loaded.machine, workload));
+  return workload;
+}
+
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& spec,
+                                                           InputSource& source, MachineNeed need) {
+  RETURN_IF_ERROR(CheckOptions(spec.shaping));
+  ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need));
+  SharedMachine machine;
+  if (inputs.platform || inputs.flat_nodes > 0) {
+    ASSIGN_OR_RETURN(machine, MakeMachine(inputs, spec));
+    RETURN_IF_ERROR(AddFailures(inputs, *machine, inputs.scenario));
+  }
+  Workload& workload = inputs.scenario.workload;
+  RETURN_IF_ERROR(Shape(spec.shaping, machine, workload));
+  const auto has_application = [](const Job& job) { return job.application != nullptr; };
+  if (AddsFlexibility(spec.shaping) && spec.shaping.generator != Generator::kLublin &&
+      std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {
+    inputs.warnings.emplace_back(
+        "no job becomes moldable, malleable or evolving: each has an application already");
+  }
+  return std::make_shared<const LoadedScenario>(
+      LoadedScenario{std::make_shared<const Scenario>(std::move(inputs.scenario)),
+                     std::move(machine), spec.shaping, std::move(inputs.warnings)});
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenario(const ScenarioSpec& spec,
+                                                                   InputSource& source) {
+  return Load(spec, source, MachineNeed::kRequired);
+}
+
+absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& episode) {
+  const Scenario& base = *loaded.scenario;
+  const bool generates = loaded.shaping.generator != Generator::kNone;
+  Workload generated;
+  if (generates) {
+    ASSIGN_OR_RETURN(generated, Generate(loaded, episode.seed));
+  }
+  const Workload& whole = generates ? generated : base.workload;
+  ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(whole, episode.window));
+  if (!generates && !AddsFlexibility(loaded.shaping)) return EpisodeJobs{loaded.scenario, jobs};
+
+  const auto scenario = std::make_shared<Scenario>(Scenario{{whole.file,
+                                                             {jobs.begin(), jobs.end()},
+                                                             whole.skipped,
+                                                             whole.machine_size,
+                                                             whole.counts_cpus},
+                                                            base.settings,
+                                                            base.engine,
+                                                            base.runtime_arguments,
+                                                            base.round_arguments,
+                                                            base.limits,
+                                                            base.failures,
+                                                            base.outages});
+  if (AddsFlexibility(loaded.shaping))
+    AddFlexibility(loaded.shaping, episode.seed, scenario->workload);
+  return EpisodeJobs{scenario, scenario->workload.jobs};
+}
+
+absl::StatusOr<Workload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source,
+                                         std::vector<std::string>& warnings) {
+  const bool needs_machine =
+      spec.shaping.exact_estimates || spec.shaping.generator != Generator::kNone;
+  ASSIGN_OR_RETURN(
+      const auto loaded,
+      Load(spec, source, needs_machine ? MachineNeed::kRequired : MachineNeed::kIfGiven));
+  ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(*loaded, spec.episode));
+  warnings = loaded->warnings;
+  const Workload& whole = episode.scenario->workload;
+  return Workload{whole.file,
+                  {episode.jobs.begin(), episode.jobs.end()},
+                  whole.skipped,
+                  loaded->machine ? loaded->machine->num_nodes() : whole.machine_size,
+                  whole.counts_cpus};
+}
+
+}  // namespace batchloop

@@ -1,0 +1,44 @@
+#include "simcore/policy/backfill.h"
+
+namespace batchloop {
+
+Reservation::Reservation(JobIndex blocked, const ClusterView& view) : shadow_time_(view.now()) {
+  const ClusterView::Job& head = view.job(blocked);
+  const uint32_t gpus = head.request->gpus_per_node.min;
+  const uint32_t need = head.request->nodes.min;
+  const bool all_count = gpus == 0 && view.out_of_service().empty();
+  uint64_t free = view.FreeNodes(gpus);
+  for (const auto& [key, nodes] : view.running()) {
+    const auto [limit, job] = key;
+    if (free >= need && limit > shadow_time_) break;
+    free += all_count ? nodes : view.NodesOf(job, gpus);
+    shadow_time_ = std::max(limit, view.now());
+  }
+  if (free < need) {
+    // It waits for a repair, which may come at any time or never.
+    shadow_time_ = kNever;
+    free = need;
+  }
+  spare_nodes_ = free - need;
+  for (const Outage& window : view.maintenance()) {
+    if (window.start <= view.now()) {
+      if (shadow_time_ == kNever) shadow_time_ = window.end;
+    } else if (head.seconds != kNever && window.start < shadow_time_ + head.seconds &&
+               window.end > shadow_time_) {
+      const uint32_t lost = window.nodes.size();
+      if (lost > spare_nodes_) shadow_time_ = window.end;
+      spare_nodes_ -= std::min<uint64_t>(lost, spare_nodes_);
+    }
+  }
+}
+
+bool Reservation::Backfill(JobIndex job, ClusterView& view) {
+  const uint32_t size = view.job(job).request->nodes.min;
+  const double seconds = view.job(job).seconds;
+  if (!Admits({size, seconds}, view) || view.FreeFor(job) < size) return false;
+  if (!EndsInTime(seconds, view)) spare_nodes_ -= size;
+  view.Start(job, size);
+  return true;
+}
+
+}  // namespace batchloop

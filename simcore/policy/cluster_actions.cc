@@ -1,0 +1,131 @@
+// What a policy can ask of a ClusterView, and do with it.
+#include <algorithm>
+
+#include "simcore/model/limits.h"
+#include "simcore/policy/cluster_view.h"
+
+namespace batchloop {
+
+uint32_t ClusterView::FreeNodes(uint32_t gpus) const {
+  if (gpus <= nodes_by_gpus_.begin()->first) return free_.size();
+  return free_.Intersection(NodesWith(gpus)).size();
+}
+
+uint32_t ClusterView::NodesOf(JobIndex index, uint32_t gpus) const {
+  return NodeSet(job(index).nodes).Intersection(NodesWith(gpus)).Without(out_of_service_).size();
+}
+
+// A job that may never end cannot wait for a gap, so it takes its chance.
+NodeSet ClusterView::SafeUntil(double until, NodeSet nodes) const {
+  for (const Outage& window : maintenance_) {
+    if (until == kNever || window.start >= until) break;
+    nodes.Remove(window.nodes);
+  }
+  return nodes;
+}
+
+NodeSet ClusterView::Candidates(uint32_t gpus, double until) const {
+  return SafeUntil(
+      until, gpus <= nodes_by_gpus_.begin()->first ? free_ : free_.Intersection(NodesWith(gpus)));
+}
+
+bool ClusterView::HasNodesFor(JobIndex index) const {
+  const JobRequest& request = *job(index).request;
+  return SafeUntil(now_ + job(index).seconds,
+                   NodesWith(request.gpus_per_node.min).Without(out_of_service_))
+             .size() >= request.nodes.min;
+}
+
+uint32_t ClusterView::FreeFor(JobIndex index) const {
+  const uint32_t gpus = job(index).request->gpus_per_node.min;
+  return maintenance_.empty() ? FreeNodes(gpus)
+                              : Candidates(gpus, now_ + job(index).seconds).size();
+}
+
+NodeSet ClusterView::Leaving() const {
+  NodeSet leaving;
+  for (const auto& [index, held] : held_) leaving.Add(held.Without(NodeSet(job(index).nodes)));
+  return leaving;
+}
+
+// Two jobs that each wait for nodes that the other is to leave would wait for ever. So a job grows
+// only into its own nodes and, once it has all those back, into nodes that nobody holds.
+NodeSet ClusterView::CandidatesToGrow(JobIndex index) const {
+  NodeSet candidates = Candidates(job(index).gpus_per_node, job(index).limit);
+  const auto held = held_.find(index);
+  const NodeSet own =
+      held == held_.end() ? NodeSet() : held->second.Without(NodeSet(job(index).nodes));
+  if (!own.empty()) return candidates.Intersection(own);
+  return held_.empty() ? candidates : candidates.Without(Leaving());
+}
+
+uint32_t ClusterView::RoomToGrow(JobIndex index) const { return CandidatesToGrow(index).size(); }
+
+NodeList ClusterView::Take(const NodeSet& candidates, uint32_t count) {
+  NodeList nodes;
+  if (held_.empty() && power_.asleep().empty()) {
+    nodes = choice_.Choose(candidates, count);
+  } else {
+    const NodeSet at_once = candidates.Without(Leaving()).Without(power_.asleep());
+    nodes = choice_.Choose(at_once, count);
+    nodes.Append(choice_.Choose(candidates.Without(at_once), count - nodes.size()));
+  }
+  const NodeSet taken(nodes);
+  free_.Remove(taken);
+  power_.Wake(taken, *decisions_);
+  return nodes;
+}
+
+void ClusterView::Start(JobIndex index, uint32_t num_nodes) {
+  Job& job = jobs_[Raw(index)];
+  const CountRange gpus = job.request->gpus_per_node;
+  job.limit = now_ + job.seconds;
+  job.nodes = gpus.min == 0 && maintenance_.empty()
+                  ? Take(free_, num_nodes)
+                  : Take(Candidates(gpus.min, job.limit), num_nodes);
+  job.gpus_per_node = gpus.min;
+  if (gpus.max > gpus.min) {
+    const NodeSet taken(job.nodes);
+    for (const auto& [count, nodes] : nodes_by_gpus_) {
+      if (nodes.Contains(taken)) job.gpus_per_node = std::min(count, gpus.max);
+    }
+  }
+  running_[{job.limit, index}] = num_nodes;
+  queue_.Remove(index);
+  actions_.push_back({decisions_->size(), index});
+  decisions_->emplace_back(StartJob{index, job.nodes, job.gpus_per_node});
+}
+
+void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {
+  Job& job = jobs_[Raw(index)];
+  NodeList before = job.nodes;
+  if (num_nodes >= before.size()) {
+    job.nodes.Append(Take(CandidatesToGrow(index), num_nodes - before.size()));
+  } else {
+    job.nodes = before.Prefix(num_nodes);
+    Release(NodeSet(before).Without(NodeSet(job.nodes)));
+  }
+  running_[{job.limit, index}] = num_nodes;
+  actions_.push_back({decisions_->size(), index, std::move(before)});
+}
+
+void ClusterView::Resize(JobIndex index, uint32_t num_nodes) {
+  SetSize(index, num_nodes);
+  decisions_->emplace_back(ResizeJob{index, job(index).nodes});
+}
+
+void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
+  held_.try_emplace(index, NodeSet(job(index).nodes));
+  Resize(index, num_nodes);
+}
+
+void ClusterView::Grant(const ResizeRequested& request) {
+  SetSize(request.job, request.num_nodes);
+  decisions_->emplace_back(AnswerRequest{request.job, job(request.job).nodes});
+}
+
+void ClusterView::WakeAfter(double seconds) {
+  decisions_->emplace_back(WakeAt{std::min(limits::kSeconds, now_ + seconds)});
+}
+
+}  // namespace batchloop

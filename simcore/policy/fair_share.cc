@@ -1,0 +1,59 @@
+#include <absl/container/flat_hash_map.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "simcore/policy/ordered_policy.h"
+#include "simcore/policy/policies.h"
+
+namespace batchloop {
+
+namespace {
+
+// Those who have used the fewest node-seconds lately go first.
+class FairShare final : public OrderedPolicy {
+ public:
+  explicit FairShare(Parameters& parameters)
+      : OrderedPolicy(parameters),
+        owner_(parameters.Choice("by", {"user", "account"}) == 0 ? &JobRequest::user
+                                                                 : &JobRequest::account),
+        decay_seconds_(parameters.Number("half-life", 1, 1e12).value_or(7 * 86400) /
+                       std::numbers::ln2) {}
+
+ private:
+  struct Usage {
+    double node_seconds = 0;
+    double nodes = 0;  // held since the last pass
+  };
+
+  double KeyOf(const ClusterView::Job& job, double /*now*/) const override {
+    const auto usage = usage_.find((*job.request).*owner_);
+    return usage != usage_.end() ? usage->second.node_seconds : 0;
+  }
+
+  void BeginPass(const ClusterView& view) override {
+    const double lost =
+        -std::expm1((std::exchange(last_pass_, view.now()) - view.now()) / decay_seconds_);
+    for (auto& [owner, usage] : usage_)
+      usage.node_seconds +=
+          lost * (std::exchange(usage.nodes, 0) * decay_seconds_ - usage.node_seconds);
+  }
+
+  void EndPass(const ClusterView& view) override {
+    for (const auto& [key, nodes] : view.running())
+      usage_[(*view.job(key.second).request).*owner_].nodes += nodes;
+  }
+
+  std::string JobRequest::*owner_;
+  double decay_seconds_;
+  double last_pass_ = 0;
+  absl::flat_hash_map<std::string, Usage> usage_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> MakeFairShare(Parameters& parameters) {
+  return std::make_unique<FairShare>(parameters);
+}
+
+}  // namespace batchloop

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "simcore/policy/parameters.h"
+#include "simcore/policy/policy.h"
+
+namespace batchloop {
+
+// Starts jobs by their keys, the lowest first and ties in the order of submission, until one does
+// not fit. With the parameter `backfill`, that one gets EASY's promise, and the rest are tried.
+class OrderedPolicy : public Policy {
+ public:
+  explicit OrderedPolicy(Parameters& parameters) : backfills_(parameters.Flag("backfill", false)) {}
+
+ protected:
+  // Within one pass, a job's key may rise when others start, but never fall.
+  virtual double KeyOf(const ClusterView::Job& job, double now) const = 0;
+  virtual void BeginPass(const ClusterView& /*view*/) {}
+  virtual void NoteStart(const ClusterView::Job& /*job*/) {}
+  virtual void EndPass(const ClusterView& /*view*/) {}
+
+ private:
+  void Schedule(const StepReply& reply, ClusterView& view) final;
+  void StartByKey(ClusterView& view);
+
+  bool backfills_;
+  std::vector<std::pair<double, JobIndex>> heap_;  // scratch
+};
+
+}  // namespace batchloop

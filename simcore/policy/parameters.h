@@ -1,0 +1,36 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace batchloop {
+
+// The "key=value,key=value" after a policy's name. Only the first fault is kept, and reading goes
+// on with the defaults.
+class Parameters {
+ public:
+  explicit Parameters(std::string_view text);
+
+  std::optional<double> Number(const std::string& key, double least, double most);
+  // The index in `words`; by default 0.
+  size_t Choice(const std::string& key, std::initializer_list<std::string_view> words);
+  bool Flag(const std::string& key, bool fallback);
+
+  // Also refuses a key that nobody has asked for.
+  absl::Status Finish() const;
+
+ private:
+  std::optional<std::string> Take(const std::string& key);
+
+  std::map<std::string, std::string> values_;
+  std::vector<std::string> known_;
+  absl::Status status_;
+};
+
+}  // namespace batchloop

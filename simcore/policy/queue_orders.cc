@@ -1,0 +1,76 @@
+// The orders that are one formula over a job.
+#include <cmath>
+
+#include "simcore/policy/ordered_policy.h"
+#include "simcore/policy/policies.h"
+
+namespace batchloop {
+
+namespace {
+
+struct Terms {
+  double estimate;
+  double remaining;
+  double size;
+  double submission;
+  double wait;
+  double priority;
+};
+
+class FormulaOrder final : public OrderedPolicy {
+ public:
+  using Key = double (*)(const Terms&);
+  FormulaOrder(Parameters& parameters, Key key) : OrderedPolicy(parameters), key_(key) {}
+
+ private:
+  double KeyOf(const ClusterView::Job& job, double now) const override {
+    const JobRequest& request = *job.request;
+    return key_({request.ExpectedSeconds(), job.seconds, static_cast<double>(request.nodes.min),
+                 request.submit_time, now - request.submit_time, request.priority});
+  }
+
+  Key key_;
+};
+
+// Keeps a logarithm or a quotient finite.
+double AtLeastOne(double seconds) { return std::max(1.0, seconds); }
+
+std::unique_ptr<Policy> By(Parameters& parameters, FormulaOrder::Key key) {
+  return std::make_unique<FormulaOrder>(parameters, key);
+}
+
+}  // namespace
+
+std::unique_ptr<Policy> MakeSjf(Parameters& parameters) {
+  return By(parameters, [](const Terms& job) { return job.estimate; });
+}
+
+std::unique_ptr<Policy> MakeSrtf(Parameters& parameters) {
+  return By(parameters, [](const Terms& job) { return job.remaining; });
+}
+
+std::unique_ptr<Policy> MakePriority(Parameters& parameters) {
+  return By(parameters, [](const Terms& job) { return -job.priority; });
+}
+
+std::unique_ptr<Policy> MakeWfp3(Parameters& parameters) {
+  return By(parameters, [](const Terms& job) {
+    const double ratio = job.wait / AtLeastOne(job.estimate);
+    return -ratio * ratio * ratio * job.size;
+  });
+}
+
+std::unique_ptr<Policy> MakeUnicep(Parameters& parameters) {
+  return By(parameters, [](const Terms& job) {
+    return -job.wait / (AtLeastOne(job.estimate) * AtLeastOne(std::log2(job.size)));
+  });
+}
+
+std::unique_ptr<Policy> MakeF1(Parameters& parameters) {
+  return By(parameters, [](const Terms& job) {
+    return job.size * std::log10(AtLeastOne(job.estimate)) +
+           870 * std::log10(AtLeastOne(job.submission));
+  });
+}
+
+}  // namespace batchloop

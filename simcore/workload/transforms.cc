@@ -1,0 +1,137 @@
+#include "simcore/workload/transforms.h"
+
+#include <cmath>
+
+#include "simcore/formats/application_reader.h"
+#include "simcore/model/random.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+// The parallel efficiency at a job's least, logged and largest size.
+constexpr double kHighEfficiency = 0.95;
+constexpr double kLoggedEfficiency = 0.8;
+constexpr double kLowEfficiency = 0.5;
+constexpr double kIterationSeconds = 60;
+constexpr double kMostIterations = 1000;
+
+// An evolving job spends its second and its last quarter at another size.
+std::shared_ptr<const Application> AmdahlApplication(bool busy) {
+  return ReadOwnApplication(fmt::format(R"j({{"phases": [{{"iterations": "steps",
+    "evolving_request": "if(floor(4 * phase_iteration / steps) % 2 == 0, logged_size, other_size)",
+    "tasks": [{{"type": "{}", "pattern": "all_ranks", "delay":
+      "seconds / steps * ((serial + (1 - serial) / num_nodes) / (serial + (1 - serial) / logged_size))"}}]}}]}})j",
+                                        busy ? "busy_wait" : "idle"));
+}
+
+void MakeFlexible(JobType type, Random& random, Job& job) {
+  JobRequest& request = job.request;
+  const double size = request.nodes.min;
+  const double serial = (1 / kLoggedEfficiency - 1) / std::max(1.0, size - 1);
+  const auto size_at = [serial](double efficiency) {
+    return std::min<double>(limits::kNodes, std::floor(1 + (1 / efficiency - 1) / serial + 1e-9));
+  };
+  request.type = type;
+  request.preferred_nodes = request.nodes.min;
+  request.nodes = {static_cast<uint32_t>(std::min(size, size_at(kHighEfficiency))),
+                   static_cast<uint32_t>(std::max(size, size_at(kLowEfficiency)))};
+  const auto other = static_cast<double>(request.nodes.min +
+                                         random.Below(request.nodes.max - request.nodes.min + 1));
+  Override(
+      request.arguments,
+      {{"seconds", job.run_time},
+       {"serial", serial},
+       {"logged_size", size},
+       {"other_size", other},
+       {"steps", std::clamp(std::ceil(job.run_time / kIterationSeconds), 1.0, kMostIterations)}});
+  // So that it is killed at no size where it was not at its own.
+  const double slowdown =
+      (serial + (1 - serial) / request.nodes.min) / (serial + (1 - serial) / size);
+  for (double* seconds : {&request.walltime, &request.estimate})
+    *seconds = std::ceil(*seconds * slowdown);
+}
+
+}  // namespace
+
+absl::Status CheckOptions(const WorkloadOptions& options) {
+  if (!(options.from >= 0 && options.to > options.from))
+    return BadInput("expected 0 <= from < to, found {} and {}", options.from, options.to);
+  if (!(options.load_factor >= 1e-6 && options.load_factor <= 1e6))
+    return BadInput("expected a load factor from 1e-6 to 1e6, found {}", options.load_factor);
+  const double shares = options.moldable + options.malleable + options.evolving;
+  if (!(std::min({options.moldable, options.malleable, options.evolving}) >= 0 &&
+        shares <= 1 + 1e-9)) {
+    return BadInput(
+        "expected shares of moldable, malleable and evolving jobs from 0 to 1, and at most 1 "
+        "together");
+  }
+  return absl::OkStatus();
+}
+
+void FitToSite(const Site& site, Workload& workload) {
+  if (!std::exchange(workload.counts_cpus, false)) return;
+  for (Job& job : workload.jobs) {
+    JobRequest& request = job.request;
+    if (site.cores > 1) {
+      const uint32_t hosts =
+          job.recorded_hosts > 0 ? job.recorded_hosts : (request.nodes.min - 1) / site.cores + 1;
+      request.nodes = {hosts, hosts};
+    }
+    if (job.recorded_gpus <= 0) continue;
+    request.attributes.emplace_back("gpus", std::to_string(job.recorded_gpus));
+    const uint32_t each = (job.recorded_gpus - 1) / request.nodes.min + 1;
+    if (site.gpus > 0) request.gpus_per_node = {each, each};
+  }
+}
+
+absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
+  std::vector<Job>& jobs = workload.jobs;
+  if (jobs.empty()) return absl::OkStatus();
+  const double first = jobs.front().request.submit_time;
+  const double span = jobs.back().request.submit_time - first;
+  std::erase_if(jobs, [&](const Job& job) {
+    const double since = job.request.submit_time - first;
+    return since < options.from || since >= options.to;
+  });
+  if (jobs.empty()) {
+    return BadInput(
+        "{}: no job is submitted from {} up to {} s after the first; the last comes after {} s",
+        workload.file, options.from, options.to, span);
+  }
+  if (options.load_factor == 1) return absl::OkStatus();
+  const double start = jobs.front().request.submit_time;
+  for (Job& job : jobs)
+    job.request.submit_time = start + (job.request.submit_time - start) / options.load_factor;
+  if (jobs.back().request.submit_time <= limits::kSeconds) return absl::OkStatus();
+  return PastLimit("at that load, the last submission is", "{} s", limits::kSeconds);
+}
+
+void AddFlexibility(const WorkloadOptions& options, uint64_t seed, Workload& workload) {
+  std::vector<Job*> candidates;
+  for (Job& job : workload.jobs) {
+    if (!job.application) candidates.push_back(&job);
+  }
+  const std::shared_ptr<const Application> applications[] = {AmdahlApplication(false),
+                                                             AmdahlApplication(true)};
+  Random random(seed, Random::Stream::kFlexibility);
+  size_t done = 0;
+  double share_so_far = 0;
+  // A larger share of malleable jobs keeps those of a smaller one.
+  for (const auto& [type, share] : {std::pair{JobType::kMalleable, options.malleable},
+                                    {JobType::kMoldable, options.moldable},
+                                    {JobType::kEvolving, options.evolving}}) {
+    share_so_far += share;
+    const auto end = static_cast<size_t>(
+        std::round(std::min(1.0, share_so_far) * static_cast<double>(candidates.size())));
+    for (; done < end; ++done) {
+      std::swap(candidates[done], candidates[done + random.Below(candidates.size() - done)]);
+      Job& job = *candidates[done];
+      job.application = applications[job.busy ? 1 : 0];
+      MakeFlexible(type, random, job);
+    }
+  }
+}
+
+}  // namespace batchloop

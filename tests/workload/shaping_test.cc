@@ -1,0 +1,97 @@
+#include <cmath>
+
+#include "simcore/local/loaded_scenario.h"
+#include "simcore/workload/writers.h"
+#include "tests/support/matchers.h"
+#include "tests/support/scenarios.h"
+
+namespace batchloop {
+namespace {
+
+Workload Prepared(const TestScenario& scenario) {
+  BundleSource source(scenario.files);
+  std::vector<std::string> warnings;
+  return Must(PrepareWorkload(scenario.spec, source, warnings));
+}
+
+TEST(Shaping, CutsAWindowAndScalesItsLoad) {
+  TestScenario scenario = OnFlatMachine(4, BusyLog(10, 4));
+  scenario.spec.shaping = {.from = 40, .to = 100, .load_factor = 2};
+  EXPECT_THAT(Column(RunPolicy(scenario).Table(), "submission_time"), ElementsAre(40, 50, 60));
+}
+
+TEST(Shaping, MakesASeededShareFlexible) {
+  TestScenario scenario = OnFlatMachine(64, BusyLog(100, 32));
+  scenario.spec.shaping = {.moldable = 0.1, .malleable = 0.3, .evolving = 0.2};
+  const Workload workload = Prepared(scenario);
+  std::vector<int> counts(4);
+  for (const Job& job : workload.jobs) ++counts.at(Raw(job.request.type));
+  EXPECT_THAT(counts, ElementsAre(40, 10, 30, 20));
+  scenario.spec.episode.seed = 1;
+  EXPECT_NE(WriteJobList(Prepared(scenario)), WriteJobList(workload));
+}
+
+TEST(Shaping, AFlexibleJobTakesItsLoggedTimeAtItsLoggedSize) {
+  TestScenario scenario = OnFlatMachine(16, SwfLog({{0, 600, 16}}));
+  scenario.spec.shaping.malleable = 1;
+  const Row row = RunPolicy(scenario).Table().at(0);
+  EXPECT_NEAR(row["execution_time"], 600, 1e-9);
+  EXPECT_EQ(row["requested_number_of_resources"], 4);
+  EXPECT_EQ(row["max_number_of_resources"], 61);
+}
+
+TEST(Shaping, AnExactEstimateIsTheTimeAlone) {
+  TestScenario scenario =
+      OnFlatMachine(2, JobList({Rigid(0, 2, Sleeps(3, 4)), Holds("a", 0, 1, 7)}));
+  scenario.spec.shaping.exact_estimates = true;
+  EXPECT_THAT(Column(RunPolicy(scenario).Table(), "estimate"), ElementsAre(12, 7));
+}
+
+TEST(Conversion, KeepsTheSchedule) {
+  TestScenario scenario = OnFlatMachine(8, BusyLog(50, 8));
+  EXPECT_EQ(RunPolicy(OnFlatMachine(8, Must(WriteSwf(Prepared(scenario)))), "easy").summary,
+            RunPolicy(scenario, "easy").summary);
+  scenario.spec.shaping = {.malleable = 0.5, .evolving = 0.2};
+  EXPECT_EQ(RunPolicy(OnFlatMachine(8, WriteJobList(Prepared(scenario))), "malleable-pref").files,
+            RunPolicy(scenario, "malleable-pref").files);
+  EXPECT_BAD_INPUT(WriteSwf(Prepared(scenario)), "SWF cannot say");
+}
+
+// The means of: being serial, log2 size, log run time, and log(1 + the gap to the next).
+std::vector<double> Traits(const std::vector<Job>& jobs) {
+  std::vector<double> sums(4);
+  for (size_t i = 1; i < jobs.size(); ++i) {
+    sums[0] += jobs[i].request.nodes.min == 1 ? 1 : 0;
+    sums[1] += std::log2(jobs[i].request.nodes.min);
+    sums[2] += std::log(jobs[i].run_time);
+    sums[3] += std::log1p(jobs[i].request.submit_time - jobs[i - 1].request.submit_time);
+  }
+  for (double& sum : sums) sum /= static_cast<double>(jobs.size() - 1);
+  return sums;
+}
+
+TEST(Generators, LublinsModelResemblesItsAuthorsOwnTrace) {
+  const std::string trace = OutsideDataPath("traces/lublin_256.swf");
+  if (!Exists(trace)) GTEST_SKIP() << "there is no " << trace;
+  const std::vector<double> theirs =
+      Traits(Prepared(OnFlatMachine(256, ReadWholeFile(trace))).jobs);
+  const std::vector<double> ours =
+      Traits(Prepared({{.nodes = 256,
+                        .shaping = {.generator = Generator::kLublin, .generated_jobs = 50000}}})
+                 .jobs);
+  for (size_t i = 0; i < ours.size(); ++i) EXPECT_NEAR(ours[i], theirs[i], 0.04 * theirs[i]) << i;
+}
+
+TEST(Generators, TrainingJobsUseGpusAndSurviveFailures) {
+  const TestScenario scenario{
+      {.nodes = 16,
+       .failures = {.mean_seconds_between = 1e5, .most_requeues = 99},
+       .shaping = {.generator = Generator::kDeepLearning, .generated_jobs = 20}}};
+  const Results results = RunPolicy(scenario, "malleable-pref");
+  EXPECT_EQ(results.summary.completed, 20U);
+  EXPECT_GT(results.summary.requeues, 0U);
+  EXPECT_EQ(results.Table(kAllocationsFile).at(0)["gpus_per_node"], 4);
+}
+
+}  // namespace
+}  // namespace batchloop
