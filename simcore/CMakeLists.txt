@@ -20,7 +20,7 @@ simcore_library(engine PUBLIC batchloop_machine PRIVATE PkgConfig::simgrid)
 simcore_library(batch PUBLIC batchloop_engine)
 simcore_library(formats
   PUBLIC batchloop_model
-  PRIVATE absl::time nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB)
+  PRIVATE absl::time pugixml::pugixml ZLIB::ZLIB)
 simcore_library(results PUBLIC batchloop_batch PRIVATE nlohmann_json::nlohmann_json)
 simcore_library(policy PUBLIC batchloop_model)
 simcore_library(workload PUBLIC batchloop_formats PRIVATE nlohmann_json::nlohmann_json)

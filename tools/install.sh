@@ -6,7 +6,8 @@ build_packages=(
   build-essential ccache cmake grpc-proto ninja-build pkg-config
   libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
-  nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+  nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev
+  zlib1g-dev
   curl libgmock-dev libgtest-dev librapidcheck-dev python3
 )
 

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <cfloat>
-#include <nlohmann/json.hpp>
 
 #include "simcore/formats/spelling.h"
 #include "simcore/model/status.h"
@@ -57,7 +56,8 @@ Type TypeOf(const JsonValue& profile) {
 double ReadAmount(const JsonValue& value) { return value.Number(0, 1e250, 0); }
 bool Fails(const JsonValue& profile) { return profile["ret"].Number(-DBL_MAX, DBL_MAX, 0) != 0; }
 std::string Label(const JsonValue& value, std::optional<std::string_view> fallback = std::nullopt) {
-  return nlohmann::json(value.Text(fallback)).dump();
+  const std::string text = value.Text(fallback);
+  return value.is_string() ? value.Dump() : '"' + text + '"';
 }
 
 bool IsSpread(const JsonValue& profile) {
@@ -82,7 +82,7 @@ std::string MatrixTask(const JsonValue& profile, uint32_t size) {
   const std::string bytes = List(profile["com"], uint64_t{size} * size);
   return fmt::format(
       R"({{"type":"cpu","coupled":true,"flops":{},"computation_pattern":"{}","bytes":{},"communication_pattern":"{}","to_self":true}})",
-      flops.empty() ? "0" : flops, flops.empty() ? "all_ranks" : "vector",
+      flops.empty() ? "0" : flops, flops.empty() ? "uniform" : "vector",
       bytes.empty() ? "0" : bytes, bytes.empty() ? "all_to_all" : "matrix");
 }
 
@@ -92,7 +92,8 @@ std::string HomogeneousTask(const JsonValue& profile, Type type, double size) {
   const double factor = type == Type::kTotal ? size - 1 : spread ? 1 : size * (size - 1);
   return fmt::format(
       R"({{"type":"cpu","coupled":true,"flops":{},"computation_pattern":"{}","bytes":{},"communication_pattern":"all_to_all"}})",
-      ReadAmount(profile["cpu"]), spread ? "uniform" : "all_ranks", ReadAmount(profile["com"]) * factor);
+      ReadAmount(profile["cpu"]), spread ? "all_ranks" : "uniform",
+      ReadAmount(profile["com"]) * factor);
 }
 
 std::string StorageTask(const JsonValue& profile, double size) {
@@ -109,7 +110,7 @@ BatsimProfiles::BatsimProfiles(const JsonValue& profiles)
     : formulas_(profiles.findings().limits()),
       bytes_left_(profiles.findings().limits().input_bytes / 4) {
   profiles.ForEachMember([this](const std::string& name, const JsonValue& profile) {
-    profiles_.emplace(name, profile);
+    profiles_.insert_or_assign(name, profile);
   });
 }
 
@@ -146,7 +147,7 @@ BatsimProfiles::Tasks BatsimProfiles::Translate(const JsonValue& profile, uint32
   Tasks tasks{.fails = Fails(profile)};
   switch (const Type type = TypeOf(profile)) {
     case Type::kDelay:
-      tasks.json = fmt::format(R"({{"type":"idle","delay":{},"pattern":"all_ranks"}})",
+      tasks.json = fmt::format(R"({{"type":"idle","delay":{},"pattern":"uniform"}})",
                                profile["delay"].Number(0, limits::kSeconds));
       break;
     case Type::kMatrix:
@@ -160,9 +161,9 @@ BatsimProfiles::Tasks BatsimProfiles::Translate(const JsonValue& profile, uint32
       tasks.json = StorageTask(profile, size);
       break;
     case Type::kStaging:
-      tasks.json =
-          fmt::format(R"({{"type":"staging","from":{},"to":{},"bytes":{}}})",
-                      Label(profile["from"]), Label(profile["to"]), ReadAmount(profile["nb_bytes"]));
+      tasks.json = fmt::format(R"({{"type":"staging","from":{},"to":{},"bytes":{}}})",
+                               Label(profile["from"]), Label(profile["to"]),
+                               ReadAmount(profile["nb_bytes"]));
       break;
     case Type::kSequence:
       tasks = TranslateSequence(profile, size, depth);

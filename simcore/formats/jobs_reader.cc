@@ -67,6 +67,10 @@ void ReadArguments(const JsonValue& job, JobRequest& request) {
     }
     request.arguments.reserve(arguments.size());
     arguments.ForEachMember([&request](const std::string& name, const JsonValue& value) {
+      // Of a name that is given twice, the last value counts.
+      const auto same = [&name](const auto& argument) { return argument.first == name; };
+      std::erase_if(request.arguments, same);
+      std::erase_if(request.text_arguments, same);
       if (const std::optional<double> number = value.NumberIfAny()) {
         request.arguments.emplace_back(name, *number);
       }

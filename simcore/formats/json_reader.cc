@@ -1,10 +1,13 @@
 #include "simcore/formats/json_reader.h"
 
 #include <fmt/format.h>
+#include <rapidjson/document.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/writer.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "absl/strings/numbers.h"
 #include "simcore/formats/spelling.h"
@@ -17,19 +20,37 @@ namespace {
 
 constexpr size_t kMostWarnings = 50;
 
-bool NestsDeeperThan(const nlohmann::json& value, int levels) {
-  if (!value.is_structured()) return false;
-  return levels == 0 || std::any_of(value.begin(), value.end(), [levels](const auto& inner) {
-           return NestsDeeperThan(inner, levels - 1);
-         });
+std::string_view View(const rapidjson::Value& text) {
+  return {text.GetString(), text.GetStringLength()};
 }
 
-// The library's message, less its own numbering and position.
-std::string_view ReasonIn(std::string_view message) {
-  const size_t after_position = message.find(" - ");
-  if (after_position != std::string_view::npos) return message.substr(after_position + 3, 200);
-  return message.substr(message.find("] ") + 2, 200);
+bool NestsDeeperThan(const rapidjson::Value& value, int levels) {
+  const auto deeper = [levels](const rapidjson::Value& inner) {
+    return NestsDeeperThan(inner, levels - 1);
+  };
+  if (value.IsArray()) return levels == 0 || std::any_of(value.Begin(), value.End(), deeper);
+  return value.IsObject() &&
+         (levels == 0 || std::any_of(value.MemberBegin(), value.MemberEnd(),
+                                     [&](const auto& member) { return deeper(member.value); }));
 }
+
+std::string Written(const rapidjson::Value& value) {
+  rapidjson::StringBuffer text;
+  rapidjson::Writer writer(text);
+  value.Accept(writer);
+  return {text.GetString(), text.GetSize()};
+}
+
+// The library's own reading of numbers can be off in the last bits.
+struct ExactNumbers : rapidjson::Document {
+  bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    const char* end = text + size;
+    if (int64_t whole = 0; std::from_chars(text, end, whole) == std::from_chars_result{end, {}})
+      return Int64(whole);
+    double number = 0;
+    return std::from_chars(text, end, number).ec == std::errc() && Double(number);
+  }
+};
 
 }  // namespace
 
@@ -39,36 +60,57 @@ bool Findings::WantsWarning(std::string_view topic) {
 
 JsonDocument::JsonDocument(const InputFile& file, Findings& findings)
     : file_(file.name), findings_(findings) {
+  constexpr unsigned kFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseCommentsFlag |
+                              rapidjson::kParseValidateEncodingFlag |
+                              rapidjson::kParseNumbersAsStringsFlag;
   const std::string& text = file.content;
-  try {
-    root_ = std::make_unique<nlohmann::json>(
-        nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true));
-  } catch (const nlohmann::json::parse_error& error) {
-    const auto end = text.begin() + std::min(error.byte > 0 ? error.byte - 1 : 0, text.size());
-    findings.Fail(BadInput("{}:{}: expected JSON: {}", file_,
-                           1 + std::count(text.begin(), end, '\n'), ReasonIn(error.what())));
-  } catch (const nlohmann::json::exception& error) {
-    findings.Fail(BadInput("{}: expected JSON: {}", file_, ReasonIn(error.what())));
+  const auto document = std::make_shared<ExactNumbers>();
+  rapidjson::ParseResult result;
+  auto parse = [&](rapidjson::Document& /*the same*/) {
+    rapidjson::StringStream stream(text.c_str());
+    result = rapidjson::Reader().Parse<kFlags>(stream, *document);
+    if (result && stream.Tell() < text.size())
+      result.Set(rapidjson::kParseErrorDocumentRootNotSingular, stream.Tell());
+    return !result.IsError();
+  };
+  document->Populate(parse);
+  if (result) {
+    root_ = document;
+    return;
   }
+  // Only a number makes the handler stop.
+  const auto error = result.Code() == rapidjson::kParseErrorTermination
+                         ? rapidjson::kParseErrorNumberTooBig
+                         : result.Code();
+  const auto end = text.begin() + static_cast<ptrdiff_t>(std::min(result.Offset(), text.size()));
+  findings.Fail(BadInput("{}:{}: expected JSON: {}", file_, 1 + std::count(text.begin(), end, '\n'),
+                         rapidjson::GetParseError_En(error)));
 }
 
-JsonDocument::~JsonDocument() = default;
+JsonValue JsonDocument::root() const { return {*this, root_.get(), nullptr, {}, 0}; }
 
-bool JsonValue::present() const { return value_ != nullptr && !value_->is_null(); }
-bool JsonValue::is_array() const { return value_ != nullptr && value_->is_array(); }
-bool JsonValue::is_object() const { return value_ != nullptr && value_->is_object(); }
-bool JsonValue::is_string() const { return value_ != nullptr && value_->is_string(); }
-bool JsonValue::is_number() const { return value_ != nullptr && value_->is_number(); }
-size_t JsonValue::size() const { return value_ != nullptr ? value_->size() : 0; }
+bool JsonValue::present() const { return value_ != nullptr && !value_->IsNull(); }
+bool JsonValue::is_array() const { return value_ != nullptr && value_->IsArray(); }
+bool JsonValue::is_object() const { return value_ != nullptr && value_->IsObject(); }
+bool JsonValue::is_string() const { return value_ != nullptr && value_->IsString(); }
+bool JsonValue::is_number() const { return value_ != nullptr && value_->IsNumber(); }
+size_t JsonValue::size() const {
+  if (is_object()) return value_->MemberCount();
+  return is_array() ? value_->Size() : 0;
+}
 Findings& JsonValue::findings() const { return document_->findings_; }
 
 JsonValue JsonValue::operator[](std::string_view key) const& {
-  const nlohmann::json* found = nullptr;
+  const rapidjson::Value* found = nullptr;
   if (is_object()) {
-    for (const auto& [name, member] : value_->get_ref<const nlohmann::json::object_t&>()) {
-      if (!EqualIgnoringCase(name, key)) continue;
-      if (found != nullptr) Fail(fmt::format("the key \"{}\" is there in two spellings", key));
-      found = &member;
+    std::string_view spelling;
+    for (const auto& member : value_->GetObject()) {
+      const std::string_view name = View(member.name);
+      if (name.size() != key.size() || (name != key && !EqualIgnoringCase(name, key))) continue;
+      if (found != nullptr && name != spelling)
+        Fail(fmt::format("the key \"{}\" is there in two spellings", key));
+      found = &member.value;
+      spelling = name;
     }
   }
   return {*document_, found, this, key, 0};
@@ -88,7 +130,7 @@ void JsonValue::ExpectKeys(std::span<const std::string_view> known) const {
 
 void JsonValue::ForEachElement(absl::FunctionRef<void(const JsonValue&)> visit) const {
   if (!is_array()) return Expected("a list");
-  for (size_t i = 0; i < value_->size() && !findings().failed(); ++i) {
+  for (rapidjson::SizeType i = 0; i < value_->Size() && !findings().failed(); ++i) {
     visit({*document_, &(*value_)[i], this, {}, i});
   }
 }
@@ -96,29 +138,30 @@ void JsonValue::ForEachElement(absl::FunctionRef<void(const JsonValue&)> visit) 
 void JsonValue::ForEachMember(
     absl::FunctionRef<void(const std::string&, const JsonValue&)> visit) const {
   if (!is_object()) return Expected("an object");
-  for (const auto& [key, member] : value_->get_ref<const nlohmann::json::object_t&>()) {
-    visit(key, {*document_, &member, this, key, 0});
+  for (const auto& member : value_->GetObject()) {
+    const std::string_view key = View(member.name);
+    visit(std::string(key), {*document_, &member.value, this, key, 0});
   }
 }
 
 std::string JsonValue::Text(std::optional<std::string_view> fallback) const {
-  if (is_string()) return value_->get<std::string>();
+  if (is_string()) return std::string(View(*value_));
   if (present() || !fallback) Expected("a string");
   return std::string(fallback.value_or(""));
 }
 
 bool JsonValue::Flag(bool fallback) const {
   if (!present()) return fallback;
-  if (value_->is_boolean()) return value_->get<bool>();
+  if (value_->IsBool()) return value_->GetBool();
   bool flag = fallback;
-  if (value_->is_structured() || !absl::SimpleAtob(AsWritten(), &flag)) Expected("true or false");
+  if (is_array() || is_object() || !absl::SimpleAtob(AsWritten(), &flag)) Expected("true or false");
   return flag;
 }
 
 std::optional<double> JsonValue::NumberIfAny() const {
-  if (is_number()) return value_->get<double>();
+  if (is_number()) return value_->GetDouble();
   double number = 0;
-  if (is_string() && absl::SimpleAtod(value_->get_ref<const std::string&>(), &number) &&
+  if (is_string() && absl::SimpleAtod({value_->GetString(), value_->GetStringLength()}, &number) &&
       std::isfinite(number)) {
     return number;
   }
@@ -145,17 +188,17 @@ uint32_t JsonValue::Count(uint32_t least, uint32_t most, std::optional<uint32_t>
 }
 
 std::string JsonValue::AsWritten() const {
-  if (is_string()) return value_->get<std::string>();
+  if (is_string()) return std::string(View(*value_));
   if (value_ == nullptr) return "";
   const uint32_t most = findings().limits().nesting;
-  if (!NestsDeeperThan(*value_, static_cast<int>(most))) return value_->dump();
+  if (!NestsDeeperThan(*value_, static_cast<int>(most))) return Written(*value_);
   Fail(PastLimit("nested", "{} levels (--max-nesting)", most));
   return "";
 }
 
 size_t JsonValue::Choice(std::span<const std::string_view> names) const {
   for (size_t i = 0; is_string() && i < names.size(); ++i) {
-    if (EqualIgnoringCase(value_->get_ref<const std::string&>(), names[i])) return i;
+    if (EqualIgnoringCase(View(*value_), names[i])) return i;
   }
   Expected(fmt::format("one of {}", fmt::join(names, ", ")));
   return 0;
@@ -174,7 +217,7 @@ std::string JsonValue::Where() const {
 
 std::string JsonValue::Dump() const {
   const uint32_t most = findings().limits().nesting;
-  if (!NestsDeeperThan(*value_, static_cast<int>(2 * most) + 8)) return value_->dump();
+  if (!NestsDeeperThan(*value_, static_cast<int>(2 * most) + 8)) return Written(*value_);
   Fail(PastLimit("nested", "{} levels (--max-nesting)", most));
   return "";
 }

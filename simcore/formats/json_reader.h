@@ -1,8 +1,9 @@
 #pragma once
 
+#include <rapidjson/fwd.h>
+
 #include <cstdint>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -88,14 +89,14 @@ class JsonValue {
  private:
   friend class JsonDocument;
 
-  JsonValue(const JsonDocument& document, const nlohmann::json* value, const JsonValue* parent,
+  JsonValue(const JsonDocument& document, const rapidjson::Value* value, const JsonValue* parent,
             std::string_view key, size_t index)
       : document_(&document), value_(value), parent_(parent), key_(key), index_(index) {}
 
   std::string Path() const;
 
   const JsonDocument* document_;
-  const nlohmann::json* value_;
+  const rapidjson::Value* value_;
   const JsonValue* parent_;
   std::string_view key_;  // null in an array
   size_t index_;
@@ -107,16 +108,15 @@ class JsonDocument {
   JsonDocument(const InputFile& file, Findings& findings);
   JsonDocument(const JsonDocument&) = delete;
   JsonDocument& operator=(const JsonDocument&) = delete;
-  ~JsonDocument();
 
-  JsonValue root() const { return {*this, root_.get(), nullptr, {}, 0}; }
+  JsonValue root() const;
 
  private:
   friend class JsonValue;
 
   std::string file_;
   Findings& findings_;
-  std::unique_ptr<nlohmann::json> root_;
+  std::shared_ptr<const rapidjson::Value> root_;
 };
 
 }  // namespace batchloop

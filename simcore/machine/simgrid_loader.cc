@@ -78,6 +78,8 @@ absl::Status LoadIntoSimGrid(const PlatformSpec& spec, absl::FunctionRef<void()>
         }
         const int platform = files.Add(absl::StrReplaceAll(spec.xml, trace_paths));
         Engine::get_instance()->load_platform(fmt::format("/proc/self/fd/{}", platform));
+        // Until then, a zone with listed routes has none from a host to itself.
+        Engine::get_instance()->seal_platform();
         then();
       });
 }

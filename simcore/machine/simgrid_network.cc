@@ -62,6 +62,9 @@ absl::StatusOr<Route> SimGridNetwork::Trace(HostId from, HostId to) {
     Links links;
     host(from)->route_to(host(to), links, &route.latency);
     const size_t all = links.size();
+    // A zone with listed routes is silent about one that it lacks.
+    if (all == 0 && route.latency == 0 && from != to)
+      throw std::invalid_argument("the platform lists none");
     for (const HostId end : {from, to}) {
       const Links& own = OwnLinksOf(end);
       std::erase_if(links, [&own](const s4u::Link* link) { return Has(own, link); });

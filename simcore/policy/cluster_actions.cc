@@ -124,8 +124,8 @@ void ClusterView::Grant(const ResizeRequested& request) {
   decisions_->emplace_back(AnswerRequest{request.job, job(request.job).nodes});
 }
 
-void ClusterView::WakeAfter(double seconds) {
-  decisions_->emplace_back(WakeAt{std::min(limits::kSeconds, now_ + seconds)});
+void ClusterView::CallAt(double time) {
+  decisions_->emplace_back(WakeAt{std::min(limits::kSeconds, time)});
 }
 
 }  // namespace batchloop

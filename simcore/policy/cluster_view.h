@@ -68,7 +68,7 @@ class ClusterView {
   void Grant(const ResizeRequested& request);
   // It takes effect at the job's next scheduling point.
   void ResizeAhead(JobIndex index, uint32_t num_nodes);
-  void WakeAfter(double seconds);
+  void CallAt(double time);
 
  private:
   // An action of the last step, in case it lapses.

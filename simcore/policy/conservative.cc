@@ -5,7 +5,10 @@ namespace batchloop {
 
 namespace {
 
-bool KeepsPlan(const Event& event) { return std::holds_alternative<JobSubmitted>(event.what); }
+bool KeepsPlan(const Event& event) {
+  return std::holds_alternative<JobSubmitted>(event.what) ||
+         std::holds_alternative<WakeUp>(event.what);
+}
 
 // Each job is promised the first time that delays no promise made before. When anything but an
 // arrival happens, each in turn moves up while the others stay.
@@ -56,17 +59,35 @@ class Conservative final : public Policy {
       promise->second = plan.FirstFit(view.job(job).request->nodes.min, view.job(job).seconds);
       book(job, promise->second, 1);
     }
-    for (const JobIndex job : waiting) {
-      // The plan counts nodes, and knows nothing of GPUs. With nothing to wait for, any start is
-      // safe.
+    const auto start = [&view](JobIndex job) {
       const uint32_t size = view.job(job).request->nodes.min;
-      const bool due =
-          promised_[job] == view.now() || (view.running().empty() && view.maintenance().empty());
-      if (due && view.FreeFor(job) >= size) view.Start(job, size);
+      if (view.FreeFor(job) >= size) view.Start(job, size);
+    };
+    for (const JobIndex job : waiting) {
+      if (promised_[job] == view.now()) start(job);
     }
+    // The plan counts nodes, and knows nothing of GPUs. With nothing to wait for, any start is
+    // safe.
+    for (const JobIndex job : waiting) {
+      if (view.running().empty() && view.maintenance().empty()) start(job);
+    }
+    WakeForNextPromise(view);
+  }
+
+  // A promise can outlast its cause: the job that it waited for may have moved up since.
+  void WakeForNextPromise(ClusterView& view) {
+    double next = kNever;
+    for (const auto& [job, start] : promised_) {
+      if (start > view.now()) next = std::min(next, start);
+    }
+    const bool end_comes_first =
+        !view.running().empty() && view.running().begin()->first.first <= next;
+    if (next != kNever && !end_comes_first && std::exchange(wake_up_, next) != next)
+      view.CallAt(next);
   }
 
   size_t depth_;
+  double wake_up_ = kNever;
   absl::btree_map<JobIndex, double> promised_;
 };
 

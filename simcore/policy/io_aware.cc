@@ -43,7 +43,7 @@ class IoAware final : public Policy {
     // No event tells when the load falls.
     if (view.queue().Least().nodes > view.FreeNodes() || polling_) return;
     polling_ = true;
-    view.WakeAfter(poll_seconds_);
+    view.CallAt(view.now() + poll_seconds_);
   }
 
   double threshold_;

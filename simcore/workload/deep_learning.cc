@@ -13,11 +13,11 @@ namespace {
 // The batch is fixed, so more GPUs shorten a step. In a ring all-reduce, twice the gradients cross
 // each link but one.
 constexpr const char* kTraining = R"j({
-  "on_init": {"tasks": [{"name": "load", "type": "pfs_read", "bytes": "4 * parameters", "pattern": "all_ranks"}]},
-  "on_expansion": {"tasks": [{"name": "load", "type": "pfs_read", "bytes": "4 * parameters", "pattern": "all_ranks"}]},
+  "on_init": {"tasks": [{"name": "load", "type": "pfs_read", "bytes": "4 * parameters", "pattern": "uniform"}]},
+  "on_expansion": {"tasks": [{"name": "load", "type": "pfs_read", "bytes": "4 * parameters", "pattern": "uniform"}]},
   "phases": [{"iterations": "epochs", "checkpoint": true, "tasks": [
     {"type": "sequence", "iterations": "steps", "tasks": [
-      {"name": "train", "type": "gpu", "flops": "step_flops", "computation_pattern": "uniform"},
+      {"name": "train", "type": "gpu", "flops": "step_flops", "computation_pattern": "all_ranks"},
       {"name": "gradients", "type": "gpu", "bytes": "4 * parameters * (num_gpus - 1)", "communication_pattern": "ring_clockwise"}]},
     {"name": "checkpoint", "type": "pfs_write", "bytes": "12 * parameters", "pattern": "root_only"}]}]})j";
 

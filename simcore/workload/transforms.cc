@@ -21,7 +21,7 @@ constexpr double kMostIterations = 1000;
 std::shared_ptr<const Application> AmdahlApplication(bool busy) {
   return ReadOwnApplication(fmt::format(R"j({{"phases": [{{"iterations": "steps",
     "evolving_request": "if(floor(4 * phase_iteration / steps) % 2 == 0, logged_size, other_size)",
-    "tasks": [{{"type": "{}", "pattern": "all_ranks", "delay":
+    "tasks": [{{"type": "{}", "pattern": "uniform", "delay":
       "seconds / steps * ((serial + (1 - serial) / num_nodes) / (serial + (1 - serial) / logged_size))"}}]}}]}})j",
                                         busy ? "busy_wait" : "idle"));
 }

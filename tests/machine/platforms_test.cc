@@ -63,7 +63,7 @@ TEST_F(Platform, AnAbortOfSimGridIsAnError) {
 TEST_F(Platform, AMissingRouteIsAnError) {
   const std::string xml = Zone("<host id='a' speed='1Gf'/><host id='b' speed='1Gf'/>");
   ExpectRefusal(xml, JobList({Talks(2)}), "expected a route from a to b");
-  ExpectRefusal(xml, JobList({Talks(2)}), "expected routes between a and", {"--engine", "simgrid"});
+  ExpectRefusal(xml, JobList({Talks(2)}), "expected a route from a to b", {"--engine", "simgrid"});
 }
 
 TEST_F(Platform, ATopologyNeedsEnoughHosts) {

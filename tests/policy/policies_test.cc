@@ -155,13 +155,13 @@ TEST(Conservative, EqualsASlowObviousVersion) {
 TEST(QueueOrders, EachPicksByItsFormula) {
   // At time 100 one of these can start: the oldest, the narrowest but for one, or the shortest.
   const std::vector<LogJob> jobs = {
-      {0, 100, 64}, {1, 90, 64}, {2, 40, 33}, {90, 5, 64}, {60, 15, 64}};
+      {0, 100, 64}, {1, 90, 64}, {2, 40, 33}, {60, 15, 64}, {90, 5, 64}};
   const auto first = [&jobs](const std::string& policy) {
     const std::vector<double> starts = Starts(policy, 64, jobs);
     return std::find(starts.begin(), starts.end(), 100) - starts.begin();
   };
-  EXPECT_EQ(first("sjf"), 3);
-  EXPECT_EQ(first("wfp3"), 4);
+  EXPECT_EQ(first("sjf"), 4);
+  EXPECT_EQ(first("wfp3"), 3);
   EXPECT_EQ(first("unicep"), 2);
   EXPECT_EQ(first("f1"), 1);
 }

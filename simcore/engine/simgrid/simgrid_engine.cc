@@ -69,7 +69,14 @@ class SimGridEngine final : public Engine {
 
   absl::StatusOr<WorkHandle> Prepare(const std::shared_ptr<const Placement>& placement,
                                      const Work& work) override {
-    return WorkHandle(std::make_shared<SimGridWork>(network_, *placement, work));
+    const auto prepared = std::make_shared<SimGridWork>(network_, *placement, work);
+    const std::vector<HostId>& ids = prepared->ids;
+    for (size_t pair = 0; pair < prepared->bytes.size(); ++pair) {
+      if (prepared->bytes[pair] > 0)
+        RETURN_IF_ERROR(
+            machine_->RouteBetween(ids[pair / ids.size()], ids[pair % ids.size()]).status());
+    }
+    return WorkHandle(prepared);
   }
 
   uint32_t Start(const WorkHandle& handle, Waiter waiter, uint32_t copies) override {

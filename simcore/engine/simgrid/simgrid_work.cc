@@ -7,6 +7,7 @@ namespace batchloop {
 SimGridWork::SimGridWork(const SimGridNetwork& network, const Placement& placement,
                          const Work& work) {
   const auto add_host = [&](HostId host) {
+    ids.push_back(host);
     hosts.push_back(network.host(host));
     flops.push_back(0);
   };

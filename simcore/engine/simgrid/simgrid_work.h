@@ -14,6 +14,7 @@ class SimGridWork final : public PreparedWork {
   SimGridWork(const SimGridNetwork& network, const Placement& placement, const Work& work);
 
   std::vector<simgrid::s4u::Host*> hosts;
+  std::vector<HostId> ids;  // of those hosts
   std::vector<double> flops;
   std::vector<double> bytes;  // a row is a sender
   std::optional<DiskWork> disk_access;
