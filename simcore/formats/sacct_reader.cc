@@ -198,6 +198,8 @@ class Reader {
         EqualIgnoringCase(fields_.back(), layout_.header.names.back()))
       return "a repeated header";
     const std::string_view id = Text(id_);
+    // Such as a spreadsheet's row of totals.
+    if (!id.empty() && std::none_of(id.begin(), id.end(), absl::ascii_isdigit)) return "no job id";
     if (id.find('.') != std::string_view::npos) return "a step of a job";
     unreadable_ = false;
     const std::optional<double> submit = Time(submit_);
