@@ -4,11 +4,16 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
+from bench.learning import environments
 from bench.measure import Figure, MissingInputError
 from bench.service import SERVICE
 from bench.workloads import WORKLOADS
 
-BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {**WORKLOADS, **SERVICE}
+BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
+    **WORKLOADS,
+    **SERVICE,
+    "environments": environments,
+}
 
 
 def main() -> int:

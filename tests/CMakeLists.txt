@@ -14,6 +14,14 @@ target_link_libraries(batchloop_tests PRIVATE
 add_dependencies(batchloop_tests batchloop)
 gtest_discover_tests(batchloop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
+file(GLOB modules CONFIGURE_DEPENDS python/test_*.py)
+foreach(module ${modules})
+  cmake_path(GET module STEM name)
+  add_test(NAME Python.${name} COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/pytest -q -rs ${module})
+  set_tests_properties(Python.${name} PROPERTIES
+    ENVIRONMENT BATCHLOOP_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/batchloop TIMEOUT 900 COST 100)
+endforeach()
+
 # It links only with Clang; see the preset "fuzz".
 add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc)
 target_link_libraries(batchloop_fuzz PRIVATE batchloop_worker batchloop_store batchloop_audit)

@@ -39,11 +39,16 @@ install_fuzzer() { install_packages clang-14 libclang-rt-14-dev; }
 install_build_packages() { install_packages "${build_packages[@]}"; }
 
 install_python() {
-  if cmp -s tools/requirements.txt .venv/requirements.txt; then return; fi
+  local stamp
+  stamp=$(cat tools/requirements.txt clients/python/pyproject.toml proto/batchloop/v1/*.proto | cksum)
+  if [[ -f .venv/stamp && $(<.venv/stamp) == "$stamp" ]]; then return; fi
   install_packages python3-venv
   python3 -m venv .venv
-  .venv/bin/pip install --quiet --disable-pip-version-check -r tools/requirements.txt
-  cp tools/requirements.txt .venv/requirements.txt
+  .venv/bin/pip install --quiet --disable-pip-version-check -r tools/requirements.txt \
+    -e 'clients/python[pandas]'
+  # Then the package finds the command without any setting.
+  ln -sf ../../build/bin/batchloop .venv/bin/batchloop
+  echo "$stamp" >.venv/stamp
 }
 
 # Debian 12 has neither buf nor grpcurl.
@@ -62,6 +67,14 @@ install_grpc_tools() {
   fi
 }
 
+# Debian 12's is too old for gRPC.
+install_go() {
+  if command -v go >/dev/null; then return; fi
+  mkdir -p .tools/bin
+  micromamba create --quiet -y -p "$PWD/.tools/go" -c conda-forge go-nocgo
+  ln -sf ../go/bin/go ../go/bin/gofmt .tools/bin/
+}
+
 # Unpacked and not installed, since the package would start a server.
 install_prometheus() {
   if command -v prometheus >/dev/null && command -v promtool >/dev/null; then return; fi
@@ -73,6 +86,7 @@ install_prometheus() {
 
 install_checking_tools() {
   install_packages clang-format "$clang_tidy" git openssl shellcheck
+  install_go
   install_grpc_tools
   install_prometheus
 }

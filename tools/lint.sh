@@ -9,6 +9,7 @@ lint() {
   buf lint
   buf breaking --against proto/released.binpb
   buf format --diff --exit-code
+  diff /dev/null <(project_files '*.go' | xargs gofmt -d)
   .venv/bin/ruff check --quiet
   .venv/bin/ruff format --quiet --diff
   .venv/bin/mypy

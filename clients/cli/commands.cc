@@ -78,6 +78,8 @@ void AddServeFlags(CLI::App& command, ServeOptions& options) {
       .add_option("--state", options.state,
                   "Keep journals and results there, to survive a crash or a restart")
       ->type_name("DIR");
+  command.add_flag("--attached", options.attached,
+                   "Print the address in place of a log, and stop when standard input closes");
   AccessOptions& access = options.access;
   command
       .add_option("--tls-cert", access.certificate_file, "The server's certificate chain, as PEM")

@@ -101,6 +101,18 @@ absl::StatusOr<DurableRun::Pointer> HostedSimulation::Fork(const DurableRun::Ide
   return run_->Fork(identity, [&] { return StillWanted(patience); });
 }
 
+absl::StatusOr<Replica::Pointer> HostedSimulation::CopyForPlay(Patience patience) {
+  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  if (run_->scenario().engine() == v1::ENGINE_SIMGRID)
+    return BadInput("episodes need the fast engine");
+  Replica::Pointer copy;
+  RETURN_IF_ERROR(run_->With(patience, [&](Replica& replica) {
+    ASSIGN_OR_RETURN(copy, replica.Copy(patience));
+    return absl::OkStatus();
+  }));
+  return copy;
+}
+
 absl::Status HostedSimulation::TakeOver(const std::string& steering_key, Patience patience) {
   ++takeovers_;
   const absl::StatusOr<Turns::Turn> turn = TakeTurn(patience);

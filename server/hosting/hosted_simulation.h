@@ -23,6 +23,8 @@ class HostedSimulation {
   absl::Status Reset(const v1::ResetSimulationRequest& request, Patience patience,
                      v1::SimulationInfo& info);
   absl::StatusOr<DurableRun::Pointer> Fork(const DurableRun::Identity& identity, Patience patience);
+  // A copy that is in no table and has no journal.
+  absl::StatusOr<Replica::Pointer> CopyForPlay(Patience patience);
   absl::Status TakeOver(const std::string& steering_key, Patience patience);
   absl::Status GetState(Patience patience, v1::GetStateResponse& state);
 

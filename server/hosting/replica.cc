@@ -116,6 +116,20 @@ absl::StatusOr<Replica::Pointer> Replica::Copy(Patience patience) {
   return copy;
 }
 
+absl::Status Replica::Play(const v1::PlayRequest& request, Patience patience,
+                           v1::PlayResponse& response) {
+  worker::Request call;
+  *call.mutable_play()->mutable_request() = request;
+  for (worker::Reply reply;; call.mutable_play()->clear_request()) {
+    RETURN_IF_ERROR(Call(call, reply, patience));
+    if (reply.played().has_response()) {
+      response.Swap(reply.mutable_played()->mutable_response());
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(patience());
+  }
+}
+
 absl::Status Replica::GetState(Patience patience, v1::GetStateResponse& state) {
   worker::Request request;
   request.mutable_get_state();

@@ -39,9 +39,11 @@ class Replica {
   absl::Status Step(uint64_t number, const std::string& request, std::optional<double> pause_at,
                     Patience patience);
 
-  // These two need the fast engine.
+  // These three need the fast engine.
   absl::Status Reset(const v1::Scenario& scenario, Patience patience, v1::SimulationInfo& info);
   absl::StatusOr<Pointer> Copy(Patience patience);
+  // After an error, it must not be asked to play again.
+  absl::Status Play(const v1::PlayRequest& request, Patience patience, v1::PlayResponse& response);
 
   absl::Status GetState(Patience patience, v1::GetStateResponse& state);
   absl::Status GetResults(bool summary_only, Patience patience, ResultFile::Visitor visit);

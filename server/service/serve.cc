@@ -76,6 +76,17 @@ void AllowManyFiles() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+// The pipe closes however the parent ends, even by SIGKILL.
+void AttachToParent(const Address& address) {
+  std::puts(address.ToString().c_str());
+  std::fflush(stdout);
+  std::thread([] {
+    for (char byte = 0; read(STDIN_FILENO, &byte, 1) > 0;) {
+    }
+    kill(getpid(), SIGTERM);
+  }).detach();
+}
+
 void Drain(grpc::Server& server, const SimulationTable& table, WorkerPool& pool) {
   server.GetHealthCheckService()->Shutdown();
   // At the deadline, calls are cancelled and their steps pause. Loading cannot pause.
@@ -92,6 +103,7 @@ void Drain(grpc::Server& server, const SimulationTable& table, WorkerPool& pool)
 absl::Status Serve(const ServeOptions& options) {
   ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
   ASSIGN_OR_RETURN(const Access access, Access::For(address, options.access));
+  if (options.attached) SilenceLog();
   AllowManyFiles();
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
@@ -125,6 +137,7 @@ absl::Status Serve(const ServeOptions& options) {
   LogInfo("listening",
           {{"address", address.ToString()}, {"metrics", metrics ? metrics->address() : ""}});
 
+  if (options.attached) AttachToParent(address);
   const timespec second{.tv_sec = 1};
   while (sigtimedwait(&stop_signals, nullptr, &second) < 0) table.Expire(Monitor::Clock::now());
   LogInfo("stopping");

@@ -12,8 +12,9 @@ namespace batchloop {
 
 struct ServeOptions {
   std::string listen = "127.0.0.1:50051";
-  std::string metrics;  // empty for no endpoint
-  std::string state;    // empty to keep nothing
+  std::string metrics;    // empty for no endpoint
+  std::string state;      // empty to keep nothing
+  bool attached = false;  // to the program that has started it
   AccessOptions access;
   Limits limits;
   uint32_t most_simulations = 10'000;

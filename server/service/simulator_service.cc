@@ -83,6 +83,26 @@ class SimulatorService final : public v1::SimulatorService::Service {
     });
   }
 
+  grpc::Status Play(ServerContext* context,
+                    grpc::ServerReaderWriter<v1::PlayResponse, v1::PlayRequest>* stream) override {
+    return Serve("", context, [&](Patience patience) {
+      Replica::Pointer replica;
+      v1::PlayResponse response;
+      for (v1::PlayRequest request; stream->Read(&request);) {
+        if (parts_.stopping) return Stopping();
+        const Clock::time_point start = Clock::now();
+        if (!replica) {
+          ASSIGN_OR_RETURN(const auto model, table_.Find(request.options().simulation_id()));
+          ASSIGN_OR_RETURN(replica, model->CopyForPlay(patience));
+        }
+        RETURN_IF_ERROR(replica->Play(request, patience, response));
+        NoteCall("Play", start);
+        if (!stream->Write(response)) break;
+      }
+      return absl::OkStatus();
+    });
+  }
+
   grpc::Status ResetSimulation(ServerContext* context, const v1::ResetSimulationRequest* request,
                                v1::ResetSimulationResponse* response) override {
     return Serve("ResetSimulation", context, [&](Patience patience) {

@@ -15,6 +15,12 @@ namespace {
 // A step pauses after this long, so that it can be cancelled and others get their turn.
 constexpr std::chrono::milliseconds kSlice(5);
 
+auto EndOfSlice() {
+  return [end = std::chrono::steady_clock::now() + kSlice] {
+    return std::chrono::steady_clock::now() >= end;
+  };
+}
+
 absl::StatusOr<ScenarioSpec> Unpack(const std::string& bytes, Bundle& bundle) {
   stored::Inputs upload;
   if (!upload.ParseFromString(bytes)) return absl::DataLossError("cannot read an upload");
@@ -65,7 +71,10 @@ void RequestHandler::Handle(const worker::Request& request, worker::Reply& reply
   }
 }
 
-void RequestHandler::Drop(uint64_t simulation) { simulations_.erase(simulation); }
+void RequestHandler::Drop(uint64_t simulation) {
+  plays_.erase(simulation);
+  simulations_.erase(simulation);
+}
 
 absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Reply& reply) {
   if (request.has_identify_machine()) {
@@ -76,6 +85,9 @@ absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Re
   if (entry == simulations_.end()) return absl::InternalError("the worker lacks the simulation");
   LocalSimulation& simulation = *entry->second;
   if (request.has_step()) return Step(simulation, request.step(), *reply.mutable_step());
+  if (request.has_play())
+    return plays_[request.simulation()].Handle(request.play(), simulation, {EndOfSlice()},
+                                               *reply.mutable_played());
   if (request.has_get_state()) {
     ASSIGN_OR_RETURN(const SimulationState state, simulation.GetState());
     ToWire(state, *reply.mutable_state());
@@ -91,7 +103,7 @@ absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Re
     ASSIGN_OR_RETURN(std::unique_ptr<LocalSimulation> copy, simulation.Copy());
     simulations_[request.fork()] = std::move(copy);
   } else if (request.has_close()) {
-    simulations_.erase(entry);
+    Drop(request.simulation());
   }
   return absl::OkStatus();
 }
@@ -126,8 +138,7 @@ absl::Status RequestHandler::Step(LocalSimulation& simulation, const worker::Sli
     RETURN_IF_ERROR(FromWire(step_, decisions_));
     RETURN_IF_ERROR(simulation.Begin(decisions_, step_.has_until() ? step_.until() : kNever));
   }
-  const auto end = std::chrono::steady_clock::now() + kSlice;
-  const auto slice_is_over = [end] { return std::chrono::steady_clock::now() >= end; };
+  const auto slice_is_over = EndOfSlice();
   ASSIGN_OR_RETURN(
       const bool ended,
       simulation.Continue({slice_is_over, slice.has_pause_at() ? slice.pause_at() : kNever},

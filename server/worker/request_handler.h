@@ -3,9 +3,11 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
+#include "server/worker/play.h"
 #include "server/worker/worker.pb.h"
 #include "simcore/local/local_simulation.h"
 
@@ -34,7 +36,8 @@ class RequestHandler {
   absl::flat_hash_map<uint64_t, std::weak_ptr<const LoadedScenario>> loaded_;  // by serial
   absl::flat_hash_map<uint64_t, std::unique_ptr<LocalSimulation>> simulations_;
 
-  // Scratch.
+  std::map<uint64_t, Play> plays_;  // by simulation
+                                    // Scratch.
   v1::StepRequest step_;
   std::vector<Decision> decisions_;
   StepReply step_reply_;

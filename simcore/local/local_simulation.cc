@@ -9,6 +9,7 @@
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/results/results.h"
+#include "simcore/results/summary_file.h"
 
 namespace batchloop {
 
@@ -80,6 +81,9 @@ class InProcess final : public LocalSimulation {
 
   double elapsed() const override { return batch_->now(); }
   double Utilization() const override { return batch_->Utilization(); }
+
+  double joules() const override { return batch_->history().energy.joules; }
+  Summary Summarize() const override { return batchloop::Summarize(Record()); }
 
   std::optional<JobDelay> DelayOf(JobIndex job) const override {
     const JobRecord& record = batch_->history().jobs[Raw(job)];

@@ -32,6 +32,8 @@ class LocalSimulation : public Simulation {
   // Seconds since the start, as Pause counts them.
   virtual double elapsed() const = 0;
   virtual double Utilization() const = 0;
+  virtual double joules() const = 0;
+  virtual Summary Summarize() const = 0;
   // Nothing for a job that has not run.
   virtual std::optional<JobDelay> DelayOf(JobIndex job) const = 0;
 };

@@ -8,6 +8,8 @@
 
 namespace batchloop {
 
+inline constexpr double kShortestRunForSlowdown = 10;
+
 // The figures of summary.json; docs/results.md defines them.
 struct Summary {
   uint64_t jobs = 0;

@@ -41,4 +41,17 @@ bool Reservation::Backfill(JobIndex job, ClusterView& view) {
   return true;
 }
 
+void BackfillAround(JobIndex blocked, ClusterView& view) {
+  if (view.queue().Least().nodes > view.FreeNodes()) return;
+  Reservation reservation(blocked, view);
+  const auto suits = [&](JobQueue::Need need) { return reservation.Admits(need, view); };
+  for (auto next = view.queue().Head(); next; next = view.queue().FirstAfter(*next, suits)) {
+    if (*next != blocked) reservation.Backfill(*next, view);
+  }
+}
+
+void BackfillInOrder(ClusterView& view) {
+  if (const std::optional<JobIndex> head = view.queue().Head()) BackfillAround(*head, view);
+}
+
 }  // namespace batchloop

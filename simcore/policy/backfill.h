@@ -27,4 +27,9 @@ class Reservation {
   uint64_t spare_nodes_ = 0;  // those that it leaves over then
 };
 
+// Starts the other jobs, in the order of submission, that do not delay `blocked`.
+void BackfillAround(JobIndex blocked, ClusterView& view);
+// The same for the head of the queue, if there is one.
+void BackfillInOrder(ClusterView& view);
+
 }  // namespace batchloop

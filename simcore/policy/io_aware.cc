@@ -1,4 +1,5 @@
 #include "simcore/model/status.h"
+#include "simcore/policy/backfill.h"
 #include "simcore/policy/policies.h"
 
 namespace batchloop {

@@ -13,19 +13,22 @@ void JobQueue::Add(JobIndex job, Need need) {
     tree_.swap(tree);
     for (size_t node = wider - 1; node > 0; --node) tree_[node] = Below(node);
   }
+  size_ += Contains(job) ? 0 : 1;
   head_ = head_ < end_ ? std::min(head_, Raw(job)) : Raw(job);
   end_ = std::max(end_, Raw(job) + 1);
   Set(Raw(job), need);
 }
 
 void JobQueue::Remove(JobIndex job) {
-  if (Raw(job) >= end_) return;
+  if (!Contains(job)) return;
+  --size_;
   Set(Raw(job), {});
   while (head_ < end_ && tree_[leaves() + head_] == Need{}) ++head_;
 }
 
 std::vector<JobIndex> JobQueue::First(size_t count) const {
   std::vector<JobIndex> jobs;
+  jobs.reserve(std::min(count, size_));
   for (auto job = Head(); job && jobs.size() < count;
        job = FirstAfter(*job, [](Need /*any*/) { return true; }))
     jobs.push_back(*job);

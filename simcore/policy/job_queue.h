@@ -27,6 +27,7 @@ class JobQueue {
     return head_ < end_ ? std::optional(JobIndex{head_}) : std::nullopt;
   }
 
+  size_t size() const { return size_; }
   bool Contains(JobIndex job) const {
     return Raw(job) < end_ && tree_[leaves() + Raw(job)] != Need{};
   }
@@ -60,6 +61,7 @@ class JobQueue {
   std::vector<Need> tree_;  // node i has the children 2i and 2i + 1; the leaves are jobs
   uint32_t head_ = 0;
   uint32_t end_ = 0;
+  size_t size_ = 0;
 };
 
 }  // namespace batchloop

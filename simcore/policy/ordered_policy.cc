@@ -13,7 +13,12 @@ void OrderedPolicy::Schedule(const StepReply& reply, ClusterView& view) {
 
 void OrderedPolicy::StartByKey(ClusterView& view) {
   BeginPass(view);
-  if (view.queue().Least().nodes > view.FreeNodes()) return;
+  if (held_ && view.queue().Contains(*held_)) {
+    if (!StartIfItFits(*held_, view)) return backfills_ ? BackfillAround(*held_, view) : void();
+    NoteStart(view.job(*held_));
+  }
+  held_.reset();
+  if (!holds_ && view.queue().Least().nodes > view.FreeNodes()) return;
   heap_.clear();
   for (const JobIndex job : view.queue().First(SIZE_MAX))
     heap_.emplace_back(KeyOf(view.job(job), view.now()), job);
@@ -30,6 +35,9 @@ void OrderedPolicy::StartByKey(ClusterView& view) {
     heap_.pop_back();
     if (reservation ? reservation->Backfill(job, view) : StartIfItFits(job, view)) {
       NoteStart(view.job(job));
+    } else if (holds_) {
+      held_ = job;
+      return backfills_ ? BackfillAround(job, view) : void();
     } else if (!backfills_) {
       return;
     } else if (!reservation) {

@@ -7,9 +7,11 @@ namespace batchloop {
 
 // Starts jobs by their keys, the lowest first and ties in the order of submission, until one does
 // not fit. With the parameter `backfill`, that one gets EASY's promise, and the rest are tried.
+// With `hold`, it stays first until it has started.
 class OrderedPolicy : public Policy {
  public:
-  explicit OrderedPolicy(Parameters& parameters) : backfills_(parameters.Flag("backfill", false)) {}
+  explicit OrderedPolicy(Parameters& parameters)
+      : backfills_(parameters.Flag("backfill", false)), holds_(parameters.Flag("hold", false)) {}
 
  protected:
   // Within one pass, a job's key may rise when others start, but never fall.
@@ -23,6 +25,8 @@ class OrderedPolicy : public Policy {
   void StartByKey(ClusterView& view);
 
   bool backfills_;
+  bool holds_;
+  std::optional<JobIndex> held_;
   std::vector<std::pair<double, JobIndex>> heap_;  // scratch
 };
 

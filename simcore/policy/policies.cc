@@ -7,8 +7,6 @@
 
 namespace batchloop {
 
-namespace {
-
 ViewOptions ReadViewOptions(Parameters& parameters) {
   ViewOptions options{
       static_cast<PlacementRule>(
@@ -19,10 +17,8 @@ ViewOptions ReadViewOptions(Parameters& parameters) {
   return options;
 }
 
-}  // namespace
-
 std::span<const PolicyEntry> BuiltInPolicies() {
-  constexpr std::string_view kOrdered = "backfill=no";
+  constexpr std::string_view kOrdered = "backfill=no, hold=no";
   static constexpr PolicyEntry kPolicies[] = {
       {"fcfs", "first come, first served", MakeFcfs},
       {"fcfs-grow", "fcfs, and malleable jobs grow into free nodes", MakeFcfsGrow},
@@ -35,7 +31,7 @@ std::span<const PolicyEntry> BuiltInPolicies() {
       {"f1", "by size x log10 estimate + 870 log10 submission", MakeF1, kOrdered},
       {"priority", "the highest priority first", MakePriority, kOrdered},
       {"fair-share", "those who have used the least lately first", MakeFairShare,
-       "backfill=no, by=user (or account), half-life=604800"},
+       "backfill=no, hold=no, by=user (or account), half-life=604800"},
       {"drf", "the user with the smallest dominant share first", MakeDominantResource, kOrdered},
       {"malleable-min", "start at the minimum, and shrink others for it", MakeMalleableMin},
       {"malleable-pref", "keep jobs near their preferred size", MakeMalleablePref},

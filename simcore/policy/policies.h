@@ -25,12 +25,12 @@ std::span<const PolicyEntry> BuiltInPolicies();
 // Such as "sjf" or "sjf:backfill=yes,placement=contiguous".
 absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text);
 
+// The parameters that all policies take.
+ViewOptions ReadViewOptions(Parameters& parameters);
+
 PolicyMaker MakeFcfs, MakeFcfsGrow, MakeEasy, MakeConservative, MakeIoAware;
 PolicyMaker MakeSjf, MakeSrtf, MakeWfp3, MakeUnicep, MakeF1, MakePriority, MakeFairShare,
     MakeDominantResource;
 PolicyMaker MakeMalleableMin, MakeMalleablePref, MakeMalleableAverage, MakeEquipartition;
-
-// The second half of `easy`.
-void BackfillInOrder(ClusterView& view);
 
 }  // namespace batchloop

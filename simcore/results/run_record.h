@@ -3,6 +3,7 @@
 #include "simcore/batch/history.h"
 #include "simcore/machine/machine.h"
 #include "simcore/model/scenario.h"
+#include "simcore/model/summary.h"
 
 namespace batchloop {
 
@@ -26,7 +27,7 @@ inline bool HasRun(const JobRecord& record) {
 
 // The turnaround over the run time, where a run counts as at least 10 s; never below 1.
 inline double BoundedSlowdown(double turnaround, double run_time) {
-  return std::max(1.0, turnaround / std::max(run_time, 10.0));
+  return std::max(1.0, turnaround / std::max(run_time, kShortestRunForSlowdown));
 }
 
 }  // namespace batchloop

@@ -1,0 +1,188 @@
+"""What a scheduler can decide."""
+
+import copy
+import json
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from batchloop import errors
+from batchloop.jobs import Job, JobList
+from batchloop.mirror import Mirror, sleeps_in, union
+from batchloop.nodes import NodeSet
+from batchloop.v1 import decisions_pb2 as wire
+from batchloop.v1 import model_pb2 as model
+from batchloop.v1.events_pb2 import Subscriptions
+from batchloop.v1.simulator_pb2 import SimulationInfo, StepResponse
+
+Nodes = int | Iterable[int]
+
+
+class Cluster(Mirror):
+    """Each action changes the picture at once, and reaches the server with the next step.
+
+    An action that raises has changed nothing.
+    """
+
+    def __init__(self, info: SimulationInfo) -> None:
+        super().__init__(info)
+        self.decisions: list[wire.Decision] = []
+
+    def follow(self, reply: StepResponse) -> None:
+        self.decisions = []
+        super().follow(reply)
+        for event in reply.events:
+            job = self.jobs.get(event.submitted.job) if event.HasField("submitted") else None
+            if job and job.min_nodes > len(self._suitable(job, self.nodes)):
+                self.reject(job)
+
+    def copy(self) -> "Cluster":
+        twin = copy.copy(self)
+        twin.jobs = {index: copy.copy(job) for index, job in self.jobs.items()}
+        twin.queue, twin.running = JobList(), JobList()
+        for ours, theirs in ((self.queue, twin.queue), (self.running, twin.running)):
+            for job in ours:
+                theirs.add(twin.jobs[job.index])
+        twin.stopped = [twin.jobs[job.index] for job in self.stopped]
+        twin.decisions = list(self.decisions)
+        return twin
+
+    def fits(self, job: Job) -> bool:
+        """Whether the free nodes are enough for its least size."""
+        return job.min_nodes <= len(self._suitable(job, self.free))
+
+    def start(self, job: Job, nodes: Nodes | None = None, gpus_per_node: int | None = None) -> None:
+        """On these nodes, or on so many of the lowest free ones; by default on its least number."""
+        job = self._own(job)
+        if job not in self.queue:
+            if job.request.dependencies and job not in self.running:
+                raise errors.DependencyError(f"{job}: a job that it depends on has not ended")
+            raise errors.JobStateError(f"{job}: expected a job in the queue")
+        chosen = self._choose(job, job.min_nodes if nodes is None else nodes)
+        start = wire.StartJob(job=job.index, nodes=chosen.to_wire(), gpus_per_node=gpus_per_node)
+        self.decisions.append(wire.Decision(start=start))
+        self._place(job, [chosen])
+        job.start_time = self.now
+
+    def resize(self, job: Job, nodes: Nodes, gpus_per_node: int | None = None) -> None:
+        """To these nodes, or to so many: the last ranks leave, or the lowest free nodes join.
+
+        It answers the job's request if it has made one. Otherwise it takes effect at the job's next
+        scheduling point, which for one in `stopped` is now.
+        """
+        job = self._own(job)
+        if job not in self.running:
+            raise errors.JobStateError(f"{job}: expected a running job")
+        if not job.malleable and not job.requested_nodes:
+            raise errors.JobTypeError(f"{job}: expected a malleable job, or one with a request")
+        chosen = self._choose(job, nodes)
+        layout = [part for part in (*(p & chosen for p in job.layout), chosen - job.nodes) if part]
+        ranges = [piece for part in layout for piece in part.to_wire()]
+        if job.requested_nodes:
+            answer = wire.AnswerRequest(job=job.index, nodes=ranges, gpus_per_node=gpus_per_node)
+            self.decisions.append(wire.Decision(answer_request=answer))
+        else:
+            resize = wire.ResizeJob(job=job.index, nodes=ranges, gpus_per_node=gpus_per_node)
+            self.decisions.append(wire.Decision(resize=resize))
+        job.requested_nodes = 0
+        self._place(job, layout)
+
+    def kill(self, job: Job) -> None:
+        self.decisions.append(wire.Decision(kill=wire.KillJob(job=job.index)))
+        if job.index in self.jobs:
+            self._place(self._own(job), ())
+
+    def reject(self, job: Job) -> None:
+        if (job := self._own(job)) in self.running:
+            raise errors.JobStateError(f"{job}: expected a job that waits")
+        self.decisions.append(wire.Decision(reject=wire.RejectJob(job=job.index)))
+        self._place(job, ())
+
+    def requeue(self, job: Job) -> None:
+        if (job := self._own(job)) not in self.running:
+            raise errors.JobStateError(f"{job}: expected a running job")
+        self.decisions.append(wire.Decision(requeue=wire.RequeueJob(job=job.index)))
+        self._requeue(job)
+
+    def submit(self, nodes: int, work: float | Mapping[str, Any], **request: Any) -> None:
+        """Adds a job. `work` is its run time or its application; the rest are a JobRequest's."""
+        size = model.CountRange(min=nodes, max=request.pop("max_nodes", nodes))
+        if "type" in request:
+            request["type"] = f"JOB_TYPE_{request['type'].upper()}"
+        request["arguments"] = _named(request.get("arguments", {}))
+        submit = wire.SubmitJob(request=model.JobRequest(nodes=size, **request))
+        if isinstance(work, Mapping):
+            submit.application = json.dumps(work)
+        else:
+            submit.run_time = work
+        self.decisions.append(wire.Decision(submit=submit))
+
+    def set_arguments(self, job: Job, **arguments: float) -> None:
+        change = wire.SetArguments(job=job.index, arguments=_named(arguments))
+        self.decisions.append(wire.Decision(set_arguments=change))
+
+    def set_power_state(self, nodes: Iterable[int], state: int) -> None:
+        """Nodes that have been asked to wake count as free; a job on them waits for them."""
+        chosen = NodeSet(nodes)
+        change = wire.SetPowerState(nodes=chosen.to_wire(), state=state)
+        self.decisions.append(wire.Decision(set_power_state=change))
+        sleepers = union(part & chosen for part, group in self.groups if sleeps_in(group, state))
+        self.asleep = (self.asleep - chosen) | sleepers
+
+    def wake_at(self, time: float) -> None:
+        self.decisions.append(wire.Decision(wake_at=wire.WakeAt(time=time)))
+
+    def take_time(self, seconds: float) -> None:
+        """The decisions after this one take effect so much later."""
+        self.decisions.append(wire.Decision(take_time=wire.TakeTime(seconds=seconds)))
+
+    def subscribe(self, **changes: bool | float) -> None:
+        """Such as `scheduling_points=False` or `interval=60`. What is not named stays."""
+        wanted = Subscriptions()
+        wanted.CopyFrom(self.subscriptions)
+        for name, value in changes.items():
+            setattr(wanted, name, value)
+        self.subscriptions = wanted
+        self.decisions.append(wire.Decision(subscribe=wire.Subscribe(subscriptions=wanted)))
+
+    def _own(self, job: Job) -> Job:
+        """A fork has objects of its own, and also takes those of its parent."""
+        if job.index not in self.jobs:
+            raise errors.JobStateError(f"{job}: the job has ended")
+        return self.jobs[job.index]
+
+    def _suitable(self, job: Job, nodes: NodeSet) -> NodeSet:
+        if gpus := job.request.gpus_per_node.min:
+            return nodes & union(part for part, group in self.groups if group.gpus >= gpus)
+        return nodes
+
+    def _choose(self, job: Job, wish: Nodes) -> NodeSet:
+        named = NodeSet(wish) if isinstance(wish, Iterable) else None
+        if named is None and not isinstance(wish, numbers.Integral):
+            raise TypeError(f"expected nodes or a whole number of them, found {wish!r}")
+        size = len(named or ()) if isinstance(wish, Iterable) else int(wish)
+        if not job.min_nodes <= size <= job.max_nodes:
+            raise errors.SizeError(
+                f"{job}: expected {job.min_nodes} to {job.max_nodes} nodes, found {size}"
+            )
+        if named is not None:
+            self._check_gain(job, named - job.nodes)
+            return named
+        chosen = NodeSet()
+        for part in (*job.layout, self._suitable(job, self.free)):
+            chosen |= part.lowest(size - len(chosen))
+        if len(chosen) < size:
+            raise errors.BusyNodesError(f"{job}: {size} nodes are wanted, {len(chosen)} to be had")
+        return chosen
+
+    def _check_gain(self, job: Job, gain: NodeSet) -> None:
+        if unknown := gain - self.nodes:
+            raise errors.BadNodesError(f"{job}: the machine has no nodes {unknown}")
+        if offline := gain & (self.out_of_service | self.asleep):
+            raise errors.OfflineNodesError(f"{job}: the nodes {offline} are offline")
+        if (busy := gain - self.free) and not self.info.allow_oversubscription:
+            raise errors.BusyNodesError(f"{job}: the nodes {busy} are not free")
+
+
+def _named(values: Mapping[str, float]) -> list[model.NamedNumber]:
+    return [model.NamedNumber(name=name, value=value) for name, value in values.items()]

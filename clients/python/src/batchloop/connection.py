@@ -1,0 +1,165 @@
+"""The calls of the protocol, with typed errors and retries."""
+
+import contextlib
+import ipaddress
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from batchloop.errors import BadInputError, UnavailableError, error_of_call, error_of_step
+from batchloop.private_server import PrivateServer
+from batchloop.scenario import FileName
+from batchloop.v1.simulator_pb2 import (
+    StepRequest,
+    StepResponse,
+    StepStreamRequest,
+    StepStreamResponse,
+)
+
+Reply = TypeVar("Reply", bound=Message)
+Result = TypeVar("Result")
+_SERVICE = "/batchloop.v1.SimulatorService/"
+
+
+class Stream(Generic[Reply]):
+    """A call with one response for each request. After any exception it is closed."""
+
+    def __init__(self, open_call: Callable[[Iterator[bytes]], Any]) -> None:
+        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._call = open_call(iter(self._requests.get, None))
+        self.closed = False
+
+    def exchange(self, request: Message) -> Reply:
+        try:
+            self._requests.put(request.SerializeToString())
+            reply: Reply = next(self._call)
+        except BaseException as failure:
+            self.close()
+            if isinstance(failure, grpc.RpcError):
+                raise error_of_call(failure) from None
+            if isinstance(failure, StopIteration):
+                raise UnavailableError("the server has closed the stream") from None
+            raise
+        return reply
+
+    def close(self) -> None:
+        self.closed = True
+        self._requests.put(None)
+        self._call.cancel()
+
+    def __del__(self) -> None:
+        self._requests.put(None)
+
+
+class Connection:
+    """To a server at "unix:PATH" or "HOST:PORT", or by default to a private one. Thread-safe."""
+
+    _shared: ClassVar[dict[int, "Connection"]] = {}
+    _sharing = threading.Lock()
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        token: str | None = None,
+        tls: bool = False,
+        tls_ca: FileName | None = None,
+        retry_seconds: float = 60,
+    ) -> None:
+        self.private_server = PrivateServer() if address is None else None
+        self.address = self.private_server.address if self.private_server else str(address)
+        self.retry_seconds = 0 if self.private_server else retry_seconds
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else None
+        self._threads = threading.local()
+        local = _is_local(self.address)
+        options = [
+            ("grpc.max_receive_message_length", -1),
+            ("grpc.initial_reconnect_backoff_ms", 100),
+            ("grpc.max_reconnect_backoff_ms", 1000),
+            ("grpc.enable_http_proxy", int(not local)),
+        ]
+        if tls or tls_ca:
+            trust = grpc.ssl_channel_credentials(Path(tls_ca).read_bytes() if tls_ca else None)
+            self._channel = grpc.secure_channel(self.address, trust, options)
+        elif token and not local:
+            raise BadInputError(f"the token would go to {address} in the clear; expected tls")
+        else:
+            self._channel = grpc.insecure_channel(self.address, options)
+
+    @classmethod
+    def to(cls, server: "str | Connection | None") -> "Connection":
+        """Without a server, all of one process share a private one."""
+        if server is not None:
+            return server if isinstance(server, Connection) else cls(server)
+        with cls._sharing:
+            known = cls._shared.get(os.getpid())
+            if not known or not known.private_server or known.private_server.process.poll():
+                cls._shared[os.getpid()] = cls()
+            return cls._shared[os.getpid()]
+
+    def call(self, method: str, request: Message, reply: type[Reply]) -> Reply:
+        with self._typed_errors():
+            call: Any = self._channel.unary_unary(_SERVICE + method)
+            return reply.FromString(call(request.SerializeToString(), metadata=self._metadata))
+
+    def upload(self, method: str, requests: Iterator[Message], reply: type[Reply]) -> Reply:
+        with self._typed_errors():
+            call: Any = self._channel.stream_unary(_SERVICE + method)
+            parts = (request.SerializeToString() for request in requests)
+            return reply.FromString(call(parts, metadata=self._metadata))
+
+    def download(self, method: str, request: Message, reply: type[Reply]) -> list[Reply]:
+        with self._typed_errors():
+            call: Any = self._channel.unary_stream(_SERVICE + method, None, reply.FromString)
+            return list(call(request.SerializeToString(), metadata=self._metadata))
+
+    def stream(self, method: str, reply: type[Reply]) -> Stream[Reply]:
+        call: Any = self._channel.stream_stream(_SERVICE + method, None, reply.FromString)
+        return Stream(lambda requests: call(requests, metadata=self._metadata))
+
+    def step(self, request: StepRequest) -> StepResponse:
+        steps: Stream[StepStreamResponse] | None = getattr(self._threads, "steps", None)
+        if steps is None or steps.closed:
+            steps = self._threads.steps = self.stream("StepStream", StepStreamResponse)
+        result = steps.exchange(StepStreamRequest(request=request))
+        if result.HasField("error"):
+            raise error_of_step(result.error.code, result.error.reason, result.error.message)
+        return result.response
+
+    def persist(self, attempt: Callable[[], Result]) -> Result:
+        """Repeats a call while the server is away."""
+        end = None
+        while True:
+            try:
+                return attempt()
+            except UnavailableError:
+                end = end or time.monotonic() + self.retry_seconds
+                if time.monotonic() >= end:
+                    raise
+            time.sleep(0.05)
+
+    def close(self) -> None:
+        self._channel.close()
+        if self.private_server:
+            self.private_server.stop()
+
+    @contextlib.contextmanager
+    def _typed_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as failure:
+            raise error_of_call(failure) from None
+
+
+def _is_local(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return address.startswith("unix:") or host == "localhost"

@@ -1,0 +1,102 @@
+"""What can go wrong, as exceptions."""
+
+import grpc
+
+
+class BatchloopError(Exception):
+    """The base of all the others."""
+
+
+class BadInputError(BatchloopError, ValueError):
+    """A fault in a file or an option."""
+
+
+class LimitError(BatchloopError):
+    """Something is past a limit of the server, or its disk is full."""
+
+
+class UnavailableError(BatchloopError):
+    """The server cannot be started or reached."""
+
+
+class LostError(BatchloopError):
+    """The simulation has been deleted, or has not survived a crash."""
+
+
+class StalledError(BatchloopError):
+    """Jobs remain, nothing can happen, and the scheduler decides nothing."""
+
+
+class RefusedError(BatchloopError):
+    """A decision breaks a rule. The simulation can go on."""
+
+
+class UnknownJobError(RefusedError):
+    """No such job has been submitted."""
+
+
+class JobStateError(RefusedError):
+    """Such as a start of a job that runs."""
+
+
+class JobTypeError(RefusedError):
+    """Such as a resize of a rigid job."""
+
+
+class SizeError(RefusedError):
+    """The number of nodes or GPUs is outside the job's range."""
+
+
+class BadNodesError(RefusedError):
+    """The machine has no such nodes."""
+
+
+class BusyNodesError(RefusedError):
+    """The nodes are not free, or too few are."""
+
+
+class OfflineNodesError(RefusedError):
+    """The nodes are down, drained or asleep."""
+
+
+class DependencyError(RefusedError):
+    """A job that it depends on has not ended."""
+
+
+class HardwareError(RefusedError):
+    """The nodes lack something that the job uses."""
+
+
+class FormulaError(RefusedError):
+    """A formula of the job gives no usable number at that size."""
+
+
+_BY_REASON: dict[str, type[BatchloopError]] = {
+    "unknown_job": UnknownJobError,
+    "job_state": JobStateError,
+    "job_type": JobTypeError,
+    "size": SizeError,
+    "bad_nodes": BadNodesError,
+    "busy_nodes": BusyNodesError,
+    "offline_nodes": OfflineNodesError,
+    "dependency": DependencyError,
+    "hardware": HardwareError,
+    "formula": FormulaError,
+}
+_BY_CODE: dict[int, type[BatchloopError]] = {
+    grpc.StatusCode.INVALID_ARGUMENT.value[0]: BadInputError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]: LimitError,
+    grpc.StatusCode.UNAVAILABLE.value[0]: UnavailableError,
+    grpc.StatusCode.CANCELLED.value[0]: UnavailableError,
+    grpc.StatusCode.NOT_FOUND.value[0]: LostError,
+    grpc.StatusCode.DATA_LOSS.value[0]: LostError,
+}
+
+
+def error_of_step(code: int, reason: str, message: str) -> BatchloopError:
+    kind = _BY_REASON.get(reason) or _BY_CODE.get(code, BatchloopError)
+    return (RefusedError if kind is BadInputError else kind)(message)
+
+
+def error_of_call(failure: grpc.RpcError) -> BatchloopError:
+    return _BY_CODE.get(failure.code().value[0], BatchloopError)(failure.details())

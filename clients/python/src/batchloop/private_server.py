@@ -1,0 +1,48 @@
+"""A server for this process alone."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+import weakref
+
+from batchloop.errors import UnavailableError
+
+
+def find_program() -> str:
+    named = os.environ.get("BATCHLOOP_BIN")
+    beside_python = shutil.which("batchloop", path=sysconfig.get_path("scripts"))
+    if program := shutil.which(named) if named else shutil.which("batchloop") or beside_python:
+        return program
+    if named:
+        raise UnavailableError(f"BATCHLOOP_BIN: there is no program {named}")
+    raise UnavailableError("expected batchloop on PATH or in BATCHLOOP_BIN, or a server's address")
+
+
+class PrivateServer:
+    """It stops when its standard input closes, so it cannot outlive this process."""
+
+    def __init__(self) -> None:
+        program = find_program()
+        folder = tempfile.mkdtemp(prefix="batchloop-")
+        # In a group of its own, it survives a Ctrl-C that this process catches.
+        self.process = subprocess.Popen(
+            [program, "serve", "--attached", "--listen", f"unix:{folder}/socket"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            process_group=0,
+        )
+        self.stop = weakref.finalize(self, _stop, self.process, folder, os.getpid())
+        self.address = self.process.stdout.readline().strip() if self.process.stdout else ""
+        if not self.address:
+            self.stop()
+            raise UnavailableError(f"{program} serve has failed; see its message above")
+
+
+def _stop(process: subprocess.Popen[str], folder: str, owner: int) -> None:
+    if os.getpid() == owner:
+        process.kill()  # it keeps nothing, and its workers end with it
+        process.communicate()
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,161 @@
+"""What to simulate, and the files that it needs."""
+
+import contextlib
+import gzip
+import io
+import json
+import os
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+from xml.sax.saxutils import unescape
+
+from batchloop.errors import BadInputError
+from batchloop.v1 import scenario_pb2 as wire
+
+FileName = str | os.PathLike[str]
+
+
+class Scenario(TypedDict, total=False):
+    """The flags of `batchloop run`, as keywords. Times are seconds, and shares from 0 to 1."""
+
+    config: FileName
+    workload: FileName
+    platform: FileName
+    nodes: int
+    cores: int
+    gpus: int
+    allocate: Literal["nodes", "cores"]
+    engine: Literal["fast", "simgrid"]
+    seed: int
+    first_job: int
+    num_jobs: int
+    kill_at_request: bool
+    round_arguments: bool
+    allow_oversubscription: bool
+    runtime_arguments: Sequence[str]
+    columns: str
+    generate: Literal["lublin", "deep-learning"]
+    jobs: int
+    from_seconds: float
+    to_seconds: float
+    load: float
+    moldable: float
+    malleable: float
+    evolving: float
+    estimates: Literal["given", "exact"]
+    outages: FileName
+    mtbf: float
+    mttr: float
+    max_requeues: int
+    checkpoint_every: float
+    # By name. If given, nothing is read from disk.
+    files: Mapping[str, bytes]
+
+
+FILE_KEYS = ("config", "workload", "platform", "outages")
+# The other keys are fields of the same name.
+_FIELDS = {
+    "cores": "machine.cores",
+    "gpus": "machine.gpus",
+    "allocate": "machine.by_core",
+    "first_job": "window.first_job",
+    "num_jobs": "window.num_jobs",
+    "columns": "shaping.columns",
+    "generate": "shaping.generator",
+    "jobs": "shaping.generated_jobs",
+    "from_seconds": "shaping.from_seconds",
+    "to_seconds": "shaping.to_seconds",
+    "load": "shaping.load_factor",
+    "moldable": "shaping.moldable",
+    "malleable": "shaping.malleable",
+    "evolving": "shaping.evolving",
+    "estimates": "shaping.exact_estimates",
+    "outages": "failures.outages",
+    "mtbf": "failures.mean_seconds_between",
+    "mttr": "failures.mean_repair_seconds",
+    "max_requeues": "failures.most_requeues",
+    "checkpoint_every": "failures.checkpoint_seconds",
+}
+_WORDS: dict[str, dict[str, int]] = {
+    "allocate": {"nodes": False, "cores": True},
+    "engine": {"fast": wire.ENGINE_FAST, "simgrid": wire.ENGINE_SIMGRID},
+    "estimates": {"given": False, "exact": True},
+    "generate": {"lublin": wire.GENERATOR_LUBLIN, "deep-learning": wire.GENERATOR_DEEP_LEARNING},
+}
+_JSON_NAME = re.compile(
+    rb'"(?:jobs_file|platform_file|application_model)"\s*:\s*("(?:[^"\\]|\\.)*")', re.I
+)
+_XML_NAME = re.compile(rb"""[\s_]file\s*=\s*(["'])(.*?)\1""")
+_MOST_BYTES = 2_000_000_000  # no server takes more
+
+
+def choose(key: str, word: object, words: Mapping[str, Any]) -> Any:
+    if str(word).lower() not in words:
+        raise BadInputError(f"{key}: expected one of {', '.join(words)}, found {word!r}")
+    return words[str(word).lower()]
+
+
+def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
+    message = wire.Scenario()
+    for key, value in scenario.items():
+        if key not in Scenario.__annotations__:
+            known = ", ".join(Scenario.__annotations__)
+            raise BadInputError(f"expected one of the options {known}, found {key!r}")
+        if value is None or key == "files":
+            continue
+        if key in _WORDS:
+            value = choose(key, value, _WORDS[key])
+        part, _, field = _FIELDS.get(key, key).rpartition(".")
+        try:
+            fields = {field: os.fspath(value) if key in FILE_KEYS else value}
+            message.MergeFrom(wire.Scenario(**({part: fields} if part else fields)))
+        except (TypeError, ValueError) as error:
+            raise BadInputError(f"{key}: cannot use {value!r}: {error}") from None
+    return message
+
+
+def gather_files(scenario: Mapping[str, Any]) -> dict[str, bytes]:
+    """The scenario's files, and those that they name. The server tells of any that is missing."""
+    if scenario.get("files") is not None:
+        return dict(scenario["files"])
+    files: dict[str, bytes] = {}
+
+    def add(name: str, path: Path, folder: Path) -> None:
+        try:
+            files[name] = path.read_bytes()
+            text = _unzipped(files[name])
+        except (OSError, EOFError, zlib.error) as error:
+            raise BadInputError(f"{name}: cannot read it: {error}") from None
+        is_xml = b"<platform" in text[:10_000]
+        base = path.absolute().parent if is_xml else folder
+        for other in dict.fromkeys(_names_in(text, is_xml)):
+            places = [Path(other), *(f / other.lstrip("/") for f in (base, *base.parents))]
+            found = next((place for place in places if os.path.isfile(place)), None)  # noqa: PTH113
+            if found and other not in files:
+                add(other, found, base)
+
+    for key in FILE_KEYS:
+        if scenario.get(key):
+            path = Path(scenario[key])
+            add(os.fspath(scenario[key]), path, path.absolute().parent)
+    return files
+
+
+def _unzipped(content: bytes) -> bytes:
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+        return file.read(_MOST_BYTES)
+
+
+def _names_in(text: bytes, is_xml: bool) -> Iterator[str]:
+    if is_xml:
+        for _, name in _XML_NAME.findall(text):
+            yield unescape(name.decode(errors="replace"))
+        return
+    for quoted in dict.fromkeys(_JSON_NAME.findall(text)):
+        with contextlib.suppress(ValueError):
+            yield json.loads(quoted)

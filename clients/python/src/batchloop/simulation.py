@@ -1,0 +1,196 @@
+"""A simulation on a server, with its mirror."""
+
+import contextlib
+import copy
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from types import TracebackType
+from typing import Any, Self, Unpack
+
+from batchloop import errors
+from batchloop.cluster import Cluster
+from batchloop.connection import Connection
+from batchloop.results import Results, figures_of
+from batchloop.scenario import Scenario, gather_files, to_wire
+from batchloop.v1 import simulator_pb2 as wire
+from batchloop.v1.environment_pb2 import EnvironmentOptions, PlayRequest, PlayResponse, Restart
+from batchloop.v1.scenario_pb2 import FileChunk, Window
+
+Scheduler = Callable[[Cluster], object]
+_CHUNK_BYTES = 1 << 20
+
+
+class Simulation:
+    """It stays on its server until it is closed, which `with` does. Not thread-safe.
+
+    `server` is an address or a `Connection`; by default a private server is started. With
+    `journal`, a server that has a state folder brings the simulation back after a crash.
+    """
+
+    def __init__(
+        self,
+        server: str | Connection | None = None,
+        *,
+        journal: bool = True,
+        **scenario: Unpack[Scenario],
+    ) -> None:
+        first = wire.CreateSimulationRequest(scenario=to_wire(scenario), no_journal=not journal)
+        files = gather_files(scenario)
+        self.connection = Connection.to(server)
+        created = self.connection.upload(
+            "CreateSimulation", _upload(first, files), wire.CreateSimulationResponse
+        )
+        for warning in created.info.warnings:
+            warnings.warn(warning, stacklevel=2)
+        self.id, self._key = created.simulation_id, created.steering_key
+        self._window = first.scenario.window
+        self._begin(created.info)
+
+    def _begin(self, info: wire.SimulationInfo) -> None:
+        self.cluster = Cluster(info)
+        self._step = 0
+        self._unanswered: wire.StepRequest | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.cluster.reply.status == wire.RUN_STATUS_FINISHED
+
+    @property
+    def stalled(self) -> bool:
+        return self.cluster.reply.status == wire.RUN_STATUS_STALLED
+
+    def step(self, until: float = math.inf) -> None:
+        """Sends the decisions, and runs to the next event or to `until`.
+
+        If the server refuses one, all are dropped. After an interruption, such as Ctrl-C, the next
+        call finishes the same step.
+        """
+        request = self._unanswered = self._unanswered or wire.StepRequest(
+            simulation_id=self.id,
+            steering_key=self._key,
+            step=self._step + 1,
+            decisions=self.cluster.decisions,
+            until=None if until == math.inf else until,
+        )
+        try:
+            reply = self.connection.persist(lambda: self.connection.step(request))
+        except (errors.RefusedError, errors.LimitError):
+            self._unanswered = None
+            self._catch_up()
+            raise
+        self._step, self._unanswered = request.step, None
+        self.cluster.follow(reply)
+        if reply.lapsed_decisions:
+            self._catch_up()
+
+    def run(self, scheduler: Scheduler, until: float = math.inf) -> None:
+        """Calls `scheduler` before each step, until every job has ended or `until` has come."""
+        while self.cluster.now < until and not (self.finished and not self.cluster.decisions):
+            if self._step > 0 and not self._unanswered and not self.finished:
+                scheduler(self.cluster)
+            if self.stalled and not self.cluster.decisions:
+                raise errors.StalledError(
+                    f"the run is stalled at time {self.cluster.now}: {len(self.cluster.queue)} "
+                    "jobs wait, and the scheduler decides nothing"
+                )
+            self.step(until)
+
+    def reset(
+        self, *, seed: int | None = None, first_job: int | None = None, num_jobs: int | None = None
+    ) -> None:
+        """Starts again without loading anything. The seed and the window stay unless given."""
+        request = wire.ResetSimulationRequest(
+            simulation_id=self.id, steering_key=self._key, seed=seed
+        )
+        if first_job is not None or num_jobs is not None:
+            request.window.CopyFrom(Window(first_job=first_job, num_jobs=num_jobs))
+        reply = self.connection.persist(
+            lambda: self.connection.call("ResetSimulation", request, wire.ResetSimulationResponse)
+        )
+        if request.HasField("window"):
+            self._window = request.window
+        self._begin(reply.info)
+
+    def fork(self, *, journal: bool = False) -> "Simulation":
+        """An independent copy, with the decisions that have yet to be sent."""
+        if self._unanswered:
+            self.step()
+        request = wire.ForkSimulationRequest(simulation_id=self.id, no_journal=not journal)
+        forked = self.connection.call("ForkSimulation", request, wire.ForkSimulationResponse)
+        twin = copy.copy(self)
+        twin.id, twin._key = forked.simulation_id, forked.steering_key
+        twin.cluster = self.cluster.copy()
+        return twin
+
+    def results(self) -> Results:
+        """Before the end, they list the jobs that have ended."""
+        files: dict[str, list[bytes]] = {}
+        for part in self._result_parts(summary_only=False)[:-1]:
+            files.setdefault(part.file.name, []).append(part.file.data)
+        return Results({name: b"".join(chunks) for name, chunks in files.items()})
+
+    def summary(self) -> dict[str, float]:
+        """The figures of the results, without their files."""
+        return figures_of(self._result_parts(summary_only=True)[-1].summary)
+
+    def baseline(self, policy: str, episode: Restart | None = None) -> dict[str, float]:
+        """The summary of a whole run under a built-in policy, such as "easy". It disturbs none."""
+        restart = Restart(window=self._window, seed=self.cluster.info.seed, policy=policy)
+        if episode:
+            restart = Restart(window=episode.window, seed=episode.seed, policy=policy)
+        stream = self.connection.stream("Play", PlayResponse)
+        options = EnvironmentOptions(simulation_id=self.id)
+        reply = stream.exchange(PlayRequest(options=options, restarts=[restart]))
+        stream.close()
+        if not policy:
+            raise errors.BadInputError("expected the name of a policy")
+        return figures_of(reply.ends[0].summary)
+
+    def close(self) -> None:
+        request = wire.DeleteSimulationRequest(simulation_id=self.id)
+        with contextlib.suppress(errors.LostError, errors.UnavailableError):
+            self.connection.call("DeleteSimulation", request, wire.DeleteSimulationResponse)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _result_parts(self, *, summary_only: bool) -> list[wire.GetResultsResponse]:
+        request = wire.GetResultsRequest(simulation_id=self.id, summary_only=summary_only)
+        return self.connection.persist(
+            lambda: self.connection.download("GetResults", request, wire.GetResultsResponse)
+        )
+
+    def _catch_up(self) -> None:
+        request = wire.GetStateRequest(simulation_id=self.id)
+        self.cluster.decisions = []
+        self.cluster.restore(
+            self.connection.persist(
+                lambda: self.connection.call("GetState", request, wire.GetStateResponse)
+            )
+        )
+
+
+def run(
+    scheduler: Scheduler, server: str | Connection | None = None, **scenario: Unpack[Scenario]
+) -> Results:
+    """Simulates a scenario from its start to its end."""
+    with Simulation(server, **scenario) as simulation:
+        simulation.run(scheduler)
+        return simulation.results()
+
+
+def _upload(first: wire.CreateSimulationRequest, files: Mapping[str, bytes]) -> Iterator[Any]:
+    yield first
+    for name, content in files.items():
+        for start in range(0, max(1, len(content)), _CHUNK_BYTES):
+            chunk = FileChunk(name=name, data=content[start : start + _CHUNK_BYTES])
+            yield wire.CreateSimulationRequest(files=[chunk])

@@ -1,0 +1,44 @@
+import json
+import os
+import shutil
+import sys
+
+import look_ahead
+import malleable
+import pytest
+from conftest import BATCHLOOP, ROOT, need_tool, output_of
+
+
+def test_malleability_shortens_the_turnaround():
+    assert malleable.turnaround(1) < 0.8 * malleable.turnaround(0)
+
+
+def test_looking_ahead_beats_easy():
+    assert look_ahead.look_ahead() < look_ahead.built_in("easy")
+
+
+def test_the_go_client_equals_the_built_in_policy(server, tmp_path):
+    need_tool("go")
+    log, folder = tmp_path / "log.swf", ROOT / "clients/go"
+    output_of(BATCHLOOP, "workload", "generate", "lublin", "--nodes=32", "--out", log)
+    output_of(BATCHLOOP, "run", "--workload", log, "--out", tmp_path)
+    wait = json.loads((tmp_path / "summary.json").read_text())["mean_waiting_time"]
+    output_of("go", "generate", cwd=folder)
+    output_of("go", "vet", cwd=folder)
+    printed = output_of("go", "run", ".", server.address, log, "32", cwd=folder)
+    assert printed == f"1000 jobs waited {wait:.3f} s\n"
+
+
+@pytest.mark.skipif(not os.environ.get("BATCHLOOP_REQUIRE_TOOLS"), reason="it downloads packages")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_the_first_example(source, tmp_path):
+    package = f"git+{ROOT.as_uri()}#subdirectory=clients/python"
+    if source == "wheel":
+        pip = (sys.executable, "-m", "pip")
+        output_of(*pip, "wheel", "--no-deps", ROOT / "clients/python", cwd=tmp_path)
+        (package,) = tmp_path.glob("*.whl")
+    output_of(sys.executable, "-m", "venv", tmp_path / "env")
+    output_of(tmp_path / "env/bin/pip", "install", "--no-compile", package)
+    shutil.copy(ROOT / "examples/python/first_fit.py", tmp_path)
+    printed = output_of(tmp_path / "env/bin/python", "first_fit.py", cwd=tmp_path)
+    assert printed.startswith("1000 jobs waited")
