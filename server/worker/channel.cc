@@ -21,6 +21,7 @@ constexpr size_t kKeptBytes = size_t{1} << 20;
 constexpr size_t kReadBytes = size_t{1} << 14;
 // Waking a sleeping process costs more than most steps do, so a short wait is spent awake.
 constexpr std::chrono::microseconds kPollTime(250);
+constexpr int kLongestPenalty = 256;  // waits
 
 }  // namespace
 
@@ -42,15 +43,21 @@ bool Channel::Send(const google::protobuf::MessageLite& message) {
 
 bool Channel::Fill(size_t bytes) {
   incoming_.resize(std::max({incoming_.size(), bytes, kReadBytes}));
+  if (received_ >= bytes) return true;
+  const bool polls = waits_asleep_ == 0;
   const auto sleep_from = std::chrono::steady_clock::now() + kPollTime;
-  for (int flags = received_ < bytes && answers_quickly_ ? MSG_DONTWAIT : 0; received_ < bytes;) {
-    const ssize_t count = recv(socket_, &incoming_[received_], incoming_.size() - received_, flags);
+  bool in_time = polls;
+  while (received_ < bytes) {
+    const ssize_t count = recv(socket_, &incoming_[received_], incoming_.size() - received_,
+                               in_time ? MSG_DONTWAIT : 0);
     if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN)) return false;
     if (count < 0) sched_yield();
-    answers_quickly_ = std::chrono::steady_clock::now() < sleep_from;
-    if (!answers_quickly_) flags = 0;
+    in_time = in_time && std::chrono::steady_clock::now() < sleep_from;
     received_ += std::max<ssize_t>(count, 0);
   }
+  // On a busy machine a yield costs a whole time slice, so each miss makes polling rarer.
+  if (polls) penalty_ = in_time ? penalty_ * 3 / 4 : std::min(4 * penalty_ + 1, kLongestPenalty);
+  waits_asleep_ = polls ? (in_time ? 0 : penalty_) : waits_asleep_ - 1;
   return true;
 }
 

@@ -25,7 +25,8 @@ class Channel {
   bool Fill(size_t bytes);
 
   int socket_;
-  bool answers_quickly_ = false;  // the last wait was short
+  int waits_asleep_ = 0;  // before the next one that polls
+  int penalty_ = 0;
   std::string outgoing_;
   std::string incoming_;
   size_t received_ = 0;  // the part of `incoming_` that holds data

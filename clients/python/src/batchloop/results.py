@@ -41,7 +41,6 @@ class Results:
             dtype=dict.fromkeys(_TEXT_COLUMNS, str),
             keep_default_na=False,  # a user may be called "NA"
             na_values=[""],
-            float_precision="round_trip",
             encoding_errors="replace",
         )
 
