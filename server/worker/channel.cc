@@ -20,7 +20,7 @@ using Length = uint32_t;
 constexpr size_t kKeptBytes = size_t{1} << 20;
 constexpr size_t kReadBytes = size_t{1} << 14;
 // Waking a sleeping process costs more than most steps do, so a short wait is spent awake.
-constexpr std::chrono::microseconds kPollTime(250);
+constexpr std::chrono::milliseconds kPollTime(1);
 constexpr int kLongestPenalty = 256;  // waits
 
 }  // namespace

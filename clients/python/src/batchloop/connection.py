@@ -3,12 +3,11 @@
 import contextlib
 import ipaddress
 import os
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -16,6 +15,7 @@ from google.protobuf.message import Message
 from batchloop.errors import BadInputError, UnavailableError, error_of_call, error_of_step
 from batchloop.private_server import PrivateServer
 from batchloop.scenario import FileName
+from batchloop.stream import Stream
 from batchloop.v1.simulator_pb2 import (
     StepRequest,
     StepResponse,
@@ -26,36 +26,6 @@ from batchloop.v1.simulator_pb2 import (
 Reply = TypeVar("Reply", bound=Message)
 Result = TypeVar("Result")
 _SERVICE = "/batchloop.v1.SimulatorService/"
-
-
-class Stream(Generic[Reply]):
-    """A call with one response for each request. After any exception it is closed."""
-
-    def __init__(self, open_call: Callable[[Iterator[bytes]], Any]) -> None:
-        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._call = open_call(iter(self._requests.get, None))
-        self.closed = False
-
-    def exchange(self, request: Message) -> Reply:
-        try:
-            self._requests.put(request.SerializeToString())
-            reply: Reply = next(self._call)
-        except BaseException as failure:
-            self.close()
-            if isinstance(failure, grpc.RpcError):
-                raise error_of_call(failure) from None
-            if isinstance(failure, StopIteration):
-                raise UnavailableError("the server has closed the stream") from None
-            raise
-        return reply
-
-    def close(self) -> None:
-        self.closed = True
-        self._requests.put(None)
-        self._call.cancel()
-
-    def __del__(self) -> None:
-        self._requests.put(None)
 
 
 class Connection:
@@ -121,8 +91,7 @@ class Connection:
             return list(call(request.SerializeToString(), metadata=self._metadata))
 
     def stream(self, method: str, reply: type[Reply]) -> Stream[Reply]:
-        call: Any = self._channel.stream_stream(_SERVICE + method, None, reply.FromString)
-        return Stream(lambda requests: call(requests, metadata=self._metadata))
+        return Stream(self._channel, _SERVICE + method, self._metadata, reply)
 
     def step(self, request: StepRequest) -> StepResponse:
         steps: Stream[StepStreamResponse] | None = getattr(self._threads, "steps", None)
@@ -155,7 +124,7 @@ class Connection:
         try:
             yield
         except grpc.RpcError as failure:
-            raise error_of_call(failure) from None
+            raise error_of_call(failure.code().value[0], failure.details()) from None
 
 
 def _is_local(address: str) -> bool:

@@ -1,16 +1,16 @@
 """Episodes that step together on a server, as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from batchloop.connection import Connection, Stream
+from batchloop.connection import Connection
 from batchloop.errors import BadInputError, BatchloopError
 from batchloop.scenario import choose
 from batchloop.simulation import Simulation
+from batchloop.stream import Stream
 from batchloop.v1 import environment_pb2 as wire
 from batchloop.v1.scenario_pb2 import Window
 
@@ -22,8 +22,7 @@ _OBJECTIVES = {
 }
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     """One response. Each array has a row for each member."""
 
     observations: NDArray[np.float32]
@@ -108,11 +107,12 @@ class Episodes:
             raise BatchloopError("the episodes have been broken off; call reset()")
         reply = self._exchange(wire.PlayRequest(actions=actions, restarts=restarts))
         observations = np.zeros((members, *self.shape), np.float32)
-        rows = np.frombuffer(reply.observations, self._row)
-        table = observations.view(self._row)[:, :, 0]
         if members == 1:
-            table[0, : len(rows)] = rows
+            filled = np.frombuffer(reply.observations, "<f4")
+            observations.ravel()[: len(filled)] = filled
         else:
+            rows = np.frombuffer(reply.observations, self._row)
+            table = observations.view(self._row)[:, :, 0]
             table[self._slots < np.frombuffer(reply.filled_slots, "<u4")[:, None]] = rows
         return Frame(
             observations,

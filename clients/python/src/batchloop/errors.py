@@ -98,5 +98,5 @@ def error_of_step(code: int, reason: str, message: str) -> BatchloopError:
     return (RefusedError if kind is BadInputError else kind)(message)
 
 
-def error_of_call(failure: grpc.RpcError) -> BatchloopError:
-    return _BY_CODE.get(failure.code().value[0], BatchloopError)(failure.details())
+def error_of_call(code: int, message: str | None) -> BatchloopError:
+    return _BY_CODE.get(code, BatchloopError)(message)
