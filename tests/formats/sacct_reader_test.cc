@@ -66,8 +66,8 @@ TEST(Sacct, CountsEverySkippedRowWithItsReason) {
 3|x|2024-03-13T10:00:00|None|2024-03-13T10:01:05|10:00|CANCELLED by 7|4
 4|x|2024-03-13T10:00:00|2024-03-13T10:00:05|Unknown|10:00|RUNNING|4
 5|x|yesterday|2024-03-13T10:00:05|2024-03-13T10:01:05|10:00|COMPLETED|4
-6|cut off
 Total|x|0|0|0|0||30
+6|cut off
 )")
           .summary;
   std::vector<std::string> reasons;
@@ -76,7 +76,7 @@ Total|x|0|0|0|0||30
     reasons.push_back(fmt::format("{}: {}", rows.first_line, rows.reason));
   EXPECT_THAT(reasons, ElementsAre("4: a step of a job", "5: a repeated row", "6: it never started",
                                    "7: it had not ended", "8: an unreadable time",
-                                   "9: it does not fit the columns", "10: no job id"));
+                                   "9: no job id", "10: it does not fit the columns"));
   EXPECT_EQ(summary.jobs + summary.skipped, 9U);
 }
 
