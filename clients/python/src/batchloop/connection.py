@@ -54,6 +54,12 @@ class Connection:
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 1000),
             ("grpc.enable_http_proxy", int(not local)),
+            # Each of these costs time in every message. Numbered steps are retried by persist().
+            ("grpc.enable_retries", 0),
+            ("grpc.enable_channelz", 0),
+            ("grpc.minimal_stack", 1),
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", 1 << 24),
         ]
         if tls or tls_ca:
             trust = grpc.ssl_channel_credentials(Path(tls_ca).read_bytes() if tls_ca else None)

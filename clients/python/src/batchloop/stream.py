@@ -32,18 +32,18 @@ class Stream(Generic[Reply]):
             self._status,
         )
         core: Any = channel._channel  # type: ignore[attr-defined]
-        batches = tuple(((operation,), None) for operation in opening)
+        batches = tuple(((operation,), operation) for operation in opening)
         self._call = core.segregated_call(0, method.encode(), None, None, metadata, None, batches)
-        self._pending = len(batches)
+        self._due = set(opening)
         self.closed = False
 
     def exchange(self, request: Message) -> Reply:
+        # As two batches, the second is set up while the server works on the first.
         answer = cygrpc.ReceiveMessageOperation(0)
-        batch = (cygrpc.SendMessageOperation(request.SerializeToString(), 0), answer)
-        if self._pending and self._call.operate(batch, answer):
-            self._pending += 1
-            while self._next_tag() is not answer:
-                pass
+        if self._start(cygrpc.SendMessageOperation(request.SerializeToString(), 0)):
+            self._start(answer)
+            while self._due - {self._status}:
+                self._wait()
             if (message := answer.message()) is not None:
                 return self._reply.FromString(message)
         self._drain()
@@ -60,16 +60,20 @@ class Stream(Generic[Reply]):
         with contextlib.suppress(Exception):  # The interpreter may be half gone.
             self.close()
 
+    def _start(self, operation: object) -> bool:
+        started = bool(self._due and self._call.operate((operation,), operation))
+        if started:
+            self._due.add(operation)
+        return started
+
     def _drain(self) -> None:
         self.closed = True
-        while self._pending:
-            self._next_tag()
+        while self._due:
+            self._wait()
 
-    def _next_tag(self) -> Any:
+    def _wait(self) -> None:
         try:
-            event = self._call.next_event()
+            self._due.remove(self._call.next_event().tag)
         except BaseException:  # such as Ctrl-C, on which grpcio drops the call
-            self.closed, self._pending = True, 0
+            self.closed, self._due = True, set()
             raise
-        self._pending -= 1
-        return event.tag
