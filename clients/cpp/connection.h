@@ -22,8 +22,7 @@ struct Connection {
   absl::Status Convert(const grpc::Status& status) const;
 
   template <typename Request, typename Response>
-  absl::Status Call(grpc::Status (Stub::*method)(grpc::ClientContext*,
-                                                                       const Request&, Response*),
+  absl::Status Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
                     const Request& request, Response& response) const {
     return Convert(((*stub).*method)(NewContext().get(), request, &response));
   }

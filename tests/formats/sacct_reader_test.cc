@@ -75,8 +75,8 @@ Total|x|0|0|0|0||30
   for (const SkippedRows& rows : summary.skipped_rows)
     reasons.push_back(fmt::format("{}: {}", rows.first_line, rows.reason));
   EXPECT_THAT(reasons, ElementsAre("4: a step of a job", "5: a repeated row", "6: it never started",
-                                   "7: it had not ended", "8: an unreadable time",
-                                   "9: no job id", "10: it does not fit the columns"));
+                                   "7: it had not ended", "8: an unreadable time", "9: no job id",
+                                   "10: it does not fit the columns"));
   EXPECT_EQ(summary.jobs + summary.skipped, 9U);
 }
 

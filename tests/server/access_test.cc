@@ -1,5 +1,6 @@
-#include "clients/cpp/client.h"
 #include "server/service/access.h"
+
+#include "clients/cpp/client.h"
 #include "tests/support/matchers.h"
 #include "tests/support/process.h"
 #include "tests/support/scenarios.h"
