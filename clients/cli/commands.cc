@@ -59,6 +59,7 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
           "By default fast; simgrid is the reference")
       ->type_name("NAME")
       ->transform(CLI::IsMember({"fast", "simgrid"}, CLI::ignore_case));
+  AddSchedulerFlags(command, options.scheduler);
   AddOut(command, options.out);
   AddClientOptions(command, options);
   AddMachineFlags(command, spec);
@@ -159,7 +160,8 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
     command->callback(
         [&chosen, options, run] { chosen = [options, run] { return run(*options); }; });
   };
-  add(app, "run", "Simulate a workload under a built-in policy", AddRunFlags, Run);
+  add(app, "run", "Simulate a workload under a policy or another program's scheduler", AddRunFlags,
+      Run);
   add(app, "serve", "Serve simulations to schedulers over gRPC", AddServeFlags, Serve);
   add(app, "replay", "Repeat a run from its journal, and check it against that", AddReplayFlags,
       RunReplay);

@@ -7,7 +7,7 @@
 #include "clients/cli/terminal.h"
 #include "clients/cpp/client.h"
 #include "server/wire/credentials.h"
-#include "simcore/local/local_simulation.h"
+#include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/policy/decision_time.h"
 #include "simcore/policy/drive.h"
@@ -33,25 +33,38 @@ absl::Status CheckInterrupt() {
 }
 
 absl::StatusOr<std::unique_ptr<Scheduler>> ChoosePolicy(const RunOptions& options) {
-  if (options.policy.empty() && !options.scenario.config.empty()) {
-    return BadInput(
-        "expected --policy with an ElastiSim configuration; `batchloop policies` lists them");
-  }
   absl::StatusOr<std::unique_ptr<Scheduler>> policy =
       MakePolicy(options.policy.empty() ? "fcfs" : options.policy);
   RETURN_IF_ERROR(Within("--policy", policy.status()));
   return WithDecisionTime(*std::move(policy), options.decision_time);
 }
 
-absl::Status RunToEnd(Simulation& simulation, Scheduler& scheduler, const std::string& out) {
+// Steps a simulation to its end.
+using Driver = std::function<absl::Status(Simulation&, ProgressLine&)>;
+
+absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded,
+                         Simulation& simulation, ProgressLine& progress) {
+  ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(loaded, options.scenario.episode));
+  CatchInterrupts();
+  return options.scheduler.Run(
+      options.scenario,
+      {.simulation = simulation,
+       .machine = *loaded.machine,
+       .settings = loaded.scenario->settings,
+       .jobs = episode.jobs,
+       .limits = options.client.limits,
+       .show_progress = [&progress](const StepReply& reply) { progress.Update(reply); },
+       .check_interrupt = CheckInterrupt,
+       .note = [&progress](const std::string& text) { progress.Interject(text); },
+       .warn = [&progress](const std::string& text) { progress.Interject("warning: " + text); }});
+}
+
+absl::Status RunToEnd(Simulation& simulation, const Driver& drive, const std::string& out) {
   PrintWarnings(simulation.info().warnings);
   ASSIGN_OR_RETURN(const std::unique_ptr<ResultDirectory> results, ResultDirectory::Open(out));
   {
     ProgressLine progress(simulation.info());
-    RETURN_IF_ERROR(Drive(simulation, scheduler, [&progress](const StepReply& reply) {
-      progress.Update(reply);
-      return CheckInterrupt();
-    }));
+    RETURN_IF_ERROR(drive(simulation, progress));
   }
   CatchInterrupts();
   ASSIGN_OR_RETURN(const Summary summary, simulation.WriteResults(*results));
@@ -61,15 +74,7 @@ absl::Status RunToEnd(Simulation& simulation, Scheduler& scheduler, const std::s
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status Run(const RunOptions& options) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> scheduler, ChoosePolicy(options));
-  if (options.server.empty()) {
-    DiskSource source(nullptr, options.client.limits);
-    ASSIGN_OR_RETURN(const auto simulation, OpenSimulation(options.scenario, source));
-    return RunToEnd(*simulation, *scheduler, options.out);
-  }
+absl::Status RunOnServer(const RunOptions& options, const Driver& drive) {
   ClientOptions client_options = options.client;
   if (!options.token_file.empty()) {
     ASSIGN_OR_RETURN(client_options.token, ReadTokenFile(options.token_file));
@@ -78,9 +83,40 @@ absl::Status Run(const RunOptions& options) {
   ASSIGN_OR_RETURN(const auto simulation,
                    client.Create(options.scenario, CreateOptions{.id = options.keep}));
   CatchInterrupts();
-  absl::Status status = RunToEnd(*simulation, *scheduler, options.out);
+  absl::Status status = RunToEnd(*simulation, drive, options.out);
   if (options.keep.empty()) client.Delete(simulation->id()).IgnoreError();
   return status;
+}
+
+}  // namespace
+
+absl::Status Run(const RunOptions& given) {
+  RunOptions options = given;
+  SchedulerChoice& choice = options.scheduler;
+  if (!choice.kind && options.policy.empty() && !options.scenario.config.empty()) {
+    if (options.decision_time > 0) return BadInput("--decision-time needs --policy");
+    choice.kind = SchedulerChoice::Kind::kElastiSim;
+  }
+  RETURN_IF_ERROR(choice.CheckFlags());
+  choice.Adjust(options.scenario);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> policy, ChoosePolicy(options));
+
+  // A bridge describes the inputs to its scheduler, so it needs them even with a server.
+  std::shared_ptr<const LoadedScenario> loaded;
+  if (choice.kind || options.server.empty()) {
+    DiskSource source(nullptr, options.client.limits);
+    ASSIGN_OR_RETURN(loaded, LoadScenario(options.scenario, source));
+  }
+  const Driver drive = [&](Simulation& simulation, ProgressLine& progress) {
+    if (choice.kind) return DriveBridge(options, *loaded, simulation, progress);
+    return Drive(simulation, *policy, [&progress](const StepReply& reply) {
+      progress.Update(reply);
+      return CheckInterrupt();
+    });
+  };
+  if (!options.server.empty()) return RunOnServer(options, drive);
+  ASSIGN_OR_RETURN(const auto simulation, StartSimulation(loaded, options.scenario.episode));
+  return RunToEnd(*simulation, drive, options.out);
 }
 
 }  // namespace batchloop

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "clients/cli/scheduler_choice.h"
 #include "clients/cpp/client.h"
 #include "simcore/model/scenario.h"
 
@@ -12,6 +13,7 @@ struct RunOptions {
   ScenarioSpec scenario;
   std::string policy;
   double decision_time = 0;
+  SchedulerChoice scheduler;  // in place of a policy
   std::string out;
   std::string server;    // empty to run in this process
   ClientOptions client;  // its limits hold in this process too
@@ -20,6 +22,6 @@ struct RunOptions {
 };
 
 // `batchloop run`.
-absl::Status Run(const RunOptions& options);
+absl::Status Run(const RunOptions& given);
 
 }  // namespace batchloop

@@ -53,6 +53,10 @@ void ProgressLine::Update(const StepReply& reply) {
   fmt::print(stderr, "{}{}", kClearLine, line.substr(0, TerminalWidth() - 1));
 }
 
+void ProgressLine::Interject(const std::string& text) {
+  fmt::print(stderr, "{}batchloop: {}\n", std::exchange(drawn_, false) ? kClearLine : "", text);
+}
+
 void PrintRow(std::string_view label, const std::string& text) {
   fmt::print("{:<18}{}\n", label, text);
 }

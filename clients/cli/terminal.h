@@ -21,6 +21,8 @@ class ProgressLine {
   ~ProgressLine();
 
   void Update(const StepReply& reply);
+  // Prints a line of its own.
+  void Interject(const std::string& text);
 
  private:
   const SimulationInfo& info_;

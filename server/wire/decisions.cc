@@ -11,6 +11,7 @@ void AllocationToWire(const Kind& decision, Message& out) {
   out.set_job(Raw(decision.job));
   ToWire(decision.nodes.ranges(), *out.mutable_nodes());
   if (decision.gpus_per_node) out.set_gpus_per_node(*decision.gpus_per_node);
+  if constexpr (requires { decision.storage; }) ToWire(decision.storage, *out.mutable_storage());
 }
 
 absl::StatusOr<NodeList> CheckedNodes(const Repeated<v1::NodeRange>& ranges) {
@@ -28,6 +29,7 @@ absl::StatusOr<Decision> AllocationFromWire(const Message& message) {
   ASSIGN_OR_RETURN(NodeList nodes, CheckedNodes(message.nodes()));
   Kind decision{JobIndex{message.job()}, std::move(nodes)};
   if (message.has_gpus_per_node()) decision.gpus_per_node = message.gpus_per_node();
+  if constexpr (requires { decision.storage; }) decision.storage = FromWire(message.storage());
   return decision;
 }
 
@@ -37,13 +39,16 @@ absl::StatusOr<Decision> SubmissionFromWire(const v1::SubmitJob& message) {
     return BadInput("there is no job type {}", static_cast<int>(type));
   if (!message.has_run_time() && message.application().empty())
     return BadInput("expected a run_time or an application");
-  SubmitJob submit{FromWire(message.request()), message.application(), message.run_time()};
+  SubmitJob submit{FromWire(message.request()), message.application(), message.run_time(),
+                   message.idle(), message.fails()};
   if (type == v1::JOB_TYPE_UNSPECIFIED) submit.request.type = JobType::kRigid;
   return submit;
 }
 
 void SubmissionToWire(const SubmitJob& submit, v1::SubmitJob& out) {
   ToWire(submit.request, *out.mutable_request());
+  out.set_idle(submit.idle);
+  out.set_fails(submit.fails);
   if (submit.application.empty()) {
     out.set_run_time(submit.run_time);
   } else {

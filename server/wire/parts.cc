@@ -15,6 +15,8 @@ void ToWire(CountRange range, v1::CountRange& out) {
   out.set_max(range.max);
 }
 
+}  // namespace
+
 void ToWire(const Named<std::string>& values, Repeated<v1::NamedText>& out) {
   for (const auto& [name, value] : values) {
     v1::NamedText& entry = *out.Add();
@@ -28,8 +30,6 @@ Named<std::string> FromWire(const Repeated<v1::NamedText>& values) {
   for (const v1::NamedText& entry : values) named.emplace_back(entry.name(), entry.value());
   return named;
 }
-
-}  // namespace
 
 std::string WireText(std::string_view text) {
   std::string copy(text);

@@ -25,6 +25,8 @@ Enum EnumFromWire(int value) {
 void ToWire(std::span<const NodeRange> ranges, Repeated<v1::NodeRange>& out);
 NodeList FromWire(const Repeated<v1::NodeRange>& ranges);
 
+void ToWire(const Named<std::string>& values, Repeated<v1::NamedText>& out);
+Named<std::string> FromWire(const Repeated<v1::NamedText>& values);
 void ToWire(const Named<double>& values, Repeated<v1::NamedNumber>& out);
 Named<double> FromWire(const Repeated<v1::NamedNumber>& values);
 

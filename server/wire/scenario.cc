@@ -80,6 +80,8 @@ void ToWire(const ScenarioSpec& spec, v1::Scenario& out) {
   if (spec.episode.window != Window{}) ToWire(spec.episode.window, *out.mutable_window());
   out.set_round_arguments(spec.round_arguments);
   OptionsToWire(spec, out);
+  out.set_start_at_zero(spec.start_at_zero);
+  out.set_scheduler_maps_storage(spec.scheduler_maps_storage);
   out.set_kill_at_request(spec.kill_at_request);
   out.set_allow_oversubscription(spec.allow_oversubscription);
   for (const std::string& name : spec.runtime_arguments) out.add_runtime_arguments(WireText(name));
@@ -107,7 +109,9 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
       .machine = {scenario.machine().cores(), scenario.machine().gpus(),
                   scenario.machine().by_core()},
       .failures = FailuresFromWire(scenario.failures()),
-      .shaping = ShapingFromWire(scenario.shaping())};
+      .shaping = ShapingFromWire(scenario.shaping()),
+      .start_at_zero = scenario.start_at_zero(),
+      .scheduler_maps_storage = scenario.scheduler_maps_storage()};
 }
 
 absl::Status ResultReceiver::Add(const v1::GetResultsResponse& part) {

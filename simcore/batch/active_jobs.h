@@ -29,6 +29,7 @@ struct ActiveJob {
   NodeSet logged_reservation;
   uint32_t period = 0;
   double end_timer = kNever;
+  const Job* mapped = nullptr;  // the job with the storage that its start has named, if any
   std::optional<ApplicationRun> run;
   bool stopped = false;        // it is in the list of stopped jobs
   bool announced = false;      // a reply has told of that stop

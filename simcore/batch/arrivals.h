@@ -14,8 +14,10 @@ namespace batchloop {
 
 // The time of the input from which a simulation of `jobs` counts. It is a whole number, so that
 // taking it off a submission time and adding it again is exact.
-inline double OriginOf(std::span<const Job> jobs) {
-  return jobs.empty() ? 0 : std::floor(jobs.front().request.submit_time);
+inline double OriginOf(const Scenario& scenario, std::span<const Job> jobs) {
+  return jobs.empty() || scenario.settings.start_at_zero
+             ? 0
+             : std::floor(jobs.front().request.submit_time);
 }
 
 // The jobs still to be submitted: the workload's, and those that the scheduler has added. At one
@@ -36,6 +38,11 @@ class Arrivals {
     const double time = job.request.submit_time;
     waiting_.insert({time, added_.size()});
     return *added_.emplace_back(std::make_shared<const Job>(std::move(job)));
+  }
+
+  // Makes a changed copy of a job live as long as those that were added.
+  const Job& Keep(Job job) {
+    return *kept_.emplace_back(std::make_shared<const Job>(std::move(job)));
   }
 
   double NextAddedTime() const { return waiting_.empty() ? kNever : waiting_.begin()->first; }
@@ -59,6 +66,7 @@ class Arrivals {
   std::shared_ptr<const Scenario> scenario_;
   std::span<const Job> listed_;
   std::vector<std::shared_ptr<const Job>> added_;
+  std::vector<std::shared_ptr<const Job>> kept_;
   absl::btree_multimap<double, size_t> waiting_;
 };
 

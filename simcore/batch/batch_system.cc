@@ -15,7 +15,7 @@ BatchSystem::BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::s
                          std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
                          uint64_t seed, JobMaker make_job)
     : jobs_(scenario, jobs, std::move(machine), std::move(engine), seed),
-      clock_(scenario->settings.subscriptions, OriginOf(jobs)),
+      clock_(scenario->settings.subscriptions, OriginOf(*scenario, jobs)),
       make_job_(std::move(make_job)) {}
 
 absl::Status BatchSystem::Begin(std::span<const Decision> decisions, double until) {
@@ -29,6 +29,7 @@ absl::Status BatchSystem::Begin(std::span<const Decision> decisions, double unti
   RETURN_IF_ERROR(verdict.status);
 
   step_ = {.limit = ToClock(until), .passed = jobs_.now()};
+  step_.outlasts_jobs = jobs_.finished() && until != kNever;
   bool takes_time = false;
   for (const Decision& decision : decisions) {
     const auto* delay = std::get_if<TakeTime>(&decision);
@@ -141,7 +142,8 @@ BatchSystem::Cause BatchSystem::RunToEvent(const Pause& pause) {
   while (true) {
     jobs_.HandleDue();
     if (const Cause cause = CauseNow(); cause != Cause::kNone) return cause;
-    if (jobs_.finished() || !jobs_.fault().ok()) return Cause::kNothingLeft;
+    if ((jobs_.finished() && !step_.outlasts_jobs) || !jobs_.fault().ok())
+      return Cause::kNothingLeft;
     if (jobs_.now() >= step_.limit) return Cause::kLimit;
     if (jobs_.ResumeStopped(JobLifecycle::Stops::kAll)) continue;
     if (PausesHere(pause)) return Cause::kPause;

@@ -34,6 +34,7 @@ class BatchSystem {
 
   struct OpenStep {
     double limit = kNever;
+    bool outlasts_jobs = false;  // it has begun after the last end, with a time to run to
     bool decided = false;
     double passed = 0;             // the last instant at which it could have paused
     double delayed_from = kNever;  // on the input's clock, if the scheduler takes time

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "simcore/batch/job_check.h"
+#include "simcore/batch/storage_labels.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
 
@@ -147,6 +148,8 @@ class Check {
     RETURN_IF_ERROR(ExpectState(draft.state, JobState::kQueued));
     if (jobs_.IsHeld(start.job))
       return Because("dependency", BadInput("a job that it depends on has not ended"));
+    if (!start.storage.empty() || jobs_.scenario().settings.scheduler_maps_storage)
+      RETURN_IF_ERROR(Because("hardware", CheckStorage(job, jobs_.machine(), start.storage)));
     draft.state = JobState::kStarting;
     RETURN_IF_ERROR(Promise(job, draft, start.nodes,
                             start.gpus_per_node.value_or(job.request.gpus_per_node.min)));
@@ -249,7 +252,8 @@ class Check {
       RETURN_IF_ERROR(Within("submit_time", Apply(WakeAt{time})));
     }
     ASSIGN_OR_RETURN(Job job, make_job_(submit));
-    return CheckJob(submitted_.emplace_back(std::move(job)), jobs_.machine());
+    return CheckJob(submitted_.emplace_back(std::move(job)), jobs_.machine(),
+                    jobs_.scenario().settings.scheduler_maps_storage);
   }
 
   absl::Status Apply(const SetPowerState& to) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/container/flat_hash_set.h"
+#include "simcore/batch/storage_labels.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
 
@@ -175,23 +176,7 @@ absl::Status Unmet(const Application& application, const Need& need, std::string
   return BadInput("{}: this task expects nodes with {}, but {}", origin, need.what, lack);
 }
 
-absl::Status CheckStorage(const Application& application, const Machine& machine) {
-  absl::Status status;
-  const auto check = [&](const Task& task) {
-    const auto* transfer = std::get_if<TransferTask>(&task.body);
-    if (transfer == nullptr) return;
-    for (const std::string& name : {transfer->storage, transfer->destination}) {
-      if (name.empty() || machine.FindStorage(name)) continue;
-      status.Update(BadInput("{}: expected a storage host \"{}\" in {}, with the role storage",
-                             task.origin, name, machine.name()));
-    }
-  };
-  ForEachPhase(application, [&](const Phase& phase) { ForEachTask(phase.tasks, check); });
-  return status;
-}
-
 absl::Status CheckMachine(const Application& application, const Machine& machine) {
-  RETURN_IF_ERROR(CheckStorage(application, machine));
   for (const Need& need : kNeeds) {
     if (!need.of_application(application.traits)) continue;
     const auto& kinds = machine.kinds();
@@ -250,18 +235,21 @@ absl::Status CheckHardware(const Machine& machine, const Job& job, const NodeLis
   return status;
 }
 
-absl::Status CheckJob(const Job& job, const Machine& machine) {
+absl::Status CheckJob(const Job& job, const Machine& machine, bool storage_is_mapped) {
   if (!job.application) return absl::OkStatus();
+  if (!storage_is_mapped) RETURN_IF_ERROR(CheckStorage(job, machine));
   RETURN_IF_ERROR(CheckMachine(*job.application, machine));
   return CheckOnlySize(job);
 }
 
-absl::Status CheckWorkload(const Workload& workload, const Machine& machine) {
+absl::Status CheckWorkload(const Workload& workload, const Machine& machine,
+                           bool storage_is_mapped) {
   absl::flat_hash_set<const Application*> checked;
   for (const Job& job : workload.jobs) {
     if (!job.application) continue;
-    const absl::Status status =
-        checked.insert(job.application.get()).second ? CheckJob(job, machine) : CheckOnlySize(job);
+    const absl::Status status = checked.insert(job.application.get()).second
+                                    ? CheckJob(job, machine, storage_is_mapped)
+                                    : CheckOnlySize(job);
     if (!status.ok()) {
       return Within(fmt::format("{}: jobs[{}]", workload.file, job.position), status);
     }

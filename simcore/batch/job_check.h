@@ -20,10 +20,10 @@ absl::Status CheckHardware(const Machine& machine, const Job& job, const NodeLis
                            uint32_t gpus_per_node);
 
 // Finds what would stop a job whatever the scheduler decides.
-absl::Status CheckJob(const Job& job, const Machine& machine);
+absl::Status CheckJob(const Job& job, const Machine& machine, bool storage_is_mapped);
 
 // The same for all jobs, before the run.
-
-absl::Status CheckWorkload(const Workload& workload, const Machine& machine);
+absl::Status CheckWorkload(const Workload& workload, const Machine& machine,
+                           bool storage_is_mapped);
 
 }  // namespace batchloop

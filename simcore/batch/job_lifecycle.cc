@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "simcore/batch/storage_labels.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -23,8 +24,8 @@ JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<c
       arrivals_(scenario_, jobs),
       points_watched_(scenario_->settings.subscriptions.scheduling_points),
       ledger_(machine_->num_nodes(), scenario_->settings.allow_oversubscription),
-      machine_state_(*scenario_, *machine_, seed, OriginOf(jobs)) {
-  history_.origin = OriginOf(jobs);
+      machine_state_(*scenario_, *machine_, seed, OriginOf(*scenario_, jobs)) {
+  history_.origin = OriginOf(*scenario_, jobs);
   history_.num_jobs = jobs.size();
 }
 
@@ -74,6 +75,8 @@ void JobLifecycle::Start(const StartJob& start) {
       Allocation{start.nodes, NodeSet(start.nodes),
                  start.gpus_per_node.value_or(record.job->request.gpus_per_node.min)});
   ledger_.Promise({}, {}, pending.set);
+  if (!start.storage.empty() && record.job->application)
+    active_[start.job].mapped = &arrivals_.Keep(WithStorage(*record.job, start.storage));
   starting_.push_back(start.job);
   decided_.push_back(start.job);
 }
@@ -233,7 +236,7 @@ void JobLifecycle::Launch(JobIndex index) {
     outbox_.Add({input_time(), JobStarted{index}});
   }
   JobRecord& record = RecordOf(index);
-  const Job& spec = *record.job;
+  const Job& spec = job.mapped != nullptr ? *job.mapped : *record.job;
   if (spec.application)
     job.run.emplace(index, spec, RuntimeArguments(index), CheckpointOf(index).position);
   record.state = JobState::kRunning;

@@ -109,6 +109,7 @@ ElastiSimConfig ReadConfig(const InputFile& file, Findings& findings) {
                          ReadNames(root["runtime_arguments"])};
   Settings& settings = config.settings;
   settings.subscriptions = ReadSubscriptions(root);
+  settings.scheduler_url = root["zmq_url"].Text("");
   settings.allow_oversubscription = root["allow_oversubscription"].Flag(false);
   settings.clip_evolving_requests = root["clip_evolving_requests"].Flag(true);
   settings.kill_grace_seconds = root["job_kill_grace_period"].Number(0, limits::kSeconds, 0);

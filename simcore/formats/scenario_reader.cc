@@ -55,6 +55,8 @@ class Reader {
     ASSIGN_OR_RETURN(scenario.workload, ReadWorkload(scenario.runtime_arguments));
     scenario.settings = config_.settings;
     scenario.settings.allow_oversubscription |= spec_.allow_oversubscription;
+    scenario.settings.start_at_zero = spec_.start_at_zero;
+    scenario.settings.scheduler_maps_storage = spec_.scheduler_maps_storage;
     scenario.engine = spec_.engine;
 
     scenario.failures = spec_.failures;

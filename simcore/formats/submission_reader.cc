@@ -50,7 +50,7 @@ SubmissionReader::SubmissionReader(std::shared_ptr<const Scenario> scenario)
       formulas_(scenario_->limits) {}
 
 absl::StatusOr<Job> SubmissionReader::Read(const SubmitJob& submission) {
-  Job job{.request = submission.request};
+  Job job{.request = submission.request, .fails = submission.fails};
   JobRequest& request = job.request;
   const bool rigid = request.type == JobType::kRigid;
   if (request.walltime == 0) request.walltime = kNever;
@@ -71,7 +71,7 @@ absl::StatusOr<Job> SubmissionReader::Read(const SubmitJob& submission) {
     }
     RETURN_IF_ERROR(CheckSeconds("run_time", submission.run_time));
     job.run_time = submission.run_time;
-    job.busy = true;
+    job.busy = !submission.idle;
     return job;
   }
   ASSIGN_OR_RETURN(const ReadApplication* model, FindModel(submission.application));

@@ -85,11 +85,13 @@ absl::StatusOr<std::span<const Job>> JobsIn(const Workload& workload, const Wind
 
 // The steps that come before the window. `machine` may be null, unless estimates are wanted.
 absl::Status Shape(const WorkloadOptions& options, const SharedMachine& machine,
-                   Workload& workload) {
+                   const Settings& settings, Workload& workload) {
   RETURN_IF_ERROR(CutAndScale(options, workload));
   if (!machine) return absl::OkStatus();
   FitToSite(SiteOf(machine->info()), workload);
-  RETURN_IF_ERROR(CheckWorkload(workload, *machine));
+  // An estimate runs the job before any scheduler has mapped its storage.
+  RETURN_IF_ERROR(CheckWorkload(workload, *machine,
+                                settings.scheduler_maps_storage && !options.exact_estimates));
   return options.exact_estimates ? AddExactEstimates(machine, workload) : absl::OkStatus();
 }
 
@@ -104,7 +106,7 @@ absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
     return BadInput("{}: expected nodes with GPUs for deep learning", loaded.machine->name());
   Workload workload =
       (lublin ? GenerateLublin : GenerateDeepLearning)(options.generated_jobs, site, seed);
-  RETURN_IF_ERROR(Shape(options, loaded.machine, workload));
+  RETURN_IF_ERROR(Shape(options, loaded.machine, loaded.scenario->settings, workload));
   return workload;
 }
 
@@ -118,7 +120,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
     RETURN_IF_ERROR(AddFailures(inputs, *machine, inputs.scenario));
   }
   Workload& workload = inputs.scenario.workload;
-  RETURN_IF_ERROR(Shape(spec.shaping, machine, workload));
+  RETURN_IF_ERROR(Shape(spec.shaping, machine, inputs.scenario.settings, workload));
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
   if (AddsFlexibility(spec.shaping) && spec.shaping.generator != Generator::kLublin &&
       std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {

@@ -52,7 +52,7 @@ class InProcess final : public LocalSimulation {
     if (scenario->engine == EngineKind::kFast) {
       engine = std::make_unique<FastEngine>(machine);
     } else {
-      ASSIGN_OR_RETURN(engine, MakeSimGridEngine(machine, OriginOf(jobs)));
+      ASSIGN_OR_RETURN(engine, MakeSimGridEngine(machine, OriginOf(*scenario, jobs)));
     }
     const auto reader = std::make_shared<SubmissionReader>(scenario);
     batch_ =
@@ -61,7 +61,7 @@ class InProcess final : public LocalSimulation {
     episode_ = episode;
     info_ = {machine->info(),
              jobs.size(),
-             OriginOf(jobs),
+             OriginOf(*scenario, jobs),
              scenario->settings.subscriptions,
              scenario->settings.allow_oversubscription,
              loaded_->warnings,

@@ -230,4 +230,15 @@ absl::StatusOr<std::shared_ptr<const Machine>> LoadSimGridMachine(const Platform
   return loaded->second;
 }
 
+HostProperties PropertiesOf(const std::string& host_name) {
+  if (!s4u::Engine::has_instance()) return {};
+  const s4u::Host* host = s4u::Engine::get_instance()->host_by_name_or_null(host_name);
+  if (host == nullptr) return {};
+  const auto sorted = [](const auto* values) {
+    return values != nullptr ? std::map(values->begin(), values->end())
+                             : std::map<std::string, std::string>();
+  };
+  return {sorted(host->get_properties()), sorted(host->get_englobing_zone()->get_properties())};
+}
+
 }  // namespace batchloop

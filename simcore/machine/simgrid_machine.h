@@ -13,4 +13,12 @@ namespace batchloop {
 // process; see simgrid_guard.h.
 absl::StatusOr<std::shared_ptr<const Machine>> LoadSimGridMachine(const PlatformSpec& spec);
 
+struct HostProperties {
+  std::map<std::string, std::string> own;
+  std::map<std::string, std::string> of_zone;
+};
+
+// The <prop> tags of a host of the platform that this process has loaded; none for any other name.
+HostProperties PropertiesOf(const std::string& host_name);
+
 }  // namespace batchloop

@@ -15,6 +15,7 @@ struct StartJob {
   JobIndex job{};
   NodeList nodes;
   std::optional<uint32_t> gpus_per_node;  // by default the job's minimum
+  Named<std::string> storage;             // hosts, by the labels of its tasks
 
   bool operator==(const StartJob&) const = default;
 };
@@ -76,6 +77,8 @@ struct SubmitJob {
   JobRequest request;
   std::string application;  // an ElastiSim application model, as JSON
   double run_time = 0;      // without an application
+  bool idle = false;        // without an application
+  bool fails = false;
   bool operator==(const SubmitJob&) const = default;
 };
 

@@ -72,6 +72,14 @@ class NodeSet {
   uint32_t size_ = 0;
 };
 
+// `nodes` is a NodeList or a NodeSet.
+template <typename Nodes, typename Visitor>
+void ForEachNode(const Nodes& nodes, Visitor visit) {
+  for (const NodeRange range : nodes.ranges()) {
+    for (uint32_t node = range.begin; node < range.end; ++node) visit(node);
+  }
+}
+
 // Batsim's notation, such as "0-3 7".
 std::string ToString(std::span<const NodeRange> ranges);
 

@@ -82,6 +82,8 @@ struct ScenarioSpec {
   MachineOptions machine;
   FailureOptions failures;
   WorkloadOptions shaping;
+  bool start_at_zero = false;           // and not at the first submission
+  bool scheduler_maps_storage = false;  // so a storage label need not be the name of a host
 
   bool operator==(const ScenarioSpec&) const = default;
 };
@@ -141,6 +143,10 @@ struct Settings {
   double kill_grace_seconds = 0;
   double sensing_interval = 0;  // 0 for no sampling
   ElastiSimOutputs outputs;
+  std::string scheduler_url;  // where an ElastiSim scheduler connects
+  // As in ScenarioSpec.
+  bool start_at_zero = false;
+  bool scheduler_maps_storage = false;
 };
 
 // The inputs of a simulation besides its machine. It never changes once read.

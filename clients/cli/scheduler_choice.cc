@@ -1,0 +1,92 @@
+#include "clients/cli/scheduler_choice.h"
+
+#include <CLI/CLI.hpp>
+
+#include "clients/cli/scenario_flags.h"
+#include "simcore/formats/spelling.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+using Kind = SchedulerChoice::Kind;
+
+constexpr std::string_view kKinds[] = {"slurm", "oar", "batsim", "elastisim"};
+constexpr const char* kBatsimUrl = "tcp://127.0.0.1:28000";
+
+void Choose(const std::string& text, SchedulerChoice& choice) {
+  const size_t colon = std::min(text.find(':'), text.size());
+  const auto* kind = std::find_if(std::begin(kKinds), std::end(kKinds), [&](std::string_view name) {
+    return EqualIgnoringCase(name, text.substr(0, colon));
+  });
+  choice.target = text.substr(std::min(colon + 1, text.size()));
+  if (kind != std::end(kKinds)) choice.kind = static_cast<Kind>(kind - std::begin(kKinds));
+  if (!choice.kind || (choice.kind <= Kind::kOar && choice.target.empty()))
+    throw CLI::ValidationError(
+        "--scheduler",
+        "expected slurm:CONF, oar:CONF, batsim:URL or elastisim:URL, found " + Quoted(text));
+}
+
+}  // namespace
+
+void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice) {
+  command
+      .add_option_function<std::string>(
+          "--scheduler", [&choice](const std::string& text) { Choose(text, choice); },
+          "In place of a policy: slurm:CONF, oar:CONF, batsim:URL or elastisim:URL")
+      ->type_name("KIND:WHERE")
+      ->excludes("--policy")
+      ->excludes("--decision-time");
+  const auto add = [&command](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)->type_name(type)->group("With --scheduler");
+  };
+  add("--scheduler-log", choice.manager.keep_log, "FILE", "Slurm, OAR: keep its log there");
+  add("--watchdog", choice.manager.watchdog_seconds, "TIME",
+      "Slurm, OAR: the real time that one answer may take; by default 60 s, 10 min")
+      ->transform(Duration());
+  add("--slurm-accounts", choice.slurm.accounts, "FILE", "Commands for sacctmgr, one on each line");
+  add("--oar-scheduler", choice.oar.queue_scheduler, "NAME|FILE", "The scheduler of OAR's queues");
+  add("--oar-rules", choice.oar.admission_rules, "FILE",
+      "Admission rules, after OAR's default ones");
+  add("--sched-cfg", choice.batsim.sched_cfg, "TEXT", "As in Batsim");
+  for (const auto& [flag, value] :
+       {std::pair{"--enable-dynamic-jobs", &choice.batsim.enable_dynamic_jobs},
+        {"--acknowledge-dynamic-jobs", &choice.batsim.acknowledge_dynamic_jobs},
+        {"--forward-profiles-on-submission", &choice.batsim.forward_profiles_on_submission}}) {
+    command.add_flag(flag, *value, "As in Batsim")->group("With --scheduler");
+  }
+}
+
+absl::Status SchedulerChoice::CheckFlags() const {
+  if ((!manager.keep_log.empty() || manager.watchdog_seconds > 0) && kind != Kind::kSlurm &&
+      kind != Kind::kOar)
+    return BadInput("--scheduler-log and --watchdog need --scheduler slurm:CONF or oar:CONF");
+  if (!slurm.accounts.empty() && kind != Kind::kSlurm)
+    return BadInput("--slurm-accounts needs --scheduler slurm:CONF");
+  if ((!oar.queue_scheduler.empty() || !oar.admission_rules.empty()) && kind != Kind::kOar)
+    return BadInput("--oar-scheduler and --oar-rules need --scheduler oar:CONF");
+  if (batsim != BatsimOptions{} && kind != Kind::kBatsim)
+    return BadInput("Batsim's flags need --scheduler batsim:URL");
+  return absl::OkStatus();
+}
+
+void SchedulerChoice::Adjust(ScenarioSpec& spec) const {
+  spec.start_at_zero = spec.scheduler_maps_storage = kind == Kind::kBatsim;
+}
+
+absl::Status SchedulerChoice::Run(const ScenarioSpec& spec, const BridgeContext& context) const {
+  const ManagerOptions with_conf{target, manager.keep_log, manager.watchdog_seconds};
+  if (kind == Kind::kSlurm) return RunSlurm({with_conf, slurm.accounts}, context);
+  if (kind == Kind::kOar)
+    return RunOar({with_conf, oar.queue_scheduler, oar.admission_rules}, context);
+  if (kind == Kind::kBatsim)
+    return RunBatsimScheduler(target.empty() ? kBatsimUrl : target, spec.workload, batsim, context);
+  const std::string& url = target.empty() ? context.settings.scheduler_url : target;
+  if (url.empty())
+    return BadInput(
+        "expected --policy, --scheduler elastisim:URL, or a configuration with a zmq_url");
+  return RunElastiSimScheduler(url, context);
+}
+
+}  // namespace batchloop

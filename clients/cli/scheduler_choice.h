@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "clients/compat/compat.h"
+#include "clients/oar/oar.h"
+#include "clients/slurm/slurm.h"
+
+namespace CLI {
+class App;
+}
+
+namespace batchloop {
+
+// --scheduler, and the flags that go with it.
+struct SchedulerChoice {
+  enum class Kind : uint8_t { kSlurm, kOar, kBatsim, kElastiSim };
+
+  std::optional<Kind> kind;
+  std::string target;  // a file or an address; empty for the usual address
+  ManagerOptions manager;
+  SlurmOptions slurm;
+  OarOptions oar;
+  BatsimOptions batsim;
+
+  // That no flag is for another kind.
+  absl::Status CheckFlags() const;
+  // Sets what that scheduler expects of a simulation.
+  void Adjust(ScenarioSpec& spec) const;
+  absl::Status Run(const ScenarioSpec& spec, const BridgeContext& context) const;
+};
+
+void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice);
+
+}  // namespace batchloop

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "clients/bridge/bridge.h"
+
+namespace batchloop {
+
+// Batsim's flags of the same names.
+struct BatsimOptions {
+  bool enable_dynamic_jobs = false;
+  bool acknowledge_dynamic_jobs = false;
+  bool forward_profiles_on_submission = false;
+  std::string sched_cfg;
+
+  bool operator==(const BatsimOptions&) const = default;
+};
+
+// Each runs the simulation to its end under a scheduler at a ZeroMQ address.
+
+// `workload_file` is empty if the jobs come from elsewhere.
+absl::Status RunBatsimScheduler(const std::string& url, const std::string& workload_file,
+                                const BatsimOptions& options, const BridgeContext& context);
+absl::Status RunElastiSimScheduler(const std::string& url, const BridgeContext& context);
+
+}  // namespace batchloop

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace batchloop {
+
+// Each stands for a unix socket in the private folder. No port is opened.
+inline constexpr int kControllerPort = 6817;
+inline constexpr int kAccountingPort = 6819;
+
+}  // namespace batchloop
