@@ -10,7 +10,7 @@ target_compile_definitions(batchloop_tests PRIVATE
   BATCHLOOP_BIN="$<TARGET_FILE:batchloop>" BATCHLOOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(batchloop_tests PRIVATE
   batchloop_client batchloop_service batchloop_policy batchloop_results batchloop_audit
-  GTest::gmock_main ${RAPIDCHECK})
+  batchloop_bridges GTest::gmock_main ${RAPIDCHECK})
 add_dependencies(batchloop_tests batchloop)
 gtest_discover_tests(batchloop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
@@ -23,6 +23,7 @@ foreach(module ${modules})
 endforeach()
 
 # It links only with Clang; see the preset "fuzz".
-add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc)
+add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc
+  ../clients/slurm/conf_reader.cc)
 target_link_libraries(batchloop_fuzz PRIVATE batchloop_worker batchloop_store batchloop_audit)
 target_link_options(batchloop_fuzz PRIVATE -fsanitize=fuzzer)

@@ -46,6 +46,8 @@ install_python() {
   python3 -m venv .venv
   .venv/bin/pip install --quiet --disable-pip-version-check -r tools/requirements.txt \
     -e 'clients/python[pandas]'
+  # It asks for a pyzmq that does not build for Python 3.11.
+  .venv/bin/pip install --quiet --disable-pip-version-check --no-deps pybatsim==3.2.1
   # Then the package finds the command without any setting.
   ln -sf ../../build/bin/batchloop .venv/bin/batchloop
   echo "$stamp" >.venv/stamp
@@ -75,17 +77,39 @@ install_go() {
   ln -sf ../go/bin/go ../go/bin/gofmt .tools/bin/
 }
 
-# Unpacked and not installed, since the package would start a server.
+# For packages that would start servers, or add users and keys. batchloop looks in this folder.
+unpack_packages() {
+  local package folder=.tools/debian missing=()
+  for package in "$@"; do
+    if [[ ! -e $folder/$package.unpacked ]]; then missing+=("$package"); fi
+  done
+  if ((${#missing[@]} == 0)) || ! command -v dpkg-query >/dev/null; then return; fi
+  echo "dev: unpacking ${missing[*]}"
+  mkdir -p "$folder"
+  apt_get update
+  for package in "${missing[@]}"; do
+    (cd "$folder" && apt-get -qq -o APT::Sandbox::User=root download "$package" &&
+      dpkg -x "$package"_*.deb . && rm "$package"_*.deb && touch "$package.unpacked")
+  done
+}
+
 install_prometheus() {
   if command -v prometheus >/dev/null && command -v promtool >/dev/null; then return; fi
-  mkdir -p .tools/bin .tools/prometheus
-  apt_get update
-  (cd .tools/prometheus && apt-get -qq download prometheus 2>/dev/null && dpkg -x ./*.deb . && rm ./*.deb)
-  ln -sf ../prometheus/usr/bin/prometheus ../prometheus/usr/bin/promtool .tools/bin/
+  unpack_packages prometheus
+  mkdir -p .tools/bin
+  ln -sf ../debian/usr/bin/prometheus ../debian/usr/bin/promtool .tools/bin/
+}
+
+install_bridges() {
+  install_packages libzmq3-dev \
+    libslurm-dev slurm-wlm-basic-plugins slurm-wlm-mysql-plugin mariadb-server-core \
+    libdbd-pg-perl libdbi-perl libsort-versions-perl libicu72 libllvm14 libxslt1.1
+  unpack_packages slurmctld slurmdbd slurm-client oar-server oar-common liboar-perl postgresql-15
 }
 
 install_checking_tools() {
   install_packages clang-format "$clang_tidy" git openssl shellcheck
+  install_bridges
   install_go
   install_grpc_tools
   install_prometheus

@@ -1,5 +1,6 @@
 #include "clients/bridge/enclosure.h"
 
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 

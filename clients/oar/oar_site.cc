@@ -1,5 +1,6 @@
 #include "clients/oar/oar_site.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>

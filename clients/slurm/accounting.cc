@@ -1,11 +1,13 @@
 #include "clients/slurm/accounting.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <iomanip>
 #include <sstream>
 
+#include "absl/strings/match.h"
 #include "clients/bridge/programs.h"
 #include "clients/slurm/preload/ports.h"
 #include "simcore/model/status.h"
@@ -57,9 +59,8 @@ absl::Status StartAccounting(const Accounts& accounts, std::vector<std::string> 
   RETURN_IF_ERROR(enclosure.Write(
       "slurmdbd.conf",
       fmt::format(
-          "AuthType=auth/"
-          "none\nDbdHost=localhost\nDbdAddr=127.0.0.1\nDbdPort={}\nSlurmUser=batchloop\nPidFile=\"{"
-          "}\"\n"
+          "AuthType=auth/none\nDbdHost=localhost\nDbdAddr=127.0.0.1\nDbdPort={}\n"
+          "SlurmUser=batchloop\nPidFile=\"{}\"\n"
           "StorageType=accounting_storage/mysql\nStorageHost=localhost\nStorageUser=slurm\n",
           kAccountingPort, enclosure.PathOf("slurmdbd.pid"))));
   environment.emplace_back("MYSQL_UNIX_PORT=mariadb.sock");

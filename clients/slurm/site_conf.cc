@@ -1,5 +1,7 @@
 #include "clients/slurm/site_conf.h"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 #include <set>
 
@@ -210,7 +212,8 @@ class Adapter {
       // With addresses, no name is looked up.
       Line(fmt::format("NodeName={} NodeAddr={} {}",
                        fmt::join(std::span(names).subspan(first, end - first), ","),
-                       fmt::join(std::vector(end - first, "127.0.0.1"), ","), hardware));
+                       fmt::join(std::vector<std::string_view>(end - first, "127.0.0.1"), ","),
+                       hardware));
     }
   }
 
@@ -313,12 +316,9 @@ class Adapter {
     if (conf_.accounting)
       Line(fmt::format("AccountingStorageHost=127.0.0.1\nAccountingStoragePort={}",
                        kAccountingPort));
-    Line(
-        "SlurmUser=batchloop\nSlurmdUser=batchloop\nAuthType=auth/none\nCredType=cred/"
-        "none\nMailProg=/bin/true");
-    Line(
-        "MpiDefault=none\nProctrackType=proctrack/"
-        "pgid\nGresTypes=gpu\nLaunchParameters=disable_send_gids");
+    Line("SlurmUser=batchloop\nSlurmdUser=batchloop\nAuthType=auth/none\nCredType=cred/none");
+    Line("MailProg=/bin/true\nMpiDefault=none\nProctrackType=proctrack/pgid");
+    Line("GresTypes=gpu\nLaunchParameters=disable_send_gids");
     Line("MessageTimeout=100\nMaxJobCount=1000000\nMinJobAge=10");
     // Nodes always answer, so these keep one down until its outage ends.
     Line("SlurmdTimeout=0\nReturnToService=0");

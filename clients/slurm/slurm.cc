@@ -178,7 +178,10 @@ class SlurmManager final : public ResourceManager {
     return std::move(reply.at("jobs"));
   }
 
-  void Release(SlurmJob& job) { free_.Add(NodeSet(std::exchange(job.nodes, {}))); }
+  void Release(SlurmJob& job) {
+    free_.Add(NodeSet(job.nodes));
+    job.nodes = job.nodes.Prefix(0);
+  }
 
   void Forget(uint32_t id) {
     Release(jobs_.at(id));

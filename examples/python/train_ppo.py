@@ -86,11 +86,11 @@ class Adapter(VecEnv):  # type: ignore[misc]
         self.envs.close()
 
 
-def slowdown(env: Any, seed: int, choose: Callable[[Any, Any], Any]) -> float:
+def play(env: Any, seed: int, choose: Callable[[Any, Any], Any]) -> Any:
     observation, info = env.reset(seed=seed)
     while "summary" not in info:
         observation, _, _, _, info = env.step(choose(observation, info["action_mask"]))
-    return float(info["summary"]["mean_bounded_slowdown"])
+    return info["summary"]
 
 
 def report(model: Any, windows: int, **options: Any) -> None:
@@ -100,15 +100,17 @@ def report(model: Any, windows: int, **options: Any) -> None:
         "agent": lambda seen, mask: model.predict(seen, action_masks=mask, deterministic=True)[0],
         "random": lambda _, mask: random.choice(np.flatnonzero(mask[:-1])),
     }
-    figures: dict[str, list[float]] = {}
+    summaries: dict[str, list[Any]] = {}
     for seed in range(windows):
         for name, agent in agents.items():
-            figures.setdefault(name, []).append(slowdown(env, seed, agent))
-        for name in ("fcfs", "sjf:hold=yes", "f1:hold=yes"):
-            figures.setdefault(name, []).append(env.baseline(name)["mean_bounded_slowdown"])
-    print(f"Mean bounded slowdown on {windows} unseen windows")
-    for name, values in figures.items():
-        print(f"  {name:14}{np.mean(values):10.1f}")
+            summaries.setdefault(name, []).append(play(env, seed, agent))
+        for name in ("fcfs", "sjf:hold=yes", "f1:hold=yes", "sjf", "f1"):
+            summaries.setdefault(name, []).append(env.baseline(name))
+    # An agent can buy a low slowdown with the other figures.
+    keys = ("mean_bounded_slowdown", "mean_waiting_time", "utilization", "unfinished")
+    print(f"Means of {windows} unseen windows\n{'':14}", *(f"{key:>22}" for key in keys))
+    for name, played in summaries.items():
+        print(f"{name:14}", *(f"{np.mean([one[key] for one in played]):22,.2f}" for key in keys))
 
 
 def main() -> None:

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "clients/slurm/conf_reader.h"
 #include "server/store/journal.h"
 #include "server/worker/limits_wire.h"
 #include "server/worker/request_handler.h"
@@ -68,6 +69,15 @@ bool ReadResults(std::string_view input) {
                         {"r/allocations.csv", std::string(input)}};
   BundleSource source(files, kLimits);
   return AuditResults("r", source).ok();
+}
+
+bool ReadSlurmSettings(std::string_view input) {
+  const Bundle files = {{"c", std::string(input)}, {"nodes.conf", "NodeName=n[1-4]\n"}};
+  BundleSource source(files, kLimits);
+  const auto lines = ReadSlurmConf("c", source);
+  return lines.ok() && std::all_of(lines->begin(), lines->end(), [](const ConfLine& line) {
+           return ExpandHostList(line.front()).ok();
+         });
 }
 
 bool ReadFormula(std::string_view input) {
@@ -137,6 +147,7 @@ const std::map<std::string, FuzzTarget>& FuzzTargets() {
                                                             {"config", ReadConfiguration},
                                                             {"platform", ReadPlatformXml},
                                                             {"formula", ReadFormula},
+                                                            {"slurm", ReadSlurmSettings},
                                                             {"journal", ReadJournal},
                                                             {"step", TakeSteps}};
   return targets;

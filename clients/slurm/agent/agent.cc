@@ -14,6 +14,12 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+// libslurm has these, though its header does not.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" char* slurm_job_state_string(uint32_t state);
+extern "C" char* slurm_job_reason_string(job_state_reason reason);
+// NOLINTEND(readability-identifier-naming)
+
 namespace {
 
 using Json = nlohmann::json;

@@ -1,0 +1,102 @@
+"""Runs the command under another program's scheduler, and reads what it writes."""
+
+import csv
+import os
+import random
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import BATCHLOOP, ROOT, output_of, swf
+
+
+def need_packaged(path):
+    if not any((root / path).exists() for root in (Path("/"), ROOT / ".tools/debian")):
+        (pytest.fail if os.environ.get("BATCHLOOP_REQUIRE_TOOLS") else pytest.skip)(f"no {path}")
+
+
+def jobs_in(path):
+    with path.open() as file:
+        return {row["job_id"]: row for row in csv.DictReader(file)}
+
+
+def times(jobs, column="starting_time"):
+    return [float(job[column]) for job in jobs.values()]
+
+
+def overtakers(jobs):
+    starts = times(jobs)
+    return sum(start < max(starts[:place], default=0) for place, start in enumerate(starts))
+
+
+def busy_log(count, nodes, longest=3600):
+    """Requests are whole minutes, and the offered load is about 1."""
+    draw, now, jobs = random.Random(1), 0, []
+    for _ in range(count):
+        seconds = draw.randint(60, longest)
+        size = draw.choice([1, 2, nodes // 8, nodes // 4, nodes // 2 + 1])
+        jobs.append((now, seconds, size, (seconds // 60 + draw.randint(1, 10)) * 60))
+        now += round(draw.expovariate(10 / longest))
+    return swf(*jobs)
+
+
+def rigid(submit_time, size, run_time, **more):
+    job = {"type": "rigid", "submit_time": submit_time, "num_nodes": size, "run_time": run_time}
+    return job | more
+
+
+class Run:
+    def __init__(self, folder, *flags, **options):
+        self.out = folder / f"out-{len(list(folder.glob('out-*')))}"
+        self.process = subprocess.Popen(
+            [BATCHLOOP, "run", *flags, "--out", self.out],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+    def end(self, status):
+        try:
+            self.messages = self.process.communicate(timeout=600)[1]
+        finally:
+            self.process.kill()
+        assert self.process.returncode == status, self.messages
+        return self
+
+    def checked(self):
+        self.end(0)
+        output_of(BATCHLOOP, "check", self.out)
+        self.jobs = jobs_in(self.out / "jobs.csv")
+        return self
+
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.out.iterdir()}
+
+    def children(self):
+        """By name."""
+        pid = self.process.pid
+        ids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        found = {}
+        for child in map(int, ids):
+            try:
+                found[Path(f"/proc/{child}/comm").read_text().strip()] = child
+            except OSError:
+                continue
+        return found
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].startswith("Z")
+    except OSError:
+        return True

@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import pytest
+import zmq
+from conftest import ROOT
+from runs import Run, jobs_in, times
+
+CASES = ROOT / "tests/data/elastisim"
+INVOKE, SCHEDULED = 0xFFEC4400, 0xFFEC4401
+SUBMIT, SCHEDULING_POINT, EVOLVING_REQUEST = 1, 4, 5
+PENDING, FREE = 1, 0
+
+
+@pytest.fixture
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("e")
+    with zmq.Context() as context, context.socket(zmq.PAIR) as socket:
+        socket.rcvtimeo, socket.linger = 60_000, 1000
+        runs = []
+
+        def start(case, *flags):
+            config = shutil.copytree(CASES / case, folder / case) / "config.json"
+            url = f"ipc://{folder}/z"
+            config.write_text(json.dumps(json.loads(config.read_text()) | {"zmq_url": url}))
+            runs.append(Run(folder, config, *flags))
+            return runs[0], socket, url
+
+        yield start
+        runs[0].process.kill()
+        runs[0].process.communicate()
+
+
+def order(job, nodes):
+    gpus = job["assigned_num_gpus_per_node"]
+    return {"id": job["id"], "assigned_node_ids": nodes, "assigned_num_gpus_per_node": gpus}
+
+
+def fcfs_grow(call, jobs, free):
+    if call["invocation_type"] in (SCHEDULING_POINT, EVOLVING_REQUEST):
+        job = jobs[call["job_id"]]
+        offer = job["assigned_nodes"] + free
+        size = call.get("evolving_request", min(len(offer), job["num_nodes_max"]))
+        if size <= len(offer):
+            yield order(job, offer[:size])
+        return
+    for job in (job for job in jobs.values() if job["state"] == PENDING):
+        if len(free) < job.get("num_nodes_min", job.get("num_nodes")):
+            return
+        size = job.get("num_nodes_max", job.get("num_nodes"))
+        yield order(job, free[:size])
+        free = free[size:]
+
+
+def serve(socket, decide):
+    jobs, nodes, calls = {}, {}, []
+    while (call := socket.recv_json())["code"] == INVOKE:
+        calls.append(call)
+        jobs |= {job["id"]: job for job in call["jobs"]}
+        nodes |= {node["id"]: node for node in call["nodes"]}
+        free = [key for key, node in nodes.items() if node["state"] == FREE]
+        socket.send_json({"code": SCHEDULED, "jobs": list(decide(call, jobs, free))})
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("case", "remote"),
+    [(case, False) for case in ("evolving", "gpus", "moldable", "periodic", "walltime")]
+    + [("malleable", False), ("malleable", True)],
+)
+def test_a_scheduler_gets_elastisims_results(project, server, case, remote):
+    run, socket, url = project(case, *["--server", server.address] * remote)
+    socket.connect(url)
+    serve(socket, fcfs_grow)
+    jobs, expected = run.checked().jobs, jobs_in(CASES / case / "expected.csv")
+    for column in ("starting_time", "finish_time"):
+        assert times(jobs, column) == pytest.approx(times(expected, column), rel=1e-6, abs=1e-5)
+
+
+def test_each_submission_has_its_call_and_a_job_can_be_killed(project):
+    run, socket, url = project("malleable")
+    socket.connect(url)
+    calls = serve(socket, lambda call, *_: [{"id": call["job_id"], "kill_flag": True}])
+    jobs = run.checked().jobs
+    submitted = [call["job_id"] for call in calls if call["invocation_type"] == SUBMIT]
+    assert submitted == list(range(len(jobs)))
+    assert {job["success"] for job in jobs.values()} == {"0"}
+
+
+def test_an_absent_scheduler_is_awaited_and_a_dead_one_ends_the_run(project):
+    run, socket, url = project("malleable")
+    assert f"scheduler to connect to {url}" in run.process.stderr.readline()
+    socket.connect(url)
+    socket.recv_json()
+    socket.close()
+    assert "has disconnected" in run.end(1).messages
+
+
+def test_a_bad_reply_is_named(project):
+    run, socket, url = project("malleable")
+    socket.connect(url)
+    socket.send_json({"code": SCHEDULED, "jobs": [order(socket.recv_json()["jobs"][0], [9999])]})
+    assert "there is no node 9999" in run.end(1).messages
