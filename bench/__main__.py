@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from bench.learning import environments
 from bench.measure import Figure, MissingInputError
 from bench.service import SERVICE
+from bench.slurm import slurm
 from bench.workloads import WORKLOADS
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     **WORKLOADS,
     **SERVICE,
     "environments": environments,
+    "slurm": slurm,
 }
 
 

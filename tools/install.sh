@@ -102,7 +102,7 @@ install_prometheus() {
 
 install_bridges() {
   install_packages libzmq3-dev \
-    libslurm-dev slurm-wlm-basic-plugins slurm-wlm-mysql-plugin mariadb-server-core \
+    libslurm-dev slurm-wlm-basic-plugins slurm-wlm-mysql-plugin mariadb-{client,server}-core \
     libdbd-pg-perl libdbi-perl libsort-versions-perl libicu72 libllvm14 libxslt1.1
   unpack_packages slurmctld slurmdbd slurm-client oar-server oar-common liboar-perl postgresql-15
 }

@@ -24,7 +24,10 @@ Json DescribeHost(size_t id, const std::string& name, const char* default_role) 
 
 BatsimMachine::BatsimMachine(const Machine& machine) : machine_(machine) {
   std::map<HostId, std::string> in_order;
-  for (const auto& [name, host] : machine.parts().storage) in_order[host] = name;
+  // Only those that Batsim would know: many schedulers take every resource for a compute node.
+  for (const auto& [name, host] : machine.parts().storage) {
+    if (PropertiesOf(name).own.contains("role")) in_order[host] = name;
+  }
   for (const auto& [host, name] : in_order) storage_.push_back(name);
   for (const NodeGroup& group : machine.info().groups)
     NoteChange({group.nodes, group.power.initial_state});

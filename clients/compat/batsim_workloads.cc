@@ -8,6 +8,7 @@ namespace batchloop {
 
 namespace {
 
+// The profile of jobs that are not Batsim's. pybatsim fails on a type that it does not know.
 constexpr const char* kOpaque = "opaque";
 
 std::string WorkloadOf(const Json& job) {
@@ -35,7 +36,7 @@ void Gather(const Json& name, const Json& known, Json& gathered) {
 }  // namespace
 
 absl::Status BatsimWorkloads::Load(const std::string& file, const Limits& limits) {
-  profiles_["w0"] = {{kOpaque, {{"type", kOpaque}}}};
+  profiles_["w0"] = {{kOpaque, {{"type", "delay"}, {"delay", 0}}}};
   if (file.empty()) return absl::OkStatus();
   DiskSource source(nullptr, limits);
   ASSIGN_OR_RETURN(const InputFile input, source.Read(file, ""));

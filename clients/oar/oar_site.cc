@@ -71,10 +71,10 @@ absl::StatusOr<std::string> AdaptConf(const std::string& path, const std::string
         fmt::format("oar.conf: dropped or replaced for this run: {}", fmt::join(dropped, ", ")));
   return conf +
          fmt::format(
-             "DB_TYPE=Pg\nDB_HOSTNAME={}\nDB_PORT=5432\nDB_BASE_NAME=postgres\nDB_BASE_LOGIN="
-             "oar\nDB_BASE_PASSWD=none\nDB_BASE_LOGIN_RO=oar\n"
-             "DB_BASE_PASSWD_RO=none\nSERVER_HOSTNAME=localhost\nSERVER_PORT=0\nLOG_FILE=oar."
-             "log\nOPENSSH_CMD=/bin/false\n"
+             "DB_TYPE=Pg\nDB_HOSTNAME={}\nDB_PORT=5432\nDB_BASE_NAME=postgres\n"
+             "DB_BASE_LOGIN=oar\nDB_BASE_PASSWD=none\nDB_BASE_LOGIN_RO=oar\nDB_BASE_PASSWD_RO="
+             "none\n"
+             "SERVER_HOSTNAME=localhost\nSERVER_PORT=0\nLOG_FILE=oar.log\nOPENSSH_CMD=/bin/false\n"
              "ENERGY_SAVING_INTERNAL=no\nSCHEDULER_TIMEOUT=100000\nSCHEDULER_NB_PROCESSES=1\n",
              folder);
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <iomanip>
 #include <sstream>
 
@@ -20,7 +19,14 @@ constexpr size_t kUsersAtOnce = 500;
 
 absl::Status StartDatabase(Enclosure& enclosure) {
   ASSIGN_OR_RETURN(const std::string server, FindProgram({"mariadbd"}));
-  std::filesystem::create_directory(enclosure.PathOf("database"));
+  // Without the system's tables, slurmdbd lists no associations, and says nothing of it.
+  ASSIGN_OR_RETURN(const std::string installer, FindProgram({"mariadb-install-db"}));
+  RETURN_IF_ERROR(
+      enclosure.Run({"mariadb-install-db",
+                     {installer, "--no-defaults", "--datadir=./database", "--skip-test-db",
+                      "--skip-name-resolve", "--auth-root-authentication-method=normal",
+                      "--innodb-log-file-size=16M", "--debug-no-sync"},
+                     {"PATH=/usr/bin:/bin"}}));
   Command command{"mariadbd",
                   {server, "--no-defaults", "--datadir=" + enclosure.PathOf("database"),
                    "--tmpdir=" + enclosure.folder(), "--socket=../mariadb.sock",

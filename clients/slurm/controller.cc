@@ -85,7 +85,10 @@ absl::Status Controller::Launch(const SlurmOptions& options, const BridgeContext
     fs::create_symlink(path, enclosure_->PathOf(library));
   }
   ASSIGN_OR_RETURN(const std::string agent, FindHelper("slurm_agent", kNeeds));
-  ASSIGN_OR_RETURN(const std::string slurmctld, FindProgram({"slurmctld", "slurmctld-wlm"}));
+  // Under any other name, such as Debian's, parts of Slurm take it for a client.
+  ASSIGN_OR_RETURN(const std::string program, FindProgram({"slurmctld", "slurmctld-wlm"}));
+  const std::string slurmctld = enclosure_->PathOf("slurmctld");
+  fs::create_symlink(program, slurmctld);
   std::vector<std::string> environment = {"SLURM_CONF=" + enclosure_->PathOf("slurm.conf"),
                                           "TZ=UTC0", "PATH=/usr/bin:/bin",
                                           "LD_PRELOAD=./libslurm_site.so"};

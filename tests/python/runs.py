@@ -32,7 +32,7 @@ def overtakers(jobs):
 
 def busy_log(count, nodes, longest=3600):
     """Requests are whole minutes, and the offered load is about 1."""
-    draw, now, jobs = random.Random(1), 0, []
+    draw, now, jobs = random.Random(1), 1, []
     for _ in range(count):
         seconds = draw.randint(60, longest)
         size = draw.choice([1, 2, nodes // 8, nodes // 4, nodes // 2 + 1])

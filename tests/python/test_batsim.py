@@ -102,7 +102,7 @@ def test_pybatsim_runs_unchanged(tmp_path_factory, name):
     (folder / "log").write_text(busy_log(60, 16))
     url = f"ipc://{folder}/z"
     run = Run(folder, "--workload", folder / "log", "--nodes=16", f"--scheduler=batsim:{url}")
-    pybatsim = [Path(sys.executable).parent / "pybatsim", name, "-s", url, "-t", "60000"]
+    pybatsim = [Path(sys.executable).parent / "pybatsim", name, "-s", url, "-t", "20000"]
     done = subprocess.run(pybatsim, cwd=folder, capture_output=True, text=True, timeout=120)
     jobs = run.checked().jobs
     assert done.returncode == 0, done.stderr

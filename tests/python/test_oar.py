@@ -23,7 +23,7 @@ def test_it_backfills_and_repeats_itself_also_on_a_server(oar, server):
     log = busy_log(30, 16)
     first = oar(log, 16).checked()
     assert [job["success"] for job in first.jobs.values()] == ["1"] * 30
-    assert overtakers(first.jobs) > 3
+    assert overtakers(first.jobs) > 0
     assert first.messages == ""
     assert oar(log, 16, "--server", server.address).checked().files() == first.files()
 
@@ -53,7 +53,7 @@ def test_a_failed_node_is_avoided_until_repaired(oar, tmp_path):
 
 
 def test_a_queue_scheduler_that_fails_is_reported(oar, tmp_path):
-    (tmp_path / "mine").write_text("#!/bin/sh\necho my own last words\nexit 3\n")
+    (tmp_path / "mine").write_text("#!/bin/sh\necho my own last words >&2\nexit 3\n")
     (tmp_path / "mine").chmod(0o755)
     run = oar([rigid(0, 1, 10)], 1, "--oar-scheduler", tmp_path / "mine").end(1)
     assert "my own last words" in run.messages

@@ -197,7 +197,7 @@ def start_long_run(slurm, tmp_path, *flags):
     )
     eventually(lambda: "slurm_agent" in run.children())
     children = run.children()
-    return run, children, next(pid for name, pid in children.items() if "slurmctld" in name)
+    return run, children, children["slurmctld"]
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 1), (signal.SIGKILL, -9)])

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -69,6 +70,15 @@ REPLACES int accept4(int descriptor, sockaddr* address, socklen_t* size, int fla
 
 REPLACES int getpeername(int descriptor, sockaddr* address, socklen_t* size) noexcept {
   return AsLoopback(address, size, [&] { return REAL(getpeername)(descriptor, address, size); });
+}
+
+// TCP reports no hang-up while there is something to read, and slurmdbd aborts on that pair.
+REPLACES int poll(pollfd* descriptors, nfds_t count, int timeout) {
+  const int ready = REAL(poll)(descriptors, count, timeout);
+  for (nfds_t i = 0; ready > 0 && i < count; ++i) {
+    if ((descriptors[i].revents & POLLIN) != 0) descriptors[i].revents &= ~POLLHUP;
+  }
+  return ready;
 }
 
 // With AI_ADDRCONFIG, a machine that has only loopback cannot resolve 127.0.0.1.

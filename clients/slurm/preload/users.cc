@@ -60,4 +60,9 @@ REPLACES int getpwuid_r(uid_t id, passwd* user, char* buffer, size_t size, passw
   return 0;
 }
 
+REPLACES passwd* getpwuid(uid_t id) {
+  const auto known = KnownUsers().by_id.find(id);
+  return known != KnownUsers().by_id.end() ? const_cast<passwd*>(known->second)
+                                           : REAL(getpwuid)(id);
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
