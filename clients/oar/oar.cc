@@ -93,7 +93,7 @@ class OarManager final : public ResourceManager {
   absl::Status GiveUp(std::vector<Decision>& decisions) override {
     for (const auto& [id, job] : jobs_) {
       if (job.deadline != kNever) continue;
-      Complain(*job.request, "rejected, since OAR kept it waiting on an idle machine");
+      Complain(*job.request, "rejected, since OAR has planned no start");
       decisions.emplace_back(RejectJob{job.index});
     }
     return absl::OkStatus();

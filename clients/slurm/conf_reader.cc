@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/status.h"
@@ -66,7 +67,7 @@ class Reader {
     ASSIGN_OR_RETURN(const InputFile file, source_.Read(path, referrer));
     std::string joined;
     size_t number = 0;
-    const std::string content = file.content + "\n";
+    const std::string content = absl::StrReplaceAll(file.content, {{"\u00a0", " "}}) + "\n";
     for (const absl::string_view raw : absl::StrSplit(content, '\n')) {
       ++number;
       joined += WithoutComment({raw.data(), raw.size()});

@@ -198,8 +198,9 @@ class Adapter {
 
   void WriteNodes() {
     if (!site_names_.empty() && site_names_.size() != hosts_.size())
-      conf_.warnings.push_back(fmt::format("slurm.conf has {} nodes; this run has the machine's {}",
-                                           site_names_.size(), hosts_.size()));
+      conf_.warnings.push_back(
+          fmt::format("the number of nodes is {} in slurm.conf; this run has the machine's {}",
+                      site_names_.size(), hosts_.size()));
     std::vector<std::string>& names = conf_.host_names;
     for (size_t number = names.size(); names.size() < hosts_.size(); ++number) {
       if (std::string name = fmt::format("node{}", number); !site_names_.contains(name))

@@ -37,9 +37,14 @@ class SlurmManager final : public ResourceManager {
 
   absl::Status Submit(JobIndex job, const JobRequest& request,
                       std::vector<Decision>& decisions) override {
-    ASSIGN_OR_RETURN(const Json reply, controller_.Call(Submission(request)));
+    // By default, Slurm would keep it waiting to the end.
+    const Json too_large = {{"error", "larger than the machine"}};
+    const bool fits =
+        (by_core_ ? RigidSizeOf(request) : request.nodes.min) <= context_.machine.num_nodes();
+    ASSIGN_OR_RETURN(const Json reply, fits ? controller_.Call(Submission(request)) : too_large);
     if (reply.contains("error")) {
-      Complain(request, "refused by Slurm: " + reply["error"].get<std::string>());
+      Complain(request,
+               (fits ? "refused by Slurm: " : "rejected: ") + reply["error"].get<std::string>());
       decisions.emplace_back(RejectJob{job});
     } else {
       jobs_[ids_[job] = reply.at("id")] = {job, &request};
@@ -117,8 +122,9 @@ class SlurmManager final : public ResourceManager {
     for (const Json& report : reports) {
       const auto job = jobs_.find(report.at("id"));
       if (job == jobs_.end() || !job->second.nodes.empty()) continue;
-      Complain(*job->second.request, "rejected, since Slurm kept it waiting on an idle machine: " +
-                                         report.at("reason").get<std::string>());
+      Complain(*job->second.request,
+               "rejected after an hour of waiting on an idle machine; Slurm's reason is " +
+                   report.at("reason").get<std::string>());
       decisions.emplace_back(RejectJob{job->second.index});
     }
     return absl::OkStatus();

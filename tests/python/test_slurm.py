@@ -132,6 +132,28 @@ def test_a_job_that_shrinks_makes_room(slurm):
     assert 300 <= float(run.jobs["1"]["starting_time"]) <= 365
 
 
+# Slurm 22.05 waits for a database to give the job a new index, and gives up if there is none.
+@pytest.mark.parametrize("storage", ["none", "slurmdbd"])
+def test_a_second_shrink_does_not_hang(slurm, storage):
+    need_packaged("usr/sbin/slurmdbd")
+    evolving = sleeper("evolving", 1, 3, "300", evolving_request="3 - phase_iteration")
+    run = slurm(
+        [evolving], 3, f"{BASE}AccountingStorageType=accounting_storage/{storage}"
+    ).checked()
+    assert run.jobs["0"]["reconfigurations"] == ("1" if storage == "none" else "2")
+    assert ("not shrunk by Slurm" in run.messages) == (storage == "none")
+
+
+def test_a_job_larger_than_the_machine_is_rejected_at_once(slurm):
+    run = slurm(
+        [rigid(0, 3, 10), rigid(0, 1, 10)],
+        2,
+        BASE + "PartitionName=p\u00a0Nodes=ALL\u00a0Default=YES",
+    ).checked()
+    assert [job["success"] for job in run.jobs.values()] == ["0", "1"]
+    assert "larger than the machine" in run.messages
+
+
 def test_jobs_share_a_node_by_cores(slurm):
     flags = ["--cores", "8", "--allocate", "cores"]
     jobs = (

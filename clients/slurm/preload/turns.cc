@@ -30,6 +30,8 @@ struct Thread {
   pthread_t id{};
   void* (*start)(void*) = nullptr;
   void* argument = nullptr;
+  // The bridge waits for its answer, and so lets no time pass.
+  bool serves_call = false;
   // While it waits:
   const void* key = nullptr;
   int64_t deadline = kForever;
@@ -202,7 +204,8 @@ void Wake(const void* key, bool all) {
 
 void Sleep(int64_t nanoseconds) {
   if (std::exchange(self->short_sleeps_at, state->now) != state->now) self->short_sleeps = 0;
-  if (nanoseconds < kShortestSleep && ++self->short_sleeps <= kMostShortSleeps) {
+  if ((nanoseconds < kShortestSleep || self->serves_call) &&
+      ++self->short_sleeps <= kMostShortSleeps) {
     state->ready.push_back(self);
     PassTurn();
   } else {
@@ -211,7 +214,9 @@ void Sleep(int64_t nanoseconds) {
 }
 
 int Create(pthread_t* id, const pthread_attr_t* attributes, void* (*start)(void*), void* argument) {
-  auto* thread = new Thread{.start = start, .argument = argument};
+  // The thread that listens starts one for each connection.
+  auto* thread =
+      new Thread{.start = start, .argument = argument, .serves_call = !self->descriptors.empty()};
   if (const int error = REAL(pthread_create)(id, attributes, Begin, thread); error != 0) {
     delete thread;
     return error;
