@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <rapidjson/document.h>
 #include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
 #include <rapidjson/writer.h>
 
 #include <algorithm>
@@ -67,7 +68,8 @@ JsonDocument::JsonDocument(const InputFile& file, Findings& findings)
   const auto document = std::make_shared<ExactNumbers>();
   rapidjson::ParseResult result;
   auto parse = [&](rapidjson::Document& /*the same*/) {
-    rapidjson::StringStream stream(text.c_str());
+    // A StringStream would read past the end of a file that stops amid a character.
+    rapidjson::MemoryStream stream(text.data(), text.size());
     result = rapidjson::Reader().Parse<kFlags>(stream, *document);
     if (result && stream.Tell() < text.size())
       result.Set(rapidjson::kParseErrorDocumentRootNotSingular, stream.Tell());

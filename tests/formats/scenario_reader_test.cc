@@ -54,6 +54,8 @@ TEST(JobList, NamesThePlaceOfAFaultAndWhatWasExpected) {
                    "delay: unknown variable \"num_node\"");
   EXPECT_BAD_INPUT(ReadJob(Rigid(0, 1, "\"absent.json\"")), "expected a file \"absent.json\"");
   EXPECT_BAD_INPUT(ReadJob("\n\n{\"type\" 1}"), "workload:3: expected JSON");
+  EXPECT_BAD_INPUT(Read(OnFlatMachine(1, "{\"jobs\": [{\"a file that ends amid a character \xF0")),
+                   "Invalid encoding");
 }
 
 TEST(JobList, KeepsEveryDigitOfAnArgumentUnlessToldToRound) {
