@@ -42,11 +42,10 @@ absl::StatusOr<std::string> FindProgram(const std::vector<std::string>& names) {
 }
 
 absl::StatusOr<std::string> FindHelper(const std::string& name, std::string_view needs) {
-  const fs::path path = Prefix() / "lib/batchloop" / name;
+  std::string path = Prefix() / "lib/batchloop" / name;
   if (access(path.c_str(), R_OK) == 0) return path;
-  return absl::NotFoundError(
-      fmt::format("there is no {}, which needs {}; run ./dev setup --all and build again",
-                  path.string(), needs));
+  return absl::NotFoundError(fmt::format(
+      "there is no {}, which needs {}; run ./dev setup --all and build again", path, needs));
 }
 
 }  // namespace batchloop

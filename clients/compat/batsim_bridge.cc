@@ -161,7 +161,7 @@ class BatsimBridge {
 
   void NoteSubmission(const JobSubmitted& submitted) {
     const JobRequest& request = *submitted.request;
-    const bool dynamic = registered_ && request.id == registered_->at("id");
+    const bool dynamic = registered_ && request.id == registered_->at("id").get<std::string>();
     Json description =
         dynamic ? *std::exchange(registered_, std::nullopt) : workloads_.Describe(request);
     if (!dynamic) description["id"] = "w0!" + request.id;
@@ -219,7 +219,7 @@ class BatsimBridge {
 
   absl::Status Call() {
     ASSIGN_OR_RETURN(const Json reply, Exchange());
-    const absl::Status status = ReadingReply("reply", [&] {
+    absl::Status status = ReadingReply("reply", [&] {
       for (const Json& event : reply.at("events")) {
         const std::string type = event.at("type");
         RETURN_IF_ERROR(ReadingReply(type, [&] {

@@ -116,7 +116,7 @@ absl::Status Controller::Launch(const SlurmOptions& options, const BridgeContext
   now_nanoseconds_ = start_nanoseconds_ - kWarmUp;
   command.environment.push_back(fmt::format("BATCHLOOP_CLOCK_START={}", now_nanoseconds_));
   ASSIGN_OR_RETURN(slurmctld_, enclosure_->Launch(command));
-  if (const absl::Status status = RunUntil(start_).status(); !status.ok()) {
+  if (absl::Status status = RunUntil(start_).status(); !status.ok()) {
     if (!absl::StrContains(status.message(), "fatal:")) return status;
     return BadInput("{}: {}", options.manager.conf, MessageOf(status));
   }

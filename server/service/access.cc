@@ -51,7 +51,7 @@ absl::Status Access::Check(const grpc::ServerContext& call) const {
   const auto header = call.client_metadata().find(kAuthorizationKey);
   if (header != call.client_metadata().end()) {
     const std::string value(header->second.data(), header->second.size());
-    if (absl::StartsWithIgnoreCase(value, kScheme.data()) &&
+    if (absl::StartsWithIgnoreCase(value, std::string(kScheme)) &&
         Matches(value.substr(kScheme.size()), token_))
       return absl::OkStatus();
   }

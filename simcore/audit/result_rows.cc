@@ -28,7 +28,7 @@ absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file) {
       const std::optional<std::string_view> more = lines.Next();
       if (!more) break;
       quotes += std::count(more->begin(), more->end(), '"');
-      line = {line->data(), static_cast<size_t>(more->data() + more->size() - line->data())};
+      line = std::string_view(line->begin(), more->end());
     }
     SplitFields(*line, header->separator, fields);
     if (fields.size() != header->names.size()) {

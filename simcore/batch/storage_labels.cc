@@ -7,7 +7,7 @@ namespace batchloop {
 
 namespace {
 
-const std::string& HostFor(const std::string& label, const Named<std::string>& hosts) {
+std::string HostFor(const std::string& label, const Named<std::string>& hosts) {
   const std::string* host = label.empty() ? nullptr : FindOrNull(hosts, label);
   return host != nullptr ? *host : label;
 }

@@ -44,6 +44,7 @@ std::string Written(const rapidjson::Value& value) {
 
 // The library's own reading of numbers can be off in the last bits.
 struct ExactNumbers : rapidjson::Document {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the parser calls it by name.
   bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
     const char* end = text + size;
     if (int64_t whole = 0; std::from_chars(text, end, whole) == std::from_chars_result{end, {}})

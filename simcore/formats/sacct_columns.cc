@@ -58,7 +58,7 @@ bool Suits(Kind kind, std::string_view field, TimeReader& times) {
 }
 
 std::string_view Joined(std::string_view first, std::string_view last) {
-  return {first.data(), static_cast<size_t>(last.data() + last.size() - first.data())};
+  return {first.begin(), last.end()};
 }
 
 // How many of `fields` the first column must take, as its own syntax shows.

@@ -144,7 +144,7 @@ class Reader {
       if (!columns_.MayBreakIn(0) && columns_.Fit(fields_, times_) &&
           columns_.FitsExactly(fields_, times_))
         return false;  // a row of its own
-      row = {row.data(), static_cast<size_t>(next->data() + next->size() - row.data())};
+      row = {row.begin(), next->end()};
       Split(row, fields_);
     }
     if (!columns_.Fit(fields_, times_) || !columns_.FitsExactly(fields_, times_)) return false;

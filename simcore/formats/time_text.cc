@@ -13,10 +13,10 @@ namespace batchloop {
 
 std::optional<double> ReadNumber(std::string_view text) {
   double number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end && std::isfinite(number) ? std::optional(number)
-                                                                      : std::nullopt;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && stop == text.data() + text.size() && std::isfinite(number)
+             ? std::optional(number)
+             : std::nullopt;
 }
 
 std::optional<double> ReadSlurmDuration(std::string_view text) {

@@ -48,7 +48,7 @@ absl::StatusOr<SharedMachine> MakeHosts(const Inputs& inputs, const ScenarioSpec
 absl::StatusOr<SharedMachine> MakeMachine(const Inputs& inputs, const ScenarioSpec& spec) {
   if (spec.machine.by_core && spec.engine != EngineKind::kFast)
     return BadInput("only the fast engine allocates cores");
-  ASSIGN_OR_RETURN(const SharedMachine hosts, MakeHosts(inputs, spec));
+  ASSIGN_OR_RETURN(SharedMachine hosts, MakeHosts(inputs, spec));
   if (!spec.machine.by_core) return hosts;
   return SplitIntoCores(hosts, inputs.scenario.limits.nodes);
 }

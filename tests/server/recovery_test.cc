@@ -140,10 +140,17 @@ TEST_F(Recovery, SigtermPausesAnEndlessStepAndLeavesNoWorker) {
                                    .Create(scenario.spec, scenario.files, {.id = "a"}));
   Step(*simulation);
   const std::string worker = server_->Logged("worker_started", "pid").at(0);
+  clockid_t cpu_clock = 0;
+  ASSERT_EQ(clock_getcpuclockid(std::stoi(worker), &cpu_clock), 0);
+  const auto seconds_run = [&] {
+    timespec used{};
+    clock_gettime(cpu_clock, &used);
+    return static_cast<double>(used.tv_sec) + (1e-9 * static_cast<double>(used.tv_nsec));
+  };
+  const double before = seconds_run();
   std::jthread stopper([&] {
-    EXPECT_TRUE(Eventually([&] {
-      return ReadWholeFile("/proc/" + worker + "/stat").find(") R ") != std::string::npos;
-    }));
+    // Nothing but the endless step keeps it busy for so long.
+    EXPECT_TRUE(Eventually([&] { return seconds_run() > before + 0.05; }));
     EXPECT_EQ(server_->process().Stop(SIGTERM).status, 0);
   });
   EXPECT_FAILS(TryStep(*simulation, {Start(0, 0, 0), Start(1, 1, 1)}), kUnavailable, "");
