@@ -120,6 +120,17 @@ void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec) {
       ->transform(Share());
   add("--malleable", options.malleable, "SHARE", "Or malleable")->transform(Share());
   add("--evolving", options.evolving, "SHARE", "Or evolving")->transform(Share());
+  add("--communication", options.communication, "SHARE",
+      "Turn this share of their time into traffic")
+      ->transform(Share());
+  command
+      .add_option_function<std::string>(
+          "--traffic",
+          [&options](const std::string& pattern) { options.ring_traffic = pattern == "ring"; },
+          "Its pattern")
+      ->transform(CLI::IsMember({"all_to_all", "ring"}, CLI::ignore_case))
+      ->needs("--communication")
+      ->group("Workload");
   add("--seed", spec.episode.seed, "N", "For all that is random")
       ->transform(WholeNumber(0, UINT64_MAX));
   command

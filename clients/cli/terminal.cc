@@ -22,6 +22,22 @@ void PrintSeconds(std::string_view label, double seconds) {
                                : fmt::format("{:.1f} s ({})", seconds, DescribeDuration(seconds)));
 }
 
+void PrintNetwork(const Summary& summary) {
+  if (const std::optional<double> seconds = summary.mean_communication_time) {
+    PrintRow("Communication",
+             fmt::format("{:.4g} s for a job, which the network slows by {:.1f}%", *seconds,
+                         100 * (summary.mean_communication_slowdown.value_or(1) - 1)));
+  }
+  if (summary.offloaded_operations > 0 || summary.offload_fallbacks > 0)
+    PrintRow("Offload", fmt::format("{} operations, {} fallbacks", summary.offloaded_operations,
+                                    summary.offload_fallbacks));
+  if (const double used = summary.global_link_utilization.value_or(0); used > 0)
+    PrintRow("Global links", fmt::format("{:.1f}% used", 100 * used));
+  if (summary.rewirings > 0)
+    PrintRow("Rewirings", fmt::format("{}, with {:.1f} nodes stranded on average",
+                                      summary.rewirings, summary.mean_stranded_nodes.value_or(0)));
+}
+
 }  // namespace
 
 std::string DescribeDuration(double seconds) {
@@ -93,6 +109,7 @@ void PrintSummary(const Summary& summary, const std::string& folder,
   if (summary.reconfigurations > 0)
     PrintRow("Reconfigurations", std::to_string(summary.reconfigurations));
   if (summary.requeues > 0) PrintRow("Requeues", std::to_string(summary.requeues));
+  PrintNetwork(summary);
   if (const double joules = summary.energy_joules.value_or(0); joules > 0) {
     PrintRow("Energy",
              fmt::format("{:.6g} kWh, {:.1f}% of it in nodes without a job; at most {:.6g} kW",

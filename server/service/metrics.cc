@@ -81,6 +81,13 @@ void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
                                      {"offline", counts.offline_nodes()}}) {
     scrape.Add("nodes", "Nodes by state.", with("state", state), count);
   }
+  scrape.Add("offloaded_operations_total",
+             "Collectives that switches have done, of jobs that have ended.", own,
+             counts.offloaded_operations());
+  scrape.Add("offload_fallbacks_total", "Collectives that found no tree, of jobs that have ended.",
+             own, counts.offload_fallbacks());
+  scrape.Add("rewirings_total", "Layouts of global links that have been set up.", own,
+             counts.rewirings());
   scrape.Add("steps_total", "Steps taken.", own, figures.listing.step());
   scrape.Add("thinking_seconds", "Real time from a reply to the next step.", own,
              figures.thinking_times);

@@ -10,6 +10,7 @@ template <typename Kind, typename Message>
 void AllocationToWire(const Kind& decision, Message& out) {
   out.set_job(Raw(decision.job));
   ToWire(decision.nodes.ranges(), *out.mutable_nodes());
+  ToWire(decision.links, *out.mutable_links());
   if (decision.gpus_per_node) out.set_gpus_per_node(*decision.gpus_per_node);
   if constexpr (requires { decision.storage; }) ToWire(decision.storage, *out.mutable_storage());
 }
@@ -28,6 +29,7 @@ template <typename Kind, typename Message>
 absl::StatusOr<Decision> AllocationFromWire(const Message& message) {
   ASSIGN_OR_RETURN(NodeList nodes, CheckedNodes(message.nodes()));
   Kind decision{JobIndex{message.job()}, std::move(nodes)};
+  decision.links = FromWire(message.links());
   if (message.has_gpus_per_node()) decision.gpus_per_node = message.gpus_per_node();
   if constexpr (requires { decision.storage; }) decision.storage = FromWire(message.storage());
   return decision;

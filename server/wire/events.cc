@@ -101,6 +101,7 @@ void ToWire(const StepReply& reply, v1::StepResponse& out) {
   out.set_status(EnumToWire<v1::RunStatus>(reply.status));
   for (const Event& event : reply.events) EventToWire(event, *out.add_events());
   ToWire(reply.counts, *out.mutable_counts());
+  ToWire(reply.free_trees, *out.mutable_free_trees());
   if (reply.file_system_load) ToWire(*reply.file_system_load, *out.mutable_file_system_load());
   if (reply.next_event_time) out.set_next_event_time(*reply.next_event_time);
 }
@@ -117,6 +118,7 @@ void FromWire(const v1::StepResponse& response, StepReply& reply) {
     }
   }
   reply.counts = FromWire(response.counts());
+  reply.free_trees = FromWire(response.free_trees());
   reply.file_system_load.reset();
   reply.next_event_time.reset();
   if (response.has_file_system_load())

@@ -153,6 +153,38 @@ PowerChanged FromWire(const v1::PowerChanged& change) {
   return {NodeSet(FromWire(change.nodes())), change.state()};
 }
 
+void ToWire(const LinkLayout& layout, Repeated<v1::GroupLinks>& out) {
+  for (const GroupLinks& links : layout) {
+    v1::GroupLinks& entry = *out.Add();
+    entry.set_group(links.group);
+    entry.set_other_group(links.other_group);
+    entry.set_count(links.count);
+  }
+}
+
+LinkLayout FromWire(const Repeated<v1::GroupLinks>& layout) {
+  LinkLayout read;
+  for (const v1::GroupLinks& links : layout)
+    read.push_back({links.group(), links.other_group(), links.count()});
+  return read;
+}
+
+void ToWire(const std::vector<FreeTrees>& switches, Repeated<v1::FreeTrees>& out) {
+  for (const FreeTrees& slots : switches) {
+    v1::FreeTrees& entry = *out.Add();
+    entry.set_tree_switch(slots.tree_switch);
+    entry.set_trees(slots.trees);
+    entry.set_streaming_trees(slots.streaming_trees);
+  }
+}
+
+std::vector<FreeTrees> FromWire(const Repeated<v1::FreeTrees>& switches) {
+  std::vector<FreeTrees> read;
+  for (const v1::FreeTrees& slots : switches)
+    read.push_back({slots.tree_switch(), slots.trees(), slots.streaming_trees()});
+  return read;
+}
+
 void ToWire(const Counts& counts, v1::Counts& out) {
   out.set_queued(counts.queued);
   out.set_running(counts.running);
@@ -164,6 +196,9 @@ void ToWire(const Counts& counts, v1::Counts& out) {
   out.set_allocated_nodes(counts.allocated_nodes);
   out.set_reserved_nodes(counts.reserved_nodes);
   out.set_offline_nodes(counts.offline_nodes);
+  out.set_offloaded_operations(counts.offloaded_operations);
+  out.set_offload_fallbacks(counts.offload_fallbacks);
+  out.set_rewirings(counts.rewirings);
 }
 
 Counts FromWire(const v1::Counts& counts) {
@@ -176,7 +211,10 @@ Counts FromWire(const v1::Counts& counts) {
           .free_nodes = counts.free_nodes(),
           .allocated_nodes = counts.allocated_nodes(),
           .reserved_nodes = counts.reserved_nodes(),
-          .offline_nodes = counts.offline_nodes()};
+          .offline_nodes = counts.offline_nodes(),
+          .offloaded_operations = counts.offloaded_operations(),
+          .offload_fallbacks = counts.offload_fallbacks(),
+          .rewirings = counts.rewirings()};
 }
 
 void ToWire(const FileSystemRates& rates, v1::FileSystemRates& out) {

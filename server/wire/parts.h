@@ -38,6 +38,12 @@ Subscriptions FromWire(const v1::Subscriptions& subscriptions);
 
 void ToWire(const PowerChanged& change, v1::PowerChanged& out);
 PowerChanged FromWire(const v1::PowerChanged& change);
+void ToWire(const LinkLayout& layout, Repeated<v1::GroupLinks>& out);
+LinkLayout FromWire(const Repeated<v1::GroupLinks>& layout);
+
+void ToWire(const std::vector<FreeTrees>& switches, Repeated<v1::FreeTrees>& out);
+std::vector<FreeTrees> FromWire(const Repeated<v1::FreeTrees>& switches);
+
 void ToWire(const Counts& counts, v1::Counts& out);
 Counts FromWire(const v1::Counts& counts);
 

@@ -33,6 +33,8 @@ void OptionsToWire(const ScenarioSpec& spec, v1::Scenario& out) {
     shaping.set_malleable(from.malleable);
     shaping.set_evolving(from.evolving);
     shaping.set_exact_estimates(from.exact_estimates);
+    shaping.set_communication(from.communication);
+    shaping.set_ring_traffic(from.ring_traffic);
   }
 }
 
@@ -52,7 +54,9 @@ WorkloadOptions ShapingFromWire(const v1::WorkloadOptions& from) {
                           .moldable = from.moldable(),
                           .malleable = from.malleable(),
                           .evolving = from.evolving(),
-                          .exact_estimates = from.exact_estimates()};
+                          .exact_estimates = from.exact_estimates(),
+                          .communication = from.communication(),
+                          .ring_traffic = from.ring_traffic()};
   if (from.has_generated_jobs()) options.generated_jobs = from.generated_jobs();
   if (from.has_to_seconds()) options.to = from.to_seconds();
   if (from.has_load_factor()) options.load_factor = from.load_factor();
@@ -143,11 +147,14 @@ void ToWire(const Summary& summary, v1::Summary& out) {
   out.set_utilization(summary.utilization);
   out.set_reconfigurations(summary.reconfigurations);
   out.set_requeues(summary.requeues);
-  if (summary.energy_joules) out.set_energy_joules(*summary.energy_joules);
-  if (summary.idle_energy_joules) out.set_idle_energy_joules(*summary.idle_energy_joules);
-  if (summary.peak_watts) out.set_peak_watts(*summary.peak_watts);
-  if (summary.mean_recorded_waiting_time)
-    out.set_mean_recorded_waiting_time(*summary.mean_recorded_waiting_time);
+  out.set_offloaded_operations(summary.offloaded_operations);
+  out.set_offload_fallbacks(summary.offload_fallbacks);
+  out.set_rewirings(summary.rewirings);
+  for (const auto& [name, figure] : kOptionalFigures) {
+    if (const std::optional<double> value = summary.*figure)
+      v1::Summary::GetReflection()->SetDouble(
+          &out, v1::Summary::descriptor()->FindFieldByName(name), *value);
+  }
 }
 
 Summary FromWire(const v1::Summary& summary) {
@@ -164,12 +171,15 @@ Summary FromWire(const v1::Summary& summary) {
                .mean_bounded_slowdown = summary.mean_bounded_slowdown(),
                .utilization = summary.utilization(),
                .reconfigurations = summary.reconfigurations(),
-               .requeues = summary.requeues()};
-  if (summary.has_energy_joules()) read.energy_joules = summary.energy_joules();
-  if (summary.has_idle_energy_joules()) read.idle_energy_joules = summary.idle_energy_joules();
-  if (summary.has_peak_watts()) read.peak_watts = summary.peak_watts();
-  if (summary.has_mean_recorded_waiting_time())
-    read.mean_recorded_waiting_time = summary.mean_recorded_waiting_time();
+               .requeues = summary.requeues(),
+               .offloaded_operations = summary.offloaded_operations(),
+               .offload_fallbacks = summary.offload_fallbacks(),
+               .rewirings = summary.rewirings()};
+  for (const auto& [name, figure] : kOptionalFigures) {
+    const auto* field = v1::Summary::descriptor()->FindFieldByName(name);
+    if (v1::Summary::GetReflection()->HasField(summary, field))
+      read.*figure = v1::Summary::GetReflection()->GetDouble(summary, field);
+  }
   for (const v1::SkippedRows& rows : summary.skipped_rows()) {
     read.skipped_rows.push_back({rows.reason(), rows.count(), rows.first_line()});
   }

@@ -43,12 +43,31 @@ void MachineToWire(const MachineInfo& machine, v1::Machine& out) {
   }
   for (const NodeSet& nodes : machine.switches)
     ToWire(nodes.ranges(), *out.add_switches()->mutable_nodes());
+  for (const NodeSet& nodes : machine.network_groups)
+    ToWire(nodes.ranges(), *out.add_network_groups()->mutable_nodes());
+  out.set_ports_per_group(machine.ports_per_group);
+  out.set_reconfigurable(machine.reconfigurable);
+  out.set_rewiring_seconds(machine.rewiring_seconds);
+  for (const TreeSwitch& one : machine.tree_switches) {
+    v1::TreeSwitch& entry = *out.add_tree_switches();
+    ToWire(one.nodes.ranges(), *entry.mutable_nodes());
+    entry.set_trees(one.trees);
+    entry.set_streaming_trees(one.streaming_trees);
+  }
   ToWire(machine.file_system_capacity, *out.mutable_file_system_capacity());
 }
 
 MachineInfo MachineFromWire(const v1::Machine& machine) {
   MachineInfo info{.num_nodes = machine.num_nodes(),
-                   .file_system_capacity = FromWire(machine.file_system_capacity())};
+                   .file_system_capacity = FromWire(machine.file_system_capacity()),
+                   .ports_per_group = machine.ports_per_group(),
+                   .reconfigurable = machine.reconfigurable(),
+                   .rewiring_seconds = machine.rewiring_seconds()};
+  for (const v1::NodeSet& nodes : machine.network_groups())
+    info.network_groups.emplace_back(FromWire(nodes.nodes()));
+  for (const v1::TreeSwitch& one : machine.tree_switches())
+    info.tree_switches.push_back(
+        {NodeSet(FromWire(one.nodes())), one.trees(), one.streaming_trees()});
   for (const v1::NodeGroup& group : machine.groups()) {
     info.groups.push_back({NodeSet(FromWire(group.nodes())), group.flops_per_second(),
                            group.cores(), group.gpus(), group.burst_buffer(), PowerFromWire(group),
@@ -70,6 +89,7 @@ void JobToWire(const LiveJob& job, v1::LiveJob& out) {
   out.set_stopped(job.stopped);
   out.set_held(job.held);
   out.set_progress(job.progress);
+  ToWire(job.links, *out.mutable_links());
   out.set_requested_nodes(job.requested_nodes);
   ToWire(job.runtime_arguments, *out.mutable_runtime_arguments());
 }
@@ -86,7 +106,8 @@ LiveJob JobFromWire(const v1::LiveJob& job) {
           .requested_nodes = job.requested_nodes(),
           .runtime_arguments = FromWire(job.runtime_arguments()),
           .held = job.held(),
-          .progress = job.progress()};
+          .progress = job.progress(),
+          .links = FromWire(job.links())};
 }
 
 }  // namespace
@@ -131,6 +152,7 @@ void ToWire(const SimulationState& state, v1::GetStateResponse& out) {
   ToWire(state.down_nodes.ranges(), *out.mutable_down_nodes());
   ToWire(state.drained_nodes.ranges(), *out.mutable_drained_nodes());
   for (const PowerChanged& part : state.power_states) ToWire(part, *out.add_power_states());
+  ToWire(state.free_trees, *out.mutable_free_trees());
   if (state.energy_joules) out.set_energy_joules(*state.energy_joules);
 }
 
@@ -141,7 +163,8 @@ SimulationState FromWire(const v1::GetStateResponse& state) {
                        .free_nodes = NodeSet(FromWire(state.free_nodes())),
                        .subscriptions = FromWire(state.subscriptions()),
                        .down_nodes = NodeSet(FromWire(state.down_nodes())),
-                       .drained_nodes = NodeSet(FromWire(state.drained_nodes()))};
+                       .drained_nodes = NodeSet(FromWire(state.drained_nodes())),
+                       .free_trees = FromWire(state.free_trees())};
   for (const v1::PowerChanged& part : state.power_states())
     read.power_states.push_back(FromWire(part));
   if (state.has_energy_joules()) read.energy_joules = state.energy_joules();

@@ -8,12 +8,6 @@
 
 namespace batchloop {
 
-struct Allocation {
-  NodeList nodes;
-  NodeSet set;  // the same nodes
-  uint32_t gpus_per_node = 0;
-};
-
 // The power of a job's nodes, and what they would draw without it.
 struct Draw {
   double watts = 0;
@@ -29,6 +23,7 @@ struct ActiveJob {
   NodeSet logged_reservation;
   uint32_t period = 0;
   double end_timer = kNever;
+  double rewired_at = kNever;   // while its start waits for that
   const Job* mapped = nullptr;  // the job with the storage that its start has named, if any
   std::optional<ApplicationRun> run;
   bool stopped = false;        // it is in the list of stopped jobs

@@ -17,17 +17,36 @@ Position ApplicationRun::ReachedBy(uint32_t cohort, double now) const {
     if (!loop.is_phase || cursor.at > loop.end) continue;
     if (cursor.at <= loop.begin) return {loop.phase, loop.first};
     const Frame& frame = cursor.frames.front();
-    if (cursor.skips_to == 0 || &LoopAt(cursor) != &loop || loop.PeriodOf(cohort) == 0)
-      return {loop.phase, frame.iteration};
-    // The quotient may be off by one either way.
-    auto done = static_cast<uint64_t>((now - frame.anchor) / loop.PeriodOf(cohort)) + 1;
-    for (int tries = 0; tries < 2 && done > 0 && loop.Boundary(cohort, frame.anchor, done) > now;
-         ++tries)
-      --done;
-    return {loop.phase,
-            std::clamp(frame.anchor_iteration + done, frame.iteration, cursor.skips_to - 1)};
+    if (cursor.skips_to == 0 || &LoopAt(cursor) != &loop) return {loop.phase, frame.iteration};
+    return {loop.phase, IterationReached(cohort, now)};
   }
   return {static_cast<uint32_t>(phase_counts_.size()), 0};
+}
+
+uint64_t ApplicationRun::IterationReached(uint32_t cohort, double now) const {
+  const Cursor& cursor = cursors_[cohort];
+  const Loop& loop = LoopAt(cursor);
+  const Frame& frame = cursor.frames.back();
+  if (loop.PeriodOf(cohort) == 0) return frame.iteration;
+  // The quotient may be off by one either way.
+  auto done = static_cast<uint64_t>((now - frame.anchor) / loop.PeriodOf(cohort)) + 1;
+  for (int tries = 0; tries < 2 && done > 0 && loop.Boundary(cohort, frame.anchor, done) > now;
+       ++tries)
+    --done;
+  return std::clamp(frame.anchor_iteration + done, frame.iteration, cursor.skips_to - 1);
+}
+
+void ApplicationRun::CountUse(uint32_t cohort, TeamId team, uint32_t use, uint64_t times) {
+  if (use != kNoUse && cohort == program_->placement->team(team).cohorts.front())
+    use_counts_[use] += static_cast<double>(times);
+}
+
+NetworkUse ApplicationRun::network_use() const {
+  NetworkUse total = other_use_;
+  for (size_t use = 0; use < use_counts_.size(); ++use) {
+    if (use_counts_[use] > 0) total.Add(program_->uses[use], use_counts_[use]);
+  }
+  return total;
 }
 
 double ApplicationRun::ProgressAt(Position position) const {

@@ -10,25 +10,27 @@
 
 namespace batchloop {
 
-void ApplicationRun::Begin(const RunContext& context, const NodeList& nodes,
-                           uint32_t gpus_per_node) {
-  const FormulaScope scope{*job_, arguments_, static_cast<uint32_t>(nodes.size()), gpus_per_node};
+void ApplicationRun::Begin(const RunContext& context, const Allocation& held) {
+  const FormulaScope scope{*job_, arguments_, held.set.size(), held.gpus_per_node};
   for (const Phase& phase : job_->application->phases) {
     phase_counts_.push_back(static_cast<uint64_t>(scope.Evaluate(phase.iterations)));
   }
-  EnterProgram(context, nodes, gpus_per_node, Entry::kStart);
+  EnterProgram(context, held, Entry::kStart, false);
 }
 
-void ApplicationRun::Resume(const RunContext& context, const NodeList& nodes,
-                            uint32_t gpus_per_node, bool resize_pending) {
+void ApplicationRun::Resume(const RunContext& context, const Allocation& held,
+                            bool resize_pending) {
   state_ = State::kRunning;
   halted_ = 0;
   stop_wanted_ = resize_pending;
   requested_nodes_ = 0;
-  const bool resized = nodes != program_->placement->team(TeamId::kAll).nodes ||
-                       gpus_per_node != program_->gpus_per_node;
-  if (resized || arguments_changed_) {
-    EnterProgram(context, nodes, gpus_per_node, resized ? Entry::kResize : Entry::kContinue);
+  const Placement& before = *program_->placement;
+  const bool resized = held.nodes != before.team(TeamId::kAll).nodes ||
+                       held.gpus_per_node != program_->gpus_per_node;
+  const bool moved = resized || held.wiring.layout != before.layout;
+  if (moved || arguments_changed_) {
+    EnterProgram(context, held, resized ? Entry::kResize : Entry::kContinue,
+                 moved && !held.wiring.layout.empty());
     return;
   }
   for (uint32_t cohort = cursors_.size(); cohort-- > 0;) {
@@ -38,12 +40,12 @@ void ApplicationRun::Resume(const RunContext& context, const NodeList& nodes,
   RunReady(context);
 }
 
-void ApplicationRun::EnterProgram(const RunContext& context, const NodeList& nodes,
-                                  uint32_t gpus_per_node, Entry entry) {
-  const FormulaScope scope{*job_, arguments_, static_cast<uint32_t>(nodes.size()), gpus_per_node};
+void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& held, Entry entry,
+                                  bool rewires) {
+  const FormulaScope scope{*job_, arguments_, held.set.size(), held.gpus_per_node};
   NodeSet added;
   if (entry != Entry::kStart) {
-    added = NodeSet(nodes).Without(NodeSet(program_->placement->team(TeamId::kAll).nodes));
+    added = held.set.Without(NodeSet(program_->placement->team(TeamId::kAll).nodes));
     // Each decision was checked, but not what several add up to.
     const absl::Status status = CheckSize(scope, added.size());
     context.fault.Update(status.ok() ? status : Within("job " + job_->request.id, status));
@@ -51,21 +53,30 @@ void ApplicationRun::EnterProgram(const RunContext& context, const NodeList& nod
     if (!job_->application->on_expansion) added = {};
   }
   const bool shares_nodes = context.settings.allow_oversubscription;
-  auto placement = std::make_shared<const Placement>(
-      Place(context.machine, job_->application->traits, nodes, added,
+  auto placement = std::make_shared<Placement>(
+      Place(context.machine, job_->application->traits, held.nodes, added,
             {.shares_nodes = shares_nodes, .separate_ranks = !context.engine.groups_ranks()}));
+  placement->layout = held.wiring.layout;
+  context.trees.Release(index_);
+  const auto take_tree = [&](bool streaming) {
+    return context.trees.Take(index_, context.machine, held.nodes, streaming);
+  };
   auto program = Compile(scope, std::move(placement),
                          {.entry = entry,
                           .position = position_,
                           .phase_counts = {phase_counts_.data(), phase_counts_.size()},
                           .shares_nodes = shares_nodes,
                           .logs_tasks = !context.settings.outputs.task_times.empty(),
-                          .machine = &context.machine},
+                          .machine = &context.machine,
+                          .rewiring_seconds = rewires ? context.machine.info().rewiring_seconds : 0,
+                          .take_tree = take_tree},
                          context.engine);
   context.fault.Update(program.status());
   if (!program.ok()) return;
 
+  other_use_ = network_use();
   program_ = *std::move(program);
+  use_counts_.assign(program_->uses.size(), 0);
   arguments_changed_ = false;
   Cursor fresh;
   fresh.pending.resize(program_->scopes);
@@ -133,9 +144,14 @@ void ApplicationRun::StopSkipping(const RunContext& context, bool including_now)
 }
 
 void ApplicationRun::Abandon(const RunContext& context) {
+  context.trees.Release(index_);
   if (state_ == State::kDone) return;
   for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
-    if (cursors_[cohort].skips_to != 0) LogSkippedTasks(context, cohort, context.now);
+    if (const Cursor& cursor = cursors_[cohort]; cursor.skips_to != 0) {
+      LogSkippedTasks(context, cohort, context.now);
+      CountUse(cohort, LoopAt(cursor).team, LoopAt(cursor).use,
+               IterationReached(cohort, context.now) - cursor.frames.back().iteration);
+    }
     ClearTimer(context, cohort);
   }
   context.engine.Cancel(index_);
@@ -184,7 +200,12 @@ bool ApplicationRun::Execute(const RunContext& context, uint32_t cohort) {
       StartAction(context, cohort, op);
       return true;
     case OpCode::kWait:
-      return Wait(context, cohort, op.scope);
+      if (!Wait(context, cohort, op.scope)) return false;
+      if (op.use == kNoUse) return true;
+      CountUse(cohort, op.team, op.use, 1);
+      if (traffic_since_ != kNever && cohort == program_->placement->team(op.team).cohorts.front())
+        other_use_.seconds += context.now - std::exchange(traffic_since_, kNever);
+      return true;
     case OpCode::kMeet:
       return Meet(op.team);
     case OpCode::kOnlyAdded:
@@ -223,6 +244,8 @@ void ApplicationRun::StartAction(const RunContext& context, uint32_t cohort, con
   if (action.kind == Action::Kind::kNothing) return;
   Cursor& cursor = cursors_[cohort];
   Pending& pending = cursor.pending[op.scope];
+  if (op.scope == kTrafficScope)
+    traffic_since_ = action.kind == Action::Kind::kEngine ? context.now : kNever;
   if (action.kind == Action::Kind::kEngine) {
     pending.activities += context.engine.Start(action.work, {index_, cohort, op.scope}, op.copies);
     return;
@@ -348,6 +371,8 @@ bool ApplicationRun::EnterBody(const RunContext& context, uint32_t cohort, const
 void ApplicationRun::EndSkip(const RunContext& context, uint32_t cohort) {
   Cursor& cursor = cursors_[cohort];
   LogSkippedTasks(context, cohort, kNever);
+  CountUse(cohort, LoopAt(cursor).team, LoopAt(cursor).use,
+           cursor.skips_to - cursor.frames.back().iteration);
   cursor.frames.back().iteration = std::exchange(cursor.skips_to, 0) - 1;
   cursor.at = LoopAt(cursor).end;
 }

@@ -10,6 +10,8 @@
 #include "simcore/batch/history.h"
 #include "simcore/batch/program.h"
 #include "simcore/batch/timers.h"
+#include "simcore/batch/tree_slots.h"
+#include "simcore/batch/wiring.h"
 
 namespace batchloop {
 
@@ -21,11 +23,19 @@ struct RunContext {
   Engine& engine;
   Timers& timers;
   GpuQueues& gpu_queues;
+  TreeSlots& trees;
   std::vector<TaskTime>& task_times;
   absl::Status& fault;   // once set, the simulation cannot go on
   uint64_t& operations;  // at this instant
   double now = 0;
   bool points_watched = false;  // the scheduler hears of every scheduling point
+};
+
+struct Allocation {
+  NodeList nodes;
+  NodeSet set;  // the same nodes
+  uint32_t gpus_per_node = 0;
+  Wiring wiring;
 };
 
 // One job's way through its application: a cursor for each cohort.
@@ -46,11 +56,13 @@ class ApplicationRun {
   uint32_t requested_nodes() const { return state_ == State::kRequesting ? requested_nodes_ : 0; }
   const Named<double>& arguments() const { return arguments_; }
 
+  // Of the traffic that has ended.
+  NetworkUse network_use() const;
+
   // Each of these runs the application as far as it gets at this instant.
-  void Begin(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node);
+  void Begin(const RunContext& context, const Allocation& held);
   // From a stop. If `resize_pending`, it will stop at the next scheduling point too.
-  void Resume(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node,
-              bool resize_pending);
+  void Resume(const RunContext& context, const Allocation& held, bool resize_pending);
   void OnTimer(const RunContext& context, uint32_t cohort);
   void OnCompletion(const RunContext& context, Waiter waiter);
   // Ends now what is due within `seconds`, so that rounding does not turn an end into a kill.
@@ -92,8 +104,8 @@ class ApplicationRun {
     std::vector<double> task_starts;
   };
 
-  void EnterProgram(const RunContext& context, const NodeList& nodes, uint32_t gpus_per_node,
-                    Entry entry);
+  void EnterProgram(const RunContext& context, const Allocation& held, Entry entry, bool rewires);
+  void CountUse(uint32_t cohort, TeamId team, uint32_t use, uint64_t times);
   static bool Spend(const RunContext& context, const Job& job);
   void RunReady(const RunContext& context);
   // These return whether the cohort can go on at once.
@@ -111,6 +123,8 @@ class ApplicationRun {
   bool NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const;
   void EndSkip(const RunContext& context, uint32_t cohort);
   Position ReachedBy(uint32_t cohort, double now) const;
+  // Inside a steady loop: the iteration that the cohort is in.
+  uint64_t IterationReached(uint32_t cohort, double now) const;
   const Loop& LoopAt(const Cursor& cursor) const;
   double SkipEnd(uint32_t cohort) const;
   void LogSkippedTasks(const RunContext& context, uint32_t cohort, double until) const;
@@ -134,6 +148,11 @@ class ApplicationRun {
   // The first cohort to reach a request evaluates it for all.
   std::optional<Position> last_evaluated_;
   uint32_t requested_nodes_ = 0;
+
+  // Counts, not sums, so that the length of a skip changes no bit of the total.
+  std::vector<double> use_counts_;
+  NetworkUse other_use_;           // of earlier programs, and the seconds that the engine has taken
+  double traffic_since_ = kNever;  // if the engine is timing the team's traffic
 };
 
 }  // namespace batchloop

@@ -58,6 +58,7 @@ absl::StatusOr<bool> BatchSystem::Continue(const Pause& pause, StepReply& reply)
   RETURN_IF_ERROR(jobs_.fault());
   reply.events.clear();
   reply.lapsed_decisions.clear();
+  reply.free_trees.clear();
   reply.file_system_load.reset();
   reply.next_event_time.reset();
   if (cause == Cause::kPause) {
@@ -84,6 +85,7 @@ void BatchSystem::Deliver(Cause cause, StepReply& reply) {
   jobs_.outbox().Deliver(subscriptions, triggers_since, reply.events);
   status_ = StatusAfter(cause, step_.decided);
   reply.lapsed_decisions = step_.delayed.Lapsed();
+  jobs_.trees().MoveChangesTo(reply.free_trees);
   if (subscriptions.file_system_load) reply.file_system_load = jobs_.engine().FileSystemLoad();
   if (subscriptions.next_event_time) reply.next_event_time = NextEventTime();
 }
@@ -97,9 +99,12 @@ double BatchSystem::ToClock(double input_time) const {
 void BatchSystem::Apply(const Decision& decision) {
   std::visit(
       Overloaded{[this](const StartJob& start) { jobs_.Start(start); },
-                 [this](const ResizeJob& to) { jobs_.Resize(to.job, to.nodes, to.gpus_per_node); },
+                 [this](const ResizeJob& to) {
+                   jobs_.Resize(to.job, to.nodes, to.gpus_per_node, to.links);
+                 },
                  [this](const AnswerRequest& to) {
-                   if (!to.nodes.empty()) jobs_.Resize(to.job, to.nodes, to.gpus_per_node);
+                   if (!to.nodes.empty())
+                     jobs_.Resize(to.job, to.nodes, to.gpus_per_node, to.links);
                  },
                  [this](const KillJob& kill) { jobs_.End(kill.job, JobOutcome::kKilled); },
                  [this](const RejectJob& reject) { jobs_.End(reject.job, JobOutcome::kRejected); },
@@ -211,7 +216,8 @@ SimulationState BatchSystem::GetState() const {
                         .status = status_,
                         .counts = jobs_.counts(),
                         .free_nodes = jobs_.FreeNodes(),
-                        .subscriptions = clock_.subscriptions()};
+                        .subscriptions = clock_.subscriptions(),
+                        .free_trees = jobs_.trees().free()};
   jobs_.machine_state().Describe(NodeSet(NodeRange{0, jobs_.machine().num_nodes()}), state);
   if (jobs_.machine().has_power()) state.energy_joules = history().energy.joules;
   for (uint32_t i = 0; i < history().jobs.size(); ++i) {
@@ -231,6 +237,7 @@ SimulationState BatchSystem::GetState() const {
     live.gpus_per_node = active.held.gpus_per_node;
     if (active.pending) live.pending_nodes = active.pending->nodes;
     live.stopped = active.stopped;
+    live.links = active.promised().wiring.layout;
     if (active.run) live.requested_nodes = active.run->requested_nodes();
   }
   return state;

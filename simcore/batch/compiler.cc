@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "simcore/batch/steady_loops.h"
+#include "simcore/engine/round_plan.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -10,6 +11,9 @@ namespace batchloop {
 namespace {
 
 using Kind = Action::Kind;
+
+// The iterations of a collective task run in so many bundles at most.
+constexpr uint64_t kMostCollectivePasses = 32;
 
 class Compiler {
  public:
@@ -23,6 +27,12 @@ class Compiler {
 
   absl::Status Run() {
     const Application& application = *scope_.job.application;
+    if (options_.rewiring_seconds > 0) {
+      Start({}, [this](uint32_t /*each*/) {
+        return Action{Kind::kTimer, options_.rewiring_seconds};
+      });
+      Wait(kOwnScope);
+    }
     if (options_.entry == Entry::kStart) EmitOnce(application.on_init);
     if (options_.entry == Entry::kResize) EmitOnce(application.on_reconfiguration);
     Meet();
@@ -176,8 +186,7 @@ class Compiler {
         double bytes = scope_.Evaluate(task.traffic->bytes);
         if (task.on_gpus) bytes = StartGpuTransfer(task.traffic->pattern, bytes);
         if (!meets_first) Meet();
-        StartTraffic(*task.traffic, bytes, coupled ? &*task.flops : nullptr);
-        Wait(kTrafficScope);
+        EmitTraffic(*task.traffic, bytes, coupled ? &*task.flops : nullptr);
         Meet();
       }
       Wait(kOwnScope);
@@ -197,6 +206,37 @@ class Compiler {
         return has_work && cohort == team().cohorts.front() ? Prepare(work) : Action{};
       });
       Wait(kTrafficScope);
+      Meet();
+    });
+  }
+
+  // A round that comes many times is one activity with all their bytes, after their latencies.
+  void EmitTask(const CollectiveTask& task, uint64_t count, bool /*synchronized*/) {
+    if (count == 0 || team().size() == 1) return;
+    const absl::StatusOr<CollectivePlan> plan =
+        PlanCollective(*options_.machine, program_.placement, team_,
+                       {task.operation, task.algorithm, team().size(), scope_.Evaluate(task.bytes)},
+                       options_.take_tree);
+    status_.Update(plan.status());
+    if (!plan.ok()) return;
+    const uint64_t passes = std::min(count, kMostCollectivePasses);
+    const double calls = static_cast<double>(count) / static_cast<double>(passes);
+    Repeat(passes, true, [&] {
+      double seconds = calls * plan->overhead;
+      NetworkUse use;
+      for (const PlannedRound& planned : plan->rounds) {
+        const double times = calls * planned.round.repeats;
+        seconds += planned.seconds ? times * *planned.seconds : (times - 1) * planned.latency;
+        if (planned.seconds) {
+          use.global_bytes += times * planned.global_bytes;
+          continue;
+        }
+        if (seconds > 0) EmitForTeam({Kind::kTimer, std::exchange(seconds, 0)});
+        EmitForTeam(Prepare(RoundWork{team_, &planned.round, times, plan->offloaded}));
+      }
+      if (task.algorithm == Algorithm::kOffload)
+        (plan->offloaded ? use.offloaded : use.fallbacks) = calls;
+      EmitForTeam({Kind::kTimer, seconds}, use);
       Meet();
     });
   }
@@ -262,7 +302,7 @@ class Compiler {
     return split.between_nodes;
   }
 
-  void StartTraffic(const Traffic& traffic, double bytes, const Amount* coupled_flops) {
+  void EmitTraffic(const Traffic& traffic, double bytes, const Amount* coupled_flops) {
     std::vector<double> flops;
     if (coupled_flops != nullptr) {
       const double total = scope_.Evaluate(coupled_flops->total);
@@ -276,10 +316,21 @@ class Compiler {
     const bool has_work = (team().size() > 1 && bytes > 0) ||
                           std::any_of(work.matrix.begin(), work.matrix.end(), positive) ||
                           std::any_of(flops.begin(), flops.end(), positive);
-    // One cohort starts it for all.
-    Start({.scope = kTrafficScope}, [&](uint32_t cohort) {
-      return has_work && cohort == team().cohorts.front() ? Prepare(work) : Action{};
-    });
+    EmitForTeam(has_work ? Prepare(work) : Action{});
+  }
+
+  // One cohort starts it for all, and waits for it.
+  void EmitForTeam(const Action& action, NetworkUse use = {}) {
+    Start({.scope = kTrafficScope},
+          [&](uint32_t cohort) { return cohort == team().cohorts.front() ? action : Action{}; });
+    use.seconds = action.seconds;
+    use.ideal_seconds = action.work ? action.work->figures().ideal_seconds : action.seconds;
+    if (action.work) use.global_bytes += action.work->figures().global_bytes;
+    const bool counts = use != NetworkUse{};
+    Emit({.code = OpCode::kWait,
+          .scope = kTrafficScope,
+          .use = counts ? static_cast<uint32_t>(program_.uses.size()) : kNoUse});
+    if (counts) program_.uses.push_back(use);
   }
 
   void StartIo(const IoTask& task, Op op) {

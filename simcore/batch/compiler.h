@@ -22,6 +22,9 @@ struct CompileOptions {
   bool shares_nodes = false;
   bool logs_tasks = false;
   const Machine* machine = nullptr;
+  double rewiring_seconds = 0;  // before all else
+  // The height of the job's aggregation tree of that kind, or nothing if it cannot have one.
+  absl::FunctionRef<std::optional<uint32_t>(bool streaming)> take_tree;
 };
 
 // The job must have passed CheckSize for this scope and placement. Fails only if a route does.

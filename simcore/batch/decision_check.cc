@@ -19,6 +19,7 @@ struct Draft {
   uint32_t gpus_per_node = 0;
   Named<double> arguments;
   bool answered = false;
+  Wiring wiring;  // with `promised`
 };
 
 std::string Describe(CountRange range) {
@@ -64,6 +65,7 @@ class Check {
     if (draft.state == JobState::kStarting || draft.state == JobState::kRunning) {
       draft.promised = &jobs_.active()[job].promised().nodes;
       draft.gpus_per_node = jobs_.active()[job].promised().gpus_per_node;
+      draft.wiring = jobs_.active()[job].promised().wiring;
     }
     return draft;
   }
@@ -71,6 +73,7 @@ class Check {
   void Withdraw(Draft& draft) {
     if (draft.promised == nullptr) return;
     const NodeSet nodes(*std::exchange(draft.promised, nullptr));
+    draft.wiring = {};
     taken_.Remove(nodes);
     returned_.Add(nodes);
   }
@@ -101,7 +104,31 @@ class Check {
     return sleepers_ ? *sleepers_ : jobs_.machine_state().power().bound_for_sleep();
   }
 
-  absl::Status Promise(const Job& job, Draft& draft, const NodeList& nodes, uint32_t gpus) {
+  absl::Status PromisePorts(Draft& draft, const NodeSet& nodes, const LinkLayout& links) {
+    Wiring wiring = WiringOf(jobs_.machine().info(), nodes, links);
+    RETURN_IF_ERROR(Because("bad_links", CheckLayout(jobs_.machine().info(), wiring)));
+    if (wiring.groups.empty()) return absl::OkStatus();
+    std::optional<std::pair<uint32_t, JobIndex>>
+        clash;  // the lowest, whatever the order of the drafts
+    const auto compare = [&](JobIndex other, const Wiring& theirs) {
+      const std::optional<uint32_t> group = wiring.ClashWith(theirs);
+      if (group && (!clash || std::pair(*group, other) < *clash)) clash = {*group, other};
+    };
+    for (const auto& [other, its_draft] : drafts_) compare(other, its_draft.wiring);
+    for (const JobIndex other : jobs_.wired()) {
+      if (!drafts_.contains(other)) compare(other, jobs_.active()[other].promised().wiring);
+    }
+    if (clash)
+      return Because("busy_ports", BadInput("job {} holds or is promised the ports of group {}",
+                                            Raw(clash->second), clash->first));
+    draft.wiring = std::move(wiring);
+    return absl::OkStatus();
+  }
+
+  template <typename Kind>
+  absl::Status Promise(const Job& job, Draft& draft, const Kind& decision, uint32_t usual_gpus) {
+    const NodeList& nodes = decision.nodes;
+    const uint32_t gpus = decision.gpus_per_node.value_or(usual_gpus);
     if (!job.request.nodes.Contains(nodes.size())) {
       return Because("size", BadInput("expected {} nodes, found {}", Describe(job.request.nodes),
                                       nodes.size()));
@@ -129,6 +156,7 @@ class Check {
     }
     draft.promised = &nodes;
     draft.gpus_per_node = gpus;
+    RETURN_IF_ERROR(PromisePorts(draft, set, decision.links));
     return Because("hardware", CheckHardware(jobs_.machine(), job, nodes, gpus));
   }
 
@@ -151,8 +179,7 @@ class Check {
     if (!start.storage.empty() || jobs_.scenario().settings.scheduler_maps_storage)
       RETURN_IF_ERROR(Because("hardware", CheckStorage(job, jobs_.machine(), start.storage)));
     draft.state = JobState::kStarting;
-    RETURN_IF_ERROR(Promise(job, draft, start.nodes,
-                            start.gpus_per_node.value_or(job.request.gpus_per_node.min)));
+    RETURN_IF_ERROR(Promise(job, draft, start, job.request.gpus_per_node.min));
     return CheckFormulas(start.job, job, draft);
   }
 
@@ -163,8 +190,7 @@ class Check {
       return Because("job_type", BadInput("the job is {}; expected a malleable or adaptive one",
                                           NameOf(job.request.type)));
     }
-    RETURN_IF_ERROR(
-        Promise(job, draft, resize.nodes, resize.gpus_per_node.value_or(draft.gpus_per_node)));
+    RETURN_IF_ERROR(Promise(job, draft, resize, draft.gpus_per_node));
     return CheckFormulas(resize.job, job, draft);
   }
 
@@ -183,8 +209,7 @@ class Check {
                      BadInput("the job holds {} nodes and asks for {}; expected {}, found {}", held,
                               requested, Describe(allowed), answer.nodes.size()));
     }
-    RETURN_IF_ERROR(
-        Promise(job, draft, answer.nodes, answer.gpus_per_node.value_or(draft.gpus_per_node)));
+    RETURN_IF_ERROR(Promise(job, draft, answer, draft.gpus_per_node));
     return CheckFormulas(answer.job, job, draft);
   }
 

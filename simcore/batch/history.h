@@ -4,6 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "absl/container/btree_map.h"
+#include "simcore/batch/network_use.h"
 #include "simcore/engine/placement.h"
 #include "simcore/model/simulation.h"
 
@@ -77,14 +79,23 @@ struct Energy {
   double peak_watts = 0;
 };
 
+struct JobNetwork {
+  NetworkUse last_attempt;
+  uint32_t rewirings = 0;
+};
+
 struct History {
   double origin = 0;
   uint64_t num_jobs = 0;        // with those still to be submitted
   std::vector<JobRecord> jobs;  // by JobIndex
   std::vector<Period> periods;  // in the order of their starts
   Energy energy;
-  Energy energy_at_last_end;  // up to the last time that a job held nodes
-                              // Only if the scenario's outputs need them:
+  Energy energy_at_last_end;                       // up to the last time that a job held nodes
+  NetworkUse network_use;                          // of all attempts that have ended
+  absl::btree_map<JobIndex, JobNetwork> networks;  // of the jobs that have used it
+  absl::btree_map<uint32_t, LinkLayout> layouts;   // by period
+
+  // Only if the scenario's outputs need them:
   std::vector<NodeChange> node_changes;
   std::vector<TaskTime> task_times;
   std::vector<SampleRun> samples;  // from time 0 of the input, one for each sensing interval

@@ -55,6 +55,8 @@ class SizeCheck {
                  transfer->destination.empty() ? "read_bytes" : "bytes", kLargest);
       CheckValue(transfer->write_bytes, task.origin, "write_bytes", kLargest);
     }
+    if (const auto* collective = std::get_if<CollectiveTask>(&task.body))
+      CheckValue(collective->bytes, task.origin, "bytes", limits::kCollectiveBytes);
     const Traffic* traffic = TrafficOf(task);
     if (traffic == nullptr) return;
     CheckValue(traffic->bytes, task.origin, "bytes", kLargest);

@@ -30,9 +30,9 @@ JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<c
 }
 
 RunContext JobLifecycle::Context() {
-  return {*machine_,   scenario_->settings, engine(), timers_,
-          gpu_queues_, history_.task_times, fault_,   operations_,
-          now_,        points_watched_};
+  return {*machine_,      scenario_->settings, engine(), timers_,     gpu_queues_,
+          trees_,         history_.task_times, fault_,   operations_, now_,
+          points_watched_};
 }
 
 const Named<double>& JobLifecycle::RuntimeArguments(JobIndex job) const {
@@ -71,10 +71,12 @@ void JobLifecycle::Add(Job job) {
 void JobLifecycle::Start(const StartJob& start) {
   JobRecord& record = RecordOf(start.job);
   record.state = JobState::kStarting;
-  const Allocation& pending = active_.Add(start.job).pending.emplace(
+  Allocation& pending = active_.Add(start.job).pending.emplace(
       Allocation{start.nodes, NodeSet(start.nodes),
                  start.gpus_per_node.value_or(record.job->request.gpus_per_node.min)});
   ledger_.Promise({}, {}, pending.set);
+  pending.wiring = WiringOf(machine_->info(), pending.set, start.links);
+  if (!pending.wiring.groups.empty()) wired_.insert(start.job);
   if (!start.storage.empty() && record.job->application)
     active_[start.job].mapped = &arrivals_.Keep(WithStorage(*record.job, start.storage));
   starting_.push_back(start.job);
@@ -82,12 +84,16 @@ void JobLifecycle::Start(const StartJob& start) {
 }
 
 void JobLifecycle::Resize(JobIndex index, const NodeList& nodes,
-                          std::optional<uint32_t> gpus_per_node) {
+                          std::optional<uint32_t> gpus_per_node, const LinkLayout& links) {
   ActiveJob& job = active_[index];
   Allocation next{nodes, NodeSet(nodes), gpus_per_node.value_or(job.promised().gpus_per_node)};
   ledger_.Promise(job.held.set, job.promised().set, next.set);
   decided_.push_back(index);
-  if (next.nodes == job.held.nodes && next.gpus_per_node == job.held.gpus_per_node) {
+  next.wiring = WiringOf(machine_->info(), next.set, links);
+  if (!next.wiring.groups.empty()) wired_.insert(index);
+  CancelRewiring(job);
+  if (next.nodes == job.held.nodes && next.gpus_per_node == job.held.gpus_per_node &&
+      links == job.held.wiring.layout) {
     job.pending.reset();
     return;
   }
@@ -137,11 +143,13 @@ NodeList JobLifecycle::Deactivate(JobIndex index) {
     history_.periods[job.period].end = now_;
     if (job.end_timer != kNever) timers_.erase({job.end_timer, index});
     if (job.run) job.run->Abandon(Context());
+    LogNetworkUse(job);
     if (job.stopped) std::erase(stopped_, index);
   } else {
     std::erase(starting_, index);
+    CancelRewiring(job);
   }
-  may_unblock_ |= ledger_.has_lingering();
+  may_unblock_ |= wired_.erase(index) > 0 || ledger_.has_lingering();
   ledger_.Release(job.held.set, job.promised().set);
   job.pending.reset();
   LogReservation(job);
@@ -193,7 +201,8 @@ void JobLifecycle::ApplyPending() {
   }
   size_t waiting = 0;
   for (const JobIndex job : starting_) {
-    if (CanTake(active_[job].promised().set)) {
+    if (CanTake(active_[job].promised().set) && PortsAreClear(active_[job]) &&
+        IsRewired(active_[job])) {
       Launch(job);
     } else {
       starting_[waiting++] = job;
@@ -216,10 +225,12 @@ void JobLifecycle::HoldPending(ActiveJob& job) {
   job.held = std::move(next);
   job.period = history_.periods.size();
   history_.periods.push_back({job.job, job.held.gpus_per_node, now_, kNever, job.held.nodes});
+  LogLayout(job);
 }
 
 bool JobLifecycle::TryResize(ActiveJob& job) {
-  if (!job.pending || !CanTake(job.pending->set.Without(job.held.set))) return false;
+  if (!job.pending || !CanTake(job.pending->set.Without(job.held.set)) || !PortsAreClear(job))
+    return false;
   history_.periods[job.period].end = now_;
   HoldPending(job);
   ++RecordOf(job.job).reconfigurations;
@@ -248,7 +259,7 @@ void JobLifecycle::Launch(JobIndex index) {
   job.end_timer = now_ + (job.run ? allowed : std::min(allowed, SecondsLeft(index)));
   if (job.end_timer != kNever) timers_.insert({job.end_timer, index});
   if (!job.run) return;
-  job.run->Begin(Context(), job.held.nodes, job.held.gpus_per_node);
+  job.run->Begin(Context(), job.held);
   // It may be done or stopped already; that is handled with whatever else is due.
   if (job.run->state() != ApplicationRun::State::kRunning) launched_.push_back(index);
 }
@@ -300,8 +311,7 @@ bool JobLifecycle::ResumeStopped(Stops which) {
     any = true;
     fresh_instant_ = false;
     job.stopped = false;
-    job.run.value().Resume(Context(), job.held.nodes, job.held.gpus_per_node,
-                           job.pending.has_value());
+    job.run.value().Resume(Context(), job.held, job.pending.has_value());
     FollowRun(index);
   }
   resuming_.clear();
@@ -357,6 +367,8 @@ void JobLifecycle::HandleDue() {
       timers_.erase(timers_.begin());
       if (timer.cohort == Timer::kJobEnd) {
         HandleEndTimer(timer.job);
+      } else if (timer.cohort == Timer::kRewired) {
+        may_unblock_ = true;
       } else {
         active_[timer.job].run.value().OnTimer(Context(), timer.cohort);
         FollowRun(timer.job);

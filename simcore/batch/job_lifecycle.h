@@ -46,12 +46,17 @@ class JobLifecycle {
   bool finished() const { return counts_.ended() == history_.num_jobs; }
   // As in the summary, but without a pass over the history.
   double Utilization() const;
+  // The active jobs that have had, or been promised, nodes in several groups that can be rewired.
+  const absl::btree_set<JobIndex>& wired() const { return wired_; }
+  const TreeSlots& trees() const { return trees_; }
+  TreeSlots& trees() { return trees_; }
   Outbox& outbox() { return outbox_; }
   Engine& engine() { return *engine_.owned; }
 
   // Decisions. Starts and resizes only promise nodes; TakeEffect() follows the last of a step.
   void Start(const StartJob& start);
-  void Resize(JobIndex index, const NodeList& nodes, std::optional<uint32_t> gpus_per_node);
+  void Resize(JobIndex index, const NodeList& nodes, std::optional<uint32_t> gpus_per_node,
+              const LinkLayout& links);
   void End(JobIndex job, JobOutcome outcome);
   void Requeue(JobIndex job);
   void SetArguments(JobIndex job, const Named<double>& changes);
@@ -99,6 +104,12 @@ class JobLifecycle {
   Checkpoint CheckpointOf(JobIndex job) const;
   double SecondsLeft(JobIndex job) const;
   bool CanTake(const NodeSet& nodes) const;
+  bool PortsAreClear(const ActiveJob& job) const;
+  // For a job that could start. The first call sets the rewiring off.
+  bool IsRewired(ActiveJob& job);
+  void CancelRewiring(ActiveJob& job);
+  void LogLayout(const ActiveJob& job);
+  void LogNetworkUse(const ActiveJob& job);
   void HandleEndTimer(JobIndex index);
   void FollowRun(JobIndex index);
   void Launch(JobIndex index);
@@ -136,6 +147,8 @@ class JobLifecycle {
   EnergyMeter meter_;
   Timers timers_;
   GpuQueues gpu_queues_;
+  TreeSlots trees_{machine_->info()};
+  absl::btree_set<JobIndex> wired_;
   Outbox outbox_;
   std::vector<Completion> completions_;
   std::vector<JobIndex> stopped_;

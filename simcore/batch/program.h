@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "simcore/batch/network_use.h"
 #include "simcore/engine/engine.h"
 
 namespace batchloop {
@@ -30,6 +31,8 @@ enum class OpCode : uint8_t {
 // Sets of started work that are waited for together. Each nested sequence has a further one.
 enum Scope : uint32_t { kOwnScope, kTrafficScope, kAsyncScope };
 
+inline constexpr uint32_t kNoUse = UINT32_MAX;
+
 struct Op {
   OpCode code = OpCode::kEnd;
   TeamId team = TeamId::kAll;
@@ -37,6 +40,7 @@ struct Op {
   // kStart: the action of cohort 0. Loop operations: the loop. kEndTask: its kBeginTask.
   uint32_t index = 0;
   uint32_t copies = 1;
+  uint32_t use = kNoUse;  // kWait: what the traffic that ends here comes to
   const Task* task = nullptr;
 };
 
@@ -82,6 +86,7 @@ struct Loop {
   bool steady = false;
   std::vector<double> seconds;  // of one iteration, for each cohort
   double longest = 0;
+  uint32_t use = kNoUse;  // of one iteration
 
   double PeriodOf(uint32_t cohort) const { return lockstep ? longest : seconds[cohort]; }
 
@@ -106,6 +111,7 @@ struct Program {
   std::vector<Op> ops;
   std::vector<Action> actions;
   std::vector<Loop> loops;
+  std::vector<NetworkUse> uses;  // without the seconds of what the engine times
   // For each operation in a steady loop and each cohort: when it is reached, from the beginning of
   // the iteration of the innermost loop.
   std::vector<double> offsets;

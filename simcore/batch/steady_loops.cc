@@ -46,7 +46,12 @@ void MeasureLoop(Program& program, Loop& loop) {
   absl::InlinedVector<std::array<double, kAsyncScope>, 4> busy_until(program.cohorts());
   program.offsets.resize(program.ops.size() * program.cohorts());
 
+  NetworkUse use;
   AllOps(program, loop, [&](uint32_t at, const Op& op) {
+    if (op.use != kNoUse) use.Add(program.uses[op.use]);
+    if (op.code == OpCode::kBody && program.loops[op.index].use != kNoUse)
+      use.Add(program.uses[program.loops[op.index].use],
+              static_cast<double>(program.loops[op.index].count));
     const double latest = *std::max_element(clock.begin(), clock.end());
     for (const uint32_t cohort : cohorts) {
       double& time = clock[cohort];
@@ -67,6 +72,9 @@ void MeasureLoop(Program& program, Loop& loop) {
   });
   loop.longest = *std::max_element(clock.begin(), clock.end());
   loop.steady = std::isfinite(loop.longest);
+  if (use == NetworkUse{}) return;
+  loop.use = program.uses.size();
+  program.uses.push_back(use);
 }
 
 void ForEachActionAt(const Program& program, const Loop& loop, uint32_t cohort, double elapsed,

@@ -21,6 +21,11 @@ struct Load {
   absl::btree_map<uint32_t, std::pair<const Link*, double>> fat_pipes;
 };
 
+struct TrafficFigures {
+  double ideal_seconds = 0;  // if no link but the nodes' own held it back
+  double global_bytes = 0;   // once for each global link that they cross
+};
+
 // Work that an engine has worked out for one placement. It can be started any number of times.
 class PreparedWork {
  public:
@@ -29,11 +34,14 @@ class PreparedWork {
   // Set if the work shares nothing. The caller may then use a timer in place of the engine.
   std::optional<double> fixed_seconds() const { return fixed_seconds_; }
 
+  // Only for the traffic of a team.
+  const TrafficFigures& figures() const { return figures_; }
   // For work of fixed length: adds its load, `elapsed` seconds after its start.
   virtual void AddLoad(double /*elapsed*/, Load& /*load*/) const {}
 
  protected:
   std::optional<double> fixed_seconds_;
+  TrafficFigures figures_;
 };
 
 using WorkHandle = std::shared_ptr<const PreparedWork>;

@@ -124,7 +124,9 @@ Placement Place(const Machine& machine, const ApplicationTraits& traits, const N
       .speed_varies = machine.scales_speed() && traits.cpus && !rules.shares_nodes};
 
   Sorter sorter(machine, traits, striped,
-                rules.separate_ranks || rules.shares_nodes || placement.contention.speed_varies,
+                rules.separate_ranks || rules.shares_nodes ||
+                    (traits.collectives && placement.contention.links) ||
+                    placement.contention.speed_varies,
                 placement);
   for (NodeRange range : nodes.ranges()) {
     const NodeSet new_here = added.Intersection(NodeSet(range));

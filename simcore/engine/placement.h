@@ -61,6 +61,7 @@ struct Placement {
   std::vector<Cohort> cohorts;
   std::array<Team, 2> teams;
   Contention contention;
+  LinkLayout layout;  // the global links that the job owns
 
   const Team& team(TeamId id) const { return teams[Raw(id)]; }
 };

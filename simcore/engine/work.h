@@ -55,6 +55,15 @@ struct TransferWork {
   double write_bytes = 0;
 };
 
-using Work = std::variant<CpuWork, TrafficWork, FileWork, DiskWork, StripeWork, TransferWork>;
+// One round of a collective, as one activity for a whole team.
+struct RoundWork {
+  TeamId team = TeamId::kAll;
+  const Round* round = nullptr;
+  double scale = 1;    // of its bytes
+  bool by_id = false;  // its ranks count in the order of the nodes' ids
+};
+
+using Work =
+    std::variant<CpuWork, TrafficWork, RoundWork, FileWork, DiskWork, StripeWork, TransferWork>;
 
 }  // namespace batchloop

@@ -22,23 +22,16 @@ enum class TaskType : uint8_t {
   kBbWrite,
   kTransfer,
   kStaging,
+  kCollective,
   kSequence,
 };
-constexpr std::string_view kTaskTypes[] = {"idle",     "busy_wait", "cpu",     "gpu",
-                                           "pfs_read", "pfs_write", "bb_read", "bb_write",
-                                           "transfer", "staging",   "sequence"};
+constexpr std::string_view kTaskTypes[] = {"idle",     "busy_wait", "cpu",        "gpu",
+                                           "pfs_read", "pfs_write", "bb_read",    "bb_write",
+                                           "transfer", "staging",   "collective", "sequence"};
 
 // In the order of their enums; "total" is another name for "all_ranks".
 constexpr std::string_view kSpreads[] = {"uniform",   "all_ranks", "root_only", "even_ranks",
                                          "odd_ranks", "vector",    "total"};
-constexpr std::string_view kTrafficPatterns[] = {"all_to_all",
-                                                 "gather",
-                                                 "scatter",
-                                                 "master_worker",
-                                                 "ring",
-                                                 "ring_clockwise",
-                                                 "ring_counter_clockwise",
-                                                 "matrix"};
 
 class Reader {
  public:
@@ -108,7 +101,7 @@ class Reader {
 
   Traffic ReadTraffic(const JsonValue& value, const JsonValue& pattern) {
     Traffic traffic;
-    traffic.pattern = static_cast<TrafficPattern>(pattern.Choice(kTrafficPatterns));
+    traffic.pattern = static_cast<TrafficPattern>(pattern.Choice(kTrafficPatternNames));
     if (traffic.pattern == TrafficPattern::kMatrix) {
       traffic.matrix = ReadList(value);
     } else {
@@ -163,6 +156,19 @@ class Reader {
             ReadFormula(value["bytes"]), Formula(0)};
   }
 
+  CollectiveTask ReadCollective(const JsonValue& value) {
+    ExpectTaskKeys(value, {"operation", "algorithm", "bytes"});
+    CollectiveTask task{static_cast<Operation>(ChooseLoosely(value["operation"], kOperationNames))};
+    if (task.operation != Operation::kBarrier) task.bytes = ReadFormula(value["bytes"]);
+    if (!value["algorithm"].present()) return task;
+    const std::vector<Algorithm> algorithms = AlgorithmsFor(task.operation);
+    std::vector<std::string_view> names;
+    names.reserve(algorithms.size());
+    for (const Algorithm algorithm : algorithms) names.push_back(kAlgorithmNames[Raw(algorithm)]);
+    task.algorithm = algorithms[ChooseLoosely(value["algorithm"], names)];
+    return task;
+  }
+
   static std::string ReadStorageName(const JsonValue& value) {
     std::string name = value.Text();
     if (name.empty()) value.Expected("the name of a storage host");
@@ -190,6 +196,8 @@ class Reader {
         return ReadTransfer(value);
       case TaskType::kStaging:
         return ReadStaging(value);
+      case TaskType::kCollective:
+        return ReadCollective(value);
       case TaskType::kSequence:
         break;
     }

@@ -81,6 +81,8 @@ const char* ShapeFatTree(const std::vector<Numbers>& groups, ClusterShape& shape
   }
   if (parents[0] == 1 && cables[0] == 1) shape.spec.hosts_per_switch = children[0];
   shape.spec.receives_by_switch = false;
+  shape.spec.switch_width = children[0];
+  if (levels > 2) shape.spec.group_width = children[0] * children[1];
   // The sender's position picks among parallel cables.
   for (const uint32_t count : cables) {
     shape.spec.sender_period = std::min<uint64_t>(
@@ -98,7 +100,8 @@ const char* ShapeDragonfly(const std::vector<Numbers>& groups, ClusterShape& sha
   if (sizes[0] > routers / sizes[0]) return "no more groups than there are routers in a group";
   shape.hosts = routers * groups[3][0];
   shape.links = shape.hosts + routers * (1.0 + sizes[1] + sizes[2]) / 2;
-  shape.spec.hosts_per_switch = groups[3][0];
+  shape.spec.hosts_per_switch = shape.spec.switch_width = groups[3][0];
+  shape.spec.group_width = sizes[1] * sizes[2] * groups[3][0];
   return nullptr;
 }
 
@@ -110,6 +113,7 @@ absl::StatusOr<ClusterShape> ReadClusterShape(const ClusterAttributes& cluster) 
   if (cluster.topology.empty() || cluster.topology == "FLAT") {
     shape.hosts = shape.links = shape.named_hosts;
     shape.spec.hosts_per_switch = static_cast<uint32_t>(std::min<double>(shape.hosts, UINT32_MAX));
+    shape.spec.switch_width = shape.spec.hosts_per_switch;
     return shape;
   }
   shape.flat = false;

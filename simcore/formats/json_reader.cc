@@ -207,6 +207,18 @@ size_t JsonValue::Choice(std::span<const std::string_view> names) const {
   return 0;
 }
 
+size_t ChooseLoosely(const JsonValue& value, std::span<const std::string_view> names) {
+  const auto letters = [](std::string name) {
+    std::erase_if(name,
+                  [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
+    return name;
+  };
+  for (size_t i = 0; value.is_string() && i < names.size(); ++i) {
+    if (EqualIgnoringCase(letters(value.Text()), letters(std::string(names[i])))) return i;
+  }
+  return value.Choice(names);
+}
+
 std::string JsonValue::Path() const {
   if (parent_ == nullptr) return "";
   const std::string outer = parent_->Path();

@@ -102,6 +102,9 @@ class JsonValue {
   size_t index_;
 };
 
+// As JsonValue::Choice, for names that people write as "all_to_all", "all-to-all" or "alltoall".
+size_t ChooseLoosely(const JsonValue& value, std::span<const std::string_view> names);
+
 class JsonDocument {
  public:
   // A syntax error goes to `findings`, and leaves the root absent.

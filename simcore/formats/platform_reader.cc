@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "simcore/formats/cluster_reader.h"
 #include "simcore/formats/spelling.h"
+#include "simcore/formats/topology_reader.h"
 #include "simcore/model/ids.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
@@ -231,7 +232,17 @@ class Reader {
 
 absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& findings,
                           PlatformSpec& spec) {
-  return Reader(file, source, findings, spec).Read();
+  const size_t first = file.content.find_first_not_of(" \t\r\n");
+  if (first == std::string::npos || (file.content[first] != '{' && file.content[first] != '/'))
+    return Reader(file, source, findings, spec).Read();
+  const JsonDocument document(file, findings);
+  spec.file = file.name;
+  spec.xml = file.content;
+  spec.topology = ReadTopology(document.root());
+  if (!spec.pfs_read_links.empty() || !spec.pfs_write_links.empty())
+    findings.Warn(file.name +
+                  ": the configuration's pfs links are ignored, since this machine has its own");
+  return findings.status();
 }
 
 }  // namespace batchloop

@@ -6,9 +6,11 @@
 #include "simcore/local/estimates.h"
 #include "simcore/machine/core_machine.h"
 #include "simcore/machine/flat_machine.h"
+#include "simcore/machine/generated_machine.h"
 #include "simcore/machine/simgrid_machine.h"
 #include "simcore/model/status.h"
 #include "simcore/workload/generators.h"
+#include "simcore/workload/stated_traffic.h"
 #include "simcore/workload/transforms.h"
 
 namespace batchloop {
@@ -18,6 +20,38 @@ namespace {
 using SharedMachine = std::shared_ptr<const Machine>;
 
 constexpr uint32_t kTrainingGpus = 4;
+
+// A platform that we have written ourselves.
+absl::StatusOr<SharedMachine> LoadOwnXml(const std::string& name, const std::string& xml) {
+  ASSIGN_OR_RETURN(PlatformSpec platform, ReadPlatformText(name, xml));
+  platform.tcp_window_bytes = kNever;
+  platform.pfs_read_links = {kFlatMachineReadLink};
+  platform.pfs_write_links = {kFlatMachineWriteLink};
+  return LoadSimGridMachine(platform);
+}
+
+absl::StatusOr<SharedMachine> InSimGrid(const Machine& generated) {
+  ASSIGN_OR_RETURN(const std::string xml, GeneratedMachineXml(generated));
+  ASSIGN_OR_RETURN(const SharedMachine loaded, LoadOwnXml(generated.name(), xml));
+  MachineParts parts = loaded->parts();
+  parts.topology = generated.topology();
+  parts.switches = generated.info().switches;
+  parts.network_groups = generated.info().network_groups;
+  return std::make_shared<const Machine>(std::move(parts));
+}
+
+// What a node can send. Where nodes are cores, that is a core's part of its host's link.
+absl::StatusOr<double> SendingRate(const Machine& hosts, bool by_core) {
+  const HostKind& kind = hosts.KindOf(HostId{0});
+  double rate = kNever;
+  for (const OwnLink& link : kind.own_links) {
+    if (link.sends) rate = std::min(rate, link.bytes_per_second / (link.receives ? 2 : 1));
+  }
+  if (rate == kNever)
+    return BadInput("{}: --communication needs a cluster whose nodes have links of their own",
+                    hosts.name());
+  return by_core ? rate / kind.cores : rate;
+}
 
 absl::StatusOr<SharedMachine> MakeHosts(const Inputs& inputs, const ScenarioSpec& spec) {
   const bool fast = spec.engine == EngineKind::kFast;
@@ -29,7 +63,10 @@ absl::StatusOr<SharedMachine> MakeHosts(const Inputs& inputs, const ScenarioSpec
       return BadInput("{}: only the simgrid engine follows traces; use --engine simgrid",
                       inputs.platform->first_trace);
     }
-    return LoadSimGridMachine(*inputs.platform);
+    if (!inputs.platform->topology) return LoadSimGridMachine(*inputs.platform);
+    SharedMachine generated =
+        MakeGeneratedMachine(inputs.platform->file, *inputs.platform->topology);
+    return fast ? std::move(generated) : InSimGrid(*generated);
   }
   if (options.cores > limits::kNodes || options.gpus > limits::kGpusPerNode) {
     return PastLimit("a node is", "{} cores or {} GPUs", limits::kNodes, limits::kGpusPerNode);
@@ -37,18 +74,17 @@ absl::StatusOr<SharedMachine> MakeHosts(const Inputs& inputs, const ScenarioSpec
   if (spec.shaping.generator == Generator::kDeepLearning && options.gpus == 0)
     options.gpus = kTrainingGpus;
   if (fast) return MakeFlatMachine(inputs.flat_nodes, options);
-  ASSIGN_OR_RETURN(PlatformSpec flat,
-                   ReadPlatformText(kFlatMachineName, FlatMachineXml(inputs.flat_nodes, options)));
-  flat.tcp_window_bytes = kNever;
-  flat.pfs_read_links = {kFlatMachineReadLink};
-  flat.pfs_write_links = {kFlatMachineWriteLink};
-  return LoadSimGridMachine(flat);
+  return LoadOwnXml(kFlatMachineName, FlatMachineXml(inputs.flat_nodes, options));
 }
 
-absl::StatusOr<SharedMachine> MakeMachine(const Inputs& inputs, const ScenarioSpec& spec) {
+absl::StatusOr<SharedMachine> MakeMachine(const Inputs& inputs, const ScenarioSpec& spec,
+                                          double& sending_rate) {
   if (spec.machine.by_core && spec.engine != EngineKind::kFast)
     return BadInput("only the fast engine allocates cores");
   ASSIGN_OR_RETURN(SharedMachine hosts, MakeHosts(inputs, spec));
+  if (spec.shaping.communication > 0) {
+    ASSIGN_OR_RETURN(sending_rate, SendingRate(*hosts, spec.machine.by_core));
+  }
   if (!spec.machine.by_core) return hosts;
   return SplitIntoCores(hosts, inputs.scenario.limits.nodes);
 }
@@ -92,6 +128,7 @@ absl::Status Shape(const WorkloadOptions& options, const SharedMachine& machine,
   // An estimate runs the job before any scheduler has mapped its storage.
   RETURN_IF_ERROR(CheckWorkload(workload, *machine,
                                 settings.scheduler_maps_storage && !options.exact_estimates));
+  if (machine->info().reconfigurable) StateTraffic(workload);
   return options.exact_estimates ? AddExactEstimates(machine, workload) : absl::OkStatus();
 }
 
@@ -115,21 +152,22 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
   RETURN_IF_ERROR(CheckOptions(spec.shaping));
   ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need));
   SharedMachine machine;
+  double sending_rate = 0;
   if (inputs.platform || inputs.flat_nodes > 0) {
-    ASSIGN_OR_RETURN(machine, MakeMachine(inputs, spec));
+    ASSIGN_OR_RETURN(machine, MakeMachine(inputs, spec, sending_rate));
     RETURN_IF_ERROR(AddFailures(inputs, *machine, inputs.scenario));
   }
   Workload& workload = inputs.scenario.workload;
   RETURN_IF_ERROR(Shape(spec.shaping, machine, inputs.scenario.settings, workload));
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
-  if (AddsFlexibility(spec.shaping) && spec.shaping.generator != Generator::kLublin &&
+  if (AddsApplications(spec.shaping) && spec.shaping.generator != Generator::kLublin &&
       std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {
     inputs.warnings.emplace_back(
-        "no job becomes moldable, malleable or evolving: each has an application already");
+        "no job becomes flexible or gets traffic: each has an application already");
   }
   return std::make_shared<const LoadedScenario>(
       LoadedScenario{std::make_shared<const Scenario>(std::move(inputs.scenario)),
-                     std::move(machine), spec.shaping, std::move(inputs.warnings)});
+                     std::move(machine), spec.shaping, std::move(inputs.warnings), sending_rate});
 }
 
 }  // namespace
@@ -148,7 +186,7 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
   }
   const Workload& whole = generates ? generated : base.workload;
   ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(whole, episode.window));
-  if (!generates && !AddsFlexibility(loaded.shaping)) return EpisodeJobs{loaded.scenario, jobs};
+  if (!generates && !AddsApplications(loaded.shaping)) return EpisodeJobs{loaded.scenario, jobs};
 
   const auto scenario = std::make_shared<Scenario>(Scenario{{whole.file,
                                                              {jobs.begin(), jobs.end()},
@@ -162,15 +200,16 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
                                                             base.limits,
                                                             base.failures,
                                                             base.outages});
-  if (AddsFlexibility(loaded.shaping))
-    AddFlexibility(loaded.shaping, episode.seed, scenario->workload);
+  if (AddsApplications(loaded.shaping))
+    AddApplications(loaded.shaping, episode.seed, loaded.sending_rate, scenario->workload);
+  if (loaded.machine && loaded.machine->info().reconfigurable) StateTraffic(scenario->workload);
   return EpisodeJobs{scenario, scenario->workload.jobs};
 }
 
 absl::StatusOr<Workload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source,
                                          std::vector<std::string>& warnings) {
-  const bool needs_machine =
-      spec.shaping.exact_estimates || spec.shaping.generator != Generator::kNone;
+  const bool needs_machine = spec.shaping.exact_estimates || spec.shaping.communication > 0 ||
+                             spec.shaping.generator != Generator::kNone;
   ASSIGN_OR_RETURN(
       const auto loaded,
       Load(spec, source, needs_machine ? MachineNeed::kRequired : MachineNeed::kIfGiven));

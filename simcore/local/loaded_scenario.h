@@ -17,6 +17,7 @@ struct LoadedScenario {
   std::shared_ptr<const Machine> machine;
   WorkloadOptions shaping;
   std::vector<std::string> warnings;
+  double sending_rate = 0;  // of a node, if the shaping adds traffic
 };
 
 // The jobs of one episode, and the scenario that holds them.

@@ -98,6 +98,9 @@ absl::StatusOr<std::shared_ptr<const Machine>> SplitIntoCores(
   parts.host_ends.assign(ends.begin(), ends.begin() + whole.num_nodes);
   for (const NodeSet& nodes : whole.switches)
     parts.switches.push_back(CoresOf(nodes, parts.host_ends));
+  for (const NodeSet& nodes : whole.network_groups)
+    parts.network_groups.push_back(CoresOf(nodes, parts.host_ends));
+  parts.topology = whole.topology;
   parts.network = std::make_shared<CoreNetwork>(hosts, std::move(ends));
   return std::make_shared<const Machine>(std::move(parts));
 }

@@ -14,7 +14,6 @@ constexpr double kGpuFlopsPerSecond = 100e12;
 constexpr double kGpuLinkBytesPerSecond = 100e9;
 constexpr double kLinkLatency = 1e-6;
 constexpr double kFileSystemBytesPerSecond = 100e9;
-constexpr double kFileSystemLatency = 100e-6;
 
 class Crossbar final : public Network {
  public:
@@ -57,29 +56,37 @@ std::shared_ptr<const Machine> MakeFlatMachine(uint32_t nodes, const MachineOpti
   return std::make_shared<const Machine>(std::move(parts));
 }
 
+std::string ClusterXml(const std::string& id, const std::string& router, NodeRange nodes,
+                       const HostKind& kind, double latency) {
+  return fmt::format(
+      R"(<cluster id="{}" prefix="node" suffix="" radical="{}-{}" speed="{}f" bw="{}Bps" lat="{}s"
+         router_id="{}" core="{}">
+  <prop id="num_gpus" value="{}"/><prop id="flops_per_gpu" value="{}f"/>
+  <prop id="gpu_to_gpu_bw" value="{}Bps"/>
+</cluster>)",
+      id, nodes.begin, nodes.end - 1, kind.flops_per_second,
+      kind.own_links.front().bytes_per_second, latency, router, kind.cores, kind.gpus,
+      kind.gpu_flops_per_second, kind.gpu_link_bytes_per_second);
+}
+
 std::string FlatMachineXml(uint32_t nodes, const MachineOptions& options) {
   return fmt::format(
       R"(<platform version="4.1"><zone id="machine" routing="Full">
-<cluster id="nodes" prefix="node" suffix="" radical="0-{0}" speed="{1}f" bw="{2}Bps" lat="{3}s"
-         router_id="switch" core="{8}">
-  <prop id="num_gpus" value="{9}"/><prop id="flops_per_gpu" value="{10}f"/>
-  <prop id="gpu_to_gpu_bw" value="{11}Bps"/>
-</cluster>
-<zone id="storage" routing="Full">
-  <host id="pfs" speed="1f"><prop id="pfs_host" value="true"/></host>
-</zone>
-<link id="{6}" bandwidth="{4}Bps" latency="{5}s"/>
-<link id="{7}" bandwidth="{4}Bps" latency="{5}s"/>
+{0}
+<zone id="storage" routing="Full">{1}</zone>
+<link id="{4}" bandwidth="{2}Bps" latency="{3}s"/>
+<link id="{5}" bandwidth="{2}Bps" latency="{3}s"/>
 <zoneRoute src="storage" dst="nodes" gw_src="pfs" gw_dst="switch" symmetrical="NO">
-  <link_ctn id="{6}"/>
+  <link_ctn id="{4}"/>
 </zoneRoute>
 <zoneRoute src="nodes" dst="storage" gw_src="switch" gw_dst="pfs" symmetrical="NO">
-  <link_ctn id="{7}"/>
+  <link_ctn id="{5}"/>
 </zoneRoute>
 </zone></platform>)",
-      nodes - 1, kFlopsPerSecond, kLinkBytesPerSecond, kLinkLatency, kFileSystemBytesPerSecond,
-      kFileSystemLatency, kFlatMachineReadLink, kFlatMachineWriteLink, std::max(1U, options.cores),
-      options.gpus, kGpuFlopsPerSecond, kGpuLinkBytesPerSecond);
+      ClusterXml("nodes", "switch", {0, nodes}, MakeFlatMachine(nodes, options)->kinds().front(),
+                 kLinkLatency),
+      kFileServerXml, kFileSystemBytesPerSecond, kFileSystemLatency, kFlatMachineReadLink,
+      kFlatMachineWriteLink);
 }
 
 }  // namespace batchloop

@@ -14,12 +14,31 @@ namespace {
 constexpr size_t kMaxCachedRoutes = size_t{1} << 19;
 constexpr uint64_t kSelfRoute = uint64_t{1} << 63;
 
+void DescribeTopology(const Topology& topology, MachineInfo& info) {
+  info.ports_per_group = topology.is_dragonfly() ? topology.ports_per_group : 0;
+  info.reconfigurable = topology.kind == Topology::Kind::kReconfigurableDragonfly;
+  info.rewiring_seconds = info.reconfigurable ? topology.rewiring_delay : 0;
+  if (!topology.offload) return;
+  // Above the edge, parallel switches pool their slots.
+  const auto add = [&](const NodeSet& nodes, uint32_t switches) {
+    info.tree_switches.push_back(
+        {nodes, switches * topology.offload->trees, switches * topology.offload->streaming_trees});
+  };
+  for (const NodeSet& nodes : info.switches) add(nodes, 1);
+  if (info.network_groups.size() > 1) {
+    for (const NodeSet& nodes : info.network_groups) add(nodes, topology.core_switches);
+  }
+  if (info.switches.size() > 1) add(NodeSet(NodeRange{0, info.num_nodes}), topology.core_switches);
+}
+
 }  // namespace
 
 Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
   info_.num_nodes = parts_.num_nodes;
   info_.file_system_capacity = parts_.file_system_capacity;
   info_.switches = parts_.switches;
+  info_.network_groups = parts_.network_groups;
+  if (parts_.topology) DescribeTopology(*parts_.topology, info_);
   std::map<std::tuple<double, uint32_t, uint32_t, bool, uint32_t>, std::vector<size_t>> alike;
   ForEachRun({0, parts_.num_nodes}, [&](NodeRange range, const HostRun& run) {
     const HostKind& kind = KindOf(run);

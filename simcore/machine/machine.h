@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "simcore/machine/network.h"
 #include "simcore/model/machine_info.h"
+#include "simcore/model/topology.h"
 
 namespace batchloop {
 
@@ -60,6 +61,8 @@ struct MachineParts {
   std::shared_ptr<Network> network;
   std::map<std::string, HostId> storage;  // the file servers, by name
   std::vector<NodeSet> switches;
+  std::vector<NodeSet> network_groups;
+  std::optional<Topology> topology;  // of a generated machine; it counts hosts
   // Only where the nodes are cores: for each host, the id after its last. `node_names` are the
   // hosts'.
   std::vector<uint32_t> host_ends;
@@ -83,6 +86,7 @@ class Machine {
 
   const MachineParts& parts() const { return parts_; }
 
+  const std::optional<Topology>& topology() const { return parts_.topology; }
   bool has_power() const { return has_power_; }
   // Whether a power state can change a node's speed.
   bool scales_speed() const { return scales_speed_; }

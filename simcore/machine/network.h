@@ -6,6 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "simcore/model/ids.h"
+#include "simcore/model/node_set.h"
 
 namespace batchloop {
 
@@ -24,6 +25,7 @@ struct Link {
   double bytes_per_second = 0;
   bool fatpipe = false;  // gives every flow its whole bandwidth
   LinkRole role = LinkRole::kNetwork;
+  NodeRange below;  // if not empty, all its traffic is from or to these hosts
 };
 
 // A link that carries all the traffic of one host in one or both directions, and no other traffic.
@@ -41,6 +43,8 @@ struct Route {
   absl::InlinedVector<const Link*, 4> links;  // without the own links of its two ends
   // From a host to itself only: whether it goes out and back, not over a loopback.
   bool crosses_own_links = true;
+  // The two groups of a generated dragonfly that it joins. Its global links depend on the job.
+  std::optional<std::pair<uint32_t, uint32_t>> groups;
 };
 
 class Network {

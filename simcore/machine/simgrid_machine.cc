@@ -53,7 +53,8 @@ class Survey {
     network_ = std::make_shared<SimGridNetwork>(spec_.file, std::move(placed), std::move(roles));
     parts_.network = network_;
     for (uint32_t id = 0; id < hosts_.size(); ++id) AddToRuns(id);
-    FindSwitches();
+    parts_.switches = FindBlocks(&ClusterSpec::switch_width);
+    parts_.network_groups = FindBlocks(&ClusterSpec::group_width);
     return std::move(parts_);
   }
 
@@ -105,20 +106,21 @@ class Survey {
     }
   }
 
-  void FindSwitches() {
+  std::vector<NodeSet> FindBlocks(uint32_t ClusterSpec::*hosts_in_one) const {
     absl::flat_hash_map<std::string, uint32_t> widths;
-    for (const ClusterSpec& cluster : spec_.clusters)
-      widths[cluster.zone] = cluster.hosts_per_switch;
-    absl::flat_hash_map<std::pair<const s4u::NetZone*, uint32_t>, size_t> switches;
+    for (const ClusterSpec& cluster : spec_.clusters) widths[cluster.zone] = cluster.*hosts_in_one;
+    absl::flat_hash_map<std::pair<const s4u::NetZone*, uint32_t>, size_t> places;
+    std::vector<NodeSet> blocks;
     for (uint32_t id = 0; id < parts_.num_nodes; ++id) {
       const s4u::NetZone* zone = hosts_[id]->get_englobing_zone();
       const auto width = widths.find(zone->get_name());
       if (width == widths.end() || width->second < 2) continue;
       const auto [entry, added] =
-          switches.try_emplace({zone, PositionOf(id) / width->second}, switches.size());
-      if (added) parts_.switches.emplace_back();
-      parts_.switches[entry->second].Add(NodeSet(NodeRange{id, id + 1}));
+          places.try_emplace({zone, PositionOf(id) / width->second}, places.size());
+      if (added) blocks.emplace_back();
+      blocks[entry->second].Add(NodeSet(NodeRange{id, id + 1}));
     }
+    return blocks;
   }
 
   static double NameLinks(const char* key, const std::vector<std::string>& names, LinkRole role,

@@ -15,6 +15,7 @@ void AddTraits(const Task& task, ApplicationTraits& traits) {
     traits.singles_out_root |= SinglesOutRoot(traffic->pattern);
     traits.lists_ranks |= traffic->pattern == TrafficPattern::kMatrix;
   }
+  traits.collectives |= std::holds_alternative<CollectiveTask>(task.body);
   if (const auto* delay = std::get_if<DelayTask>(&task.body)) traits.cpus |= delay->busy;
   if (const auto* compute = std::get_if<ComputeTask>(&task.body)) {
     traits.gpus |= compute->on_gpus;

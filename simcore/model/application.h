@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "simcore/model/collective.h"
 #include "simcore/model/formula.h"
 #include "simcore/model/patterns.h"
 
@@ -55,6 +56,12 @@ struct TransferTask {
   Formula write_bytes;
 };
 
+struct CollectiveTask {
+  Operation operation = Operation::kBarrier;
+  Algorithm algorithm = Algorithm::kAuto;
+  Formula bytes{0};  // that each rank puts in
+};
+
 struct Task;
 
 struct SequenceTask {
@@ -66,7 +73,7 @@ struct Task {
   std::string origin;  // file and JSON path, for messages
   Formula iterations{1};
   bool synchronized = false;
-  std::variant<DelayTask, ComputeTask, IoTask, TransferTask, SequenceTask> body;
+  std::variant<DelayTask, ComputeTask, IoTask, TransferTask, CollectiveTask, SequenceTask> body;
 };
 
 struct Phase {
@@ -88,6 +95,7 @@ struct ApplicationTraits {
   bool writes_files = false;
   bool async_files = false;
   bool async_burst_buffers = false;
+  bool collectives = false;
   // Which ranks some task treats differently.
   bool singles_out_root = false;
   bool splits_even_and_odd = false;

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "simcore/model/events.h"
+#include "simcore/model/topology.h"
 
 namespace batchloop {
 
@@ -16,6 +17,7 @@ struct StartJob {
   NodeList nodes;
   std::optional<uint32_t> gpus_per_node;  // by default the job's minimum
   Named<std::string> storage;             // hosts, by the labels of its tasks
+  LinkLayout links;
 
   bool operator==(const StartJob&) const = default;
 };
@@ -24,6 +26,7 @@ struct ResizeJob {
   JobIndex job{};
   NodeList nodes;                         // the whole new allocation
   std::optional<uint32_t> gpus_per_node;  // by default as before
+  LinkLayout links;
 
   bool operator==(const ResizeJob&) const = default;
 };
@@ -32,6 +35,7 @@ struct AnswerRequest {
   JobIndex job{};
   NodeList nodes;  // the whole new allocation; empty denies the request
   std::optional<uint32_t> gpus_per_node;
+  LinkLayout links;
 
   bool operator==(const AnswerRequest&) const = default;
 };

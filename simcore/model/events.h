@@ -26,7 +26,7 @@ struct JobResized {
   bool operator==(const JobResized&) const = default;
 };
 
-// A start that had to wait for another job's shrink. Any other start happens when it is decided.
+// A start that had to wait, as for a shrink or a rewiring. Any other happens when it is decided.
 struct JobStarted {
   JobIndex job{};
 

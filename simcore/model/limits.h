@@ -9,12 +9,15 @@ namespace batchloop::limits {
 inline constexpr uint32_t kNodes = 10'000'000;
 inline constexpr uint32_t kPlatformHosts = 1'000'000;
 inline constexpr uint32_t kPlatformLinks = 10'000'000;
+inline constexpr uint32_t kGroups = 1024;  // of a generated dragonfly
+inline constexpr uint32_t kPortsPerGroup = 16'384;
 inline constexpr uint32_t kGpusPerNode = 1024;
 
 inline constexpr size_t kFormulaLength = 4096;
 inline constexpr size_t kArguments = 1024;  // of one job
 inline constexpr double kIterations = 1e15;
 inline constexpr double kAsyncIterations = 1e6;
+inline constexpr double kCollectiveBytes = 1e24;
 inline constexpr double kSeconds = 1e15;
 inline constexpr double kShortestCallInterval = 1e-3;
 inline constexpr uint64_t kSamples = 20'000'000;

@@ -62,12 +62,26 @@ struct FileSystemRates {
   bool operator==(const FileSystemRates&) const = default;
 };
 
+// A switch that can reduce data, and the slots that it has for aggregation trees.
+struct TreeSwitch {
+  NodeSet nodes;  // below it
+  uint32_t trees = 0;
+  uint32_t streaming_trees = 0;
+
+  bool operator==(const TreeSwitch&) const = default;
+};
+
 // What a scheduler may know of the machine.
 struct MachineInfo {
   uint32_t num_nodes = 0;
   std::vector<NodeGroup> groups;
   FileSystemRates file_system_capacity;
-  std::vector<NodeSet> switches;  // the nodes on each edge switch, where the platform tells
+  std::vector<NodeSet> switches;        // the nodes on each edge switch, where the platform tells
+  std::vector<NodeSet> network_groups;  // of a dragonfly, or the pods of a fat tree
+  uint32_t ports_per_group = 0;         // of a generated dragonfly
+  bool reconfigurable = false;
+  double rewiring_seconds = 0;
+  std::vector<TreeSwitch> tree_switches;  // the edge switches, then the pods', then the top one
   bool operator==(const MachineInfo&) const = default;
 };
 

@@ -175,6 +175,17 @@ bool NodeSet::Overlaps(const NodeSet& other) const {
 
 NodeList NodeSet::Lowest(uint64_t count) const { return FirstOf(ranges(), count); }
 
+std::vector<uint32_t> BlocksTouching(const NodeSet& nodes, uint32_t size) {
+  std::vector<uint32_t> blocks;
+  for (const NodeRange range : nodes.ranges()) {
+    const uint32_t unseen = blocks.empty() ? 0 : blocks.back() + 1;
+    for (uint32_t block = std::max(unseen, range.begin / size); block <= (range.end - 1) / size;
+         ++block)
+      blocks.push_back(block);
+  }
+  return blocks;
+}
+
 std::string ToString(std::span<const NodeRange> ranges) {
   std::string text;
   const auto append = [&text](uint32_t id) {

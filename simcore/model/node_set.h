@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 
@@ -79,6 +80,9 @@ void ForEachNode(const Nodes& nodes, Visitor visit) {
     for (uint32_t node = range.begin; node < range.end; ++node) visit(node);
   }
 }
+
+// The blocks of `size` ids, counted from 0, that have any of `nodes`.
+std::vector<uint32_t> BlocksTouching(const NodeSet& nodes, uint32_t size);
 
 // Batsim's notation, such as "0-3 7".
 std::string ToString(std::span<const NodeRange> ranges);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "simcore/model/ids.h"
 
@@ -20,6 +21,18 @@ enum class TrafficPattern : uint8_t {
   kRingCounterClockwise,
   kMatrix,
 };
+
+inline constexpr std::string_view kTrafficPatternNames[] = {"all_to_all",
+                                                            "gather",
+                                                            "scatter",
+                                                            "master_worker",
+                                                            "ring",
+                                                            "ring_clockwise",
+                                                            "ring_counter_clockwise",
+                                                            "matrix"};
+
+// The attribute by which a job tells a scheduler its pattern, or its matrix as a list of numbers.
+inline constexpr const char* kTrafficAttribute = "traffic";
 
 // The part of `total` that falls to `rank`. Not for kVector.
 double ShareOf(Spread spread, double total, Rank rank, uint32_t ranks);

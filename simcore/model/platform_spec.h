@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "simcore/model/topology.h"
+
 namespace batchloop {
 
 // The structure of one <cluster>, where no other part of the platform reaches into its links.
@@ -16,6 +18,9 @@ struct ClusterSpec {
   uint32_t sender_period = 1;
   // Whether the route to a host is the route to its switch. In a fat tree it is not.
   bool receives_by_switch = true;
+  // What schedulers see: the hosts on an edge switch, and in a group or pod. 0 for no such thing.
+  uint32_t switch_width = 0;
+  uint32_t group_width = 0;
 
   bool operator==(const ClusterSpec&) const = default;
 };
@@ -35,6 +40,7 @@ struct PlatformSpec {
   bool text_order = false;            // nodes are numbered in plain, not natural, order of names
   std::vector<std::string> pfs_read_links;
   std::vector<std::string> pfs_write_links;
+  std::optional<Topology> topology;  // if set, the machine is generated, and `xml` its description
 
   bool operator==(const PlatformSpec&) const = default;
 };

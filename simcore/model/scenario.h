@@ -62,6 +62,9 @@ struct WorkloadOptions {
   double malleable = 0;
   double evolving = 0;
   bool exact_estimates = false;
+  // The share of their time that such jobs spend on traffic, and its pattern.
+  double communication = 0;
+  bool ring_traffic = false;
   bool operator==(const WorkloadOptions&) const = default;
 };
 
@@ -117,6 +120,7 @@ struct Workload {
 
 inline constexpr const char* kJobsFile = "jobs.csv";
 inline constexpr const char* kAllocationsFile = "allocations.csv";
+inline constexpr const char* kLinksFile = "links.csv";
 inline constexpr const char* kSummaryFile = "summary.json";
 
 // Whether a result of this name stays inside its folder, and is not hidden there.

@@ -47,6 +47,10 @@ struct Counts {
   uint32_t allocated_nodes = 0;
   uint32_t reserved_nodes = 0;
   uint32_t offline_nodes = 0;  // none of those: down, drained or not computing
+  // The first two count when a job's attempt ends.
+  uint64_t offloaded_operations = 0;
+  uint64_t offload_fallbacks = 0;
+  uint64_t rewirings = 0;
 
   uint64_t ended() const { return completed + killed + rejected + failed; }
   uint64_t& OfOutcome(JobOutcome outcome) {
@@ -57,12 +61,21 @@ struct Counts {
   bool operator==(const Counts&) const = default;
 };
 
+struct FreeTrees {
+  uint32_t tree_switch = 0;  // its index in MachineInfo
+  uint32_t trees = 0;
+  uint32_t streaming_trees = 0;
+
+  bool operator==(const FreeTrees&) const = default;
+};
+
 struct StepReply {
   double time = 0;
   RunStatus status = RunStatus::kRunning;
   std::vector<Event> events;  // all since the last reply
   Counts counts;
   std::vector<uint32_t> lapsed_decisions;  // by their place in the step
+  std::vector<FreeTrees> free_trees;       // of the switches where that may have changed
   // If subscribed to:
   std::optional<FileSystemRates> file_system_load;
   std::optional<double> next_event_time;  // kNever if nothing can happen
@@ -86,6 +99,7 @@ struct LiveJob {
   Named<double> runtime_arguments;
   bool held = false;
   double progress = 0;
+  LinkLayout links;  // as last decided
   bool operator==(const LiveJob&) const = default;
 };
 
@@ -100,6 +114,7 @@ struct SimulationState {
   NodeSet drained_nodes;
   std::vector<PowerChanged> power_states;
   std::optional<double> energy_joules;  // up to now
+  std::vector<FreeTrees> free_trees;
   bool operator==(const SimulationState&) const = default;
 };
 

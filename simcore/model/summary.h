@@ -33,8 +33,28 @@ struct Summary {
   std::optional<double> peak_watts;
   // If the log has them.
   std::optional<double> mean_recorded_waiting_time;
+  uint64_t offloaded_operations = 0;
+  uint64_t offload_fallbacks = 0;
+  uint64_t rewirings = 0;
+  // If any job has communicated.
+  std::optional<double> mean_communication_time;
+  std::optional<double> mean_communication_slowdown;
+  // On a generated dragonfly, and on a reconfigurable one.
+  std::optional<double> global_link_utilization;
+  std::optional<double> mean_stranded_nodes;
 
   bool operator==(const Summary&) const = default;
 };
+
+// By their names in summary.json and in the protocol.
+inline constexpr std::pair<const char*, std::optional<double> Summary::*> kOptionalFigures[] = {
+    {"mean_recorded_waiting_time", &Summary::mean_recorded_waiting_time},
+    {"energy_joules", &Summary::energy_joules},
+    {"idle_energy_joules", &Summary::idle_energy_joules},
+    {"peak_watts", &Summary::peak_watts},
+    {"mean_communication_time", &Summary::mean_communication_time},
+    {"mean_communication_slowdown", &Summary::mean_communication_slowdown},
+    {"global_link_utilization", &Summary::global_link_utilization},
+    {"mean_stranded_nodes", &Summary::mean_stranded_nodes}};
 
 }  // namespace batchloop

@@ -76,13 +76,41 @@ NodeList ClusterView::Take(const NodeSet& candidates, uint32_t count) {
   return nodes;
 }
 
+NodeSet ClusterView::OpenTo(JobIndex index) const {
+  return job(index).nodes.empty()
+             ? Candidates(job(index).request->gpus_per_node.min, now_ + job(index).seconds)
+             : CandidatesToGrow(index);
+}
+
 void ClusterView::Start(JobIndex index, uint32_t num_nodes) {
+  const bool any_node = job(index).request->gpus_per_node.min == 0 && maintenance_.empty();
+  Launch(index, {any_node ? Take(free_, num_nodes) : Take(OpenTo(index), num_nodes)});
+}
+
+void ClusterView::StartOn(JobIndex index, Seat seat) {
+  free_.Remove(NodeSet(seat.nodes));
+  Launch(index, std::move(seat));
+}
+
+void ClusterView::MoveTo(JobIndex index, Seat seat, bool answers) {
+  Job& job = jobs_[Raw(index)];
+  Release(NodeSet(job.nodes).Without(NodeSet(seat.nodes)));
+  free_.Remove(NodeSet(seat.nodes));
+  running_[{job.limit, index}] = seat.nodes.size();
+  actions_.push_back({decisions_->size(), index, std::exchange(job.nodes, seat.nodes)});
+  if (answers) {
+    decisions_->emplace_back(
+        AnswerRequest{index, std::move(seat.nodes), {}, std::move(seat.links)});
+  } else {
+    decisions_->emplace_back(ResizeJob{index, std::move(seat.nodes), {}, std::move(seat.links)});
+  }
+}
+
+void ClusterView::Launch(JobIndex index, Seat seat) {
   Job& job = jobs_[Raw(index)];
   const CountRange gpus = job.request->gpus_per_node;
   job.limit = now_ + job.seconds;
-  job.nodes = gpus.min == 0 && maintenance_.empty()
-                  ? Take(free_, num_nodes)
-                  : Take(Candidates(gpus.min, job.limit), num_nodes);
+  job.nodes = std::move(seat.nodes);
   job.gpus_per_node = gpus.min;
   if (gpus.max > gpus.min) {
     const NodeSet taken(job.nodes);
@@ -90,10 +118,11 @@ void ClusterView::Start(JobIndex index, uint32_t num_nodes) {
       if (nodes.Contains(taken)) job.gpus_per_node = std::min(count, gpus.max);
     }
   }
-  running_[{job.limit, index}] = num_nodes;
+  running_[{job.limit, index}] = job.nodes.size();
   queue_.Remove(index);
   actions_.push_back({decisions_->size(), index});
-  decisions_->emplace_back(StartJob{index, job.nodes, job.gpus_per_node});
+  decisions_->emplace_back(
+      StartJob{index, job.nodes, job.gpus_per_node, {}, std::move(seat.links)});
 }
 
 void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {

@@ -31,6 +31,12 @@ class ClusterView {
     double limit = kNever;    // when those are over
   };
 
+  // Nodes and global links that a policy has chosen by itself.
+  struct Seat {
+    NodeList nodes;
+    LinkLayout links;
+  };
+
   // Adds the first step's decisions.
   ClusterView(const SimulationInfo& info, const ViewOptions& options,
               std::vector<Decision>& decisions);
@@ -56,6 +62,9 @@ class ClusterView {
   uint32_t NodesOf(JobIndex index, uint32_t gpus) const;
   // The free nodes that a waiting job could start on now. It must end before their maintenance.
   uint32_t FreeFor(JobIndex index) const;
+  // The same as a set, also for a running job.
+  NodeSet OpenTo(JobIndex index) const;
+  const NodeSet& free() const { return free_; }
   // Whether it would fit if no other job ran.
   bool HasNodesFor(JobIndex index) const;
   // The nodes that a running job could gain.
@@ -63,6 +72,9 @@ class ClusterView {
 
   // The job gets as many GPUs as it can use and all those nodes have.
   void Start(JobIndex index, uint32_t num_nodes);
+  void StartOn(JobIndex index, Seat seat);
+  // For a stopped job: a resize, or the answer to its request.
+  void MoveTo(JobIndex index, Seat seat, bool answers);
   // The last ranks leave, and new ones follow the old. These two are for a stopped job.
   void Resize(JobIndex index, uint32_t num_nodes);
   void Grant(const ResizeRequested& request);
@@ -92,6 +104,7 @@ class ClusterView {
   NodeSet Leaving() const;
   NodeSet CandidatesToGrow(JobIndex index) const;
   NodeList Take(const NodeSet& candidates, uint32_t count);
+  void Launch(JobIndex index, Seat seat);
   void SetSize(JobIndex index, uint32_t num_nodes);
 
   NodeChoice choice_;

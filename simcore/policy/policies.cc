@@ -40,6 +40,8 @@ std::span<const PolicyEntry> BuiltInPolicies() {
       {"equipartition", "deal out the nodes above the minimums equally", MakeEquipartition},
       {"io-aware", "easy, but nothing starts while the file system is saturated", MakeIoAware,
        "threshold=0.9, poll=10"},
+      {"grap", "nodes and global links on a reconfigurable dragonfly", MakeGrap,
+       "mode=balance (or custom, adaptive), backfill=yes"},
   };
   return kPolicies;
 }

@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text);
 // The parameters that all policies take.
 ViewOptions ReadViewOptions(Parameters& parameters);
 
-PolicyMaker MakeFcfs, MakeFcfsGrow, MakeEasy, MakeConservative, MakeIoAware;
+PolicyMaker MakeFcfs, MakeFcfsGrow, MakeEasy, MakeConservative, MakeIoAware, MakeGrap;
 PolicyMaker MakeSjf, MakeSrtf, MakeWfp3, MakeUnicep, MakeF1, MakePriority, MakeFairShare,
     MakeDominantResource;
 PolicyMaker MakeMalleableMin, MakeMalleablePref, MakeMalleableAverage, MakeEquipartition;

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include "simcore/results/csv_file.h"
+#include "simcore/results/network_results.h"
 
 namespace batchloop {
 
@@ -38,7 +39,17 @@ void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
   file.Text(request.user).Text(request.account).Text(request.partition);
   file.Text(absl::StrJoin(request.dependencies, " "));
   file.NumberIf(request.estimate != kNever, request.estimate);
-  file.NumberIf(record.job->recorded_wait >= 0, record.job->recorded_wait).EndRow();
+  file.NumberIf(record.job->recorded_wait >= 0, record.job->recorded_wait);
+  const auto network =
+      run.history.networks.find(JobIndex{static_cast<uint32_t>(&record - run.history.jobs.data())});
+  if (network == run.history.networks.end() || !HasRun(record))
+    return file.Cell(HasRun(record) ? "0,1,0,0,0" : ",,0,0,0").EndRow();
+  const NetworkUse& use = network->second.last_attempt;
+  file.Number(use.seconds).Number(CommunicationSlowdown(record, use));
+  file.Count(CountOf(use.offloaded))
+      .Count(CountOf(use.fallbacks))
+      .Count(network->second.rewirings)
+      .EndRow();
 }
 
 }  // namespace
@@ -50,7 +61,8 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
           "success,final_state,starting_time,execution_time,finish_time,waiting_time,"
           "turnaround_time,stretch,allocated_resources,consumed_energy,bounded_slowdown,job_type,"
           "max_number_of_resources,reconfigurations,requeues,user,account,partition,dependencies,"
-          "estimate,recorded_waiting_time")
+          "estimate,recorded_waiting_time,communication_time,communication_slowdown,"
+          "offloaded_operations,offload_fallbacks,rewirings")
       .EndRow();
   for (const JobRecord& record : run.history.jobs) {
     if (record.state == JobState::kEnded) WriteJob(run, record, file);

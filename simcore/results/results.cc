@@ -3,6 +3,7 @@
 #include "simcore/model/status.h"
 #include "simcore/results/elastisim_outputs.h"
 #include "simcore/results/job_tables.h"
+#include "simcore/results/network_results.h"
 #include "simcore/results/summary_file.h"
 
 namespace batchloop {
@@ -10,6 +11,7 @@ namespace batchloop {
 absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, ResultSink& sink) {
   RETURN_IF_ERROR(WriteJobs(run, sink));
   RETURN_IF_ERROR(WriteAllocations(run, sink));
+  RETURN_IF_ERROR(WriteLayouts(run, sink));
   RETURN_IF_ERROR(WriteElastiSimOutputs(run, sink));
   Summary summary = Summarize(run);
   RETURN_IF_ERROR(WriteSummary(run, summary, sink));

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "simcore/model/status.h"
+#include "simcore/results/network_results.h"
 
 namespace batchloop {
 
@@ -66,6 +67,7 @@ Summary Summarize(const RunRecord& run) {
   if (summary.makespan > 0) {
     summary.utilization = node_seconds / (summary.makespan * run.machine.num_nodes());
   }
+  SummarizeNetwork(run, summary);
   return summary;
 }
 
@@ -96,13 +98,12 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, ResultSi
       {"mean_bounded_slowdown", summary.mean_bounded_slowdown},
       {"utilization", summary.utilization},
       {"reconfigurations", summary.reconfigurations},
-      {"requeues", summary.requeues}};
-  for (const auto& [key, value] :
-       {std::pair{"mean_recorded_waiting_time", summary.mean_recorded_waiting_time},
-        {"energy_joules", summary.energy_joules},
-        {"idle_energy_joules", summary.idle_energy_joules},
-        {"peak_watts", summary.peak_watts}}) {
-    if (value) json[key] = *value;
+      {"requeues", summary.requeues},
+      {"offloaded_operations", summary.offloaded_operations},
+      {"offload_fallbacks", summary.offload_fallbacks},
+      {"rewirings", summary.rewirings}};
+  for (const auto& [key, figure] : kOptionalFigures) {
+    if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }
   RETURN_IF_ERROR(sink.BeginFile(kSummaryFile));
   return sink.Append(json.dump(2) + "\n");

@@ -17,13 +17,36 @@ constexpr double kLowEfficiency = 0.5;
 constexpr double kIterationSeconds = 60;
 constexpr double kMostIterations = 1000;
 
+// A rigid job has no scheduling points, but its traffic should not come all at once.
+constexpr double kMostRigidIterations = 10;
+
 // An evolving job spends its second and its last quarter at another size.
-std::shared_ptr<const Application> AmdahlApplication(bool busy) {
-  return ReadOwnApplication(fmt::format(R"j({{"phases": [{{"iterations": "steps",
-    "evolving_request": "if(floor(4 * phase_iteration / steps) % 2 == 0, logged_size, other_size)",
-    "tasks": [{{"type": "{}", "pattern": "uniform", "delay":
-      "seconds / steps * ((serial + (1 - serial) / num_nodes) / (serial + (1 - serial) / logged_size))"}}]}}]}})j",
-                                        busy ? "busy_wait" : "idle"));
+std::shared_ptr<const Application> LogApplication(bool busy, bool flexible, const char* traffic) {
+  constexpr const char* kRequest =
+      R"j("evolving_request": "if(floor(4 * phase_iteration / steps) % 2 == 0, logged_size, other_size)",)j";
+  constexpr const char* kAmdahl =
+      " * ((serial + (1 - serial) / num_nodes) / (serial + (1 - serial) / logged_size))";
+  constexpr const char* kExchange =
+      R"(, {{"type": "cpu", "bytes": "traffic_bytes / steps", "communication_pattern": "{}"}})";
+  return ReadOwnApplication(fmt::format(R"({{"phases": [{{"iterations": "steps", {}
+    "tasks": [{{"type": "{}", "pattern": "uniform", "delay": "seconds / steps{}"}}{}]}}]}})",
+                                        flexible ? kRequest : "", busy ? "busy_wait" : "idle",
+                                        flexible ? kAmdahl : "",
+                                        traffic != nullptr ? fmt::format(kExchange, traffic) : ""));
+}
+
+// On a crowded network it runs longer than its user could know, so its walltime ends nothing.
+void MakeCommunicate(double share, double bytes_per_second, Job& job) {
+  JobRequest& request = job.request;
+  const bool flexible = job.application != nullptr;
+  const uint32_t size = flexible ? request.preferred_nodes : request.nodes.min;
+  Override(request.arguments, {{"seconds", (1 - share) * job.run_time},
+                               {"traffic_bytes", share * job.run_time * bytes_per_second * size}});
+  if (!flexible)
+    Override(request.arguments, {{"steps", std::clamp(std::ceil(job.run_time / kIterationSeconds),
+                                                      1.0, kMostRigidIterations)}});
+  request.estimate = request.ExpectedSeconds();
+  request.walltime = kNever;
 }
 
 void MakeFlexible(JobType type, Random& random, Job& job) {
@@ -60,6 +83,9 @@ absl::Status CheckOptions(const WorkloadOptions& options) {
     return BadInput("expected 0 <= from < to, found {} and {}", options.from, options.to);
   if (!(options.load_factor >= 1e-6 && options.load_factor <= 1e6))
     return BadInput("expected a load factor from 1e-6 to 1e6, found {}", options.load_factor);
+  if (!(options.communication >= 0 && options.communication <= 1))
+    return BadInput("expected a share of communication from 0 to 1, found {}",
+                    options.communication);
   const double shares = options.moldable + options.malleable + options.evolving;
   if (!(std::min({options.moldable, options.malleable, options.evolving}) >= 0 &&
         shares <= 1 + 1e-9)) {
@@ -108,13 +134,14 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   return PastLimit("at that load, the last submission is", "{} s", limits::kSeconds);
 }
 
-void AddFlexibility(const WorkloadOptions& options, uint64_t seed, Workload& workload) {
+void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second,
+                     Workload& workload) {
   std::vector<Job*> candidates;
   for (Job& job : workload.jobs) {
     if (!job.application) candidates.push_back(&job);
   }
-  const std::shared_ptr<const Application> applications[] = {AmdahlApplication(false),
-                                                             AmdahlApplication(true)};
+  const std::shared_ptr<const Application> applications[] = {LogApplication(false, true, nullptr),
+                                                             LogApplication(true, true, nullptr)};
   Random random(seed, Random::Stream::kFlexibility);
   size_t done = 0;
   double share_so_far = 0;
@@ -131,6 +158,18 @@ void AddFlexibility(const WorkloadOptions& options, uint64_t seed, Workload& wor
       job.application = applications[job.busy ? 1 : 0];
       MakeFlexible(type, random, job);
     }
+  }
+  if (options.communication == 0) return;
+  std::shared_ptr<const Application> with_traffic[2][2];
+  for (Job* job : candidates) {
+    const bool flexible = job->application != nullptr;
+    if ((flexible ? job->request.preferred_nodes : job->request.nodes.min) < 2) continue;
+    MakeCommunicate(options.communication, bytes_per_second, *job);
+    auto& application = with_traffic[job->busy ? 1 : 0][flexible ? 1 : 0];
+    if (!application)
+      application =
+          LogApplication(job->busy, flexible, options.ring_traffic ? "ring" : "all_to_all");
+    job->application = application;
   }
 }
 

@@ -16,11 +16,13 @@ void FitToSite(const Site& site, Workload& workload);
 // `options.load_factor`.
 absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload);
 
-inline bool AddsFlexibility(const WorkloadOptions& options) {
-  return options.moldable + options.malleable + options.evolving > 0;
+inline bool AddsApplications(const WorkloadOptions& options) {
+  return options.moldable + options.malleable + options.evolving + options.communication > 0;
 }
 
-// Gives the options' shares of the jobs without an application a range of sizes, by Amdahl's law.
-void AddFlexibility(const WorkloadOptions& options, uint64_t seed, Workload& workload);
+// Gives the options' shares of the jobs without an application a range of sizes, by Amdahl's law,
+// and turns a share of their time into traffic of `bytes_per_second` from each node.
+void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second,
+                     Workload& workload);
 
 }  // namespace batchloop

@@ -54,6 +54,18 @@ std::string Idle(double seconds) {
   return fmt::format(R"({{"type": "idle", "delay": {}, "pattern": "uniform"}})", seconds);
 }
 
+std::string CollectiveOf(const std::string& operation, const std::string& algorithm, double bytes,
+                         double iterations) {
+  return fmt::format(
+      R"({{"type": "collective", "operation": "{}", "algorithm": "{}", "bytes": {}, "iterations": {}}})",
+      operation, algorithm, bytes, iterations);
+}
+
+std::string TrafficOf(const std::string& pattern, double bytes) {
+  return fmt::format(R"({{"type": "cpu", "bytes": {}, "communication_pattern": "{}"}})", bytes,
+                     pattern);
+}
+
 std::string PhaseOf(const std::string& tasks, double iterations, const std::string& more) {
   return Object(fmt::format(R"("iterations": {}, "tasks": [{}])", iterations, tasks), more);
 }
@@ -115,6 +127,11 @@ absl::StatusOr<std::unique_ptr<Simulation>> TestScenario::Open() const {
 
 TestScenario OnFlatMachine(uint32_t nodes, const std::string& workload) {
   return {{.nodes = nodes, .workload = "workload"}, {{"workload", workload}}};
+}
+
+TestScenario OnGenerated(const std::string& members, const std::string& workload) {
+  return {{.platform = "machine", .workload = "workload"},
+          {{"machine", "{" + members + "}"}, {"workload", workload}}};
 }
 
 TestScenario OnTestPlatform(const std::string& workload, EngineKind engine) {

@@ -12,6 +12,9 @@ namespace batchloop {
 
 // Pieces of an ElastiSim job list, as JSON. `more` holds further members.
 std::string Idle(double seconds);
+std::string CollectiveOf(const std::string& operation, const std::string& algorithm, double bytes,
+                         double iterations = 1);
+std::string TrafficOf(const std::string& pattern, double bytes);
 std::string PhaseOf(const std::string& tasks, double iterations = 1, const std::string& more = "");
 std::string App(const std::string& phases, const std::string& more = "");
 std::string Rigid(double submit_time, uint32_t nodes, const std::string& application,
@@ -44,6 +47,8 @@ struct TestScenario {
 };
 
 TestScenario OnFlatMachine(uint32_t nodes, const std::string& workload);
+// `members` are those of the machine's description.
+TestScenario OnGenerated(const std::string& members, const std::string& workload);
 // SimGrid allows a process one platform, so tests in this process share tests/data/platform.xml.
 TestScenario OnTestPlatform(const std::string& workload, EngineKind engine = EngineKind::kFast);
 

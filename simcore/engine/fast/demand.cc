@@ -1,6 +1,7 @@
 #include "simcore/engine/fast/demand.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "simcore/model/status.h"
@@ -13,11 +14,32 @@ namespace {
 enum NodePart : uint32_t { kCpu, kDiskRead, kDiskWrite, kDiskBoth, kFirstOwnLink };
 
 ResourceKey KeyOf(const Link& link) { return link.id; }
+ResourceKey KeyOf(const GlobalLoad& load) {
+  return uint64_t{1} << 63 | uint64_t{load.from} << 32 | load.to;
+}
 ResourceKey KeyOf(HostId host, uint32_t part) { return uint64_t{part + 1} << 32 | Raw(host); }
 
 }  // namespace
 
 ResourceKey CpuKeyOf(HostId host) { return KeyOf(host, kCpu); }
+
+double Demand::TransferSecondsAlone() const {
+  double seconds = least_seconds_;
+  for (const SharedUse& use : uses_) seconds = std::max(seconds, use.amount / use.capacity);
+  return seconds;
+}
+
+bool Demand::Resembles(const Demand& other) const {
+  const auto near = [](double a, double b) { return std::abs(a - b) <= 1e-12 * a; };
+  if (!near(latency_, other.latency_) || !near(least_seconds_, other.least_seconds_) ||
+      !near(figures_.global_bytes, other.figures_.global_bytes) ||
+      uses_.size() != other.uses_.size())
+    return false;
+  absl::flat_hash_map<ResourceKey, double> amounts;
+  for (const SharedUse& use : uses_) amounts[use.key] = use.amount;
+  return std::all_of(other.uses_.begin(), other.uses_.end(),
+                     [&](const SharedUse& use) { return near(use.amount, amounts[use.key]); });
+}
 
 void Demand::AddLoad(double elapsed, Load& load) const {
   if (elapsed >= latency_ && least_seconds_ > 0) AddLoadAtRate(1 / least_seconds_, 1, load);
@@ -57,6 +79,8 @@ void DemandBuilder::AddRoute(const Route& route, double pairs, double bytes) {
   demand_->latency_ = std::max(demand_->latency_, route.latency);
   const double window_seconds = 2 * route.latency * bytes / machine_.tcp_window_bytes();
   demand_->least_seconds_ = std::max(demand_->least_seconds_, window_seconds);
+  if (bytes <= 0) return;
+  if (route.groups) between_groups_[*route.groups] += pairs * bytes;
   for (const Link* link : route.links) {
     const auto [entry, added] = link_index_.try_emplace(link, link_bytes_.size());
     if (added) link_bytes_.emplace_back(link, 0);
@@ -66,7 +90,22 @@ void DemandBuilder::AddRoute(const Route& route, double pairs, double bytes) {
 }
 
 void DemandBuilder::AddPairs(HostId from, HostId to, double pairs, double bytes) {
-  if (pairs <= 0 || bytes <= 0) return;
+  if (pairs > 0 && bytes > 0) AddMessages(from, to, pairs, bytes);
+}
+
+void DemandBuilder::AddOwnMessages(const HostKind& kind, bool OwnLink::*direction, bool two_way,
+                                   double hosts, double bytes) {
+  for (const OwnLink& link : kind.own_links) {
+    if (!(link.*direction)) continue;
+    const double both = two_way && link.sends && link.receives ? 2 : 1;
+    demand_->least_seconds_ =
+        std::max(demand_->least_seconds_, both * bytes / link.bytes_per_second);
+    AddLinkLoad(link.role, link.bytes_per_second, hosts * bytes, demand_->network_seconds_,
+                demand_->file_system_bytes_);
+  }
+}
+
+void DemandBuilder::AddMessages(HostId from, HostId to, double pairs, double bytes) {
   if (const Route* route = RouteOrNull(from, to)) AddRoute(*route, pairs, bytes);
 }
 
@@ -84,6 +123,7 @@ void DemandBuilder::AddOwnUse(uint32_t cohort, uint32_t part, bool contended, do
   if (contended) {
     const HostId host = demand_->placement_->cohorts[cohort].host;
     demand_->uses_.push_back({KeyOf(host, part), capacity, users, amount});
+    own_seconds_ = std::max(own_seconds_, amount * users / capacity);
   } else {
     demand_->least_seconds_ = std::max(demand_->least_seconds_, amount * users / capacity);
   }
@@ -132,19 +172,47 @@ void DemandBuilder::AddDisk(uint32_t cohort, Direction direction, double bytes, 
             std::max(disk.read_bytes_per_second, disk.write_bytes_per_second), bytes, users);
 }
 
+void DemandBuilder::AddLink(ResourceKey key, const Link& link, double bytes, bool own) {
+  Demand& demand = *demand_;
+  if (own || link.fatpipe) {
+    demand.least_seconds_ = std::max(demand.least_seconds_, bytes / link.bytes_per_second);
+  } else {
+    demand.uses_.push_back({key, link.bytes_per_second, activities_, bytes});
+  }
+  if (link.fatpipe) {
+    demand.fat_pipes_.emplace_back(&link, bytes);
+  } else {
+    AddLinkLoad(link.role, link.bytes_per_second, bytes * activities_, demand.network_seconds_,
+                demand.file_system_bytes_);
+  }
+}
+
+void DemandBuilder::AddGlobalLinks() {
+  const Topology& topology = machine_.topology().value();
+  const LinkLayout& layout = demand_->placement_->layout;
+  const uint32_t hops =
+      RouteBetweenGroups(topology, layout, between_groups_, [&](const GlobalLoad& load) {
+        AddLink(KeyOf(load), {.bytes_per_second = load.bytes_per_second}, load.bytes,
+                !layout.empty());
+        demand_->figures_.global_bytes += load.bytes;
+      });
+  demand_->latency_ += (hops - 1) * topology.link_latency;
+}
+
 absl::StatusOr<WorkHandle> DemandBuilder::Finish() && {
   RETURN_IF_ERROR(status_);
   Demand& demand = *demand_;
+  const double ideal_transfer = std::max(demand.least_seconds_, own_seconds_);
+  const bool may_own =
+      team_ != nullptr && machine_.topology() && !demand.placement_->contention.links;
+  const NodeSet team = may_own ? NodeSet(team_->nodes) : NodeSet();
   for (const auto& [link, bytes] : link_bytes_) {
-    if (link->fatpipe) {
-      demand.least_seconds_ = std::max(demand.least_seconds_, bytes / link->bytes_per_second);
-      demand.fat_pipes_.emplace_back(link, bytes);
-    } else {
-      demand.uses_.push_back({KeyOf(*link), link->bytes_per_second, activities_, bytes});
-      AddLinkLoad(link->role, link->bytes_per_second, bytes * activities_, demand.network_seconds_,
-                  demand.file_system_bytes_);
-    }
+    const bool own = may_own && link->below.size() > 0 &&
+                     team.Contains(machine_.NodesOfHosts(NodeSet(link->below)));
+    AddLink(KeyOf(*link), *link, bytes, own);
   }
+  if (!between_groups_.empty()) AddGlobalLinks();
+  demand.figures_.ideal_seconds = demand.latency_ + ideal_transfer;
   if (demand.uses_.empty()) demand.fixed_seconds_ = demand.latency_ + demand.least_seconds_;
   return WorkHandle(std::move(demand_));
 }

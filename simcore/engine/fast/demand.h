@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "simcore/engine/engine.h"
+#include "simcore/machine/global_links.h"
 
 namespace batchloop {
 
@@ -26,6 +27,11 @@ class Demand final : public PreparedWork {
   // The length of the transfer where no shared resource holds it back.
   double least_seconds() const { return least_seconds_; }
   const std::vector<SharedUse>& uses() const { return uses_; }
+
+  // Without its latency, for one activity on an idle machine.
+  double TransferSecondsAlone() const;
+  // Whether the two differ by no more than rounding.
+  bool Resembles(const Demand& other) const;
 
   void AddLoad(double elapsed, Load& load) const override;
   void AddLoadAtRate(double rate, double copies, Load& load) const;
@@ -54,8 +60,17 @@ class DemandBuilder {
   DemandBuilder(const Machine& machine, std::shared_ptr<const Placement> placement,
                 uint32_t activities);
 
+  // The activity is the only one of `team`, so a link that serves just those nodes is its own.
+  void SetTeam(const Team& team) { team_ = &team; }
+
   // `pairs` pairs of hosts, all routed like this one, each send `bytes`. Own links are left out.
   void AddPairs(HostId from, HostId to, double pairs, double bytes);
+  // The same, but messages without bytes count too, for their latency.
+  void AddMessages(HostId from, HostId to, double pairs, double bytes);
+  // Each of `hosts` sends or receives a message, over own links that are not contended. If
+  // `two_way`, it does both.
+  void AddOwnMessages(const HostKind& kind, bool OwnLink::*direction, bool two_way, double hosts,
+                      double bytes);
   // For a host that sends to itself. Call it before AddOwnTraffic for its cohort.
   void AddSelfTraffic(uint32_t cohort, double bytes);
 
@@ -71,6 +86,8 @@ class DemandBuilder {
                  double users);
   const Route* RouteOrNull(HostId from, HostId to);
   void AddRoute(const Route& route, double pairs, double bytes);
+  void AddLink(ResourceKey key, const Link& link, double bytes, bool own);
+  void AddGlobalLinks();
 
   const Machine& machine_;
   double activities_;
@@ -80,6 +97,9 @@ class DemandBuilder {
   std::vector<std::pair<const Link*, double>> link_bytes_;
   absl::flat_hash_map<const Link*, uint32_t> link_index_;
   double self_bytes_ = 0;
+  GroupTraffic between_groups_;
+  const Team* team_ = nullptr;
+  double own_seconds_ = 0;  // of the contended parts of nodes
 };
 
 }  // namespace batchloop

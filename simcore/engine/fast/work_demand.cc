@@ -18,9 +18,10 @@ struct Stretch {
   HostId last() const { return at(size - 1); }
 };
 
-std::vector<Stretch> StretchesOf(const Machine& machine, const Team& team) {
+template <typename Nodes>
+std::vector<Stretch> StretchesOf(const Machine& machine, const Nodes& nodes) {
   std::vector<Stretch> stretches;
-  for (NodeRange range : team.nodes.ranges()) {
+  for (NodeRange range : nodes.ranges()) {
     machine.ForEachRun(range, [&](NodeRange part, const HostRun& run) {
       stretches.push_back({Machine::HostOf(ResourceId{part.begin}), part.size(), &run});
     });
@@ -104,6 +105,30 @@ void AddRing(const std::vector<Stretch>& stretches, const PairBytes& pairs,
   }
 }
 
+// Visits the parts of `messages` whose senders lie in one stretch, and whose receivers do.
+template <typename Visitor>
+void ForEachPart(const std::vector<Stretch>& stretches, const std::vector<Messages>& messages,
+                 Visitor visit) {
+  std::vector<uint32_t> ends;
+  ends.reserve(stretches.size());
+  for (const Stretch& stretch : stretches)
+    ends.push_back((ends.empty() ? 0 : ends.back()) + stretch.size);
+  const auto from_rank = [&](uint32_t rank) {
+    const size_t index = std::upper_bound(ends.begin(), ends.end(), rank) - ends.begin();
+    const uint32_t left = ends[index] - rank;
+    return Stretch{stretches[index].at(stretches[index].size - left), left, stretches[index].run};
+  };
+  for (Messages rest : messages) {
+    while (rest.count > 0) {
+      const Stretch senders = from_rank(rest.from);
+      const Stretch receivers = from_rank(rest.to);
+      const uint32_t count = std::min({rest.count, senders.size, receivers.size});
+      visit(senders, receivers, count, rest.bytes);
+      rest = {rest.from + count, rest.to + count, rest.count - count, rest.bytes};
+    }
+  }
+}
+
 // Applies each kind of work to a builder.
 class Translator {
  public:
@@ -140,7 +165,7 @@ class Translator {
     const double out = work.direction == Direction::kWrite ? work.part_bytes : 0;
     const double in = work.part_bytes - out;
     const Cohort& users = placement_->cohorts[work.cohort];
-    AddStar(StretchesOf(machine_, team), users.host, out, in, builder);
+    AddStar(StretchesOf(machine_, team.nodes), users.host, out, in, builder);
     builder.AddOwnTraffic(work.cohort, out * (team.size() - 1), in * (team.size() - 1));
     for (const uint32_t index : team.cohorts) {
       const HostKind& kind = *placement_->cohorts[index].kind;
@@ -158,7 +183,8 @@ class Translator {
       return std::move(builder).Finish();
     }
     const Team& team = placement_->team(work.team);
-    AddStar(StretchesOf(machine_, team), work.storage, work.read_bytes, work.write_bytes, builder);
+    AddStar(StretchesOf(machine_, team.nodes), work.storage, work.read_bytes, work.write_bytes,
+            builder);
     for (const uint32_t index : team.cohorts)
       builder.AddOwnTraffic(index, work.write_bytes, work.read_bytes);
     return std::move(builder).Finish();
@@ -167,6 +193,7 @@ class Translator {
   absl::StatusOr<WorkHandle> operator()(const TrafficWork& work) const {
     DemandBuilder builder(machine_, placement_, 1);
     const Team& team = placement_->team(work.team);
+    builder.SetTeam(team);
     if (work.matrix.empty()) {
       AddPattern(work, builder);
     } else {
@@ -179,7 +206,41 @@ class Translator {
     return std::move(builder).Finish();
   }
 
+  absl::StatusOr<WorkHandle> operator()(const RoundWork& work) const {
+    DemandBuilder builder(machine_, placement_, 1);
+    const Team& team = placement_->team(work.team);
+    builder.SetTeam(team);
+    const Round& round = *work.round;
+    const bool contended = placement_->contention.links;
+    ForEachPart(
+        work.by_id ? StretchesOf(machine_, NodeSet(team.nodes)) : StretchesOf(machine_, team.nodes),
+        round.messages, [&](Stretch from, Stretch to, uint32_t count, double each) {
+          const double bytes = each * work.scale;
+          builder.AddMessages(from.first, to.first, count, bytes);
+          if (contended) return;
+          builder.AddOwnMessages(machine_.KindOf(*from.run), &OwnLink::sends, round.two_way, count,
+                                 bytes);
+          builder.AddOwnMessages(machine_.KindOf(*to.run), &OwnLink::receives, round.two_way, count,
+                                 bytes);
+        });
+    if (contended) AddEachRanksMessages(team, work, builder);
+    return std::move(builder).Finish();
+  }
+
  private:
+  // Each rank is a cohort.
+  static void AddEachRanksMessages(const Team& team, const RoundWork& work,
+                                   DemandBuilder& builder) {
+    std::vector<double> sent(team.size());
+    std::vector<double> received(team.size());
+    for (const Messages& messages : work.round->messages) {
+      std::fill_n(&sent[messages.from], messages.count, messages.bytes * work.scale);
+      std::fill_n(&received[messages.to], messages.count, messages.bytes * work.scale);
+    }
+    for (uint32_t rank = 0; rank < team.size(); ++rank)
+      builder.AddOwnTraffic(team.cohorts[rank], sent[rank], received[rank]);
+  }
+
   DemandBuilder ForEachRankOf(uint32_t cohort) const {
     return {machine_, placement_, placement_->cohorts[cohort].size};
   }
@@ -187,7 +248,7 @@ class Translator {
   void AddPattern(const TrafficWork& work, DemandBuilder& builder) const {
     const Team& team = placement_->team(work.team);
     const PairBytes& pairs = work.pairs;
-    const std::vector<Stretch> stretches = StretchesOf(machine_, team);
+    const std::vector<Stretch> stretches = StretchesOf(machine_, team.nodes);
     if (pairs.to_every_other > 0) AddAllPairs(stretches, pairs.to_every_other, builder);
     AddStar(stretches, stretches.front().first, pairs.from_root, pairs.to_root, builder);
     AddRing(stretches, pairs, builder);

@@ -12,6 +12,7 @@
 #include <simgrid/s4u/Io.hpp>
 #include <simgrid/s4u/Link.hpp>
 
+#include "simcore/engine/fast/work_demand.h"
 #include "simcore/engine/simgrid/simgrid_work.h"
 #include "simcore/machine/simgrid_guard.h"
 #include "simcore/model/status.h"
@@ -69,7 +70,12 @@ class SimGridEngine final : public Engine {
 
   absl::StatusOr<WorkHandle> Prepare(const std::shared_ptr<const Placement>& placement,
                                      const Work& work) override {
-    const auto prepared = std::make_shared<SimGridWork>(network_, *placement, work);
+    TrafficFigures figures;
+    if (std::holds_alternative<TrafficWork>(work) || std::holds_alternative<RoundWork>(work)) {
+      ASSIGN_OR_RETURN(const WorkHandle demand, DemandOf(*machine_, placement, work));
+      figures = demand->figures();
+    }
+    const auto prepared = std::make_shared<SimGridWork>(network_, *placement, work, figures);
     const std::vector<HostId>& ids = prepared->ids;
     for (size_t pair = 0; pair < prepared->bytes.size(); ++pair) {
       if (prepared->bytes[pair] > 0)
@@ -218,7 +224,7 @@ class SimGridEngine final : public Engine {
                                                              : disk->write_async(bytes);
     }
     const s4u::ExecPtr exec = s4u::Exec::init();
-    exec->set_flops_amounts(work.flops)->set_bytes_amounts(work.bytes)->set_hosts(work.hosts);
+    exec->set_flops_amounts(work.flops)->set_bytes_amounts(work.Matrix())->set_hosts(work.hosts);
     exec->start();
     return exec;
   }

@@ -1,11 +1,14 @@
 #include "simcore/engine/simgrid/simgrid_work.h"
 
+#include <algorithm>
+
 #include "simcore/model/overloaded.h"
 
 namespace batchloop {
 
 SimGridWork::SimGridWork(const SimGridNetwork& network, const Placement& placement,
-                         const Work& work) {
+                         const Work& work, const TrafficFigures& figures) {
+  figures_ = figures;
   const auto add_host = [&](HostId host) {
     ids.push_back(host);
     hosts.push_back(network.host(host));
@@ -65,6 +68,13 @@ SimGridWork::SimGridWork(const SimGridNetwork& network, const Placement& placeme
                           set_star(0, Direction::kWrite, transfer.read_bytes);
                           set_star(0, Direction::kRead, transfer.write_bytes);
                         },
+                        [&](const RoundWork& round) {
+                          add_team(round.team);
+                          if (round.by_id) std::sort(ids.begin(), ids.end());
+                          for (size_t i = 0; i < ids.size(); ++i) hosts[i] = network.host(ids[i]);
+                          messages = round.round->messages;
+                          for (Messages& part : messages) part.bytes *= round.scale;
+                        },
                         [&](const TrafficWork& traffic) {
                           add_team(traffic.team);
                           std::copy(traffic.flops.begin(), traffic.flops.end(), flops.begin());
@@ -78,6 +88,16 @@ SimGridWork::SimGridWork(const SimGridNetwork& network, const Placement& placeme
                           }
                         }},
              work);
+}
+
+std::vector<double> SimGridWork::Matrix() const {
+  if (messages.empty()) return bytes;
+  std::vector<double> matrix(hosts.size() * hosts.size());
+  for (const Messages& part : messages) {
+    for (size_t i = 0; i < part.count; ++i)
+      matrix[(part.from + i) * hosts.size() + part.to + i] = part.bytes;
+  }
+  return matrix;
 }
 
 }  // namespace batchloop

@@ -11,12 +11,17 @@ namespace batchloop {
 class SimGridWork final : public PreparedWork {
  public:
   // Each rank of `placement` must be a cohort of its own.
-  SimGridWork(const SimGridNetwork& network, const Placement& placement, const Work& work);
+  SimGridWork(const SimGridNetwork& network, const Placement& placement, const Work& work,
+              const TrafficFigures& figures);
+
+  // A row is a sender. It is empty if there is no traffic.
+  std::vector<double> Matrix() const;
 
   std::vector<simgrid::s4u::Host*> hosts;
   std::vector<HostId> ids;  // of those hosts
   std::vector<double> flops;
-  std::vector<double> bytes;  // a row is a sender
+  std::vector<double> bytes;
+  std::vector<Messages> messages;  // in place of `bytes`, since a collective keeps many rounds
   std::optional<DiskWork> disk_access;
   BurstBuffer disk;
 };

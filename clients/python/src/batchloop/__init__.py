@@ -4,9 +4,11 @@ from batchloop.cluster import Cluster
 from batchloop.connection import Connection
 from batchloop.errors import (
     BadInputError,
+    BadLinksError,
     BadNodesError,
     BatchloopError,
     BusyNodesError,
+    BusyPortsError,
     DependencyError,
     FormulaError,
     HardwareError,
@@ -29,9 +31,11 @@ from batchloop.simulation import Scheduler, Simulation, run
 
 __all__ = [
     "BadInputError",
+    "BadLinksError",
     "BadNodesError",
     "BatchloopError",
     "BusyNodesError",
+    "BusyPortsError",
     "Cluster",
     "Connection",
     "DependencyError",

@@ -16,6 +16,8 @@ from batchloop.v1.events_pb2 import Subscriptions
 from batchloop.v1.simulator_pb2 import SimulationInfo, StepResponse
 
 Nodes = int | Iterable[int]
+# On a reconfigurable dragonfly: the number of global links between pairs of `network_groups`.
+Links = Mapping[tuple[int, int], int]
 
 
 class Cluster(Mirror):
@@ -51,7 +53,13 @@ class Cluster(Mirror):
         """Whether the free nodes are enough for its least size."""
         return job.min_nodes <= len(self._suitable(job, self.free))
 
-    def start(self, job: Job, nodes: Nodes | None = None, gpus_per_node: int | None = None) -> None:
+    def start(
+        self,
+        job: Job,
+        nodes: Nodes | None = None,
+        gpus_per_node: int | None = None,
+        links: Links | None = None,
+    ) -> None:
         """On these nodes, or on so many of the lowest free ones; by default on its least number."""
         job = self._own(job)
         if job not in self.queue:
@@ -59,12 +67,16 @@ class Cluster(Mirror):
                 raise errors.DependencyError(f"{job}: a job that it depends on has not ended")
             raise errors.JobStateError(f"{job}: expected a job in the queue")
         chosen = self._choose(job, job.min_nodes if nodes is None else nodes)
-        start = wire.StartJob(job=job.index, nodes=chosen.to_wire(), gpus_per_node=gpus_per_node)
+        start = wire.StartJob(
+            job=job.index, nodes=chosen.to_wire(), gpus_per_node=gpus_per_node, links=_layout(links)
+        )
         self.decisions.append(wire.Decision(start=start))
         self._place(job, [chosen])
         job.start_time = self.now
 
-    def resize(self, job: Job, nodes: Nodes, gpus_per_node: int | None = None) -> None:
+    def resize(
+        self, job: Job, nodes: Nodes, gpus_per_node: int | None = None, links: Links | None = None
+    ) -> None:
         """To these nodes, or to so many: the last ranks leave, or the lowest free nodes join.
 
         It answers the job's request if it has made one. Otherwise it takes effect at the job's next
@@ -79,10 +91,14 @@ class Cluster(Mirror):
         layout = [part for part in (*(p & chosen for p in job.layout), chosen - job.nodes) if part]
         ranges = [piece for part in layout for piece in part.to_wire()]
         if job.requested_nodes:
-            answer = wire.AnswerRequest(job=job.index, nodes=ranges, gpus_per_node=gpus_per_node)
+            answer = wire.AnswerRequest(
+                job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
+            )
             self.decisions.append(wire.Decision(answer_request=answer))
         else:
-            resize = wire.ResizeJob(job=job.index, nodes=ranges, gpus_per_node=gpus_per_node)
+            resize = wire.ResizeJob(
+                job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
+            )
             self.decisions.append(wire.Decision(resize=resize))
         job.requested_nodes = 0
         self._place(job, layout)
@@ -182,6 +198,11 @@ class Cluster(Mirror):
             raise errors.OfflineNodesError(f"{job}: the nodes {offline} are offline")
         if (busy := gain - self.free) and not self.info.allow_oversubscription:
             raise errors.BusyNodesError(f"{job}: the nodes {busy} are not free")
+
+
+def _layout(links: Links | None) -> list[model.GroupLinks]:
+    pairs = (links or {}).items()
+    return [model.GroupLinks(group=one, other_group=other, count=n) for (one, other), n in pairs]
 
 
 def _named(values: Mapping[str, float]) -> list[model.NamedNumber]:

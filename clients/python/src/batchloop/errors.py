@@ -55,6 +55,14 @@ class BusyNodesError(RefusedError):
     """The nodes are not free, or too few are."""
 
 
+class BadLinksError(RefusedError):
+    """A layout of global links needs too many ports, or does not join the job's groups."""
+
+
+class BusyPortsError(RefusedError):
+    """Another job has the global ports of one of the groups."""
+
+
 class OfflineNodesError(RefusedError):
     """The nodes are down, drained or asleep."""
 
@@ -78,6 +86,8 @@ _BY_REASON: dict[str, type[BatchloopError]] = {
     "size": SizeError,
     "bad_nodes": BadNodesError,
     "busy_nodes": BusyNodesError,
+    "bad_links": BadLinksError,
+    "busy_ports": BusyPortsError,
     "offline_nodes": OfflineNodesError,
     "dependency": DependencyError,
     "hardware": HardwareError,

@@ -25,6 +25,11 @@ class Mirror:
         self.num_nodes = info.machine.num_nodes
         self.nodes = NodeSet(range(self.num_nodes))
         self.switches = [NodeSet.from_wire(switch.nodes) for switch in self.machine.switches]
+        self.network_groups = [NodeSet.from_wire(one.nodes) for one in self.machine.network_groups]
+        # For each of `machine.tree_switches`: its free slots for small and for streaming trees.
+        self.free_trees = tuple(
+            (one.trees, one.streaming_trees) for one in self.machine.tree_switches
+        )
         self.groups = [(NodeSet.from_wire(group.nodes), group) for group in self.machine.groups]
         self.subscriptions = info.subscriptions
         self.now = info.start_time
@@ -52,6 +57,8 @@ class Mirror:
         self.reply, self.now, self.stopped, self.ended = reply, reply.time, [], []
         for event in reply.events:
             self._handle(event)
+        if reply.free_trees:
+            self._follow_trees(reply.free_trees)
 
     def restore(self, state: GetStateResponse) -> None:
         """Replaces the picture by the server's. A job keeps its object."""
@@ -65,6 +72,7 @@ class Mirror:
             for nodes, group in self.groups
             if sleeps_in(group, part.state)
         )
+        self._follow_trees(state.free_trees)
         for live in state.jobs:
             job = self.jobs[live.job] = known.get(live.job) or Job(live.job, live.request)
             job.progress, job.requested_nodes = live.progress, live.requested_nodes
@@ -77,6 +85,12 @@ class Mirror:
                 self.queue.add(job)
             if live.stopped:
                 self.stopped.append(job)
+
+    def _follow_trees(self, changes: Iterable[model.FreeTrees]) -> None:
+        free = list(self.free_trees)
+        for change in changes:
+            free[change.tree_switch] = (change.trees, change.streaming_trees)
+        self.free_trees = tuple(free)
 
     def _place(self, job: Job, layout: Sequence[NodeSet]) -> None:
         before, job.layout, job.nodes = job.nodes, tuple(layout), union(layout)

@@ -45,6 +45,8 @@ class Scenario(TypedDict, total=False):
     moldable: float
     malleable: float
     evolving: float
+    communication: float
+    traffic: Literal["all_to_all", "ring"]
     estimates: Literal["given", "exact"]
     outages: FileName
     mtbf: float
@@ -72,6 +74,8 @@ _FIELDS = {
     "moldable": "shaping.moldable",
     "malleable": "shaping.malleable",
     "evolving": "shaping.evolving",
+    "communication": "shaping.communication",
+    "traffic": "shaping.ring_traffic",
     "estimates": "shaping.exact_estimates",
     "outages": "failures.outages",
     "mtbf": "failures.mean_seconds_between",
@@ -83,6 +87,7 @@ _WORDS: dict[str, dict[str, int]] = {
     "allocate": {"nodes": False, "cores": True},
     "engine": {"fast": wire.ENGINE_FAST, "simgrid": wire.ENGINE_SIMGRID},
     "estimates": {"given": False, "exact": True},
+    "traffic": {"all_to_all": False, "ring": True},
     "generate": {"lublin": wire.GENERATOR_LUBLIN, "deep-learning": wire.GENERATOR_DEEP_LEARNING},
 }
 _JSON_NAME = re.compile(

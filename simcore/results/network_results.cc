@@ -1,0 +1,101 @@
+#include "simcore/results/network_results.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "simcore/results/csv_file.h"
+
+namespace batchloop {
+namespace {
+
+// Of nodes that are idle in a group whose ports a job owns, and so can take only small jobs.
+double StrandedNodeSeconds(const RunRecord& run) {
+  const std::vector<NodeSet>& groups = run.machine.info().network_groups;
+  const std::vector<Period>& periods = run.history.periods;
+  std::vector<std::tuple<double, int64_t, uint32_t>> changes;
+  for (uint32_t period = 0; period < periods.size(); ++period) {
+    changes.emplace_back(periods[period].start, 1, period);
+    changes.emplace_back(std::min(periods[period].end, run.now), -1, period);
+  }
+  std::sort(changes.begin(), changes.end());
+
+  struct Group {
+    int64_t busy = 0;
+    int64_t owners = 0;
+    double since = 0;
+  };
+  std::vector<Group> states(groups.size());
+  double stranded = 0;
+  for (const auto& [time, sign, period] : changes) {
+    const NodeSet nodes(periods[period].nodes);
+    for (const uint32_t index : BlocksTouching(nodes, groups.front().size())) {
+      Group& group = states[index];
+      const double seconds = time - std::exchange(group.since, time);
+      if (group.owners > 0)
+        stranded +=
+            seconds * static_cast<double>(std::max<int64_t>(0, groups[index].size() - group.busy));
+      group.busy += sign * nodes.Intersection(groups[index]).size();
+      if (run.history.layouts.contains(period)) group.owners += sign;
+    }
+  }
+  return stranded;
+}
+
+}  // namespace
+
+double CommunicationSlowdown(const JobRecord& record, const NetworkUse& use) {
+  const double run_time = record.end - record.start;
+  const double unhindered = std::max(0.0, run_time - use.seconds) + use.ideal_seconds;
+  return use.seconds > use.ideal_seconds && unhindered > 0 ? std::max(1.0, run_time / unhindered)
+                                                           : 1;
+}
+
+void SummarizeNetwork(const RunRecord& run, Summary& summary) {
+  const History& history = run.history;
+  summary.offloaded_operations = CountOf(history.network_use.offloaded);
+  summary.offload_fallbacks = CountOf(history.network_use.fallbacks);
+  summary.rewirings = history.layouts.size();
+  if (summary.makespan <= 0) return;
+
+  double seconds = 0;
+  double excess = 0;
+  for (const auto& [job, network] : history.networks) {
+    const JobRecord& record = history.jobs[Raw(job)];
+    if (!HasRun(record)) continue;
+    seconds += network.last_attempt.seconds;
+    excess += CommunicationSlowdown(record, network.last_attempt) - 1;
+  }
+  if (seconds > 0) {
+    const auto jobs =
+        static_cast<double>(std::count_if(history.jobs.begin(), history.jobs.end(), HasRun));
+    summary.mean_communication_time = seconds / jobs;
+    summary.mean_communication_slowdown = 1 + excess / jobs;
+  }
+  const std::optional<Topology>& topology = run.machine.topology();
+  if (topology && topology->is_dragonfly() && run.scenario.engine == EngineKind::kFast) {
+    const double capacity =
+        topology->link_bandwidth * topology->ports_per_group * topology->num_groups();
+    summary.global_link_utilization =
+        history.network_use.global_bytes / (capacity * summary.makespan);
+  }
+  if (run.machine.info().reconfigurable)
+    summary.mean_stranded_nodes = StrandedNodeSeconds(run) / summary.makespan;
+}
+
+absl::Status WriteLayouts(const RunRecord& run, ResultSink& sink) {
+  if (!run.machine.info().reconfigurable) return absl::OkStatus();
+  CsvFile file(sink, kLinksFile);
+  file.Cell("job_id,starting_time,finish_time,group,other_group,links").EndRow();
+  for (const auto& [index, layout] : run.history.layouts) {
+    const Period& period = run.history.periods[index];
+    if (period.end == kNever) continue;
+    for (const GroupLinks& links : layout) {
+      file.Text(run.history.jobs[Raw(period.job)].job->request.id);
+      file.Number(run.InputTime(period.start)).Number(run.InputTime(period.end));
+      file.Count(links.group).Count(links.other_group).Count(links.count).EndRow();
+    }
+  }
+  return file.Finish();
+}
+
+}  // namespace batchloop

@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+
+#include "simcore/policy/drive.h"
+#include "simcore/policy/policies.h"
+#include "tests/support/matchers.h"
+#include "tests/support/random.h"
+#include "tests/support/scenarios.h"
+
+namespace batchloop {
+namespace {
+
+// 17 groups of 4 nodes, whose global links are the only bottleneck.
+TestScenario OnDragonfly(const std::string& kind, const std::vector<std::string>& jobs) {
+  return OnGenerated(
+      kind + R"(, "groups": 17, "nodes_per_group": 4, "ports_per_group": 16, "link_bandwidth": 1,
+      "host_bandwidth": 1e12, "host_latency": 0, "link_latency": 0)",
+      JobList(jobs));
+}
+
+constexpr const char* kMinimal = R"("topology": "dragonfly")";
+constexpr const char* kNonMinimal = R"("topology": "dragonfly", "routing": "non_minimal")";
+constexpr const char* kOptical = R"("topology": "reconfigurable_dragonfly")";
+
+std::string Talks(const std::string& pattern, double iterations = 1) {
+  return App(PhaseOf(TrafficOf(pattern, 1000), iterations));
+}
+
+double SecondsOf(const std::string& kind, const std::string& policy, uint32_t groups,
+                 const std::string& pattern = "all_to_all") {
+  return RunPolicy(OnDragonfly(kind, {Rigid(0, 4 * groups, Talks(pattern))}), policy)
+      .Table()[0]["communication_time"];
+}
+
+std::vector<std::string> LinksOf(const Results& results) {
+  std::vector<std::string> links;
+  for (const Row& row : results.Table(kLinksFile))
+    links.push_back(fmt::format("{}-{}:{}", row["group"], row["other_group"], row["links"]));
+  return links;
+}
+
+StartJob Wired(StartJob start, LinkLayout links) {
+  start.links = std::move(links);
+  return start;
+}
+
+TEST(Grap, BalanceBeatsMinimalRoutingByThePortsThatItPutsToUse) {
+  for (const auto& [groups, gain] : {std::pair{2, 16}, {3, 8}, {5, 4}, {9, 2}, {17, 1}})
+    EXPECT_NEAR(SecondsOf(kMinimal, "easy", groups) / SecondsOf(kOptical, "grap", groups), gain,
+                1e-9);
+}
+
+TEST(Grap, NonMinimalRoutingHasSixteenPathsTooAndPaysWhereAllGroupsTalk) {
+  EXPECT_NEAR(SecondsOf(kMinimal, "easy", 2) / SecondsOf(kNonMinimal, "easy", 2), 16, 1e-9);
+  EXPECT_NEAR(SecondsOf(kNonMinimal, "easy", 17) / SecondsOf(kMinimal, "easy", 17), 31.0 / 16,
+              1e-9);
+}
+
+TEST(Grap, WithoutALayoutTheMachineIsTheStaticOne) {
+  EXPECT_EQ(SecondsOf(kOptical, "easy", 3), SecondsOf(kMinimal, "easy", 3));
+}
+
+TEST(Grap, CustomGivesARingTwiceTheLinksOfBalance) {
+  const TestScenario ring = OnDragonfly(kOptical, {Rigid(0, 20, Talks("ring"))});
+  EXPECT_THAT(LinksOf(RunPolicy(ring, "grap:mode=custom")),
+              ElementsAre("0-1:8", "0-4:8", "1-2:8", "2-3:8", "3-4:8"));
+  EXPECT_THAT(LinksOf(RunPolicy(ring, "grap:mode=balance")),
+              testing::AllOf(SizeIs(10), Each(testing::EndsWith(":4"))));
+  EXPECT_NEAR(
+      SecondsOf(kOptical, "grap", 5, "ring") / SecondsOf(kOptical, "grap:mode=custom", 5, "ring"),
+      2, 1e-9);
+}
+
+TEST(Grap, CustomJoinsAGroupThatAMatrixLeavesOut) {
+  std::vector<int> matrix(81);
+  matrix[3] = 100;
+  const std::string task =
+      fmt::format(R"({{"type": "cpu", "bytes": [{}], "communication_pattern": "matrix"}})",
+                  fmt::join(matrix, ","));
+  EXPECT_THAT(LinksOf(RunPolicy(OnDragonfly(kOptical, {Rigid(0, 9, App(PhaseOf(task)))}),
+                                "grap:mode=custom")),
+              ElementsAre("0-1:15", "1-2:1"));
+}
+
+TEST(Grap, AnotherJobChangesNothingAndCannotHaveItsPorts) {
+  const std::vector<std::string> jobs = {Rigid(0, 6, Talks("all_to_all", 100)),
+                                         Flexible("malleable", 0, {2, 20}, Talks("all_to_all", 2))};
+  const auto time_of_first = [&](bool with_second) {
+    const auto simulation = Must(OnDragonfly(kOptical, jobs).Open());
+    Step(*simulation);
+    EXPECT_EQ(Describe(Step(*simulation, {Wired(Start(0, 0, 5), {{0, 1, 16}})})), "0.2: started 0");
+    EXPECT_BAD_INPUT(TryStep(*simulation, {Wired(Start(1, 6, 11), {{1, 2, 1}})}),
+                     "job 0 holds or is promised the ports of group 1");
+    EXPECT_BAD_INPUT(TryStep(*simulation, {Start(1, 6, 11)}), "ports of group 1");
+    if (with_second) {
+      Step(*simulation, {Wired(Start(1, 8, 15), {{2, 3, 16}})});
+      Step(*simulation);
+      Step(*simulation, {ResizeJob{JobIndex{1}, Nodes(8, 19), {}, {{2, 3, 8}, {3, 4, 8}}}});
+      EXPECT_EQ(Step(*simulation).counts.completed, 1U);
+    }
+    Step(*simulation);
+    EXPECT_EQ(ResultsOf(*simulation).summary.rewirings, with_second ? 3U : 1U);
+    return ResultsOf(*simulation).Table()[0]["communication_time"];
+  };
+  EXPECT_EQ(time_of_first(true), time_of_first(false));
+}
+
+TEST(Grap, ALayoutIsChecked) {
+  const auto simulation =
+      Must(OnDragonfly(kOptical, {Flexible("moldable", 0, {1, 12}, Sleeps(1))}).Open());
+  Step(*simulation);
+  const std::pair<LinkLayout, const char*> cases[] = {
+      {{{0, 1, 9}, {0, 2, 8}}, "more than the 16 ports of group 0"},
+      {{{0, 1, 1}}, "no links lead from group 0 to group 2"},
+      {{{0, 1, 1}, {1, 3, 1}}, "no node in group 3"},
+      {{{0, 1, 1}, {1, 0, 1}}, "named once"},
+      {{{0, 1, 0}}, "one link or more"},
+      {{{0, UINT32_MAX, 1}}, "no node in group"}};
+  for (const auto& [links, message] : cases)
+    EXPECT_BAD_INPUT(TryStep(*simulation, {Wired(Start(0, 0, 11), links)}), message);
+  EXPECT_BAD_INPUT(TryStep(*simulation, {Wired(Start(0, 0, 3), {{0, 1, 1}})}), "all in one group");
+  const auto fixed = Must(OnDragonfly(kMinimal, {Rigid(0, 8, Sleeps(1))}).Open());
+  Step(*fixed);
+  EXPECT_BAD_INPUT(TryStep(*fixed, {Wired(Start(0, 0, 7), {{0, 1, 1}})}), "cannot be rewired");
+  EXPECT_BAD_INPUT(Drive(*fixed, *Must(MakePolicy("grap"))), "reconfigurable_dragonfly");
+}
+
+TEST(Grap, TrafficWithoutADirectLinkGoesThroughTheJobsOtherGroups) {
+  const auto simulation = Must(
+      OnDragonfly(kOptical, {Rigid(0, 12, App(PhaseOf(TrafficOf("all_to_all", 132))))}).Open());
+  Step(*simulation);
+  Step(*simulation, {Wired(Start(0, 0, 11), {{0, 1, 8}, {1, 2, 8}})});
+  EXPECT_DOUBLE_EQ(Step(*simulation).time, 0.2 + 32.0 / 8);
+}
+
+TEST(Grap, AStartWaitsForPortsThatAPendingResizeGivesUpAndEachRewiringTakesItsTime) {
+  const auto simulation =
+      Must(OnDragonfly(kOptical,
+                       {Flexible("malleable", 0, {2, 9}, Sleeps(10, 2)), Rigid(0, 2, Sleeps(100))})
+               .Open());
+  Step(*simulation);
+  Step(*simulation,
+       {Wired(Start(0, 0, 8), {{0, 1, 1}, {1, 2, 1}}), Subscribe{{.scheduling_points = false}}});
+  const ResizeJob shrink{JobIndex{0}, Nodes(0, 7), {}, {{0, 1, 16}}};
+  EXPECT_EQ(Describe(Step(*simulation, {shrink, Wired(Start(1, 11, 12), {{2, 3, 1}})})),
+            "10.2: resized 0");
+  EXPECT_NEAR(Step(*simulation).time, 10.4, 1e-9);
+  EXPECT_NEAR(Step(*simulation).time, 20.4, 1e-9);
+}
+
+TEST(Grap, SmallJobsTakeLeftoversAndTheRestIsStranded) {
+  const Results results = RunPolicy(
+      OnDragonfly(kOptical, {Holds("a", 0, 5, 100), Holds("b", 0, 1, 100), Holds("c", 0, 4, 100)}),
+      "grap");
+  const std::vector<Row> jobs = results.Table();
+  EXPECT_EQ(jobs[0].Text("allocated_resources"), "0-1 4-6");
+  EXPECT_EQ(jobs[1].Text("allocated_resources"), "7");
+  EXPECT_THAT(Column(jobs, "rewirings"), ElementsAre(1, 0, 0));
+  EXPECT_NEAR(results.summary.mean_stranded_nodes.value(), 2, 0.01);
+}
+
+TEST(Grap, AdaptiveTakesScatteredNodesThatBalanceWaitsToHaveTogether) {
+  std::vector<std::string> jobs;
+  jobs.reserve(18);
+  for (int group = 0; group < 17; ++group) jobs.push_back(Holds(std::to_string(group), 0, 3, 100));
+  jobs.push_back(Holds("wide", 1, 6, 10));
+  EXPECT_DOUBLE_EQ(
+      RunPolicy(OnDragonfly(kOptical, jobs), "grap:mode=adaptive").Table()[17]["starting_time"],
+      1.2);
+  EXPECT_DOUBLE_EQ(
+      RunPolicy(OnDragonfly(kOptical, jobs), "grap:mode=balance").Table()[17]["starting_time"],
+      100.2);
+}
+
+TEST(Grap, BackfillingLeavesTheHeadItsGroups) {
+  const auto job = [](const char* id, uint32_t nodes, double seconds) {
+    return Holds(id, 0, nodes, seconds, fmt::format(R"("walltime": {})", seconds));
+  };
+  // The head leaves 3 nodes spare, but no more than one in any group.
+  const TestScenario scenario =
+      OnDragonfly(kOptical, {job("first", 56, 100), job("head", 65, 100), job("long", 2, 500),
+                             job("spare", 1, 500), job("short", 4, 50)});
+  EXPECT_THAT(Column(RunPolicy(scenario, "grap").Table(), "starting_time"),
+              ElementsAre(0.2, testing::DoubleEq(100.4), testing::Gt(200), 0, 0));
+  EXPECT_THAT(
+      Column(RunPolicy(scenario, "grap:backfill=no").Table(), "starting_time"),
+      ElementsAre(0.2, testing::Gt(100), testing::Gt(100), testing::Gt(100), testing::Gt(100)));
+}
+
+TEST(Grap, EveryModeRunsFlexibleJobsToTheirEndThroughFailures) {
+  for (const std::string mode : {"balance", "custom", "adaptive"}) {
+    for (const uint64_t seed : {1, 2, 3}) {
+      TestScenario scenario =
+          OnGenerated(kOptical + std::string(R"(, "nodes": 58, "cores": 2, "nodes_per_group": 8)"),
+                      BusyLog(150, 58));
+      scenario.spec.episode.seed = seed;
+      scenario.spec.machine.by_core = seed == 3;
+      scenario.spec.shaping = {
+          .malleable = 0.3, .evolving = 0.3, .communication = 0.1, .ring_traffic = seed == 2};
+      scenario.spec.failures = {.mean_seconds_between = 1e5, .mean_repair_seconds = 100};
+      const Results results = RunPolicy(scenario, "grap:mode=" + mode);
+      EXPECT_EQ(results.summary.completed + results.summary.failed, 150U);
+      EXPECT_GT(results.summary.reconfigurations, 0U);
+      EXPECT_THAT(Violations(results), IsEmpty());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace batchloop
