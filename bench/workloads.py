@@ -55,6 +55,19 @@ _EXAMPLE = DATA / "benchmarks/elastisim-example"
 _WAGOMU = DATA / "benchmarks/wagomu-malleable"
 _CIRRUS = DATA / "benchmarks/cirrus"
 
+
+def _theta(machine: str, policy: str) -> Workload:
+    """A year of 23,790 jobs, with a tenth of their time turned into all-to-all traffic."""
+    return Workload(
+        [
+            *("--platform", ROOT / f"examples/grap/{machine}.json", "--policy", policy),
+            *("--workload", DATA / "traces/theta_2022.swf.gz", "--communication=10%"),
+        ],
+        [summary_matches("completed", 23790, 0)],
+        target_seconds=60,
+    )
+
+
 WORKLOADS = {
     "elastisim-example": _elastisim(
         _EXAMPLE / "data/input/no-sensing.json",
@@ -104,4 +117,6 @@ WORKLOADS = {
         [summary_matches("mean_waiting_time", 1488.9795, 1e-5)],
         target_seconds=3,
     ),
+    "theta-grap": _theta("reconfigurable", "grap:mode=adaptive"),
+    "theta-random": _theta("non-minimal", "easy:placement=random"),
 }
