@@ -117,6 +117,7 @@ class Reader {
           workload_.file, kStandardFields);
     }
     workload_.machine_size = max_processors_ > 0 ? max_processors_ : max_nodes_;
+    workload_.has_one_cpu_per_node = max_nodes_ > 0 && max_nodes_ == workload_.machine_size;
     SortBySubmission(workload_.jobs);
     return std::move(workload_);
   }

@@ -114,8 +114,9 @@ struct Workload {
   std::string file;       // for messages
   std::vector<Job> jobs;  // in the order of submission
   std::vector<SkippedRows> skipped;
-  uint32_t machine_size = 0;  // as a log's header gives it, or 0
-  bool counts_cpus = false;   // a log: its sizes are not yet nodes
+  uint32_t machine_size = 0;          // as a log's header gives it, or 0
+  bool counts_cpus = false;           // a log: its sizes are not yet nodes
+  bool has_one_cpu_per_node = false;  // by its header, so its sizes may as well be nodes
 };
 
 inline constexpr const char* kJobsFile = "jobs.csv";

@@ -98,9 +98,10 @@ absl::Status CheckOptions(const WorkloadOptions& options) {
 
 void FitToSite(const Site& site, Workload& workload) {
   if (!std::exchange(workload.counts_cpus, false)) return;
+  const bool counts_nodes = workload.has_one_cpu_per_node && site.nodes >= workload.machine_size;
   for (Job& job : workload.jobs) {
     JobRequest& request = job.request;
-    if (site.cores > 1) {
+    if (site.cores > 1 && !counts_nodes) {
       const uint32_t hosts =
           job.recorded_hosts > 0 ? job.recorded_hosts : (request.nodes.min - 1) / site.cores + 1;
       request.nodes = {hosts, hosts};

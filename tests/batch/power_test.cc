@@ -128,7 +128,8 @@ TEST_F(Power, ACapAndShutdownGoWithEveryPolicy) {
   scenario.spec.shaping.malleable = 0.5;
   EXPECT_GT(Simulate(scenario).summary.peak_watts, 750);
   for (const PolicyEntry& policy : BuiltInPolicies()) {
-    if (policy.name == "io-aware") continue;  // this platform has no file system
+    // This platform has no file system, and no links to rewire.
+    if (policy.name == "io-aware" || policy.name == "grap") continue;
     const Results results =
         Simulate(scenario, fmt::format("{}:power-cap=750,idle-shutdown=5", policy.name));
     EXPECT_LE(results.summary.peak_watts, 750) << policy.name;

@@ -11,14 +11,25 @@ std::string OneJob(uint32_t nodes, const std::string& task) {
 }
 
 TEST(GeneratedMachines, FronterasLeafGivesEachOfItsNodesItsShareOfTheUplinks) {
-  // The last round swaps the buffers of the two halves, so every node sends off its leaf.
-  const auto seconds = [](uint32_t nodes) {
-    return RunPolicy(
-               OnGenerated(R"("preset": "frontera")",
-                           OneJob(nodes, CollectiveOf("allreduce", "recursive_doubling", 1e12))))
-        .summary.makespan;
+  std::vector<double> matrix(size_t{88} * 88);
+  for (size_t rank = 0; rank < 44; ++rank) matrix[rank * 88 + rank + 44] = 1e12;
+  const std::string task =
+      fmt::format(R"({{"type": "cpu", "communication_pattern": "matrix", "bytes": [{}]}})",
+                  fmt::join(matrix, ","));
+  EXPECT_NEAR(
+      8e3 / RunPolicy(OnGenerated(R"("preset": "frontera")", OneJob(88, task))).summary.makespan,
+      81.8, 0.05);
+}
+
+TEST(GeneratedMachines, ALogOfWholeNodesIsNotDividedByTheirCores) {
+  const auto allocated = [](const std::string& header) {
+    return RunPolicy(OnGenerated(R"("preset": "theta")", header + SwfLog({{0, 1, 128}})))
+        .Table()[0]["requested_number_of_resources"];
   };
-  EXPECT_NEAR(8e3 / (seconds(128) - seconds(64)), 81.8, 0.05);
+  EXPECT_EQ(allocated("; MaxNodes: 4360\n; MaxProcs: 4360\n"), 128);
+  EXPECT_EQ(allocated("; MaxNodes: 256\n"), 128);
+  EXPECT_EQ(allocated("; MaxNodes: 64\n; MaxProcs: 4096\n"), 2);
+  EXPECT_EQ(allocated("; MaxNodes: 8192\n"), 2);
 }
 
 TEST(GeneratedMachines, AHundredThousandNodesShowTheirSwitchesAndGroups) {
@@ -53,7 +64,7 @@ TEST(GeneratedMachines, ALogsJobKeepsItsTimeOnAnIdealNetworkAndOutlivesItsReques
     TestScenario scenario = OnFlatMachine(9, SwfLog({{0, 1000, 8, 1000}, {0, 1000, 1, 1000}}));
     scenario.spec.shaping = {.communication = 0.2, .ring_traffic = ring};
     const std::vector<Row> jobs = RunPolicy(scenario).Table();
-    EXPECT_THAT(Column(jobs, "execution_time"), Each(testing::DoubleNear(1000, 1e-3)));
+    EXPECT_THAT(Column(jobs, "execution_time"), testing::Each(testing::DoubleNear(1000, 1e-3)));
     EXPECT_THAT(Column(jobs, "communication_time"), ElementsAre(testing::DoubleNear(200, 1e-3), 0));
   }
   TestScenario tapered = OnGenerated(

@@ -142,7 +142,7 @@ TEST(Grap, AStartWaitsForPortsThatAPendingResizeGivesUpAndEachRewiringTakesItsTi
        {Wired(Start(0, 0, 8), {{0, 1, 1}, {1, 2, 1}}), Subscribe{{.scheduling_points = false}}});
   const ResizeJob shrink{JobIndex{0}, Nodes(0, 7), {}, {{0, 1, 16}}};
   EXPECT_EQ(Describe(Step(*simulation, {shrink, Wired(Start(1, 11, 12), {{2, 3, 1}})})),
-            "10.2: resized 0");
+            "10.2: resized 0 to 0-7");
   EXPECT_NEAR(Step(*simulation).time, 10.4, 1e-9);
   EXPECT_NEAR(Step(*simulation).time, 20.4, 1e-9);
 }

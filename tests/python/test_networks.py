@@ -103,13 +103,15 @@ def test_a_python_scheduler_lays_out_links():
     with simulation_of(
         machine, sleeper("malleable", 1, 6), sleeper("malleable", 1, 6)
     ) as simulation:
-        cluster = simulation.step()
+        simulation.step()
+        cluster = simulation.cluster
         assert [list(group) for group in cluster.network_groups] == [[0, 1], [2, 3], [4, 5]]
         cluster.start(cluster.queue[0], 3, links={(0, 1): 3})
         with pytest.raises(batchloop.BadLinksError):
             simulation.step()
         cluster.start(cluster.queue[0], 3, links={(0, 1): 2})
-        assert simulation.step().now == 0.2
+        simulation.step()
+        assert cluster.now == 0.2
         cluster.start(cluster.queue[0], 3)
         with pytest.raises(batchloop.BusyPortsError):
             simulation.step()
@@ -120,9 +122,11 @@ def test_a_python_scheduler_sees_free_trees():
     with simulation_of(
         machine, job(0, 2, collective("reduce", "offload")), job(1e-6, 2)
     ) as simulation:
-        cluster = simulation.step()
+        simulation.step()
+        cluster = simulation.cluster
         cluster.start(cluster.queue[0])
-        assert simulation.step().free_trees == ((63, 0), (63, 1), (63, 1))
+        simulation.step()
+        assert cluster.free_trees == ((63, 0), (63, 1), (63, 1))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +142,7 @@ def test_simgrids_clusters_show_their_switches_and_groups(shape, switches, group
         "p": f'<platform version="4.1"><zone id="z" routing="Full">{cluster}</zone></platform>'.encode()
     }
     with batchloop.Simulation(platform="p", generate="lublin", files=files) as simulation:
-        seen = simulation.step()
+        seen = simulation.cluster
         assert (len(seen.switches), len(seen.network_groups)) == (switches, groups)
 
 
