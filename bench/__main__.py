@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from bench.learning import environments
 from bench.measure import Figure, MissingInputError
+from bench.ranks import ranks
 from bench.service import SERVICE
 from bench.slurm import slurm
 from bench.workloads import WORKLOADS
@@ -14,6 +15,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     **WORKLOADS,
     **SERVICE,
     "environments": environments,
+    "ranks": ranks,
     "slurm": slurm,
 }
 

@@ -62,6 +62,7 @@ absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded
 absl::Status RunToEnd(Simulation& simulation, const Driver& drive, const std::string& out) {
   PrintWarnings(simulation.info().warnings);
   ASSIGN_OR_RETURN(const std::unique_ptr<ResultDirectory> results, ResultDirectory::Open(out));
+  simulation.WriteEarlyTo(*results);
   {
     ProgressLine progress(simulation.info());
     RETURN_IF_ERROR(drive(simulation, progress));

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 namespace batchloop {
@@ -21,6 +22,26 @@ CLI::Validator Share() {
         return std::string();
       },
       ""};
+}
+
+// "CLASS=SHARE", or a share for all links between nodes.
+void ReadThrottle(const std::string& text, LinkShares& shares) {
+  const size_t sign = text.find('=');
+  std::string number = text.substr(sign + 1);
+  if (const std::string error = Share()(number); !error.empty())
+    throw CLI::ValidationError("--throttle", error);
+  const double share = std::strtod(number.c_str(), nullptr);
+  if (sign == std::string::npos) {
+    shares[LinkClass::kHost] = shares[LinkClass::kSwitch] = shares[LinkClass::kGlobal] = share;
+    return;
+  }
+  const std::string name =
+      absl::StrReplaceAll(absl::AsciiStrToLower(text.substr(0, sign)), {{"-", "_"}});
+  const auto* const found = std::find(std::begin(kLinkClassNames), std::end(kLinkClassNames), name);
+  if (found == std::end(kLinkClassNames))
+    throw CLI::ValidationError("--throttle", fmt::format("expected one of {}, found \"{}\"",
+                                                         fmt::join(kLinkClassNames, ", "), name));
+  shares.shares[found - std::begin(kLinkClassNames)] = share;
 }
 
 }  // namespace
@@ -81,6 +102,16 @@ void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
           "What a job is given; by default nodes")
       ->type_name("UNIT")
       ->transform(CLI::IsMember({"nodes", "cores"}, CLI::ignore_case))
+      ->group("Machine");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--throttle",
+          [&spec](const std::vector<std::string>& settings) {
+            for (const std::string& setting : settings) ReadThrottle(setting, spec.link_shares);
+          },
+          "The bandwidth left to host, switch, global or file_system links")
+      ->type_name("[CLASS=]SHARE")
+      ->allow_extra_args(false)
       ->group("Machine");
 }
 

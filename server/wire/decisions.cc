@@ -87,6 +87,14 @@ absl::StatusOr<Decision> DecisionFromWire(const v1::Decision& decision) {
       ASSIGN_OR_RETURN(NodeList nodes, CheckedNodes(decision.set_power_state().nodes()));
       return SetPowerState{std::move(nodes), decision.set_power_state().state()};
     }
+    case v1::Decision::kThrottleJob:
+      return ThrottleJob{JobIndex{decision.throttle_job().job()}, decision.throttle_job().share()};
+    case v1::Decision::kThrottleLinks: {
+      const v1::LinkClass links = decision.throttle_links().links();
+      if (links == v1::LINK_CLASS_UNSPECIFIED || !v1::LinkClass_IsValid(links))
+        return BadInput("there is no link class {}", static_cast<int>(links));
+      return ThrottleLinks{static_cast<LinkClass>(links - 1), decision.throttle_links().share()};
+    }
     case v1::Decision::KIND_NOT_SET:
       break;
   }
@@ -114,6 +122,14 @@ void ToWire(const Decision& decision, v1::Decision& out) {
           [&](const SetPowerState& set) {
             ToWire(set.nodes.ranges(), *out.mutable_set_power_state()->mutable_nodes());
             out.mutable_set_power_state()->set_state(set.state);
+          },
+          [&](const ThrottleJob& to) {
+            out.mutable_throttle_job()->set_job(Raw(to.job));
+            out.mutable_throttle_job()->set_share(to.share);
+          },
+          [&](const ThrottleLinks& to) {
+            out.mutable_throttle_links()->set_links(EnumToWire<v1::LinkClass>(to.links));
+            out.mutable_throttle_links()->set_share(to.share);
           },
           [&](const Subscribe& to) {
             ToWire(to.subscriptions, *out.mutable_subscribe()->mutable_subscriptions());

@@ -97,6 +97,7 @@ void ToWire(const JobRequest& request, v1::JobRequest& out) {
   out.set_preferred_nodes(request.preferred_nodes);
   if (request.estimate != kNever) out.set_estimate(request.estimate);
   out.set_priority(request.priority);
+  if (request.bandwidth_share != 1) out.set_bandwidth_share(request.bandwidth_share);
   if (!request.user.empty()) out.set_user(WireText(request.user));
   if (!request.account.empty()) out.set_account(WireText(request.account));
   if (!request.partition.empty()) out.set_partition(WireText(request.partition));
@@ -119,7 +120,22 @@ JobRequest FromWire(const v1::JobRequest& request) {
           .user = request.user(),
           .account = request.account(),
           .partition = request.partition(),
-          .dependencies = {request.dependencies().begin(), request.dependencies().end()}};
+          .dependencies = {request.dependencies().begin(), request.dependencies().end()},
+          .bandwidth_share = request.has_bandwidth_share() ? request.bandwidth_share() : 1};
+}
+
+void ToWire(const LinkShares& shares, v1::LinkShares& out) {
+  out.set_host_links(shares[LinkClass::kHost]);
+  out.set_switch_links(shares[LinkClass::kSwitch]);
+  out.set_global_links(shares[LinkClass::kGlobal]);
+  out.set_file_system_links(shares[LinkClass::kFileSystem]);
+}
+
+LinkShares FromWire(const v1::LinkShares& shares) {
+  return {{shares.has_host_links() ? shares.host_links() : 1,
+           shares.has_switch_links() ? shares.switch_links() : 1,
+           shares.has_global_links() ? shares.global_links() : 1,
+           shares.has_file_system_links() ? shares.file_system_links() : 1}};
 }
 
 void ToWire(const Subscriptions& subscriptions, v1::Subscriptions& out) {

@@ -44,6 +44,9 @@ LinkLayout FromWire(const Repeated<v1::GroupLinks>& layout);
 void ToWire(const std::vector<FreeTrees>& switches, Repeated<v1::FreeTrees>& out);
 std::vector<FreeTrees> FromWire(const Repeated<v1::FreeTrees>& switches);
 
+void ToWire(const LinkShares& shares, v1::LinkShares& out);
+LinkShares FromWire(const v1::LinkShares& shares);
+
 void ToWire(const Counts& counts, v1::Counts& out);
 Counts FromWire(const v1::Counts& counts);
 

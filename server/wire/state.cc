@@ -90,6 +90,7 @@ void JobToWire(const LiveJob& job, v1::LiveJob& out) {
   out.set_held(job.held);
   out.set_progress(job.progress);
   ToWire(job.links, *out.mutable_links());
+  out.set_bandwidth_share(job.bandwidth_share);
   out.set_requested_nodes(job.requested_nodes);
   ToWire(job.runtime_arguments, *out.mutable_runtime_arguments());
 }
@@ -107,7 +108,8 @@ LiveJob JobFromWire(const v1::LiveJob& job) {
           .runtime_arguments = FromWire(job.runtime_arguments()),
           .held = job.held(),
           .progress = job.progress(),
-          .links = FromWire(job.links())};
+          .links = FromWire(job.links()),
+          .bandwidth_share = job.bandwidth_share()};
 }
 
 }  // namespace
@@ -153,6 +155,7 @@ void ToWire(const SimulationState& state, v1::GetStateResponse& out) {
   ToWire(state.drained_nodes.ranges(), *out.mutable_drained_nodes());
   for (const PowerChanged& part : state.power_states) ToWire(part, *out.add_power_states());
   ToWire(state.free_trees, *out.mutable_free_trees());
+  ToWire(state.link_shares, *out.mutable_throttle());
   if (state.energy_joules) out.set_energy_joules(*state.energy_joules);
 }
 
@@ -164,7 +167,8 @@ SimulationState FromWire(const v1::GetStateResponse& state) {
                        .subscriptions = FromWire(state.subscriptions()),
                        .down_nodes = NodeSet(FromWire(state.down_nodes())),
                        .drained_nodes = NodeSet(FromWire(state.drained_nodes())),
-                       .free_trees = FromWire(state.free_trees())};
+                       .free_trees = FromWire(state.free_trees()),
+                       .link_shares = FromWire(state.throttle())};
   for (const v1::PowerChanged& part : state.power_states())
     read.power_states.push_back(FromWire(part));
   if (state.has_energy_joules()) read.energy_joules = state.energy_joules();

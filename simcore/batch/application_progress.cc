@@ -23,6 +23,17 @@ Position ApplicationRun::ReachedBy(uint32_t cohort, double now) const {
   return {static_cast<uint32_t>(phase_counts_.size()), 0};
 }
 
+Position ApplicationRun::NextToBegin(uint32_t cohort, double now) const {
+  const Cursor& cursor = cursors_[cohort];
+  const auto is_inside = [&cursor](const Loop& loop) {
+    return loop.is_phase && cursor.at <= loop.end &&
+           (cursor.at > loop.body || (cursor.at == loop.body && cursor.skips_to != 0));
+  };
+  Position next = ReachedBy(cohort, now);
+  if (std::any_of(program_->loops.begin(), program_->loops.end(), is_inside)) ++next.iteration;
+  return next;
+}
+
 uint64_t ApplicationRun::IterationReached(uint32_t cohort, double now) const {
   const Cursor& cursor = cursors_[cohort];
   const Loop& loop = LoopAt(cursor);

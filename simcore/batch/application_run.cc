@@ -28,7 +28,7 @@ void ApplicationRun::Resume(const RunContext& context, const Allocation& held,
   const bool resized = held.nodes != before.team(TeamId::kAll).nodes ||
                        held.gpus_per_node != program_->gpus_per_node;
   const bool moved = resized || held.wiring.layout != before.layout;
-  if (moved || arguments_changed_) {
+  if (moved || outdated_) {
     EnterProgram(context, held, resized ? Entry::kResize : Entry::kContinue,
                  moved && !held.wiring.layout.empty());
     return;
@@ -55,7 +55,10 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
   const bool shares_nodes = context.settings.allow_oversubscription;
   auto placement = std::make_shared<Placement>(
       Place(context.machine, job_->application->traits, held.nodes, added,
-            {.shares_nodes = shares_nodes, .separate_ranks = !context.engine.groups_ranks()}));
+            {.shares_nodes = shares_nodes,
+             .separate_ranks = !context.engine.groups_ranks(),
+             .ranks_per_node = job_->ranks_per_node()}));
+  placement->throttle = throttle_;
   placement->layout = held.wiring.layout;
   context.trees.Release(index_);
   const auto take_tree = [&](bool streaming) {
@@ -75,9 +78,12 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
   if (!program.ok()) return;
 
   other_use_ = network_use();
+  for (uint32_t rank = 0; rank < ranks_.size(); ++rank) EndStep(context, rank);
   program_ = *std::move(program);
   use_counts_.assign(program_->uses.size(), 0);
-  arguments_changed_ = false;
+  outdated_ = false;
+  gather_at_.reset();
+  ResetRanks();
   Cursor fresh;
   fresh.pending.resize(program_->scopes);
   cursors_.assign(program_->cohorts(), fresh);
@@ -94,6 +100,7 @@ void ApplicationRun::OnTimer(const RunContext& context, uint32_t cohort) {
 }
 
 void ApplicationRun::OnCompletion(const RunContext& context, Waiter waiter) {
+  if (!ranks_.empty()) NoteCompletion(context, waiter);
   Cursor& cursor = cursors_[waiter.cohort];
   if (--cursor.pending[waiter.scope].activities > 0 || !cursor.waits_for_engine) return;
   cursor.waits_for_engine = false;
@@ -104,6 +111,8 @@ void ApplicationRun::OnCompletion(const RunContext& context, Waiter waiter) {
 void ApplicationRun::FinishEarly(const RunContext& context, double seconds) {
   std::vector<Completion> completions;
   context.engine.FinishEarly(index_, seconds, completions);
+  if (job_->application->traits.memory)
+    context.memory.Finish(index_, context.now + seconds, context.now, completions);
   for (const Completion& completion : completions) OnCompletion(context, completion.waiter);
   for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
     if (cursors_[cohort].wake > context.now + seconds) continue;
@@ -117,7 +126,31 @@ void ApplicationRun::FinishEarly(const RunContext& context, double seconds) {
 
 void ApplicationRun::SetArguments(const Named<double>& changes) {
   Override(arguments_, changes);
-  arguments_changed_ = true;
+  outdated_ = true;
+}
+
+void ApplicationRun::SetThrottle(const RunContext& context, const Throttle& throttle) {
+  if (std::exchange(throttle_, throttle) == throttle || !job_->application->traits.links) return;
+  outdated_ = true;
+  if (state_ != State::kRunning) return;
+  Position target;
+  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort)
+    target = std::max(target, NextToBegin(cohort, context.now));
+  gather_at_ = target;
+  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
+    Cursor& cursor = cursors_[cohort];
+    if (cursor.skips_to <= target.iteration || !LoopAt(cursor).is_phase ||
+        LoopAt(cursor).phase != target.phase)
+      continue;
+    cursor.skips_to = target.iteration;
+    RetimeSkip(context, cohort);
+  }
+}
+
+void ApplicationRun::RetimeSkip(const RunContext& context, uint32_t cohort) {
+  ClearTimer(context, cohort);
+  const double wake = cursors_[cohort].wake = std::max(context.now, SkipEnd(cohort));
+  context.timers.insert({wake, index_, cohort});
 }
 
 void ApplicationRun::StopSkipping(const RunContext& context, bool including_now) {
@@ -137,9 +170,7 @@ void ApplicationRun::StopSkipping(const RunContext& context, bool including_now)
         low = middle + 1;
       }
     }
-    ClearTimer(context, cohort);
-    cursor.wake = std::max(context.now, SkipEnd(cohort));
-    context.timers.insert({cursor.wake, index_, cohort});
+    RetimeSkip(context, cohort);
   }
 }
 
@@ -155,6 +186,8 @@ void ApplicationRun::Abandon(const RunContext& context) {
     ClearTimer(context, cohort);
   }
   context.engine.Cancel(index_);
+  std::vector<Completion> dropped;
+  if (job_->application->traits.memory) context.memory.Finish(index_, kNever, context.now, dropped);
 }
 
 void ApplicationRun::AddLoad(double time, Load& load, std::vector<double>& busy_gpus) const {
@@ -169,8 +202,8 @@ void ApplicationRun::AddLoad(double time, Load& load, std::vector<double>& busy_
     if (cursor.skips_to != 0) {
       ForEachActionAt(*program_, LoopAt(cursor), cohort, time - cursor.frames.back().anchor, add);
     }
-    for (const auto& [action, start] : cursor.timed) {
-      if (time < start + action->seconds) add(*action, time - start);
+    for (const auto& [action, start, end] : cursor.timed) {
+      if (time < end) add(*action, time - start);
     }
   }
 }
@@ -208,6 +241,18 @@ bool ApplicationRun::Execute(const RunContext& context, uint32_t cohort) {
       return true;
     case OpCode::kMeet:
       return Meet(op.team);
+    case OpCode::kPost:
+      Post(cohort, op);
+      return true;
+    case OpCode::kAwait:
+      return AwaitNeighbours(cohort, op);
+    case OpCode::kDraw:
+      ranks_[cohort].noise = job_->application->ranks.noise.DrawFactor(ranks_[cohort].random);
+      return true;
+    case OpCode::kStep:
+      BeginStep(context, cohort,
+                program_->loops[op.index].first_step + cursor.frames.back().iteration);
+      return true;
     case OpCode::kOnlyAdded:
       if (!program_->placement->cohorts[cohort].added) cursor.at = op.index - 1;
       return true;
@@ -233,6 +278,7 @@ bool ApplicationRun::Execute(const RunContext& context, uint32_t cohort) {
       cursor.task_starts.pop_back();
       return true;
     case OpCode::kEnd:
+      if (!ranks_.empty()) EndStep(context, cohort);
       if (++halted_ == cursors_.size()) state_ = State::kDone;
       break;
   }
@@ -246,24 +292,37 @@ void ApplicationRun::StartAction(const RunContext& context, uint32_t cohort, con
   Pending& pending = cursor.pending[op.scope];
   if (op.scope == kTrafficScope)
     traffic_since_ = action.kind == Action::Kind::kEngine ? context.now : kNever;
-  if (action.kind == Action::Kind::kEngine) {
-    pending.activities += context.engine.Start(action.work, {index_, cohort, op.scope}, op.copies);
+  if (op.scope == kMessageScope) ranks_[cohort].sending_since = context.now;
+  const bool noted = program_->recorded && op.scope == kOwnScope;
+  const double scale = op.noisy ? ranks_[cohort].noise : 1;
+  if (scale == 0) return;
+  const double seconds = action.seconds * scale;
+  const Cohort& ranks = program_->placement->cohorts[cohort];
+  if (action.kind == Action::Kind::kEngine || action.kind == Action::Kind::kMemory) {
+    if (noted) NoteWork(context, cohort, context.now);
+    const Waiter waiter{index_, cohort, op.scope};
+    if (action.kind == Action::Kind::kEngine) {
+      pending.activities += context.engine.Start(action.work, waiter, op.copies, scale);
+    } else {
+      context.memory.Start(program_->sockets[cohort], ranks.kind->memory,
+                           {waiter, ResourceId{Raw(ranks.host)}, action.bytes * scale, seconds},
+                           context.now);
+      ++pending.activities;
+    }
     return;
   }
-  double end = context.now + action.seconds;
-  const Cohort& ranks = program_->placement->cohorts[cohort];
+  double end = context.now + seconds;
   if (action.kind == Action::Kind::kGpus && program_->queues_for_gpus) {
-    end = context.gpu_queues.Compute(ranks, program_->gpus_per_node, context.now, action.seconds);
+    end = context.gpu_queues.Compute(ranks, program_->gpus_per_node, context.now, seconds);
   } else if (action.kind == Action::Kind::kGpuLinks && program_->queues_for_gpus) {
-    end = context.gpu_queues.Transfer(ranks, context.now, action.seconds);
+    end = context.gpu_queues.Transfer(ranks, context.now, seconds);
   } else if (context.settings.sensing_interval > 0) {
-    const auto over = [&](const auto& timed) {
-      return timed.second + timed.first->seconds <= context.now;
-    };
+    const auto over = [&](const Timed& timed) { return timed.end <= context.now; };
     cursor.timed.erase(std::remove_if(cursor.timed.begin(), cursor.timed.end(), over),
                        cursor.timed.end());
-    cursor.timed.emplace_back(&action, context.now);
+    cursor.timed.push_back({&action, context.now, end});
   }
+  if (noted) NoteWork(context, cohort, end);
   pending.timers_until = std::max(pending.timers_until, end);
 }
 
@@ -302,11 +361,15 @@ bool ApplicationRun::PassGate(const RunContext& context, uint32_t cohort, const 
   const Position position{loop.phase, cursor.frames.back().iteration};
   if (cursor.may_pass_gate) return true;
   if (loop.gate == Gate::kEvolvingRequest && !Requests(context, position)) return true;
+  return Halt(context, cohort, position,
+              loop.gate == Gate::kEvolvingRequest ? State::kRequesting : State::kAtPoint);
+}
+
+bool ApplicationRun::Halt(const RunContext& context, uint32_t cohort, Position position,
+                          State state) {
   if (!Wait(context, cohort, kAsyncScope)) return false;
   position_ = position;
-  if (++halted_ == cursors_.size()) {
-    state_ = loop.gate == Gate::kEvolvingRequest ? State::kRequesting : State::kAtPoint;
-  }
+  if (++halted_ == cursors_.size()) state_ = state;
   return false;
 }
 
@@ -354,6 +417,12 @@ bool ApplicationRun::NeedsNoStop(const RunContext& context, const Loop& loop,
 bool ApplicationRun::EnterBody(const RunContext& context, uint32_t cohort, const Loop& loop) {
   Cursor& cursor = cursors_[cohort];
   Frame& frame = cursor.frames.back();
+  uint64_t last = loop.count;
+  if (loop.is_phase && gather_at_) {
+    const Position here{loop.phase, frame.iteration};
+    if (here >= *gather_at_) return Halt(context, cohort, here, State::kGathered);
+    if (loop.phase == gather_at_->phase) last = gather_at_->iteration;
+  }
   if (loop.is_phase) cursor.may_pass_gate = false;
   if (!loop.steady || (loop.starts_skewed && frame.iteration == loop.first)) return true;
   if (loop.Boundary(cohort, frame.anchor, frame.iteration - frame.anchor_iteration) !=
@@ -361,7 +430,7 @@ bool ApplicationRun::EnterBody(const RunContext& context, uint32_t cohort, const
     frame.anchor = context.now;
     frame.anchor_iteration = frame.iteration;
   }
-  cursor.skips_to = NeedsNoStop(context, loop, frame.iteration) ? loop.count : frame.iteration + 1;
+  cursor.skips_to = NeedsNoStop(context, loop, frame.iteration) ? last : frame.iteration + 1;
   if (!SleepUntil(context, cohort, SkipEnd(cohort))) return false;
   EndSkip(context, cohort);
   --cursor.at;  // the caller moves on by one

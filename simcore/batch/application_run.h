@@ -8,6 +8,7 @@
 #include "simcore/batch/compiler.h"
 #include "simcore/batch/gpu_queues.h"
 #include "simcore/batch/history.h"
+#include "simcore/batch/memory_sharing.h"
 #include "simcore/batch/program.h"
 #include "simcore/batch/timers.h"
 #include "simcore/batch/tree_slots.h"
@@ -24,6 +25,8 @@ struct RunContext {
   Timers& timers;
   GpuQueues& gpu_queues;
   TreeSlots& trees;
+  MemorySharing& memory;
+  RankRecord& rank_record;
   std::vector<TaskTime>& task_times;
   absl::Status& fault;   // once set, the simulation cannot go on
   uint64_t& operations;  // at this instant
@@ -41,10 +44,22 @@ struct Allocation {
 // One job's way through its application: a cursor for each cohort.
 class ApplicationRun {
  public:
-  enum class State : uint8_t { kRunning, kAtPoint, kRequesting, kDone };
+  enum class State : uint8_t {
+    kRunning,
+    kAtPoint,
+    kRequesting,
+    kGathered,  // for a new throttle; it needs only to be resumed
+    kDone
+  };
 
-  ApplicationRun(JobIndex index, const Job& job, Named<double> runtime_arguments, Position from)
-      : index_(index), job_(&job), arguments_(std::move(runtime_arguments)), position_(from) {}
+  ApplicationRun(JobIndex index, const Job& job, Named<double> runtime_arguments, Position from,
+                 const Throttle& throttle, uint64_t seed)
+      : index_(index),
+        job_(&job),
+        arguments_(std::move(runtime_arguments)),
+        throttle_(throttle),
+        noise_seed_(NoiseSeedOf(job, seed)),
+        position_(from) {}
 
   // The first iteration that some rank has yet to finish.
   Position Reached(double now) const;
@@ -70,6 +85,8 @@ class ApplicationRun {
 
   // An evolving request sees them at once, and tasks after the next stop.
   void SetArguments(const Named<double>& changes);
+  // It holds from the first iteration that no rank has begun, before which they all meet.
+  void SetThrottle(const RunContext& context, const Throttle& throttle);
   // Cuts a skip over iterations short. A boundary at this very instant counts if `including_now`.
   void StopSkipping(const RunContext& context, bool including_now);
   // Drops its timers and activities.
@@ -92,6 +109,12 @@ class ApplicationRun {
     double timers_until = 0;
   };
 
+  struct Timed {
+    const Action* action = nullptr;
+    double start = 0;
+    double end = 0;
+  };
+
   struct Cursor {
     uint32_t at = 0;
     double wake = kNever;  // the time of its timer
@@ -99,10 +122,31 @@ class ApplicationRun {
     bool may_pass_gate = true;  // no stop comes before the first iteration, or twice before one
     uint64_t skips_to = 0;      // if not 0, it is inside a steady loop until this iteration
     absl::InlinedVector<Frame, 2> frames;
-    absl::InlinedVector<Pending, kAsyncScope + 1> pending;           // by scope
-    absl::InlinedVector<std::pair<const Action*, double>, 2> timed;  // with their start times
+    absl::InlinedVector<Pending, kAsyncScope + 1> pending;  // by scope
+    absl::InlinedVector<Timed, 1> timed;                    // only for sampling
     std::vector<double> task_starts;
   };
+
+  // Only where ranks are tracked. Then each is the cohort of the same number.
+  struct RankState {
+    static constexpr uint32_t kNobody = UINT32_MAX;
+
+    Random random;
+    double noise = 1;
+    std::array<uint64_t, 2> posts{};  // in each team
+    uint32_t awaited = kNobody;
+    double sending_since = 0;
+    std::optional<StepClock> clock;
+  };
+
+  static uint64_t NoiseSeedOf(const Job& job, uint64_t seed);
+  void ResetRanks();
+  void BeginStep(const RunContext& context, uint32_t rank, uint64_t step);
+  void EndStep(const RunContext& context, uint32_t rank);
+  // The rank starts work of its own, which lasts at least until `end`.
+  void NoteWork(const RunContext& context, uint32_t rank, double end);
+  void NoteCompletion(const RunContext& context, Waiter waiter);
+  void Post(uint32_t rank, const Op& op);
 
   void EnterProgram(const RunContext& context, const Allocation& held, Entry entry, bool rewires);
   void CountUse(uint32_t cohort, TeamId team, uint32_t use, uint64_t times);
@@ -113,6 +157,9 @@ class ApplicationRun {
   bool Wait(const RunContext& context, uint32_t cohort, uint32_t scope);
   bool SleepUntil(const RunContext& context, uint32_t cohort, double time);
   bool Meet(TeamId team);
+  bool AwaitNeighbours(uint32_t rank, const Op& op);
+  // Once all cohorts have done so, the run is in `state`.
+  bool Halt(const RunContext& context, uint32_t cohort, Position position, State state);
   bool PassGate(const RunContext& context, uint32_t cohort, const Loop& loop);
   bool EnterBody(const RunContext& context, uint32_t cohort, const Loop& loop);
 
@@ -121,8 +168,10 @@ class ApplicationRun {
   bool Requests(const RunContext& context, Position position);
   uint32_t RequestAt(const RunContext& context, Position position) const;
   bool NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const;
+  void RetimeSkip(const RunContext& context, uint32_t cohort);
   void EndSkip(const RunContext& context, uint32_t cohort);
   Position ReachedBy(uint32_t cohort, double now) const;
+  Position NextToBegin(uint32_t cohort, double now) const;
   // Inside a steady loop: the iteration that the cohort is in.
   uint64_t IterationReached(uint32_t cohort, double now) const;
   const Loop& LoopAt(const Cursor& cursor) const;
@@ -134,12 +183,16 @@ class ApplicationRun {
   JobIndex index_;
   const Job* job_;
   Named<double> arguments_;
-  bool arguments_changed_ = false;
+  Throttle throttle_;
+  uint64_t noise_seed_;
+  bool outdated_ = false;  // the program is, by new arguments or a new throttle
+  std::optional<Position> gather_at_;
   bool stop_wanted_ = false;  // no skip may pass a gate
   absl::InlinedVector<uint64_t, 2> phase_counts_;
 
   std::shared_ptr<const Program> program_;
   std::vector<Cursor> cursors_;
+  std::vector<RankState> ranks_;
   absl::InlinedVector<uint32_t, 4> ready_;
   std::array<uint32_t, 2> arrived_{};  // at the present meeting of each team
   uint32_t halted_ = 0;                // at the gate or at the end

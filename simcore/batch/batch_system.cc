@@ -116,6 +116,8 @@ void BatchSystem::Apply(const Decision& decision) {
                    jobs_.WatchPoints(subscribe.subscriptions.scheduling_points);
                  },
                  [this](const SetPowerState& set) { jobs_.SetPowerState(set.nodes, set.state); },
+                 [this](const ThrottleJob& to) { jobs_.SetThrottle(to); },
+                 [this](const ThrottleLinks& to) { jobs_.SetThrottle(to); },
                  [](const SubmitJob& /*in the verdict*/) {}, [](const TakeTime& /*none*/) {}},
       decision);
 }
@@ -217,7 +219,8 @@ SimulationState BatchSystem::GetState() const {
                         .counts = jobs_.counts(),
                         .free_nodes = jobs_.FreeNodes(),
                         .subscriptions = clock_.subscriptions(),
-                        .free_trees = jobs_.trees().free()};
+                        .free_trees = jobs_.trees().free(),
+                        .link_shares = jobs_.link_shares()};
   jobs_.machine_state().Describe(NodeSet(NodeRange{0, jobs_.machine().num_nodes()}), state);
   if (jobs_.machine().has_power()) state.energy_joules = history().energy.joules;
   for (uint32_t i = 0; i < history().jobs.size(); ++i) {
@@ -229,7 +232,8 @@ SimulationState BatchSystem::GetState() const {
                                         .state = record.state,
                                         .runtime_arguments = jobs_.RuntimeArguments(JobIndex{i}),
                                         .held = jobs_.IsHeld(JobIndex{i}),
-                                        .progress = jobs_.ProgressOf(JobIndex{i})});
+                                        .progress = jobs_.ProgressOf(JobIndex{i}),
+                                        .bandwidth_share = jobs_.ThrottleOf(JobIndex{i}).job});
     if (record.state == JobState::kQueued) continue;
     const ActiveJob& active = jobs_.active()[live.job];
     if (record.state == JobState::kRunning) live.start_time = history().origin + record.start;

@@ -26,6 +26,7 @@ class BatchSystem {
   double Utilization() const { return jobs_.Utilization(); }
 
   const History& history() const { return jobs_.history(); }
+  RankRecord& rank_record() { return jobs_.rank_record(); }
   double now() const { return jobs_.now(); }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "simcore/batch/exchange_plan.h"
 #include "simcore/batch/steady_loops.h"
 #include "simcore/engine/round_plan.h"
 #include "simcore/model/status.h"
@@ -55,6 +56,9 @@ class Compiler {
 
  private:
   const Team& team() const { return placement_.team(team_); }
+
+  const RankBehaviour& behaviour() const { return scope_.job.application->ranks; }
+  bool noisy() const { return behaviour().noise.strength > 0; }
 
   void UseTeam(TeamId id) {
     team_ = id;
@@ -118,7 +122,8 @@ class Compiler {
     Loop loop{.first = index == options_.position.phase ? options_.position.iteration : 0,
               .count = options_.phase_counts[index],
               .is_phase = true,
-              .phase = index};
+              .phase = index,
+              .first_step = FirstStepOf(options_.phase_counts, index)};
     if (loop.first >= loop.count) return;
     if (MakesRequests(type) && phase.evolving_request) {
       loop.gate = Gate::kEvolvingRequest;
@@ -132,7 +137,13 @@ class Compiler {
       Wait(kAsyncScope);
       Meet();
     };
-    EmitLoop(std::move(loop), barrier, [&] { EmitTasks(phase.tasks); });
+    const auto loop_index = static_cast<uint32_t>(program_.loops.size());
+    EmitLoop(std::move(loop), barrier, [&] {
+      if (noisy() || behaviour().recorded || !behaviour().delays.empty())
+        Emit({.code = OpCode::kStep, .index = loop_index});
+      if (!behaviour().delays.empty()) Wait(kOwnScope);
+      EmitTasks(phase.tasks);
+    });
   }
 
   void EmitTasks(const std::vector<Task>& tasks) {
@@ -156,9 +167,13 @@ class Compiler {
 
   void EmitTask(const DelayTask& task, uint64_t count, bool synchronized) {
     Repeat(count, synchronized, [&] {
-      StartShares(task.seconds, [&](uint32_t cohort, double seconds) {
-        return task.busy ? Prepare(CpuWork{cohort, seconds}) : Action{Kind::kTimer, seconds};
-      });
+      Draw();
+      StartShares(task.seconds,
+                  [&](uint32_t cohort, double seconds) {
+                    return task.busy ? Prepare(CpuWork{program_.NodeOf(cohort), seconds})
+                                     : Action{Kind::kTimer, seconds};
+                  },
+                  {.noisy = noisy()});
       Wait(kOwnScope);
     });
   }
@@ -179,9 +194,12 @@ class Compiler {
   void EmitTask(const ComputeTask& task, uint64_t count, bool synchronized) {
     const bool coupled = task.coupled && !task.on_gpus && task.flops && task.traffic;
     // Here the ranks meet before they start anything.
-    const bool meets_first = coupled || (!task.flops && !task.on_gpus);
+    const bool meets_first = coupled || (!task.flops && !task.memory_bytes && !task.on_gpus);
     Repeat(count, synchronized || meets_first, [&] {
+      if ((task.flops && !coupled) || task.memory_bytes) Draw();
       if (task.flops && !coupled) StartFlops(*task.flops, task.on_gpus);
+      if (task.memory_bytes)
+        StartMemory(*task.memory_bytes, task.flops && !coupled ? &*task.flops : nullptr);
       if (task.traffic) {
         double bytes = scope_.Evaluate(task.traffic->bytes);
         if (task.on_gpus) bytes = StartGpuTransfer(task.traffic->pattern, bytes);
@@ -195,10 +213,11 @@ class Compiler {
 
   void EmitTask(const TransferTask& task, uint64_t count, bool /*synchronized*/) {
     const Machine& machine = *options_.machine;
+    const double ranks = task.destination.empty() ? placement_.ranks_per_node : 1;
     const TransferWork work{
         team_, machine.FindStorage(task.storage).value(),
         task.destination.empty() ? std::nullopt : machine.FindStorage(task.destination),
-        scope_.Evaluate(task.read_bytes), scope_.Evaluate(task.write_bytes)};
+        ranks * scope_.Evaluate(task.read_bytes), ranks * scope_.Evaluate(task.write_bytes)};
     const bool has_work =
         work.read_bytes + work.write_bytes > 0 && work.destination != work.storage;
     Repeat(count, true, [&] {
@@ -212,11 +231,15 @@ class Compiler {
 
   // A round that comes many times is one activity with all their bytes, after their latencies.
   void EmitTask(const CollectiveTask& task, uint64_t count, bool /*synchronized*/) {
-    if (count == 0 || team().size() == 1) return;
+    if (count == 0) return;
+    if (team().size() == 1) return Meet();
+    // One rank acts for its node, with the data that the others there cannot combine with its own.
+    const bool gathers =
+        task.operation == Operation::kAllgather || task.operation == Operation::kAllToAll;
+    const double bytes = scope_.Evaluate(task.bytes) * (gathers ? placement_.ranks_per_node : 1);
     const absl::StatusOr<CollectivePlan> plan =
-        PlanCollective(*options_.machine, program_.placement, team_,
-                       {task.operation, task.algorithm, team().size(), scope_.Evaluate(task.bytes)},
-                       options_.take_tree);
+        PlanCollective(*options_.machine, program_.nodes, team_,
+                       {task.operation, task.algorithm, team().size(), bytes}, options_.take_tree);
     status_.Update(plan.status());
     if (!plan.ok()) return;
     const uint64_t passes = std::min(count, kMostCollectivePasses);
@@ -241,8 +264,46 @@ class Compiler {
     });
   }
 
+  void EmitTask(const ExchangeTask& task, uint64_t count, bool synchronized) {
+    const std::span<const uint32_t> all = task.distances;
+    const size_t together = task.waits_for_each ? 1 : all.size();
+    Repeat(count, synchronized, [&] {
+      for (size_t first = 0; first < all.size(); first += together)
+        EmitMessages(task, all.subspan(first, together));
+    });
+  }
+
+  // A rank pays for its messages from its own post on, while it waits. If the cost began only once
+  // both sides had posted, ranks would never drift apart.
+  void EmitMessages(const ExchangeTask& task, std::span<const uint32_t> distances) {
+    const double bytes = scope_.Evaluate(task.bytes);
+    absl::StatusOr<ExchangePlan> plan =
+        PlanExchange(*options_.machine, program_, team_, task, distances, bytes,
+                     [this](const MessageWork& work) { return Prepare(work); });
+    status_.Update(plan.status());
+    if (!plan.ok()) return;
+    Start({.scope = kMessageScope}, [&](uint32_t cohort) { return plan->sends[cohort]; });
+    Start({.scope = kMessageScope}, [&](uint32_t cohort) { return plan->copies[cohort]; });
+    const bool rendezvous = task.protocol == ExchangeTask::Protocol::kAuto
+                                ? bytes > ExchangeTask::kLargestEagerBytes
+                                : task.protocol == ExchangeTask::Protocol::kRendezvous;
+    const auto neighbours = static_cast<uint32_t>(program_.neighbours.size());
+    program_.neighbours.push_back(std::move(plan->neighbours));
+    // In a rendezvous, a rank sends its data only once all its neighbours have said that they are
+    // ready.
+    for (int turn = 0; turn < (rendezvous ? 2 : 1); ++turn) {
+      Emit({.code = OpCode::kPost, .index = neighbours});
+      Emit({.code = OpCode::kAwait, .index = neighbours});
+    }
+    WaitAndCount(kMessageScope, plan->use);
+  }
+
+  void Draw() {
+    if (noisy()) Emit({.code = OpCode::kDraw});
+  }
+
   Action Prepare(const Work& work, uint32_t scope = kOwnScope) {
-    absl::StatusOr<WorkHandle> handle = engine_.Prepare(program_.placement, work);
+    absl::StatusOr<WorkHandle> handle = engine_.Prepare(program_.nodes, work);
     if (!handle.ok()) {
       status_.Update(handle.status());
       return {};
@@ -266,8 +327,9 @@ class Compiler {
 
   double Share(const Amount& amount, double total, uint32_t cohort) const {
     const Rank rank = placement_.cohorts[cohort].rank(team_);
-    return amount.spread == Spread::kVector ? amount.per_rank[Raw(rank)]
-                                            : ShareOf(amount.spread, total, rank, team().size());
+    return amount.spread == Spread::kVector
+               ? amount.per_rank[Raw(rank)]
+               : ShareOf(amount.spread, total, rank, placement_.RanksOf(team_));
   }
 
   // As Start, with `make(cohort, share)` for the cohorts that have a share of `amount`.
@@ -283,11 +345,27 @@ class Compiler {
   const HostKind& KindOf(uint32_t cohort) const { return *placement_.cohorts[cohort].kind; }
 
   void StartFlops(const Amount& amount, bool on_gpus) {
-    StartShares(amount, [&](uint32_t cohort, double flops) {
-      if (!on_gpus) return Prepare(CpuWork{cohort, flops / KindOf(cohort).flops_per_second});
-      return Action{Kind::kGpus,
-                    flops / program_.gpus_per_node / KindOf(cohort).gpu_flops_per_second};
-    });
+    StartShares(amount,
+                [&](uint32_t cohort, double flops) {
+                  if (!on_gpus)
+                    return Prepare(
+                        CpuWork{program_.NodeOf(cohort), flops / KindOf(cohort).flops_per_second});
+                  return Action{Kind::kGpus, flops / program_.gpus_per_node /
+                                                 KindOf(cohort).gpu_flops_per_second};
+                },
+                {.noisy = noisy()});
+  }
+
+  void StartMemory(const Amount& amount, const Amount* flops) {
+    const double all_flops = flops != nullptr ? scope_.Evaluate(flops->total) : 0;
+    StartShares(amount,
+                [&](uint32_t cohort, double bytes) {
+                  const double seconds = flops != nullptr ? Share(*flops, all_flops, cohort) /
+                                                                KindOf(cohort).flops_per_second
+                                                          : 0;
+                  return Action{.kind = Kind::kMemory, .seconds = seconds, .bytes = bytes};
+                },
+                {.noisy = noisy()});
   }
 
   // Returns the bytes that leave the nodes.
@@ -295,6 +373,7 @@ class Compiler {
     const GpuTraffic split = SplitGpuTraffic(pattern, bytes, team().size(), program_.gpus_per_node);
     if (split.busiest_gpu_pair > 0) {
       Start({}, [&](uint32_t cohort) {
+        if (cohort % placement_.ranks_per_node != 0) return Action{};
         return Action{Kind::kGpuLinks,
                       split.busiest_gpu_pair / KindOf(cohort).gpu_link_bytes_per_second};
       });
@@ -307,7 +386,9 @@ class Compiler {
     if (coupled_flops != nullptr) {
       const double total = scope_.Evaluate(coupled_flops->total);
       for (const uint32_t cohort : team().cohorts) {
-        flops.push_back(Share(*coupled_flops, total, cohort));
+        // A node takes as long as its busiest rank.
+        if (cohort % placement_.ranks_per_node == 0) flops.push_back(0);
+        flops.back() = std::max(flops.back(), Share(*coupled_flops, total, cohort));
       }
     }
     TrafficWork work{team_, PairBytesOf(traffic.pattern, bytes, team().size()), {}, flops};
@@ -326,9 +407,13 @@ class Compiler {
     use.seconds = action.seconds;
     use.ideal_seconds = action.work ? action.work->figures().ideal_seconds : action.seconds;
     if (action.work) use.global_bytes += action.work->figures().global_bytes;
+    WaitAndCount(kTrafficScope, use);
+  }
+
+  void WaitAndCount(uint32_t scope, const NetworkUse& use) {
     const bool counts = use != NetworkUse{};
     Emit({.code = OpCode::kWait,
-          .scope = kTrafficScope,
+          .scope = scope,
           .use = counts ? static_cast<uint32_t>(program_.uses.size()) : kNoUse});
     if (counts) program_.uses.push_back(use);
   }
@@ -338,25 +423,26 @@ class Compiler {
       return task.storage == Storage::kBurstBuffer &&
              KindOf(cohort).burst_buffer.value().wide_striping;
     };
-    const double ranks = team().size();
+    const double nodes = team().size();
     StartShares(
         task.bytes,
         [&](uint32_t cohort, double bytes) {
+          const uint32_t node = program_.NodeOf(cohort);
           if (task.storage == Storage::kFileSystem) {
-            return Prepare(FileWork{cohort, task.direction, bytes}, op.scope);
+            return Prepare(FileWork{node, task.direction, bytes}, op.scope);
           }
-          if (!stripes(cohort)) return Prepare(DiskWork{cohort, task.direction, bytes}, op.scope);
-          return Prepare(StripeWork{team_, cohort, task.direction, bytes / ranks}, op.scope);
+          if (!stripes(cohort)) return Prepare(DiskWork{node, task.direction, bytes}, op.scope);
+          return Prepare(StripeWork{team_, node, task.direction, bytes / nodes}, op.scope);
         },
         op);
     if (std::none_of(team().cohorts.begin(), team().cohorts.end(), stripes)) return;
-    for (const uint32_t disks : team().cohorts) {
+    for (const uint32_t disks : program_.nodes->team(team_).cohorts) {
       StartShares(
           task.bytes,
           [&](uint32_t cohort, double bytes) {
             if (!stripes(cohort)) return Action{};
             return Prepare(
-                DiskWork{disks, task.direction, bytes / ranks, placement_.cohorts[cohort].size},
+                DiskWork{disks, task.direction, bytes / nodes, placement_.cohorts[cohort].size},
                 op.scope);
           },
           op);
@@ -380,9 +466,18 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const FormulaScope& scope
                                                        const CompileOptions& options,
                                                        Engine& engine) {
   auto program = std::make_shared<Program>();
-  program->placement = std::move(placement);
+  const uint32_t each = placement->ranks_per_node;
+  program->placement =
+      each > 1 ? std::make_shared<const Placement>(SplitIntoRanks(*placement)) : placement;
+  program->nodes = std::move(placement);
+  program->recorded = scope.job.application->ranks.recorded;
+  if (scope.job.application->traits.tracks_ranks) {
+    for (const Cohort& rank : program->placement->cohorts)
+      program->sockets.push_back(
+          options.machine->SocketOf(rank.host, Raw(rank.rank(TeamId::kAll)) % each, each));
+  }
   program->gpus_per_node = scope.gpus_per_node;
-  program->queues_for_gpus = options.shares_nodes;
+  program->queues_for_gpus = options.shares_nodes || each > 1;
   program->ops.reserve(16);
   RETURN_IF_ERROR(Compiler(scope, options, engine, *program).Run());
   return program;

@@ -248,6 +248,15 @@ class Check {
     return CheckFormulas(set.job, job, draft);
   }
 
+  absl::Status Apply(const ThrottleJob& to, const Job& /*job*/, const Draft& draft) const {
+    if (draft.state == JobState::kEnded) return Because("job_state", BadInput("the job has ended"));
+    return CheckBandwidthShare(to.share, jobs_.scenario().engine == EngineKind::kFast);
+  }
+
+  absl::Status Apply(const ThrottleLinks& to) const {
+    return CheckBandwidthShare(to.share, jobs_.scenario().engine == EngineKind::kFast);
+  }
+
   absl::Status Apply(const WakeAt& wake) const {
     if (wake.time >= jobs_.input_time() && wake.time <= limits::kSeconds) return absl::OkStatus();
     return BadInput("expected a time from now ({}) to {}, found {}", jobs_.input_time(),

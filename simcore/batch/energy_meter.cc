@@ -31,7 +31,7 @@ void EnergyMeter::MeterUntil(double end, const Subject& subject, History& histor
     if (job.held.set.empty()) return;
     JobRecord& record = history.jobs[Raw(job.job)];
     if (job.run || subject.ledger.shared()) {
-      if (!std::exchange(measured, true)) MeasureLoad(subject, history);
+      if (!std::exchange(measured, true)) MeasureLoad(end - seconds / 2, subject, history);
       job.draw = DrawByLoad(subject, job);
     } else if (job.draw.version != state.version()) {
       job.draw = SteadyDraw(state, job.held.set, record.job->busy ? 1 : 0);
@@ -44,9 +44,10 @@ void EnergyMeter::MeterUntil(double end, const Subject& subject, History& histor
   if (!subject.ledger.all_idle()) history.energy_at_last_end = history.energy;
 }
 
-void EnergyMeter::MeasureLoad(const Subject& subject, const History& history) {
+void EnergyMeter::MeasureLoad(double time, const Subject& subject, const History& history) {
   load_.busy_cores.assign(subject.machine.num_nodes(), 0);
   subject.engine.AddLoad(load_);
+  subject.memory.AddLoad(time, load_);
   if (!subject.ledger.shared()) return;
   subject.jobs.ForEach([&](const ActiveJob& job) {
     if (job.run || !history.jobs[Raw(job.job)].job->busy) return;

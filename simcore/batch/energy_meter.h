@@ -15,6 +15,7 @@ class EnergyMeter {
     const Machine& machine;
     const MachineState& state;
     const Engine& engine;
+    const MemorySharing& memory;
     const NodeLedger& ledger;
     ActiveJobs& jobs;
   };
@@ -23,7 +24,7 @@ class EnergyMeter {
   void MeterUntil(double end, const Subject& subject, History& history);
 
  private:
-  void MeasureLoad(const Subject& subject, const History& history);
+  void MeasureLoad(double time, const Subject& subject, const History& history);
   Draw DrawByLoad(const Subject& subject, const ActiveJob& job) const;
 
   double metered_until_ = 0;

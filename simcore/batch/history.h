@@ -6,6 +6,7 @@
 
 #include "absl/container/btree_map.h"
 #include "simcore/batch/network_use.h"
+#include "simcore/batch/rank_record.h"
 #include "simcore/engine/placement.h"
 #include "simcore/model/simulation.h"
 
@@ -94,6 +95,7 @@ struct History {
   NetworkUse network_use;                          // of all attempts that have ended
   absl::btree_map<JobIndex, JobNetwork> networks;  // of the jobs that have used it
   absl::btree_map<uint32_t, LinkLayout> layouts;   // by period
+  RankRecord ranks;
 
   // Only if the scenario's outputs need them:
   std::vector<NodeChange> node_changes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "absl/container/flat_hash_set.h"
 #include "simcore/batch/storage_labels.h"
@@ -33,6 +34,26 @@ class SizeCheck {
     ForEachTask(phase.tasks, [this](const Task& task) { CheckTask(task); });
   }
 
+  void CheckRanks(const Application& application) {
+    if (application.traits.tracks_ranks && scope_.num_ranks() > limits::kRanks)
+      status_.Update(PastLimit("the job is", "{} ranks", limits::kRanks));
+  }
+
+  // Only for a job that keeps its size.
+  void CheckDelays(const Application& application) {
+    double steps = 0;
+    for (const Phase& phase : application.phases)
+      steps += std::trunc(scope_.Evaluate(phase.iterations));
+    for (const RankDelay& delay : application.ranks.delays) {
+      if (delay.rank >= scope_.num_ranks() || static_cast<double>(delay.step) >= steps) {
+        status_.Update(
+            BadInput("delays: there is no rank {} in step {}; the job has {} ranks and {} steps, "
+                     "both counted from 0",
+                     delay.rank, delay.step, scope_.num_ranks(), steps));
+      }
+    }
+  }
+
   void UseSize(uint32_t num_nodes) { scope_.num_nodes = num_nodes; }
   const absl::Status& status() const { return status_; }
 
@@ -47,9 +68,18 @@ class SizeCheck {
       CheckValue(amount->total, task.origin, AmountKey(task),
                  is_time ? limits::kSeconds : kLargest);
       if (amount->spread == Spread::kVector) {
-        CheckLength(amount->per_rank, scope_.num_nodes, task, AmountKey(task));
+        CheckLength(amount->per_rank, scope_.num_ranks(), task, AmountKey(task));
       }
     }
+    if (const auto* compute = std::get_if<ComputeTask>(&task.body);
+        compute != nullptr && compute->memory_bytes) {
+      const Amount& bytes = *compute->memory_bytes;
+      CheckValue(bytes.total, task.origin, "memory_bytes", limits::kCollectiveBytes);
+      if (bytes.spread == Spread::kVector)
+        CheckLength(bytes.per_rank, scope_.num_ranks(), task, "memory_bytes");
+    }
+    if (const auto* exchange = std::get_if<ExchangeTask>(&task.body))
+      CheckExchange(*exchange, task.origin);
     if (const auto* transfer = std::get_if<TransferTask>(&task.body)) {
       CheckValue(transfer->read_bytes, task.origin,
                  transfer->destination.empty() ? "read_bytes" : "bytes", kLargest);
@@ -69,6 +99,19 @@ class SizeCheck {
           BadInput("{}.communication_pattern: expected all_to_all or a ring, as the job has {} "
                    "GPUs per node",
                    task.origin, scope_.gpus_per_node));
+    }
+  }
+
+  void CheckExchange(const ExchangeTask& task, const std::string& origin) {
+    CheckValue(task.bytes, origin, "bytes", limits::kCollectiveBytes);
+    if (scope_.num_ranks() * task.distances.size() * task.dimensions * 2 >
+        limits::kExchangeMessages)
+      status_.Update(PastLimit(origin + ": it is", "{} messages", limits::kExchangeMessages));
+    const double cells =
+        std::accumulate(task.shape.begin(), task.shape.end(), 1.0, std::multiplies());
+    if (!task.shape.empty() && cells != static_cast<double>(scope_.num_ranks())) {
+      status_.Update(BadInput("{}.shape: expected a product of {}, the number of ranks, found {}",
+                              origin, scope_.num_ranks(), cells));
     }
   }
 
@@ -117,6 +160,8 @@ absl::Status CheckFormulas(const FormulaScope& scope, std::optional<uint32_t> ad
   const Application* application = scope.job.application.get();
   if (application == nullptr) return absl::OkStatus();
   SizeCheck check(scope, before_run);
+  check.CheckRanks(*application);
+  if (before_run) check.CheckDelays(*application);
   check.CheckOnce(added_nodes ? application->on_reconfiguration : application->on_init);
   for (const Phase& phase : application->phases) {
     if (!added_nodes) check.CheckCount(phase);
@@ -158,6 +203,12 @@ constexpr Need kNeeds[] = {
      UsesGpus, [](const HostKind& kind) { return kind.gpus > 0; }},
     {"a speed above 0", [](const ApplicationTraits& uses) { return uses.cpus; }, UsesCpus,
      [](const HostKind& kind) { return kind.flops_per_second > 0; }},
+    {"a memory_bandwidth", [](const ApplicationTraits& uses) { return uses.memory; },
+     [](const Task& task) {
+       const auto* compute = std::get_if<ComputeTask>(&task.body);
+       return compute != nullptr && compute->memory_bytes;
+     },
+     [](const HostKind& kind) { return kind.memory.known(); }},
     {"a burst buffer (the host property node_local_bb)",
      [](const ApplicationTraits& uses) { return uses.burst_buffers; },
      [](const Task& task) { return UsesStorage(task, Storage::kBurstBuffer); },
@@ -179,6 +230,11 @@ absl::Status Unmet(const Application& application, const Need& need, std::string
 }
 
 absl::Status CheckMachine(const Application& application, const Machine& machine) {
+  uint32_t cores = 0;
+  for (const NodeGroup& group : machine.info().groups) cores = std::max(cores, group.cores);
+  if (application.ranks.per_node > cores)
+    return BadInput("ranks_per_node: expected at most {}, the cores of a node of {}, found {}",
+                    cores, machine.name(), application.ranks.per_node);
   for (const Need& need : kNeeds) {
     if (!need.of_application(application.traits)) continue;
     const auto& kinds = machine.kinds();
@@ -196,6 +252,9 @@ absl::Status CheckNode(const Machine& machine, const Job& job, ResourceId node,
     return BadInput("node {} ({}) has {} GPUs, not {}", Raw(node), machine.NameOf(node), kind.gpus,
                     gpus_per_node);
   }
+  if (kind.cores < job.ranks_per_node())
+    return BadInput("node {} ({}) has {} cores, not {}", Raw(node), machine.NameOf(node),
+                    kind.cores, job.ranks_per_node());
   for (const Need& need : kNeeds) {
     if (job.application && need.of_application(job.application->traits) && !need.met_by(kind)) {
       return Unmet(*job.application, need,

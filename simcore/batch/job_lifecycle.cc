@@ -22,6 +22,7 @@ JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<c
       machine_(std::move(machine)),
       engine_(std::move(engine)),
       arrivals_(scenario_, jobs),
+      seed_(seed),
       points_watched_(scenario_->settings.subscriptions.scheduling_points),
       ledger_(machine_->num_nodes(), scenario_->settings.allow_oversubscription),
       machine_state_(*scenario_, *machine_, seed, OriginOf(*scenario_, jobs)) {
@@ -30,8 +31,10 @@ JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<c
 }
 
 RunContext JobLifecycle::Context() {
-  return {*machine_,      scenario_->settings, engine(), timers_,     gpu_queues_,
-          trees_,         history_.task_times, fault_,   operations_, now_,
+  return {*machine_,      scenario_->settings, engine(),
+          timers_,        gpu_queues_,         trees_,
+          memory_,        history_.ranks,      history_.task_times,
+          fault_,         operations_,         now_,
           points_watched_};
 }
 
@@ -115,6 +118,7 @@ void JobLifecycle::End(JobIndex job, JobOutcome outcome) {
   ++counts_.OfOutcome(outcome);
   outbox_.Add({input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
   checkpoints_.erase(job);
+  job_shares_.erase(job);
   if (!dependencies_.in_use()) return;
   for (const JobIndex released : dependencies_.NoteEnd(job, record.job->request.id))
     Queue({released});
@@ -249,7 +253,8 @@ void JobLifecycle::Launch(JobIndex index) {
   JobRecord& record = RecordOf(index);
   const Job& spec = job.mapped != nullptr ? *job.mapped : *record.job;
   if (spec.application)
-    job.run.emplace(index, spec, RuntimeArguments(index), CheckpointOf(index).position);
+    job.run.emplace(index, spec, RuntimeArguments(index), CheckpointOf(index).position,
+                    ThrottleOf(index), seed_);
   record.state = JobState::kRunning;
   record.start = now_;
   record.first_period = job.period;
@@ -266,7 +271,9 @@ void JobLifecycle::Launch(JobIndex index) {
 
 void JobLifecycle::FollowRun(JobIndex index) {
   ActiveJob& job = active_[index];
-  const ApplicationRun& run = job.run.value();
+  ApplicationRun& run = job.run.value();
+  if (run.state() == ApplicationRun::State::kGathered)
+    run.Resume(Context(), job.held, job.pending.has_value());
   if (run.state() == ApplicationRun::State::kDone) {
     End(index, JobOutcome::kCompleted);
   } else if (run.stopped() && !job.stopped) {
@@ -320,7 +327,7 @@ bool JobLifecycle::ResumeStopped(Stops which) {
 
 double JobLifecycle::NextDue() const {
   return std::min({NextSubmission(), timers_.empty() ? kNever : timers_.begin()->time,
-                   machine_state_.NextDue()});
+                   memory_.NextDue(), machine_state_.NextDue()});
 }
 
 bool JobLifecycle::Advance(double limit) {
@@ -344,7 +351,7 @@ bool JobLifecycle::Advance(double limit) {
   return true;
 }
 
-void JobLifecycle::HandleDue() {
+void JobLifecycle::HandleCompletions() {
   for (const Completion& completion : completions_) {
     const JobIndex job = completion.waiter.job;
     if (RecordOf(job).state != JobState::kRunning) continue;  // an earlier one failed
@@ -356,12 +363,19 @@ void JobLifecycle::HandleDue() {
     }
   }
   completions_.clear();
+}
+
+void JobLifecycle::HandleDue() {
+  HandleCompletions();
 
   while (fault_.ok()) {
     if (!launched_.empty()) {
       const JobIndex job = launched_.back();
       launched_.pop_back();
       FollowRun(job);
+    } else if (memory_.NextDue() <= now_) {
+      memory_.HandleDue(now_, completions_);
+      HandleCompletions();
     } else if (!timers_.empty() && timers_.begin()->time <= now_) {
       const Timer timer = *timers_.begin();
       timers_.erase(timers_.begin());
@@ -428,11 +442,12 @@ void JobLifecycle::LogReservation(ActiveJob& job) {
 
 void JobLifecycle::Observe(double end) {
   if (machine_->has_power())
-    meter_.MeterUntil(end, {*machine_, machine_state_, engine(), ledger_, active_}, history_);
+    meter_.MeterUntil(end, {*machine_, machine_state_, engine(), memory_, ledger_, active_},
+                      history_);
   const double interval = scenario_->settings.sensing_interval;
   if (interval == 0 || !fault_.ok()) return;
-  fault_.Update(
-      sampler_.SampleUntil(end, interval, {*machine_, engine(), active_, gpu_queues_}, history_));
+  fault_.Update(sampler_.SampleUntil(
+      end, interval, {*machine_, engine(), active_, gpu_queues_, memory_}, history_));
 }
 
 }  // namespace batchloop

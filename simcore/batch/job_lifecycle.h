@@ -50,6 +50,9 @@ class JobLifecycle {
   const absl::btree_set<JobIndex>& wired() const { return wired_; }
   const TreeSlots& trees() const { return trees_; }
   TreeSlots& trees() { return trees_; }
+  RankRecord& rank_record() { return history_.ranks; }
+  const LinkShares& link_shares() const { return link_shares_; }
+  Throttle ThrottleOf(JobIndex job) const;
   Outbox& outbox() { return outbox_; }
   Engine& engine() { return *engine_.owned; }
 
@@ -63,6 +66,8 @@ class JobLifecycle {
   void WatchPoints(bool watched);
   void Add(Job job);
   void SetPowerState(const NodeList& nodes, uint32_t state);
+  void SetThrottle(const ThrottleJob& to);
+  void SetThrottle(const ThrottleLinks& to);
   void TakeEffect();
 
   // Jobs that reach a scheduling point or make a request wait to the end of the instant.
@@ -110,6 +115,8 @@ class JobLifecycle {
   void CancelRewiring(ActiveJob& job);
   void LogLayout(const ActiveJob& job);
   void LogNetworkUse(const ActiveJob& job);
+  void PassOnThrottle(JobIndex job);
+  void HandleCompletions();
   void HandleEndTimer(JobIndex index);
   void FollowRun(JobIndex index);
   void Launch(JobIndex index);
@@ -125,6 +132,7 @@ class JobLifecycle {
   std::shared_ptr<const Machine> machine_;
   OwnEngine engine_;
   Arrivals arrivals_;
+  uint64_t seed_;
   double now_ = 0;
   uint64_t operations_ = 0;
   bool points_watched_ = false;
@@ -147,6 +155,9 @@ class JobLifecycle {
   EnergyMeter meter_;
   Timers timers_;
   GpuQueues gpu_queues_;
+  MemorySharing memory_;
+  LinkShares link_shares_ = scenario_->settings.link_shares;
+  absl::btree_map<JobIndex, double> job_shares_;  // as decided
   TreeSlots trees_{machine_->info()};
   absl::btree_set<JobIndex> wired_;
   Outbox outbox_;

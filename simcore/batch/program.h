@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <numeric>
+#include <span>
 #include <vector>
 
 #include "simcore/batch/network_use.h"
@@ -17,8 +19,12 @@ enum class OpCode : uint8_t {
   kStart,      // begin the cohort's action, without waiting for it
   kWait,       // until what was started in `scope` has ended
   kMeet,       // until all cohorts of the team are here
+  kPost,       // the rank's messages to its neighbours, which `index` names, are on their way
+  kAwait,      // until those neighbours have posted as often
+  kDraw,       // the noise of the next task
+  kStep,       // an iteration of the loop `index` begins: for noise, delays and the record
   kOnlyAdded,  // cohorts that the last resize did not add jump to `index`
-  // A loop is kLoop, what precedes each iteration, kBody, the iteration, kEndLoop.
+               // A loop is kLoop, what precedes each iteration, kBody, the iteration, kEndLoop.
   kLoop,
   kGate,  // a scheduling point or an evolving request
   kBody,
@@ -29,13 +35,14 @@ enum class OpCode : uint8_t {
 };
 
 // Sets of started work that are waited for together. Each nested sequence has a further one.
-enum Scope : uint32_t { kOwnScope, kTrafficScope, kAsyncScope };
+enum Scope : uint32_t { kOwnScope, kTrafficScope, kMessageScope, kAsyncScope };
 
 inline constexpr uint32_t kNoUse = UINT32_MAX;
 
 struct Op {
   OpCode code = OpCode::kEnd;
   TeamId team = TeamId::kAll;
+  bool noisy = false;  // kStart: the last kDraw scales it
   uint32_t scope = kOwnScope;
   // kStart: the action of cohort 0. Loop operations: the loop. kEndTask: its kBeginTask.
   uint32_t index = 0;
@@ -52,11 +59,13 @@ struct Action {
     kEngine,  // the engine times `work`
     kGpus,    // as kTimer, but these two queue where nodes are shared
     kGpuLinks,
+    kMemory,  // moves `bytes`, beside flops that take `seconds`
   };
 
   Kind kind = Kind::kNothing;
   double seconds = 0;
   WorkHandle work;
+  double bytes = 0;
 };
 
 enum class Gate : uint8_t { kNone, kSchedulingPoint, kEvolvingRequest };
@@ -69,6 +78,11 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
+// Steps count the iterations of all main phases.
+inline uint64_t FirstStepOf(std::span<const uint64_t> phase_counts, uint32_t phase) {
+  return std::accumulate(phase_counts.begin(), phase_counts.begin() + phase, uint64_t{0});
+}
+
 struct Loop {
   uint32_t begin = 0;  // of its kLoop, kBody and kEndLoop
   uint32_t body = 0;
@@ -79,6 +93,7 @@ struct Loop {
   Gate gate = Gate::kNone;
   bool is_phase = false;  // one of the main phases
   uint32_t phase = 0;
+  uint64_t first_step = 0;     // of its iteration 0
   bool lockstep = false;       // all cohorts begin each iteration together
   bool starts_skewed = false;  // all but its first, that is
 
@@ -103,8 +118,18 @@ struct Loop {
   }
 };
 
+// For each cohort, those that it exchanges messages with.
+using Neighbours = std::vector<absl::InlinedVector<uint32_t, 4>>;
+
 struct Program {
+  // They differ where a node has several ranks. Engines know only the second.
   std::shared_ptr<const Placement> placement;
+  std::shared_ptr<const Placement> nodes;
+  bool recorded = false;  // so no loop is skipped
+  // Only where ranks are tracked:
+  std::vector<Socket> sockets;  // by cohort
+  std::vector<Neighbours> neighbours;
+
   uint32_t gpus_per_node = 0;
   bool queues_for_gpus = false;
   uint32_t scopes = kAsyncScope + 1;
@@ -117,6 +142,7 @@ struct Program {
   std::vector<double> offsets;
 
   uint32_t cohorts() const { return static_cast<uint32_t>(placement->cohorts.size()); }
+  uint32_t NodeOf(uint32_t cohort) const { return cohort / nodes->ranks_per_node; }
   const Action& ActionOf(const Op& op, uint32_t cohort) const { return actions[op.index + cohort]; }
   double OffsetOf(uint32_t op, uint32_t cohort) const {
     return offsets[size_t{op} * cohorts() + cohort];

@@ -24,6 +24,7 @@ Sample Measure(const Sampler::Subject& subject, std::span<const JobIndex> jobs, 
   std::vector<double> busy_gpus(subject.machine.num_nodes());
   if (time >= 0) {
     subject.engine.AddLoad(load);
+    subject.memory.AddLoad(time, load);
     subject.gpu_queues.AddBusyGpus(time, busy_gpus);
     for (const JobIndex job : jobs) {
       if (const auto& run = subject.jobs[job].run) run->AddLoad(time, load, busy_gpus);

@@ -15,6 +15,7 @@ class Sampler {
     const Engine& engine;
     const ActiveJobs& jobs;
     const GpuQueues& gpu_queues;
+    const MemorySharing& memory;
   };
 
   // Takes the samples before `end`. Nothing may start or end between the first of them and `end`.

@@ -9,7 +9,8 @@ namespace {
 
 bool HasFixedLength(const Program& program, const Action& action) {
   const bool on_gpus = action.kind == Action::Kind::kGpus || action.kind == Action::Kind::kGpuLinks;
-  return action.kind != Action::Kind::kEngine && !(on_gpus && program.queues_for_gpus);
+  return action.kind != Action::Kind::kEngine && action.kind != Action::Kind::kMemory &&
+         !(on_gpus && program.queues_for_gpus);
 }
 
 // Visits the operations of one iteration. Of a nested loop it visits those up to its kBody.
@@ -27,7 +28,8 @@ bool IsSteady(const Program& program, const Loop& loop) {
   const auto& cohorts = program.placement->team(loop.team).cohorts;
   return AllOps(program, loop, [&](uint32_t /*at*/, const Op& op) {
     // Cohorts that meet without starting together may take many iterations to settle into a rhythm.
-    if (op.code == OpCode::kMeet) return loop.lockstep;
+    if (op.code == OpCode::kMeet || op.code == OpCode::kAwait) return loop.lockstep;
+    if (op.code == OpCode::kDraw || op.code == OpCode::kStep) return false;
     if (op.code == OpCode::kBody) return program.loops[op.index].steady;
     return op.code != OpCode::kStart ||
            std::all_of(cohorts.begin(), cohorts.end(), [&](uint32_t cohort) {
@@ -39,15 +41,17 @@ bool IsSteady(const Program& program, const Loop& loop) {
 }  // namespace
 
 void MeasureLoop(Program& program, Loop& loop) {
-  if (!IsSteady(program, loop)) return;
+  if (program.recorded || !IsSteady(program, loop)) return;
   const auto& cohorts = program.placement->team(loop.team).cohorts;
   std::vector<double>& clock = loop.seconds;
   clock.assign(program.cohorts(), 0);
   absl::InlinedVector<std::array<double, kAsyncScope>, 4> busy_until(program.cohorts());
   program.offsets.resize(program.ops.size() * program.cohorts());
 
+  uint32_t last_post = 0;
   NetworkUse use;
   AllOps(program, loop, [&](uint32_t at, const Op& op) {
+    if (op.code == OpCode::kPost) last_post = at;
     if (op.use != kNoUse) use.Add(program.uses[op.use]);
     if (op.code == OpCode::kBody && program.loops[op.index].use != kNoUse)
       use.Add(program.uses[program.loops[op.index].use],
@@ -58,6 +62,9 @@ void MeasureLoop(Program& program, Loop& loop) {
       program.offsets[size_t{at} * program.cohorts() + cohort] = time;
       if (op.code == OpCode::kMeet) {
         time = latest;
+      } else if (op.code == OpCode::kAwait) {
+        for (const uint32_t other : program.neighbours[op.index][cohort])
+          time = std::max(time, program.OffsetOf(last_post, other));
       } else if (op.code == OpCode::kBody) {
         const Loop& inner = program.loops[op.index];
         time = inner.Finish(cohort, time, inner.count);

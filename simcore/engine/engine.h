@@ -12,6 +12,9 @@
 
 namespace batchloop {
 
+// Ends that differ by no more than this factor, through rounding, are one event.
+inline constexpr double kSameTime = 1 + 1e-15;
+
 // The load of the machine at one moment.
 struct Load {
   std::vector<double> busy_cores;  // for each node
@@ -72,8 +75,9 @@ class Engine {
   virtual absl::StatusOr<WorkHandle> Prepare(const std::shared_ptr<const Placement>& placement,
                                              const Work& work) = 0;
 
-  // Starts `copies` of the work now. Returns how many completions will follow.
-  virtual uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies) = 0;
+  // Starts `copies` of the work now, and returns how many completions will follow. Only CpuWork may
+  // have a `scale` other than 1.
+  virtual uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies, double scale) = 0;
 
   // Drops the job's activities without completions.
   virtual void Cancel(JobIndex job) = 0;

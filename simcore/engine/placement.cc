@@ -29,7 +29,7 @@ class Sorter {
         traits_(traits),
         by_sender_(traits.writes_files || striped),
         by_receiver_(traits.reads_files || striped),
-        separate_(separate || traits.lists_ranks),
+        separate_(separate || traits.lists_ranks || traits.tracks_ranks),
         placement_(placement) {}
 
   void Take(NodeRange range, bool added) {
@@ -116,11 +116,12 @@ Placement Place(const Machine& machine, const ApplicationTraits& traits, const N
                 const NodeSet& added, PlacementRules rules) {
   const bool striped = traits.burst_buffers && StripesWidely(machine, nodes);
   const bool all = rules.shares_nodes || striped;
-  Placement placement;
+  const bool crowded = all || rules.ranks_per_node > 1;
+  Placement placement{.ranks_per_node = rules.ranks_per_node};
   placement.contention = {
       .cpus = all,
-      .links = all || traits.async_files,
-      .disks = all || traits.async_burst_buffers,
+      .links = crowded || traits.async_files,
+      .disks = crowded || traits.async_burst_buffers,
       .speed_varies = machine.scales_speed() && traits.cpus && !rules.shares_nodes};
 
   Sorter sorter(machine, traits, striped,
@@ -138,6 +139,22 @@ Placement Place(const Machine& machine, const ApplicationTraits& traits, const N
     sorter.Take(range, false);
   }
   return placement;
+}
+
+Placement SplitIntoRanks(const Placement& nodes) {
+  const uint32_t each = nodes.ranks_per_node;
+  Placement ranks = nodes;
+  ranks.cohorts.clear();
+  for (Team& team : ranks.teams) team.cohorts.clear();
+  for (const Cohort& node : nodes.cohorts) {
+    for (uint32_t local = 0; local < each; ++local) {
+      ranks.teams[Raw(TeamId::kAll)].cohorts.push_back(ranks.cohorts.size());
+      if (node.added) ranks.teams[Raw(TeamId::kAdded)].cohorts.push_back(ranks.cohorts.size());
+      for (Rank& rank : ranks.cohorts.emplace_back(node).ranks)
+        rank = Rank{Raw(rank) * each + local};
+    }
+  }
+  return ranks;
 }
 
 }  // namespace batchloop

@@ -8,6 +8,7 @@
 #include "simcore/machine/machine.h"
 #include "simcore/model/application.h"
 #include "simcore/model/node_set.h"
+#include "simcore/model/throttle.h"
 
 namespace batchloop {
 
@@ -62,17 +63,24 @@ struct Placement {
   std::array<Team, 2> teams;
   Contention contention;
   LinkLayout layout;  // the global links that the job owns
+  Throttle throttle;
+  uint32_t ranks_per_node = 1;
 
   const Team& team(TeamId id) const { return teams[Raw(id)]; }
+  uint32_t RanksOf(TeamId id) const { return team(id).size() * ranks_per_node; }
 };
 
 struct PlacementRules {
   bool shares_nodes = false;    // other jobs may run on the same nodes
   bool separate_ranks = false;  // every rank is a cohort of its own
+  uint32_t ranks_per_node = 1;
 };
 
-// Splits the ranks on `nodes` into as few cohorts as the application allows.
+// Splits `nodes` into as few cohorts as the application allows. Engines see one rank on each.
 Placement Place(const Machine& machine, const ApplicationTraits& traits, const NodeList& nodes,
                 const NodeSet& added, PlacementRules rules);
+
+// Turns each cohort, which is one node, into one for each of its ranks.
+Placement SplitIntoRanks(const Placement& nodes);
 
 }  // namespace batchloop

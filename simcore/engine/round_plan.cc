@@ -17,6 +17,12 @@ constexpr double kNegligible = 0.01;
 constexpr uint64_t kRouteBudget = 1 << 18;
 constexpr uint64_t kFewestShifts = 64;
 
+std::optional<double> SecondsIfNegligible(const Demand& demand) {
+  const double transfer = demand.TransferSecondsAlone();
+  if (transfer > kNegligible * demand.latency()) return std::nullopt;
+  return demand.latency() + transfer;
+}
+
 class Planner {
  public:
   Planner(const Machine& machine, const std::shared_ptr<const Placement>& placement, TeamId team,
@@ -34,10 +40,8 @@ class Planner {
       plan_.back().round.repeats += round.repeats;
       return;
     }
-    const double transfer = demand->TransferSecondsAlone();
-    plan_.push_back({std::move(round), demand->latency(), demand->figures().global_bytes});
-    if (transfer <= kNegligible * demand->latency())
-      plan_.back().seconds = demand->latency() + transfer;
+    plan_.push_back({std::move(round), demand->latency(), demand->figures().global_bytes,
+                     SecondsIfNegligible(*demand)});
     last_ = std::move(demand);
   }
 
@@ -64,9 +68,9 @@ uint32_t MostShifts(const Machine& machine, const Placement& placement, const Te
 }
 
 // Ranks that share a node combine their data there first.
-double StepsInNodes(const Machine& machine, const Team& team) {
+double StepsInNodes(const Machine& machine, const Team& team, uint32_t ranks_per_node) {
   const uint32_t per_host = machine.num_nodes() / machine.num_hosts();
-  if (per_host == 1) return 0;
+  if (per_host == 1) return std::ceil(std::log2(ranks_per_node));
   const NodeSet cores(team.nodes);
   uint32_t most = 1;
   for (const uint32_t host : BlocksTouching(cores, per_host))
@@ -91,7 +95,8 @@ absl::StatusOr<CollectivePlan> PlanCollective(
   Planner planner(machine, placement, team, plan.offloaded);
   if (height) {
     plan.overhead += (streaming ? offload.streaming_overhead : offload.overhead) +
-                     offload.in_node_time * StepsInNodes(machine, placement->team(team));
+                     offload.in_node_time *
+                         StepsInNodes(machine, placement->team(team), placement->ranks_per_node);
     if (collective.operation != Operation::kBarrier)
       plan.overhead += *height * offload.combine_time;
     // A ring in the order of the ids goes once up and once down each edge of the tree.
@@ -103,6 +108,13 @@ absl::StatusOr<CollectivePlan> PlanCollective(
   }
   ASSIGN_OR_RETURN(plan.rounds, std::move(planner).Finish());
   return plan;
+}
+
+absl::StatusOr<MessagePlan> PlanMessages(const Machine& machine,
+                                         const std::shared_ptr<const Placement>& placement,
+                                         const MessageWork& work) {
+  ASSIGN_OR_RETURN(const WorkHandle demand, DemandOf(machine, placement, work));
+  return MessagePlan{demand->figures(), SecondsIfNegligible(static_cast<const Demand&>(*demand))};
 }
 
 }  // namespace batchloop

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "simcore/engine/work.h"
+#include "simcore/engine/engine.h"
 
 namespace batchloop {
 
@@ -29,5 +29,14 @@ absl::StatusOr<CollectivePlan> PlanCollective(
     const Machine& machine, const std::shared_ptr<const Placement>& placement, TeamId team,
     const Collective& collective,
     absl::FunctionRef<std::optional<uint32_t>(bool streaming)> take_tree);
+
+struct MessagePlan {
+  TrafficFigures figures;
+  std::optional<double> seconds;  // as for a round
+};
+
+absl::StatusOr<MessagePlan> PlanMessages(const Machine& machine,
+                                         const std::shared_ptr<const Placement>& placement,
+                                         const MessageWork& work);
 
 }  // namespace batchloop

@@ -63,7 +63,14 @@ struct RoundWork {
   bool by_id = false;  // its ranks count in the order of the nodes' ids
 };
 
-using Work =
-    std::variant<CpuWork, TrafficWork, RoundWork, FileWork, DiskWork, StripeWork, TransferWork>;
+// A rank sends a message to each of `receivers`, and gets as many. Its cohort is one node.
+struct MessageWork {
+  uint32_t cohort = 0;
+  std::span<const HostId> receivers;
+  double bytes = 0;  // of each
+};
+
+using Work = std::variant<CpuWork, TrafficWork, RoundWork, MessageWork, FileWork, DiskWork,
+                          StripeWork, TransferWork>;
 
 }  // namespace batchloop

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "simcore/formats/rank_fields.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
 
@@ -23,11 +24,12 @@ enum class TaskType : uint8_t {
   kTransfer,
   kStaging,
   kCollective,
+  kExchange,
   kSequence,
 };
-constexpr std::string_view kTaskTypes[] = {"idle",     "busy_wait", "cpu",        "gpu",
-                                           "pfs_read", "pfs_write", "bb_read",    "bb_write",
-                                           "transfer", "staging",   "collective", "sequence"};
+constexpr std::string_view kTaskTypes[] = {
+    "idle",     "busy_wait", "cpu",     "gpu",        "pfs_read", "pfs_write", "bb_read",
+    "bb_write", "transfer",  "staging", "collective", "exchange", "sequence"};
 
 // In the order of their enums; "total" is another name for "all_ranks".
 constexpr std::string_view kSpreads[] = {"uniform",   "all_ranks", "root_only", "even_ranks",
@@ -38,13 +40,18 @@ class Reader {
   explicit Reader(FormulaCache& formulas) : formulas_(formulas) {}
 
   ReadApplication Read(const JsonValue& value) && {
-    value.ExpectKeys(Names{"on_init", "on_reconfiguration", "on_expansion", "phases"});
+    value.ExpectKeys(Names{"on_init", "on_reconfiguration", "on_expansion", "phases",
+                           "ranks_per_node", "noise", "delays", "record_ranks", "num_nodes_pref",
+                           "num_nodes_max"});
     Application application;
     application.on_init = ReadOneTimePhase(value["on_init"]);
     application.on_reconfiguration = ReadOneTimePhase(value["on_reconfiguration"]);
     application.on_expansion = ReadOneTimePhase(value["on_expansion"]);
     value["phases"].ForEachElement(
         [&](const JsonValue& phase) { application.phases.push_back(ReadPhase(phase)); });
+    application.ranks = ReadRankBehaviour(value);
+    application.preferred_nodes = value["num_nodes_pref"].Count(1, limits::kNodes, 0);
+    application.most_nodes = value["num_nodes_max"].Count(1, limits::kNodes, 0);
     application.traits = TraitsOf(application);
     if (!value.findings().failed()) application.json = value.Dump();
     return {std::make_shared<const Application>(std::move(application)), std::move(variables_)};
@@ -123,7 +130,7 @@ class Reader {
 
   ComputeTask ReadCompute(const JsonValue& value, bool on_gpus) {
     ExpectTaskKeys(value, {"flops", "computation_pattern", "bytes", "communication_pattern",
-                           "coupled", "to_self"});
+                           "coupled", "to_self", "memory_bytes"});
     ComputeTask task{on_gpus, value["coupled"].Flag(false)};
     if (value["flops"].present()) {
       task.flops = ReadAmount(value["flops"], value["computation_pattern"]);
@@ -132,7 +139,12 @@ class Reader {
       task.traffic = ReadTraffic(value["bytes"], value["communication_pattern"]);
       task.traffic->to_self = value["to_self"].Flag(false);
     }
-    if (!task.flops && !task.traffic) value.Fail(R"(expected "flops", "bytes" or both)");
+    if (const JsonValue bytes = value["memory_bytes"]; bytes.present()) {
+      if (on_gpus) bytes.Fail("expected it in a cpu task");
+      task.memory_bytes = ReadAmount(bytes, value["computation_pattern"]);
+    } else if (!task.flops && !task.traffic) {
+      value.Fail(R"(expected "flops", "bytes" or both)");
+    }
     return task;
   }
 
@@ -169,6 +181,14 @@ class Reader {
     return task;
   }
 
+  ExchangeTask ReadExchange(const JsonValue& value) {
+    ExpectTaskKeys(value, {"bytes", "distances", "topology", "dimensions", "shape", "periodic",
+                           "protocol", "wait"});
+    ExchangeTask task = ReadExchangeFields(value);
+    task.bytes = ReadFormula(value["bytes"]);
+    return task;
+  }
+
   static std::string ReadStorageName(const JsonValue& value) {
     std::string name = value.Text();
     if (name.empty()) value.Expected("the name of a storage host");
@@ -198,6 +218,8 @@ class Reader {
         return ReadStaging(value);
       case TaskType::kCollective:
         return ReadCollective(value);
+      case TaskType::kExchange:
+        return ReadExchange(value);
       case TaskType::kSequence:
         break;
     }
@@ -230,6 +252,16 @@ class Reader {
     }
     phase.tasks = ReadTasks(value["tasks"]);
     phase.checkpoint = value["checkpoint"].Flag(false);
+    const auto exchanges = [](const Task& task) {
+      return std::holds_alternative<ExchangeTask>(task.body);
+    };
+    if (!value["barrier"].present() &&
+        std::any_of(phase.tasks.begin(), phase.tasks.end(), exchanges) &&
+        value.findings().WantsWarning("barrier")) {
+      value.findings().Warn(
+          phase.origin +
+          R"(: all ranks meet before each iteration, unless the phase has "barrier": false)");
+    }
     return phase;
   }
 

@@ -20,6 +20,14 @@ std::optional<BindingFault> ArgumentBinder::Bind(const ReadApplication& model,
     for (auto& [name, number] : request.arguments) number = std::stod(std::to_string(number));
   }
   job.application = model.application;
+  if (JobRequest& request = job.request; request.type != JobType::kRigid) {
+    if (const uint32_t most = job.application->most_nodes)
+      request.nodes.max = std::clamp(most, request.nodes.min, request.nodes.max);
+    const uint32_t preferred =
+        request.preferred_nodes > 0 ? request.preferred_nodes : job.application->preferred_nodes;
+    if (preferred > 0)
+      request.preferred_nodes = std::clamp(preferred, request.nodes.min, request.nodes.max);
+  }
   for (const VariableUse& use : model.variables) {
     if (auto fault = BindVariable(use, formulas, job)) return fault;
   }

@@ -13,6 +13,7 @@ void ReadSchedulerFields(const JsonValue& job, JobRequest& request) {
   if (const JsonValue estimate = job["estimate"]; estimate.present())
     request.estimate = estimate.Number(0, limits::kSeconds);
   request.priority = job["priority"].Number(-DBL_MAX, DBL_MAX, 0);
+  request.bandwidth_share = job["bandwidth_share"].Number(kLeastBandwidthShare, 1, 1);
   for (const auto& [key, text] : {std::pair{"user", &request.user},
                                   {"account", &request.account},
                                   {"partition", &request.partition}}) {

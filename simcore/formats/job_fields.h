@@ -10,8 +10,8 @@
 namespace batchloop {
 
 // What a job may tell its scheduler, in any JSON format.
-inline constexpr std::string_view kSchedulerKeys[] = {"estimate", "priority",  "user",
-                                                      "account",  "partition", "dependencies"};
+inline constexpr std::string_view kSchedulerKeys[] = {
+    "bandwidth_share", "estimate", "priority", "user", "account", "partition", "dependencies"};
 
 void ReadSchedulerFields(const JsonValue& job, JobRequest& request);
 

@@ -57,6 +57,8 @@ class Reader {
     scenario.settings.allow_oversubscription |= spec_.allow_oversubscription;
     scenario.settings.start_at_zero = spec_.start_at_zero;
     scenario.settings.scheduler_maps_storage = spec_.scheduler_maps_storage;
+    scenario.settings.link_shares = spec_.link_shares;
+    RETURN_IF_ERROR(CheckThrottles(scenario.workload));
     scenario.engine = spec_.engine;
 
     scenario.failures = spec_.failures;
@@ -84,6 +86,19 @@ class Reader {
   }
 
  private:
+  absl::Status CheckThrottles(const Workload& workload) const {
+    const bool fast = spec_.engine == EngineKind::kFast;
+    for (const double share : spec_.link_shares.shares)
+      RETURN_IF_ERROR(Within("--throttle", CheckBandwidthShare(share, fast)));
+    for (const Job& job : workload.jobs) {
+      const absl::Status status = CheckBandwidthShare(job.request.bandwidth_share, fast);
+      if (!status.ok())
+        return Within(fmt::format("{}: jobs[{}].bandwidth_share", workload.file, job.position),
+                      status);
+    }
+    return absl::OkStatus();
+  }
+
   // The user's own choice goes before the configuration's.
   absl::StatusOr<InputFile> Open(const std::string& chosen, const std::string& configured,
                                  const char* key) {

@@ -62,6 +62,8 @@ absl::StatusOr<Job> SubmissionReader::Read(const SubmitJob& submission) {
   RETURN_IF_ERROR(CheckArguments(request));
   if (request.estimate != kNever) RETURN_IF_ERROR(CheckSeconds("estimate", request.estimate));
   if (!std::isfinite(request.priority)) return BadInput("expected a finite priority");
+  RETURN_IF_ERROR(
+      CheckBandwidthShare(request.bandwidth_share, scenario_->engine == EngineKind::kFast));
   if (request.preferred_nodes > 0)
     request.preferred_nodes =
         std::clamp(request.preferred_nodes, request.nodes.min, request.nodes.max);

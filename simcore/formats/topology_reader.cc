@@ -71,6 +71,14 @@ std::optional<double> WithUnit(const std::string& written, const Quantity& quant
   return std::nullopt;
 }
 
+double ReadQuantity(const JsonValue& given, const Quantity& quantity) {
+  std::optional<double> number = given.NumberIfAny();
+  if (!number && given.is_string()) number = WithUnit(given.Text(), quantity);
+  if (number && *number >= quantity.least && *number <= quantity.most) return *number;
+  given.Expected(quantity.expected);
+  return quantity.least;
+}
+
 // Reads the keys that an object has over the values so far.
 class Fields {
  public:
@@ -89,13 +97,18 @@ class Fields {
 
   void Measure(std::string_view key, double& value, const Quantity& quantity) {
     known_.push_back(key);
+    if (const JsonValue given = object_[key]; given.present())
+      value = ReadQuantity(given, quantity);
+  }
+
+  // One value may stand for a list of one.
+  void Measures(std::string_view key, std::vector<double>& values, const Quantity& quantity) {
+    known_.push_back(key);
     const JsonValue given = object_[key];
     if (!given.present()) return;
-    std::optional<double> number = given.NumberIfAny();
-    if (!number && given.is_string()) number = WithUnit(given.Text(), quantity);
-    if (!number || !(*number >= quantity.least && *number <= quantity.most))
-      return given.Expected(quantity.expected);
-    value = *number;
+    values.clear();
+    const auto add = [&](const JsonValue& item) { values.push_back(ReadQuantity(item, quantity)); };
+    given.is_array() ? given.ForEachElement(add) : add(given);
   }
 
   void Finish() const { object_.ExpectKeys(known_); }
@@ -131,6 +144,9 @@ void ReadOver(const JsonValue& root, Topology& machine, bool has_kind) {
   fields.Count("nodes_per_switch", machine.nodes_per_switch);
   fields.Count("nodes_per_group", machine.nodes_per_group);
   fields.Measure("flops", machine.flops, Speed());
+  fields.Count("sockets", machine.memory.sockets, 1, limits::kSockets);
+  fields.Measures("memory_bandwidth", machine.memory.socket_bandwidths, Bandwidth());
+  fields.Measure("core_memory_bandwidth", machine.memory.core_bandwidth, Bandwidth());
   fields.Measure("host_bandwidth", machine.host_bandwidth, Bandwidth());
   fields.Measure("link_bandwidth", machine.link_bandwidth, Bandwidth());
   fields.Measure("read_bandwidth", machine.read_bandwidth, Bandwidth());

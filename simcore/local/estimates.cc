@@ -12,7 +12,8 @@ namespace {
 constexpr uint64_t kMostInstants = 20'000'000;  // of one job
 
 // kNever if the machine cannot run it.
-absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machine, const Job& job) {
+absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machine,
+                                    const LinkShares& link_shares, const Job& job) {
   NodeSet suitable;
   for (const NodeGroup& group : machine->info().groups) {
     if (CheckHardware(*machine, job, group.nodes.Lowest(1), job.request.gpus_per_node.min).ok())
@@ -23,11 +24,14 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
 
   const auto scenario = std::make_shared<Scenario>();
   JobRequest& request = scenario->workload.jobs.emplace_back(job).request;
+  scenario->settings.link_shares = link_shares;
   request.type = JobType::kRigid;
   request.submit_time = 0;
   request.dependencies.clear();
   BatchSystem alone(scenario, scenario->workload.jobs, machine,
                     std::make_unique<FastEngine>(machine), 0, nullptr);
+  alone.rank_record().DivertTo(
+      [](std::span<const RankStep> /*unwanted*/) { return absl::OkStatus(); });
   uint64_t instants = 0;
   const auto too_long = [&instants] { return ++instants > kMostInstants; };
   StepReply reply;
@@ -52,11 +56,12 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
 
 }  // namespace
 
-absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine, Workload& workload) {
+absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine,
+                               const LinkShares& link_shares, Workload& workload) {
   for (Job& job : workload.jobs) {
     if (job.request.ExpectedSeconds() != kNever) continue;
     const absl::StatusOr<double> seconds =
-        job.application ? SecondsAlone(machine, job) : job.run_time;
+        job.application ? SecondsAlone(machine, link_shares, job) : job.run_time;
     if (!seconds.ok())
       return Within(fmt::format("{}: the estimate of job {}", workload.file, job.request.id),
                     seconds.status());

@@ -11,6 +11,7 @@ namespace batchloop {
 
 // Gives each job that has no walltime and no estimate the time that it takes alone, at its least
 // size, on the lowest nodes that suit it. The jobs must have passed CheckWorkload.
-absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine, Workload& workload);
+absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine,
+                               const LinkShares& link_shares, Workload& workload);
 
 }  // namespace batchloop

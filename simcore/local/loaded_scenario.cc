@@ -35,6 +35,7 @@ absl::StatusOr<SharedMachine> InSimGrid(const Machine& generated) {
   ASSIGN_OR_RETURN(const SharedMachine loaded, LoadOwnXml(generated.name(), xml));
   MachineParts parts = loaded->parts();
   parts.topology = generated.topology();
+  for (HostKind& kind : parts.kinds) kind.memory = generated.kinds().front().memory;
   parts.switches = generated.info().switches;
   parts.network_groups = generated.info().network_groups;
   return std::make_shared<const Machine>(std::move(parts));
@@ -129,7 +130,8 @@ absl::Status Shape(const WorkloadOptions& options, const SharedMachine& machine,
   RETURN_IF_ERROR(CheckWorkload(workload, *machine,
                                 settings.scheduler_maps_storage && !options.exact_estimates));
   if (machine->info().reconfigurable) StateTraffic(workload);
-  return options.exact_estimates ? AddExactEstimates(machine, workload) : absl::OkStatus();
+  return options.exact_estimates ? AddExactEstimates(machine, settings.link_shares, workload)
+                                 : absl::OkStatus();
 }
 
 absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {

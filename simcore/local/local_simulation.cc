@@ -8,6 +8,7 @@
 #include "simcore/formats/submission_reader.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
+#include "simcore/results/rank_table.h"
 #include "simcore/results/results.h"
 #include "simcore/results/summary_file.h"
 
@@ -40,7 +41,13 @@ class InProcess final : public LocalSimulation {
 
   absl::StatusOr<SimulationState> GetState() override { return batch_->GetState(); }
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
+    RETURN_IF_ERROR(early_ranks_ ? early_ranks_->Finish(batch_->rank_record())
+                                 : RankTable(sink).Finish(batch_->rank_record()));
     return WriteAllResults(Record(), sink);
+  }
+
+  void WriteEarlyTo(ResultSink& sink) override {
+    batch_->rank_record().DivertTo(std::bind_front(&RankTable::Add, &early_ranks_.emplace(sink)));
   }
 
   absl::Status Reset(const Episode& episode) override {
@@ -108,6 +115,7 @@ class InProcess final : public LocalSimulation {
   Episode episode_;
   SimulationInfo info_;
   std::unique_ptr<BatchSystem> batch_;
+  std::optional<RankTable> early_ranks_;
 };
 
 }  // namespace

@@ -39,7 +39,9 @@ class CoreNetwork final : public Network {
       if (!(own[i].*direction)) continue;
       const auto id = static_cast<uint32_t>(UINT32_MAX - links_.size());
       route.links.push_back(
-          &links_.try_emplace({host, i}, Link{id, own[i].bytes_per_second, false, own[i].role})
+          &links_
+               .try_emplace({host, i},
+                            Link{id, own[i].bytes_per_second, false, own[i].role, {}, true})
                .first->second);
     }
   }
@@ -50,8 +52,10 @@ class CoreNetwork final : public Network {
 };
 
 HostKind CoreOf(const HostKind& host, uint32_t shift) {
-  HostKind core{
-      .flops_per_second = host.flops_per_second, .power = host.power, .nodes_per_host = host.cores};
+  HostKind core{.flops_per_second = host.flops_per_second,
+                .power = host.power,
+                .nodes_per_host = host.cores,
+                .memory = host.memory};
   for (const HostId server : host.file_servers)
     core.file_servers.push_back(HostId{Raw(server) + shift});
   core.power.off_watts /= host.cores;

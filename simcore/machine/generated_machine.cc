@@ -123,6 +123,7 @@ std::shared_ptr<const Machine> MakeGeneratedMachine(const std::string& name,
   parts.network = std::make_shared<GeneratedNetwork>(topology);
   parts.file_system_capacity = {topology.read_bandwidth, topology.write_bandwidth};
   parts.kinds.front().flops_per_second = topology.flops;
+  parts.kinds.front().memory = topology.memory;
   for (OwnLink& link : parts.kinds.front().own_links)
     link.bytes_per_second = topology.host_bandwidth;
   for (const NodeRange nodes : Blocks(topology.nodes, topology.nodes_per_switch))

@@ -29,8 +29,7 @@ bool ReadFlag(const Host& host, const char* key) {
 }
 
 // Not a number if the property is missing or unreadable.
-double ReadWithUnit(const Host& host, const char* key, decltype(xbt_parse_get_speed)* parse) {
-  const char* value = host.get_property(key);
+double WithUnit(const char* value, decltype(xbt_parse_get_speed)* parse) {
   if (value == nullptr) return std::nan("");
   try {
     return parse("", 0, std::string(absl::StripAsciiWhitespace(value)), "");
@@ -39,11 +38,32 @@ double ReadWithUnit(const Host& host, const char* key, decltype(xbt_parse_get_sp
   }
 }
 
-double ReadBandwidth(const Host& host, const char* key) {
-  const double bandwidth = ReadWithUnit(host, key, xbt_parse_get_bandwidth);
+double BandwidthIn(const Host& host, const char* key, const char* value) {
+  const double bandwidth = WithUnit(value, xbt_parse_get_bandwidth);
   if (!(bandwidth > 0 && std::isfinite(bandwidth)))
     RefuseProperty(host, key, "a bandwidth such as 5GBps");
   return bandwidth;
+}
+
+double ReadBandwidth(const Host& host, const char* key) {
+  return BandwidthIn(host, key, host.get_property(key));
+}
+
+MemorySpec ReadMemory(const Host& host) {
+  MemorySpec memory;
+  const char* sockets = host.get_property("sockets");
+  if (sockets != nullptr && !(absl::SimpleAtoi(sockets, &memory.sockets) && memory.sockets >= 1 &&
+                              memory.sockets <= limits::kSockets)) {
+    RefuseProperty(host, "sockets", fmt::format("a whole number from 1 to {}", limits::kSockets));
+  }
+  if (const char* list = host.get_property("memory_bandwidth")) {
+    for (const auto part : absl::StrSplit(list, absl::ByAnyChar(",;"), absl::SkipWhitespace()))
+      memory.socket_bandwidths.push_back(
+          BandwidthIn(host, "memory_bandwidth", std::string(part).c_str()));
+  }
+  if (host.get_property("core_memory_bandwidth") != nullptr)
+    memory.core_bandwidth = ReadBandwidth(host, "core_memory_bandwidth");
+  return memory;
 }
 
 void ReadGpus(const Host& host, HostKind& kind) {
@@ -54,7 +74,7 @@ void ReadGpus(const Host& host, HostKind& kind) {
                    fmt::format("a whole number from 0 to {}", limits::kGpusPerNode));
   }
   if (kind.gpus == 0) return;
-  kind.gpu_flops_per_second = ReadWithUnit(host, "flops_per_gpu", xbt_parse_get_speed);
+  kind.gpu_flops_per_second = WithUnit(host.get_property("flops_per_gpu"), xbt_parse_get_speed);
   if (!(kind.gpu_flops_per_second > 0))
     RefuseProperty(host, "flops_per_gpu", "a speed such as 500Gf");
   if (kind.gpus > 1) kind.gpu_link_bytes_per_second = ReadBandwidth(host, "gpu_to_gpu_bw");
@@ -64,7 +84,7 @@ BurstBuffer ReadBurstBuffer(const Host& host) {
   BurstBuffer buffer{ReadBandwidth(host, "bb_read_bw"), ReadBandwidth(host, "bb_write_bw"),
                      ReadFlag(host, "wide_striping")};
   if (buffer.wide_striping && host.get_property("flops_per_byte") != nullptr) {
-    buffer.flops_per_byte = ReadWithUnit(host, "flops_per_byte", xbt_parse_get_speed);
+    buffer.flops_per_byte = WithUnit(host.get_property("flops_per_byte"), xbt_parse_get_speed);
     if (!(buffer.flops_per_byte >= 0))
       RefuseProperty(host, "flops_per_byte", "an amount such as 2f");
   }
@@ -112,6 +132,7 @@ HostKind ReadHostKind(const Host& host, const std::vector<HostId>& file_servers,
   if (const auto state = kind.power.WorkingState())
     kind.flops_per_second = kind.power.states[*state].flops_per_second;
   ReadGpus(host, kind);
+  kind.memory = ReadMemory(host);
   if (ReadFlag(host, "node_local_bb")) kind.burst_buffer = ReadBurstBuffer(host);
   for (const std::string& name : ReadTargetNames(host)) {
     const std::optional<HostId> target = find_host(name);

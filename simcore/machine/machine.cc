@@ -83,6 +83,17 @@ std::optional<HostId> Machine::FindStorage(const std::string& name) const {
   return found != parts_.storage.end() ? std::optional(found->second) : std::nullopt;
 }
 
+Socket Machine::SocketOf(HostId node, uint32_t rank, uint32_t ranks) const {
+  const HostKind& kind = KindOf(node);
+  uint32_t host = Raw(node);
+  if (!parts_.host_ends.empty()) {
+    host = FindRun(host) - parts_.runs.data();
+    ranks = kind.nodes_per_host;
+    rank = Raw(node) + ranks - parts_.host_ends[host];
+  }
+  return {host, static_cast<uint32_t>(uint64_t{rank} * kind.memory.sockets / ranks)};
+}
+
 std::string Machine::NameOf(ResourceId resource) const {
   if (parts_.node_names.empty()) return fmt::format("node{}", Raw(resource));
   if (parts_.host_ends.empty()) return parts_.node_names[Raw(resource)];

@@ -36,6 +36,7 @@ struct HostKind {
   std::vector<OwnLink> own_links;
   PowerProfile power;
   uint32_t nodes_per_host = 1;  // as in NodeGroup
+  MemorySpec memory;
 
   bool operator==(const HostKind&) const = default;
 };
@@ -47,6 +48,11 @@ struct HostRun {
   uint32_t kind = 0;
   uint32_t sender_group = 0;
   uint32_t receiver_group = 0;
+};
+
+struct Socket {
+  uint32_t host = 0;  // it differs from the node only where the nodes are cores
+  uint32_t index = 0;
 };
 
 struct MachineParts {
@@ -99,6 +105,8 @@ class Machine {
     return parts_.host_ends.empty() ? hosts : CoresOf(hosts, parts_.host_ends);
   }
 
+  // Of one of the node's `ranks`. They fill its sockets evenly, in order.
+  Socket SocketOf(HostId node, uint32_t rank, uint32_t ranks) const;
   // Where there is only one storage host, it goes by any name.
   std::optional<HostId> FindStorage(const std::string& name) const;
 

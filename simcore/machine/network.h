@@ -27,7 +27,8 @@ struct Link {
   double bytes_per_second = 0;
   bool fatpipe = false;  // gives every flow its whole bandwidth
   LinkRole role = LinkRole::kNetwork;
-  NodeRange below;  // if not empty, all its traffic is from or to these hosts
+  NodeRange below;       // if not empty, all its traffic is from or to these hosts
+  bool of_host = false;  // an own link, which the host's cores share
 };
 
 // A link that carries all the traffic of one host in one or both directions, and no other traffic.

@@ -16,9 +16,14 @@ void AddTraits(const Task& task, ApplicationTraits& traits) {
     traits.lists_ranks |= traffic->pattern == TrafficPattern::kMatrix;
   }
   traits.collectives |= std::holds_alternative<CollectiveTask>(task.body);
+  traits.tracks_ranks |= std::holds_alternative<ExchangeTask>(task.body);
+  traits.links |= TrafficOf(task) != nullptr || !(std::holds_alternative<DelayTask>(task.body) ||
+                                                  std::holds_alternative<ComputeTask>(task.body) ||
+                                                  std::holds_alternative<SequenceTask>(task.body));
   if (const auto* delay = std::get_if<DelayTask>(&task.body)) traits.cpus |= delay->busy;
   if (const auto* compute = std::get_if<ComputeTask>(&task.body)) {
     traits.gpus |= compute->on_gpus;
+    traits.memory |= compute->memory_bytes.has_value();
     traits.cpus |= !compute->on_gpus && compute->flops.has_value();
   }
   if (const auto* io = std::get_if<IoTask>(&task.body)) {
@@ -39,6 +44,9 @@ ApplicationTraits TraitsOf(const Application& application) {
   ForEachPhase(application, [&traits](const Phase& phase) {
     ForEachTask(phase.tasks, [&traits](const Task& task) { AddTraits(task, traits); });
   });
+  const RankBehaviour& ranks = application.ranks;
+  traits.tracks_ranks |= traits.memory || ranks.per_node > 1 || ranks.noise.strength > 0 ||
+                         !ranks.delays.empty() || ranks.recorded;
   return traits;
 }
 

@@ -9,6 +9,7 @@
 #include "simcore/model/collective.h"
 #include "simcore/model/formula.h"
 #include "simcore/model/patterns.h"
+#include "simcore/model/ranks.h"
 
 namespace batchloop {
 
@@ -36,6 +37,7 @@ struct ComputeTask {
   bool coupled = false;  // flops and traffic form one activity
   std::optional<Amount> flops;
   std::optional<Traffic> traffic;
+  std::optional<Amount> memory_bytes;
 };
 
 enum class Storage : uint8_t { kFileSystem, kBurstBuffer };
@@ -73,7 +75,9 @@ struct Task {
   std::string origin;  // file and JSON path, for messages
   Formula iterations{1};
   bool synchronized = false;
-  std::variant<DelayTask, ComputeTask, IoTask, TransferTask, CollectiveTask, SequenceTask> body;
+  std::variant<DelayTask, ComputeTask, IoTask, TransferTask, CollectiveTask, ExchangeTask,
+               SequenceTask>
+      body;
 };
 
 struct Phase {
@@ -96,10 +100,13 @@ struct ApplicationTraits {
   bool async_files = false;
   bool async_burst_buffers = false;
   bool collectives = false;
+  bool memory = false;
+  bool links = false;
   // Which ranks some task treats differently.
   bool singles_out_root = false;
   bool splits_even_and_odd = false;
   bool lists_ranks = false;
+  bool tracks_ranks = false;  // each has neighbours, a socket, noise or a record of its own
 };
 
 // What a job does once it runs. docs/model.md gives the meaning of each part.
@@ -108,6 +115,10 @@ struct Application {
   std::optional<Phase> on_reconfiguration;
   std::optional<Phase> on_expansion;
   std::vector<Phase> phases;
+  RankBehaviour ranks;
+  // For the flexible jobs that run it; 0 where it does not say.
+  uint32_t preferred_nodes = 0;
+  uint32_t most_nodes = 0;
   ApplicationTraits traits;  // TraitsOf(*this)
   std::string json;          // what it was read from
 };

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "simcore/model/events.h"
+#include "simcore/model/throttle.h"
 #include "simcore/model/topology.h"
 
 namespace batchloop {
@@ -97,14 +98,30 @@ struct SetPowerState {
   bool operator==(const SetPowerState&) const = default;
 };
 
-using Decision = std::variant<StartJob, ResizeJob, AnswerRequest, KillJob, RejectJob, RequeueJob,
-                              SetArguments, WakeAt, Subscribe, SubmitJob, TakeTime, SetPowerState>;
+struct ThrottleJob {
+  JobIndex job{};
+  double share = 1;
+
+  bool operator==(const ThrottleJob&) const = default;
+};
+
+struct ThrottleLinks {
+  LinkClass links = LinkClass::kHost;
+  double share = 1;
+
+  bool operator==(const ThrottleLinks&) const = default;
+};
+
+using Decision =
+    std::variant<StartJob, ResizeJob, AnswerRequest, KillJob, RejectJob, RequeueJob, SetArguments,
+                 WakeAt, Subscribe, SubmitJob, TakeTime, SetPowerState, ThrottleJob, ThrottleLinks>;
 
 // The protocol's name for the decision.
 inline std::string_view NameOf(const Decision& decision) {
   static constexpr std::string_view kNames[] = {
-      "start",         "resize",  "answer_request", "kill",   "reject",    "requeue",
-      "set_arguments", "wake_at", "subscribe",      "submit", "take_time", "set_power_state"};
+      "start",     "resize",          "answer_request", "kill",          "reject",
+      "requeue",   "set_arguments",   "wake_at",        "subscribe",     "submit",
+      "take_time", "set_power_state", "throttle_job",   "throttle_links"};
   static_assert(std::size(kNames) == std::variant_size_v<Decision>);
   return kNames[decision.index()];
 }

@@ -12,6 +12,7 @@ std::optional<double> FormulaScope::Lookup(std::string_view name) const {
   // The reader lets no such formula use another, so this does not recur.
   if (const Formula* formula = FindOrNull(job.formula_arguments, name)) return Evaluate(*formula);
   if (name == "num_nodes") return num_nodes;
+  if (name == "num_ranks") return static_cast<double>(num_ranks());
   if (name == "num_gpus_per_node") return gpus_per_node;
   if (name == "num_gpus") return static_cast<double>(num_nodes) * gpus_per_node;
   if (!phase_iteration) return std::nullopt;
@@ -32,7 +33,7 @@ double FormulaScope::Evaluate(const Formula& formula) const {
 }
 
 std::vector<std::string_view> BuiltInVariables(bool in_evolving_request) {
-  std::vector<std::string_view> names = {"num_nodes", "num_gpus_per_node", "num_gpus"};
+  std::vector<std::string_view> names = {"num_nodes", "num_ranks", "num_gpus_per_node", "num_gpus"};
   if (in_evolving_request) {
     names.insert(names.end(), {"num_nodes_min", "num_nodes_max", "phase_iteration"});
   }

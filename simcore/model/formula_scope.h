@@ -17,6 +17,7 @@ struct FormulaScope {
   uint32_t gpus_per_node = 0;
   std::optional<uint64_t> phase_iteration;  // for an evolving request alone
 
+  uint64_t num_ranks() const { return uint64_t{num_nodes} * job.ranks_per_node(); }
   // Empty if nothing has that name.
   std::optional<double> Lookup(std::string_view name) const;
   // Not a number if the formula uses an unknown name.

@@ -76,6 +76,8 @@ struct JobRequest {
   std::string partition;
   std::vector<std::string> dependencies;  // the ids of the jobs that must end first
 
+  double bandwidth_share = 1;  // of any link, for its messages
+
   // What to plan with.
   double ExpectedSeconds() const { return std::min(walltime, estimate); }
   bool operator==(const JobRequest&) const = default;
@@ -96,6 +98,8 @@ struct Job {
   double recorded_wait = -1;
   int32_t recorded_hosts = -1;
   int32_t recorded_gpus = -1;
+
+  uint32_t ranks_per_node() const { return application ? application->ranks.per_node : 1; }
 };
 
 enum class JobOutcome : uint8_t {

@@ -13,6 +13,12 @@ inline constexpr uint32_t kGroups = 1024;  // of a generated dragonfly
 inline constexpr uint32_t kPortsPerGroup = 16'384;
 inline constexpr uint32_t kGpusPerNode = 1024;
 
+inline constexpr uint32_t kSockets = 1024;     // of one host
+inline constexpr uint32_t kRanks = 1'000'000;  // of a job whose ranks are followed one by one
+inline constexpr size_t kDistances = 64;       // of an exchange
+inline constexpr uint32_t kDimensions = 8;
+inline constexpr uint64_t kExchangeMessages = 20'000'000;
+inline constexpr uint64_t kRankSteps = 100'000'000;  // in the record
 inline constexpr size_t kFormulaLength = 4096;
 inline constexpr size_t kArguments = 1024;  // of one job
 inline constexpr double kIterations = 1e15;

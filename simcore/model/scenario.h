@@ -10,6 +10,7 @@
 #include "simcore/model/job.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/outage.h"
+#include "simcore/model/throttle.h"
 
 namespace batchloop {
 
@@ -87,6 +88,7 @@ struct ScenarioSpec {
   WorkloadOptions shaping;
   bool start_at_zero = false;           // and not at the first submission
   bool scheduler_maps_storage = false;  // so a storage label need not be the name of a host
+  LinkShares link_shares;
 
   bool operator==(const ScenarioSpec&) const = default;
 };
@@ -122,6 +124,7 @@ struct Workload {
 inline constexpr const char* kJobsFile = "jobs.csv";
 inline constexpr const char* kAllocationsFile = "allocations.csv";
 inline constexpr const char* kLinksFile = "links.csv";
+inline constexpr const char* kRanksFile = "ranks.csv";
 inline constexpr const char* kSummaryFile = "summary.json";
 
 // Whether a result of this name stays inside its folder, and is not hidden there.
@@ -152,6 +155,7 @@ struct Settings {
   // As in ScenarioSpec.
   bool start_at_zero = false;
   bool scheduler_maps_storage = false;
+  LinkShares link_shares;
 };
 
 // The inputs of a simulation besides its machine. It never changes once read.

@@ -99,7 +99,8 @@ struct LiveJob {
   Named<double> runtime_arguments;
   bool held = false;
   double progress = 0;
-  LinkLayout links;  // as last decided
+  LinkLayout links;            // as last decided
+  double bandwidth_share = 1;  // likewise
   bool operator==(const LiveJob&) const = default;
 };
 
@@ -115,6 +116,8 @@ struct SimulationState {
   std::vector<PowerChanged> power_states;
   std::optional<double> energy_joules;  // up to now
   std::vector<FreeTrees> free_trees;
+  LinkShares link_shares;
+
   bool operator==(const SimulationState&) const = default;
 };
 
@@ -144,6 +147,9 @@ class Simulation {
 
   // May be called at any time; the tables list the jobs that have ended.
   virtual absl::StatusOr<Summary> WriteResults(ResultSink& sink) = 0;
+
+  // Lets it write to `sink` as it goes. All that may follow is steps, and then WriteResults(sink).
+  virtual void WriteEarlyTo(ResultSink& /*sink*/) {}
 
   // Starts again, and drops all that has happened. It changes info().
   virtual absl::Status Reset(const Episode& episode) = 0;

@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "simcore/model/memory.h"
+
 namespace batchloop {
 
 // In-network reduction, after SHARP. docs/networks.md gives the meaning of each part.
@@ -29,6 +31,7 @@ struct Topology {
   uint32_t cores = 1;
   uint32_t gpus = 0;
   double flops = 1e12;
+  MemorySpec memory;
   double host_bandwidth = 12.5e9;
   double host_latency = 1e-6;
   double read_bandwidth = 100e9;

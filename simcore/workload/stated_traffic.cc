@@ -32,6 +32,10 @@ class Tally {
         bytes_[std::string(kTrafficPatternNames[Raw(like)])] +=
             times * ValueOf(collective->bytes) * scope_.num_nodes;
       }
+      if (const auto* exchange = std::get_if<ExchangeTask>(&task.body)) {
+        bytes_[std::string(kTrafficPatternNames[Raw(TrafficPattern::kRing)])] +=
+            times * ValueOf(exchange->bytes) * 2 * scope_.num_nodes;
+      }
       const Traffic* traffic = TrafficOf(task);
       if (traffic == nullptr) continue;
       if (traffic->pattern == TrafficPattern::kMatrix) {

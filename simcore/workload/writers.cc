@@ -47,6 +47,7 @@ Json ToJson(const Job& job) {
     out[request.walltime > 0 ? "walltime" : "estimate"] = request.walltime;
   if (request.estimate != kNever) out["estimate"] = request.estimate;
   if (request.priority != 0) out["priority"] = request.priority;
+  if (request.bandwidth_share != 1) out["bandwidth_share"] = request.bandwidth_share;
   for (const auto& [key, text] : {std::pair{"user", &request.user},
                                   {"account", &request.account},
                                   {"partition", &request.partition}}) {

@@ -103,7 +103,13 @@ std::vector<Decision> RandomStep(const SimulationState& state, uint32_t nodes) {
   const auto count = [] { return PickFrom<uint32_t>({0, 1, 2, 5, 17, UINT32_MAX}); };
   std::vector<Decision> decisions;
   for (uint32_t left = Pick(1, 3); left > 0; --left) {
-    switch (Pick(0, 16)) {
+    switch (Pick(0, 18)) {
+      case 7:
+        decisions.emplace_back(ThrottleJob{JobIndex{count()}, number()});
+        break;
+      case 8:
+        decisions.emplace_back(ThrottleLinks{static_cast<LinkClass>(Pick(0, 3)), number()});
+        break;
       case 6:
         decisions.emplace_back(SetPowerState{Nodes(count() / 2, Pick(8, nodes)), count()});
         break;

@@ -67,6 +67,14 @@ DemandBuilder::DemandBuilder(const Machine& machine, std::shared_ptr<const Place
   demand_->placement_ = std::move(placement);
 }
 
+template <typename AnyLink>
+double DemandBuilder::Throttled(const AnyLink& link, LinkClass usual, double bytes) {
+  const bool of_files = link.role != LinkRole::kNetwork && link.role != LinkRole::kUnsampled;
+  bytes /= demand_->placement_->throttle.links[of_files ? LinkClass::kFileSystem : usual];
+  link_seconds_ = std::max(link_seconds_, bytes / link.bytes_per_second);
+  return bytes;
+}
+
 const Route* DemandBuilder::RouteOrNull(HostId from, HostId to) {
   if (!status_.ok()) return nullptr;
   const absl::StatusOr<const Route*> route = machine_.RouteBetween(from, to);
@@ -99,7 +107,8 @@ void DemandBuilder::AddOwnMessages(const HostKind& kind, bool OwnLink::*directio
     if (!(link.*direction)) continue;
     const double both = two_way && link.sends && link.receives ? 2 : 1;
     demand_->least_seconds_ =
-        std::max(demand_->least_seconds_, both * bytes / link.bytes_per_second);
+        std::max(demand_->least_seconds_,
+                 Throttled(link, LinkClass::kHost, both * bytes) / link.bytes_per_second);
     AddLinkLoad(link.role, link.bytes_per_second, hosts * bytes, demand_->network_seconds_,
                 demand_->file_system_bytes_);
   }
@@ -137,7 +146,8 @@ void DemandBuilder::AddOwnTraffic(uint32_t cohort, double sent, double received,
   for (const OwnLink& link : nodes.kind->own_links) {
     const double bytes = (link.sends ? sent : 0) + (link.receives ? received : 0) + to_self;
     if (bytes > 0 && users > 0) {
-      AddOwnUse(cohort, part, placement.contention.links, link.bytes_per_second, bytes, users);
+      AddOwnUse(cohort, part, placement.contention.links, link.bytes_per_second,
+                Throttled(link, LinkClass::kHost, bytes), users);
       AddLinkLoad(link.role, link.bytes_per_second, bytes * users * nodes.size,
                   demand_->network_seconds_, demand_->file_system_bytes_);
     }
@@ -150,7 +160,11 @@ void DemandBuilder::AddCpu(uint32_t cohort, double core_seconds, double users) {
   const Placement& placement = *demand_->placement_;
   const Contention& contention = placement.contention;
   if (contention.speed_varies && !contention.cpus) {
-    AddOwnUse(cohort, kCpu, true, 1, core_seconds, users);
+    // The node's ranks share one resource, so one that is left alone speeds up to the nominal
+    // speed.
+    if (placement.ranks_per_node > 1)
+      demand_->least_seconds_ = std::max(demand_->least_seconds_, core_seconds);
+    AddOwnUse(cohort, kCpu, true, 1, core_seconds / placement.ranks_per_node, users);
   } else {
     demand_->least_seconds_ = std::max(demand_->least_seconds_, core_seconds);
     AddOwnUse(cohort, kCpu, placement.contention.cpus, placement.cohorts[cohort].kind->cores,
@@ -172,12 +186,14 @@ void DemandBuilder::AddDisk(uint32_t cohort, Direction direction, double bytes, 
             std::max(disk.read_bytes_per_second, disk.write_bytes_per_second), bytes, users);
 }
 
-void DemandBuilder::AddLink(ResourceKey key, const Link& link, double bytes, bool own) {
+void DemandBuilder::AddLink(ResourceKey key, const Link& link, LinkClass usual, double bytes,
+                            bool own) {
   Demand& demand = *demand_;
+  const double amount = Throttled(link, usual, bytes);
   if (own || link.fatpipe) {
-    demand.least_seconds_ = std::max(demand.least_seconds_, bytes / link.bytes_per_second);
+    demand.least_seconds_ = std::max(demand.least_seconds_, amount / link.bytes_per_second);
   } else {
-    demand.uses_.push_back({key, link.bytes_per_second, activities_, bytes});
+    demand.uses_.push_back({key, link.bytes_per_second, activities_, amount});
   }
   if (link.fatpipe) {
     demand.fat_pipes_.emplace_back(&link, bytes);
@@ -192,8 +208,8 @@ void DemandBuilder::AddGlobalLinks() {
   const LinkLayout& layout = demand_->placement_->layout;
   const uint32_t hops =
       RouteBetweenGroups(topology, layout, between_groups_, [&](const GlobalLoad& load) {
-        AddLink(KeyOf(load), {.bytes_per_second = load.bytes_per_second}, load.bytes,
-                !layout.empty());
+        AddLink(KeyOf(load), {.bytes_per_second = load.bytes_per_second}, LinkClass::kGlobal,
+                load.bytes, team_ != nullptr && !layout.empty());
         demand_->figures_.global_bytes += load.bytes;
       });
   demand_->latency_ += (hops - 1) * topology.link_latency;
@@ -209,9 +225,11 @@ absl::StatusOr<WorkHandle> DemandBuilder::Finish() && {
   for (const auto& [link, bytes] : link_bytes_) {
     const bool own = may_own && link->below.size() > 0 &&
                      team.Contains(machine_.NodesOfHosts(NodeSet(link->below)));
-    AddLink(KeyOf(*link), *link, bytes, own);
+    AddLink(KeyOf(*link), *link, link->of_host ? LinkClass::kHost : LinkClass::kSwitch, bytes, own);
   }
   if (!between_groups_.empty()) AddGlobalLinks();
+  if (job_share_ < 1)
+    demand.least_seconds_ = std::max(demand.least_seconds_, link_seconds_ / job_share_);
   demand.figures_.ideal_seconds = demand.latency_ + ideal_transfer;
   if (demand.uses_.empty()) demand.fixed_seconds_ = demand.latency_ + demand.least_seconds_;
   return WorkHandle(std::move(demand_));

@@ -61,7 +61,12 @@ class DemandBuilder {
                 uint32_t activities);
 
   // The activity is the only one of `team`, so a link that serves just those nodes is its own.
-  void SetTeam(const Team& team) { team_ = &team; }
+  void SetTeam(const Team& team) {
+    team_ = &team;
+    ThrottleWithJob();
+  }
+  // The activity carries messages between ranks.
+  void ThrottleWithJob() { job_share_ = demand_->placement_->throttle.job; }
 
   // `pairs` pairs of hosts, all routed like this one, each send `bytes`. Own links are left out.
   void AddPairs(HostId from, HostId to, double pairs, double bytes);
@@ -86,7 +91,11 @@ class DemandBuilder {
                  double users);
   const Route* RouteOrNull(HostId from, HostId to);
   void AddRoute(const Route& route, double pairs, double bytes);
-  void AddLink(ResourceKey key, const Link& link, double bytes, bool own);
+  // As many bytes as would take the link that long without its throttle. `usual` is its class
+  // unless it serves the file system.
+  template <typename AnyLink>
+  double Throttled(const AnyLink& link, LinkClass usual, double bytes);
+  void AddLink(ResourceKey key, const Link& link, LinkClass usual, double bytes, bool own);
   void AddGlobalLinks();
 
   const Machine& machine_;
@@ -99,7 +108,9 @@ class DemandBuilder {
   double self_bytes_ = 0;
   GroupTraffic between_groups_;
   const Team* team_ = nullptr;
-  double own_seconds_ = 0;  // of the contended parts of nodes
+  double own_seconds_ = 0;   // of the contended parts of nodes
+  double link_seconds_ = 0;  // of the busiest link
+  double job_share_ = 1;
 };
 
 }  // namespace batchloop

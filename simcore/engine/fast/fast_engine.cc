@@ -7,19 +7,12 @@
 
 namespace batchloop {
 
-namespace {
-
-// Ends that differ by rounding alone are one event.
-constexpr double kSameTime = 1 + 1e-15;
-
-}  // namespace
-
 absl::StatusOr<WorkHandle> FastEngine::Prepare(const std::shared_ptr<const Placement>& placement,
                                                const Work& work) {
   return DemandOf(*machine_, placement, work);
 }
 
-uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copies) {
+uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copies, double scale) {
   if (free_slots_.empty()) {
     free_slots_.push_back(flows_.size());
     flows_.emplace_back();
@@ -31,7 +24,7 @@ uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copie
   flow.waiter = waiter;
   flow.serial = ++serial_;
   flow.copies = copies;
-  flow.remaining = 1;
+  flow.remaining = scale;
   flow.rate = 0;
   if (flow.demand->latency() > 0) {
     SetDue(slot, now_ + flow.demand->latency());
@@ -66,16 +59,21 @@ void FastEngine::BeginMoving(uint32_t slot) {
   if (flow.demand->uses().empty()) {
     const double seconds = flow.demand->least_seconds();
     flow.rate = seconds > 0 ? 1 / seconds : 0;
-    SetDue(slot, now_ + seconds);
+    SetDue(slot, now_ + seconds * flow.remaining);
     return;
   }
   SetDue(slot, kNever);
   for (const Demand::SharedUse& use : flow.demand->uses()) {
     const auto [entry, added] = resource_index_.try_emplace(use.key, resources_.size());
     if (added) {
-      resources_.push_back({use.capacity});
+      resources_.emplace_back();
+      capacities_.emplace_back();
+    }
+    // Rewiring changes the capacity between two groups.
+    if (std::exchange(resources_[entry->second].nominal_capacity, use.capacity) != use.capacity) {
       const auto scaled = speeds_.find(use.key);
-      capacities_.push_back(use.capacity * (scaled != speeds_.end() ? scaled->second.second : 1));
+      capacities_[entry->second] =
+          use.capacity * (scaled != speeds_.end() ? scaled->second.second : 1);
     }
     flow.uses.push_back({entry->second, use.count * flow.copies, use.amount});
     resources_[entry->second].flows.push_back(slot);

@@ -20,7 +20,7 @@ class FastEngine final : public Engine {
   bool groups_ranks() const override { return true; }
   absl::StatusOr<WorkHandle> Prepare(const std::shared_ptr<const Placement>& placement,
                                      const Work& work) override;
-  uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies) override;
+  uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies, double scale) override;
   void Cancel(JobIndex job) override;
   void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) override;
   void SetPowerState(const NodeSet& nodes, uint32_t state, double speed) override;

@@ -227,6 +227,16 @@ class Translator {
     return std::move(builder).Finish();
   }
 
+  absl::StatusOr<WorkHandle> operator()(const MessageWork& work) const {
+    DemandBuilder builder(machine_, placement_, 1);
+    builder.ThrottleWithJob();
+    for (const HostId receiver : work.receivers)
+      builder.AddMessages(placement_->cohorts[work.cohort].host, receiver, 1, work.bytes);
+    const double bytes = work.bytes * static_cast<double>(work.receivers.size());
+    builder.AddOwnTraffic(work.cohort, bytes, bytes);
+    return std::move(builder).Finish();
+  }
+
  private:
   // Each rank is a cohort.
   static void AddEachRanksMessages(const Team& team, const RoundWork& work,

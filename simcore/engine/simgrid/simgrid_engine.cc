@@ -85,7 +85,7 @@ class SimGridEngine final : public Engine {
     return WorkHandle(prepared);
   }
 
-  uint32_t Start(const WorkHandle& handle, Waiter waiter, uint32_t copies) override {
+  uint32_t Start(const WorkHandle& handle, Waiter waiter, uint32_t copies, double scale) override {
     auto work = std::static_pointer_cast<const SimGridWork>(handle);
     const auto describe = [&](const std::string& words) {
       return fmt::format("{}: expected routes between {} and the hosts that it works with: {}",
@@ -93,7 +93,7 @@ class SimGridEngine final : public Engine {
     };
     fault_.Update(GuardSimGrid(describe, [&] {
       for (uint32_t copy = 0; copy < copies; ++copy) {
-        const s4u::ActivityPtr activity = Launch(*work);
+        const s4u::ActivityPtr activity = Launch(*work, scale);
         serials_[activity.get()] = ++serial_;
         running_[serial_] = {activity, work, waiter, now_};
       }
@@ -206,7 +206,7 @@ class SimGridEngine final : public Engine {
     }
   }
 
-  static s4u::ActivityPtr Launch(const SimGridWork& work) {
+  static s4u::ActivityPtr Launch(const SimGridWork& work, double scale) {
     s4u::Host* host = work.hosts.front();
     if (work.disk_access) {
       const std::string name = "burst buffer of " + host->get_name();
@@ -224,7 +224,9 @@ class SimGridEngine final : public Engine {
                                                              : disk->write_async(bytes);
     }
     const s4u::ExecPtr exec = s4u::Exec::init();
-    exec->set_flops_amounts(work.flops)->set_bytes_amounts(work.Matrix())->set_hosts(work.hosts);
+    std::vector<double> flops = work.flops;
+    flops.front() *= scale;
+    exec->set_flops_amounts(flops)->set_bytes_amounts(work.Matrix())->set_hosts(work.hosts);
     exec->start();
     return exec;
   }

@@ -68,6 +68,17 @@ SimGridWork::SimGridWork(const SimGridNetwork& network, const Placement& placeme
                           set_star(0, Direction::kWrite, transfer.read_bytes);
                           set_star(0, Direction::kRead, transfer.write_bytes);
                         },
+                        [&](const MessageWork& sent) {
+                          add_host(placement.cohorts[sent.cohort].host);
+                          for (const HostId receiver : sent.receivers) {
+                            const size_t column =
+                                std::find(ids.begin(), ids.end(), receiver) - ids.begin();
+                            if (column == ids.size()) add_host(receiver);
+                            bytes.resize(ids.size());
+                            bytes[column] += sent.bytes;
+                          }
+                          bytes.resize(ids.size() * ids.size());
+                        },
                         [&](const RoundWork& round) {
                           add_team(round.team);
                           if (round.by_id) std::sort(ids.begin(), ids.end());
