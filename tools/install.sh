@@ -45,7 +45,7 @@ install_python() {
   install_packages python3-venv
   python3 -m venv .venv
   .venv/bin/pip install --quiet --disable-pip-version-check -r tools/requirements.txt \
-    -e 'clients/python[pandas]'
+    -e clients/python
   # It asks for a pyzmq that does not build for Python 3.11.
   .venv/bin/pip install --quiet --disable-pip-version-check --no-deps pybatsim==3.2.1
   # Then the package finds the command without any setting.

@@ -10,6 +10,7 @@ from batchloop import errors
 from batchloop.jobs import Job, JobList
 from batchloop.mirror import Mirror, sleeps_in, union
 from batchloop.nodes import NodeSet
+from batchloop.scenario import LINK_CLASSES, choose
 from batchloop.v1 import decisions_pb2 as wire
 from batchloop.v1 import model_pb2 as model
 from batchloop.v1.events_pb2 import Subscriptions
@@ -144,6 +145,18 @@ class Cluster(Mirror):
         self.decisions.append(wire.Decision(set_power_state=change))
         sleepers = union(part & chosen for part, group in self.groups if sleeps_in(group, state))
         self.asleep = (self.asleep - chosen) | sleepers
+
+    def throttle(self, target: Job | str, share: float) -> None:
+        """Leaves that share of the bandwidth to a job, or to a class of links such as "host"."""
+        if not 0 < share <= 1:
+            raise errors.BadInputError(f"expected a share above 0 and up to 1, found {share}")
+        if isinstance(target, Job):
+            of_job = wire.ThrottleJob(job=self._own(target).index, share=share)
+            self.decisions.append(wire.Decision(throttle_job=of_job))
+        else:
+            choose("target", target, LINK_CLASSES)
+            of_links = wire.ThrottleLinks(links=f"LINK_CLASS_{target.upper()}", share=share)
+            self.decisions.append(wire.Decision(throttle_links=of_links))
 
     def wake_at(self, time: float) -> None:
         self.decisions.append(wire.Decision(wake_at=wire.WakeAt(time=time)))

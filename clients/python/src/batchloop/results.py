@@ -17,7 +17,7 @@ _TEXT_COLUMNS = ("job_id", "allocated_resources", "user", "account", "partition"
 
 @dataclass(frozen=True)
 class Results:
-    """The files that `batchloop run` writes. The tables need pandas."""
+    """The files that `batchloop run` writes."""
 
     files: dict[str, bytes] = field(repr=False)
 

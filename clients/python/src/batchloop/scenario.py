@@ -28,6 +28,8 @@ class Scenario(TypedDict, total=False):
     cores: int
     gpus: int
     allocate: Literal["nodes", "cores"]
+    # By class of links, or one share for all links between nodes.
+    throttle: float | Mapping[str, float]
     engine: Literal["fast", "simgrid"]
     seed: int
     first_job: int
@@ -90,6 +92,7 @@ _WORDS: dict[str, dict[str, int]] = {
     "traffic": {"all_to_all": False, "ring": True},
     "generate": {"lublin": wire.GENERATOR_LUBLIN, "deep-learning": wire.GENERATOR_DEEP_LEARNING},
 }
+LINK_CLASSES = {name: f"{name}_links" for name in ("host", "switch", "global", "file_system")}
 _JSON_NAME = re.compile(
     rb'"(?:jobs_file|platform_file|application_model)"\s*:\s*("(?:[^"\\]|\\.)*")', re.I
 )
@@ -113,6 +116,10 @@ def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
             continue
         if key in _WORDS:
             value = choose(key, value, _WORDS[key])
+        if key == "throttle":
+            between_nodes = dict.fromkeys(("host", "switch", "global"), value)
+            shares = value if isinstance(value, Mapping) else between_nodes
+            value = {choose(key, name, LINK_CLASSES): share for name, share in shares.items()}
         part, _, field = _FIELDS.get(key, key).rpartition(".")
         try:
             fields = {field: os.fspath(value) if key in FILE_KEYS else value}

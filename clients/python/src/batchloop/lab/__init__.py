@@ -1,0 +1,1 @@
+"""batchloop-lab: studies that are made of runs, and the analysis of their results."""

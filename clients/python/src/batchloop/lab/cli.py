@@ -1,0 +1,36 @@
+"""The command. Its exit status is 0 when done, 2 for bad input or usage, and otherwise 1."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from batchloop.errors import BadInputError, BatchloopError, LimitError
+
+# Each is a module with add_arguments() and run(). Only the one that is wanted is loaded.
+COMMANDS = {
+    "dynamics": "find idle waves and desynchronisation in a record of ranks",
+    "scalability": "predict where an application stops scaling",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(prog="batchloop-lab")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=f"To {purpose}.")
+        if name in arguments[:1]:
+            module = importlib.import_module(f"batchloop.lab.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    flags = parser.parse_args(arguments)
+    try:
+        return int(flags.run(flags) or 0)
+    except (BatchloopError, OSError) as error:
+        print(f"batchloop-lab: {error}", file=sys.stderr)
+        of_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | FileExistsError
+        return 2 if isinstance(error, BadInputError | LimitError | of_path) else 1
+    except KeyboardInterrupt:
+        print("batchloop-lab: interrupted", file=sys.stderr)
+        return 1

@@ -1,0 +1,131 @@
+"""Reads the steps of a job's ranks into matrices, with a row for each rank."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from batchloop.errors import BadInputError
+from batchloop.lab.tables import Column, expect, read_table
+
+Matrix = NDArray[np.float64]
+_COLUMNS = (
+    Column("rank", "whole"),
+    Column("step", "whole", other_names=("iteration",)),
+    Column("compute_start", other_names=("start",)),
+    Column("compute_stop", other_names=("stop", "compute_end")),
+    Column("mpi_time", required=False),
+    Column("job_id", "text", required=False),
+    Column("node", "text", required=False),
+    Column("socket", "whole", required=False),
+)
+_LEAST_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    ranks: NDArray[np.int64]
+    steps: NDArray[np.int64]
+    start: Matrix
+    stop: Matrix
+    mpi: Matrix
+    sockets: NDArray[np.int64] | None  # for each rank
+    notes: list[str]
+
+    @property
+    def duration(self) -> Matrix:
+        """From one start to the next. A step with several tasks has MPI time before its stop too."""
+        last = self.stop[:, -1:] + self.mpi[:, -1:]
+        return np.diff(np.hstack([self.start, last]), axis=1)
+
+
+def read_record(path: Path, job: str | None = None, ranks_per_socket: int | None = None) -> Record:
+    if path.is_dir():
+        path /= "ranks.csv"
+        if not path.exists():
+            raise BadInputError(f'there is no {path}; an application needs "record_ranks": true')
+    rows = read_table(path, _COLUMNS)
+    expect(
+        path,
+        rows["compute_stop"],
+        rows["compute_stop"] >= rows["compute_start"],
+        "a time from compute_start on",
+    )
+    notes: list[str] = []
+    rows, name = _choose_job(path, rows, job)
+    if rows.duplicated(["rank", "step"]).any():
+        rows = rows.sort_values("compute_start").drop_duplicates(["rank", "step"], keep="last")
+        notes.append("Some steps come twice, as after a requeue. The later one counts.")
+    rows = _longest_stretch(rows.sort_values(["step", "rank"]), notes)
+    ranks, steps = (rows[key].unique().astype(np.int64) for key in ("rank", "step"))
+
+    def matrix(column: str) -> Matrix:
+        return rows[column].to_numpy(float).reshape(len(steps), len(ranks)).T
+
+    start, stop = matrix("compute_start"), matrix("compute_stop")
+    mpi = np.hstack([start[:, 1:] - stop[:, :-1], np.full((len(ranks), 1), np.nan)])
+    if (start[:, 1:] < start[:, :-1]).any():
+        rank, step = np.argwhere(start[:, 1:] < start[:, :-1])[0]
+        raise BadInputError(
+            f"{path}: rank {ranks[rank]} starts step {steps[step + 1]} before step {steps[step]}"
+        )
+    if "mpi_time" in rows:
+        mpi = np.where(np.isnan(matrix("mpi_time")), mpi, matrix("mpi_time"))
+    count = len(steps) - int(np.isnan(mpi[:, -1]).any())
+    if len(ranks) < 2 or count < _LEAST_STEPS:
+        raise BadInputError(
+            f"{path}: expected two or more ranks with {_LEAST_STEPS} steps in a row, found {len(ranks)} with {count}"
+        )
+    if start[:, -1].mean() <= start[:, 0].mean():
+        raise BadInputError(f"{path}: expected times on a clock that runs on from step to step")
+    sockets = ranks // ranks_per_socket if ranks_per_socket else _sockets(rows.head(len(ranks)))
+    origin = start.min()
+    return Record(
+        name,
+        ranks,
+        steps[:count],
+        start[:, :count] - origin,
+        stop[:, :count] - origin,
+        mpi[:, :count],
+        sockets,
+        notes,
+    )
+
+
+def _choose_job(path: Path, rows: pd.DataFrame, job: str | None) -> tuple[pd.DataFrame, str]:
+    ids = list(rows["job_id"].dropna().unique()) if "job_id" in rows else []
+    # A results file puts a quote before an id that a spreadsheet would run.
+    chosen = [name for name in ids if job is None or name.strip() in (job, f"'{job}")]
+    if len(chosen) == 1:
+        return rows[rows["job_id"] == chosen[0]], f"job {chosen[0]}"
+    if not ids and job is None:
+        return rows, path.name
+    known = ", ".join(ids[:10]) + (" and more" if len(ids) > 10 else "")
+    raise BadInputError(f"{path}: expected --job with one of its jobs: {known or 'it names none'}")
+
+
+def _longest_stretch(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Of steps in a row that have the same ranks. A resize or a kill ends one."""
+    steps, ranks = rows["step"].to_numpy(np.int64), rows["rank"].to_numpy(np.int64)
+    numbers, firsts, counts = np.unique(steps, return_index=True, return_counts=True)
+    members = np.add.reduceat(pd.util.hash_array(ranks), firsts)
+    stride = np.diff(numbers).min(initial=2**62)
+    breaks = (members[1:] != members[:-1]) | (np.diff(numbers) != stride)
+    stretch = np.concatenate([[0], np.cumsum(breaks)])
+    kept = numbers[stretch == np.bincount(stretch, counts).argmax()]
+    if len(kept) < len(numbers):
+        notes.append(
+            f"Only steps {kept[0]} to {kept[-1]} count: the longest run with the same ranks."
+        )
+    return rows[rows["step"].between(kept[0], kept[-1])]
+
+
+def _sockets(one_step: pd.DataFrame) -> Any:
+    if "socket" not in one_step or one_step["socket"].isna().any():
+        return None
+    keys = [key for key in ("node", "socket") if key in one_step]
+    return one_step.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()

@@ -1,0 +1,144 @@
+"""batchloop-lab scalability."""
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from batchloop.errors import BadInputError
+from batchloop.lab.scalability.measure import measure
+
+
+def _above_zero(kind: type[int] | type[float], most: float = 1e15) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        try:
+            value = float(text[:-1]) / 100 if kind is float and text.endswith("%") else kind(text)
+        except ValueError:
+            value = math.nan
+        if not 0 < value <= most:
+            what = "whole number" if kind is int else "number"
+            raise argparse.ArgumentTypeError(
+                f"expected a {what} above 0 and up to {most:g}, found {text!r}"
+            )
+        return value
+
+    return read
+
+
+def _list_of(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    return lambda text: [read(part) for part in text.replace(",", " ").split() or [text]]
+
+
+def _argument(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, found {text!r}")
+    return name, value
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    sizes = _list_of(_above_zero(int, 1e9))
+    add = actions.add_parser(
+        "measure", help="simulate it over sizes and shares of bandwidth"
+    ).add_argument
+    add("application", type=Path, help="an application model")
+    add(
+        "--nodes",
+        type=sizes,
+        default="4,8,16,32,64",
+        metavar="N,...",
+        help="by default %(default)s",
+    )
+    add(
+        "--shares",
+        type=_list_of(_above_zero(float, 1)),
+        default="1,0.5,0.25",
+        metavar="SHARE,...",
+        help="by default %(default)s",
+    )
+    add("--platform", type=Path, metavar="FILE", help="by default a flat machine")
+    add(
+        "--argument",
+        type=_argument,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="for its formulas",
+    )
+    add("--out", type=Path, metavar="FILE", help="a CSV file; by default it is printed")
+
+    add = actions.add_parser("fit", help="fit a model to measurements").add_argument
+    add("measurements", type=Path, help="columns nodes, seconds, and optionally bandwidth_share")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--predict", type=sizes, default=[], metavar="N,...", help="sizes to predict the time for")
+    add(
+        "--exponent",
+        type=_above_zero(float, 3),
+        metavar="G",
+        help="if communication is known to take N^-G; by default it is fitted",
+    )
+    add(
+        "--least-gain",
+        type=_above_zero(float, 0.99),
+        default=0.5,
+        metavar="SHARE",
+        help="the added speed that makes a doubling pay; by default %(default)s",
+    )
+    add(
+        "--figure",
+        type=Path,
+        metavar="FILE",
+        help="PNG, PDF or SVG; without --json, by default NAME-fit.png",
+    )
+    add("--application", type=Path, metavar="FILE", help="write the fit as an application model")
+    add(
+        "--bandwidth",
+        type=_above_zero(float),
+        default=12.5e9,
+        metavar="BYTES",
+        help="a second, of a node's link where that model will run; by default %(default)g",
+    )
+
+
+def run(flags: argparse.Namespace) -> None:
+    if flags.action == "fit":
+        return _fit(flags)
+    table = measure(
+        flags.application, flags.nodes, flags.shares, flags.platform, dict(flags.argument)
+    )
+    if flags.out:
+        flags.out.parent.mkdir(parents=True, exist_ok=True)
+    table.to_csv(flags.out or sys.stdout, index=False)
+
+
+def _fit(flags: argparse.Namespace) -> None:
+    from batchloop.lab.scalability.assessment import assess, describe, read_measurements
+    from batchloop.lab.scalability.model import fit
+
+    runs = read_measurements(flags.measurements)
+    model = fit(runs, flags.exponent)
+    findings = assess(runs, model, flags.exponent, flags.least_gain, flags.predict)
+    figure = flags.figure or (None if flags.json else Path(f"{flags.measurements.stem}-fit.png"))
+    for output in filter(None, (figure, flags.application)):
+        if output.exists() and output.samefile(flags.measurements):
+            raise BadInputError(f"{output}: it would overwrite the measurements")
+        output.parent.mkdir(parents=True, exist_ok=True)
+    if figure:
+        from batchloop.lab.scalability.figure import draw
+
+        if figure.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise BadInputError(f"{figure}: expected a name that ends in .png, .pdf or .svg")
+        draw(runs, model, findings).savefig(figure)
+    if flags.application:
+        application = model.application(flags.bandwidth, flags.least_gain)
+        flags.application.write_text(json.dumps(application, indent=2) + "\n")
+    if flags.json:
+        print(json.dumps(findings, indent=2, allow_nan=False))
+    else:
+        print(*describe(findings), f"The figure is {figure}", sep="\n")
+    for warning in findings["warnings"]:
+        print(f"warning: {warning}", file=sys.stderr)

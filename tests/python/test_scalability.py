@@ -1,0 +1,142 @@
+import io
+import json
+import re
+import sys
+
+import pandas as pd
+import pytest
+from conftest import ROOT, output_of
+
+from batchloop.lab import cli
+
+# Breadth-first searches by Buluç and Madduri (SC 2011), from the logs in PASSIONLab/CombBLAS.
+FRANKLIN_29 = {484: 8.131, 1024: 4.398, 2025: 2.879, 4096: 2.234}
+HOPPER_30 = {1225: 7.284, 2500: 3.997, 5041: 2.868, 10000: 1.968}
+HOPPER_32 = {5041: 12.308, 10000: 9.106, 20164: 7.751, 40000: 4.326}
+
+TEXTBOOK = {
+    "phases": [
+        {
+            "tasks": [
+                {"type": "cpu", "flops": 1000e12, "computation_pattern": "all_ranks"},
+                {
+                    "type": "cpu",
+                    "bytes": "50 * sqrt(num_nodes) * 12.5e9",
+                    "communication_pattern": "all_to_all",
+                },
+            ]
+        }
+    ]
+}
+
+
+@pytest.fixture
+def lab(tmp_path, capsys):
+    def run(action, content, *flags, status=0):
+        (tmp_path / "input").write_text(content)
+        assert (
+            cli.main(["scalability", action, str(tmp_path / "input"), *map(str, flags)]) == status
+        )
+        printed = capsys.readouterr()
+        return (
+            printed.err if status else json.loads(printed.out) if "--json" in flags else printed.out
+        )
+
+    return run
+
+
+def table(series):
+    return "nodes,seconds\n" + "".join(f"{nodes},{seconds}\n" for nodes, seconds in series.items())
+
+
+def test_throttled_runs_predict_the_textbook_case(lab):
+    measured = lab("measure", json.dumps(TEXTBOOK))
+    runs = pd.read_csv(io.StringIO(measured))
+    assert runs.query("nodes == 16")["seconds"].tolist() == pytest.approx([75, 87.5, 112.5])
+    found = lab("fit", measured, "--json", "--predict=1024")
+    assert found["predictions"][0]["seconds"] == pytest.approx(2.539, abs=5e-4)
+    assert found["crossover_nodes"] == pytest.approx(400, rel=1e-4)
+    assert found["doubling_limit_nodes"] == pytest.approx(
+        (1000 / (50 * (1.5 * 2**0.5 - 2) * 2)) ** 2, rel=1e-2
+    )
+    assert {"nodes": 16, "bandwidth_share": 0.25, "increment": pytest.approx(0.5)} in found[
+        "completion_time_increments"
+    ]
+    assert found["held_out_error"] < 1e-6
+    assert found["warnings"] == []
+
+
+def test_a_fit_runs_as_an_application_with_its_sizes(lab, tmp_path):
+    measured = lab("measure", json.dumps(TEXTBOOK))
+    lab("fit", measured, "--application", tmp_path / "fitted", "--figure", tmp_path / "fit.svg")
+    fitted = (tmp_path / "fitted").read_text()
+    assert json.loads(fitted)["num_nodes_pref"] == 400 < json.loads(fitted)["num_nodes_max"]
+    again, first = (
+        pd.read_csv(io.StringIO(text))["seconds"].tolist()
+        for text in (lab("measure", fitted), measured)
+    )
+    assert again == pytest.approx(first, rel=1e-4)
+    assert "crossover: 400" in (tmp_path / "fit.svg").read_text()
+
+
+@pytest.mark.parametrize("series", [FRANKLIN_29, HOPPER_30])
+def test_three_real_runs_predict_the_fourth(lab, series):
+    found = lab("fit", table(series), "--json")
+    assert found["held_out_error"] < 0.25
+    assert (found["warnings"], found["crossover_nodes"]) == ([], None)
+
+
+def test_real_runs_that_cannot_support_a_prediction_bring_a_warning(lab):
+    found = lab("fit", table(HOPPER_32), "--json")
+    assert 0.25 < found["held_out_error"] < 0.65
+    assert "cannot support" in found["warnings"][0]
+    three = dict(list(HOPPER_32.items())[:3])
+    assert "too few sizes" in lab("fit", table(three), "--json")["warnings"][0]
+
+
+def test_a_stated_communication_time_stands_for_throttling(lab):
+    rows = "".join(f"{n},{1000 / n + 50 / n**0.5},{50 / n**0.5}\n" for n in (4, 16, 64))
+    found = lab("fit", "nodes,seconds,communication_seconds\n" + rows, "--json")
+    assert found["crossover_nodes"] == pytest.approx(400)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Franklin, scale 29\n\nNodes;Seconds\n484;8,131\n;\n1.024;4,398\n2.025;2,879\n4.096;2,234\n",
+        'nodes,Time (s),share\n484,8.131,100%\n"1,024",4.398,\n"2,025",2.879,1\n"4,096",2.234,1.0\n',
+        "\ufeffseconds\tnodes\t\r\n8.131\t484\t\r\n4.398\t1024\t\r\n2.879\t2025\t\r\n2.234\t4096\t\r\n",
+    ],
+)
+def test_a_table_is_read_however_it_is_saved(lab, text):
+    assert lab("fit", text, "--json") == lab("fit", table(FRANKLIN_29), "--json")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "expected a header"),
+        ("nodes,seconds\n4,1\n4,2\n", "two or more"),
+        ("nodes,seconds\n4,1\n8,\n", "line 3, seconds: expected a number, found nothing"),
+        ("nodes,seconds\n4,1,5\n8,0,5\n", "line 2: expected 2 cells"),
+        ("nodes,seconds\n4,-1\n8,1\n", "line 2, seconds"),
+        ('nodes,seconds\n4,"1,500"\n8,"1,100"\n', "could also part thousands"),
+        ("nodes,seconds,share\n4,1,50\n8,1,1\n", "line 2, bandwidth_share"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(lab, text, cause):
+    assert cause in lab("fit", text, "--json", status=2)
+
+
+def test_a_bad_application_is_refused_with_its_cause(lab):
+    assert "phases" in lab("measure", '{"phases": 1}', status=2)
+
+
+def test_the_example_predicts_a_thousand_nodes_and_shortens_the_turnaround(tmp_path):
+    printed = output_of(sys.executable, ROOT / "examples/scalability/run.py", "--out", tmp_path)
+    assert abs(float(re.search(r"errs by (\S+)%", printed)[1])) < 15
+    unlimited, limited = (
+        json.loads((tmp_path / f"fcfs-{name}/summary.json").read_text())["mean_turnaround_time"]
+        for name in ("unlimited", "limited")
+    )
+    assert limited < unlimited
