@@ -42,7 +42,8 @@ def main() -> None:
     jobs += [f"--communication={flags.communication}", f"--traffic={flags.traffic}"]
 
     print(
-        f"On an ideal network, jobs spend {flags.communication} of their time on {flags.traffic} traffic."
+        f"On an ideal network, jobs spend {flags.communication} of their time on "
+        f"{flags.traffic} traffic."
     )
     print(f"{'machine':15}{'policy':26}", *(f"{title:>9}" for title in COLUMNS), " took")
     for machine, policy in RUNS:

@@ -106,7 +106,8 @@ def draw_shortage(panel: Any, out: Path) -> None:
         )
         turnarounds.append(summary["mean_turnaround_time"])
         print(
-            f"{slots:5}{share:11.0%}{summary['mean_communication_time']:13.0f} s{turnarounds[-1]:10.0f} s"
+            f"{slots:5}{share:11.0%}{summary['mean_communication_time']:13.0f} s"
+            f"{turnarounds[-1]:10.0f} s"
         )
     panel.bar([str(slots) for slots in SLOTS], turnarounds, color="gray")
     panel.set(title="300 solvers", xlabel="Tree slots on each switch", ylabel="Mean turnaround (s)")

@@ -137,10 +137,12 @@ def test_a_python_scheduler_sees_free_trees():
     ],
 )
 def test_simgrids_clusters_show_their_switches_and_groups(shape, switches, groups):
-    cluster = f'<cluster id="c" prefix="n" suffix="" radical="0-15" speed="1f" bw="1Bps" lat="0s" {shape}/>'
-    files = {
-        "p": f'<platform version="4.1"><zone id="z" routing="Full">{cluster}</zone></platform>'.encode()
-    }
+    cluster = (
+        '<cluster id="c" prefix="n" suffix="" radical="0-15" speed="1f" bw="1Bps" lat="0s" '
+        f"{shape}/>"
+    )
+    zone = f'<zone id="z" routing="Full">{cluster}</zone>'
+    files = {"p": f'<platform version="4.1">{zone}</platform>'.encode()}
     with batchloop.Simulation(platform="p", generate="lublin", files=files) as simulation:
         seen = simulation.cluster
         assert (len(seen.switches), len(seen.network_groups)) == (switches, groups)

@@ -103,8 +103,10 @@ def test_a_stated_communication_time_stands_for_throttling(lab):
 @pytest.mark.parametrize(
     "text",
     [
-        "Franklin, scale 29\n\nNodes;Seconds\n484;8,131\n;\n1.024;4,398\n2.025;2,879\n4.096;2,234\n",
-        'nodes,Time (s),share\n484,8.131,100%\n"1,024",4.398,\n"2,025",2.879,1\n"4,096",2.234,1.0\n',
+        "Franklin, scale "
+        "29\n\nNodes;Seconds\n484;8,131\n;\n1.024;4,398\n2.025;2,879\n4.096;2,234\n",
+        'nodes,Time (s),share\n484,8.131,100%\n"1,024",4.398,\n'
+        '"2,025",2.879,1\n"4,096",2.234,1.0\n',
         "\ufeffseconds\tnodes\t\r\n8.131\t484\t\r\n4.398\t1024\t\r\n2.879\t2025\t\r\n2.234\t4096\t\r\n",
     ],
 )

@@ -9,7 +9,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430 }
+body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 h1, p, td, th { overflow-wrap: anywhere }
 h2 { margin-top: 2.5rem }
 img { max-width: 100% }

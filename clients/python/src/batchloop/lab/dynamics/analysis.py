@@ -123,10 +123,14 @@ def _verdict(wave: Wave | None, final_spread: float, steps: int) -> str:
 def _reasons(wave: Wave | None, final_spread: float, blocks: list[list[int]]) -> list[str]:
     reasons = []
     if wave:
-        cause = f"A delay of {wave.delay_seconds:.3g} s at rank {wave.origin_rank}, step {wave.origin_step},"
+        cause = (
+            f"A delay of {wave.delay_seconds:.3g} s at rank {wave.origin_rank}, step "
+            f"{wave.origin_step},"
+        )
         if wave.ranks_per_step:
             reasons.append(
-                f"{cause} travels at {wave.ranks_per_step:.3g} ranks a step, or {wave.ranks_per_second:.3g} a second."
+                f"{cause} travels at {wave.ranks_per_step:.3g} ranks a step, or "
+                f"{wave.ranks_per_second:.3g} a second."
             )
         else:
             when = "at once" if wave.steps == 1 else f"within {wave.steps} steps"

@@ -45,7 +45,8 @@ def page_of(record: Record, analysis: Analysis) -> Page:
     )
     page.figure(
         "Correlation",
-        "Ranks that share a bottleneck, such as a socket's memory, form a red block on the diagonal.",
+        "Ranks that share a bottleneck, such as a socket's memory, form a red block on the "
+        "diagonal.",
         _correlation(record, analysis),
     )
     page.figure(

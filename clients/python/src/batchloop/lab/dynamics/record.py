@@ -38,7 +38,7 @@ class Record:
 
     @property
     def duration(self) -> Matrix:
-        """From one start to the next. A step with several tasks has MPI time before its stop too."""
+        """From one start to the next. With several tasks, a step has MPI time before its stop."""
         last = self.stop[:, -1:] + self.mpi[:, -1:]
         return np.diff(np.hstack([self.start, last]), axis=1)
 
@@ -78,7 +78,8 @@ def read_record(path: Path, job: str | None = None, ranks_per_socket: int | None
     count = len(steps) - int(np.isnan(mpi[:, -1]).any())
     if len(ranks) < 2 or count < _LEAST_STEPS:
         raise BadInputError(
-            f"{path}: expected two or more ranks with {_LEAST_STEPS} steps in a row, found {len(ranks)} with {count}"
+            f"{path}: expected two or more ranks with {_LEAST_STEPS} steps in a row, found "
+            f"{len(ranks)} with {count}"
         )
     if start[:, -1].mean() <= start[:, 0].mean():
         raise BadInputError(f"{path}: expected times on a clock that runs on from step to step")

@@ -115,15 +115,22 @@ def _warnings(runs: pd.DataFrame, model: Model, findings: dict[str, Any]) -> Ite
     if (error := findings["held_out_error"]) is None:
         yield "too few sizes to hold one out, so nothing checks the prediction; measure another"
     elif error > _MOST_HELD_OUT_ERROR:
-        yield f"the smaller sizes miss the time on {largest:,.0f} nodes by {error:.0%}, so these runs cannot support a prediction"
+        yield (
+            f"the smaller sizes miss the time on {largest:,.0f} nodes by {error:.0%}, so these "
+            "runs cannot support a prediction"
+        )
     if (residual := findings["largest_residual"]) > _MOST_RESIDUAL:
         yield f"the model misses one of its own runs by {residual:.0%}"
     for size, seconds in communication_by_size(runs).items():
         if seconds < -0.01 * model.seconds(size):
-            yield f"on {size:,.0f} nodes, less bandwidth made the run faster; the times are too noisy"
+            yield (
+                f"on {size:,.0f} nodes, less bandwidth made the run faster; the times are too noisy"
+            )
     for prediction in findings["predictions"]:
         if prediction["nodes"] > _FARTHEST_REACH * largest:
-            yield f"{prediction['nodes']:,} nodes are over {_FARTHEST_REACH} times the most measured"
+            yield (
+                f"{prediction['nodes']:,} nodes are over {_FARTHEST_REACH} times the most measured"
+            )
 
 
 def _notes(runs: pd.DataFrame, model: Model, findings: dict[str, Any]) -> Iterator[str]:
@@ -150,7 +157,10 @@ def describe(findings: dict[str, Any]) -> Iterator[str]:
     yield f"Communication equals the rest: {size('crossover_nodes')}"
     yield f"Doubling adds under {findings['least_gain']:.0%} speed: {size('doubling_limit_nodes')}"
     if findings["held_out"]:
-        yield f"Error on {findings['held_out'][0]['nodes']:,} nodes, held out: {findings['held_out_error']:.1%}"
+        yield (
+            f"Error on {findings['held_out'][0]['nodes']:,} nodes, held out: "
+            f"{findings['held_out_error']:.1%}"
+        )
     for prediction in findings["predictions"]:
         yield "Predicted on {nodes:,} nodes: {seconds:.4g} s".format(**prediction)
     yield from findings["notes"]
