@@ -27,7 +27,8 @@ pkg_check_modules(grpc REQUIRED IMPORTED_TARGET GLOBAL grpc++)
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} batchloop/*/*.proto)
 generate_proto(messages ${CMAKE_CURRENT_SOURCE_DIR} FILES ${files})
 add_library(batchloop_proto STATIC ${messages})
-target_include_directories(batchloop_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(batchloop_proto SYSTEM PUBLIC
+                           $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/generated>)
 target_link_libraries(batchloop_proto PUBLIC protobuf::libprotobuf)
 
 generate_proto(stubs ${CMAKE_CURRENT_SOURCE_DIR} GRPC FILES batchloop/v1/simulator.proto)

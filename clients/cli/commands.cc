@@ -59,7 +59,18 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
           "By default fast; simgrid is the reference")
       ->type_name("NAME")
       ->transform(CLI::IsMember({"fast", "simgrid"}, CLI::ignore_case));
+  command
+      .add_option("--sample-every", spec.sample_seconds,
+                  "Write the use of links, file system and power to usage.csv")
+      ->type_name("TIME")
+      ->transform(Duration());
+  command
+      .add_option("--request", options.request,
+                  "The scenario and its files, as one CreateSimulationRequest")
+      ->type_name("FILE")
+      ->check(CLI::ExistingFile.description(""));
   AddSchedulerFlags(command, options.scheduler);
+  command.get_option("--request")->excludes("--scheduler");
   AddOut(command, options.out);
   AddClientOptions(command, options);
   AddMachineFlags(command, spec);

@@ -7,6 +7,7 @@
 #include "clients/cli/terminal.h"
 #include "clients/cpp/client.h"
 #include "server/wire/credentials.h"
+#include "server/wire/request_file.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/policy/decision_time.h"
@@ -75,14 +76,16 @@ absl::Status RunToEnd(Simulation& simulation, const Driver& drive, const std::st
   return absl::OkStatus();
 }
 
-absl::Status RunOnServer(const RunOptions& options, const Driver& drive) {
+absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>& files,
+                         const Driver& drive) {
   ClientOptions client_options = options.client;
   if (!options.token_file.empty()) {
     ASSIGN_OR_RETURN(client_options.token, ReadTokenFile(options.token_file));
   }
   ASSIGN_OR_RETURN(const Client client, Client::Connect(options.server, client_options));
-  ASSIGN_OR_RETURN(const auto simulation,
-                   client.Create(options.scenario, CreateOptions{.id = options.keep}));
+  const CreateOptions create{.id = options.keep};
+  ASSIGN_OR_RETURN(const auto simulation, files ? client.Create(options.scenario, *files, create)
+                                                : client.Create(options.scenario, create));
   CatchInterrupts();
   absl::Status status = RunToEnd(*simulation, drive, options.out);
   if (options.keep.empty()) client.Delete(simulation->id()).IgnoreError();
@@ -100,11 +103,23 @@ absl::Status Run(const RunOptions& given) {
   }
   RETURN_IF_ERROR(choice.CheckFlags());
   choice.Adjust(options.scenario);
+  std::optional<Bundle> files;
+  if (!options.request.empty()) {
+    if (options.scenario != ScenarioSpec{})
+      return BadInput("--request has the whole scenario; expected no flag for a part of it");
+    ASSIGN_OR_RETURN(PackedScenario packed,
+                     ReadRequestFile(options.request, options.client.limits));
+    options.scenario = std::move(packed.spec);
+    files = std::move(packed.files);
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> policy, ChoosePolicy(options));
 
   // A bridge describes the inputs to its scheduler, so it needs them even with a server.
   std::shared_ptr<const LoadedScenario> loaded;
-  if (choice.kind || options.server.empty()) {
+  if (files && options.server.empty()) {
+    BundleSource source(*files, options.client.limits);
+    ASSIGN_OR_RETURN(loaded, LoadScenario(options.scenario, source));
+  } else if (choice.kind || options.server.empty()) {
     DiskSource source(nullptr, options.client.limits);
     ASSIGN_OR_RETURN(loaded, LoadScenario(options.scenario, source));
   }
@@ -115,7 +130,7 @@ absl::Status Run(const RunOptions& given) {
       return CheckInterrupt();
     });
   };
-  if (!options.server.empty()) return RunOnServer(options, drive);
+  if (!options.server.empty()) return RunOnServer(options, files, drive);
   ASSIGN_OR_RETURN(const auto simulation, StartSimulation(loaded, options.scenario.episode));
   return RunToEnd(*simulation, drive, options.out);
 }

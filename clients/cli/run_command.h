@@ -11,6 +11,7 @@ namespace batchloop {
 
 struct RunOptions {
   ScenarioSpec scenario;
+  std::string request;  // a file in place of the scenario
   std::string policy;
   double decision_time = 0;
   SchedulerChoice scheduler;  // in place of a policy

@@ -85,6 +85,7 @@ void ToWire(const ScenarioSpec& spec, v1::Scenario& out) {
   out.set_round_arguments(spec.round_arguments);
   OptionsToWire(spec, out);
   out.set_start_at_zero(spec.start_at_zero);
+  out.set_sample_seconds(spec.sample_seconds);
   if (spec.link_shares != LinkShares{}) ToWire(spec.link_shares, *out.mutable_throttle());
   out.set_scheduler_maps_storage(spec.scheduler_maps_storage);
   out.set_kill_at_request(spec.kill_at_request);
@@ -117,7 +118,8 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
       .shaping = ShapingFromWire(scenario.shaping()),
       .start_at_zero = scenario.start_at_zero(),
       .scheduler_maps_storage = scenario.scheduler_maps_storage(),
-      .link_shares = FromWire(scenario.throttle())};
+      .link_shares = FromWire(scenario.throttle()),
+      .sample_seconds = scenario.sample_seconds()};
 }
 
 absl::Status ResultReceiver::Add(const v1::GetResultsResponse& part) {

@@ -316,7 +316,7 @@ void ApplicationRun::StartAction(const RunContext& context, uint32_t cohort, con
     end = context.gpu_queues.Compute(ranks, program_->gpus_per_node, context.now, seconds);
   } else if (action.kind == Action::Kind::kGpuLinks && program_->queues_for_gpus) {
     end = context.gpu_queues.Transfer(ranks, context.now, seconds);
-  } else if (context.settings.sensing_interval > 0) {
+  } else if (context.settings.usage_interval > 0) {
     const auto over = [&](const Timed& timed) { return timed.end <= context.now; };
     cursor.timed.erase(std::remove_if(cursor.timed.begin(), cursor.timed.end(), over),
                        cursor.timed.end());

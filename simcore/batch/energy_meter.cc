@@ -39,6 +39,7 @@ void EnergyMeter::MeterUntil(double end, const Subject& subject, History& histor
     record.joules += job.draw.watts * seconds;
     watts += job.draw.watts - job.draw.idle_watts;
   });
+  watts_ = watts;
   history.energy.joules += watts * seconds;
   history.energy.peak_watts = std::max(history.energy.peak_watts, watts);
   if (!subject.ledger.all_idle()) history.energy_at_last_end = history.energy;

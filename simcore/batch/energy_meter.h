@@ -22,12 +22,15 @@ class EnergyMeter {
 
   // All loads have been constant since the last call. It counts from the first submission.
   void MeterUntil(double end, const Subject& subject, History& history);
+  // Of all nodes, in the last period.
+  double watts() const { return watts_; }
 
  private:
   void MeasureLoad(double time, const Subject& subject, const History& history);
   Draw DrawByLoad(const Subject& subject, const ActiveJob& job) const;
 
   double metered_until_ = 0;
+  double watts_ = 0;
   uint64_t version_ = 0;  // of the state for which the next holds
   double idle_watts_ = 0;
   Load load_;  // scratch

@@ -75,6 +75,19 @@ struct SampleRun {
   uint64_t repeats = 1;
 };
 
+struct Usage {
+  double network = 0;  // as in Load
+  FileSystemRates file_system;
+  double watts = 0;
+
+  bool operator==(const Usage&) const = default;
+};
+
+struct UsageRun {
+  Usage usage;
+  uint64_t repeats = 0;
+};
+
 struct Energy {
   double joules = 0;
   double peak_watts = 0;
@@ -101,6 +114,7 @@ struct History {
   std::vector<NodeChange> node_changes;
   std::vector<TaskTime> task_times;
   std::vector<SampleRun> samples;  // from time 0 of the input, one for each sensing interval
+  std::vector<UsageRun> usage;     // from `origin`, one for each usage interval
 };
 
 }  // namespace batchloop

@@ -444,10 +444,13 @@ void JobLifecycle::Observe(double end) {
   if (machine_->has_power())
     meter_.MeterUntil(end, {*machine_, machine_state_, engine(), memory_, ledger_, active_},
                       history_);
-  const double interval = scenario_->settings.sensing_interval;
-  if (interval == 0 || !fault_.ok()) return;
-  fault_.Update(sampler_.SampleUntil(
-      end, interval, {*machine_, engine(), active_, gpu_queues_, memory_}, history_));
+  const Settings& settings = scenario_->settings;
+  if (settings.usage_interval == 0 || !fault_.ok()) return;
+  const Sampler::Subject subject{*machine_, engine(), active_, gpu_queues_, memory_};
+  if (settings.sensing_interval > 0)
+    fault_.Update(sampler_.SampleUntil(end, settings.sensing_interval, subject, history_));
+  fault_.Update(
+      sampler_.SampleUsageUntil(end, settings.usage_interval, meter_.watts(), subject, history_));
 }
 
 }  // namespace batchloop

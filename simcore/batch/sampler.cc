@@ -18,22 +18,27 @@ std::vector<ValueRun> RunsOf(const std::vector<double>& values) {
   return runs;
 }
 
-Sample Measure(const Sampler::Subject& subject, std::span<const JobIndex> jobs, double time) {
-  Load load;
+void AddLoad(const Sampler::Subject& subject, std::span<const JobIndex> jobs, double time,
+             Load& load, std::vector<double>& busy_gpus) {
   load.busy_cores.resize(subject.machine.num_nodes());
-  std::vector<double> busy_gpus(subject.machine.num_nodes());
-  if (time >= 0) {
-    subject.engine.AddLoad(load);
-    subject.memory.AddLoad(time, load);
-    subject.gpu_queues.AddBusyGpus(time, busy_gpus);
-    for (const JobIndex job : jobs) {
-      if (const auto& run = subject.jobs[job].run) run->AddLoad(time, load, busy_gpus);
-    }
+  busy_gpus.resize(subject.machine.num_nodes());
+  if (time < 0) return;
+  subject.engine.AddLoad(load);
+  subject.memory.AddLoad(time, load);
+  subject.gpu_queues.AddBusyGpus(time, busy_gpus);
+  for (const JobIndex job : jobs) {
+    if (const auto& run = subject.jobs[job].run) run->AddLoad(time, load, busy_gpus);
   }
   for (const auto& [id, pipe] : load.fat_pipes) {
     AddLinkLoad(pipe.first->role, pipe.first->bytes_per_second, pipe.second, load.network,
                 load.file_system);
   }
+}
+
+Sample Measure(const Sampler::Subject& subject, std::span<const JobIndex> jobs, double time) {
+  Load load;
+  std::vector<double> busy_gpus;
+  AddLoad(subject, jobs, time, load, busy_gpus);
   return {RunsOf(load.busy_cores), RunsOf(busy_gpus), load.network, load.file_system};
 }
 
@@ -58,6 +63,28 @@ absl::Status Sampler::SampleUntil(double end, double interval, const Subject& su
       }
     }
     ++history.samples.back().repeats;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Sampler::SampleUsageUntil(double end, double interval, double watts,
+                                       const Subject& subject, History& history) {
+  const auto next_time = [&] { return static_cast<double>(usage_taken_) * interval; };
+  if (next_time() >= end) return absl::OkStatus();
+  if (end / interval > static_cast<double>(limits::kSamples)) {
+    return PastLimit(
+        fmt::format("--sample-every: one sample every {} s for {} s is", interval, end),
+        "{} samples", limits::kSamples);
+  }
+  std::vector<JobIndex> jobs = subject.jobs.Indices();
+  std::erase_if(jobs, [&subject](JobIndex job) { return !subject.jobs[job].run; });
+  for (; next_time() < end; ++usage_taken_) {
+    load_ = {.busy_cores = std::move(load_.busy_cores)};
+    if (!jobs.empty()) AddLoad(subject, jobs, next_time(), load_, busy_gpus_);
+    const Usage usage{load_.network, load_.file_system, watts};
+    if (history.usage.empty() || history.usage.back().usage != usage)
+      history.usage.push_back({usage});
+    ++history.usage.back().repeats;
   }
   return absl::OkStatus();
 }

@@ -21,8 +21,16 @@ class Sampler {
   // Takes the samples before `end`. Nothing may start or end between the first of them and `end`.
   absl::Status SampleUntil(double end, double interval, const Subject& subject, History& history);
 
+  // The same for the totals of the machine, at a cost that does not grow with its size.
+  absl::Status SampleUsageUntil(double end, double interval, double watts, const Subject& subject,
+                                History& history);
+
  private:
   uint64_t taken_ = 0;
+  uint64_t usage_taken_ = 0;
+  // Scratch. The figures of single nodes pile up, and are never read.
+  Load load_;
+  std::vector<double> busy_gpus_;
 };
 
 }  // namespace batchloop

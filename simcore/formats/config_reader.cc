@@ -70,7 +70,8 @@ Subscriptions ReadSubscriptions(const JsonValue& root) {
 }
 
 ElastiSimOutputs ReadOutputs(const JsonValue& root, bool sensing) {
-  std::set<std::string> names = {kJobsFile, kAllocationsFile, kSummaryFile};
+  std::set<std::string> names = {kJobsFile,  kAllocationsFile, kLinksFile,
+                                 kRanksFile, kUsageFile,       kSummaryFile};
   // An output with a switch of its own has a default name.
   const auto read = [&](const char* key, std::optional<bool> switched_on) -> std::string {
     const JsonValue value = root[key];

@@ -58,6 +58,10 @@ class Reader {
     scenario.settings.start_at_zero = spec_.start_at_zero;
     scenario.settings.scheduler_maps_storage = spec_.scheduler_maps_storage;
     scenario.settings.link_shares = spec_.link_shares;
+    if (!(spec_.sample_seconds >= 0 && spec_.sample_seconds <= limits::kSeconds))
+      return BadInput("--sample-every: expected a time from 0 to {} s", limits::kSeconds);
+    scenario.settings.usage_interval =
+        spec_.sample_seconds > 0 ? spec_.sample_seconds : config_.settings.sensing_interval;
     RETURN_IF_ERROR(CheckThrottles(scenario.workload));
     scenario.engine = spec_.engine;
 

@@ -89,6 +89,8 @@ struct ScenarioSpec {
   bool start_at_zero = false;           // and not at the first submission
   bool scheduler_maps_storage = false;  // so a storage label need not be the name of a host
   LinkShares link_shares;
+  double sample_seconds =
+      0;  // between the rows of usage.csv; 0 for a configuration's sensing, or none
 
   bool operator==(const ScenarioSpec&) const = default;
 };
@@ -125,6 +127,7 @@ inline constexpr const char* kJobsFile = "jobs.csv";
 inline constexpr const char* kAllocationsFile = "allocations.csv";
 inline constexpr const char* kLinksFile = "links.csv";
 inline constexpr const char* kRanksFile = "ranks.csv";
+inline constexpr const char* kUsageFile = "usage.csv";
 inline constexpr const char* kSummaryFile = "summary.json";
 
 // Whether a result of this name stays inside its folder, and is not hidden there.
@@ -149,7 +152,8 @@ struct Settings {
   bool allow_oversubscription = false;
   bool clip_evolving_requests = true;
   double kill_grace_seconds = 0;
-  double sensing_interval = 0;  // 0 for no sampling
+  double sensing_interval = 0;  // for ElastiSim's files; 0 for none
+  double usage_interval = 0;    // for usage.csv; not 0 if there is any sampling
   ElastiSimOutputs outputs;
   std::string scheduler_url;  // where an ElastiSim scheduler connects
   // As in ScenarioSpec.

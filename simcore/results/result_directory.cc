@@ -70,7 +70,8 @@ absl::Status ResultDirectory::Commit() {
   RETURN_IF_ERROR(CloseFile());
   // Not every run writes these, and those of an earlier one would pass for its own.
   if (std::error_code ignored; fs::exists(folder_ / kSummaryFile, ignored)) {
-    for (const char* name : {kLinksFile, kRanksFile}) fs::remove(folder_ / name, ignored);
+    for (const char* name : {kLinksFile, kRanksFile, kUsageFile})
+      fs::remove(folder_ / name, ignored);
   }
   for (const std::string& name : names_) {
     if (std::rename((staging_ / name).c_str(), (folder_ / name).c_str()) != 0) {

@@ -5,6 +5,7 @@
 #include "simcore/results/job_tables.h"
 #include "simcore/results/network_results.h"
 #include "simcore/results/summary_file.h"
+#include "simcore/results/usage_table.h"
 
 namespace batchloop {
 
@@ -12,6 +13,7 @@ absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, ResultSink& sink) 
   RETURN_IF_ERROR(WriteJobs(run, sink));
   RETURN_IF_ERROR(WriteAllocations(run, sink));
   RETURN_IF_ERROR(WriteLayouts(run, sink));
+  RETURN_IF_ERROR(WriteUsage(run, sink));
   RETURN_IF_ERROR(WriteElastiSimOutputs(run, sink));
   Summary summary = Summarize(run);
   RETURN_IF_ERROR(WriteSummary(run, summary, sink));

@@ -80,6 +80,13 @@ TEST_F(Power, AJobTakesTheSameTimeAfterItsNodeHasSlept) {
               4 * (20 * 200 + 30 * 100 + 10 * 110 + 950 * 10 + 50 * 150), 1e-6);
 }
 
+TEST_F(Power, IsSampled) {
+  TestScenario scenario = OnPlatform(Platform(), JobList({Computes(0, 3, 10), Computes(0, 1, 20)}));
+  scenario.spec.sample_seconds = 6;
+  EXPECT_THAT(Column(Simulate(scenario).Table(kUsageFile), "watts"),
+              ElementsAre(800, 800, 500, 500));
+}
+
 TEST_F(Power, AChangeOfFrequencySlowsARunningJob) {
   for (const EngineKind engine : {EngineKind::kFast, EngineKind::kSimGrid}) {
     const auto simulation = Open(OnPlatform(Platform(), JobList({Computes(0, 1, 10)}), engine));

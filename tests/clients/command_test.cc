@@ -1,3 +1,4 @@
+#include "batchloop/v1/simulator.pb.h"
 #include "tests/support/matchers.h"
 #include "tests/support/process.h"
 #include "tests/support/scenarios.h"
@@ -33,6 +34,19 @@ TEST(Command, GivesStatusTwoForBadUsageOrInputAndWritesNothing) {
     EXPECT_THAT(outcome.err, HasSubstr(words));
     EXPECT_FALSE(Exists(folder / "out"));
   }
+}
+
+TEST(Command, TakesTheScenarioFromARequestAlone) {
+  const TempDir folder;
+  v1::CreateSimulationRequest request;
+  request.mutable_scenario()->set_workload("log");
+  request.add_files()->set_name("log");
+  request.mutable_files(0)->set_data("; MaxProcs: 2\n" + SwfLog({{0, 70, 2}}));
+  const Words run = {"run", "--out", folder / "out", "--request"};
+  const std::string file = folder.Write("request", request.SerializeAsString());
+  EXPECT_THAT(RunBatchloop(run + Words{file}).out, HasSubstr("1: 1 completed"));
+  EXPECT_THAT(RunBatchloop(run + Words{file, "--nodes=4"}).err, HasSubstr("the whole scenario"));
+  EXPECT_THAT(RunBatchloop(run + Words{folder.Write("text", "{}")}).err, HasSubstr("binary form"));
 }
 
 TEST(Command, GivesStatusOneWithoutAServer) {

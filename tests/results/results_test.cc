@@ -29,6 +29,22 @@ TEST(Results, SummariseTheJobsThatRan) {
   EXPECT_EQ(second.Text("allocated_resources"), "0-1");
 }
 
+TEST(Results, SampleTheFileSystemWithoutChangingAnyTime) {
+  const std::string writes = R"({"type": "pfs_write", "bytes": 16e9, "pattern": "all_ranks"})";
+  TestScenario scenario = OnGenerated(
+      R"("topology": "fat_tree", "nodes": 4, "nodes_per_switch": 2, "host_latency": 0, "link_latency": 0, "write_bandwidth": "8GBps")",
+      JobList({Rigid(100, 2, App(PhaseOf(Idle(2) + "," + writes, 2)))}));
+  const Results unsampled = RunPolicy(scenario);
+  EXPECT_FALSE(unsampled.files.contains(kUsageFile));
+  scenario.spec.sample_seconds = 1.3;
+  const Results sampled = RunPolicy(scenario);
+  EXPECT_EQ(sampled.files.at(kJobsFile), unsampled.files.at(kJobsFile));
+  const std::vector<Row> usage = sampled.Table(kUsageFile);
+  EXPECT_DOUBLE_EQ(usage.at(2)["time"], 102.6);
+  // It writes from 2 to 4 s and from 6 to 8 s.
+  EXPECT_THAT(Column(usage, "write_bytes_per_second"), ElementsAre(0, 0, 8e9, 8e9, 0, 8e9, 8e9));
+}
+
 TEST(Results, KeepUsersTextAsText) {
   EXPECT_EQ(CsvCell("=cmd()"), "'=cmd()");
   EXPECT_EQ(CsvCell("a,\"b\""), "\"a,\"\"b\"\"\"");

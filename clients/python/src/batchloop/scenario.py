@@ -55,6 +55,7 @@ class Scenario(TypedDict, total=False):
     mttr: float
     max_requeues: int
     checkpoint_every: float
+    sample_every: float
     # By name. If given, nothing is read from disk.
     files: Mapping[str, bytes]
 
@@ -84,6 +85,7 @@ _FIELDS = {
     "mttr": "failures.mean_repair_seconds",
     "max_requeues": "failures.most_requeues",
     "checkpoint_every": "failures.checkpoint_seconds",
+    "sample_every": "sample_seconds",
 }
 _WORDS: dict[str, dict[str, int]] = {
     "allocate": {"nodes": False, "cores": True},

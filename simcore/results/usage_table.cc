@@ -1,0 +1,25 @@
+#include "simcore/results/usage_table.h"
+
+#include "simcore/results/csv_file.h"
+
+namespace batchloop {
+
+absl::Status WriteUsage(const RunRecord& run, ResultSink& sink) {
+  const double interval = run.scenario.settings.usage_interval;
+  if (interval == 0) return absl::OkStatus();
+  const auto links = static_cast<double>(run.machine.network().CountNetworkLinks());
+  CsvFile file(sink, kUsageFile);
+  file.Cell("time,network_utilization,read_bytes_per_second,write_bytes_per_second,watts").EndRow();
+  uint64_t index = 0;
+  for (const auto& [usage, repeats] : run.history.usage) {
+    const std::string cells = fmt::format(
+        "{:g},{:g},{:g},{}", links > 0 ? usage.network / links : 0,
+        usage.file_system.read_bytes_per_second, usage.file_system.write_bytes_per_second,
+        run.machine.has_power() ? fmt::format("{:g}", usage.watts) : "");
+    for (uint64_t i = 0; i < repeats && file.ok(); ++i)
+      file.Number(run.InputTime(static_cast<double>(index++) * interval)).Cell(cells).EndRow();
+  }
+  return file.Finish();
+}
+
+}  // namespace batchloop
