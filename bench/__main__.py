@@ -9,6 +9,7 @@ from bench.measure import Figure, MissingInputError
 from bench.ranks import ranks
 from bench.service import SERVICE
 from bench.slurm import slurm
+from bench.studies import report, sweep
 from bench.workloads import WORKLOADS
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -17,6 +18,8 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     "environments": environments,
     "ranks": ranks,
     "slurm": slurm,
+    "sweep": sweep,
+    "report": report,
 }
 
 

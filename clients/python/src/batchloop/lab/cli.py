@@ -9,6 +9,9 @@ from batchloop.errors import BadInputError, BatchloopError, LimitError
 
 # Each is a module with add_arguments() and run(). Only the one that is wanted is loaded.
 COMMANDS = {
+    "report": "draw the results of runs or of a sweep",
+    "sweep": "run a study of many simulations",
+    "repeat": "repeat one run of a sweep",
     "dynamics": "find idle waves and desynchronisation in a record of ranks",
     "scalability": "predict where an application stops scaling",
 }

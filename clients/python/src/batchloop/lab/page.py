@@ -3,15 +3,20 @@
 import base64
 import html
 import io
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import matplotlib
 from matplotlib.figure import Figure
+
+_MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430 }
 body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
-h1, p, td, th { overflow-wrap: anywhere }
+h1, p { overflow-wrap: anywhere }
+td, th { overflow-wrap: break-word; max-width: 24rem }
 h2 { margin-top: 2.5rem }
 img { max-width: 100% }
 .lead { font-size: 1.2rem; border-left: 4px solid #2a6fb0; padding-left: 1rem }
@@ -26,8 +31,21 @@ def new_figure(height: float = 4, width: float = 10) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def _render(figure: Figure, kind: str) -> bytes:
+    """The same figure gives the same bytes, and its text can be edited."""
+    picture = io.BytesIO()
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "pdf.fonttype": 42}):
+        figure.savefig(picture, format=kind, dpi=120, metadata=undated)
+    figure.set_layout_engine("none")  # another format can keep this layout
+    return picture.getvalue()
+
+
 class Page:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, *, vector: bool = False, export: str | None = None) -> None:
+        """`export` is a format in which to keep the figures for `save_figures`."""
+        self._format, self._export = "svg" if vector else "png", export
+        self._figures: dict[str, bytes] = {}
         self._title = html.escape(title)
         self._parts: list[str] = []
 
@@ -48,12 +66,23 @@ class Page:
         self._parts.append(f"<div class=table><table>{''.join(lines)}</table></div>")
 
     def figure(self, title: str, caption: str, figure: Figure) -> None:
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=120)
-        data = base64.b64encode(picture.getvalue()).decode()
+        picture = _render(figure, self._format)
+        if self._export:
+            words = re.findall(r"[a-z0-9]+", title.lower()[-80:])
+            name = "-".join([f"{len(self._figures) + 1:02}", *words]) + f".{self._export}"
+            same = self._export == self._format
+            self._figures[name] = picture if same else _render(figure, self._export)
         self.heading(title)
-        self.text(caption)
-        self._parts.append(f'<img alt="{html.escape(title)}" src="data:image/png;base64,{data}">')
+        if caption:
+            self.text(caption)
+        source = f"data:{_MEDIA_TYPES[self._format]};base64,{base64.b64encode(picture).decode()}"
+        self._parts.append(f'<img alt="{html.escape(title)}" src="{source}">')
+
+    def save_figures(self, folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in self._figures.items():
+            (folder / name).write_bytes(content)
+        return folder
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -28,26 +28,37 @@ class Column:
     kind: Literal["number", "whole", "text"] = "number"
     required: bool = True
     other_names: Sequence[str] = ()
+    gaps: bool = False  # cells may be empty, although it is required
 
 
-def read_table(path: Path, columns: Sequence[Column]) -> pd.DataFrame:
-    """Those of `columns` that the file has, by line number. Only optional cells may be empty."""
+def read_table(
+    path: Path, columns: Sequence[Column], *, may_be_empty: bool = False, keep_others: bool = False
+) -> pd.DataFrame:
+    """Those of `columns` that the file has, by line number; with `keep_others`, the rest too."""
     try:
-        titles, separator, names = _find_header(path, columns)
+        titles, separator, names, header = _find_header(path, columns)
+        others = {
+            name: cell
+            for name, cell in zip(names, header, strict=True)
+            if keep_others and name.startswith(" ") and cell
+        }
+        columns = [*(Column(name, "text") for name in others), *columns]
         found = [column for column in columns if column.name in names]
         numeric = [column for column in found if column.kind != "text"]
         texts = {column.name: str for column in found if column.kind == "text"}
         table = _read_rows(path, titles, separator, names, texts)
-        if any(table[column.name].dtype.kind not in "iuf" for column in numeric):
+        if table.empty:
+            table = table.astype({column.name: float for column in numeric})
+        elif any(table[column.name].dtype.kind not in "iuf" for column in numeric):
             table = _read_rows(path, titles, separator, names, str)
             _convert(table, numeric, separator)
         for column in numeric:
             _check(table[column.name], column)
     except (ValueError, csv.Error, EOFError, zlib.error, gzip.BadGzipFile, BadInputError) as error:
         raise BadInputError(f"{path}: {str(error).strip()}") from None
-    if table.empty:
+    if table.empty and not may_be_empty:
         raise BadInputError(f"{path}: expected rows below the header")
-    return table[[column.name for column in found]]
+    return table[[column.name for column in found]].rename(columns=others)
 
 
 def expect(path: Path, values: "pd.Series[Any]", holds: Any, what: str) -> None:
@@ -74,7 +85,8 @@ def _plain(name: str) -> str:
     return re.sub(r"[(\[]\s*s(ec(onds)?)?\s*[)\]]|[\W_]", "", name.lower())
 
 
-def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[str], list[str]]:
+    """The lines above it, its separator, our names for its cells, and those cells."""
     known = {_plain(other): column.name for column in columns for other in column.other_names}
     required = [column.name for column in columns if column.required]
     nearest = required
@@ -94,7 +106,7 @@ def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[
                 if not missing:
                     if twice := [name for name in names if names.count(name) > 1]:
                         raise BadInputError(f"line {number + 1}: two columns give {twice[0]}")
-                    return number, separator, names
+                    return number, separator, names, cells
                 nearest = min(nearest, missing, key=len)
     lack = f"; there is no {', '.join(nearest)}" if nearest != required else ", in UTF-8"
     raise BadInputError(f"expected a header with the columns {', '.join(required)}{lack}")
@@ -165,7 +177,7 @@ def _check(values: "pd.Series[Any]", column: Column) -> None:
     holds = np.isfinite(values)
     if column.kind == "whole":
         holds &= (values % 1 == 0) & (values.abs() < 2**53)
-    if not column.required:
+    if column.gaps or not column.required:
         holds |= values.isna()
     if not holds.all():
         raise BadInputError(

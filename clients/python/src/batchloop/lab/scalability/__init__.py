@@ -2,30 +2,14 @@
 
 import argparse
 import json
-import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from batchloop.errors import BadInputError
+from batchloop.lab.flags import above_zero
 from batchloop.lab.scalability.measure import measure
-
-
-def _above_zero(kind: type[int] | type[float], most: float = 1e15) -> Callable[[str], Any]:
-    def read(text: str) -> Any:
-        try:
-            value = float(text[:-1]) / 100 if kind is float and text.endswith("%") else kind(text)
-        except ValueError:
-            value = math.nan
-        if not 0 < value <= most:
-            what = "whole number" if kind is int else "number"
-            raise argparse.ArgumentTypeError(
-                f"expected a {what} above 0 and up to {most:g}, found {text!r}"
-            )
-        return value
-
-    return read
 
 
 def _list_of(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:
@@ -41,7 +25,7 @@ def _argument(text: str) -> tuple[str, str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
-    sizes = _list_of(_above_zero(int, 1e9))
+    sizes = _list_of(above_zero(int, 1e9))
     add = actions.add_parser(
         "measure", help="simulate it over sizes and shares of bandwidth"
     ).add_argument
@@ -55,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--shares",
-        type=_list_of(_above_zero(float, 1)),
+        type=_list_of(above_zero(float, 1)),
         default="1,0.5,0.25",
         metavar="SHARE,...",
         help="by default %(default)s",
@@ -77,13 +61,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--predict", type=sizes, default=[], metavar="N,...", help="sizes to predict the time for")
     add(
         "--exponent",
-        type=_above_zero(float, 3),
+        type=above_zero(float, 3),
         metavar="G",
         help="if communication is known to take N^-G; by default it is fitted",
     )
     add(
         "--least-gain",
-        type=_above_zero(float, 0.99),
+        type=above_zero(float, 0.99),
         default=0.5,
         metavar="SHARE",
         help="the added speed that makes a doubling pay; by default %(default)s",
@@ -97,7 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--application", type=Path, metavar="FILE", help="write the fit as an application model")
     add(
         "--bandwidth",
-        type=_above_zero(float),
+        type=above_zero(float),
         default=12.5e9,
         metavar="BYTES",
         help="a second, of a node's link where that model will run; by default %(default)g",

@@ -1,0 +1,161 @@
+"""Timelines and distributions, of one run or of several laid over each other."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullLocator, PercentFormatter
+from numpy.typing import ArrayLike
+
+from batchloop.lab.page import new_figure
+from batchloop.lab.report.run_folder import RunResults
+from batchloop.lab.report.units import label, time_unit
+
+_BINS = 400
+_WAITS = {1: "≤ 1 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 21600: "6 h"}
+_WAITS |= {86400: "1 d", 604800: "7 d", 8640000: "100 d"}
+
+
+def time_axis(axes: Any, start: float, end: float, since: str = "the first submission") -> float:
+    """Returns its unit, in seconds."""
+    name, unit = time_unit(end - start)
+    axes.set(xlim=(start / unit, end / unit), xlabel=f"Time since {since} ({name})")
+    axes.ticklabel_format(axis="x", useOffset=False)
+    return unit
+
+
+def mean_levels(edges: Any, starts: ArrayLike, ends: ArrayLike, heights: ArrayLike = 1) -> Any:
+    """In each bin, the exact mean of the summed heights of the intervals."""
+    width, count = edges[1] - edges[0], len(edges) - 1
+    changes = np.zeros(count + 2)
+    for times, sign in ((starts, 1), (ends, -1)):
+        part, whole = np.modf(((np.asarray(times) - edges[0]) / width).clip(0, count))
+        for offset, weight in ((0, 1 - part), (1, part)):
+            changes += sign * np.bincount(whole.astype(int) + offset, weight * heights, count + 2)
+    return changes.cumsum()[:count].clip(0)
+
+
+def add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+    if len(names) > 1:
+        labels = [label(name) for name in names]
+        columns = max(1, 110 // (8 + max(map(len, labels))))
+        figure.legend(handles, labels, loc="outside upper center", ncols=columns, frameon=False)
+
+
+def load(runs: Sequence[RunResults]) -> Figure:
+    figure = new_figure(4.5)
+    used, queued = figure.subplots(2, sharex=True)
+    edges = np.linspace(0, max(run.end for run in runs), _BINS + 1)
+    unit = time_axis(queued, 0, edges[-1])
+    lines = []
+    for run in runs:
+        held = mean_levels(edges, run.periods["start"], run.periods["end"], run.periods["size"])
+        waiting = mean_levels(edges, run.jobs["submitted"], run.jobs["start"])
+        lines.append(used.stairs(held / run.nodes, edges / unit, fill=len(runs) == 1))
+        queued.stairs(waiting, edges / unit, fill=len(runs) == 1)
+    used.set(ylabel="Utilization", ylim=(0, max(1.02, used.get_ylim()[1])))
+    used.yaxis.set_major_formatter(PercentFormatter(1))
+    queued.set(ylabel="Waiting jobs", ylim=(0, max(1, queued.get_ylim()[1])))
+    add_legend(figure, lines, [run.name for run in runs])
+    return figure
+
+
+def _cumulative(axes: Any, values: ArrayLike) -> Any:
+    ordered = np.sort(np.asarray(values)).clip(1)
+    at = np.unique(np.linspace(0, len(ordered) - 1, 500).astype(int))
+    axes.set(ylim=(0, 1.02), ylabel="Jobs at or below")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.3)
+    points = np.append(ordered[0], ordered[at]), np.append(0, (at + 1) / len(ordered))
+    return axes.step(*points, where="post")[0]
+
+
+def _wait_axis(axes: Any, side: str, title: str, longest: float) -> None:
+    axes.set(**{f"{side}scale": "log", f"{side}label": title})
+    axis = getattr(axes, f"{side}axis")
+    axis.set_ticks(list(_WAITS), list(_WAITS.values()), fontsize="small")
+    axis.set_minor_locator(NullLocator())
+    axes.set(**{f"{side}lim": (0.8, 1.3 * max(10, longest))})
+
+
+def distributions(runs: Sequence[RunResults]) -> Figure:
+    figure = new_figure(3.6)
+    waits, slowdowns = figure.subplots(1, 2)
+    lines = [_cumulative(waits, run.jobs["wait"]) for run in runs]
+    _wait_axis(waits, "x", "Wait", max(run.jobs["wait"].max() for run in runs))
+    for run in runs:
+        _cumulative(slowdowns, run.jobs["slowdown"])
+    largest = max(10, *(run.jobs["slowdown"].max() for run in runs))
+    slowdowns.set(xscale="log", xlabel="Bounded slowdown", xlim=(0.9, 1.2 * largest))
+    slowdowns.xaxis.set_major_formatter("{x:,.0f}")
+    slowdowns.xaxis.set_minor_locator(NullLocator())
+    add_legend(figure, lines, [run.name for run in runs])
+    return figure
+
+
+def recorded_waits(run: RunResults) -> Figure | None:
+    if "recorded_waiting_time" not in run.jobs or not run.jobs["recorded_waiting_time"].any():
+        return None
+    pairs = run.jobs[["recorded_waiting_time", "wait"]].dropna().to_numpy().clip(1).T
+    figure = new_figure(4.2)
+    curves, cloud = figure.subplots(1, 2)
+    lines = [_cumulative(curves, waits) for waits in pairs]
+    curves.legend(lines, ["Recorded", "Simulated"], loc="lower right")
+    bins = np.geomspace(0.8, 1.3 * max(10, pairs.max()), 41)
+    counts = np.histogram2d(pairs[1], pairs[0], [bins, bins])[0]
+    norm = LogNorm(1, max(10, counts.max()))
+    mesh = cloud.pcolormesh(bins, bins, counts, norm=norm, cmap="viridis_r", rasterized=True)
+    figure.colorbar(mesh, label="Jobs", format="{x:,.0f}").minorticks_off()
+    cloud.plot(bins, bins, color="gray", linewidth=0.8)
+    _wait_axis(curves, "x", "Wait", pairs.max())
+    _wait_axis(cloud, "x", "Recorded wait", pairs.max())
+    _wait_axis(cloud, "y", "Simulated wait", pairs.max())
+    return figure
+
+
+def usage(run: RunResults) -> Figure | None:
+    edges = np.linspace(0, run.end, _BINS + 1)
+    panels = list(_usage_panels(run, edges))
+    if not panels:
+        return None
+    figure = new_figure(0.7 + 1.9 * len(panels))
+    rows = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    unit = time_axis(rows[-1], 0, run.end)
+    for axes, (title, formatter, series) in zip(rows, panels, strict=True):
+        for name, levels in series.items():
+            axes.stairs(levels, edges / unit, label=name, fill=len(series) == 1)
+        axes.set(ylabel=title, ylim=0)
+        axes.yaxis.set_major_formatter(formatter)
+        if len(series) > 1:
+            axes.legend(loc="upper right", ncols=2)
+    return figure
+
+
+def _usage_panels(run: RunResults, edges: Any) -> Iterator[tuple[str, Any, dict[str, Any]]]:
+    def sampled(column: str) -> Any:
+        if run.usage is None or column not in run.usage or not run.usage[column].any():
+            return None
+        times = run.usage["time"].to_numpy()
+        return mean_levels(edges, times, np.append(times[1:], np.inf), run.usage[column].fillna(0))
+
+    def spread_over_jobs(column: str) -> Any:
+        jobs = run.jobs[run.jobs["end"] > run.jobs["start"]]
+        if column not in jobs or not (jobs[column] > 0).any():
+            return None
+        rates = jobs[column].fillna(0).clip(0) / (jobs["end"] - jobs["start"])
+        return mean_levels(edges, jobs["start"], jobs["end"], rates)
+
+    if (network := sampled("network_utilization")) is not None:
+        yield "Mean load of links", PercentFormatter(1), {"": network}
+    elif (talking := spread_over_jobs("communication_time")) is not None:
+        yield "Jobs communicating", "{x:g}", {"": talking}
+    rates = {way.capitalize(): sampled(f"{way}_bytes_per_second") for way in ("read", "write")}
+    if rates := {name: levels for name, levels in rates.items() if levels is not None}:
+        title = "File system" + (f" {next(iter(rates)).lower()}s" if len(rates) == 1 else "")
+        yield title, EngFormatter("B/s"), rates
+    if (watts := sampled("watts")) is not None:
+        yield "Power", EngFormatter("W"), {"": watts}
+    elif (watts := spread_over_jobs("consumed_energy")) is not None:
+        yield "Power of the jobs", EngFormatter("W"), {"": watts}

@@ -1,0 +1,175 @@
+"""Reads the results of a run. Its times then count from the first submission."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from batchloop.errors import BadInputError
+from batchloop.lab.tables import Column, expect, read_table
+
+_FORMAT_VERSION = 1
+_SHORTEST_RUN_FOR_SLOWDOWN = 10
+_JOBS = (
+    Column("job_id", "text"),
+    Column("submission_time"),
+    Column("starting_time", gaps=True),
+    Column("finish_time", gaps=True),
+    Column("allocated_resources", "text"),
+    Column("user", "text", required=False),
+    *(
+        Column(name, required=False)
+        for name in ("consumed_energy", "recorded_waiting_time", "communication_time")
+    ),
+)
+_ALLOCATIONS = (
+    Column("job_id", "text"),
+    Column("starting_time"),
+    Column("finish_time"),
+    Column("allocated_resources", "text"),
+)
+_USAGE = tuple(
+    Column(name, required=name == "time")
+    for name in (
+        "time",
+        "network_utilization",
+        "read_bytes_per_second",
+        "write_bytes_per_second",
+        "watts",
+    )
+)
+_NODE_LIST = r"\d{1,9}(?:-\d{1,9})?(?: \d{1,9}(?:-\d{1,9})?)*"
+
+
+@dataclass(frozen=True)
+class RunResults:
+    name: str
+    summary: dict[str, Any]
+    jobs: pd.DataFrame  # those that ran: as in the file, with wait, slowdown and node_seconds
+    periods: pd.DataFrame  # job (a row of `jobs`), start, end, size, and growth at its start
+    blocks: pd.DataFrame  # period, low, high: each run of consecutive nodes
+    usage: pd.DataFrame | None
+
+    @property
+    def nodes(self) -> int:
+        return int(self.summary["nodes"])
+
+    @property
+    def end(self) -> float:
+        return float(self.periods["end"].to_numpy().max(initial=0)) or 1.0
+
+
+def read_run(path: Path, name: str) -> RunResults:
+    """`path` is a folder, or a table of jobs alone, such as Batsim writes."""
+    jobs_file = path / "jobs.csv" if path.is_dir() else path
+    if not jobs_file.exists():
+        raise BadInputError(f"{path}: expected the folder of a run or of a sweep")
+    stated = _read_summary(path / "summary.json")
+    listed = read_table(jobs_file, _JOBS, may_be_empty=True)
+    origin = listed["submission_time"].min()
+    jobs = listed[(listed["starting_time"] >= 0) & listed["finish_time"].notna()]
+    jobs = jobs[jobs["allocated_resources"].notna()]
+    source, held = jobs_file, jobs
+    if (path / "allocations.csv").exists():
+        source = path / "allocations.csv"
+        held = read_table(source, _ALLOCATIONS, may_be_empty=True)
+        row_of = pd.Series(range(len(jobs)), jobs["job_id"])
+        owners = held["job_id"].map(row_of[~row_of.index.duplicated()])
+        held, owner = held[owners.notna()], owners.dropna().to_numpy(int)
+    else:
+        owner = np.arange(len(jobs))
+    for file, rows in ((jobs_file, jobs), (source, held)):
+        in_order = rows["finish_time"] >= rows["starting_time"]
+        expect(file, rows["finish_time"], in_order, "a time from starting_time on")
+
+    blocks = _blocks(source, held["allocated_resources"])
+    periods = pd.DataFrame(
+        {
+            "job": owner,
+            "start": held["starting_time"].to_numpy(float) - origin,
+            "end": held["finish_time"].to_numpy(float) - origin,
+            "size": np.bincount(blocks["period"], blocks["high"] - blocks["low"], len(held)),
+        }
+    )
+    periods["growth"] = _growth(periods)
+    jobs = _with_measures(jobs.reset_index(drop=True), periods, origin)
+    usage = None
+    if (path / "usage.csv").exists():
+        usage = read_table(path / "usage.csv", _USAGE, may_be_empty=True)
+        usage["time"] -= origin
+    summary = _summarize(len(listed), jobs, blocks) | stated
+    return RunResults(name, summary, jobs, periods, blocks, usage)
+
+
+def _read_summary(path: Path) -> dict[str, float]:
+    if not path.exists():
+        return {}
+    try:
+        summary = dict(json.loads(path.read_bytes()))
+        if summary.get("format_version", 1) > _FORMAT_VERSION:
+            raise ValueError(f"its format {summary['format_version']} is of a later release")
+        if not summary.get("nodes", 1) >= 1:
+            raise ValueError("it has no nodes")
+    except (ValueError, TypeError) as error:
+        raise BadInputError(f"{path}: expected the summary of a run: {error}") from None
+    return {key: value for key, value in summary.items() if type(value) in (int, float)}
+
+
+def _blocks(path: Path, lists: "pd.Series[str]") -> pd.DataFrame:
+    valid = lists.str.fullmatch(_NODE_LIST, na=False)
+    if not valid.all():
+        lists = lists.str.replace(r"[\s,]+", " ", regex=True).str.strip()
+        expect(path, lists, lists.str.fullmatch(_NODE_LIST, na=False), "nodes such as 0-3 7")
+    texts = lists.tolist()
+    # With a blank before it, the dash marks the end of a range as a negative number.
+    spaced = " ".join(texts).replace("-0 ", " ").removesuffix("-0").replace("-", " -")
+    numbers = np.fromstring(spaced, np.int64, sep=" ")
+    firsts = np.flatnonzero(numbers >= 0)
+    low, following = numbers[firsts], np.append(numbers, 0)[firsts + 1]
+    counts = np.array([text.count(" ") + 1 for text in texts], int)
+    period = np.repeat(np.arange(len(texts)), counts)
+    return pd.DataFrame({"period": period, "low": low, "high": np.maximum(low, -following) + 1})
+
+
+def _growth(periods: pd.DataFrame) -> "pd.Series[float]":
+    ordered = periods.sort_values(["job", "start"], kind="stable")
+    before = ordered.shift()
+    goes_on = (before["job"] == ordered["job"]) & (before["end"] == ordered["start"])
+    return (ordered["size"] - before["size"]).where(goes_on, 0)
+
+
+def _with_measures(jobs: pd.DataFrame, periods: pd.DataFrame, origin: float) -> pd.DataFrame:
+    submitted, start, end = (
+        jobs[f"{event}_time"].astype(float) - origin
+        for event in ("submission", "starting", "finish")
+    )
+    held = periods["size"] * (periods["end"] - periods["start"])
+    return jobs.assign(
+        submitted=submitted,
+        start=start,
+        end=end,
+        wait=start - submitted,
+        slowdown=((end - submitted) / (end - start).clip(_SHORTEST_RUN_FOR_SLOWDOWN)).clip(1),
+        node_seconds=np.bincount(periods["job"], held, len(jobs)),
+        resizes=np.bincount(periods["job"], periods["growth"] != 0, len(jobs)),
+    )
+
+
+def _summarize(listed: int, jobs: pd.DataFrame, blocks: pd.DataFrame) -> dict[str, Any]:
+    """For results that come without a summary."""
+    nodes = int(blocks["high"].to_numpy().max(initial=1))
+    if jobs.empty:
+        return {"jobs": listed, "nodes": nodes}
+    makespan = float(jobs["end"].max())
+    return {
+        "jobs": listed,
+        "nodes": nodes,
+        "makespan": makespan,
+        "mean_waiting_time": jobs["wait"].mean(),
+        "mean_turnaround_time": (jobs["end"] - jobs["submitted"]).mean(),
+        "mean_bounded_slowdown": jobs["slowdown"].mean(),
+        "utilization": jobs["node_seconds"].sum() / nodes / (makespan or 1),
+    }

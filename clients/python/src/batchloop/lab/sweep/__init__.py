@@ -1,0 +1,36 @@
+"""batchloop-lab sweep. A worker imports this too, so what only the command needs comes late."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from batchloop.lab.flags import above_zero, duration
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("study", type=Path, help="a TOML file of workloads, machines, policies and seeds")
+    add("--out", type=Path, metavar="DIR", help="by default NAME-results")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--dask", metavar="ADDRESS", help="of a Dask scheduler; by default a local cluster")
+    where("--workers", type=above_zero(int, 4096), metavar="N", help="by default one for each core")
+    add("--timeout", type=duration, metavar="TIME", help="a run that takes longer fails")
+    add("--keep-results", action="store_true", help="keep all files of each run")
+
+
+def run(flags: argparse.Namespace) -> int:
+    from batchloop.lab.report.pages import write_report
+    from batchloop.lab.sweep.dispatch import open_cluster, sweep
+    from batchloop.lab.sweep.study import read_study
+
+    study = read_study(flags.study)
+    out = flags.out or Path(f"{flags.study.stem}-results")
+    with open_cluster(flags.dask, flags.workers) as client:
+        runs = sweep(study, out, client, timeout=flags.timeout, keep_results=flags.keep_results)
+    write_report([out], out / "report.html")
+    failed = runs[runs["status"] == "failed"]
+    for error, count in failed["error"].value_counts().head(5).items():
+        print(f"batchloop-lab: {count} failed: {error}", file=sys.stderr)
+    print(f"{len(runs) - len(failed)} of {len(runs)} runs are done.")
+    print(f"In {out}: table.csv has the means, runs.csv each run, and report.html the figures.")
+    return 1 if len(failed) else 0
