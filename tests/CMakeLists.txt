@@ -27,3 +27,7 @@ add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc
   ../clients/slurm/conf_reader.cc)
 target_link_libraries(batchloop_fuzz PRIVATE batchloop_worker batchloop_store batchloop_audit)
 target_link_options(batchloop_fuzz PRIVATE -fsanitize=fuzzer)
+
+# For clang-tidy. test_install.py builds it against the installed library.
+add_library(cpp_example OBJECT EXCLUDE_FROM_ALL ../examples/cpp/remote_policy.cc)
+target_link_libraries(cpp_example PRIVATE batchloop_client batchloop_policy)

@@ -53,20 +53,31 @@ install_python() {
   echo "$stamp" >.venv/stamp
 }
 
-# Debian 12 has neither buf nor grpcurl.
-install_grpc_tools() {
-  if command -v buf >/dev/null && command -v grpcurl >/dev/null; then return; fi
+# For programs that Debian 12 lacks, or has only in an old version.
+install_from_conda_or_go() {
+  local name=$1 module=$2
+  if command -v "$name" >/dev/null; then return; fi
   mkdir -p .tools/bin
   if command -v micromamba >/dev/null; then
-    micromamba create --quiet -y -p "$PWD/.tools/conda" -c conda-forge buf grpcurl
-    ln -sf ../conda/bin/buf ../conda/bin/grpcurl .tools/bin/
+    micromamba create --quiet -y -p "$PWD/.tools/$name" -c conda-forge "$name"
+    ln -sf "../$name/bin/$name" .tools/bin/
   elif command -v go >/dev/null; then
-    GOBIN=$PWD/.tools/bin go install github.com/bufbuild/buf/cmd/buf@v1.50.0
-    GOBIN=$PWD/.tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.2
+    GOBIN=$PWD/.tools/$name go install "$module"
+    ln -sf "$PWD/.tools/$name"/* ".tools/bin/$name"
   else
-    echo "dev: expected buf and grpcurl on PATH, or micromamba or Go to install them with" >&2
+    echo "dev: expected $name on PATH, or micromamba or Go to install it with" >&2
     return 1
   fi
+}
+
+install_grpc_tools() {
+  install_from_conda_or_go buf github.com/bufbuild/buf/cmd/buf@v1.50.0
+  install_from_conda_or_go grpcurl github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.2
+}
+
+install_deployment_tools() {
+  install_from_conda_or_go kustomize sigs.k8s.io/kustomize/kustomize/v5@v5.5.0
+  install_from_conda_or_go docker-compose github.com/docker/compose/v2/cmd@v2.40.0
 }
 
 # Debian 12's is too old for gRPC.
@@ -100,16 +111,25 @@ install_prometheus() {
   ln -sf ../debian/usr/bin/prometheus ../debian/usr/bin/promtool .tools/bin/
 }
 
-install_bridges() {
-  install_packages libzmq3-dev \
-    libslurm-dev slurm-wlm-basic-plugins slurm-wlm-mysql-plugin mariadb-{client,server}-core \
+# Without them, the build leaves out the bridges to Slurm, Batsim and ElastiSim.
+install_bridge_libraries() { install_packages libzmq3-dev libslurm-dev slurm-wlm-basic-plugins; }
+
+install_bridge_programs() {
+  install_packages slurm-wlm-{basic-plugins,mysql-plugin} mariadb-{client,server}-core \
     libdbd-pg-perl libdbi-perl libsort-versions-perl libicu72 libllvm14 libxslt1.1
   unpack_packages slurmctld slurmdbd slurm-client oar-server oar-common liboar-perl postgresql-15
 }
 
+install_packaging_tools() {
+  install_bridge_libraries
+  install_packages dpkg-dev file python3-venv
+}
+
 install_checking_tools() {
-  install_packages clang-format "$clang_tidy" git openssl shellcheck
-  install_bridges
+  install_packages clang-format "$clang_tidy" chromium git openssl shellcheck systemd
+  install_packaging_tools
+  install_bridge_programs
+  install_deployment_tools
   install_go
   install_grpc_tools
   install_prometheus

@@ -6,6 +6,7 @@ project_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 lint() {
   project_files '*.c' '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   project_files dev .ci/run '*.sh' | xargs shellcheck --external-sources
+  .venv/bin/hadolint docker/Dockerfile
   buf lint
   buf breaking --against proto/released.binpb
   buf format --diff --exit-code

@@ -1,0 +1,62 @@
+# cmake --install, and the Debian package of ./dev package.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# The command looks for its helpers in ../lib/batchloop, on any system.
+install(TARGETS batchloop RUNTIME DESTINATION bin COMPONENT runtime)
+install(FILES clients/oar/oar_agent.pl clients/oar/BatchloopClock.pm
+        DESTINATION lib/batchloop COMPONENT runtime)
+if(TARGET slurm_agent)
+  install(TARGETS slurm_agent slurm_clock slurm_site DESTINATION lib/batchloop COMPONENT runtime)
+endif()
+install(DIRECTORY proto/batchloop/v1 DESTINATION share/batchloop/proto/batchloop COMPONENT runtime)
+install(FILES deploy/systemd/batchloop.service DESTINATION lib/systemd/system COMPONENT runtime)
+install(DIRECTORY docs examples DESTINATION share/doc/batchloop USE_SOURCE_PERMISSIONS
+        COMPONENT runtime PATTERN __pycache__ EXCLUDE)
+install(FILES README.md DESTINATION share/doc/batchloop COMPONENT runtime)
+install(FILES LICENSE DESTINATION share/doc/batchloop RENAME copyright COMPONENT runtime)
+
+foreach(library client policy proto grpc wire formats model)
+  set_target_properties(batchloop_${library} PROPERTIES EXPORT_NAME ${library})
+  target_compile_features(batchloop_${library} INTERFACE cxx_std_20)
+  install(TARGETS batchloop_${library} EXPORT batchloop
+          ARCHIVE DESTINATION lib/batchloop COMPONENT dev
+          INCLUDES DESTINATION include/batchloop)
+endforeach()
+install(DIRECTORY simcore/model simcore/policy DESTINATION include/batchloop/simcore
+        COMPONENT dev FILES_MATCHING PATTERN *.h)
+install(FILES simcore/formats/input_source.h DESTINATION include/batchloop/simcore/formats
+        COMPONENT dev)
+install(FILES clients/cpp/client.h DESTINATION include/batchloop/clients/cpp COMPONENT dev)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/batchloop/v1
+        DESTINATION include/batchloop/batchloop COMPONENT dev FILES_MATCHING PATTERN *.h)
+
+set(config_folder lib/cmake/batchloop)
+install(EXPORT batchloop NAMESPACE batchloop:: FILE batchloopTargets.cmake
+        DESTINATION ${config_folder} COMPONENT dev)
+configure_package_config_file(cmake/batchloopConfig.cmake.in batchloopConfig.cmake
+                              INSTALL_DESTINATION ${config_folder})
+write_basic_package_version_file(batchloopConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/batchloopConfig.cmake
+              ${PROJECT_BINARY_DIR}/batchloopConfigVersion.cmake
+        DESTINATION ${config_folder} COMPONENT dev)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The batchloop contributors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "simulator of HPC batch systems with the scheduler in the loop")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME batchloop)
+set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "The command, the server, and the bridges to other schedulers.")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS
+    "slurmctld, slurm-client, slurmdbd, mariadb-server-core, oar-server, libdbd-pg-perl, postgresql")
+set(CPACK_DEBIAN_DEV_PACKAGE_NAME batchloop-dev)
+set(CPACK_DEBIAN_DEV_DESCRIPTION "The C++ client library, for find_package(batchloop).")
+set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS
+    "batchloop (= ${PROJECT_VERSION})" libabsl-dev libfmt-dev libgrpc++-dev libmuparser-dev
+    libprotobuf-dev libpugixml-dev pkg-config zlib1g-dev)
+list(JOIN CPACK_DEBIAN_DEV_PACKAGE_DEPENDS ", " CPACK_DEBIAN_DEV_PACKAGE_DEPENDS)
+include(CPack)

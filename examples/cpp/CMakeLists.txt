@@ -1,0 +1,7 @@
+# A project of its own, which builds against an installed batchloop.
+cmake_minimum_required(VERSION 3.25)
+project(remote_policy LANGUAGES C CXX)
+
+find_package(batchloop 0.1 REQUIRED)
+add_executable(remote_policy remote_policy.cc)
+target_link_libraries(remote_policy PRIVATE batchloop::client batchloop::policy)
