@@ -153,7 +153,7 @@ def sizes(run: RunResults) -> Figure:
     axes = figure.subplots()
     unit = time_axis(axes, 0, (resized["end"] - resized["start"]).max() or 1, "the job's start")
     lines = []
-    for job, start in resized["start"].items():
+    for job, start in zip(resized.index, resized["start"], strict=True):
         own = run.periods[(run.periods["job"] == job) & (run.periods["start"] >= start)]
         own = own.sort_values("start", kind="stable")
         edges = np.append(own["start"], own["end"].iloc[-1:]) - start
