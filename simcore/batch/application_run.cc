@@ -11,7 +11,7 @@
 namespace batchloop {
 
 void ApplicationRun::Begin(const RunContext& context, const Allocation& held) {
-  const FormulaScope scope{*job_, arguments_, held.set.size(), held.gpus_per_node};
+  const FormulaScope scope{*job_, arguments_, held.size(), held.gpus_per_node};
   for (const Phase& phase : job_->application->phases) {
     phase_counts_.push_back(static_cast<uint64_t>(scope.Evaluate(phase.iterations)));
   }
@@ -42,10 +42,10 @@ void ApplicationRun::Resume(const RunContext& context, const Allocation& held,
 
 void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& held, Entry entry,
                                   bool rewires) {
-  const FormulaScope scope{*job_, arguments_, held.set.size(), held.gpus_per_node};
+  const FormulaScope scope{*job_, arguments_, held.size(), held.gpus_per_node};
   NodeSet added;
   if (entry != Entry::kStart) {
-    added = held.set.Without(NodeSet(program_->placement->team(TeamId::kAll).nodes));
+    added = MovesBetween(program_->placement->team(TeamId::kAll).nodes, held.nodes).gained;
     // Each decision was checked, but not what several add up to.
     const absl::Status status = CheckSize(scope, added.size());
     context.fault.Update(status.ok() ? status : Within("job " + job_->request.id, status));

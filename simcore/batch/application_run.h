@@ -36,9 +36,10 @@ struct RunContext {
 
 struct Allocation {
   NodeList nodes;
-  NodeSet set;  // the same nodes
   uint32_t gpus_per_node = 0;
   Wiring wiring;
+
+  uint32_t size() const { return static_cast<uint32_t>(nodes.size()); }
 };
 
 // One job's way through its application: a cursor for each cohort.

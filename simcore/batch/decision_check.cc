@@ -104,7 +104,36 @@ class Check {
     return sleepers_ ? *sleepers_ : jobs_.machine_state().power().bound_for_sleep();
   }
 
-  absl::Status PromisePorts(Draft& draft, const NodeSet& nodes, const LinkLayout& links) {
+  bool AreUnclaimed(const NodeSet& nodes) const {
+    const NodeSet& available = jobs_.ledger().available();
+    return !taken_.Overlaps(nodes) &&
+           (available.Contains(nodes) || available.Contains(nodes.Without(returned_)));
+  }
+
+  absl::Status Claim(const NodeList& before, const NodeList& nodes) {
+    const auto [lost, gained] = MovesBetween(before, nodes);
+    const bool shared = jobs_.ledger().shared();
+    const bool unclaimed = !shared && AreUnclaimed(gained);
+    // Unclaimed nodes exist, and are none of those that the job keeps. That saves sorting them all.
+    if (!unclaimed || before.size() - lost.size() + gained.size() != nodes.size())
+      RETURN_IF_ERROR(CheckIds(nodes, NodeSet(nodes)));
+    RETURN_IF_ERROR(CheckUsable(gained));
+    if (shared) return absl::OkStatus();
+    if (!unclaimed) {
+      NodeSet busy = gained.Without(returned_).Without(jobs_.ledger().available());
+      busy.Add(taken_.Intersection(gained));
+      return Because("busy_nodes",
+                     BadInput("expected free nodes, but another job holds or is promised {}",
+                              ToString(busy.ranges())));
+    }
+    taken_.Remove(lost);
+    returned_.Add(lost);
+    taken_.Add(gained);
+    returned_.Remove(gained);
+    return absl::OkStatus();
+  }
+
+  absl::Status PromisePorts(Draft& draft, const NodeList& nodes, const LinkLayout& links) {
     Wiring wiring = WiringOf(jobs_.machine().info(), nodes, links);
     RETURN_IF_ERROR(Because("bad_links", CheckLayout(jobs_.machine().info(), wiring)));
     if (wiring.groups.empty()) return absl::OkStatus();
@@ -137,34 +166,20 @@ class Check {
       return Because("size", BadInput("expected {} GPUs per node, found {}",
                                       Describe(job.request.gpus_per_node), gpus));
     }
-    const NodeSet set(nodes);
-    RETURN_IF_ERROR(CheckIds(nodes, set));
-    RETURN_IF_ERROR(
-        CheckUsable(draft.promised != nullptr ? set.Without(NodeSet(*draft.promised)) : set));
-    Withdraw(draft);
-    if (!jobs_.scenario().settings.allow_oversubscription) {
-      const NodeSet unreturned = set.Without(returned_);
-      if (taken_.Overlaps(set) || !jobs_.ledger().available().Contains(unreturned)) {
-        NodeSet busy = unreturned.Without(jobs_.ledger().available());
-        busy.Add(taken_.Intersection(set));
-        return Because("busy_nodes",
-                       BadInput("expected free nodes, but another job holds or is promised {}",
-                                ToString(busy.ranges())));
-      }
-      taken_.Add(set);
-      returned_.Remove(set);
-    }
+    const NodeList none;
+    RETURN_IF_ERROR(Claim(draft.promised != nullptr ? *draft.promised : none, nodes));
+    draft.wiring = {};
     draft.promised = &nodes;
     draft.gpus_per_node = gpus;
-    RETURN_IF_ERROR(PromisePorts(draft, set, decision.links));
+    RETURN_IF_ERROR(PromisePorts(draft, nodes, decision.links));
     return Because("hardware", CheckHardware(jobs_.machine(), job, nodes, gpus));
   }
 
   absl::Status CheckFormulas(JobIndex index, const Job& job, const Draft& draft) const {
-    if (draft.promised == nullptr) return absl::OkStatus();
+    if (draft.promised == nullptr || !job.application) return absl::OkStatus();
     std::optional<uint32_t> added;
     if (draft.state == JobState::kRunning) {
-      added = NodeSet(*draft.promised).Without(jobs_.active()[index].held.set).size();
+      added = MovesBetween(jobs_.active()[index].held.nodes, *draft.promised).gained.size();
     }
     return Because("formula",
                    CheckSize({job, draft.arguments, static_cast<uint32_t>(draft.promised->size()),
@@ -202,7 +217,7 @@ class Check {
       return Because("job_state", BadInput("the job has no open request"));
     }
     if (answer.nodes.empty()) return absl::OkStatus();
-    const uint32_t held = active.held.set.size();
+    const uint32_t held = active.held.size();
     const CountRange allowed{std::min(held, requested), std::max(held, requested)};
     if (!allowed.Contains(answer.nodes.size())) {
       return Because("size",

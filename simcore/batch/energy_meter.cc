@@ -28,13 +28,13 @@ void EnergyMeter::MeterUntil(double end, const Subject& subject, History& histor
   double watts = idle_watts_;
   bool measured = false;
   subject.jobs.ForEach([&](ActiveJob& job) {
-    if (job.held.set.empty()) return;
+    if (job.held.nodes.empty()) return;
     JobRecord& record = history.jobs[Raw(job.job)];
     if (job.run || subject.ledger.shared()) {
       if (!std::exchange(measured, true)) MeasureLoad(end - seconds / 2, subject, history);
       job.draw = DrawByLoad(subject, job);
     } else if (job.draw.version != state.version()) {
-      job.draw = SteadyDraw(state, job.held.set, record.job->busy ? 1 : 0);
+      job.draw = SteadyDraw(state, NodeSet(job.held.nodes), record.job->busy ? 1 : 0);
     }
     record.joules += job.draw.watts * seconds;
     watts += job.draw.watts - job.draw.idle_watts;
@@ -52,7 +52,7 @@ void EnergyMeter::MeasureLoad(double time, const Subject& subject, const History
   if (!subject.ledger.shared()) return;
   subject.jobs.ForEach([&](const ActiveJob& job) {
     if (job.run || !history.jobs[Raw(job.job)].job->busy) return;
-    for (const NodeRange range : job.held.set.ranges()) {
+    for (const NodeRange range : job.held.nodes.ranges()) {
       std::fill(load_.busy_cores.begin() + range.begin, load_.busy_cores.begin() + range.end,
                 kNever);
     }
@@ -61,17 +61,18 @@ void EnergyMeter::MeasureLoad(double time, const Subject& subject, const History
 
 Draw EnergyMeter::DrawByLoad(const Subject& subject, const ActiveJob& job) const {
   Draw draw;
-  subject.state.power().ForEachPart(job.held.set, [&](const NodeSet& part, const NodeGroup& group,
-                                                      uint32_t index) {
-    const PowerState& power = group.power.states[index];
-    for (const NodeRange range : part.ranges()) {
-      for (uint32_t node = range.begin; node < range.end; ++node) {
-        const double holders = subject.ledger.HoldersOf(node);
-        draw.watts += power.WattsAt(std::min(1.0, load_.busy_cores[node] / group.cores)) / holders;
-        draw.idle_watts += power.idle_watts / holders;
-      }
-    }
-  });
+  subject.state.power().ForEachPart(
+      NodeSet(job.held.nodes), [&](const NodeSet& part, const NodeGroup& group, uint32_t index) {
+        const PowerState& power = group.power.states[index];
+        for (const NodeRange range : part.ranges()) {
+          for (uint32_t node = range.begin; node < range.end; ++node) {
+            const double holders = subject.ledger.HoldersOf(node);
+            draw.watts +=
+                power.WattsAt(std::min(1.0, load_.busy_cores[node] / group.cores)) / holders;
+            draw.idle_watts += power.idle_watts / holders;
+          }
+        }
+      });
   return draw;
 }
 

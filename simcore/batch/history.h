@@ -26,13 +26,17 @@ struct JobRecord {
   JobOutcome outcome = JobOutcome::kCompleted;  // once it has ended
 };
 
-// A job held these nodes from `start` up to, but without, `end`.
+// A job held the same nodes from `start` up to, but without, `end`.
 struct Period {
   JobIndex job{};
   uint32_t gpus_per_node = 0;
   double start = 0;
   double end = kNever;
-  NodeList nodes;
+  uint32_t num_nodes = 0;
+  bool ends_in_resize = false;
+  // The nodes that it gained or lost at `start`. Whole sets would take gigabytes in a malleable
+  // run.
+  NodeSet changed;
 };
 
 struct NodeChange {

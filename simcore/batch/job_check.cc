@@ -286,6 +286,8 @@ absl::Status CheckHardware(const Machine& machine, const Job& job, const NodeLis
                            uint32_t gpus_per_node) {
   absl::Status status;
   if (!job.application && gpus_per_node == 0) return status;
+  if (machine.nodes_alike())
+    return CheckNode(machine, job, ResourceId{nodes.ranges().front().begin}, gpus_per_node);
   const HostKind* checked = nullptr;
   for (NodeRange range : nodes.ranges()) {
     machine.ForEachRun(range, [&](NodeRange part, const HostRun& run) {

@@ -75,10 +75,9 @@ void JobLifecycle::Start(const StartJob& start) {
   JobRecord& record = RecordOf(start.job);
   record.state = JobState::kStarting;
   Allocation& pending = active_.Add(start.job).pending.emplace(
-      Allocation{start.nodes, NodeSet(start.nodes),
-                 start.gpus_per_node.value_or(record.job->request.gpus_per_node.min)});
-  ledger_.Promise({}, {}, pending.set);
-  pending.wiring = WiringOf(machine_->info(), pending.set, start.links);
+      Allocation{start.nodes, start.gpus_per_node.value_or(record.job->request.gpus_per_node.min),
+                 WiringOf(machine_->info(), start.nodes, start.links)});
+  ledger_.Promise({}, {}, pending.nodes);
   if (!pending.wiring.groups.empty()) wired_.insert(start.job);
   if (!start.storage.empty() && record.job->application)
     active_[start.job].mapped = &arrivals_.Keep(WithStorage(*record.job, start.storage));
@@ -89,10 +88,10 @@ void JobLifecycle::Start(const StartJob& start) {
 void JobLifecycle::Resize(JobIndex index, const NodeList& nodes,
                           std::optional<uint32_t> gpus_per_node, const LinkLayout& links) {
   ActiveJob& job = active_[index];
-  Allocation next{nodes, NodeSet(nodes), gpus_per_node.value_or(job.promised().gpus_per_node)};
-  ledger_.Promise(job.held.set, job.promised().set, next.set);
+  Allocation next{nodes, gpus_per_node.value_or(job.promised().gpus_per_node),
+                  WiringOf(machine_->info(), nodes, links)};
+  ledger_.Promise(job.held.nodes, job.promised().nodes, nodes);
   decided_.push_back(index);
-  next.wiring = WiringOf(machine_->info(), next.set, links);
   if (!next.wiring.groups.empty()) wired_.insert(index);
   CancelRewiring(job);
   if (next.nodes == job.held.nodes && next.gpus_per_node == job.held.gpus_per_node &&
@@ -154,11 +153,16 @@ NodeList JobLifecycle::Deactivate(JobIndex index) {
     CancelRewiring(job);
   }
   may_unblock_ |= wired_.erase(index) > 0 || ledger_.has_lingering();
-  ledger_.Release(job.held.set, job.promised().set);
+  const NodeSet held(job.held.nodes);
+  if (job.pending) {
+    ledger_.Release(held, NodeSet(job.pending->nodes));
+  } else {
+    ledger_.Release(held, held);
+  }
   job.pending.reset();
   LogReservation(job);
-  LogNodes(index, NodeChange::Kind::kRelease, job.held.set);
-  job_nodes_ -= job.held.set.size();
+  LogNodes(index, NodeChange::Kind::kRelease, held);
+  job_nodes_ -= held.size();
   NodeList nodes = std::move(job.held.nodes);
   active_.Remove(index);
   return nodes;
@@ -205,8 +209,7 @@ void JobLifecycle::ApplyPending() {
   }
   size_t waiting = 0;
   for (const JobIndex job : starting_) {
-    if (CanTake(active_[job].promised().set) && PortsAreClear(active_[job]) &&
-        IsRewired(active_[job])) {
+    if (CanTakePromised(active_[job]) && PortsAreClear(active_[job]) && IsRewired(active_[job])) {
       Launch(job);
     } else {
       starting_[waiting++] = job;
@@ -219,22 +222,26 @@ void JobLifecycle::HoldPending(ActiveJob& job) {
   Allocation next = std::move(job.pending.value());
   job.pending.reset();
   LogReservation(job);
-  const NodeSet gained = next.set.Without(job.held.set);
-  const NodeSet lost = job.held.set.Without(next.set);
+  auto [lost, gained] = MovesBetween(job.held.nodes, next.nodes);
   ledger_.Take(gained);
   ledger_.Leave(lost);
   LogNodes(job.job, NodeChange::Kind::kAcquire, gained);
   LogNodes(job.job, NodeChange::Kind::kRelease, lost);
-  job_nodes_ = job_nodes_ + next.set.size() - job.held.set.size();
+  job_nodes_ = job_nodes_ + gained.size() - lost.size();
   job.held = std::move(next);
   job.period = history_.periods.size();
-  history_.periods.push_back({job.job, job.held.gpus_per_node, now_, kNever, job.held.nodes});
+  gained.Add(lost);
+  history_.periods.push_back({.job = job.job,
+                              .gpus_per_node = job.held.gpus_per_node,
+                              .start = now_,
+                              .num_nodes = job.held.size(),
+                              .changed = std::move(gained)});
   LogLayout(job);
 }
 
 bool JobLifecycle::TryResize(ActiveJob& job) {
-  if (!job.pending || !CanTake(job.pending->set.Without(job.held.set)) || !PortsAreClear(job))
-    return false;
+  if (!job.pending || !CanTakePromised(job) || !PortsAreClear(job)) return false;
+  history_.periods[job.period].ends_in_resize = true;
   history_.periods[job.period].end = now_;
   HoldPending(job);
   ++RecordOf(job.job).reconfigurations;
@@ -428,13 +435,13 @@ void JobLifecycle::Submit() {
 }
 
 void JobLifecycle::LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes) {
-  if (nodes.empty() || scenario_->settings.outputs.node_utilization.empty()) return;
+  if (nodes.empty() || !logs_nodes()) return;
   history_.node_changes.push_back({now_, job, kind, nodes});
 }
 
 void JobLifecycle::LogReservation(ActiveJob& job) {
-  if (!job.pending && job.logged_reservation.empty()) return;
-  NodeSet reserved = job.promised().set.Without(job.held.set);
+  if (!logs_nodes() || (!job.pending && job.logged_reservation.empty())) return;
+  NodeSet reserved = MovesBetween(job.held.nodes, job.promised().nodes).gained;
   LogNodes(job.job, NodeChange::Kind::kUnreserve, job.logged_reservation.Without(reserved));
   LogNodes(job.job, NodeChange::Kind::kReserve, reserved.Without(job.logged_reservation));
   job.logged_reservation = std::move(reserved);

@@ -108,7 +108,7 @@ class JobLifecycle {
   void SaveCheckpoint(JobIndex index);
   Checkpoint CheckpointOf(JobIndex job) const;
   double SecondsLeft(JobIndex job) const;
-  bool CanTake(const NodeSet& nodes) const;
+  bool CanTakePromised(const ActiveJob& job) const;
   bool PortsAreClear(const ActiveJob& job) const;
   // For a job that could start. The first call sets the rewiring off.
   bool IsRewired(ActiveJob& job);
@@ -124,6 +124,7 @@ class JobLifecycle {
   bool TryResize(ActiveJob& job);
   void ApplyPending();
   NodeList Deactivate(JobIndex index);
+  bool logs_nodes() const { return !scenario_->settings.outputs.node_utilization.empty(); }
   void LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);
   void LogReservation(ActiveJob& job);
   void Observe(double end);

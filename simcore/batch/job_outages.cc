@@ -7,8 +7,11 @@ void JobLifecycle::SetPowerState(const NodeList& nodes, uint32_t state) {
   machine_state_.SetPowerState(NodeSet(nodes), state, now_, engine());
 }
 
-bool JobLifecycle::CanTake(const NodeSet& nodes) const {
-  return ledger_.CanTake(nodes) && !machine_state_.power().not_computing().Overlaps(nodes);
+bool JobLifecycle::CanTakePromised(const ActiveJob& job) const {
+  const NodeSet& not_computing = machine_state_.power().not_computing();
+  if (!ledger_.has_lingering() && not_computing.empty()) return true;
+  const NodeSet nodes = MovesBetween(job.held.nodes, job.promised().nodes).gained;
+  return ledger_.CanTake(nodes) && !not_computing.Overlaps(nodes);
 }
 
 void JobLifecycle::HitJobs() {
@@ -16,7 +19,8 @@ void JobLifecycle::HitJobs() {
   if (down.empty()) return;
   for (const JobIndex index : active_.Indices()) {
     const ActiveJob& job = active_[index];
-    if (!down.Overlaps(job.held.set) && !down.Overlaps(job.promised().set)) continue;
+    if (!down.Overlaps(NodeSet(job.held.nodes)) && !down.Overlaps(NodeSet(job.promised().nodes)))
+      continue;
     const JobRecord& record = RecordOf(index);
     if (record.state == JobState::kRunning &&
         record.requeues >= scenario_->failures.most_requeues) {

@@ -7,13 +7,15 @@ NodeLedger::NodeLedger(uint32_t num_nodes, bool shared)
       available_(NodeRange{0, num_nodes}),
       holders_(shared ? num_nodes : 0) {}
 
-void NodeLedger::Promise(const NodeSet& held, const NodeSet& before, const NodeSet& after) {
+void NodeLedger::Promise(const NodeList& held, const NodeList& before, const NodeList& after) {
   if (!holders_.empty()) return;
-  available_.Add(before);
-  available_.Remove(after);
+  const NodeMoves moves = MovesBetween(before, after);
+  available_.Add(moves.lost);
+  available_.Remove(moves.gained);
   if (held.empty()) return;
-  lingering_.Remove(held);
-  lingering_.Add(held.Without(after));
+  if (held == before) return lingering_.Add(moves.lost);
+  lingering_.Remove(MovesBetween(held, before).lost);
+  lingering_.Add(MovesBetween(held, after).lost);
 }
 
 void NodeLedger::Take(const NodeSet& nodes) { CountHolders(nodes, 1); }

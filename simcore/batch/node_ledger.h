@@ -22,7 +22,7 @@ class NodeLedger {
   bool has_lingering() const { return !lingering_.empty(); }
 
   // A job that holds `held` is promised `after` in place of `before`.
-  void Promise(const NodeSet& held, const NodeSet& before, const NodeSet& after);
+  void Promise(const NodeList& held, const NodeList& before, const NodeList& after);
   // A job takes nodes that were promised to it.
   void Take(const NodeSet& nodes);
   // A job leaves nodes that are no longer promised to it.

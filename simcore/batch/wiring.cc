@@ -16,10 +16,10 @@ std::optional<uint32_t> Wiring::ClashWith(const Wiring& other) const {
   return std::nullopt;
 }
 
-Wiring WiringOf(const MachineInfo& machine, const NodeSet& nodes, const LinkLayout& layout) {
+Wiring WiringOf(const MachineInfo& machine, const NodeList& nodes, const LinkLayout& layout) {
   Wiring wiring{.layout = layout};
   if (machine.reconfigurable)
-    wiring.groups = BlocksTouching(nodes, machine.network_groups.front().size());
+    wiring.groups = BlocksTouching(NodeSet(nodes), machine.network_groups.front().size());
   if (wiring.groups.size() == 1) wiring.groups.clear();
   return wiring;
 }

@@ -19,7 +19,7 @@ struct Wiring {
   std::optional<uint32_t> ClashWith(const Wiring& other) const;
 };
 
-Wiring WiringOf(const MachineInfo& machine, const NodeSet& nodes, const LinkLayout& layout);
+Wiring WiringOf(const MachineInfo& machine, const NodeList& nodes, const LinkLayout& layout);
 
 // All rules but those that concern other jobs.
 absl::Status CheckLayout(const MachineInfo& machine, const Wiring& wiring);

@@ -48,10 +48,25 @@ class Sorter {
     });
   }
 
+  // Whether all further ranks that are not new belong to one cohort.
+  bool RestAreAlike() const {
+    return machine_.nodes_alike() && !by_sender_ && !by_receiver_ && !separate_ &&
+           !traits_.splits_even_and_odd && !NextIsRoot(false);
+  }
+
+  void TakeAlike(std::span<const NodeRange> rest) {
+    const uint32_t first = rest.front().begin;
+    const uint32_t index = FindCohort(first, machine_.RunOf(HostId{first}), false, 0);
+    placement_.cohorts[index].members.reserve(rest.size() + 1);
+    for (const NodeRange range : rest) Join(index, {range.begin, range.size()});
+  }
+
  private:
   using Key = std::tuple<uint32_t, uint32_t, uint32_t, bool, bool, bool>;
 
-  uint32_t NextRank(TeamId team) const { return placement_.team(team).size(); }
+  uint32_t NextRank(TeamId team) const {
+    return team == TeamId::kAll ? taken_ : placement_.team(team).size();
+  }
 
   bool NextIsRoot(bool added) const {
     return traits_.singles_out_root &&
@@ -97,7 +112,7 @@ class Sorter {
   }
 
   void Advance(NodeRange part, bool added) {
-    placement_.teams[Raw(TeamId::kAll)].nodes.Append(part);
+    taken_ += part.size();
     if (added) placement_.teams[Raw(TeamId::kAdded)].nodes.Append(part);
   }
 
@@ -107,6 +122,7 @@ class Sorter {
   bool by_receiver_;
   bool separate_;
   Placement& placement_;
+  uint32_t taken_ = 0;
   absl::flat_hash_map<Key, uint32_t> cohorts_;
 };
 
@@ -129,7 +145,13 @@ Placement Place(const Machine& machine, const ApplicationTraits& traits, const N
                     (traits.collectives && placement.contention.links) ||
                     placement.contention.speed_varies,
                 placement);
-  for (NodeRange range : nodes.ranges()) {
+  placement.teams[Raw(TeamId::kAll)].nodes = nodes;
+  for (auto rest = nodes.ranges(); !rest.empty(); rest = rest.subspan(1)) {
+    if (added.empty() && sorter.RestAreAlike()) {
+      sorter.TakeAlike(rest);
+      break;
+    }
+    NodeRange range = rest.front();
     const NodeSet new_here = added.Intersection(NodeSet(range));
     for (NodeRange fresh : new_here.ranges()) {
       sorter.Take({range.begin, fresh.begin}, false);

@@ -42,6 +42,7 @@ Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
   std::map<std::tuple<double, uint32_t, uint32_t, bool, uint32_t>, std::vector<size_t>> alike;
   ForEachRun({0, parts_.num_nodes}, [&](NodeRange range, const HostRun& run) {
     const HostKind& kind = KindOf(run);
+    nodes_alike_ &= run.kind == parts_.runs.front().kind;
     const bool disk = kind.burst_buffer.has_value();
     std::vector<size_t>& groups =
         alike[{kind.flops_per_second, kind.cores, kind.gpus, disk, kind.nodes_per_host}];

@@ -93,6 +93,7 @@ class Machine {
   const MachineParts& parts() const { return parts_; }
 
   const std::optional<Topology>& topology() const { return parts_.topology; }
+  bool nodes_alike() const { return nodes_alike_; }  // all are of one kind
   bool has_power() const { return has_power_; }
   // Whether a power state can change a node's speed.
   bool scales_speed() const { return scales_speed_; }
@@ -134,6 +135,7 @@ class Machine {
 
   MachineParts parts_;
   MachineInfo info_;
+  bool nodes_alike_ = true;
   bool has_power_ = false;
   bool scales_speed_ = false;
   mutable absl::flat_hash_map<uint64_t, Route> routes_;

@@ -1,39 +1,46 @@
 #include "simcore/model/node_set.h"
 
-#include <fmt/format.h>
+#include <absl/container/fixed_array.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <utility>
 
 namespace batchloop {
 
 namespace {
 
-using Scratch = absl::InlinedVector<NodeRange, 128>;
+using Scratch = absl::FixedArray<NodeRange, 256>;
 
-// Appends a range that begins no earlier than the last one.
-template <typename Ranges>
-void Extend(Ranges& ranges, NodeRange range) {
-  if (!ranges.empty() && range.begin <= ranges.back().end) {
-    ranges.back().end = std::max(ranges.back().end, range.end);
-  } else {
-    ranges.push_back(range);
+// Joins the ranges that touch or overlap. They come in the order of their beginnings.
+class Merger {
+ public:
+  explicit Merger(NodeRange* out) : begin_(out), end_(out) {}
+
+  void Add(NodeRange range) {
+    if (end_ != begin_ && range.begin <= end_[-1].end) {
+      end_[-1].end = std::max(end_[-1].end, range.end);
+    } else {
+      *end_++ = range;
+    }
   }
+  std::span<const NodeRange> merged() const { return {begin_, end_}; }
+
+ private:
+  NodeRange* begin_;
+  NodeRange* end_;
+};
+
+bool SameRanges(std::span<const NodeRange> left, std::span<const NodeRange> right) {
+  return left.size() == right.size() &&
+         std::memcmp(left.data(), right.data(), left.size_bytes()) == 0;
 }
 
 uint32_t Count(std::span<const NodeRange> ranges) {
   uint32_t count = 0;
   for (NodeRange range : ranges) count += range.size();
   return count;
-}
-
-NodeList FirstOf(std::span<const NodeRange> ranges, uint64_t count) {
-  NodeList list;
-  for (NodeRange range : ranges) {
-    if (list.size() == count) break;
-    const auto taken = static_cast<uint32_t>(std::min<uint64_t>(range.size(), count - list.size()));
-    list.Append(NodeRange{range.begin, range.begin + taken});
-  }
-  return list;
 }
 
 // Calls `visit` with each range that the two have in common.
@@ -65,6 +72,7 @@ void NodeList::Append(NodeRange range) {
   if (!ranges_.empty() && ranges_.back().end == range.begin) {
     ranges_.back().end = range.end;
   } else {
+    rising_ &= ranges_.empty() || ranges_.back().end < range.begin;
     ranges_.push_back(range);
   }
 }
@@ -73,20 +81,41 @@ void NodeList::Append(const NodeList& other) {
   for (NodeRange range : other.ranges_) Append(range);
 }
 
-NodeList NodeList::Prefix(uint64_t count) const { return FirstOf(ranges(), count); }
+NodeList NodeList::FirstOf(std::span<const NodeRange> ranges, uint64_t count, bool rising) {
+  NodeList list;
+  size_t used = 0;
+  while (used < ranges.size() && list.size_ < count) list.size_ += ranges[used++].size();
+  list.ranges_.assign(ranges.data(), ranges.data() + used);
+  if (list.size_ > count) list.ranges_.back().end -= std::exchange(list.size_, count) - count;
+  list.rising_ = rising;
+  return list;
+}
+
+NodeList NodeList::Prefix(uint64_t count) const { return FirstOf(ranges(), count, rising_); }
+
+bool NodeList::operator==(const NodeList& other) const {
+  return SameRanges(ranges(), other.ranges());
+}
 
 NodeSet::NodeSet(NodeRange range) : NodeSet(NodeList{range}) {}
 
-NodeSet::NodeSet(const NodeList& list) : ranges_(list.ranges().begin(), list.ranges().end()) {
-  const auto disordered = [](NodeRange a, NodeRange b) { return b.begin <= a.end; };
-  if (std::adjacent_find(ranges_.begin(), ranges_.end(), disordered) != ranges_.end()) {
-    NodeRanges sorted;
-    sorted.swap(ranges_);
-    std::sort(sorted.begin(), sorted.end(),
-              [](NodeRange a, NodeRange b) { return a.begin < b.begin; });
-    for (NodeRange range : sorted) Extend(ranges_, range);
+NodeSet::NodeSet(const NodeList& list) {
+  if (list.rising_) {
+    ranges_ = list.ranges_;
+    size_ = list.size_;
+  } else {
+    *this = NodeSet(list.ranges());
   }
-  size_ = Count(ranges());
+}
+
+NodeSet::NodeSet(std::span<const NodeRange> ranges)
+    : ranges_(ranges.data(), ranges.data() + ranges.size()) {
+  std::sort(ranges_.begin(), ranges_.end(),
+            [](NodeRange a, NodeRange b) { return a.begin < b.begin; });
+  Merger merger(ranges_.data());
+  for (const NodeRange range : ranges_) merger.Add(range);
+  size_ = Count(merger.merged());
+  ranges_.resize(merger.merged().size());
 }
 
 std::span<const NodeRange> NodeSet::Near(const NodeSet& other) const {
@@ -118,31 +147,39 @@ void NodeSet::Replace(std::span<const NodeRange> old, std::span<const NodeRange>
 
 void NodeSet::Add(const NodeSet& other) {
   if (other.empty()) return;
+  if (empty()) {
+    *this = other;
+    return;
+  }
   const std::span<const NodeRange> near = Near(other);
-  Scratch merged;
+  Scratch scratch(near.size() + other.ranges_.size());
+  Merger merger(scratch.data());
   auto mine = near.begin();
   for (NodeRange added : other.ranges_) {
-    for (; mine != near.end() && mine->begin < added.begin; ++mine) Extend(merged, *mine);
-    Extend(merged, added);
+    for (; mine != near.end() && mine->begin < added.begin; ++mine) merger.Add(*mine);
+    merger.Add(added);
   }
-  for (; mine != near.end(); ++mine) Extend(merged, *mine);
-  Replace(near, {merged.data(), merged.size()});
+  for (; mine != near.end(); ++mine) merger.Add(*mine);
+  Replace(near, merger.merged());
 }
 
 void NodeSet::Remove(const NodeSet& other) {
   if (other.empty() || empty()) return;
   const std::span<const NodeRange> near = Near(other);
-  Scratch kept;
-  const auto* cut = other.ranges_.begin();
+  if (near.empty()) return;
+  Scratch scratch(near.size() + other.ranges_.size());
+  NodeRange* kept = scratch.data();
+  const std::span<const NodeRange> cuts = other.ranges();
+  auto cut = cuts.begin();
   for (NodeRange range : near) {
-    for (; cut != other.ranges_.end() && cut->begin < range.end; ++cut) {
-      if (cut->begin > range.begin) kept.push_back({range.begin, cut->begin});
+    for (; cut != cuts.end() && cut->begin < range.end; ++cut) {
+      if (cut->begin > range.begin) *kept++ = {range.begin, cut->begin};
       range.begin = std::max(range.begin, cut->end);
       if (cut->end > range.end) break;  // it may reach into the next range too
     }
-    if (range.begin < range.end) kept.push_back(range);
+    if (range.begin < range.end) *kept++ = range;
   }
-  Replace(near, {kept.data(), kept.size()});
+  Replace(near, {scratch.data(), kept});
 }
 
 NodeSet NodeSet::Without(const NodeSet& other) const {
@@ -173,7 +210,23 @@ bool NodeSet::Overlaps(const NodeSet& other) const {
   return !empty() && !Intersection(other).empty();
 }
 
-NodeList NodeSet::Lowest(uint64_t count) const { return FirstOf(ranges(), count); }
+NodeList NodeSet::Lowest(uint64_t count) const { return NodeList::FirstOf(ranges(), count, true); }
+
+NodeMoves MovesBetween(const NodeList& before, const NodeList& after) {
+  if (before.empty()) return {{}, NodeSet(after)};
+  const std::span<const NodeRange> old = before.ranges();
+  const std::span<const NodeRange> now = after.ranges();
+  constexpr size_t kBlock = 16;
+  const size_t shorter = std::min(old.size(), now.size());
+  size_t same = 0;
+  while (same + kBlock <= shorter &&
+         SameRanges(old.subspan(same, kBlock), now.subspan(same, kBlock)))
+    same += kBlock;
+  while (same < shorter && old[same] == now[same]) ++same;
+  NodeMoves moves{NodeSet(old.subspan(same)), NodeSet(now.subspan(same))};
+  if (moves.lost.empty() || moves.gained.empty()) return moves;
+  return {moves.lost.Without(moves.gained), moves.gained.Without(moves.lost)};
+}
 
 std::vector<uint32_t> BlocksTouching(const NodeSet& nodes, uint32_t size) {
   std::vector<uint32_t> blocks;
@@ -186,20 +239,22 @@ std::vector<uint32_t> BlocksTouching(const NodeSet& nodes, uint32_t size) {
   return blocks;
 }
 
-std::string ToString(std::span<const NodeRange> ranges) {
-  std::string text;
-  const auto append = [&text](uint32_t id) {
-    const fmt::format_int digits(id);
-    text.append(digits.data(), digits.size());
-  };
-  for (NodeRange range : ranges) {
-    if (!text.empty()) text += ' ';
-    append(range.begin);
+char* WriteRanges(std::span<const NodeRange> ranges, char* out) {
+  char* const end = out + ranges.size() * kRangeChars;
+  for (const NodeRange range : ranges) {
+    out = std::to_chars(out, end, range.begin).ptr;
     if (range.size() > 1) {
-      text += '-';
-      append(range.end - 1);
+      *out++ = '-';
+      out = std::to_chars(out, end, range.end - 1).ptr;
     }
+    *out++ = ' ';
   }
+  return ranges.empty() ? out : out - 1;
+}
+
+std::string ToString(std::span<const NodeRange> ranges) {
+  std::string text(ranges.size() * kRangeChars, ' ');
+  text.resize(WriteRanges(ranges, text.data()) - text.data());
   return text;
 }
 

@@ -36,11 +36,15 @@ class NodeList {
   std::span<const NodeRange> ranges() const { return {ranges_.data(), ranges_.size()}; }
   uint64_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  bool operator==(const NodeList&) const = default;
+  bool operator==(const NodeList& other) const;
 
  private:
+  friend class NodeSet;
+  static NodeList FirstOf(std::span<const NodeRange> ranges, uint64_t count, bool rising);
+
   NodeRanges ranges_;
   uint64_t size_ = 0;
+  bool rising_ = true;  // known to be, so that a set needs no sorting
 };
 
 // A set of resource ids as sorted ranges that do not touch. Costs follow the number of ranges.
@@ -49,6 +53,8 @@ class NodeSet {
   NodeSet() = default;
   explicit NodeSet(NodeRange range);
   explicit NodeSet(const NodeList& list);
+  // In any order; they may overlap.
+  explicit NodeSet(std::span<const NodeRange> ranges);
 
   void Add(const NodeSet& other);
   void Remove(const NodeSet& other);
@@ -73,6 +79,15 @@ class NodeSet {
   uint32_t size_ = 0;
 };
 
+struct NodeMoves {
+  NodeSet lost;
+  NodeSet gained;
+};
+
+// The ranks that both lists begin with cost next to nothing, and a resize changes few others. If
+// `after` names one of those again, that counts as a gain.
+NodeMoves MovesBetween(const NodeList& before, const NodeList& after);
+
 // `nodes` is a NodeList or a NodeSet.
 template <typename Nodes, typename Visitor>
 void ForEachNode(const Nodes& nodes, Visitor visit) {
@@ -86,5 +101,8 @@ std::vector<uint32_t> BlocksTouching(const NodeSet& nodes, uint32_t size);
 
 // Batsim's notation, such as "0-3 7".
 std::string ToString(std::span<const NodeRange> ranges);
+// The same into a buffer, which has room for kRangeChars for each range. Returns the end.
+inline constexpr size_t kRangeChars = 22;
+char* WriteRanges(std::span<const NodeRange> ranges, char* out);
 
 }  // namespace batchloop

@@ -66,7 +66,7 @@ inline std::string MessageOf(const absl::Status& status) { return std::string(st
 
 // The same failure, with a word for its cause from a small fixed set, for programs and metrics.
 inline absl::Status Because(std::string_view reason, absl::Status status) {
-  if (!reason.empty()) status.SetPayload("reason", absl::Cord(std::string(reason)));
+  if (!status.ok() && !reason.empty()) status.SetPayload("reason", absl::Cord(std::string(reason)));
   return status;
 }
 

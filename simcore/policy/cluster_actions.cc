@@ -42,10 +42,17 @@ uint32_t ClusterView::FreeFor(JobIndex index) const {
                               : Candidates(gpus, now_ + job(index).seconds).size();
 }
 
-NodeSet ClusterView::Leaving() const {
-  NodeSet leaving;
-  for (const auto& [index, held] : held_) leaving.Add(held.Without(NodeSet(job(index).nodes)));
-  return leaving;
+const NodeSet& ClusterView::Leaving() const {
+  if (leaving_) return *leaving_;
+  std::vector<NodeRange> ranges;
+  for (const auto& [index, held] : held_)
+    ranges.insert(ranges.end(), held.leaving.ranges().begin(), held.leaving.ranges().end());
+  return leaving_.emplace(ranges);
+}
+
+// The usual case, which needs no copy of the free nodes.
+bool ClusterView::MayGrowAnywhere(JobIndex index) const {
+  return job(index).gpus_per_node == 0 && maintenance_.empty() && Leaving().empty();
 }
 
 // Two jobs that each wait for nodes that the other is to leave would wait for ever. So a job grows
@@ -53,17 +60,19 @@ NodeSet ClusterView::Leaving() const {
 NodeSet ClusterView::CandidatesToGrow(JobIndex index) const {
   NodeSet candidates = Candidates(job(index).gpus_per_node, job(index).limit);
   const auto held = held_.find(index);
-  const NodeSet own =
-      held == held_.end() ? NodeSet() : held->second.Without(NodeSet(job(index).nodes));
-  if (!own.empty()) return candidates.Intersection(own);
-  return held_.empty() ? candidates : candidates.Without(Leaving());
+  if (held != held_.end() && !held->second.leaving.empty())
+    return candidates.Intersection(held->second.leaving);
+  candidates.Remove(Leaving());
+  return candidates;
 }
 
-uint32_t ClusterView::RoomToGrow(JobIndex index) const { return CandidatesToGrow(index).size(); }
+uint32_t ClusterView::RoomToGrow(JobIndex index) const {
+  return MayGrowAnywhere(index) ? free_.size() : CandidatesToGrow(index).size();
+}
 
 NodeList ClusterView::Take(const NodeSet& candidates, uint32_t count) {
   NodeList nodes;
-  if (held_.empty() && power_.asleep().empty()) {
+  if (Leaving().empty() && power_.asleep().empty()) {
     nodes = choice_.Choose(candidates, count);
   } else {
     const NodeSet at_once = candidates.Without(Leaving()).Without(power_.asleep());
@@ -98,6 +107,7 @@ void ClusterView::MoveTo(JobIndex index, Seat seat, bool answers) {
   free_.Remove(NodeSet(seat.nodes));
   running_[{job.limit, index}] = seat.nodes.size();
   actions_.push_back({decisions_->size(), index, std::exchange(job.nodes, seat.nodes)});
+  NoteHeld(index);
   if (answers) {
     decisions_->emplace_back(
         AnswerRequest{index, std::move(seat.nodes), {}, std::move(seat.links)});
@@ -127,13 +137,17 @@ void ClusterView::Launch(JobIndex index, Seat seat) {
 
 void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {
   Job& job = jobs_[Raw(index)];
-  NodeList before = job.nodes;
-  if (num_nodes >= before.size()) {
-    job.nodes.Append(Take(CandidatesToGrow(index), num_nodes - before.size()));
+  NodeList before;
+  if (num_nodes >= job.nodes.size()) {
+    before = job.nodes;
+    const uint32_t more = num_nodes - before.size();
+    job.nodes.Append(MayGrowAnywhere(index) ? Take(free_, more)
+                                            : Take(CandidatesToGrow(index), more));
   } else {
-    job.nodes = before.Prefix(num_nodes);
-    Release(NodeSet(before).Without(NodeSet(job.nodes)));
+    before = std::exchange(job.nodes, job.nodes.Prefix(num_nodes));
+    Release(MovesBetween(before, job.nodes).lost);
   }
+  NoteHeld(index);
   running_[{job.limit, index}] = num_nodes;
   actions_.push_back({decisions_->size(), index, std::move(before)});
 }
@@ -144,7 +158,7 @@ void ClusterView::Resize(JobIndex index, uint32_t num_nodes) {
 }
 
 void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
-  held_.try_emplace(index, NodeSet(job(index).nodes));
+  if (!held_.contains(index)) held_[index].nodes = job(index).nodes;
   Resize(index, num_nodes);
 }
 

@@ -59,14 +59,15 @@ void ClusterView::Handle(const Event& event) {
                         },
                         [&](const JobStarted& started) {
                           if (job(started.job).nodes.empty()) return;
-                          held_.erase(started.job);
+                          ForgetHeld(started.job);
                           SetLimit(started.job, event.time + job(started.job).seconds);
                         },
                         [this](const JobResized& resized) {
                           if (resized.nodes == job(resized.job).nodes) {
-                            held_.erase(resized.job);
+                            ForgetHeld(resized.job);
                           } else if (!job(resized.job).nodes.empty()) {
-                            held_[resized.job] = NodeSet(resized.nodes);
+                            held_[resized.job].nodes = resized.nodes;
+                            NoteHeld(resized.job);
                           }
                         },
                         [](const auto& /*other*/) {}},
@@ -107,7 +108,23 @@ void ClusterView::Vacate(JobIndex index) {
   if (job.nodes.empty()) return queue_.Remove(index);
   Release(NodeSet(std::exchange(job.nodes, {})));
   running_.erase({job.limit, index});
-  held_.erase(index);
+  ForgetHeld(index);
+}
+
+// After a change of what the job holds, or of what it is promised.
+void ClusterView::NoteHeld(JobIndex index) {
+  const auto held = held_.find(index);
+  if (held == held_.end()) return;
+  NodeSet leaving = MovesBetween(held->second.nodes, job(index).nodes).lost;
+  if (leaving != held->second.leaving) leaving_.reset();
+  held->second.leaving = std::move(leaving);
+}
+
+void ClusterView::ForgetHeld(JobIndex index) {
+  const auto held = held_.find(index);
+  if (held == held_.end()) return;
+  if (!held->second.leaving.empty()) leaving_.reset();
+  held_.erase(held);
 }
 
 void ClusterView::Release(const NodeSet& nodes) {
@@ -127,6 +144,7 @@ void ClusterView::Undo(const Action& action) {
   free_.Remove(NodeSet(job.nodes));
   parked_.Remove(NodeSet(job.nodes));
   running_[{job.limit, action.job}] = job.nodes.size();
+  NoteHeld(action.job);
 }
 
 void ClusterView::SetLimit(JobIndex index, double limit) {

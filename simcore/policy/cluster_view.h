@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <memory>
 #include <vector>
@@ -90,7 +91,15 @@ class ClusterView {
     NodeList nodes_before;
   };
 
+  // Of a job with a start or resize that may be pending.
+  struct Held {
+    NodeList nodes;
+    NodeSet leaving;  // those that are not promised to it
+  };
+
   void Handle(const Event& event);
+  void NoteHeld(JobIndex index);
+  void ForgetHeld(JobIndex index);
   void OnSubmitted(const JobSubmitted& submitted);
   void OnNodesChanged(const NodesChanged& change);
   void Enqueue(JobIndex index);
@@ -101,7 +110,8 @@ class ClusterView {
 
   NodeSet SafeUntil(double until, NodeSet nodes) const;
   NodeSet Candidates(uint32_t gpus, double until) const;
-  NodeSet Leaving() const;
+  const NodeSet& Leaving() const;
+  bool MayGrowAnywhere(JobIndex index) const;
   NodeSet CandidatesToGrow(JobIndex index) const;
   NodeList Take(const NodeSet& candidates, uint32_t count);
   void Launch(JobIndex index, Seat seat);
@@ -115,7 +125,8 @@ class ClusterView {
   NodeSet out_of_service_;
   NodeSet free_;    // promised to no job, and in service
   NodeSet parked_;  // promised to no job, but out of service or ruled out by the power cap
-  absl::btree_map<JobIndex, NodeSet> held_;  // by jobs with a resize that may be pending
+  absl::flat_hash_map<JobIndex, Held> held_;
+  mutable std::optional<NodeSet> leaving_;  // of them all; made when it is asked for
   double now_ = 0;
   std::vector<Job> jobs_;
   JobQueue queue_;

@@ -5,16 +5,24 @@
 
 namespace batchloop {
 
+// The tree slides along with the queue, so that its depth does not grow with the log.
+void JobQueue::MakeRoomFor(uint32_t job) {
+  const uint32_t low = std::min(head_, job);
+  const size_t width = std::max(end_, job + 1) - low;
+  const size_t count = std::bit_ceil(std::max<size_t>(2 * width, 16));
+  const uint32_t first = job < first_ ? low - std::min<size_t>(low, width / 2) : low;
+  std::vector<Need> tree(2 * count);
+  for (uint32_t kept = head_; kept < end_; ++kept) tree[count + kept - first] = tree_[LeafOf(kept)];
+  tree_.swap(tree);
+  first_ = first;
+  for (size_t node = count - 1; node > 0; --node) tree_[node] = Below(node);
+}
+
 void JobQueue::Add(JobIndex job, Need need) {
-  if (Raw(job) >= leaves()) {
-    const size_t wider = std::bit_ceil(size_t{Raw(job)} + 1);
-    std::vector<Need> tree(2 * wider);
-    std::copy(tree_.begin() + leaves(), tree_.end(), tree.begin() + wider);
-    tree_.swap(tree);
-    for (size_t node = wider - 1; node > 0; --node) tree_[node] = Below(node);
-  }
+  if (size_ == 0) head_ = end_ = Raw(job);
+  if (Raw(job) < first_ || Raw(job) >= first_ + leaves()) MakeRoomFor(Raw(job));
   size_ += Contains(job) ? 0 : 1;
-  head_ = head_ < end_ ? std::min(head_, Raw(job)) : Raw(job);
+  head_ = std::min(head_, Raw(job));
   end_ = std::max(end_, Raw(job) + 1);
   Set(Raw(job), need);
 }
@@ -23,7 +31,7 @@ void JobQueue::Remove(JobIndex job) {
   if (!Contains(job)) return;
   --size_;
   Set(Raw(job), {});
-  while (head_ < end_ && tree_[leaves() + head_] == Need{}) ++head_;
+  while (head_ < end_ && tree_[LeafOf(head_)] == Need{}) ++head_;
 }
 
 std::vector<JobIndex> JobQueue::First(size_t count) const {
@@ -35,14 +43,8 @@ std::vector<JobIndex> JobQueue::First(size_t count) const {
   return jobs;
 }
 
-JobQueue::Need JobQueue::Below(size_t node) const {
-  const Need& left = tree_[2 * node];
-  const Need& right = tree_[2 * node + 1];
-  return {std::min(left.nodes, right.nodes), std::min(left.walltime, right.walltime)};
-}
-
 void JobQueue::Set(size_t job, Need need) {
-  for (size_t node = leaves() + job; tree_[node] != need;) {
+  for (size_t node = LeafOf(job); tree_[node] != need;) {
     tree_[node] = need;
     node /= 2;
     if (node == 0) break;

@@ -29,7 +29,7 @@ class JobQueue {
 
   size_t size() const { return size_; }
   bool Contains(JobIndex job) const {
-    return Raw(job) < end_ && tree_[leaves() + Raw(job)] != Need{};
+    return Raw(job) >= head_ && Raw(job) < end_ && tree_[LeafOf(Raw(job))] != Need{};
   }
   // The fewest nodes and the shortest time that any job asks for.
   Need Least() const { return tree_.empty() ? Need{} : tree_[1]; }
@@ -41,9 +41,9 @@ class JobQueue {
   std::optional<JobIndex> FirstAfter(JobIndex after, Predicate suits) const {
     const auto open = [&](size_t node) { return tree_[node] != Need{} && suits(tree_[node]); };
     if (Raw(after) + 1 >= end_ || !open(1)) return std::nullopt;
-    for (size_t node = leaves() + Raw(after) + 1;;) {
+    for (size_t node = LeafOf(std::max(head_, Raw(after) + 1));;) {
       if (open(node)) {
-        if (node >= leaves()) return JobIndex{static_cast<uint32_t>(node - leaves())};
+        if (node >= leaves()) return JobIndex{static_cast<uint32_t>(node - leaves() + first_)};
         node *= 2;
         continue;
       }
@@ -55,10 +55,17 @@ class JobQueue {
 
  private:
   size_t leaves() const { return tree_.size() / 2; }
+  size_t LeafOf(size_t job) const { return leaves() + job - first_; }
+  void MakeRoomFor(uint32_t job);
   void Set(size_t job, Need need);
-  Need Below(size_t node) const;
+  Need Below(size_t node) const {
+    const Need& left = tree_[2 * node];
+    const Need& right = tree_[2 * node + 1];
+    return {std::min(left.nodes, right.nodes), std::min(left.walltime, right.walltime)};
+  }
 
   std::vector<Need> tree_;  // node i has the children 2i and 2i + 1; the leaves are jobs
+  uint32_t first_ = 0;      // the job of the first leaf
   uint32_t head_ = 0;
   uint32_t end_ = 0;
   size_t size_ = 0;

@@ -34,6 +34,15 @@ void GrowToPreferredFirst(SizePlan& plan) {
   plan.Grow(&Entry::max);
 }
 
+// Most replies only tell that a decision has taken effect, which is no news to a plan.
+bool OnlyConfirms(const StepReply& reply) {
+  return reply.lapsed_decisions.empty() &&
+         std::all_of(reply.events.begin(), reply.events.end(), [](const Event& event) {
+           return std::holds_alternative<JobResized>(event.what) ||
+                  std::holds_alternative<JobStarted>(event.what);
+         });
+}
+
 class Malleable final : public Policy {
  public:
   explicit Malleable(const Rules& rules) : rules_(rules) {}
@@ -44,6 +53,7 @@ class Malleable final : public Policy {
   }
 
   void Schedule(const StepReply& reply, ClusterView& view) override {
+    if (settled_ && OnlyConfirms(reply) && view.maintenance().empty()) return;
     SizePlan plan(view, rules_.fairness);
     int64_t room = plan.FreeAbove(&Entry::min);
     const auto might_fit = [&room](JobQueue::Need need) {
@@ -56,11 +66,13 @@ class Malleable final : public Policy {
       room = plan.FreeAbove(&Entry::min);
     }
     rules_.spend(plan);
+    settled_ = OnlyConfirms(reply) && plan.IsMetBy(view) && view.maintenance().empty();
     plan.Apply(view);
     AmidRequests(reply, view, [](ClusterView& /*started already*/) {});
   }
 
   Rules rules_;
+  bool settled_ = false;  // the last plan changed nothing, and so would the same plan again
 };
 
 }  // namespace

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simcore/model/limits.h"
-
 namespace batchloop {
 
 SizePlan::SizePlan(const ClusterView& view, Fairness fairness)
@@ -83,7 +81,11 @@ void SizePlan::Level(const std::vector<Range>& ranges, int64_t total) {
     for (size_t i = 0; i < entries_.size(); ++i) sum += size_at(i, level);
     return sum;
   };
-  double high = fairness_.by_range ? 1 : limits::kNodes;
+  // No size changes at a level further from 0.
+  int64_t widest = 1;
+  for (const Entry& entry : entries_)
+    widest = std::max(widest, std::max(entry.max, entry.preferred) - entry.min);
+  double high = fairness_.by_range ? 1 : static_cast<double>(widest);
   double low = total_at(high) <= total ? high : -high;
   // Two levels that differ are a node apart, over the square of the largest weight at worst.
   for (const double finest = fairness_.by_range ? 1e-14 : 0.5; high - low > finest;) {
@@ -98,6 +100,12 @@ void SizePlan::Level(const std::vector<Range>& ranges, int64_t total) {
     rest -= more;
   }
   free_ -= Held();
+}
+
+bool SizePlan::IsMetBy(const ClusterView& view) const {
+  return std::all_of(entries_.begin(), entries_.end(), [&view](const Entry& entry) {
+    return entry.size == static_cast<int64_t>(view.job(entry.job).nodes.size());
+  });
 }
 
 // Counts know nothing of GPUs or maintenance, so a job may get less than was planned.

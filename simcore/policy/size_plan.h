@@ -42,6 +42,8 @@ class SizePlan {
   // Takes all back to their minimum, and then grows them.
   void DealAfresh();
 
+  // Whether every job has its planned size already.
+  bool IsMetBy(const ClusterView& view) const;
   void Apply(ClusterView& view) const;
 
  private:

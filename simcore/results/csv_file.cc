@@ -1,5 +1,7 @@
 #include "simcore/results/csv_file.h"
 
+#include <absl/strings/ascii.h>
+
 #include <cmath>
 #include <iterator>
 
@@ -21,8 +23,13 @@ CsvFile& CsvFile::Number(double value) {
   if (value >= 0 && value < 1e15 && value == std::floor(value)) {
     return Count(static_cast<uint64_t>(value));
   }
-  fmt::format_to(fmt::appender(buffer_), FMT_COMPILE("{},"), value);
-  return *this;
+  if (value == -1) return Cell("-1");
+  return EndCell(fmt::format_to(RoomFor(kNumberChars), FMT_COMPILE("{}"), value));
+}
+
+CsvFile& CsvFile::Text(std::string_view text) {
+  const bool plain = std::all_of(text.begin(), text.end(), absl::ascii_isalnum);
+  return plain ? Cell(text) : Cell(CsvCell(text));
 }
 
 void CsvFile::Flush() {

@@ -3,9 +3,12 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <charconv>
 #include <string>
 #include <string_view>
 
+#include "simcore/model/node_set.h"
 #include "simcore/model/simulation.h"
 
 namespace batchloop {
@@ -20,14 +23,18 @@ class CsvFile {
 
   // Each of these adds one cell. Times keep all their digits.
   CsvFile& Cell(std::string_view raw) {
-    buffer_.append(raw.data(), raw.data() + raw.size());
-    buffer_.push_back(',');
-    return *this;
+    return EndCell(std::copy(raw.begin(), raw.end(), RoomFor(raw.size())));
   }
   CsvFile& Number(double value);
   CsvFile& NumberIf(bool known, double value) { return known ? Number(value) : Cell(""); }
-  CsvFile& Count(uint64_t value) { return Cell(Digits(fmt::format_int(value))); }
-  CsvFile& Text(std::string_view text) { return Cell(CsvCell(text)); }
+  CsvFile& Count(uint64_t value) {
+    char* const out = RoomFor(kNumberChars);
+    return EndCell(std::to_chars(out, out + kNumberChars, value).ptr);
+  }
+  CsvFile& Text(std::string_view text);
+  CsvFile& Nodes(const NodeSet& nodes) {
+    return EndCell(WriteRanges(nodes.ranges(), RoomFor(nodes.ranges().size() * kRangeChars)));
+  }
 
   void EndRow() {
     buffer_[buffer_.size() - 1] = '\n';
@@ -43,8 +50,17 @@ class CsvFile {
  private:
   static constexpr size_t kBlockBytes = size_t{1} << 18;
 
-  static std::string_view Digits(const fmt::format_int& digits) {
-    return {digits.data(), digits.size()};
+  static constexpr size_t kNumberChars = 32;
+
+  // With one more for the comma.
+  char* RoomFor(size_t chars) {
+    buffer_.reserve(buffer_.size() + chars + 1);
+    return buffer_.end();
+  }
+  CsvFile& EndCell(char* end) {
+    *end = ',';
+    buffer_.resize(end + 1 - buffer_.data());
+    return *this;
   }
   void Flush();
 

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include "simcore/results/csv_file.h"
+#include "simcore/results/held_nodes.h"
 #include "simcore/results/network_results.h"
 
 namespace batchloop {
@@ -15,8 +16,6 @@ std::string_view FinalState(JobOutcome outcome) {
   return kNames[Raw(outcome)];
 }
 
-std::string SortedIds(const NodeList& nodes) { return ToString(NodeSet(nodes).ranges()); }
-
 void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
   const JobRequest& request = record.job->request;
   file.Text(request.id).Cell("w0").Number(request.submit_time).Count(request.nodes.min);
@@ -28,7 +27,7 @@ void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
     file.Number(run.InputTime(record.start)).Number(run_time).Number(run.InputTime(record.end));
     file.Number(record.start - run.SubmissionOf(record)).Number(turnaround);
     file.NumberIf(run_time > 0, turnaround / run_time);
-    file.Cell(SortedIds(run.history.periods[record.first_period].nodes));
+    file.Nodes(run.history.periods[record.first_period].changed);
     file.Number(run.machine.has_power() ? record.joules : -1);
     file.Number(BoundedSlowdown(turnaround, run_time));
   } else {
@@ -75,12 +74,13 @@ absl::Status WriteAllocations(const RunRecord& run, ResultSink& sink) {
   file.Cell(
           "job_id,starting_time,finish_time,number_of_resources,gpus_per_node,allocated_resources")
       .EndRow();
+  HeldNodes held;
   for (const Period& period : run.history.periods) {
+    const NodeSet& nodes = held.In(period);
     if (period.end == kNever) continue;
     file.Text(run.history.jobs[Raw(period.job)].job->request.id);
     file.Number(run.InputTime(period.start)).Number(run.InputTime(period.end));
-    file.Count(period.nodes.size()).Count(period.gpus_per_node);
-    file.Cell(SortedIds(period.nodes)).EndRow();
+    file.Count(period.num_nodes).Count(period.gpus_per_node).Nodes(nodes).EndRow();
   }
   return file.Finish();
 }

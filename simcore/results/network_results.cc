@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "simcore/results/csv_file.h"
+#include "simcore/results/held_nodes.h"
 
 namespace batchloop {
 namespace {
@@ -13,7 +14,10 @@ double StrandedNodeSeconds(const RunRecord& run) {
   const std::vector<NodeSet>& groups = run.machine.info().network_groups;
   const std::vector<Period>& periods = run.history.periods;
   std::vector<std::tuple<double, int64_t, uint32_t>> changes;
+  std::vector<NodeSet> nodes_by_period;
+  HeldNodes held;
   for (uint32_t period = 0; period < periods.size(); ++period) {
+    nodes_by_period.push_back(held.In(periods[period]));
     changes.emplace_back(periods[period].start, 1, period);
     changes.emplace_back(std::min(periods[period].end, run.now), -1, period);
   }
@@ -27,7 +31,7 @@ double StrandedNodeSeconds(const RunRecord& run) {
   std::vector<Group> states(groups.size());
   double stranded = 0;
   for (const auto& [time, sign, period] : changes) {
-    const NodeSet nodes(periods[period].nodes);
+    const NodeSet& nodes = nodes_by_period[period];
     for (const uint32_t index : BlocksTouching(nodes, groups.front().size())) {
       Group& group = states[index];
       const double seconds = time - std::exchange(group.since, time);

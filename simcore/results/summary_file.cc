@@ -61,7 +61,7 @@ Summary Summarize(const RunRecord& run) {
   double node_seconds = 0;
   for (const Period& period : run.history.periods) {
     const double end = std::min(period.end, run.now);
-    node_seconds += (end - period.start) * static_cast<double>(period.nodes.size());
+    node_seconds += (end - period.start) * period.num_nodes;
     summary.makespan = std::max(summary.makespan, end - run.SubmissionOf(run.history.jobs.front()));
   }
   if (summary.makespan > 0) {

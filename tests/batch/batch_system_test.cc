@@ -161,6 +161,18 @@ TEST(Decisions, ARefusalNamesTheDecisionAndTheRule) {
   EXPECT_BAD_INPUT(TryStep(*run, {AnswerRequest{JobIndex{0}}}), "no open request");
 }
 
+TEST(Decisions, AResizeIsCheckedAsAWhole) {
+  const auto run = OnFourNodes({Flexible("malleable", 0, {1, 4}, Sleeps(10, 3))});
+  Step(*run);
+  Step(*run, {Start(0, 0, 1)}, 1);
+  const std::vector<std::pair<NodeList, std::string>> cases = {
+      {{{0, 2}, {1, 2}}, "a node is named twice"}, {{{0, 2}, {0, 1}}, "a node is named twice"},
+      {{{0, 1}, {0, 1}}, "a node is named twice"}, {{{0, 3}, {2, 3}}, "a node is named twice"},
+      {{{0, 2}, {4, 5}}, "there is no node 4"},    {{}, "found 0"}};
+  for (const auto& [nodes, rule] : cases)
+    EXPECT_BAD_INPUT(TryStep(*run, {ResizeJob{JobIndex{0}, nodes}}), rule);
+}
+
 TEST(Workload, AGpuTaskNeedsNodesWithGpus) {
   const std::string task = R"({"type": "gpu", "flops": 1, "computation_pattern": "uniform"})";
   EXPECT_BAD_INPUT(

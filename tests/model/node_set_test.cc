@@ -51,6 +51,29 @@ TEST(NodeSet, AgreesWithABitset) {
   });
 }
 
+NodeList DistinctNodes(Bits& used, uint32_t tries) {
+  NodeList list;
+  for (; tries > 0; --tries) {
+    const uint32_t id = Pick(0, 63);
+    if (!used[id]) list.Append(NodeRange{id, id + 1});
+    used.set(id);
+  }
+  return list;
+}
+
+TEST(NodeList, TellsWhatAResizeLosesAndGains) {
+  CheckProperty(1000, [] {
+    Bits used;
+    const NodeList before = DistinctNodes(used, Pick(0, 80));
+    NodeList after = before.Prefix(Pick(0, 64));
+    used = BitsOf(after.ranges());
+    after.Append(DistinctNodes(used, Pick(0, 8)));
+    const NodeMoves moves = MovesBetween(before, after);
+    Require(moves.lost == SetOf(BitsOf(before.ranges()) & ~used), "lost");
+    Require(moves.gained == SetOf(used & ~BitsOf(before.ranges())), "gained");
+  });
+}
+
 TEST(NodeSet, GivesItsLowestIds) {
   const NodeSet set(NodeList{{7, 9}, {0, 2}, {4, 5}});
   EXPECT_EQ(ToString(set.Lowest(4).ranges()), "0-1 4 7");
