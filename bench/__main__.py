@@ -2,41 +2,60 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from bench.learning import environments
-from bench.measure import Figure, MissingInputError
+from bench.measure import Benchmark, MissingInputError
 from bench.ranks import ranks
+from bench.scale import SCALE
 from bench.service import SERVICE
 from bench.slurm import slurm
 from bench.studies import report, sweep
-from bench.workloads import WORKLOADS
+from bench.workloads import WITHOUT_PEER, batsim_workloads, elastisim_workloads
 
-BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
-    **WORKLOADS,
-    **SERVICE,
-    "environments": environments,
-    "ranks": ranks,
-    "slurm": slurm,
-    "sweep": sweep,
-    "report": report,
-}
+
+def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dict[str, Benchmark]:
+    return {
+        **elastisim_workloads(elastisim),
+        **batsim_workloads(batsim),
+        **WITHOUT_PEER,
+        **SCALE,
+        **SERVICE,
+        "environments": environments,
+        "ranks": ranks,
+        "slurm": slurm,
+        "sweep": sweep,
+        "report": report,
+    }
+
+
+def program(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"expected a program, found no file {text}")
+    return Path(text).resolve()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
-    names = parser.parse_args().names or list(BENCHMARKS)
-    if unknown := [name for name in names if name not in BENCHMARKS]:
-        parser.error(f"expected one of {', '.join(BENCHMARKS)}, found {unknown[0]}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks()))
+    parser.add_argument("--elastisim", type=program, help="measure this ElastiSim too")
+    parser.add_argument(
+        "--batsim",
+        type=program,
+        help="measure this Batsim 5 too; libfcfs.so and libeasy.so of its tests lie beside it",
+    )
+    arguments = parser.parse_args()
+    known = benchmarks(arguments.elastisim, arguments.batsim)
+    if unknown := [name for name in arguments.names if name not in known]:
+        parser.error(f"expected one of {', '.join(known)}, found {unknown[0]}")
     missed = 0
-    for name in names:
+    for name in arguments.names or known:
         print(name, flush=True)
         try:
-            for figure in BENCHMARKS[name]():
+            for figure in known[name]():
                 verdict = "met" if figure.met else "MISSED"
                 target = f"{verdict:>8}: {figure.target}" if figure.target else ""
-                print(f"  {figure.what:<40}{figure.measured:>14}{target}", flush=True)
+                print(f"  {figure.what:<44}{figure.measured:>16}{target}", flush=True)
                 missed += not figure.met
         except MissingInputError as missing:
             print(f"  skipped: there is no {missing}")

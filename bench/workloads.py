@@ -1,59 +1,104 @@
-"""Whole runs in process, against the recorded CPU times of the peers."""
+"""Whole runs in process, against the CPU times of the peers."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench.accuracy import Check, summary_at_most, summary_matches, times_match
-from bench.measure import DATA, ROOT, Figure, median_run
+from bench.measure import DATA, ROOT, Arguments, Benchmark, Figure, at_most, median_run
+from bench.peers import PeerRun, run_batsim, run_elastisim
+
+_FOLDER = DATA / "benchmarks"
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    recorded_seconds: float
+    speedup: float  # the target
+    run: Callable[[], PeerRun] | None
+
+    def compare(self, seconds: float) -> Iterator[Figure]:
+        if self.run:
+            theirs = self.run()
+            yield at_most(f"{self.name}, CPU time", theirs.cost.cpu_seconds, None, "s")
+            yield at_most(f"{self.name}, peak memory", theirs.cost.peak_megabytes, None, "MB", 0)
+            yield at_most(f"{self.name}, mean wait", theirs.mean_waiting_time, None, "s", 2)
+            yield self._ratio(
+                f"against {self.name}, measured now", theirs.cost.cpu_seconds / seconds
+            )
+        what = f"against {self.name}'s recorded {self.recorded_seconds} s"
+        yield self._ratio(what, self.recorded_seconds / seconds, decides=not self.run)
+
+    def _ratio(self, what: str, ratio: float, decides: bool = True) -> Figure:
+        if not decides:
+            return Figure(what, f"{ratio:,.0f}x")
+        return Figure(what, f"{ratio:,.0f}x", f"{self.speedup:,}x", ratio >= self.speedup)
 
 
 @dataclass(frozen=True)
 class Workload:
-    arguments: list[str | Path]
+    arguments: Arguments
     checks: list[Check]
     target_seconds: float | None = None
-    peer_seconds: float | None = None
+    peer: Peer | None = None
 
     def __call__(self) -> Iterator[Figure]:
         with tempfile.TemporaryDirectory() as out:
             cost = median_run(["run", *self.arguments, "--out", out])
-            seconds = cost.cpu_seconds
-            yield Figure(
-                "CPU time",
-                f"{seconds:.3f} s",
-                f"{self.target_seconds:.3f} s" if self.target_seconds else "",
-                seconds <= (self.target_seconds or seconds),
-            )
-            if self.peer_seconds:
-                ratio = self.peer_seconds / seconds
-                yield Figure(f"against the recorded {self.peer_seconds} s", f"{ratio:,.0f}x")
-            yield Figure("peak memory", f"{cost.peak_megabytes:.0f} MB")
+            yield at_most("CPU time", cost.cpu_seconds, self.target_seconds, "s", 3)
+            yield at_most("peak memory", cost.peak_megabytes, None, "MB", 0)
             yield from (check(Path(out)) for check in self.checks)
+        if self.peer:
+            yield from self.peer.compare(cost.cpu_seconds)
 
 
-def _elastisim(config: Path, peer_seconds: float, speedup: float, *checks: Check) -> Workload:
-    arguments: list[str | Path] = [config, "--policy", "fcfs-grow"]
-    return Workload(arguments, list(checks), peer_seconds / speedup, peer_seconds)
+def elastisim_workloads(program: Path | None) -> dict[str, Benchmark]:
+    def workload(
+        project: Path, config: str, recorded: float, speedup: int, check: Check
+    ) -> Workload:
+        run = partial(run_elastisim, program, project / config, project) if program else None
+        peer = Peer("ElastiSim", recorded, speedup, run)
+        return Workload([project / config, "--policy=fcfs-grow"], [check], peer=peer)
+
+    def exact(name: str, recorded: float, speedup: int) -> Workload:
+        check = times_match(_FOLDER / name / "expected.csv", 1e-6)
+        return workload(_FOLDER / name, "data/input/configuration.json", recorded, speedup, check)
+
+    example, config = _FOLDER / "elastisim-example", "data/input/no-sensing.json"
+    mean_wait = summary_matches("mean_waiting_time", 24588, 0.02)
+    turnaround = summary_matches("mean_turnaround_time", 1054.9, 0.02)
+    return {
+        "elastisim-example": workload(example, config, 4.9, 60, mean_wait),
+        # ElastiSim rounds this project's exponents, and the schedule is chaotic.
+        "elastisim-example-rounded": Workload(
+            [example / config, "--policy=fcfs-grow", "--round-arguments"],
+            [times_match(example / "expected.csv", 1e-5, first_jobs=60), mean_wait],
+        ),
+        "fat-tree-1024": workload(ROOT / "bench/fat-tree-1024", "config.json", 37, 200, turnaround),
+        "wagomu-malleable": exact("wagomu-malleable", 312, 2500),
+        "cirrus": exact("cirrus", 1130, 3000),
+    }
 
 
-def _batsim(
-    name: str, file: str, policy: str, peer_seconds: float, speedup: float, mean_wait: float
-) -> Workload:
-    folder = DATA / "benchmarks" / name
-    return Workload(
-        ["--platform", folder / "platform.xml", "--workload", folder / file, "--policy", policy],
-        [summary_matches("mean_waiting_time", mean_wait, 0.01)],
-        peer_seconds / speedup,
-        peer_seconds,
-    )
+def batsim_workloads(program: Path | None) -> dict[str, Benchmark]:
+    def workload(jobs: Path, policy: str, recorded: float, speedup: int, wait: float) -> Workload:
+        platform = jobs.with_name("platform.xml")
+        run = partial(run_batsim, program, platform, jobs, policy) if program else None
+        return Workload(
+            ["--platform", platform, "--workload", jobs, "--policy", policy],
+            [summary_matches("mean_waiting_time", wait, 0.01)],
+            peer=Peer("Batsim", recorded, speedup, run),
+        )
 
-
-_WAGOMU_RIGID = DATA / "benchmarks/wagomu-rigid"
-_EXAMPLE = DATA / "benchmarks/elastisim-example"
-_WAGOMU = DATA / "benchmarks/wagomu-malleable"
-_CIRRUS = DATA / "benchmarks/cirrus"
+    ptask = _FOLDER / "batsim-ptask-2k/workload.json"
+    delay = _FOLDER / "batsim-delay-100k/workload.json.gz"
+    return {
+        "batsim-ptask-2k": workload(ptask, "fcfs", 7.8, 70, 212.54),
+        "batsim-delay-100k": workload(delay, "easy", 9.1, 35, 1729.2),
+    }
 
 
 def _theta(machine: str, policy: str) -> Workload:
@@ -68,54 +113,23 @@ def _theta(machine: str, policy: str) -> Workload:
     )
 
 
-WORKLOADS = {
-    "elastisim-example": _elastisim(
-        _EXAMPLE / "data/input/no-sensing.json",
-        4.9,
-        25,
-        summary_matches("mean_waiting_time", 24588, 0.02),
-    ),
-    # ElastiSim rounds this project's exponents, and the schedule is chaotic.
-    "elastisim-example-rounded": Workload(
-        [_EXAMPLE / "data/input/no-sensing.json", "--policy", "fcfs-grow", "--round-arguments"],
-        [
-            times_match(_EXAMPLE / "expected.csv", 1e-5, first_jobs=60),
-            summary_matches("mean_waiting_time", 24588, 0.02),
-        ],
-        target_seconds=4.9 / 25,
-    ),
-    "fat-tree-1024": _elastisim(
-        ROOT / "bench/fat-tree-1024/config.json",
-        37,
-        30,
-        summary_matches("mean_turnaround_time", 1054.9, 0.02),
-    ),
-    "wagomu-malleable": _elastisim(
-        _WAGOMU / "data/input/configuration.json",
-        312,
-        1000,
-        times_match(_WAGOMU / "expected.csv", 1e-6),
-    ),
-    "cirrus": _elastisim(
-        _CIRRUS / "data/input/configuration.json",
-        1130,
-        1000,
-        times_match(_CIRRUS / "expected.csv", 1e-6),
-    ),
-    "batsim-ptask-2k": _batsim("batsim-ptask-2k", "workload.json", "fcfs", 7.8, 25, 212.54),
-    "batsim-delay-100k": _batsim("batsim-delay-100k", "workload.json.gz", "easy", 9.1, 12, 1729.2),
+def _wagomu(kind: str) -> Path:
+    return _FOLDER / f"wagomu-{kind}/data/input/configuration.json"
+
+
+WITHOUT_PEER = {
     "wagomu-rigid-easy": Workload(
-        [_WAGOMU_RIGID / "data/input/configuration.json", "--policy=easy", "--estimates=exact"],
+        [_wagomu("rigid"), "--policy=easy", "--estimates=exact"],
         [summary_matches("mean_turnaround_time", 47532, 1e-3)],
     ),
     "wagomu-malleable-pref": Workload(
-        [_WAGOMU / "data/input/configuration.json", "--policy=malleable-pref"],
+        [_wagomu("malleable"), "--policy=malleable-pref"],
         [summary_at_most("mean_turnaround_time", 16579 * 1.05)],
     ),
     "curie": Workload(
         ["--workload", DATA / "traces/CEA-Curie-2011-2.1-cln.swf.gz", "--policy", "easy"],
         [summary_matches("mean_waiting_time", 1488.9795, 1e-5)],
-        target_seconds=3,
+        target_seconds=1,
     ),
     "theta-grap": _theta("reconfigurable", "grap:mode=adaptive"),
     "theta-random": _theta("non-minimal", "easy:placement=random"),

@@ -6,10 +6,9 @@ import zmq
 from conftest import ROOT
 from runs import Run, jobs_in, times
 
+from bench.elastisim_scheduler import SCHEDULED, SUBMIT, fcfs_grow, order, serve
+
 CASES = ROOT / "tests/data/elastisim"
-INVOKE, SCHEDULED = 0xFFEC4400, 0xFFEC4401
-SUBMIT, SCHEDULING_POINT, EVOLVING_REQUEST = 1, 4, 5
-PENDING, FREE = 1, 0
 
 
 @pytest.fixture
@@ -31,38 +30,6 @@ def project(tmp_path_factory):
         runs[0].process.communicate()
 
 
-def order(job, nodes):
-    gpus = job["assigned_num_gpus_per_node"]
-    return {"id": job["id"], "assigned_node_ids": nodes, "assigned_num_gpus_per_node": gpus}
-
-
-def fcfs_grow(call, jobs, free):
-    if call["invocation_type"] in (SCHEDULING_POINT, EVOLVING_REQUEST):
-        job = jobs[call["job_id"]]
-        offer = job["assigned_nodes"] + free
-        size = call.get("evolving_request", min(len(offer), job["num_nodes_max"]))
-        if size <= len(offer):
-            yield order(job, offer[:size])
-        return
-    for job in (job for job in jobs.values() if job["state"] == PENDING):
-        if len(free) < job.get("num_nodes_min", job.get("num_nodes")):
-            return
-        size = job.get("num_nodes_max", job.get("num_nodes"))
-        yield order(job, free[:size])
-        free = free[size:]
-
-
-def serve(socket, decide):
-    jobs, nodes, calls = {}, {}, []
-    while (call := socket.recv_json())["code"] == INVOKE:
-        calls.append(call)
-        jobs |= {job["id"]: job for job in call["jobs"]}
-        nodes |= {node["id"]: node for node in call["nodes"]}
-        free = [key for key, node in nodes.items() if node["state"] == FREE]
-        socket.send_json({"code": SCHEDULED, "jobs": list(decide(call, jobs, free))})
-    return calls
-
-
 @pytest.mark.parametrize(
     ("case", "remote"),
     [(case, False) for case in ("evolving", "gpus", "moldable", "periodic", "walltime")]
@@ -71,7 +38,7 @@ def serve(socket, decide):
 def test_a_scheduler_gets_elastisims_results(project, server, case, remote):
     run, socket, url = project(case, *["--server", server.address] * remote)
     socket.connect(url)
-    serve(socket, fcfs_grow)
+    assert list(serve(socket, fcfs_grow))
     jobs, expected = run.checked().jobs, jobs_in(CASES / case / "expected.csv")
     for column in ("starting_time", "finish_time"):
         assert times(jobs, column) == pytest.approx(times(expected, column), rel=1e-6, abs=1e-5)
@@ -80,7 +47,7 @@ def test_a_scheduler_gets_elastisims_results(project, server, case, remote):
 def test_each_submission_has_its_call_and_a_job_can_be_killed(project):
     run, socket, url = project("malleable")
     socket.connect(url)
-    calls = serve(socket, lambda call, *_: [{"id": call["job_id"], "kill_flag": True}])
+    calls = list(serve(socket, lambda call, *_: [{"id": call["job_id"], "kill_flag": True}]))
     jobs = run.checked().jobs
     submitted = [call["job_id"] for call in calls if call["invocation_type"] == SUBMIT]
     assert submitted == list(range(len(jobs)))
