@@ -1,0 +1,63 @@
+import csv
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BATCHLOOP, ROOT, output_of
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def follow(page, folder):
+    """Saves the blocks that the text names a file for, and runs those of shell and Python."""
+    path = [str(Path(BATCHLOOP).parent), str(Path(sys.executable).parent), os.environ["PATH"]]
+    options = {"cwd": folder, "env": os.environ | {"PATH": os.pathsep.join(path)}}
+    blocks = re.findall(r"(?:as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", page.read_text(), re.DOTALL)
+    printed = ""
+    for name, language, text in blocks:
+        if name:
+            (folder / name).write_text(text)
+        elif language == "sh":
+            printed += output_of("bash", "-ec", text, **options)
+        elif language == "python":
+            printed += output_of(sys.executable, "-c", text, **options)
+    return printed
+
+
+def run_times(folder):
+    with (folder / "jobs.csv").open() as file:
+        return [float(row["execution_time"]) for row in csv.DictReader(file)]
+
+
+def test_the_tutorial_does_what_it_says(tmp_path):
+    follow(ROOT / "docs/tutorial.md", tmp_path)
+    assert run_times(tmp_path / "in-turn") == pytest.approx([200, 200], rel=1e-4)
+    assert run_times(tmp_path / "together") == pytest.approx([300, 300], rel=1e-4)
+    assert len(run_times(tmp_path / "shortest")) == 1000
+    assert "shortest" in (tmp_path / "report.html").read_text()
+
+
+def test_the_readme_does_what_it_says(tmp_path):
+    printed = follow(ROOT / "README.md", tmp_path)
+    assert float(printed.splitlines()[-1]) > 0
+    assert (tmp_path / "report.html").exists()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
