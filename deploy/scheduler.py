@@ -13,12 +13,12 @@ import batchloop
 def share_out(cluster: batchloop.Cluster) -> None:
     for job in cluster.stopped:
         if job.malleable:
-            grown = min(job.max_nodes, len(job.nodes) + len(cluster.free))
-            if (size := job.min_nodes if cluster.queue else grown) != len(job.nodes):
+            grown = min(job.num_nodes_max, len(job.nodes) + len(cluster.free))
+            if (size := job.num_nodes_min if cluster.queue else grown) != len(job.nodes):
                 cluster.resize(job, size)
     for job in cluster.queue:
         if cluster.fits(job):
-            cluster.start(job, job.min_nodes)
+            cluster.start(job, job.num_nodes_min)
 
 
 def main() -> None:

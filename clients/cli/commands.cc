@@ -64,6 +64,14 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
                   "Write the use of links, file system and power to usage.csv")
       ->type_name("TIME")
       ->transform(Duration());
+  command.add_flag("--allow-oversubscription", spec.allow_oversubscription,
+                   "Several jobs may run on one node");
+  command
+      .add_option("--runtime-arguments", spec.runtime_arguments,
+                  "Formula variables that the scheduler will set")
+      ->type_name("NAME,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command
       .add_option("--request", options.request,
                   "The scenario and its files, as one CreateSimulationRequest")

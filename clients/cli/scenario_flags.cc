@@ -81,7 +81,9 @@ CLI::Validator Duration() {
 }
 
 void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
-  CLI::Option* platform = command.add_option("--platform", spec.platform, "A SimGrid platform")
+  CLI::Option* platform = command
+                              .add_option("--platform", spec.platform,
+                                          "A SimGrid platform, or a generated machine in JSON")
                               ->type_name("FILE")
                               ->group("Machine");
   const auto for_flat = [&](const char* flag, uint32_t& count, uint32_t most, const char* help) {

@@ -39,7 +39,7 @@ type scheduler struct {
 
 func (s *scheduler) decide(events []*pb.Event) (decisions []*pb.Decision) {
 	for _, event := range events {
-		if job := event.GetSubmitted(); job != nil && job.Request.Nodes.Min > s.nodes {
+		if job := event.GetSubmitted(); job != nil && job.Request.NumNodes.Min > s.nodes {
 			reject := &pb.RejectJob{Job: job.Job}
 			decisions = append(decisions, &pb.Decision{Kind: &pb.Decision_Reject{Reject: reject}})
 		} else if job != nil {
@@ -51,8 +51,8 @@ func (s *scheduler) decide(events []*pb.Event) (decisions []*pb.Decision) {
 			}
 		}
 	}
-	for len(s.queue) > 0 && int(s.queue[0].Request.Nodes.Min) <= len(s.free) {
-		size := s.queue[0].Request.Nodes.Min
+	for len(s.queue) > 0 && int(s.queue[0].Request.NumNodes.Min) <= len(s.free) {
+		size := s.queue[0].Request.NumNodes.Min
 		start := &pb.StartJob{Job: s.queue[0].Job}
 		for _, node := range s.free[:size] {
 			start.Nodes = append(start.Nodes, &pb.NodeRange{First: node, Count: 1})

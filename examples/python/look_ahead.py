@@ -27,7 +27,7 @@ def backfill_by(key: Callable[[Job], float]) -> Scheduler:
                     (other.start_time + other.estimate, len(other.nodes))
                     for other in cluster.running
                 ):
-                    if free < job.min_nodes:
+                    if free < job.num_nodes_min:
                         free, shadow = free + size, end
 
     return schedule
@@ -36,7 +36,7 @@ def backfill_by(key: Callable[[Job], float]) -> Scheduler:
 OPTIONS = [
     backfill_by(lambda job: job.submit_time),
     backfill_by(lambda job: job.estimate),
-    backfill_by(lambda job: job.estimate * job.min_nodes),
+    backfill_by(lambda job: job.estimate * job.num_nodes_min),
 ]
 
 

@@ -4,16 +4,16 @@ import batchloop
 
 
 def give_way(cluster: batchloop.Cluster) -> None:
-    lacking = sum(job.min_nodes for job in cluster.queue[:8]) - len(cluster.free)
+    lacking = sum(job.num_nodes_min for job in cluster.queue[:8]) - len(cluster.free)
     for job in cluster.stopped:
-        if job.malleable and (spare := min(lacking, len(job.nodes) - job.min_nodes)) > 0:
+        if job.malleable and (spare := min(lacking, len(job.nodes) - job.num_nodes_min)) > 0:
             cluster.resize(job, len(job.nodes) - spare)
             lacking -= spare
     for job in cluster.queue:
         if cluster.fits(job):
-            cluster.start(job, min(job.preferred_nodes, len(cluster.free)))
+            cluster.start(job, min(job.num_nodes_pref, len(cluster.free)))
     for job in cluster.stopped:
-        size = min(job.max_nodes, len(job.nodes) + len(cluster.free))
+        size = min(job.num_nodes_max, len(job.nodes) + len(cluster.free))
         if job.malleable and not cluster.queue and size > len(job.nodes):
             cluster.resize(job, size)
 

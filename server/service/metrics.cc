@@ -99,7 +99,7 @@ void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
              tally.waiting_times);
   scrape.Add("job_slowdown_ratio", "Bounded slowdowns of the jobs that ran and ended.", own,
              tally.bounded_slowdowns);
-  scrape.Add("resizes_total", "Resizes that have taken effect.", own, tally.resizes);
+  scrape.Add("reconfigurations_total", "Resizes that have taken effect.", own, tally.resizes);
   for (const auto& [kind, count] : tally.decisions) {
     scrape.Add("decisions_total", "Accepted decisions by kind.",
                with("kind", v1::Decision::descriptor()->FindFieldByNumber(kind)->name()), count);

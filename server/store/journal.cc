@@ -27,8 +27,8 @@ class Digest {
       const v1::JobRequest& request = event.submitted().request();
       Add(event.submitted().job());
       Add(request.walltime());
-      Add(request.nodes().min());
-      Add(request.nodes().max());
+      Add(request.num_nodes().min());
+      Add(request.num_nodes().max());
     } else if (event.has_ended()) {
       Add(event.ended().job());
       Add(event.ended().outcome());

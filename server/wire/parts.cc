@@ -89,12 +89,12 @@ void ToWire(const JobRequest& request, v1::JobRequest& out) {
   out.set_type(EnumToWire<v1::JobType>(request.type));
   out.set_submit_time(request.submit_time);
   if (request.walltime != kNever) out.set_walltime(request.walltime);
-  ToWire(request.nodes, *out.mutable_nodes());
+  ToWire(request.nodes, *out.mutable_num_nodes());
   if (request.gpus_per_node.max > 0) ToWire(request.gpus_per_node, *out.mutable_gpus_per_node());
   ToWire(request.arguments, *out.mutable_arguments());
   ToWire(request.text_arguments, *out.mutable_text_arguments());
   ToWire(request.attributes, *out.mutable_attributes());
-  out.set_preferred_nodes(request.preferred_nodes);
+  out.set_num_nodes_pref(request.preferred_nodes);
   if (request.estimate != kNever) out.set_estimate(request.estimate);
   out.set_priority(request.priority);
   if (request.bandwidth_share != 1) out.set_bandwidth_share(request.bandwidth_share);
@@ -109,12 +109,12 @@ JobRequest FromWire(const v1::JobRequest& request) {
           .type = EnumFromWire<JobType>(request.type()),
           .submit_time = request.submit_time(),
           .walltime = request.has_walltime() ? request.walltime() : kNever,
-          .nodes = {request.nodes().min(), request.nodes().max()},
+          .nodes = {request.num_nodes().min(), request.num_nodes().max()},
           .gpus_per_node = {request.gpus_per_node().min(), request.gpus_per_node().max()},
           .arguments = FromWire(request.arguments()),
           .text_arguments = FromWire(request.text_arguments()),
           .attributes = FromWire(request.attributes()),
-          .preferred_nodes = request.preferred_nodes(),
+          .preferred_nodes = request.num_nodes_pref(),
           .estimate = request.has_estimate() ? request.estimate() : kNever,
           .priority = request.priority(),
           .user = request.user(),

@@ -11,55 +11,61 @@ void OptionsToWire(const ScenarioSpec& spec, v1::Scenario& out) {
     v1::MachineOptions& machine = *out.mutable_machine();
     machine.set_cores(spec.machine.cores);
     machine.set_gpus(spec.machine.gpus);
-    machine.set_by_core(spec.machine.by_core);
+    if (spec.machine.by_core) machine.set_allocate(v1::ALLOCATE_CORES);
   }
   if (const FailureOptions& from = spec.failures; from != FailureOptions{}) {
     v1::FailureOptions& failures = *out.mutable_failures();
     failures.set_outages(WireText(from.outages));
-    failures.set_mean_seconds_between(from.mean_seconds_between);
-    failures.set_mean_repair_seconds(from.mean_repair_seconds);
-    failures.set_most_requeues(from.most_requeues);
-    failures.set_checkpoint_seconds(from.checkpoint_seconds);
+    failures.set_mtbf(from.mean_seconds_between);
+    failures.set_mttr(from.mean_repair_seconds);
+    failures.set_max_requeues(from.most_requeues);
+    failures.set_checkpoint_every(from.checkpoint_seconds);
   }
   if (const WorkloadOptions& from = spec.shaping; from != WorkloadOptions{}) {
     v1::WorkloadOptions& shaping = *out.mutable_shaping();
     shaping.set_columns(WireText(from.columns));
-    shaping.set_generator(static_cast<v1::Generator>(from.generator));
-    shaping.set_generated_jobs(from.generated_jobs);
+    shaping.set_generate(static_cast<v1::Generator>(from.generator));
+    shaping.set_jobs(from.generated_jobs);
     shaping.set_from_seconds(from.from);
     shaping.set_to_seconds(from.to);
-    shaping.set_load_factor(from.load_factor);
+    shaping.set_load(from.load_factor);
     shaping.set_moldable(from.moldable);
     shaping.set_malleable(from.malleable);
     shaping.set_evolving(from.evolving);
-    shaping.set_exact_estimates(from.exact_estimates);
+    if (from.exact_estimates) shaping.set_estimates(v1::ESTIMATES_EXACT);
     shaping.set_communication(from.communication);
-    shaping.set_ring_traffic(from.ring_traffic);
+    if (from.ring_traffic) shaping.set_traffic(v1::TRAFFIC_RING);
   }
+}
+
+// A newer client may send a value that this server would silently take for the default.
+absl::Status CheckKnown(const char* field, int value, bool (*is_valid)(int)) {
+  if (is_valid(value)) return absl::OkStatus();
+  return BadInput("{}: expected one of the values in scenario.proto, found {}", field, value);
 }
 
 FailureOptions FailuresFromWire(const v1::FailureOptions& from) {
   FailureOptions options{.outages = from.outages(),
-                         .mean_seconds_between = from.mean_seconds_between(),
-                         .checkpoint_seconds = from.checkpoint_seconds()};
-  if (from.has_mean_repair_seconds()) options.mean_repair_seconds = from.mean_repair_seconds();
-  if (from.has_most_requeues()) options.most_requeues = from.most_requeues();
+                         .mean_seconds_between = from.mtbf(),
+                         .checkpoint_seconds = from.checkpoint_every()};
+  if (from.has_mttr()) options.mean_repair_seconds = from.mttr();
+  if (from.has_max_requeues()) options.most_requeues = from.max_requeues();
   return options;
 }
 
 WorkloadOptions ShapingFromWire(const v1::WorkloadOptions& from) {
   WorkloadOptions options{.columns = from.columns(),
-                          .generator = static_cast<Generator>(from.generator()),
+                          .generator = static_cast<Generator>(from.generate()),
                           .from = from.from_seconds(),
                           .moldable = from.moldable(),
                           .malleable = from.malleable(),
                           .evolving = from.evolving(),
-                          .exact_estimates = from.exact_estimates(),
+                          .exact_estimates = from.estimates() == v1::ESTIMATES_EXACT,
                           .communication = from.communication(),
-                          .ring_traffic = from.ring_traffic()};
-  if (from.has_generated_jobs()) options.generated_jobs = from.generated_jobs();
+                          .ring_traffic = from.traffic() == v1::TRAFFIC_RING};
+  if (from.has_jobs()) options.generated_jobs = from.jobs();
   if (from.has_to_seconds()) options.to = from.to_seconds();
-  if (from.has_load_factor()) options.load_factor = from.load_factor();
+  if (from.has_load()) options.load_factor = from.load();
   return options;
 }
 
@@ -85,7 +91,7 @@ void ToWire(const ScenarioSpec& spec, v1::Scenario& out) {
   out.set_round_arguments(spec.round_arguments);
   OptionsToWire(spec, out);
   out.set_start_at_zero(spec.start_at_zero);
-  out.set_sample_seconds(spec.sample_seconds);
+  out.set_sample_every(spec.sample_seconds);
   if (spec.link_shares != LinkShares{}) ToWire(spec.link_shares, *out.mutable_throttle());
   out.set_scheduler_maps_storage(spec.scheduler_maps_storage);
   out.set_kill_at_request(spec.kill_at_request);
@@ -98,8 +104,11 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
     return BadInput("engine: expected ENGINE_FAST or ENGINE_SIMGRID, found {}",
                     static_cast<int>(scenario.engine()));
   }
-  if (!v1::Generator_IsValid(scenario.shaping().generator()))
-    return BadInput("there is no generator {}", static_cast<int>(scenario.shaping().generator()));
+  const v1::WorkloadOptions& shaping = scenario.shaping();
+  RETURN_IF_ERROR(CheckKnown("generate", shaping.generate(), v1::Generator_IsValid));
+  RETURN_IF_ERROR(CheckKnown("estimates", shaping.estimates(), v1::Estimates_IsValid));
+  RETURN_IF_ERROR(CheckKnown("traffic", shaping.traffic(), v1::Traffic_IsValid));
+  RETURN_IF_ERROR(CheckKnown("allocate", scenario.machine().allocate(), v1::Allocate_IsValid));
   return ScenarioSpec{
       .config = scenario.config(),
       .platform = scenario.platform(),
@@ -113,13 +122,13 @@ absl::StatusOr<ScenarioSpec> FromWire(const v1::Scenario& scenario) {
                             scenario.runtime_arguments().end()},
       .round_arguments = scenario.round_arguments(),
       .machine = {scenario.machine().cores(), scenario.machine().gpus(),
-                  scenario.machine().by_core()},
+                  scenario.machine().allocate() == v1::ALLOCATE_CORES},
       .failures = FailuresFromWire(scenario.failures()),
       .shaping = ShapingFromWire(scenario.shaping()),
       .start_at_zero = scenario.start_at_zero(),
       .scheduler_maps_storage = scenario.scheduler_maps_storage(),
       .link_shares = FromWire(scenario.throttle()),
-      .sample_seconds = scenario.sample_seconds()};
+      .sample_seconds = scenario.sample_every()};
 }
 
 absl::Status ResultReceiver::Add(const v1::GetResultsResponse& part) {

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from conftest import BATCHLOOP, ROOT, in_memory, output_of, sleeper, swf
 
 import batchloop
 from batchloop import NodeSet, Simulation
+from batchloop.scenario import Scenario
+from batchloop.v1 import scenario_pb2
 from batchloop.v1.simulator_pb2 import GetStateRequest, GetStateResponse
 
 LUBLIN = {"generate": "lublin", "jobs": 100, "nodes": 32}
@@ -20,7 +23,7 @@ LUBLIN = {"generate": "lublin", "jobs": 100, "nodes": 32}
 
 def fcfs(cluster):
     while cluster.queue and cluster.fits(head := cluster.queue[0]):
-        cluster.start(head, min(head.max_nodes, len(cluster.free)))
+        cluster.start(head, min(head.num_nodes_max, len(cluster.free)))
 
 
 def test_a_function_gives_the_same_files_as_the_built_in_policy(tmp_path):
@@ -56,7 +59,7 @@ def test_the_mirror_equals_the_servers_state_under_random_decisions(seed):
         for _ in range(400):
             for job in draw.sample(list(cluster.jobs.values()), min(3, len(cluster.jobs))):
                 action = draw.choices(["start", "resize", "kill", "requeue"], [20, 20, 1, 1])[0]
-                size = [draw.randint(job.min_nodes, job.max_nodes)] * (
+                size = [draw.randint(job.num_nodes_min, job.num_nodes_max)] * (
                     action in ("start", "resize")
                 )
                 with contextlib.suppress(batchloop.RefusedError):
@@ -119,7 +122,7 @@ def test_jobs_can_be_submitted_and_requests_answered():
     with Simulation(**in_memory(4, swf((0, 1, 1)))) as simulation:
         simulation.run(grant)
         work = sleeper("evolving", 1, 4, evolving_request="phase_iteration")["application_model"]
-        simulation.cluster.submit(1, work, type="evolving", max_nodes=4, id="late")
+        simulation.cluster.submit(1, work, type="evolving", num_nodes_max=4, id="late")
         simulation.run(grant)
         assert simulation.results().allocations.number_of_resources.tolist() == [1, 4, 1, 2]
 
@@ -172,3 +175,14 @@ time.sleep(60)"""
         else:
             pytest.fail("the server is still there")
     assert ending == signal.SIGKILL or not list(folder.iterdir())
+
+
+def test_each_keyword_is_a_flag_and_a_field_of_the_same_name():
+    flags = set(re.findall(r"--([a-z-]+)", output_of(BATCHLOOP, "run", "--help"))) | {"config"}
+    messages = scenario_pb2.DESCRIPTOR.message_types_by_name
+    parts = ("Scenario", "Window", "MachineOptions", "FailureOptions", "WorkloadOptions")
+    fields = {field.name for part in parts for field in messages[part].fields}
+    keywords = set(Scenario.__annotations__) - {"files"}
+    assert keywords <= fields
+    # "from" cannot be a keyword in Python.
+    assert {word.removesuffix("_seconds").replace("_", "-") for word in keywords} <= flags

@@ -36,7 +36,7 @@ class Cluster(Mirror):
         super().follow(reply)
         for event in reply.events:
             job = self.jobs.get(event.submitted.job) if event.HasField("submitted") else None
-            if job and job.min_nodes > len(self._suitable(job, self.nodes)):
+            if job and job.num_nodes_min > len(self._suitable(job, self.nodes)):
                 self.reject(job)
 
     def copy(self) -> "Cluster":
@@ -52,7 +52,7 @@ class Cluster(Mirror):
 
     def fits(self, job: Job) -> bool:
         """Whether the free nodes are enough for its least size."""
-        return job.min_nodes <= len(self._suitable(job, self.free))
+        return job.num_nodes_min <= len(self._suitable(job, self.free))
 
     def start(
         self,
@@ -67,7 +67,7 @@ class Cluster(Mirror):
             if job.request.dependencies and job not in self.running:
                 raise errors.DependencyError(f"{job}: a job that it depends on has not ended")
             raise errors.JobStateError(f"{job}: expected a job in the queue")
-        chosen = self._choose(job, job.min_nodes if nodes is None else nodes)
+        chosen = self._choose(job, job.num_nodes_min if nodes is None else nodes)
         start = wire.StartJob(
             job=job.index, nodes=chosen.to_wire(), gpus_per_node=gpus_per_node, links=_layout(links)
         )
@@ -123,11 +123,11 @@ class Cluster(Mirror):
 
     def submit(self, nodes: int, work: float | Mapping[str, Any], **request: Any) -> None:
         """Adds a job. `work` is its run time or its application; the rest are a JobRequest's."""
-        size = model.CountRange(min=nodes, max=request.pop("max_nodes", nodes))
+        size = model.CountRange(min=nodes, max=request.pop("num_nodes_max", nodes))
         if "type" in request:
             request["type"] = f"JOB_TYPE_{request['type'].upper()}"
         request["arguments"] = _named(request.get("arguments", {}))
-        submit = wire.SubmitJob(request=model.JobRequest(nodes=size, **request))
+        submit = wire.SubmitJob(request=model.JobRequest(num_nodes=size, **request))
         if isinstance(work, Mapping):
             submit.application = json.dumps(work)
         else:
@@ -190,9 +190,9 @@ class Cluster(Mirror):
         if named is None and not isinstance(wish, numbers.Integral):
             raise TypeError(f"expected nodes or a whole number of them, found {wish!r}")
         size = len(named or ()) if isinstance(wish, Iterable) else int(wish)
-        if not job.min_nodes <= size <= job.max_nodes:
+        if not job.num_nodes_min <= size <= job.num_nodes_max:
             raise errors.SizeError(
-                f"{job}: expected {job.min_nodes} to {job.max_nodes} nodes, found {size}"
+                f"{job}: expected {job.num_nodes_min} to {job.num_nodes_max} nodes, found {size}"
             )
         if named is not None:
             self._check_gain(job, named - job.nodes)

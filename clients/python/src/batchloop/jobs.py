@@ -21,9 +21,9 @@ class Job:
         self.type = JobType.Name(request.type).removeprefix("JOB_TYPE_").lower()
         self.user = request.user
         self.submit_time = request.submit_time
-        self.min_nodes = request.nodes.min
-        self.max_nodes = request.nodes.max
-        self.preferred_nodes = request.preferred_nodes or self.min_nodes
+        self.num_nodes_min = request.num_nodes.min
+        self.num_nodes_max = request.num_nodes.max
+        self.num_nodes_pref = request.num_nodes_pref or self.num_nodes_min
         self.walltime = request.walltime if request.HasField("walltime") else math.inf
         # What to plan with.
         self.estimate = min(
@@ -44,7 +44,7 @@ class Job:
         return self.type in ("malleable", "adaptive")
 
     def __repr__(self) -> str:
-        where = f"on {self.nodes}" if self.nodes else f"for {self.min_nodes} nodes"
+        where = f"on {self.nodes}" if self.nodes else f"for {self.num_nodes_min} nodes"
         return f"<Job {self.id!r}, {self.type}, {self.outcome or where}>"
 
 

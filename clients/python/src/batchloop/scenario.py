@@ -61,37 +61,17 @@ class Scenario(TypedDict, total=False):
 
 
 FILE_KEYS = ("config", "workload", "platform", "outages")
-# The other keys are fields of the same name.
-_FIELDS = {
-    "cores": "machine.cores",
-    "gpus": "machine.gpus",
-    "allocate": "machine.by_core",
-    "first_job": "window.first_job",
-    "num_jobs": "window.num_jobs",
-    "columns": "shaping.columns",
-    "generate": "shaping.generator",
-    "jobs": "shaping.generated_jobs",
-    "from_seconds": "shaping.from_seconds",
-    "to_seconds": "shaping.to_seconds",
-    "load": "shaping.load_factor",
-    "moldable": "shaping.moldable",
-    "malleable": "shaping.malleable",
-    "evolving": "shaping.evolving",
-    "communication": "shaping.communication",
-    "traffic": "shaping.ring_traffic",
-    "estimates": "shaping.exact_estimates",
-    "outages": "failures.outages",
-    "mtbf": "failures.mean_seconds_between",
-    "mttr": "failures.mean_repair_seconds",
-    "max_requeues": "failures.most_requeues",
-    "checkpoint_every": "failures.checkpoint_seconds",
-    "sample_every": "sample_seconds",
+# Each keyword is the field of the same name, in the scenario or in one of these parts.
+_PART_OF = {
+    field.name: part
+    for part in ("window", "machine", "failures", "shaping")
+    for field in getattr(wire.Scenario(), part).DESCRIPTOR.fields
 }
 _WORDS: dict[str, dict[str, int]] = {
-    "allocate": {"nodes": False, "cores": True},
+    "allocate": {"nodes": wire.ALLOCATE_NODES, "cores": wire.ALLOCATE_CORES},
     "engine": {"fast": wire.ENGINE_FAST, "simgrid": wire.ENGINE_SIMGRID},
-    "estimates": {"given": False, "exact": True},
-    "traffic": {"all_to_all": False, "ring": True},
+    "estimates": {"given": wire.ESTIMATES_GIVEN, "exact": wire.ESTIMATES_EXACT},
+    "traffic": {"all_to_all": wire.TRAFFIC_ALL_TO_ALL, "ring": wire.TRAFFIC_RING},
     "generate": {"lublin": wire.GENERATOR_LUBLIN, "deep-learning": wire.GENERATOR_DEEP_LEARNING},
 }
 LINK_CLASSES = {name: f"{name}_links" for name in ("host", "switch", "global", "file_system")}
@@ -122,9 +102,9 @@ def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
             between_nodes = dict.fromkeys(("host", "switch", "global"), value)
             shares = value if isinstance(value, Mapping) else between_nodes
             value = {choose(key, name, LINK_CLASSES): share for name, share in shares.items()}
-        part, _, field = _FIELDS.get(key, key).rpartition(".")
+        part = _PART_OF.get(key)
         try:
-            fields = {field: os.fspath(value) if key in FILE_KEYS else value}
+            fields = {key: os.fspath(value) if key in FILE_KEYS else value}
             message.MergeFrom(wire.Scenario(**({part: fields} if part else fields)))
         except (TypeError, ValueError) as error:
             raise BadInputError(f"{key}: cannot use {value!r}: {error}") from None
