@@ -26,8 +26,9 @@ uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copie
   flow.copies = copies;
   flow.remaining = scale;
   flow.rate = 0;
+  flow.sorted = 0;
   if (flow.demand->latency() > 0) {
-    SetDue(slot, now_ + flow.demand->latency());
+    agenda_.Set(slot, now_ + flow.demand->latency());
   } else {
     BeginMoving(slot);
   }
@@ -59,10 +60,10 @@ void FastEngine::BeginMoving(uint32_t slot) {
   if (flow.demand->uses().empty()) {
     const double seconds = flow.demand->least_seconds();
     flow.rate = seconds > 0 ? 1 / seconds : 0;
-    SetDue(slot, now_ + seconds * flow.remaining);
+    agenda_.Set(slot, now_ + seconds * flow.remaining);
     return;
   }
-  SetDue(slot, kNever);
+  agenda_.Set(slot, kNever);
   for (const Demand::SharedUse& use : flow.demand->uses()) {
     const auto [entry, added] = resource_index_.try_emplace(use.key, resources_.size());
     if (added) {
@@ -83,7 +84,7 @@ void FastEngine::BeginMoving(uint32_t slot) {
 
 void FastEngine::Remove(uint32_t slot) {
   Flow& flow = flows_[slot];
-  SetDue(slot, kNever);
+  agenda_.Set(slot, kNever);
   for (const Use& use : flow.uses) {
     auto& users = resources_[use.resource].flows;
     *std::find(users.begin(), users.end(), slot) = users.back();
@@ -96,13 +97,6 @@ void FastEngine::Remove(uint32_t slot) {
   free_slots_.push_back(slot);
 }
 
-void FastEngine::SetDue(uint32_t slot, double due) {
-  Flow& flow = flows_[slot];
-  if (flow.due != kNever) agenda_.erase({flow.due, slot});
-  flow.due = due;
-  if (due != kNever) agenda_.insert({due, slot});
-}
-
 void FastEngine::Cancel(JobIndex job) {
   for (uint32_t slot = 0; slot < flows_.size(); ++slot) {
     if (flows_[slot].demand && flows_[slot].waiter.job == job) Remove(slot);
@@ -110,25 +104,40 @@ void FastEngine::Cancel(JobIndex job) {
 }
 
 void FastEngine::FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) {
-  reached_.clear();
-  for (const auto& [due, slot] : agenda_) {
-    if (due > now_ + seconds) break;
-    if (flows_[slot].moving && flows_[slot].waiter.job == job) reached_.push_back(slot);
-  }
-  for (const uint32_t slot : reached_) {
+  for (const auto [due, slot] : agenda_.DueBy(now_ + seconds)) {
+    if (!flows_[slot].moving || flows_[slot].waiter.job != job) continue;
     completions.push_back({flows_[slot].waiter});
     Remove(slot);
   }
 }
 
 // Sums of doubles depend on their order, and slots depend on who subscribed to what.
+bool FastEngine::Precedes(uint32_t left, uint32_t right) const {
+  const Flow& a = flows_[left];
+  const Flow& b = flows_[right];
+  return std::tie(a.waiter.job, a.waiter.cohort, a.serial) <
+         std::tie(b.waiter.job, b.waiter.cohort, b.serial);
+}
+
 void FastEngine::SortFlows(std::vector<uint32_t>& slots) const {
-  std::sort(slots.begin(), slots.end(), [this](uint32_t left, uint32_t right) {
-    const Flow& a = flows_[left];
-    const Flow& b = flows_[right];
-    return std::tie(a.waiter.job, a.waiter.cohort, a.serial) <
-           std::tie(b.waiter.job, b.waiter.cohort, b.serial);
+  std::sort(slots.begin(), slots.end(), [this](uint32_t a, uint32_t b) { return Precedes(a, b); });
+}
+
+// On a busy machine, one change after another reaches nearly the same flows.
+void FastEngine::SortReached() {
+  if (reached_.size() * 8 < sorted_.size()) return SortFlows(reached_);
+  std::erase_if(sorted_, [this](uint32_t slot) {
+    return flows_[slot].visited != visit_ || flows_[slot].sorted != sorted_visit_;
   });
+  unsorted_.clear();
+  for (const uint32_t slot : reached_) {
+    if (std::exchange(flows_[slot].sorted, visit_) != sorted_visit_) unsorted_.push_back(slot);
+  }
+  SortFlows(unsorted_);
+  std::merge(sorted_.begin(), sorted_.end(), unsorted_.begin(), unsorted_.end(), reached_.begin(),
+             [this](uint32_t a, uint32_t b) { return Precedes(a, b); });
+  sorted_ = reached_;
+  sorted_visit_ = visit_;
 }
 
 void FastEngine::Settle() {
@@ -147,7 +156,7 @@ void FastEngine::Settle() {
       }
     }
   }
-  SortFlows(reached_);
+  SortReached();
 
   claims_.clear();
   for (const uint32_t slot : reached_) {
@@ -163,7 +172,7 @@ void FastEngine::Settle() {
     }
     flow.since = now_;
     flow.rate = rate;
-    SetDue(reached_[i], rate > 0 ? now_ + flow.remaining / rate : kNever);
+    agenda_.Set(reached_[i], rate > 0 ? now_ + flow.remaining / rate : kNever);
   }
 }
 
@@ -185,7 +194,7 @@ absl::StatusOr<double> FastEngine::Advance(double limit, PeriodObserver observer
   now_ = next;
   if (due > limit) return now_;
   while (EarliestDue() <= now_ * kSameTime) {
-    const uint32_t slot = agenda_.begin()->second;
+    const uint32_t slot = agenda_.First().slot;
     if (flows_[slot].moving) {
       completions.push_back({flows_[slot].waiter});
       Remove(slot);

@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "simcore/engine/engine.h"
+#include "simcore/engine/fast/agenda.h"
 #include "simcore/engine/fast/demand.h"
 #include "simcore/engine/fast/sharing.h"
 
@@ -44,8 +44,8 @@ class FastEngine final : public Engine {
     double remaining = 1;
     double since = 0;
     double rate = 0;
-    double due = kNever;  // the end of its latency or of its work
     uint64_t visited = 0;
+    uint64_t sorted = 0;  // the visit that last put it into `sorted_`
   };
 
   struct Resource {
@@ -56,9 +56,10 @@ class FastEngine final : public Engine {
 
   void BeginMoving(uint32_t slot);
   void Remove(uint32_t slot);
-  void SetDue(uint32_t slot, double due);
   void Settle();
-  double EarliestDue() const { return agenda_.empty() ? kNever : agenda_.begin()->first; }
+  void SortReached();
+  double EarliestDue() const { return agenda_.First().due; }
+  bool Precedes(uint32_t left, uint32_t right) const;
   // The slots of the started flows, in an order that depends on nothing but the flows.
   std::vector<uint32_t> OrderedFlows() const;
   void SortFlows(std::vector<uint32_t>& slots) const;
@@ -68,7 +69,7 @@ class FastEngine final : public Engine {
   uint64_t serial_ = 0;
   std::vector<Flow> flows_;
   std::vector<uint32_t> free_slots_;
-  absl::btree_set<std::pair<double, uint32_t>> agenda_;
+  Agenda agenda_;  // the end of each flow's latency or of its work
 
   absl::flat_hash_map<ResourceKey, uint32_t> resource_index_;
   std::vector<Resource> resources_;
@@ -80,6 +81,9 @@ class FastEngine final : public Engine {
   // Scratch.
   uint64_t visit_ = 0;
   std::vector<uint32_t> reached_;
+  std::vector<uint32_t> sorted_;  // what an earlier visit reached
+  uint64_t sorted_visit_ = UINT64_MAX;
+  std::vector<uint32_t> unsorted_;
   std::vector<Claim> claims_;
   Sharing sharing_;
 };
