@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "clients/cli/commands.h"
 #include "simcore/model/status.h"
@@ -40,10 +41,13 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A write past a limit on file size then fails as on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  int status = 1;
   try {
-    return batchloop::Main(argc, argv);
+    status = batchloop::Main(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "batchloop: error: %s\n", error.what());
-    return 1;
   }
+  // SimGrid would spend a tenth of a short run on taking its platform apart.
+  std::fflush(nullptr);
+  std::_Exit(status);
 }

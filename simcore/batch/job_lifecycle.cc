@@ -28,6 +28,8 @@ JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<c
       machine_state_(*scenario_, *machine_, seed, OriginOf(*scenario_, jobs)) {
   history_.origin = OriginOf(*scenario_, jobs);
   history_.num_jobs = jobs.size();
+  history_.jobs.reserve(jobs.size());
+  history_.periods.reserve(jobs.size());
 }
 
 RunContext JobLifecycle::Context() {

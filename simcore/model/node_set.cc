@@ -3,6 +3,7 @@
 #include <absl/container/fixed_array.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstring>
 #include <utility>
@@ -59,6 +60,32 @@ void ForEachCommon(std::span<const NodeRange> left, std::span<const NodeRange> r
     }
   }
 }
+
+// A large run prints 10^8 ids, so the digits of the small ones are looked up.
+class IdPrinter {
+ public:
+  IdPrinter() {
+    for (uint32_t id = 0; id < kSmall; ++id) {
+      Digits& text = small_[id];
+      text.back() =
+          static_cast<char>(std::to_chars(text.begin(), text.end(), id).ptr - text.data());
+    }
+  }
+
+  // It may overwrite up to kIdChars.
+  char* Print(uint32_t id, char* out) const {
+    if (id >= kSmall) return std::to_chars(out, out + kIdChars, id).ptr;
+    std::memcpy(out, small_[id].data(), sizeof(Digits));
+    return out + small_[id].back();
+  }
+
+ private:
+  static constexpr uint32_t kSmall = 1 << 14;
+  static constexpr size_t kIdChars = kRangeChars / 2 - 1;
+  using Digits = std::array<char, 8>;  // the last is their number
+
+  std::array<Digits, kSmall> small_{};
+};
 
 }  // namespace
 
@@ -240,12 +267,12 @@ std::vector<uint32_t> BlocksTouching(const NodeSet& nodes, uint32_t size) {
 }
 
 char* WriteRanges(std::span<const NodeRange> ranges, char* out) {
-  char* const end = out + ranges.size() * kRangeChars;
+  static const IdPrinter printer;
   for (const NodeRange range : ranges) {
-    out = std::to_chars(out, end, range.begin).ptr;
+    out = printer.Print(range.begin, out);
     if (range.size() > 1) {
       *out++ = '-';
-      out = std::to_chars(out, end, range.end - 1).ptr;
+      out = printer.Print(range.end - 1, out);
     }
     *out++ = ' ';
   }

@@ -21,6 +21,7 @@ ClusterView::ClusterView(const SimulationInfo& info, const ViewOptions& options,
     }
   }
   nodes_by_gpus_[UINT32_MAX];
+  jobs_.reserve(info.num_jobs);
 }
 
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {

@@ -70,15 +70,19 @@ void SizePlan::DealAfresh() {
 // Finds the highest level at which the sizes fit in `total`. Ties for the rest go to the older
 // jobs.
 void SizePlan::Level(const std::vector<Range>& ranges, int64_t total) {
+  const auto steps_at = [](double level) { return static_cast<int64_t>(std::floor(level)); };
+  const auto size_after = [&](size_t i, int64_t steps) {
+    return std::clamp(entries_[i].*fairness_.base + steps, ranges[i].low, ranges[i].high);
+  };
   const auto size_at = [&](size_t i, double level) {
-    const Entry& entry = entries_[i];
-    const auto weight = static_cast<double>(fairness_.by_range ? entry.max - entry.min : 1);
-    return std::clamp(entry.*fairness_.base + static_cast<int64_t>(std::floor(level * weight)),
-                      ranges[i].low, ranges[i].high);
+    const int64_t weight = fairness_.by_range ? entries_[i].max - entries_[i].min : 1;
+    return size_after(i, steps_at(level * static_cast<double>(weight)));
   };
   const auto total_at = [&](double level) {
+    const int64_t steps = steps_at(level);
     int64_t sum = 0;
-    for (size_t i = 0; i < entries_.size(); ++i) sum += size_at(i, level);
+    for (size_t i = 0; i < entries_.size(); ++i)
+      sum += fairness_.by_range ? size_at(i, level) : size_after(i, steps);
     return sum;
   };
   // No size changes at a level further from 0.

@@ -2,9 +2,6 @@
 
 #include <absl/strings/ascii.h>
 
-#include <cmath>
-#include <iterator>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 
@@ -20,7 +17,7 @@ std::string CsvCell(std::string_view text) {
 
 CsvFile& CsvFile::Number(double value) {
   // Most times in a log are whole, and those print much faster as such.
-  if (value >= 0 && value < 1e15 && value == std::floor(value)) {
+  if (value >= 0 && value < 1e15 && value == static_cast<double>(static_cast<int64_t>(value))) {
     return Count(static_cast<uint64_t>(value));
   }
   if (value == -1) return Cell("-1");
