@@ -1,4 +1,4 @@
-"""`fcfs-grow` in ElastiSim's protocol. It drives the real ElastiSim here, and the bridge in tests."""
+"""`fcfs-grow` in ElastiSim's protocol, for the real ElastiSim here and the bridge in tests."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -23,14 +23,14 @@ def fcfs_grow(call: Message, jobs: dict[int, Message], free: list[int]) -> Itera
     if call["invocation_type"] in (SCHEDULING_POINT, EVOLVING_REQUEST):
         job = jobs[call["job_id"]]
         offer = job["assigned_nodes"] + free
-        size = call.get("evolving_request", min(len(offer), job["num_nodes_max"]))
+        size: int = call.get("evolving_request") or min(len(offer), job["num_nodes_max"])
         if size <= len(offer):
             yield order(job, offer[:size])
         return
     for job in (job for job in jobs.values() if job["state"] == PENDING):
-        if len(free) < job.get("num_nodes_min", job.get("num_nodes")):
+        if len(free) < (job.get("num_nodes_min") or job["num_nodes"]):
             return
-        size = job.get("num_nodes_max", job.get("num_nodes"))
+        size = job.get("num_nodes_max") or job["num_nodes"]
         yield order(job, free[:size])
         free = free[size:]
 

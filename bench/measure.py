@@ -49,7 +49,7 @@ def cost_of(
     folder: Path | None = None,
     meanwhile: Callable[[subprocess.Popen[bytes]], None] = lambda _: None,
 ) -> Cost:
-    """The user and system time and the peak memory of a process, with the children that it reaps."""
+    """The CPU time and the peak memory of a process, with the children that it reaps."""
     for argument in command:
         if isinstance(argument, Path) and not argument.exists():
             raise MissingInputError(argument)
