@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "simcore/batch/storage_labels.h"
+#include "simcore/model/huge_pages.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -28,8 +29,8 @@ JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<c
       machine_state_(*scenario_, *machine_, seed, OriginOf(*scenario_, jobs)) {
   history_.origin = OriginOf(*scenario_, jobs);
   history_.num_jobs = jobs.size();
-  history_.jobs.reserve(jobs.size());
-  history_.periods.reserve(jobs.size());
+  ReserveTable(history_.jobs, jobs.size());
+  ReserveTable(history_.periods, jobs.size());
 }
 
 RunContext JobLifecycle::Context() {

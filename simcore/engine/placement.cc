@@ -57,8 +57,17 @@ class Sorter {
   void TakeAlike(std::span<const NodeRange> rest) {
     const uint32_t first = rest.front().begin;
     const uint32_t index = FindCohort(first, machine_.RunOf(HostId{first}), false, 0);
-    placement_.cohorts[index].members.reserve(rest.size() + 1);
-    for (const NodeRange range : rest) Join(index, {range.begin, range.size()});
+    Join(index, {first, rest.front().size()});
+    // No range of a list goes on where the one before it ends, so these need no joining.
+    Cohort& cohort = placement_.cohorts[index];
+    cohort.members.resize(cohort.members.size() + rest.size() - 1);
+    NodeStride* member = cohort.members.end() - (rest.size() - 1);
+    uint32_t added = 0;
+    for (const NodeRange range : rest.subspan(1)) {
+      *member++ = {range.begin, range.size()};
+      added += range.size();
+    }
+    cohort.size += added;
   }
 
  private:

@@ -109,6 +109,8 @@ std::string StorageTask(const JsonValue& profile, double size) {
 BatsimProfiles::BatsimProfiles(const JsonValue& profiles)
     : formulas_(profiles.findings().limits()),
       bytes_left_(profiles.findings().limits().input_bytes / 4) {
+  profiles_.reserve(profiles.size());
+  work_.reserve(profiles.size());
   profiles.ForEachMember([this](const std::string& name, const JsonValue& profile) {
     profiles_.insert_or_assign(name, profile);
   });

@@ -5,6 +5,7 @@
 #include "simcore/formats/batsim_profiles.h"
 #include "simcore/formats/job_fields.h"
 #include "simcore/formats/spelling.h"
+#include "simcore/model/huge_pages.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -58,7 +59,7 @@ Workload ReadBatsimWorkload(const std::string& file, const JsonValue& root) {
   if (list.size() > most) list.Fail(PastLimit("the list is", "{} jobs (--max-jobs)", most));
   if (root.findings().failed()) return workload;
   BatsimProfiles profiles(all_profiles);
-  workload.jobs.reserve(list.size());
+  ReserveTable(workload.jobs, list.size());
   list.ForEachElement([&](const JsonValue& value) {
     workload.jobs.push_back(ReadJob(value, profiles));
     workload.jobs.back().position = workload.jobs.size() - 1;

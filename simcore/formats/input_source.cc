@@ -10,6 +10,7 @@
 #include <memory>
 #include <vector>
 
+#include "simcore/model/huge_pages.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
 
@@ -33,7 +34,7 @@ absl::StatusOr<std::string> Gunzip(const InputFile& file, uint64_t most) {
   inflateInit2(&stream, 16 + MAX_WBITS);
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
   std::string text;
-  text.reserve(std::min(file.content.size() * 10, most));
+  ReserveTable(text, std::min(file.content.size() * 10, most));
   for (int result = Z_OK; result != Z_STREAM_END || stream.avail_in > 0;) {
     if (result == Z_STREAM_END) inflateReset(&stream);  // gzip files can be joined
     const size_t done = text.size();
@@ -57,7 +58,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit) {
   std::error_code not_regular;
   if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular) {
     if (size > limit) return TooLarge(path, limit);
-    content.reserve(size + kBlockBytes);
+    ReserveTable(content, size + kBlockBytes);
   }
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
     const size_t done = content.size();

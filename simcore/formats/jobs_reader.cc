@@ -10,6 +10,7 @@
 #include "simcore/formats/job_fields.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/formula_scope.h"
+#include "simcore/model/huge_pages.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
 
@@ -178,7 +179,7 @@ Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings
     list.Fail(PastLimit("the list is", "{} jobs (--max-jobs)", findings.limits().jobs));
     return workload;
   }
-  workload.jobs.reserve(list.size());
+  ReserveTable(workload.jobs, list.size());
   workload.machine_size = root["num_nodes"].Count(1, limits::kNodes, 0);
   JobReader reader(context);
   if (const JsonValue named = root["applications"]; named.present()) {

@@ -8,6 +8,7 @@
 
 #include "simcore/formats/log_rules.h"
 #include "simcore/formats/spelling.h"
+#include "simcore/model/huge_pages.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
 
@@ -100,8 +101,9 @@ class Reader {
 
   absl::StatusOr<Workload> Read(std::string_view text) && {
     const char line_end = text.find('\n') != std::string_view::npos ? '\n' : '\r';
-    workload_.jobs.reserve(std::min<size_t>(std::count(text.begin(), text.end(), line_end) + 1,
-                                            text.size() / (2 * kFewestFields)));
+    ReserveTable(workload_.jobs,
+                 std::min<size_t>(std::count(text.begin(), text.end(), line_end) + 1,
+                                  text.size() / (2 * kFewestFields)));
     while (!text.empty()) {
       std::string_view line = text.substr(0, text.find(line_end));
       text.remove_prefix(std::min(text.size(), line.size() + 1));

@@ -44,21 +44,37 @@ uint32_t Count(std::span<const NodeRange> ranges) {
   return count;
 }
 
-// Calls `visit` with each range that the two have in common.
+// The first range for which `before` is false. Guessing the way at each halving would cost more
+// than the search, so it has no branch.
+template <typename Predicate>
+const NodeRange* Search(std::span<const NodeRange> ranges, Predicate before) {
+  const NodeRange* first = ranges.data();
+  if (ranges.empty()) return first;
+  for (size_t size = ranges.size(); size > 1; size -= size / 2)
+    first += size / 2 * static_cast<size_t>(before(first[size / 2 - 1]));
+  return first + static_cast<size_t>(before(*first));
+}
+
+// Calls `visit` with each range that the two have in common. It skips through the longer.
 template <typename Visitor>
-void ForEachCommon(std::span<const NodeRange> left, std::span<const NodeRange> right,
+void ForEachCommon(std::span<const NodeRange> longer, std::span<const NodeRange> shorter,
                    Visitor visit) {
-  auto a = left.begin();
-  auto b = right.begin();
-  while (a != left.end() && b != right.end()) {
-    const NodeRange common{std::max(a->begin, b->begin), std::min(a->end, b->end)};
-    if (common.begin < common.end) visit(common);
-    if (a->end < b->end) {
-      ++a;
-    } else {
-      ++b;
-    }
+  if (longer.size() < shorter.size()) std::swap(longer, shorter);
+  const bool sparse = longer.size() > 4 * shorter.size();
+  const NodeRange* at = longer.data();
+  const NodeRange* const end = at + longer.size();
+  for (const NodeRange range : shorter) {
+    const auto before = [range](NodeRange other) { return other.end <= range.begin; };
+    at = sparse ? Search({at, end}, before) : std::find_if_not(at, end, before);
+    for (const NodeRange* other = at; other != end && other->begin < range.end; ++other)
+      visit(NodeRange{std::max(other->begin, range.begin), std::min(other->end, range.end)});
   }
+}
+
+uint32_t CountCommon(std::span<const NodeRange> left, std::span<const NodeRange> right) {
+  uint32_t count = 0;
+  ForEachCommon(left, right, [&count](NodeRange range) { count += range.size(); });
+  return count;
 }
 
 // A large run prints 10^8 ids, so the digits of the small ones are looked up.
@@ -148,11 +164,9 @@ NodeSet::NodeSet(std::span<const NodeRange> ranges)
 std::span<const NodeRange> NodeSet::Near(const NodeSet& other) const {
   const uint32_t low = other.ranges_.front().begin;
   const uint32_t high = other.ranges_.back().end;
-  const auto* first = std::partition_point(ranges_.begin(), ranges_.end(),
-                                           [low](NodeRange range) { return range.end < low; });
-  const auto* last = std::partition_point(first, ranges_.end(),
-                                          [high](NodeRange range) { return range.begin <= high; });
-  return {first, last};
+  const NodeRange* first = Search(ranges(), [low](NodeRange range) { return range.end < low; });
+  return {first,
+          Search({first, ranges_.end()}, [high](NodeRange range) { return range.begin <= high; })};
 }
 
 void NodeSet::Replace(std::span<const NodeRange> old, std::span<const NodeRange> replacement) {
@@ -226,15 +240,11 @@ NodeSet NodeSet::Intersection(const NodeSet& other) const {
 }
 
 bool NodeSet::Contains(const NodeSet& other) const {
-  if (other.empty()) return true;
-  uint32_t common = 0;
-  ForEachCommon(Near(other), other.ranges(),
-                [&common](NodeRange range) { common += range.size(); });
-  return common == other.size_;
+  return other.empty() || CountCommon(Near(other), other.ranges()) == other.size_;
 }
 
 bool NodeSet::Overlaps(const NodeSet& other) const {
-  return !empty() && !Intersection(other).empty();
+  return CountCommon(ranges(), other.ranges()) > 0;
 }
 
 NodeList NodeSet::Lowest(uint64_t count) const { return NodeList::FirstOf(ranges(), count, true); }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "simcore/model/huge_pages.h"
 #include "simcore/model/overloaded.h"
 
 namespace batchloop {
@@ -21,7 +22,7 @@ ClusterView::ClusterView(const SimulationInfo& info, const ViewOptions& options,
     }
   }
   nodes_by_gpus_[UINT32_MAX];
-  jobs_.reserve(info.num_jobs);
+  ReserveTable(jobs_, info.num_jobs);
 }
 
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {
