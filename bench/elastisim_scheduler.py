@@ -15,8 +15,13 @@ Scheduler = Callable[[Message, dict[int, Message], list[int]], Iterable[Message]
 
 
 def order(job: Message, nodes: list[int]) -> Message:
-    gpus = job["assigned_num_gpus_per_node"]
-    return {"id": job["id"], "assigned_node_ids": nodes, "assigned_num_gpus_per_node": gpus}
+    return {
+        "id": job["id"],
+        "assigned_node_ids": nodes,
+        "assigned_num_gpus_per_node": job["assigned_num_gpus_per_node"],
+        "kill_flag": False,
+        "modified_runtime_args": False,
+    }
 
 
 def fcfs_grow(call: Message, jobs: dict[int, Message], free: list[int]) -> Iterator[Message]:

@@ -49,11 +49,14 @@ def run_elastisim(program: Path, config: Path, project: Path) -> PeerRun:
         config.write_text(json.dumps(settings))
 
         def schedule(process: subprocess.Popen[bytes]) -> None:
+            ended = os.pidfd_open(process.pid)
             with context.socket(zmq.PAIR) as socket:
-                socket.rcvtimeo, socket.linger = 600_000, 0
+                socket.linger = 0
                 socket.connect(settings["zmq_url"])
-                for _ in serve(socket, fcfs_grow):
+                calls = serve(socket, fcfs_grow)
+                while socket in zmq.select([socket, ended], [], [])[0] and next(calls, None):
                     pass
+            os.close(ended)
 
         cost = cost_of([program, config, "--log=root.thresh:warning"], folder, schedule)
         return PeerRun(cost, _mean(folder / settings["job_statistics"], "Wait Time"))
