@@ -102,13 +102,13 @@ def batsim_workloads(program: Path | None) -> dict[str, Benchmark]:
 
 
 def _theta(machine: str, policy: str) -> Workload:
-    """A year of 23,790 jobs, with a tenth of their time turned into all-to-all traffic."""
+    """A year of 23,911 jobs, with a tenth of their time turned into all-to-all traffic."""
     return Workload(
         [
             *("--platform", ROOT / f"examples/grap/{machine}.json", "--policy", policy),
             *("--workload", DATA / "traces/theta_2022.swf.gz", "--communication=10%"),
         ],
-        [summary_matches("completed", 23790, 0)],
+        [summary_matches("completed", 23911, 0)],
         target_seconds=60,
     )
 
