@@ -124,7 +124,8 @@ def test_a_browser_shows_names_as_text_and_draws_the_figures(tmp_path):
 def test_a_table_of_jobs_alone_gives_the_same_figures_however_it_is_saved(tmp_path):
     folder = of_text(tmp_path, busy_log(30, 8), 8)
     table = pd.read_csv(folder / "jobs.csv").iloc[:, :15].rename(columns=str.upper)
-    (tmp_path / "saved.csv").write_text("Jobs\n\n" + table.to_csv(sep=";", decimal=","))
+    rows = table.to_csv(sep=";", decimal=",")
+    (tmp_path / "saved.csv").write_text(f"Jobs\n\n{rows};Total;;123\n")
     whole, alone = read_run(folder, ""), read_run(tmp_path / "saved.csv", "")
     assert alone.summary == pytest.approx({key: whole.summary[key] for key in alone.summary})
 

@@ -123,6 +123,7 @@ def test_a_table_is_read_however_it_is_saved(lab, text):
         ("nodes,seconds\n4,1,5\n8,0,5\n", "line 2: expected 2 cells"),
         ("nodes,seconds\n4,-1\n8,1\n", "line 2, seconds"),
         ('nodes,seconds\n4,"1,500"\n8,"1,100"\n', "could also part thousands"),
+        ("nodes;seconds\n4;1.500\n8;900\n", "could also part thousands"),
         ("nodes,seconds,share\n4,1,50\n8,1,1\n", "line 2, bandwidth_share"),
     ],
 )

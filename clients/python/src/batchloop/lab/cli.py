@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(flags.run(flags) or 0)
     except (BatchloopError, OSError) as error:
-        print(f"batchloop-lab: {error}", file=sys.stderr)
+        print(f"batchloop-lab: error: {error}", file=sys.stderr)
         of_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | FileExistsError
         return 2 if isinstance(error, BadInputError | LimitError | of_path) else 1
     except KeyboardInterrupt:

@@ -49,7 +49,7 @@ def read_table(
         table = _read_rows(path, titles, separator, names, texts)
         if table.empty:
             table = table.astype({column.name: float for column in numeric})
-        elif any(table[column.name].dtype.kind not in "iuf" for column in numeric):
+        elif separator == ";" or any(table[c.name].dtype.kind not in "iuf" for c in numeric):
             table = _read_rows(path, titles, separator, names, str)
             _convert(table, numeric, separator)
         for column in numeric:
@@ -170,6 +170,10 @@ def _has_decimal_comma(columns: Sequence["pd.Series[str]"], separator: str) -> b
             raise BadInputError(
                 _fault(cells, ~doubtful, "a decimal point, as a comma could also part thousands")
             )
+    for cells in columns if separator == ";" else ():
+        if (doubtful := cells.str.contains(".", regex=False)).any():
+            what = "decimal commas or no separators, as this point could also part thousands"
+            raise BadInputError(_fault(cells, ~doubtful, what))
     return False
 
 

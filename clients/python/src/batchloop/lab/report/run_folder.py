@@ -69,6 +69,9 @@ def read_run(path: Path, name: str) -> RunResults:
         raise BadInputError(f"{path}: expected the folder of a run or of a sweep")
     stated = _read_summary(path / "summary.json")
     listed = read_table(jobs_file, _JOBS, may_be_empty=True)
+    # A spreadsheet's last row.
+    is_sum = listed["job_id"].tail(1).str.fullmatch(r"(?i)(grand )?(total|sum)s?:?", na=False)
+    listed = listed.drop(is_sum.index[is_sum & listed["allocated_resources"].tail(1).isna()])
     origin = listed["submission_time"].min()
     jobs = listed[(listed["starting_time"] >= 0) & listed["finish_time"].notna()]
     jobs = jobs[jobs["allocated_resources"].notna()]
