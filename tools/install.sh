@@ -7,7 +7,7 @@ build_packages=(
   libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev
-  zlib1g-dev
+  libzmq3-dev zlib1g-dev
   curl libgmock-dev libgtest-dev librapidcheck-dev python3
 )
 
@@ -111,8 +111,8 @@ install_prometheus() {
   ln -sf ../debian/usr/bin/prometheus ../debian/usr/bin/promtool .tools/bin/
 }
 
-# Without them, the build leaves out the bridges to Slurm, Batsim and ElastiSim.
-install_bridge_libraries() { install_packages libzmq3-dev libslurm-dev slurm-wlm-basic-plugins; }
+# Without them, the build leaves out the bridge to Slurm.
+install_bridge_libraries() { install_packages libslurm-dev slurm-wlm-basic-plugins; }
 
 install_bridge_programs() {
   install_packages slurm-wlm-{basic-plugins,mysql-plugin} mariadb-{client,server}-core \

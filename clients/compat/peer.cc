@@ -163,8 +163,8 @@ absl::StatusOr<std::unique_ptr<Peer>> Peer::Open(Kind kind, const std::string& u
 absl::StatusOr<std::unique_ptr<Peer>> Peer::Open(Kind /*kind*/, const std::string& /*url*/,
                                                  const BridgeContext& /*context*/) {
   return BadInput(
-      "this build has no ZeroMQ for another program's scheduler; give --policy, or run ./dev setup "
-      "--all and build again");
+      "this build has no ZeroMQ for another program's scheduler; give --policy, or install libzmq "
+      "and build again");
 }
 
 #endif

@@ -17,9 +17,13 @@ def outside_data(name):
     return path
 
 
+def lack(what):
+    (pytest.fail if os.environ.get("BATCHLOOP_REQUIRE_TOOLS") else pytest.skip)(f"no {what}")
+
+
 def need_tool(name):
     if not shutil.which(name):
-        (pytest.fail if os.environ.get("BATCHLOOP_REQUIRE_TOOLS") else pytest.skip)(f"no {name}")
+        lack(name)
 
 
 def output_of(*command, **options):

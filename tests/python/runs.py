@@ -1,19 +1,22 @@
 """Runs the command under another program's scheduler, and reads what it writes."""
 
 import csv
-import os
 import random
 import subprocess
 import time
 from pathlib import Path
 
-import pytest
-from conftest import BATCHLOOP, ROOT, output_of, swf
+from conftest import BATCHLOOP, ROOT, lack, output_of, swf
 
 
 def need_packaged(path):
     if not any((root / path).exists() for root in (Path("/"), ROOT / ".tools/debian")):
-        (pytest.fail if os.environ.get("BATCHLOOP_REQUIRE_TOOLS") else pytest.skip)(f"no {path}")
+        lack(path)
+
+
+def need_zeromq():
+    if "libzmq" not in output_of("ldd", BATCHLOOP):
+        lack("ZeroMQ in this build")
 
 
 def jobs_in(path):

@@ -6,9 +6,13 @@ from pathlib import Path
 import pytest
 import zmq
 from conftest import ROOT, sleeper
-from runs import Run, busy_log, jobs_in, overtakers, times
+from runs import Run, busy_log, jobs_in, need_zeromq, overtakers, times
 
 CASES = ROOT / "tests/data/batsim"
+
+
+def setup_module():
+    need_zeromq()
 
 
 class Scheduler:

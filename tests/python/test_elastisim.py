@@ -4,11 +4,15 @@ import shutil
 import pytest
 import zmq
 from conftest import ROOT
-from runs import Run, jobs_in, times
+from runs import Run, jobs_in, need_zeromq, times
 
 from bench.elastisim_scheduler import SCHEDULED, SUBMIT, fcfs_grow, order, serve
 
 CASES = ROOT / "tests/data/elastisim"
+
+
+def setup_module():
+    need_zeromq()
 
 
 @pytest.fixture
