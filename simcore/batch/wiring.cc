@@ -40,7 +40,8 @@ absl::Status CheckLayout(const MachineInfo& machine, const Wiring& wiring) {
     for (const uint32_t group : {one, other}) {
       if (!std::binary_search(wiring.groups.begin(), wiring.groups.end(), group))
         return BadInput("links {}-{}: the job has no node in group {}", one, other, group);
-      if ((ports[group] += count) > machine.ports_per_group)
+      ports[group] += count;
+      if (ports[group] > machine.ports_per_group)
         return BadInput("the links need more than the {} ports of group {}",
                         machine.ports_per_group, group);
     }

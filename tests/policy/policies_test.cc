@@ -114,7 +114,7 @@ std::vector<double> ObviousConservative(int64_t nodes, const std::vector<LogJob>
   std::vector<int64_t> used(2000);
   std::vector<double> starts(jobs.size(), kNever);
   const auto book = [&](size_t job, int64_t sign) {
-    for (double second = 0; second < jobs[job].request; ++second)
+    for (int second = 0; second < jobs[job].request; ++second)
       used.at(static_cast<size_t>(starts[job] + second)) += sign * jobs[job].size;
   };
   const auto place = [&](size_t job, double from) {
@@ -127,7 +127,7 @@ std::vector<double> ObviousConservative(int64_t nodes, const std::vector<LogJob>
     for (starts[job] = from; !fits(starts[job]);) ++starts[job];
     book(job, 1);
   };
-  for (double now = 0; now < 1000; ++now) {
+  for (int now = 0; now < 1000; ++now) {
     bool ended = false;
     for (size_t job = 0; job < jobs.size(); ++job) {
       if (starts[job] + jobs[job].run_time != now) continue;

@@ -53,7 +53,7 @@ class Hosting : public ::testing::Test {
                                         const std::vector<Decision>& decisions = {},
                                         Patience patience = Forever) {
     v1::StepStreamResponse result;
-    const absl::Status status = StepOne(*table_, Request(id, number, decisions), patience, result);
+    absl::Status status = StepOne(*table_, Request(id, number, decisions), patience, result);
     if (!status.ok()) return status;
     return result.response();
   }
@@ -93,12 +93,13 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
   };
   const auto drive = [&](const std::string& id) {
     persist([&] { return Create(id, log_); });
-    auto watcher = std::async(std::launch::async, [&, simulation = Must(table_->Find(id))] {
-      persist([&] {
-        return simulation->Watch(
-            Forever, [](const v1::WatchSimulationResponse&) { return absl::OkStatus(); });
-      });
-    });
+    [[maybe_unused]] auto watcher =
+        std::async(std::launch::async, [&, simulation = Must(table_->Find(id))] {
+          persist([&] {
+            return simulation->Watch(
+                Forever, [](const v1::WatchSimulationResponse&) { return absl::OkStatus(); });
+          });
+        });
     v1::StepManyResponse results;
     for (uint64_t number = 1; number <= 60; ++number) {
       v1::ForkSimulationRequest fork;
