@@ -122,5 +122,8 @@ $_->autoflush(1) for $replies, *STDOUT;
 while (my $line = <STDIN>) {
     my $request = decode_json($line);
     $ENV{BATCHLOOP_NOW} = $request->{now};
-    print {$replies} encode_json($calls{ $request->{call} }->($request)), "\n";
+    my $reply = $calls{ $request->{call} }->($request);
+    # OAR takes a failed query for one without rows.
+    $database->ping or die "the connection to the database is lost\n";
+    print {$replies} encode_json($reply), "\n";
 }

@@ -59,6 +59,13 @@ def test_a_queue_scheduler_that_fails_is_reported(oar, tmp_path):
     assert "my own last words" in run.messages
 
 
+def test_a_lost_database_is_not_taken_for_a_refusal(oar, tmp_path):
+    (tmp_path / "rules").write_text('$dbh->do("SELECT pg_terminate_backend(pg_backend_pid())");')
+    run = oar([rigid(0, 1, 10)], 1, "--oar-rules", tmp_path / "rules").end(1)
+    assert "the connection to the database is lost" in run.messages
+    assert "refused" not in run.messages
+
+
 def test_a_kill_leaves_nothing_behind(oar):
     run = oar(busy_log(300, 16), 16)
     eventually(lambda: {"perl", "postgres"} <= set(run.children()))

@@ -250,6 +250,16 @@ def test_a_hung_or_dead_controller_ends_the_run_with_its_log(slurm, tmp_path, se
     assert is_gone(controller)
 
 
+def test_a_plugin_that_crashes_the_controller_is_not_taken_for_a_refusal(slurm, tmp_path):
+    plugin = shutil.copytree(EXAMPLES, tmp_path / "example") / "plugin"
+    source = plugin / "job_submit_short_first.c"
+    source.write_text(source.read_text().replace("(void)user, (void)message;", "__builtin_trap();"))
+    output_of("cc", "-shared", "-fPIC", "-o", source.with_suffix(".so"), source)
+    run = slurm([rigid(0, 1, 10)], 1, plugin / "slurm.conf").end(1)
+    assert "slurmctld has ended" in run.messages
+    assert "refused" not in run.messages
+
+
 def test_it_needs_no_root(slurm):
     if os.geteuid() != 0:
         pytest.skip("the other tests show it")

@@ -2,7 +2,7 @@
 // and blocks without end, and so that batchloop does not depend on it.
 //
 // Each line of JSON on standard input has a "call", and gets one line back, with an "error" if
-// Slurm has refused.
+// Slurm has refused. If the controller is gone, no line comes, and the bridge finds out why.
 
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
@@ -150,8 +150,15 @@ Json Answer(const Json& request) {
 
 int main() try {
   slurm_init(nullptr);
-  for (std::string line; std::getline(std::cin, line);)
-    dprintf(STDIN_FILENO, "%s\n", Answer(Json::parse(line)).dump().c_str());
+  for (std::string line; std::getline(std::cin, line);) {
+    const Json reply = Answer(Json::parse(line));
+    // A plugin may refuse with any code, so the code cannot tell a refusal from a crash.
+    if (reply.contains("error") && slurm_ping(0) != SLURM_SUCCESS) {
+      std::fprintf(stderr, "slurmctld does not answer: %s\n", reply["error"].dump().c_str());
+    } else {
+      dprintf(STDIN_FILENO, "%s\n", reply.dump().c_str());
+    }
+  }
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
