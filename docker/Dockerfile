@@ -7,8 +7,11 @@ WORKDIR /source
 COPY . .
 RUN ./dev package
 
+# If a stage's last step is cached, buildah 1.28 mounts the stage without it. This one has no steps.
+FROM build AS built
+
 FROM ${BASE} AS runtime
-RUN --mount=type=bind,from=build,source=/source/build/packages,target=/packages \
+RUN --mount=type=bind,from=built,source=/source/build/packages,target=/packages \
     apt-get update && \
     apt-get install -y --no-install-recommends curl /packages/batchloop_*.deb && \
     apt-get clean && rm -rf /var/lib/apt/lists/* && \
@@ -16,7 +19,7 @@ RUN --mount=type=bind,from=build,source=/source/build/packages,target=/packages 
 WORKDIR /var/lib/batchloop
 
 FROM runtime AS lab
-RUN --mount=type=bind,from=build,source=/source/build/packages,target=/packages \
+RUN --mount=type=bind,from=built,source=/source/build/packages,target=/packages \
     apt-get update && \
     apt-get install -y --no-install-recommends python3-venv && \
     apt-get clean && rm -rf /var/lib/apt/lists/* && \
@@ -28,7 +31,7 @@ CMD ["batchloop-lab", "--help"]
 
 FROM runtime AS bridges
 # Unpacked, because installing them would put the same SSH and MUNGE keys into every container.
-RUN --mount=type=bind,from=build,source=/source/tools,target=/tmp/tools \
+RUN --mount=type=bind,from=built,source=/source/tools,target=/tmp/tools \
     bash -ec 'cd /tmp && . tools/install.sh && install_bridge_programs' && \
     cp -a /tmp/.tools/debian/usr/. /usr && \
     apt-get clean && rm -rf /tmp/.tools /var/lib/apt/lists/*
