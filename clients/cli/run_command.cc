@@ -4,9 +4,8 @@
 
 #include <csignal>
 
+#include "clients/cli/server_run.h"
 #include "clients/cli/terminal.h"
-#include "clients/cpp/client.h"
-#include "server/wire/credentials.h"
 #include "server/wire/request_file.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
@@ -76,22 +75,6 @@ absl::Status RunToEnd(Simulation& simulation, const Driver& drive, const std::st
   return absl::OkStatus();
 }
 
-absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>& files,
-                         const Driver& drive) {
-  ClientOptions client_options = options.client;
-  if (!options.token_file.empty()) {
-    ASSIGN_OR_RETURN(client_options.token, ReadTokenFile(options.token_file));
-  }
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.server, client_options));
-  const CreateOptions create{.id = options.keep};
-  ASSIGN_OR_RETURN(const auto simulation, files ? client.Create(options.scenario, *files, create)
-                                                : client.Create(options.scenario, create));
-  CatchInterrupts();
-  absl::Status status = RunToEnd(*simulation, drive, options.out);
-  if (options.keep.empty()) client.Delete(simulation->id()).IgnoreError();
-  return status;
-}
-
 }  // namespace
 
 absl::Status Run(const RunOptions& given) {
@@ -130,7 +113,12 @@ absl::Status Run(const RunOptions& given) {
       return CheckInterrupt();
     });
   };
-  if (!options.server.empty()) return RunOnServer(options, files, drive);
+  if (!options.server.empty()) {
+    return RunOnServer(options, files, [&](Simulation& simulation) {
+      CatchInterrupts();
+      return RunToEnd(simulation, drive, options.out);
+    });
+  }
   ASSIGN_OR_RETURN(const auto simulation, StartSimulation(loaded, options.scenario.episode));
   return RunToEnd(*simulation, drive, options.out);
 }
