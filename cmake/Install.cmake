@@ -13,7 +13,7 @@ install(DIRECTORY proto/batchloop/v1 DESTINATION share/batchloop/proto/batchloop
 install(FILES deploy/systemd/batchloop.service DESTINATION lib/systemd/system COMPONENT runtime)
 install(DIRECTORY docs examples DESTINATION share/doc/batchloop USE_SOURCE_PERMISSIONS
         COMPONENT runtime PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION share/doc/batchloop COMPONENT runtime)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/batchloop COMPONENT runtime)
 install(FILES LICENSE DESTINATION share/doc/batchloop RENAME copyright COMPONENT runtime)
 
 foreach(library client policy proto grpc wire formats model)

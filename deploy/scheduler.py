@@ -33,7 +33,7 @@ def main() -> None:
     server = batchloop.Connection(flags.address, token=token, tls_ca=flags.secrets / "cert.pem")
     for seed in itertools.islice(itertools.count(), flags.runs):
         with batchloop.Simulation(
-            server, generate="lublin", jobs=300, nodes=128, malleable=0.5, seed=seed
+            server, temporary=True, generate="lublin", jobs=300, nodes=128, malleable=0.5, seed=seed
         ) as simulation:
             while not simulation.finished:
                 before = simulation.cluster.now

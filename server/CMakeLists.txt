@@ -18,9 +18,9 @@ add_library(batchloop_health_proto STATIC ${messages})
 target_link_libraries(batchloop_health_proto PUBLIC batchloop_proto)
 
 server_library(wire batchloop_formats batchloop_proto)
-server_library(worker batchloop_wire batchloop_worker_proto batchloop_environment)
-server_library(store batchloop_wire ZLIB::ZLIB)
-server_library(hosting batchloop_worker batchloop_store Threads::Threads nlohmann_json::nlohmann_json)
+server_library(store batchloop_wire batchloop_local ZLIB::ZLIB)
+server_library(worker batchloop_store batchloop_worker_proto batchloop_environment)
+server_library(hosting batchloop_worker Threads::Threads nlohmann_json::nlohmann_json)
 server_library(service batchloop_hosting batchloop_grpc batchloop_health_proto ${GRPC_REFLECTION}
                prometheus-cpp::pull)
 target_compile_definitions(batchloop_service PRIVATE BATCHLOOP_VERSION="${PROJECT_VERSION}")

@@ -2,6 +2,7 @@
 
 #include "clients/cli/run_command.h"
 #include "clients/cli/scenario_flags.h"
+#include "clients/cli/simulations_command.h"
 #include "clients/cli/small_commands.h"
 #include "clients/cli/workload_command.h"
 #include "server/service/serve.h"
@@ -15,25 +16,44 @@ void AddOut(CLI::App& command, std::string& out) {
   command.add_option("--out", out, "The folder for the results")->type_name("DIR")->required();
 }
 
+std::vector<CLI::Option*> AddAccessFlags(CLI::App& command, ClientOptions& client,
+                                         std::string& token_file) {
+  return {
+      command.add_flag("--tls", client.tls, "Use TLS, and trust the system's authorities"),
+      command.add_option("--tls-ca", client.authority_file, "Use TLS, and trust this certificate")
+          ->type_name("FILE"),
+      command.add_option("--token-file", token_file, "Your token for the server")
+          ->type_name("FILE")};
+}
+
 void AddClientOptions(CLI::App& command, RunOptions& options) {
   CLI::Option* server =
       command.add_option("--server", options.server, "Simulate there, at unix:PATH or HOST:PORT")
           ->type_name("ADDRESS");
-  const auto for_server = [server](CLI::Option* option) {
-    option->needs(server)->group("With --server");
-  };
-  for_server(
-      command.add_flag("--tls", options.client.tls, "Use TLS, and trust the system's authorities"));
-  for_server(command
-                 .add_option("--tls-ca", options.client.authority_file,
-                             "Use TLS, and trust this certificate")
-                 ->type_name("FILE"));
-  for_server(command.add_option("--token-file", options.token_file, "The server's token")
-                 ->type_name("FILE"));
-  for_server(
+  std::vector<CLI::Option*> flags = AddAccessFlags(command, options.client, options.token_file);
+  flags.push_back(
       command
           .add_option("--keep", options.keep, "Leave the simulation on the server, under this id")
           ->type_name("ID"));
+  flags.push_back(
+      command
+          .add_option("--resume", options.resume,
+                      "Go on with this simulation, which the same scheduler began, and keep it")
+          ->type_name("ID"));
+  for (CLI::Option* flag : flags) flag->needs(server)->group("With --server");
+}
+
+void AddListFlags(CLI::App& command, SimulationsCommand& options) {
+  options.server = ServeOptions().listen;
+  command.add_option("--server", options.server, "unix:PATH or HOST:PORT")
+      ->type_name("ADDRESS")
+      ->capture_default_str();
+  AddAccessFlags(command, options.client, options.token_file);
+}
+
+void AddIdFlags(CLI::App& command, SimulationsCommand& options) {
+  command.add_option("id", options.ids, "One or more simulations")->type_name("ID")->required();
+  AddListFlags(command, options);
 }
 
 void AddRunFlags(CLI::App& command, RunOptions& options) {
@@ -109,10 +129,12 @@ void AddServeFlags(CLI::App& command, ServeOptions& options) {
       ->type_name("FILE")
       ->group("Access");
   command
-      .add_option("--token-file", access.token_file, "Each call must bear the token in this file")
+      .add_option("--token-file", access.token_file,
+                  "Each call must bear a token from this file; without one, only you may call")
       ->type_name("FILE")
+      ->take_last()  // the systemd unit has one, and its options may name another
       ->group("Access");
-  command.add_flag("--insecure", access.insecure, "Serve other machines without TLS or a token")
+  command.add_flag("--insecure", access.insecure, "Serve everybody without TLS or a token")
       ->group("Access");
   AddInputLimits(command, options.limits);
   AddLimit(command, "--max-simulations", options.most_simulations, UINT32_MAX,
@@ -120,8 +142,13 @@ void AddServeFlags(CLI::App& command, ServeOptions& options) {
   AddLimit(command, "--max-workers", options.most_workers, UINT32_MAX, "Worker processes");
   AddLimit(command, "--max-worker-bytes", options.worker_bytes, UINT64_MAX,
            "Memory for each worker");
+  AddLimit(command, "--max-memory-bytes", options.memory_bytes, UINT64_MAX,
+           "Memory for all workers together; by default 80% of the container's, if it has a limit");
+  command.get_option("--max-memory-bytes")->default_str("");
   AddLimit(command, "--max-idle-seconds", options.idle_seconds, UINT32_MAX,
-           "Then a simulation is unloaded or, without a journal, deleted");
+           "Then a simulation is unloaded or, if it has no journal and is not kept, deleted");
+  AddLimit(command, "--max-abandoned-seconds", options.abandoned_seconds, UINT32_MAX,
+           "Then a temporary simulation whose client is gone is deleted");
   AddLimit(command, "--max-labelled-simulations", options.most_labelled_simulations, UINT32_MAX,
            "Those with metrics of their own");
 }
@@ -188,6 +215,15 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
   app.add_subcommand("policies", "List the built-in policies")->callback([&chosen] {
     chosen = ListPolicies;
   });
+
+  CLI::App& simulations =
+      *app.add_subcommand("simulations", "List, delete or share the simulations of a server")
+           ->require_subcommand(1);
+  add(simulations, "list", "With their owners, ages, progress and sizes", AddListFlags,
+      ListSimulations);
+  add(simulations, "delete", "With their journals and results", AddIdFlags, DeleteSimulations);
+  add(simulations, "share", "Let other tokens read and fork them", AddIdFlags, ShareSimulations);
+  add(simulations, "unshare", "Hide them from other tokens again", AddIdFlags, UnshareSimulations);
 
   CLI::App& workload = *app.add_subcommand("workload", "Inspect, convert or generate a workload")
                             ->require_subcommand(1);

@@ -8,8 +8,12 @@
 
 namespace batchloop {
 
-// Gives `run` a simulation on `options.server`, and clears it away afterwards. Without `files`, the
-// inputs are read from the disk.
+// `token_file` may be empty.
+absl::StatusOr<Client> ConnectTo(const std::string& address, ClientOptions options,
+                                 const std::string& token_file);
+
+// Gives `run` a simulation on `options.server`, and deletes it afterwards unless it is to be kept
+// or can be resumed. Without `files`, the inputs are read from the disk.
 absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>& files,
                          absl::FunctionRef<absl::Status(Simulation&)> run);
 

@@ -2,6 +2,7 @@
 
 #include "clients/cli/terminal.h"
 #include "server/hosting/log.h"
+#include "server/hosting/replay.h"
 #include "server/hosting/replay_folder.h"
 #include "simcore/audit/audit.h"
 #include "simcore/model/status.h"
@@ -15,8 +16,13 @@ absl::Status RunReplay(const ReplayOptions& options) {
   ASSIGN_OR_RETURN(const auto results, ResultDirectory::Open(options.out));
   ASSIGN_OR_RETURN(const Replayed replayed, ReplayFolder(options.journal, *results));
   RETURN_IF_ERROR(results->Commit());
-  fmt::print("The replay matches all {} steps of the journal.\n", replayed.steps);
+  if (replayed.obstacle.ok())
+    fmt::print("The replay matches all {} steps of the journal.\n", replayed.steps);
   PrintSummary(replayed.summary, options.out, results->names());
+  const absl::Status unchecked =
+      Within("these are the stored results, which no replay has checked", replayed.obstacle);
+  if (!IsOtherModel(unchecked)) return unchecked;
+  PrintWarnings({MessageOf(unchecked)});
   return absl::OkStatus();
 }
 

@@ -6,8 +6,11 @@
 #include "clients/cpp/connection.h"
 #include "server/wire/address.h"
 #include "server/wire/credentials.h"
+#include "server/wire/keepalive.h"
+#include "server/wire/parts.h"
 #include "server/wire/wire.h"
 #include "simcore/formats/scenario_reader.h"
+#include "simcore/formats/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -27,19 +30,14 @@ void SendFiles(const Bundle& files, grpc::ClientWriter<v1::CreateSimulationReque
   }
 }
 
+absl::Status Update(const Connection& connection, const std::string& id,
+                    v1::UpdateSimulationRequest& request) {
+  request.set_simulation_id(WireText(id));
+  v1::UpdateSimulationResponse response;
+  return connection.Call(&Stub::UpdateSimulation, request, response);
+}
+
 }  // namespace
-
-std::unique_ptr<grpc::ClientContext> Connection::NewContext() const {
-  auto context = std::make_unique<grpc::ClientContext>();
-  if (!options.token.empty()) context->AddMetadata(kAuthorizationKey, "Bearer " + options.token);
-  return context;
-}
-
-absl::Status Connection::Convert(const grpc::Status& status) const {
-  const absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
-                               status.error_message());
-  return absl::IsUnavailable(converted) ? Within("server " + address, converted) : converted;
-}
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientOptions& options) {
   ASSIGN_OR_RETURN(const Address parsed, Address::Parse(address));
@@ -58,12 +56,14 @@ absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientO
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive::kClientPingMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive::kClientTimeoutMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);  // a step can be silent for hours
   if (parsed.IsLocal()) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   const auto channel = grpc::CreateCustomChannel(
       parsed.ToString(), tls ? grpc::SslCredentials(ssl) : grpc::InsecureChannelCredentials(),
       arguments);
-  return Client(std::make_shared<Connection>(
-      Connection{address, options, v1::SimulatorService::NewStub(channel)}));
+  return Client(std::make_shared<Connection>(address, options, channel));
 }
 
 absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Create(
@@ -84,37 +84,70 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Create(
   ToWire(spec, *first.mutable_scenario());
   first.set_simulation_id(WireText(options.id));
   first.set_no_journal(!options.journal);
+  first.set_temporary(options.temporary);
   if (writer->Write(first)) SendFiles(files, *writer);
   writer->WritesDone();
-  RETURN_IF_ERROR(connection_->Convert(writer->Finish()));
-  return MakeRemoteSimulation(
-      connection_, {response.simulation_id(), response.steering_key(), 0, response.journaled()},
-      FromWire(response.info()));
+  RETURN_IF_ERROR(connection_->Convert(writer->Finish(), *context));
+  return MakeRemoteSimulation(connection_,
+                              {response.simulation_id(), response.steering_key(), 0,
+                               response.journaled(), options.temporary},
+                              FromWire(response.info()));
 }
 
 absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Attach(const std::string& id) const {
-  v1::TakeOverRequest take_over;
-  take_over.set_simulation_id(WireText(id));
-  v1::TakeOverResponse taken;
-  RETURN_IF_ERROR(connection_->Call(&Stub::TakeOver, take_over, taken));
-  v1::GetStateRequest request;
-  request.set_simulation_id(id);
   v1::GetStateResponse state;
-  RETURN_IF_ERROR(connection_->Call(&Stub::GetState, request, state));
-  return MakeRemoteSimulation(connection_,
-                              {id, taken.steering_key(), state.step(), taken.journaled()},
-                              FromWire(state.info()));
+  ASSIGN_OR_RETURN(Reins reins, connection_->TakeOver(id, state));
+  return MakeRemoteSimulation(connection_, std::move(reins), FromWire(state.info()));
 }
 
 absl::StatusOr<std::vector<std::string>> Client::List() const {
+  ASSIGN_OR_RETURN(const std::vector<Listing> listings, DescribeAll());
+  std::vector<std::string> ids;
+  ids.reserve(listings.size());
+  for (const Listing& listing : listings) ids.push_back(listing.id);
+  return ids;
+}
+
+absl::StatusOr<std::vector<Listing>> Client::DescribeAll() const {
   v1::ListSimulationsResponse response;
   RETURN_IF_ERROR(
       connection_->Call(&Stub::ListSimulations, v1::ListSimulationsRequest(), response));
-  std::vector<std::string> ids;
-  for (const v1::SimulationListing& listing : response.simulations()) {
-    ids.push_back(listing.simulation_id());
+  std::vector<Listing> listings;
+  for (const v1::SimulationListing& told : response.simulations()) {
+    listings.push_back({.id = told.simulation_id(),
+                        .owner = told.owner(),
+                        .created = told.created(),
+                        .scenario = FromWire(told.scenario()).value_or(ScenarioSpec()),
+                        .status = EnumFromWire<RunStatus>(told.status()),
+                        .counts = FromWire(told.counts()),
+                        .num_jobs = told.num_jobs(),
+                        .stored_bytes = told.stored_bytes(),
+                        .journaled = told.journaled(),
+                        .shared = told.shared(),
+                        .temporary = told.temporary(),
+                        .problem = FromWire(told.problem())});
   }
-  return ids;
+  return listings;
+}
+
+absl::StatusOr<Listing> Client::Describe(const std::string& id) const {
+  ASSIGN_OR_RETURN(std::vector<Listing> listings, DescribeAll());
+  for (Listing& listing : listings) {
+    if (listing.id == id) return std::move(listing);
+  }
+  return absl::NotFoundError("there is no simulation " + Quoted(id));
+}
+
+absl::Status Client::Share(const std::string& id, bool shared) const {
+  v1::UpdateSimulationRequest request;
+  request.set_shared(shared);
+  return Update(*connection_, id, request);
+}
+
+absl::Status Client::Keep(const std::string& id) const {
+  v1::UpdateSimulationRequest request;
+  request.set_temporary(false);
+  return Update(*connection_, id, request);
 }
 
 absl::Status Client::Delete(const std::string& id) const {

@@ -25,12 +25,32 @@ struct ClientOptions {
 struct CreateOptions {
   std::string id;       // by default the server makes one up
   bool journal = true;  // if the server keeps state
+  // The server deletes it some minutes after its RemoteSimulation, or this process, is gone.
+  bool temporary = false;
 };
 
-// A simulation on a server. It stays there until it is deleted, whatever becomes of this object.
+// What a server tells of a simulation; SimulationListing in simulator.proto has the meanings.
+struct Listing {
+  std::string id;
+  std::string owner;
+  int64_t created = 0;
+  ScenarioSpec scenario;
+  RunStatus status = RunStatus::kRunning;
+  Counts counts;
+  uint64_t num_jobs = 0;
+  uint64_t stored_bytes = 0;
+  bool journaled = false;
+  bool shared = false;
+  bool temporary = false;
+  absl::Status problem;
+};
+
+// A simulation on a server. Unless it is temporary, it stays there until it is deleted, whatever
+// becomes of this object.
 class RemoteSimulation : public Simulation {
  public:
   virtual const std::string& id() const = 0;
+  virtual bool journaled() const = 0;
   // Fork(), with a say in the copy. `options.journal` counts only if this one has a journal.
   virtual absl::StatusOr<std::unique_ptr<RemoteSimulation>> ForkAs(
       const CreateOptions& options) = 0;
@@ -53,9 +73,19 @@ class Client {
 
   // Goes on with a simulation that is there already, in place of the client that steered it.
   absl::StatusOr<std::unique_ptr<RemoteSimulation>> Attach(const std::string& id) const;
+  // The same for a scheduler that starts anew. It sees the run from its first step, and must repeat
+  // its decisions up to where the simulation is.
+  absl::StatusOr<std::unique_ptr<RemoteSimulation>> Resume(const std::string& id) const;
 
-  // The ids of the server's simulations.
+  // The ids of the simulations that this client may see.
   absl::StatusOr<std::vector<std::string>> List() const;
+  absl::StatusOr<std::vector<Listing>> DescribeAll() const;
+  absl::StatusOr<Listing> Describe(const std::string& id) const;
+
+  // Lets other tokens read and fork it, or no longer.
+  absl::Status Share(const std::string& id, bool shared) const;
+  // It is no longer temporary.
+  absl::Status Keep(const std::string& id) const;
   absl::Status Delete(const std::string& id) const;
 
  private:

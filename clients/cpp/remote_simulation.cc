@@ -12,17 +12,21 @@ namespace {
 class StreamedSimulation final : public RemoteSimulation {
  public:
   StreamedSimulation(std::shared_ptr<const Connection> connection, Reins reins, SimulationInfo info)
-      : connection_(std::move(connection)), reins_(std::move(reins)), info_(std::move(info)) {}
+      : connection_(std::move(connection)), reins_(std::move(reins)), info_(std::move(info)) {
+    if (reins_.needs_renewing) connection_->leases.Hold(reins_.id);
+  }
   StreamedSimulation(const StreamedSimulation&) = delete;
   StreamedSimulation& operator=(const StreamedSimulation&) = delete;
 
   ~StreamedSimulation() override {
+    if (reins_.needs_renewing) connection_->leases.Release(reins_.id);
     if (!stream_) return;
     context_->TryCancel();
     stream_->Finish();
   }
 
   const std::string& id() const override { return reins_.id; }
+  bool journaled() const override { return reins_.journaled; }
   const SimulationInfo& info() const override { return info_; }
 
   absl::Status Step(std::span<const Decision> decisions, double until, StepReply& reply) override {
@@ -60,7 +64,7 @@ class StreamedSimulation final : public RemoteSimulation {
         received = std::max(received, count);
       }
       if (!status.ok()) context->TryCancel();
-      status.Update(connection_->Convert(reader->Finish()));
+      status.Update(connection_->Convert(reader->Finish(), *context));
       return status;
     }));
     return receiver.summary();
@@ -85,11 +89,13 @@ class StreamedSimulation final : public RemoteSimulation {
     auto request = About<v1::ForkSimulationRequest>();
     request.set_fork_id(WireText(options.id));
     request.set_no_journal(!options.journal);
+    request.set_temporary(options.temporary);
     v1::ForkSimulationResponse fork;
     RETURN_IF_ERROR(connection_->Call(&Stub::ForkSimulation, request, fork));
-    return MakeRemoteSimulation(
-        connection_, {fork.simulation_id(), fork.steering_key(), fork.step(), fork.journaled()},
-        info_);
+    return MakeRemoteSimulation(connection_,
+                                {fork.simulation_id(), fork.steering_key(), fork.step(),
+                                 fork.journaled(), options.temporary},
+                                info_);
   }
 
  private:
@@ -124,8 +130,8 @@ class StreamedSimulation final : public RemoteSimulation {
     }
     const grpc::Status end = std::exchange(stream_, nullptr)->Finish();
     const bool closed = end.ok() || end.error_code() == grpc::CANCELLED;
-    return connection_->Convert(closed ? grpc::Status(grpc::UNAVAILABLE, "it has closed the stream")
-                                       : end);
+    return connection_->Convert(
+        closed ? grpc::Status(grpc::UNAVAILABLE, "it has closed the stream") : end, *context_);
   }
 
   std::shared_ptr<const Connection> connection_;

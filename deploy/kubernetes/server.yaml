@@ -39,7 +39,8 @@ spec:
             - --tls-cert=/run/secrets/batchloop/cert.pem
             - --tls-key=/run/secrets/batchloop/key.pem
             - --token-file=/run/secrets/batchloop/token
-            - --max-worker-bytes=4000000000
+            # One worker for each CPU fits the memory below. More are held to 80% of it together.
+            - --max-worker-bytes=1700000000
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}

@@ -1,6 +1,7 @@
 #include "server/hosting/durable_run.h"
 
 #include "server/hosting/log.h"
+#include "server/store/format_1.h"
 #include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
@@ -8,66 +9,115 @@ namespace batchloop {
 
 namespace {
 
+using Clock = Monitor::Clock;
+
 // A step that kills its worker every time is not tried for ever.
 constexpr int kAttempts = 3;
-
-stored::Start StartOf(const v1::Scenario& scenario, const std::string& key,
-                      const v1::SimulationInfo& info) {
-  stored::Start start;
-  *start.mutable_scenario() = scenario;
-  start.set_steering_key(key);
-  start.set_start_time(info.start_time());
-  start.set_num_jobs(info.num_jobs());
-  start.set_num_nodes(info.machine().num_nodes());
-  return start;
-}
+constexpr std::chrono::seconds kRestBeforeSaving(5);
+constexpr std::chrono::seconds kPauseAfterFailedSave(60);
+// Saving takes at most about this part of a simulation's time.
+constexpr int kTimeBetweenSavesOverCost = 20;
 
 bool CanCopy(const v1::Scenario& scenario) { return scenario.engine() != v1::ENGINE_SIMGRID; }
 
-// Nothing while jobs remain.
-std::optional<uint64_t> JobsIfFinished(v1::RunStatus status, const v1::Counts& counts) {
-  if (status != v1::RUN_STATUS_FINISHED) return std::nullopt;
-  return counts.completed() + counts.killed() + counts.rejected() + counts.failed();
+auto PartsOf(Replica& replica, worker::Resolved which, Patience patience) {
+  return [&replica, which, patience](RecordSink write) {
+    return replica.GetParts(which, patience, write);
+  };
+}
+
+StoredRun::Pointer StoreIn(const std::filesystem::path& folder, const std::string& id,
+                           RecordFile::Access access = RecordFile::Access::kWrite) {
+  if (folder.empty()) return nullptr;
+  return std::make_unique<StoredRun>(folder, access,
+                                     [id](std::string_view event, const std::string& details) {
+                                       LogError(event, {{"simulation", id}, {"details", details}});
+                                     });
 }
 
 }  // namespace
+
+DurableRun::DurableRun(Host& host, Identity identity, StoredRun::Pointer store)
+    : host_(host),
+      identity_(std::move(identity)),
+      tenant_(std::make_shared<Tenant>(host.AccountOf(identity_.owner), store != nullptr)),
+      store_(std::move(store)) {}
+
+stored::Start DurableRun::StartOf(const v1::Scenario& scenario,
+                                  const v1::SimulationInfo& info) const {
+  stored::Start start;
+  *start.mutable_scenario() = scenario;
+  start.set_steering_key(identity_.steering_key);
+  start.set_start_time(info.start_time());
+  start.set_num_jobs(info.num_jobs());
+  start.set_num_nodes(info.machine().num_nodes());
+  start.set_owner(identity_.owner);
+  start.set_created(identity_.created);
+  return start;
+}
+
+stored::Status DurableRun::StatusWith(const stored::Start& start) const {
+  stored::Status status;
+  *status.mutable_start() = start;
+  status.mutable_start()->set_steering_key(identity_.steering_key);
+  status.mutable_start()->set_owner(identity_.owner);
+  status.mutable_start()->set_created(identity_.created);
+  status.set_shared(identity_.shared);
+  status.set_temporary(identity_.temporary);
+  return status;
+}
+
+absl::Status DurableRun::BeginScratchJournal(const stored::Start& start) {
+  ASSIGN_OR_RETURN(RecordFile::Pointer file, RecordFile::CreateTemporary(kJournalFile));
+  ASSIGN_OR_RETURN(scratch_journal_, Journal::Begin(std::move(file), start,
+                                                    PartsOf(*replica_, worker::EPISODE, Forever)));
+  return absl::OkStatus();
+}
 
 absl::StatusOr<DurableRun::Pointer> DurableRun::Create(Host& host, const Identity& identity,
                                                        std::shared_ptr<Upload> upload,
                                                        const v1::Scenario& scenario,
                                                        Patience patience,
                                                        v1::SimulationInfo& info) {
-  auto run = std::make_unique<DurableRun>(host, identity);
+  auto run = std::make_unique<DurableRun>(host, identity, StoreIn(identity.folder, identity.id));
   run->upload_ = std::move(upload);
-  ASSIGN_OR_RETURN(run->replica_, run->OpenReplica(scenario, patience, info));
-  const stored::Start start = StartOf(scenario, identity.steering_key, info);
-  // What cannot be copied is forked by replay, and needs its steps for that.
-  if (run->durable() || !CanCopy(scenario)) {
-    ASSIGN_OR_RETURN(run->journal_, Journal::Create(identity.folder, *run->upload_, start));
+  ASSIGN_OR_RETURN(run->replica_, run->OpenReplica(scenario, nullptr, patience, info));
+  const stored::Start start = run->StartOf(scenario, info);
+  if (run->store_) {
+    RETURN_IF_ERROR(run->store_->Create(run->StatusWith(start), *run->upload_,
+                                        PartsOf(*run->replica_, worker::SCENARIO, patience),
+                                        PartsOf(*run->replica_, worker::EPISODE, patience)));
+  } else if (!CanCopy(scenario)) {
+    RETURN_IF_ERROR(run->BeginScratchJournal(start));
   }
   run->List(start);
   return run;
 }
 
 absl::StatusOr<DurableRun::Pointer> DurableRun::Fork(const Identity& identity, Patience patience) {
-  auto fork = std::make_unique<DurableRun>(host_, identity);
+  auto fork = std::make_unique<DurableRun>(host_, identity, StoreIn(identity.folder, identity.id));
   fork->scenario_ = scenario_;
   if (CanCopy(scenario_)) {
     RETURN_IF_ERROR(With(patience, [&](Replica& replica) {
-      ASSIGN_OR_RETURN(fork->replica_, replica.Copy(patience));
+      ASSIGN_OR_RETURN(fork->replica_, replica.Copy(fork->tenant_, patience));
       return absl::OkStatus();
     }));
   }
   RETURN_IF_ERROR(problem_);
   RETURN_IF_ERROR(FindUpload());
   fork->upload_ = upload_;
-  if (fork->durable() || !CanCopy(scenario_)) {
-    ASSIGN_OR_RETURN(fork->journal_,
-                     journal_->Fork(identity.folder, *upload_, identity.steering_key));
+  if (fork->store_) {
+    RETURN_IF_ERROR(
+        fork->store_->CreateAsCopy(fork->StatusWith(store_->status().start()), *store_));
+  } else if (!CanCopy(scenario_)) {
+    ASSIGN_OR_RETURN(const Journal* journal, OpenJournal());
+    ASSIGN_OR_RETURN(fork->scratch_journal_, journal->TemporaryCopy());
   }
   Monitor::Figures figures = monitor_.figures();
   figures.listing.set_simulation_id(identity.id);
-  figures.listing.set_journaled(fork->durable());
+  figures.listing.set_journaled(fork->store_ != nullptr);
+  figures.listing.set_owner(WireText(identity.owner));
+  figures.listing.set_created(identity.created);
   fork->monitor_.Begin(figures.listing, figures.tally);
   return fork;
 }
@@ -75,31 +125,24 @@ absl::StatusOr<DurableRun::Pointer> DurableRun::Fork(const Identity& identity, P
 DurableRun::Pointer DurableRun::Restore(Host& host, const std::string& id,
                                         const std::filesystem::path& folder,
                                         RecordFile::Access access) {
-  Journal::Ending ending;
-  absl::StatusOr<Journal::Pointer> journal = Journal::Open(folder, access, ending);
-  auto run = std::make_unique<DurableRun>(host, Identity{id, ending.start.steering_key(), folder});
-  run->List(ending.start);
-  if (!journal.ok()) {
-    run->SetProblem(journal.status());
-    return run;
-  }
-  run->journal_ = *std::move(journal);
-  if (ending.torn_bytes > 0) {
-    LogError("torn_record_dropped",
-             {{"simulation", id}, {"bytes", std::to_string(ending.torn_bytes)}});
-  }
-  if (const std::optional<stored::Step>& step = ending.last_step) {
-    v1::SimulationListing listing = run->monitor_.listing();
-    listing.set_step(step->number());
-    listing.set_time(step->time());
-    listing.set_status(step->status());
-    *listing.mutable_counts() = step->counts();
-    run->monitor_.Begin(listing);
-  }
+  StoredRun::Pointer store = StoreIn(folder, id, access);
+  const absl::Status opened = store->Open();
+  const stored::Status& status = store->status();
+  Identity identity{.id = id,
+                    .steering_key = status.start().steering_key(),
+                    .folder = folder,
+                    .owner = status.start().owner(),
+                    .created = status.start().created(),
+                    .shared = status.shared(),
+                    .temporary = status.temporary()};
+  if (identity.created == 0) identity.created = store->folder().Modified(kInputsFile);
+  auto run = std::make_unique<DurableRun>(host, std::move(identity), std::move(store));
+  run->ListStored();
+  run->NoteProblem(opened).IgnoreError();
   return run;
 }
 
-void DurableRun::List(const stored::Start& start) {
+void DurableRun::List(const stored::Start& start, const stored::Step* last_step) {
   scenario_ = start.scenario();
   v1::SimulationListing listing;
   listing.set_simulation_id(identity_.id);
@@ -107,61 +150,116 @@ void DurableRun::List(const stored::Start& start) {
   listing.set_time(start.start_time());
   listing.set_status(v1::RUN_STATUS_RUNNING);
   listing.mutable_counts()->set_free_nodes(start.num_nodes());
-  listing.set_journaled(durable());
+  listing.set_journaled(store_ != nullptr);
+  listing.set_owner(WireText(identity_.owner));
+  listing.set_created(identity_.created);
+  listing.set_num_jobs(start.num_jobs());
+  if (last_step != nullptr) {
+    listing.set_step(last_step->number());
+    listing.set_time(last_step->time());
+    listing.set_status(last_step->status());
+    *listing.mutable_counts() = last_step->counts();
+  }
   monitor_.Begin(listing);
 }
 
-void DurableRun::SetProblem(const absl::Status& problem) {
-  problem_ = problem;
-  monitor_.SetProblem(problem);
-  LogError("simulation_unusable", {{"simulation", identity_.id}, {"cause", MessageOf(problem)}});
+void DurableRun::ListStored() {
+  const stored::Status& status = store_->status();
+  List(status.start(), status.has_last_step() ? &status.last_step() : nullptr);
+}
+
+absl::Status DurableRun::NoteProblem(absl::Status status) {
+  if (!problem_.ok() || !(absl::IsDataLoss(status) || absl::IsFailedPrecondition(status)))
+    return status;
+  problem_ = status;
+  monitor_.SetProblem(WithReason(status));
+  LogError("simulation_unusable", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
+  return status;
+}
+
+absl::StatusOr<const Journal*> DurableRun::OpenJournal() {
+  if (!store_) return scratch_journal_.get();
+  absl::StatusOr<const Journal*> journal = store_->OpenJournal();
+  RETURN_IF_ERROR(NoteProblem(journal.status()));
+  // It may have gone back after a power failure, or not have been readable at the start.
+  if (!replica_ && problem_.ok() &&
+      store_->status().last_step().number() != monitor_.listing().step())
+    ListStored();
+  return journal;
 }
 
 absl::Status DurableRun::FindUpload() {
   if (upload_) return absl::OkStatus();
-  if (!journal_) return problem_;
-  ASSIGN_OR_RETURN(upload_, host_.uploads.Read(journal_->inputs_path()));
+  if (!store_) return Deleted();
+  ASSIGN_OR_RETURN(RecordFile::Pointer file,
+                   store_->folder().OpenFile(kInputsFile, RecordFile::Access::kRead));
+  v1::Scenario scenario;
+  ASSIGN_OR_RETURN(upload_, host_.uploads.Read(std::move(file), scenario));
+  // With the journal's start and the status lost, only the window and the seed are unknown.
+  if (!store_->status().start().has_scenario()) scenario_ = std::move(scenario);
   return absl::OkStatus();
 }
 
 absl::StatusOr<Replica::Pointer> DurableRun::OpenReplica(const v1::Scenario& scenario,
-                                                         Patience patience,
+                                                         const Journal* journal, Patience patience,
                                                          v1::SimulationInfo& info) {
-  RETURN_IF_ERROR(FindUpload());
   for (int attempt = 1;; ++attempt) {
-    auto replica = Replica::Open(host_, *upload_, scenario, patience, info);
+    auto replica = Replica::Open(host_, tenant_, *upload_, scenario, journal, patience, info);
     if (!absl::IsUnavailable(replica.status()) || attempt == kAttempts) return replica;
   }
 }
 
 absl::Status DurableRun::Revive(Patience patience) {
+  if (tenant_->deleted) return Deleted();
   if (replica_) return absl::OkStatus();
   RETURN_IF_ERROR(problem_);
+  absl::Status status = GoOnWithReplay(patience);
+  // The release that stored it accepted all of it.
+  if (absl::IsInvalidArgument(status)) status = OtherModel(MessageOf(status));
+  status = NoteProblem(status);
+  const bool interrupted =
+      !status.ok() && problem_.ok() && replay_ && replay_->replica()->loss().ok();
+  if (!interrupted) replay_.reset();
+  if (status.ok()) MigrateIfOld(patience);
+  return status;
+}
+
+absl::Status DurableRun::GoOnWithReplay(Patience patience) {
+  ASSIGN_OR_RETURN(const Journal* journal, OpenJournal());
   if (!replay_) {
+    RETURN_IF_ERROR(FindUpload());
     v1::SimulationInfo info;
-    ASSIGN_OR_RETURN(Replica::Pointer replica, OpenReplica(scenario_, patience, info));
-    if (!journal_) {  // then it has taken no step
+    ASSIGN_OR_RETURN(Replica::Pointer replica, OpenReplica(scenario_, journal, patience, info));
+    if (journal == nullptr) {  // then it has taken no step
       replica_ = std::move(replica);
       return absl::OkStatus();
     }
-    replay_.emplace(std::move(replica), std::move(info), *journal_);
+    replay_.emplace(std::move(replica), std::move(info), *journal);
     ++host_.replays;
     LogInfo("replay_started", {{"simulation", identity_.id}});
   }
-  absl::Status status = replay_->Run(*journal_, monitor_, patience);
-  if (status.ok()) replica_ = std::move(replay_->replica());
-  if (absl::IsDataLoss(status)) SetProblem(status);
-  const bool interrupted = !status.ok() && problem_.ok() && replay_->replica()->loss().ok();
-  if (!interrupted) replay_.reset();
-  return status;
+  RETURN_IF_ERROR(replay_->Run(*journal, monitor_, patience));
+  replica_ = std::move(replay_->replica());
+  return absl::OkStatus();
+}
+
+// A failure costs nothing: it is tried again after the next replay.
+void DurableRun::MigrateIfOld(Patience patience) {
+  if (!store_ || !upload_->format_1() || !store_->folder().writable()) return;
+  const absl::Status status =
+      MigrateFormat1(*store_, *upload_, PartsOf(*replica_, worker::SCENARIO, patience),
+                     PartsOf(*replica_, worker::EPISODE, patience));
+  if (!status.ok())
+    LogError("migration_failed", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
 }
 
 void DurableRun::DropIfLost() {
   if (!replica_ || replica_->loss().ok()) return;
-  if (!journal_ && replica_->step() > 0) {
-    SetProblem(absl::DataLossError(
-        fmt::format("the simulation has no journal and is lost, but can be reset: {}",
-                    MessageOf(replica_->loss()))));
+  if (!store_ && !scratch_journal_ && replica_->step() > 0 && !tenant_->deleted) {
+    NoteProblem(absl::DataLossError(
+                    fmt::format("the simulation has no journal and is lost, but can be reset: {}",
+                                MessageOf(replica_->loss()))))
+        .IgnoreError();
   }
   replica_.reset();
 }
@@ -176,54 +274,79 @@ absl::Status DurableRun::With(Patience patience, absl::FunctionRef<absl::Status(
 }
 
 absl::Status DurableRun::RecordStep() {
-  if (!journal_) return absl::OkStatus();
+  if (!store_ && !scratch_journal_) return absl::OkStatus();
   const worker::Stepped& last = replica_->last();
   stored::Entry entry;
   stored::Step& step = *entry.mutable_step();
   step.set_request(replica_->last_request());
   Describe(last.response(), step);
   if (last.has_paused_at()) step.set_paused_at(last.paused_at());
-  if (absl::Status status = journal_->Append(entry); !status.ok()) {
+  if (absl::Status status = store_ ? store_->Append(entry) : scratch_journal_->Append(entry);
+      !status.ok()) {
     LogError("journal_failed", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
     replica_.reset();
     return status;
   }
+  may_be_unsaved_ = true;
   // Submissions can make a run finish again and again. Doubling keeps the writing linear.
-  const std::optional<uint64_t> jobs = JobsIfFinished(step.status(), step.counts());
-  if (jobs && *jobs > 0 && *jobs >= 2 * stored_jobs_) StoreResults();
+  const std::optional<uint64_t> jobs = JobsIfFinished(step);
+  if (jobs && *jobs > 0 && *jobs >= 2 * stored_jobs_) Save();
+  return absl::OkStatus();
+}
+
+absl::Status DurableRun::StoreResults(Patience patience) {
+  const std::optional<uint64_t> finished = JobsIfFinished(store_->status().last_step());
+  // Nobody comes back for the first half of a temporary run.
+  if (!replica_ || replica_->step() == 0 || (identity_.temporary && !finished))
+    return absl::OkStatus();
+  if (!store_->CurrentResults()) {
+    v1::GetStateResponse state;
+    RETURN_IF_ERROR(replica_->GetState(patience, state));
+    RETURN_IF_ERROR(store_->StoreResults(std::move(state), [&](ResultFile::Visitor visit) {
+      return replica_->GetResults(false, patience, visit);
+    }));
+  }
+  stored_jobs_ = finished.value_or(stored_jobs_);
   return absl::OkStatus();
 }
 
 // A failure costs nothing but a later replay.
-void DurableRun::StoreResults() {
-  if (!durable() || !replica_) return;
-  const v1::StepResponse& last = replica_->last().response();
-  const std::optional<uint64_t> jobs = JobsIfFinished(last.status(), last.counts());
-  if (!jobs || *jobs == stored_jobs_) return;
-  absl::Status status = journal_->Sync();
-  if (status.ok()) {
-    status = ResultFile::Store(
-        ResultsIn(identity_.folder), *jobs,
-        [this](ResultFile::Visitor visit) { return replica_->GetResults(false, Forever, visit); });
-  }
-  if (status.ok()) {
-    stored_jobs_ = *jobs;
-  } else {
-    LogError("results_not_stored", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
-  }
+void DurableRun::Save(Patience patience) {
+  if (!store_ || !may_be_unsaved_ || tenant_->deleted) return;
+  const Clock::time_point start = Clock::now();
+  absl::Status status = store_->Sync();
+  if (status.ok()) status = StoreResults(patience);
+  may_be_unsaved_ = !status.ok() || !replica_;
+  const Clock::time_point end = Clock::now();
+  next_save_ = end + (status.ok() ? (end - start) * kTimeBetweenSavesOverCost
+                                  : Clock::duration(kPauseAfterFailedSave));
+  if (!status.ok())
+    LogError("not_saved", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
 }
 
-std::optional<ResultFile> DurableRun::StoredResults() const {
-  const v1::SimulationListing listing = monitor_.listing();
-  const std::optional<uint64_t> jobs = JobsIfFinished(listing.status(), listing.counts());
-  // Without a readable journal, whatever is there is the best that there is.
-  if (!durable() || (!jobs && journal_)) return std::nullopt;
-  absl::StatusOr<ResultFile> file = ResultFile::Open(ResultsIn(identity_.folder));
-  if (!file.ok() || (jobs && file->jobs() != *jobs)) return std::nullopt;
-  if (!file->ForEachPart([](const v1::GetResultsResponse& /*part*/) { return absl::OkStatus(); })
-           .ok())
-    return std::nullopt;
-  return *std::move(file);
+void DurableRun::SaveIfDue(Clock::time_point now) {
+  if (!replica_ || now < next_save_ || now - monitor_.last_used() < kRestBeforeSaving) return;
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
+  Save([deadline] {
+    return Clock::now() < deadline ? absl::OkStatus()
+                                   : absl::DeadlineExceededError("its worker is busy");
+  });
+}
+
+std::optional<ResultFile> DurableRun::StoredResults() {
+  if (!store_) return std::nullopt;
+  // Damage to the journal hides no results, but it is to be told.
+  if (problem_.ok()) OpenJournal().status().IgnoreError();
+  return store_->CurrentResults();
+}
+
+absl::Status DurableRun::GetState(Patience patience, v1::GetStateResponse& state) {
+  absl::Status status =
+      With(patience, [&](Replica& replica) { return replica.GetState(patience, state); });
+  const std::optional<ResultFile> told = IsOtherModel(status) ? StoredResults() : std::nullopt;
+  if (!told || !told->head().has_state()) return status;
+  state = told->head().state();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<ResultFile> DurableRun::GetResults(Patience patience) {
@@ -236,58 +359,72 @@ absl::StatusOr<ResultFile> DurableRun::GetResults(Patience patience) {
   return file;
 }
 
-absl::Status DurableRun::Reset(const v1::Scenario& scenario, Patience patience,
+absl::Status DurableRun::Reset(const v1::ResetSimulationRequest& request, Patience patience,
                                v1::SimulationInfo& info) {
   replay_.reset();
+  RETURN_IF_ERROR(NoteProblem(FindUpload()));
+  v1::Scenario scenario = scenario_;
+  if (request.has_window()) *scenario.mutable_window() = request.window();
+  if (request.has_seed()) scenario.set_seed(request.seed());
   if (replica_ && CanCopy(scenario)) {
     const absl::Status status = replica_->Reset(scenario, patience, info);
     DropIfLost();
     if (replica_) RETURN_IF_ERROR(status);
   }
   if (!replica_ || !CanCopy(scenario)) {
-    ASSIGN_OR_RETURN(replica_, OpenReplica(scenario, patience, info));
+    const bool same_jobs = problem_.ok() && EpisodeOf(scenario) == EpisodeOf(scenario_);
+    const Journal* journal = same_jobs ? OpenJournal().value_or(nullptr) : nullptr;
+    ASSIGN_OR_RETURN(replica_, OpenReplica(scenario, journal, patience, info));
   }
-  const stored::Start start = StartOf(scenario, identity_.steering_key, info);
-  stored_jobs_ = 0;
-  if (absl::Status status = journal_ ? journal_->Restart(start) : absl::OkStatus(); !status.ok()) {
+  if (identity_.steering_key.empty()) identity_.steering_key = request.steering_key();
+  const stored::Start start = StartOf(scenario, info);
+  absl::Status status;
+  if (store_) status = store_->Restart(start, PartsOf(*replica_, worker::EPISODE, patience));
+  if (scratch_journal_) status = BeginScratchJournal(start);
+  if (!status.ok()) {
     replica_.reset();
     return status;
   }
+  stored_jobs_ = 0;
   problem_ = absl::OkStatus();
   List(start);
+  MigrateIfOld(patience);
   return absl::OkStatus();
 }
 
 absl::Status DurableRun::SetSteeringKey(const std::string& key) {
-  stored::Entry entry;
-  entry.set_steering_key(key);
-  if (journal_) RETURN_IF_ERROR(journal_->Append(entry));
-  identity_.steering_key = key;
-  return absl::OkStatus();
+  const std::string before = std::exchange(identity_.steering_key, key);
+  absl::Status status = SetFlags(identity_.shared, identity_.temporary);
+  if (!status.ok()) identity_.steering_key = before;
+  return status;
 }
 
-void DurableRun::Save() {
-  if (!journal_) return;
-  if (replica_ && !StoredResults()) StoreResults();
-  if (const absl::Status status = journal_->Sync(); !status.ok()) {
-    LogError("journal_failed", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
-  }
+absl::Status DurableRun::SetFlags(bool shared, bool temporary) {
+  identity_.shared = shared;
+  identity_.temporary = temporary;
+  may_be_unsaved_ = true;
+  return store_ ? store_->Update(StatusWith({})) : absl::OkStatus();
+}
+
+absl::Status DurableRun::Delete() {
+  if (store_) RETURN_IF_ERROR(store_->folder().Remove());
+  tenant_->deleted = true;
+  return absl::OkStatus();
 }
 
 void DurableRun::Close() {
   replay_.reset();
   replica_.reset();
-  journal_.reset();
+  scratch_journal_.reset();
   upload_.reset();
+  if (store_) store_->CloseFiles();
 }
 
 void DurableRun::Unload() {
-  if (!upload_) return;
-  Save();
-  replay_.reset();
-  replica_.reset();
-  upload_.reset();
-  LogInfo("simulation_unloaded", {{"simulation", identity_.id}});
+  const bool loaded = upload_ != nullptr;
+  if (loaded) Save();
+  Close();
+  if (loaded) LogInfo("simulation_unloaded", {{"simulation", identity_.id}});
 }
 
 }  // namespace batchloop

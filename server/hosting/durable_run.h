@@ -9,11 +9,12 @@
 #include <string>
 
 #include "server/hosting/replay.h"
+#include "server/store/stored_run.h"
 
 namespace batchloop {
 
 // A replica together with the journal from which it is made again when it is lost. Not thread-safe,
-// except for its monitor.
+// except for its monitor, its tenant, its id, StoredBytes() and Delete().
 class DurableRun {
  public:
   using Pointer = std::unique_ptr<DurableRun>;
@@ -21,7 +22,12 @@ class DurableRun {
   struct Identity {
     std::string id;
     std::string steering_key;
-    std::filesystem::path folder;  // empty if nothing is to be kept
+    std::filesystem::path folder;  // empty if nothing is to be stored
+    std::string owner;
+    int64_t created = 0;  // seconds since 1970
+    bool shared = false;
+    bool temporary = false;
+    bool kept = false;  // its client has named it, and not called it a throw-away
   };
 
   static absl::StatusOr<Pointer> Create(Host& host, const Identity& identity,
@@ -33,13 +39,13 @@ class DurableRun {
   static Pointer Restore(Host& host, const std::string& id, const std::filesystem::path& folder,
                          RecordFile::Access access);
 
-  DurableRun(Host& host, Identity identity) : host_(host), identity_(std::move(identity)) {}
+  DurableRun(Host& host, Identity identity, StoredRun::Pointer store);
 
   const Identity& identity() const { return identity_; }
+  const Tenant& tenant() const { return *tenant_; }
   const v1::Scenario& scenario() const { return scenario_; }
   Monitor& monitor() { return monitor_; }
-  // Why it cannot go on; OK if it can.
-  const absl::Status& problem() const { return problem_; }
+  uint64_t StoredBytes() const { return store_ ? store_->folder().Bytes() : 0; }
 
   // Calls `use` with a replica that has taken all steps, and again with a new one if its worker
   // dies.
@@ -48,39 +54,61 @@ class DurableRun {
   // From within With(), after a step. If this fails, the step is undone.
   absl::Status RecordStep();
 
-  absl::Status Reset(const v1::Scenario& scenario, Patience patience, v1::SimulationInfo& info);
+  absl::Status Reset(const v1::ResetSimulationRequest& request, Patience patience,
+                     v1::SimulationInfo& info);
   absl::Status SetSteeringKey(const std::string& key);
+  absl::Status SetFlags(bool shared, bool temporary);
+  // If this release computes the run differently, the state that its client was told.
+  absl::Status GetState(Patience patience, v1::GetStateResponse& state);
   absl::StatusOr<ResultFile> GetResults(Patience patience);
-  // Null unless the run has finished and its results are on disk.
-  std::optional<ResultFile> StoredResults() const;
+  // Null unless the disk has the results after its last step, whole.
+  std::optional<ResultFile> StoredResults();
 
-  // Gets all that it has onto the disk.
-  void Save();
+  // Gets all that it has onto the disk. That includes the results so far, since a later release
+  // may be unable to compute them again.
+  void Save(Patience patience = Forever);
+  // The same if it has rested for a moment, so that a crash finds little unsaved.
+  void SaveIfDue(Monitor::Clock::time_point now);
   // Frees its memory. It must have a folder.
   void Unload();
-  // Frees all that it holds. Only its monitor and Save() may be used afterwards.
+  // Removes its folder, and makes a call under way give up.
+  absl::Status Delete();
+  // Frees all that it holds.
   void Close();
 
  private:
-  bool durable() const { return !identity_.folder.empty(); }
+  stored::Status StatusWith(const stored::Start& start) const;
+  stored::Start StartOf(const v1::Scenario& scenario, const v1::SimulationInfo& info) const;
+  absl::Status BeginScratchJournal(const stored::Start& start);
+  // Null if it has none.
+  absl::StatusOr<const Journal*> OpenJournal();
   absl::Status FindUpload();
-  absl::StatusOr<Replica::Pointer> OpenReplica(const v1::Scenario& scenario, Patience patience,
-                                               v1::SimulationInfo& info);
+  absl::StatusOr<Replica::Pointer> OpenReplica(const v1::Scenario& scenario, const Journal* journal,
+                                               Patience patience, v1::SimulationInfo& info);
   absl::Status Revive(Patience patience);
+  absl::Status GoOnWithReplay(Patience patience);
+  void MigrateIfOld(Patience patience);
   void DropIfLost();
-  void SetProblem(const absl::Status& problem);
-  void List(const stored::Start& start);
-  void StoreResults();
+  // Returns `status`. One that trying again cannot mend stays until a reset.
+  absl::Status NoteProblem(absl::Status status);
+  void List(const stored::Start& start, const stored::Step* last_step = nullptr);
+  void ListStored();
+  absl::Status StoreResults(Patience patience);
 
   Host& host_;
   Identity identity_;
+  const std::shared_ptr<Tenant> tenant_;
+  const StoredRun::Pointer store_;  // null if nothing is stored
+  // Without a store, what cannot be copied still needs its steps, since it is forked by replay.
+  Journal::Pointer scratch_journal_;
   v1::Scenario scenario_;
   std::shared_ptr<Upload> upload_;  // null while unloaded
-  Journal::Pointer journal_;        // null if there is none, or it is damaged
   Replica::Pointer replica_;
   std::optional<Replay> replay_;  // one that was interrupted
   absl::Status problem_;
-  uint64_t stored_jobs_ = 0;  // of the results that this object has stored
+  uint64_t stored_jobs_ = 0;  // of the finished run whose results this object stored last
+  bool may_be_unsaved_ = true;
+  Monitor::Clock::time_point next_save_;  // at the earliest
   Monitor monitor_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 
 #include "server/hosting/worker_pool.h"
 #include "server/store/state_folder.h"
@@ -17,6 +18,13 @@ struct Host {
   std::unique_ptr<StateFolder> state;  // null if nothing is kept
   UploadCache uploads;
   std::atomic<uint64_t> replays = 0;
+  std::map<std::string, Account> accounts;  // those that the token file names
+
+  // The owner of a stored simulation may have no token any more.
+  Account AccountOf(const std::string& name) const {
+    const auto known = accounts.find(name);
+    return known != accounts.end() ? known->second : Account{.name = name, .limits = limits};
+  }
 };
 
 }  // namespace batchloop

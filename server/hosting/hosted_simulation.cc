@@ -7,8 +7,6 @@ namespace batchloop {
 
 namespace {
 
-absl::Status Deleted() { return absl::NotFoundError("the simulation has been deleted"); }
-
 absl::Status NotSteering(const char* message) {
   return Because("steering_key", absl::PermissionDeniedError(message));
 }
@@ -19,23 +17,31 @@ absl::Status BadNumber(const std::string& message) {
 
 }  // namespace
 
+HostedSimulation::HostedSimulation(DurableRun::Pointer run)
+    : run_(std::move(run)),
+      shared_(run_->identity().shared),
+      temporary_(run_->identity().temporary),
+      kept_(run_->identity().kept) {}
+
 absl::StatusOr<Turns::Turn> HostedSimulation::TakeTurn(Patience patience) {
-  ASSIGN_OR_RETURN(Turns::Turn turn, turns_.Take(patience));
-  if (retired_) return Deleted();
+  ASSIGN_OR_RETURN(Turns::Turn turn,
+                   turns_.Take([&] { return deleted() ? Deleted() : patience(); }));
+  if (deleted()) return Deleted();
   run_->monitor().NoteUse();
   return turn;
 }
 
 absl::Status HostedSimulation::CheckKey(const std::string& key) const {
-  if (key == run_->identity().steering_key) return absl::OkStatus();
-  RETURN_IF_ERROR(run_->problem());
+  // Damage can take the key with it, and must not stand in the way of a reset.
+  const std::string& expected = run_->identity().steering_key;
+  if (key == expected || expected.empty()) return absl::OkStatus();
   return NotSteering(
       "expected the steering_key that the simulation was given; another client may have taken "
       "over");
 }
 
 absl::Status HostedSimulation::StillWanted(Patience patience) const {
-  if (retired_) return Deleted();
+  if (deleted()) return Deleted();
   if (takeovers_ > 0) return absl::AbortedError("another client is taking over");
   return patience();
 }
@@ -87,10 +93,7 @@ absl::Status HostedSimulation::Reset(const v1::ResetSimulationRequest& request, 
                                      v1::SimulationInfo& info) {
   ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
   RETURN_IF_ERROR(CheckKey(request.steering_key()));
-  v1::Scenario scenario = run_->scenario();
-  if (request.has_window()) *scenario.mutable_window() = request.window();
-  if (request.has_seed()) scenario.set_seed(request.seed());
-  RETURN_IF_ERROR(run_->Reset(scenario, patience, info));
+  RETURN_IF_ERROR(run_->Reset(request, patience, info));
   audience_.Dismiss();
   return absl::OkStatus();
 }
@@ -101,13 +104,14 @@ absl::StatusOr<DurableRun::Pointer> HostedSimulation::Fork(const DurableRun::Ide
   return run_->Fork(identity, [&] { return StillWanted(patience); });
 }
 
-absl::StatusOr<Replica::Pointer> HostedSimulation::CopyForPlay(Patience patience) {
+absl::StatusOr<Replica::Pointer> HostedSimulation::CopyForPlay(const Account& caller,
+                                                               Patience patience) {
   ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
   if (run_->scenario().engine() == v1::ENGINE_SIMGRID)
     return BadInput("episodes need the fast engine");
   Replica::Pointer copy;
   RETURN_IF_ERROR(run_->With(patience, [&](Replica& replica) {
-    ASSIGN_OR_RETURN(copy, replica.Copy(patience));
+    ASSIGN_OR_RETURN(copy, replica.Copy(std::make_shared<Tenant>(caller, false), patience));
     return absl::OkStatus();
   }));
   return copy;
@@ -123,10 +127,26 @@ absl::Status HostedSimulation::TakeOver(const std::string& steering_key, Patienc
   return absl::OkStatus();
 }
 
+absl::Status HostedSimulation::Update(const v1::UpdateSimulationRequest& request,
+                                      Patience patience) {
+  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  if (request.has_shared()) shared_ = request.shared();
+  if (request.has_temporary()) temporary_ = request.temporary();
+  if (request.has_temporary()) kept_ = !request.temporary();
+  return run_->SetFlags(shared_, temporary_);
+}
+
+v1::SimulationListing HostedSimulation::Listing() const {
+  v1::SimulationListing listing = monitor().listing();
+  listing.set_shared(shared_);
+  listing.set_temporary(temporary_);
+  listing.set_stored_bytes(StoredBytes());
+  return listing;
+}
+
 absl::Status HostedSimulation::GetState(Patience patience, v1::GetStateResponse& state) {
   ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
-  const auto wanted = [&] { return StillWanted(patience); };
-  return run_->With(wanted, [&](Replica& replica) { return replica.GetState(wanted, state); });
+  return run_->GetState([&] { return StillWanted(patience); }, state);
 }
 
 absl::Status HostedSimulation::GetResults(bool summary_only, Patience patience,
@@ -156,36 +176,42 @@ absl::Status HostedSimulation::GetResults(bool summary_only, Patience patience,
 
 absl::Status HostedSimulation::Watch(
     Patience patience, absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send) {
-  const auto wanted = [&] { return retired_ ? Deleted() : patience(); };
+  const auto wanted = [&] { return deleted() ? Deleted() : patience(); };
   while (true) {
     v1::WatchSimulationResponse whole;
     absl::StatusOr<Turns::Turn> turn = TakeTurn(patience);
-    if (retired_) return absl::OkStatus();
+    if (deleted()) return absl::OkStatus();
     RETURN_IF_ERROR(turn.status());
-    RETURN_IF_ERROR(run_->With(wanted, [&](Replica& replica) {
-      return replica.GetState(wanted, *whole.mutable_state());
-    }));
+    RETURN_IF_ERROR(run_->GetState(wanted, *whole.mutable_state()));
     const std::shared_ptr<Backlog> backlog = audience_.Join();
     turn->reset();
     RETURN_IF_ERROR(send(whole));
     while (true) {
-      ASSIGN_OR_RETURN(const Backlog::Update update, backlog->Pop(patience));
-      if (!update) break;
-      RETURN_IF_ERROR(send(*update));
+      const absl::StatusOr<Backlog::Update> update = backlog->Pop(wanted);
+      if (!update.ok()) return deleted() ? absl::OkStatus() : update.status();
+      if (!*update) break;
+      RETURN_IF_ERROR(send(**update));
     }
   }
 }
 
-void HostedSimulation::Retire() {
-  retired_ = true;
-  const auto turn = turns_.Take(Forever);
-  audience_.Dismiss();
-  run_->Close();
+absl::Status HostedSimulation::Delete() {
+  RETURN_IF_ERROR(run_->Delete());
+  // Otherwise the call that has the turn frees all, when it lets go of this object.
+  if (const Turns::Turn turn = turns_.TryTake()) {
+    audience_.Dismiss();
+    run_->Close();
+  }
+  return absl::OkStatus();
 }
 
 void HostedSimulation::Save() {
   const auto turn = turns_.Take(Forever);
   run_->Save();
+}
+
+void HostedSimulation::SaveIfDue(Monitor::Clock::time_point now) {
+  if (const Turns::Turn turn = turns_.TryTake()) run_->SaveIfDue(now);
 }
 
 void HostedSimulation::Unload() {

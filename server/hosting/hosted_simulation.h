@@ -16,16 +16,16 @@ namespace batchloop {
 // Thread-safe; calls take turns.
 class HostedSimulation {
  public:
-  explicit HostedSimulation(DurableRun::Pointer run)
-      : run_(std::move(run)), durable_(!run_->identity().folder.empty()) {}
+  explicit HostedSimulation(DurableRun::Pointer run);
 
   absl::Status Step(const v1::StepRequest& request, Patience patience, v1::StepResponse& response);
   absl::Status Reset(const v1::ResetSimulationRequest& request, Patience patience,
                      v1::SimulationInfo& info);
   absl::StatusOr<DurableRun::Pointer> Fork(const DurableRun::Identity& identity, Patience patience);
   // A copy that is in no table and has no journal.
-  absl::StatusOr<Replica::Pointer> CopyForPlay(Patience patience);
+  absl::StatusOr<Replica::Pointer> CopyForPlay(const Account& caller, Patience patience);
   absl::Status TakeOver(const std::string& steering_key, Patience patience);
+  absl::Status Update(const v1::UpdateSimulationRequest& request, Patience patience);
   absl::Status GetState(Patience patience, v1::GetStateResponse& state);
 
   // These hold nobody up while they send.
@@ -33,20 +33,32 @@ class HostedSimulation {
   absl::Status Watch(Patience patience,
                      absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send);
 
-  // Ends the calls under way and frees the worker's copy. Later calls are NOT_FOUND.
-  void Retire();
-  // As in DurableRun. Unloading does nothing during a call.
+  // Removes its files and ends the calls under way, without waiting for them. Later calls are
+  // NOT_FOUND.
+  absl::Status Delete();
+  // As in DurableRun. The last two do nothing during a call.
   void Save();
+  void SaveIfDue(Monitor::Clock::time_point now);
   void Unload();
 
   // These never wait for a call.
   const Monitor& monitor() const { return run_->monitor(); }
-  bool durable() const { return durable_; }
+  void Renew() { run_->monitor().NoteRenewal(); }
+  v1::SimulationListing Listing() const;
+  const std::string& id() const { return run_->identity().id; }
+  const std::string& owner() const { return run_->tenant().account.name; }
+  uint64_t StoredBytes() const { return run_->StoredBytes(); }
+  bool durable() const { return run_->tenant().journaled; }
+  bool shared() const { return shared_; }
+  bool temporary() const { return temporary_; }
+  // Whether its client has shown that it wants it to stay, even without a journal.
+  bool kept() const { return kept_; }
   bool busy() { return !turns_.TryTake(); }
   // Simulations that give the same number cannot run at the same time.
   pid_t worker_hint() const { return worker_hint_; }
 
  private:
+  bool deleted() const { return run_->tenant().deleted; }
   absl::StatusOr<Turns::Turn> TakeTurn(Patience patience);
   absl::Status CheckKey(const std::string& key) const;
   absl::Status StillWanted(Patience patience) const;
@@ -54,10 +66,11 @@ class HostedSimulation {
                            v1::StepResponse& response);
 
   const DurableRun::Pointer run_;
-  const bool durable_;
   Turns turns_;
   Audience audience_;
-  std::atomic<bool> retired_ = false;
+  std::atomic<bool> shared_;
+  std::atomic<bool> temporary_;
+  std::atomic<bool> kept_;
   std::atomic<int> takeovers_ = 0;  // that wait for their turn
   std::atomic<pid_t> worker_hint_ = 0;
 };

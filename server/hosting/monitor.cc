@@ -36,6 +36,16 @@ Monitor::Clock::time_point Monitor::last_used() const {
   return last_used_;
 }
 
+Monitor::Clock::time_point Monitor::last_seen() const {
+  const std::lock_guard lock(mutex_);
+  return std::max(last_used_, renewed_);
+}
+
+void Monitor::NoteRenewal() {
+  const std::lock_guard lock(mutex_);
+  renewed_ = Clock::now();
+}
+
 void Monitor::Begin(const v1::SimulationListing& listing, const Tally& tally) {
   const std::lock_guard lock(mutex_);
   figures_.listing = listing;

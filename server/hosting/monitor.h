@@ -37,10 +37,13 @@ class Monitor {
   Figures figures() const;
   v1::SimulationListing listing() const;
   Clock::time_point last_used() const;
+  // Used, or renewed.
+  Clock::time_point last_seen() const;
 
   void Begin(const v1::SimulationListing& listing, const Tally& tally = {});
   void SetProblem(const absl::Status& problem);
   void NoteUse();
+  void NoteRenewal();
   // A step has come that is not a repeat.
   void NoteRequest();
   void NoteReply(const v1::StepResponse& response);
@@ -58,6 +61,7 @@ class Monitor {
   mutable std::mutex mutex_;
   Figures figures_;
   Clock::time_point last_used_ = Clock::now();
+  Clock::time_point renewed_;
   std::optional<Clock::time_point> replied_;
   // The speed is measured from the older one.
   mutable Mark older_;

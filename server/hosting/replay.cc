@@ -6,9 +6,10 @@ namespace batchloop {
 
 namespace {
 
+constexpr const char* kOtherModel = "other_model";
+
 absl::Status Diverges(uint64_t step, std::string_view how) {
-  return absl::DataLossError(
-      fmt::format("the replay diverges from the journal at step {}: {}", step, how));
+  return OtherModel(fmt::format("its replay diverges from the journal at step {}: {}", step, how));
 }
 
 bool SameCounts(const v1::Counts& a, const v1::Counts& b) {
@@ -17,6 +18,17 @@ bool SameCounts(const v1::Counts& a, const v1::Counts& b) {
 }
 
 }  // namespace
+
+absl::Status OtherModel(std::string_view evidence) {
+  return Because(kOtherModel,
+                 absl::FailedPreconditionError(fmt::format(
+                     "this release computes the run differently from the one that stored it, so it "
+                     "cannot go on here; its files are unchanged. Reset it, or go on with that "
+                     "release ({})",
+                     evidence)));
+}
+
+bool IsOtherModel(const absl::Status& status) { return ReasonOf(status) == kOtherModel; }
 
 absl::Status Replay::Run(const Journal& journal, Monitor& monitor, Patience patience) {
   constexpr uint64_t kStepsBetweenChecks = 64;

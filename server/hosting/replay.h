@@ -8,6 +8,10 @@
 
 namespace batchloop {
 
+// The files are whole, but a correction since they were written leads somewhere else.
+absl::Status OtherModel(std::string_view evidence);
+bool IsOtherModel(const absl::Status& status);
+
 // Takes a new replica through the steps of a journal, and checks each reply against it.
 class Replay {
  public:
@@ -16,7 +20,7 @@ class Replay {
       : replica_(std::move(replica)), info_(std::move(info)), offset_(journal.begin()) {}
 
   // If patience runs out, a later call goes on from there. A replay that differs from the journal
-  // is DATA_LOSS. `monitor` counts the steps.
+  // gives OtherModel(). `monitor` counts the steps.
   absl::Status Run(const Journal& journal, Monitor& monitor, Patience patience);
 
   Replica::Pointer& replica() { return replica_; }

@@ -9,8 +9,9 @@ namespace batchloop {
 absl::StatusOr<Replayed> ReplayFolder(const std::filesystem::path& path, ResultSink& sink) {
   std::error_code error;
   const std::filesystem::path folder =
-      path.filename() == "journal" && !is_directory(path, error) ? path.parent_path() : path;
-  if (!is_regular_file(folder / "journal", error)) {
+      path.filename() == kJournalFile && !is_directory(path, error) ? path.parent_path() : path;
+  if (!is_regular_file(folder / kJournalFile, error) &&
+      !is_regular_file(folder / kInputsFile, error)) {
     return BadInput("{}: expected a simulation's folder, such as STATE/simulations/ID",
                     path.string());
   }
@@ -18,11 +19,15 @@ absl::StatusOr<Replayed> ReplayFolder(const std::filesystem::path& path, ResultS
   Host host{.pool = WorkerPool({}), .limits = kHighestLimits};
   const DurableRun::Pointer run =
       DurableRun::Restore(host, folder.filename(), folder, RecordFile::Access::kRead);
-  ASSIGN_OR_RETURN(const ResultFile results, run->GetResults(Forever));
+  absl::StatusOr<ResultFile> results = run->GetResults(Forever);
+  const absl::Status obstacle = results.status();
+  if (std::optional<ResultFile> stored = results.ok() ? std::nullopt : run->StoredResults())
+    results = *std::move(stored);
+  RETURN_IF_ERROR(results.status());
   ResultReceiver receiver(sink);
-  RETURN_IF_ERROR(results.ForEachPart(
+  RETURN_IF_ERROR(results->ForEachPart(
       [&receiver](const v1::GetResultsResponse& part) { return receiver.Add(part); }));
-  return Replayed{receiver.summary(), run->monitor().listing().step()};
+  return Replayed{receiver.summary(), run->monitor().listing().step(), obstacle};
 }
 
 }  // namespace batchloop

@@ -12,58 +12,96 @@ uint64_t NewHandle() {
   return ++handles;
 }
 
-absl::StatusOr<WorkerPool::Lease> FindWorker(Host& host, Upload& upload,
+void AddFiles(const Upload& upload, worker::Load& load) {
+  load.set_inputs(upload.bytes());
+  load.set_format_1(upload.format_1());
+}
+
+absl::StatusOr<WorkerPool::Lease> FindWorker(Host& host, const Tenant& tenant, Upload& upload,
                                              const v1::Scenario& scenario, Patience patience) {
-  if (scenario.engine() == v1::ENGINE_SIMGRID) return host.pool.Dedicate();
-  if (scenario.config().empty() && scenario.platform().empty()) return host.pool.Share("");
-  if (const std::optional<std::string> known = upload.machine()) return host.pool.Share(*known);
+  const Account& account = tenant.account;
+  if (scenario.engine() == v1::ENGINE_SIMGRID) return host.pool.Dedicate(account);
+  if (scenario.config().empty() && scenario.platform().empty()) return host.pool.Share("", account);
+  if (const auto known = upload.machine()) return host.pool.Share(*known, account);
   worker::Reply reply;
   {
     // The server reads no input itself, and this worker holds no simulation to lose.
-    ASSIGN_OR_RETURN(const WorkerPool::Lease reader, host.pool.Share("reader"));
+    ASSIGN_OR_RETURN(const WorkerPool::Lease reader, host.pool.Share("reader", account));
     worker::Request request;
-    request.mutable_identify_machine()->set_inputs(upload.bytes());
-    ToWire(host.limits, *request.mutable_identify_machine()->mutable_limits());
-    RETURN_IF_ERROR(reader->Call(request, reply, patience));
+    AddFiles(upload, *request.mutable_identify_machine());
+    ToWire(account.limits, *request.mutable_identify_machine()->mutable_limits());
+    RETURN_IF_ERROR(reader->Call(request, reply, tenant, patience));
   }
   upload.set_machine(reply.machine());
-  return host.pool.Share(reply.machine());
+  return host.pool.Share(reply.machine(), account);
 }
 
 }  // namespace
 
-absl::StatusOr<Replica::Pointer> Replica::Open(Host& host, Upload& upload,
-                                               const v1::Scenario& scenario, Patience patience,
+absl::StatusOr<Replica::Pointer> Replica::Open(Host& host, std::shared_ptr<const Tenant> tenant,
+                                               Upload& upload, const v1::Scenario& scenario,
+                                               const Journal* journal, Patience patience,
                                                v1::SimulationInfo& info) {
-  ASSIGN_OR_RETURN(WorkerPool::Lease worker, FindWorker(host, upload, scenario, patience));
-  auto replica = std::make_unique<Replica>(std::move(worker));
   worker::Request request;
   worker::Load& load = *request.mutable_open();
   load.set_serial(upload.serial());
   *load.mutable_scenario() = scenario;
-  ToWire(host.limits, *load.mutable_limits());
+  ToWire(tenant->account.limits, *load.mutable_limits());
+  ASSIGN_OR_RETURN(WorkerPool::Lease worker, FindWorker(host, *tenant, upload, scenario, patience));
+  auto replica = std::make_unique<Replica>(std::move(worker), std::move(tenant));
+  const auto sender_of = [&](worker::Resolved of) {
+    return [&, of](std::string_view part) { return replica->SendPart(of, part, patience); };
+  };
+  if (journal != nullptr) RETURN_IF_ERROR(journal->ReadEpisode(sender_of(worker::EPISODE)));
   worker::Reply reply;
   RETURN_IF_ERROR(replica->Call(request, reply, patience));
   if (reply.lacks_inputs()) {
-    load.set_inputs(upload.bytes());
+    AddFiles(upload, load);
+    if (upload.resolved()) RETURN_IF_ERROR(upload.ReadParts(sender_of(worker::SCENARIO)));
     RETURN_IF_ERROR(replica->Call(request, reply, patience));
   }
+  if (reply.lacks_inputs()) return absl::DataLossError("the stored scenario is cut short");
   info.Swap(reply.mutable_info());
   return replica;
 }
 
-Replica::Replica(WorkerPool::Lease worker) : worker_(std::move(worker)), handle_(NewHandle()) {}
-
-Replica::~Replica() {
-  worker::Request request;
-  request.mutable_close();
-  worker::Reply reply;
-  if (loss_.ok()) Call(request, reply, Forever).IgnoreError();
+Replica::Replica(WorkerPool::Lease worker, std::shared_ptr<const Tenant> tenant)
+    : worker_(std::move(worker)), tenant_(std::move(tenant)), handle_(NewHandle()) {
+  worker_->Admit(*tenant_);
 }
+
+Replica::~Replica() { worker_->Evict(*tenant_, handle_); }
 
 absl::Status Replica::Call(worker::Request& request, worker::Reply& reply, Patience patience) {
   request.set_simulation(handle_);
-  return NoteLoss(worker_->Call(request, reply, patience), reply);
+  return NoteLoss(worker_->Call(request, reply, *tenant_, patience), reply);
+}
+
+absl::Status Replica::Download(worker::Request& request, worker::Reply& reply, Patience patience,
+                               absl::FunctionRef<absl::Status(v1::FileChunk&)> visit) {
+  request.set_simulation(handle_);
+  absl::Status visited;
+  const auto on_file = [&](v1::FileChunk& chunk) {
+    if (visited.ok()) visited = visit(chunk);
+  };
+  RETURN_IF_ERROR(NoteLoss(worker_->Call(request, reply, *tenant_, patience, on_file), reply));
+  return visited;
+}
+
+absl::Status Replica::SendPart(worker::Resolved of, std::string_view part, Patience patience) {
+  worker::Request request;
+  request.mutable_part()->set_of(of);
+  request.mutable_part()->set_content(part.data(), part.size());
+  worker::Reply reply;
+  return Call(request, reply, patience);
+}
+
+absl::Status Replica::GetParts(worker::Resolved which, Patience patience, RecordSink visit) {
+  worker::Request request;
+  request.set_get_parts(which);
+  worker::Reply reply;
+  return Download(request, reply, patience,
+                  [&visit](v1::FileChunk& chunk) { return visit(chunk.data()); });
 }
 
 absl::Status Replica::NoteLoss(absl::Status status, const worker::Reply& reply) {
@@ -102,15 +140,16 @@ absl::Status Replica::Reset(const v1::Scenario& scenario, Patience patience,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Replica::Pointer> Replica::Copy(Patience patience) {
-  auto copy = std::make_unique<Replica>(worker_);
+absl::StatusOr<Replica::Pointer> Replica::Copy(std::shared_ptr<const Tenant> tenant,
+                                               Patience patience) {
+  auto copy = std::make_unique<Replica>(worker_, std::move(tenant));
   worker::Request request;
   request.set_simulation(handle_);
   request.set_fork(copy->handle_);
   worker::Reply reply;
   // If the worker has no room for the copy, this one is still whole.
-  RETURN_IF_ERROR(
-      NoteLoss(worker_->Call(request, reply, patience), worker::Reply::default_instance()));
+  RETURN_IF_ERROR(NoteLoss(worker_->Call(request, reply, *tenant_, patience),
+                           worker::Reply::default_instance()));
   copy->last_request_ = last_request_;
   copy->last_ = last_;
   return copy;
@@ -143,17 +182,13 @@ absl::Status Replica::GetState(Patience patience, v1::GetStateResponse& state) {
 
 absl::Status Replica::GetResults(bool summary_only, Patience patience, ResultFile::Visitor visit) {
   worker::Request request;
-  request.set_simulation(handle_);
   request.mutable_get_results()->set_summary_only(summary_only);
   worker::Reply reply;
   v1::GetResultsResponse part;
-  absl::Status visited;
-  const auto on_file = [&](v1::FileChunk& chunk) {
+  RETURN_IF_ERROR(Download(request, reply, patience, [&](v1::FileChunk& chunk) {
     part.mutable_file()->Swap(&chunk);
-    if (visited.ok()) visited = visit(part);
-  };
-  RETURN_IF_ERROR(NoteLoss(worker_->Call(request, reply, patience, on_file), reply));
-  RETURN_IF_ERROR(visited);
+    return visit(part);
+  }));
   part.mutable_summary()->Swap(reply.mutable_summary());
   return visit(part);
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "server/hosting/host.h"
+#include "server/store/journal.h"
 #include "server/store/result_file.h"
 
 namespace batchloop {
@@ -16,10 +17,13 @@ class Replica {
  public:
   using Pointer = std::unique_ptr<Replica>;
 
-  static absl::StatusOr<Pointer> Open(Host& host, Upload& upload, const v1::Scenario& scenario,
-                                      Patience patience, v1::SimulationInfo& info);
+  // If `journal` is not null and has the episode's jobs, they are used.
+  static absl::StatusOr<Pointer> Open(Host& host, std::shared_ptr<const Tenant> tenant,
+                                      Upload& upload, const v1::Scenario& scenario,
+                                      const Journal* journal, Patience patience,
+                                      v1::SimulationInfo& info);
 
-  explicit Replica(WorkerPool::Lease worker);
+  Replica(WorkerPool::Lease worker, std::shared_ptr<const Tenant> tenant);
   Replica(const Replica&) = delete;
   Replica& operator=(const Replica&) = delete;
   ~Replica();
@@ -41,18 +45,24 @@ class Replica {
 
   // These three need the fast engine.
   absl::Status Reset(const v1::Scenario& scenario, Patience patience, v1::SimulationInfo& info);
-  absl::StatusOr<Pointer> Copy(Patience patience);
+  absl::StatusOr<Pointer> Copy(std::shared_ptr<const Tenant> tenant, Patience patience);
   // After an error, it must not be asked to play again.
   absl::Status Play(const v1::PlayRequest& request, Patience patience, v1::PlayResponse& response);
 
   absl::Status GetState(Patience patience, v1::GetStateResponse& state);
   absl::Status GetResults(bool summary_only, Patience patience, ResultFile::Visitor visit);
+  // Each stored::ScenarioPart.
+  absl::Status GetParts(worker::Resolved which, Patience patience, RecordSink visit);
 
  private:
   absl::Status Call(worker::Request& request, worker::Reply& reply, Patience patience);
+  absl::Status Download(worker::Request& request, worker::Reply& reply, Patience patience,
+                        absl::FunctionRef<absl::Status(v1::FileChunk&)> visit);
+  absl::Status SendPart(worker::Resolved of, std::string_view part, Patience patience);
   absl::Status NoteLoss(absl::Status status, const worker::Reply& reply);
 
   const WorkerPool::Lease worker_;
+  const std::shared_ptr<const Tenant> tenant_;
   const uint64_t handle_;
   absl::Status loss_;
   std::string last_request_;

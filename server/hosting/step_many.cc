@@ -4,14 +4,17 @@
 
 #include <thread>
 
+#include "server/hosting/allowance.h"
 #include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
-absl::Status StepOne(const SimulationTable& table, const v1::StepRequest& request,
-                     Patience patience, v1::StepStreamResponse& result) {
-  const absl::StatusOr<SimulationTable::Pointer> simulation = table.Find(request.simulation_id());
+absl::Status StepOne(const SimulationTable& table, const Account& caller,
+                     const v1::StepRequest& request, Patience patience,
+                     v1::StepStreamResponse& result) {
+  const absl::StatusOr<SimulationTable::Pointer> simulation =
+      table.Find(caller, request.simulation_id(), Right::kChange);
   absl::Status status = simulation.ok()
                             ? (*simulation)->Step(request, patience, *result.mutable_response())
                             : simulation.status();
@@ -19,9 +22,10 @@ absl::Status StepOne(const SimulationTable& table, const v1::StepRequest& reques
   return status;
 }
 
-void StepMany(const SimulationTable& table, const v1::StepManyRequest& request, Patience patience,
+void StepMany(const SimulationTable& table, const Account& caller,
+              const v1::StepManyRequest& request, Patience patience,
               v1::StepManyResponse& response) {
-  static const size_t cores = std::max(1U, std::thread::hardware_concurrency());
+  static const size_t cores = ReadAllowance().cores;
   // One thread for each lane. All steps of a simulation stay in one, in their order.
   std::vector<std::vector<int>> lanes(1);
   absl::flat_hash_map<pid_t, size_t> lane_of_worker;
@@ -29,7 +33,8 @@ void StepMany(const SimulationTable& table, const v1::StepManyRequest& request, 
   for (int i = 0; i < request.requests_size(); ++i) {
     response.add_results();
     const auto [entry, added] = lane_of_simulation.try_emplace(request.requests(i).simulation_id());
-    if (const auto simulation = table.Find(entry->first); added && simulation.ok()) {
+    if (const auto simulation = table.Find(caller, entry->first, Right::kChange);
+        added && simulation.ok()) {
       const size_t next_lane = lane_of_worker.size() % cores;
       entry->second =
           lane_of_worker.try_emplace((*simulation)->worker_hint(), next_lane).first->second;
@@ -39,7 +44,8 @@ void StepMany(const SimulationTable& table, const v1::StepManyRequest& request, 
   }
   const auto run = [&](const std::vector<int>& lane) {
     for (const int i : lane)
-      StepOne(table, request.requests(i), patience, *response.mutable_results(i)).IgnoreError();
+      StepOne(table, caller, request.requests(i), patience, *response.mutable_results(i))
+          .IgnoreError();
   };
   std::vector<std::jthread> threads;
   for (size_t lane = 1; lane < lanes.size(); ++lane)

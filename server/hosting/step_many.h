@@ -5,11 +5,13 @@
 namespace batchloop {
 
 // Takes a step, and puts its reply or its error into `result`.
-absl::Status StepOne(const SimulationTable& table, const v1::StepRequest& request,
-                     Patience patience, v1::StepStreamResponse& result);
+absl::Status StepOne(const SimulationTable& table, const Account& caller,
+                     const v1::StepRequest& request, Patience patience,
+                     v1::StepStreamResponse& result);
 
 // Simulations in different workers step at the same time, so several threads may ask `patience`.
-void StepMany(const SimulationTable& table, const v1::StepManyRequest& request, Patience patience,
+void StepMany(const SimulationTable& table, const Account& caller,
+              const v1::StepManyRequest& request, Patience patience,
               v1::StepManyResponse& response);
 
 }  // namespace batchloop

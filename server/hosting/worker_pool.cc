@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "server/hosting/log.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -13,28 +14,43 @@ constexpr size_t kIdleWorkers = 4;
 
 }  // namespace
 
-absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const std::string& machine) {
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const std::string& machine,
+                                                    const Account& account) {
   const std::lock_guard lock(mutex_);
   auto least_used = entries_.end();
   size_t workers = 0;
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-    if (entry->dedicated || entry->machine != machine || !entry->process->alive()) continue;
+    if (entry->dedicated || entry->machine != machine || entry->owner != account.name ||
+        !entry->process->alive() || entry->process->stuck())
+      continue;
     if (workers++ == 0 || entry->leases < least_used->leases) least_used = entry;
   }
-  if (workers > 0 && (least_used->leases == 0 || workers >= options_.workers_per_machine ||
-                      entries_.size() >= options_.most_workers)) {
+  if (workers > 0 &&
+      (least_used->leases == 0 || workers >= options_.workers_per_machine ||
+       entries_.size() >= options_.most_workers || InUseBy(account) >= account.max_workers)) {
     return LeaseOf(least_used);
   }
-  return Spawn(machine, false);
+  return Spawn(machine, account, false);
 }
 
-absl::StatusOr<WorkerPool::Lease> WorkerPool::Dedicate() {
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Dedicate(const Account& account) {
   const std::lock_guard lock(mutex_);
-  return Spawn("", true);
+  return Spawn("", account, true);
 }
 
-absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine, bool dedicated) {
+size_t WorkerPool::InUseBy(const Account& account) const {
+  return std::count_if(entries_.begin(), entries_.end(), [&account](const Entry& entry) {
+    return entry.owner == account.name && entry.leases > 0 && !entry.process->ended();
+  });
+}
+
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine,
+                                                    const Account& account, bool dedicated) {
   if (closed_) return absl::UnavailableError("the server is shutting down");
+  if (InUseBy(account) >= account.max_workers) {
+    return PastLimit("one more is", "{} worker processes (max-workers in the token file)",
+                     account.max_workers);
+  }
   std::set<size_t> slots;
   for (const Entry& entry : entries_) {
     if (entry.process->alive()) slots.insert(entry.slot);
@@ -52,7 +68,7 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine, 
   while (slots.contains(slot)) ++slot;
   ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> process,
                    WorkerProcess::Spawn(options_.program, options_.worker_bytes, losses_));
-  entries_.push_front({std::move(process), machine, dedicated, slot});
+  entries_.push_front({std::move(process), machine, account.name, dedicated, slot});
   return LeaseOf(entries_.begin());
 }
 
@@ -84,6 +100,28 @@ std::vector<WorkerPool::Listing> WorkerPool::List() {
       workers.push_back({entry.slot, entry.process->pid(), entry.process->ResidentBytes()});
   }
   return workers;
+}
+
+void WorkerPool::KeepWithin(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  uint64_t total = 0;
+  Entry* culprit = nullptr;
+  for (Entry& entry : entries_) {
+    const uint64_t now = entry.process->ended() ? 0 : entry.process->PrivateBytes();
+    total += now;
+    const bool grown = now > std::exchange(entry.private_bytes, now);
+    if (grown && entry.leases > 0 && (culprit == nullptr || now > culprit->private_bytes))
+      culprit = &entry;
+  }
+  for (const Entry& entry : entries_) {
+    if (total <= bytes || entry.leases > 0) continue;
+    entry.process->Kill();
+    total -= entry.private_bytes;
+  }
+  if (total <= bytes || culprit == nullptr) return;
+  LogError("worker_ended_for_memory", {{"pid", std::to_string(culprit->process->pid())}});
+  culprit->process->Kill(
+      PastLimit("all workers together are", "{} bytes of memory (--max-memory-bytes)", bytes));
 }
 
 void WorkerPool::KillAll() {

@@ -31,10 +31,14 @@ class WorkerPool {
 
   explicit WorkerPool(Options options) : options_(std::move(options)) {}
 
-  // A worker that has loaded `machine`, or none yet. Others may use it too.
-  absl::StatusOr<Lease> Share(const std::string& machine);
+  // A worker that has loaded `machine`, or none yet. Others of that account may use it too.
+  absl::StatusOr<Lease> Share(const std::string& machine, const Account& account);
   // A new worker that nobody else will ever get.
-  absl::StatusOr<Lease> Dedicate();
+  absl::StatusOr<Lease> Dedicate(const Account& account);
+
+  // If all workers together have more memory than that, ends idle ones, and then the largest that
+  // has grown since the last call.
+  void KeepWithin(uint64_t bytes);
 
   // Ends the calls under way, and lets no worker start again.
   void KillAll();
@@ -47,13 +51,16 @@ class WorkerPool {
   struct Entry {
     std::unique_ptr<WorkerProcess> process;
     std::string machine;
+    std::string owner;
     bool dedicated = false;
     size_t slot = 0;
     size_t leases = 0;
+    uint64_t private_bytes = 0;  // when KeepWithin last looked
   };
   using Entries = std::list<Entry>;
 
-  absl::StatusOr<Lease> Spawn(const std::string& machine, bool dedicated);
+  absl::StatusOr<Lease> Spawn(const std::string& machine, const Account& account, bool dedicated);
+  size_t InUseBy(const Account& account) const;
   Lease LeaseOf(Entries::iterator entry);
   void Return(Entries::iterator entry);
 

@@ -23,6 +23,9 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::s
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
     return SystemError(errno, "cannot start a worker");
   }
+  // How often a long call looks whether it is still wanted.
+  const timeval timeout{.tv_usec = 100'000};
+  setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, sockets[1], kWorkerSocket);
@@ -60,7 +63,9 @@ WorkerProcess::~WorkerProcess() {
   }
 }
 
-void WorkerProcess::Kill() {
+void WorkerProcess::Kill(absl::Status cause) {
+  const std::lock_guard lock(mutex_);
+  cause_.Update(std::move(cause));
   ended_ = true;
   kill(pid_, SIGKILL);
 }
@@ -72,11 +77,19 @@ bool WorkerProcess::alive() {
   return !ended_;
 }
 
-uint64_t WorkerProcess::ResidentBytes() const {
+WorkerProcess::MemoryUse WorkerProcess::Memory() const {
   uint64_t mapped_pages = 0;
   uint64_t resident_pages = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
+  uint64_t shared_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped_pages >> resident_pages >>
+      shared_pages;
+  const uint64_t page_bytes = sysconf(_SC_PAGESIZE);
+  return {resident_pages * page_bytes, shared_pages * page_bytes};
+}
+
+uint64_t WorkerProcess::PrivateBytes() const {
+  const MemoryUse use = Memory();
+  return use.resident_bytes - std::min(use.resident_bytes, use.shared_bytes);
 }
 
 std::string WorkerProcess::NoteEnd() {
@@ -93,21 +106,56 @@ std::string WorkerProcess::NoteEnd() {
   return cause;
 }
 
-absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply,
-                                 Patience patience) {
-  return Call(request, reply, patience, [](v1::FileChunk& /*none*/) {});
+absl::Status WorkerProcess::Ended(bool during_call) {
+  const std::string how = NoteEnd();
+  const std::lock_guard lock(mutex_);
+  if (cause_.ok())
+    return absl::UnavailableError("the simulation's worker process has ended with " + how);
+  if (during_call) return cause_;
+  return absl::UnavailableError("the simulation's worker process was ended: " + MessageOf(cause_));
+}
+
+void WorkerProcess::Admit(const Tenant& tenant) { unjournaled_ += tenant.journaled ? 0 : 1; }
+
+void WorkerProcess::Evict(const Tenant& tenant, uint64_t simulation) {
+  unjournaled_ -= tenant.journaled ? 0 : 1;
+  {
+    const std::lock_guard lock(mutex_);
+    evicted_.push_back(simulation);
+  }
+  if (const Turns::Turn turn = turns_.TryTake()) CloseEvicted();
+}
+
+void WorkerProcess::CloseEvicted() {
+  std::unique_lock lock(mutex_);
+  const std::vector<uint64_t> evicted = std::exchange(evicted_, {});
+  lock.unlock();
+  for (const uint64_t simulation : evicted) {
+    worker::Request request;
+    request.set_simulation(simulation);
+    request.mutable_close();
+    worker::Reply reply;
+    if (!ended_ && !(channel_.Send(request) && channel_.Receive(reply))) NoteEnd();
+  }
 }
 
 absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply,
-                                 Patience patience, FileHandler on_file) {
-  ASSIGN_OR_RETURN(const Turns::Turn turn, turns_.Take(patience));
+                                 const Tenant& tenant, Patience patience, FileHandler on_file) {
+  ASSIGN_OR_RETURN(const Turns::Turn turn,
+                   turns_.Take([&] { return tenant.deleted ? Deleted() : patience(); }));
+  if (ended_) return Ended(false);
+  const auto give_up_if_deleted = [&] {
+    stuck_ = tenant.deleted.load();
+    if (stuck_ && unjournaled_ <= (tenant.journaled ? 0 : 1)) Kill();
+  };
   // A worker that refuses a request part way still tells why.
-  if (!ended_) channel_.Send(request);
-  bool connected = !ended_ && channel_.Receive(reply);
-  for (; connected && reply.has_file(); connected = channel_.Receive(reply))
+  channel_.Send(request);
+  bool connected = channel_.Receive(reply, give_up_if_deleted);
+  for (; connected && reply.has_file(); connected = channel_.Receive(reply, give_up_if_deleted))
     on_file(*reply.mutable_file());
-  if (!connected)
-    return absl::UnavailableError("the simulation's worker process has ended with " + NoteEnd());
+  stuck_ = false;
+  if (!connected) return Ended(true);
+  if (!reply.has_fatal()) CloseEvicted();
   if (reply.has_fatal()) {
     NoteEnd();
     return FromWire(reply.fatal());

@@ -4,10 +4,13 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "server/hosting/tenant.h"
 #include "server/hosting/turns.h"
 #include "server/worker/channel.h"
 #include "server/worker/worker.pb.h"
@@ -30,28 +33,51 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  // Returns the worker's error, or UNAVAILABLE if it has ended.
-  // Patience counts only until the call has its turn.
-  absl::Status Call(const worker::Request& request, worker::Reply& reply, Patience patience);
-  absl::Status Call(const worker::Request& request, worker::Reply& reply, Patience patience,
-                    FileHandler on_file);
+  // Returns the worker's error, or UNAVAILABLE if it has ended. Patience counts only until the call
+  // has its turn. A worker cannot be interrupted after that, so if the tenant is deleted meanwhile,
+  // it is killed as soon as that loses no other simulation.
+  absl::Status Call(
+      const worker::Request& request, worker::Reply& reply, const Tenant& tenant, Patience patience,
+      FileHandler on_file = [](v1::FileChunk& /*none*/) {});
 
-  // Does not wait for a call to end.
-  void Kill();
+  // Brackets the time that it holds a simulation. Neither waits for a call.
+  void Admit(const Tenant& tenant);
+  void Evict(const Tenant& tenant, uint64_t simulation);
 
+  // Does not wait for a call to end. That call gets `cause`, if there is one.
+  void Kill(absl::Status cause = {});
+
+  // Whether it is busy for a simulation that has been deleted.
+  bool stuck() const { return stuck_; }
   // Also notices an end between calls.
   bool alive();
   bool ended() const { return ended_; }
   pid_t pid() const { return pid_; }
-  uint64_t ResidentBytes() const;
+  uint64_t ResidentBytes() const { return Memory().resident_bytes; }
+  // Without the program and its libraries, which all workers share.
+  uint64_t PrivateBytes() const;
 
  private:
+  struct MemoryUse {
+    uint64_t resident_bytes = 0;
+    uint64_t shared_bytes = 0;
+  };
+
+  MemoryUse Memory() const;
   // Returns how it has ended.
   std::string NoteEnd();
+  absl::Status Ended(bool during_call);
+  // The caller has the turn.
+  void CloseEvicted();
 
   const pid_t pid_;  // stays ours until the destructor, which alone reaps it
   std::atomic<bool> ended_ = false;
   std::atomic<uint64_t>& losses_;
+  std::atomic<bool> stuck_ = false;
+  std::atomic<size_t> unjournaled_ = 0;  // simulations that would be lost with it
+  std::mutex mutex_;                     // for the next two
+  std::vector<uint64_t> evicted_;
+  absl::Status cause_;
   Turns turns_;
   Channel channel_;
 };

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "server/service/token_file.h"
 #include "server/wire/address.h"
 
 namespace grpc {
@@ -18,21 +19,35 @@ struct AccessOptions {
   std::string certificate_file;
   std::string key_file;
   std::string token_file;
-  bool insecure = false;  // other machines may connect without TLS or without a token
+  bool insecure = false;  // anybody may connect without TLS or without a token
 };
 
 // Who may call the server.
 class Access {
  public:
-  // Refuses to leave `address` open to other machines by mistake.
-  static absl::StatusOr<Access> For(const Address& address, const AccessOptions& options);
+  // Refuses to leave `address` open to other machines by mistake. `whole` has the server's limits.
+  static absl::StatusOr<Access> For(const Address& address, const AccessOptions& options,
+                                    const Account& whole = {});
 
   const std::shared_ptr<grpc::ServerCredentials>& credentials() const { return credentials_; }
-  absl::Status Check(const grpc::ServerContext& call) const;
+  const std::vector<Token>& tokens() const { return tokens_; }
+  // Whether only the user who runs the server may call. On a unix socket, that is up to the mode of
+  // its file.
+  bool own_user_only() const { return own_user_only_; }
+  // gRPC is to put the server's port here, which it does before the first call.
+  int* port() { return &port_; }
+
+  absl::StatusOr<const Account*> Check(const grpc::ServerContext& call) const;
 
  private:
+  absl::Status CheckUser(const grpc::ServerContext& call) const;
+
   std::shared_ptr<grpc::ServerCredentials> credentials_;
-  std::string token_;  // empty if none is needed
+  std::vector<Token> tokens_;  // empty if none is needed
+  Account without_token_;
+  bool own_user_only_ = false;
+  Address address_;
+  int port_ = 0;
 };
 
 }  // namespace batchloop

@@ -6,6 +6,7 @@
 #include <grpcpp/impl/codegen/service_type.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -15,12 +16,15 @@
 #include <thread>
 
 #include "grpc/health/v1/health.pb.h"
+#include "server/hosting/allowance.h"
 #include "server/hosting/log.h"
 #include "server/hosting/simulation_table.h"
 #include "server/service/metrics.h"
 #include "server/service/metrics_endpoint.h"
 #include "server/service/simulator_service.h"
+#include "server/service/upkeep.h"
 #include "server/wire/address.h"
+#include "server/wire/keepalive.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -28,6 +32,8 @@ namespace {
 
 constexpr int kLargestRequest = 64 << 20;
 constexpr std::chrono::seconds kDrainTime(2);
+// The rest of a container's memory is for the server itself, and for growth between two looks.
+constexpr double kWorkersShareOfMemory = 0.8;
 
 // gRPC would unlink the socket of a server that is still there.
 absl::Status CheckSocketIsFree(const std::string& path) {
@@ -43,7 +49,7 @@ absl::Status CheckSocketIsFree(const std::string& path) {
 void LogFromGrpc(gpr_log_func_args* entry) { LogError("grpc", {{"message", entry->message}}); }
 
 // Fills in the port of `address`, if that was 0.
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, const Access& access,
+absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, Access& access,
                                                      grpc::Service& service) {
   if (!address.socket_path.empty()) RETURN_IF_ERROR(CheckSocketIsFree(address.socket_path));
   gpr_set_log_function(LogFromGrpc);
@@ -56,19 +62,20 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, const Acc
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(kLargestRequest);
   // The stream of a client that has vanished would otherwise hold its thread for hours.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 5 * 60 * 1000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10 * 60 * 1000);
-  int port = 0;
-  builder.AddListeningPort(address.ToString(), access.credentials(), &port);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive::kServerPingMs);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive::kServerTimeoutMs);
+  // By default, gRPC cuts off a client that pings more than once in five minutes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  builder.AddListeningPort(address.ToString(), access.credentials(), access.port());
   builder.RegisterService(&service);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) return absl::UnavailableError("cannot listen on " + address.ToString());
-  address.port = static_cast<uint16_t>(port);
+  address.port = static_cast<uint16_t>(*access.port());
   server->GetHealthCheckService()->SetServingStatus("batchloop.v1.SimulatorService", true);
   return server;
 }
 
-// Each journal is an open file.
+// Each simulation in use has open files.
 void AllowManyFiles() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -87,6 +94,13 @@ void AttachToParent(const Address& address) {
   }).detach();
 }
 
+std::optional<uint64_t> MemoryForWorkers(const ServeOptions& options, const Allowance& allowance) {
+  if (options.memory_bytes > 0) return options.memory_bytes;
+  if (!allowance.memory_bytes) return std::nullopt;
+  return static_cast<uint64_t>(kWorkersShareOfMemory *
+                               static_cast<double>(*allowance.memory_bytes));
+}
+
 void Drain(grpc::Server& server, const SimulationTable& table, WorkerPool& pool) {
   server.GetHealthCheckService()->Shutdown();
   // At the deadline, calls are cancelled and their steps pause. Loading cannot pause.
@@ -101,27 +115,35 @@ void Drain(grpc::Server& server, const SimulationTable& table, WorkerPool& pool)
 }  // namespace
 
 absl::Status Serve(const ServeOptions& options) {
-  ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
-  ASSIGN_OR_RETURN(const Access access, Access::For(address, options.access));
-  if (options.attached) SilenceLog();
-  AllowManyFiles();
+  // Before gRPC starts its threads, any of which would otherwise die of these without saving.
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
   sigaddset(&stop_signals, SIGTERM);
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
+  ASSIGN_OR_RETURN(Access access, Access::For(address, options.access,
+                                              {.limits = options.limits,
+                                               .max_simulations = options.most_simulations,
+                                               .max_workers = options.most_workers}));
+  // A unix socket is then closed to others from its first moment.
+  if (access.own_user_only()) umask(S_IRWXG | S_IRWXO);
+  if (options.attached) SilenceLog();
+  AllowManyFiles();
   std::signal(SIGPIPE, SIG_IGN);
 
-  Host host{
-      .pool = WorkerPool({.workers_per_machine = std::max(1U, std::thread::hardware_concurrency()),
-                          .most_workers = options.most_workers,
-                          .worker_bytes = options.worker_bytes}),
-      .limits = options.limits};
+  const Allowance allowance = ReadAllowance();
+  const std::optional<uint64_t> memory_bytes = MemoryForWorkers(options, allowance);
+  Host host{.pool = WorkerPool({.workers_per_machine = allowance.cores,
+                                .most_workers = options.most_workers,
+                                .worker_bytes = options.worker_bytes}),
+            .limits = options.limits};
+  for (const Token& token : access.tokens()) host.accounts[token.account.name] = token.account;
   if (!options.state.empty()) {
     ASSIGN_OR_RETURN(host.state, StateFolder::Open(options.state));
   }
-  SimulationTable table(host,
-                        {options.most_simulations, std::chrono::seconds(options.idle_seconds)});
+  SimulationTable table(host, {options.most_simulations, std::chrono::seconds(options.idle_seconds),
+                               std::chrono::seconds(options.abandoned_seconds)});
   CallFigures calls;
   std::unique_ptr<MetricsEndpoint> metrics;
   if (!options.metrics.empty()) {
@@ -132,14 +154,19 @@ absl::Status Serve(const ServeOptions& options) {
   }
   std::atomic<bool> stopping = false;
   const std::unique_ptr<grpc::Service> service =
-      MakeSimulatorService({table, host.limits, access, calls, stopping});
+      MakeSimulatorService({table, access, calls, stopping});
   ASSIGN_OR_RETURN(const std::unique_ptr<grpc::Server> server, Listen(address, access, *service));
-  LogInfo("listening",
-          {{"address", address.ToString()}, {"metrics", metrics ? metrics->address() : ""}});
+  LogInfo("listening", {{"address", address.ToString()},
+                        {"metrics", metrics ? metrics->address() : ""},
+                        {"cores", std::to_string(allowance.cores)},
+                        {"memory_bytes", memory_bytes ? std::to_string(*memory_bytes) : ""}});
 
   if (options.attached) AttachToParent(address);
-  const timespec second{.tv_sec = 1};
-  while (sigtimedwait(&stop_signals, nullptr, &second) < 0) table.Expire(Monitor::Clock::now());
+  {
+    const Upkeep upkeep(table, host.pool, memory_bytes);
+    while (sigwaitinfo(&stop_signals, nullptr) < 0) {
+    }
+  }
   LogInfo("stopping");
   stopping = true;
   Drain(*server, table, host.pool);

@@ -21,7 +21,9 @@ struct ServeOptions {
   uint32_t most_labelled_simulations = 100;
   uint32_t most_workers = 256;
   uint64_t worker_bytes = uint64_t{16} << 30;
+  uint64_t memory_bytes = 0;  // of all workers; 0 to go by the container's limit
   uint32_t idle_seconds = 7 * 86'400;
+  uint32_t abandoned_seconds = 600;
 };
 
 // Serves until SIGTERM or SIGINT. Call it before any thread is started.

@@ -35,20 +35,21 @@ class SimulatorService final : public v1::SimulatorService::Service {
   grpc::Status CreateSimulation(ServerContext* context,
                                 grpc::ServerReader<v1::CreateSimulationRequest>* reader,
                                 v1::CreateSimulationResponse* response) override {
-    return Serve("CreateSimulation", context, [&](Patience patience) {
-      UploadBuilder builder(parts_.limits.input_bytes);
+    return Serve("CreateSimulation", context, [&](const Account& caller, Patience patience) {
+      UploadBuilder builder(caller.limits.input_bytes);
       for (v1::CreateSimulationRequest request; reader->Read(&request);)
         RETURN_IF_ERROR(builder.Add(request));
       RETURN_IF_ERROR(patience());  // a stream that broke off ends like a whole one
       ASSIGN_OR_RETURN(std::string inputs, builder.Finish());
-      return table_.Create(builder.head(), std::move(inputs), patience, *response);
+      return table_.Create(caller, builder.head(), std::move(inputs), patience, *response);
     });
   }
 
   grpc::Status Step(ServerContext* context, const v1::StepRequest* request,
                     v1::StepResponse* response) override {
-    return Serve("Step", context, [&](Patience patience) {
-      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+    return Serve("Step", context, [&](const Account& caller, Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation,
+                       table_.Find(caller, request->simulation_id(), Right::kChange));
       return simulation->Step(*request, patience, *response);
     });
   }
@@ -56,12 +57,12 @@ class SimulatorService final : public v1::SimulatorService::Service {
   grpc::Status StepStream(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::StepStreamResponse, v1::StepStreamRequest>* stream) override {
-    return Serve("", context, [&](Patience patience) {
+    return Serve("", context, [&](const Account& caller, Patience patience) {
       v1::StepStreamResponse result;
       for (v1::StepStreamRequest next; stream->Read(&next);) {
         if (parts_.stopping) return Stopping();
         const Clock::time_point start = Clock::now();
-        if (!StepOne(table_, next.request(), patience, result).ok())
+        if (!StepOne(table_, caller, next.request(), patience, result).ok())
           parts_.calls.NoteRefusal(result.error().reason());
         NoteCall("StepStream", start);
         if (!stream->Write(result)) break;
@@ -72,10 +73,10 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status StepMany(ServerContext* context, const v1::StepManyRequest* request,
                         v1::StepManyResponse* response) override {
-    return Serve("StepMany", context, [&](Patience patience) {
+    return Serve("StepMany", context, [&](const Account& caller, Patience patience) {
       if (request->requests_size() > kStepsInOneMessage)
         return PastLimit("the message is", "{} steps", kStepsInOneMessage);
-      batchloop::StepMany(table_, *request, patience, *response);
+      batchloop::StepMany(table_, caller, *request, patience, *response);
       for (const v1::StepStreamResponse& result : response->results()) {
         if (result.has_error()) parts_.calls.NoteRefusal(result.error().reason());
       }
@@ -85,15 +86,16 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status Play(ServerContext* context,
                     grpc::ServerReaderWriter<v1::PlayResponse, v1::PlayRequest>* stream) override {
-    return Serve("", context, [&](Patience patience) {
+    return Serve("", context, [&](const Account& caller, Patience patience) {
       Replica::Pointer replica;
       v1::PlayResponse response;
       for (v1::PlayRequest request; stream->Read(&request);) {
         if (parts_.stopping) return Stopping();
         const Clock::time_point start = Clock::now();
         if (!replica) {
-          ASSIGN_OR_RETURN(const auto model, table_.Find(request.options().simulation_id()));
-          ASSIGN_OR_RETURN(replica, model->CopyForPlay(patience));
+          ASSIGN_OR_RETURN(const auto model,
+                           table_.Find(caller, request.options().simulation_id(), Right::kRead));
+          ASSIGN_OR_RETURN(replica, model->CopyForPlay(caller, patience));
         }
         RETURN_IF_ERROR(replica->Play(request, patience, response));
         NoteCall("Play", start);
@@ -105,28 +107,32 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status ResetSimulation(ServerContext* context, const v1::ResetSimulationRequest* request,
                                v1::ResetSimulationResponse* response) override {
-    return Serve("ResetSimulation", context, [&](Patience patience) {
-      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+    return Serve("ResetSimulation", context, [&](const Account& caller, Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation,
+                       table_.Find(caller, request->simulation_id(), Right::kChange));
       return simulation->Reset(*request, patience, *response->mutable_info());
     });
   }
 
   grpc::Status ForkSimulation(ServerContext* context, const v1::ForkSimulationRequest* request,
                               v1::ForkSimulationResponse* response) override {
-    return Serve("ForkSimulation", context,
-                 [&](Patience patience) { return table_.Fork(*request, patience, *response); });
+    return Serve("ForkSimulation", context, [&](const Account& caller, Patience patience) {
+      return table_.Fork(caller, *request, patience, *response);
+    });
   }
 
   grpc::Status TakeOver(ServerContext* context, const v1::TakeOverRequest* request,
                         v1::TakeOverResponse* response) override {
-    return Serve("TakeOver", context,
-                 [&](Patience patience) { return table_.TakeOver(*request, patience, *response); });
+    return Serve("TakeOver", context, [&](const Account& caller, Patience patience) {
+      return table_.TakeOver(caller, *request, patience, *response);
+    });
   }
 
   grpc::Status WatchSimulation(ServerContext* context, const v1::WatchSimulationRequest* request,
                                grpc::ServerWriter<v1::WatchSimulationResponse>* writer) override {
-    return Serve("", context, [&](Patience patience) {
-      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+    return Serve("", context, [&](const Account& caller, Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation,
+                       table_.Find(caller, request->simulation_id(), Right::kRead));
       return simulation->Watch([&] { return parts_.stopping ? Stopping() : patience(); },
                                SenderTo(writer));
     });
@@ -134,16 +140,18 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status GetState(ServerContext* context, const v1::GetStateRequest* request,
                         v1::GetStateResponse* response) override {
-    return Serve("GetState", context, [&](Patience patience) {
-      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+    return Serve("GetState", context, [&](const Account& caller, Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation,
+                       table_.Find(caller, request->simulation_id(), Right::kRead));
       return simulation->GetState(patience, *response);
     });
   }
 
   grpc::Status GetResults(ServerContext* context, const v1::GetResultsRequest* request,
                           grpc::ServerWriter<v1::GetResultsResponse>* writer) override {
-    return Serve("GetResults", context, [&](Patience patience) {
-      ASSIGN_OR_RETURN(const auto simulation, table_.Find(request->simulation_id()));
+    return Serve("GetResults", context, [&](const Account& caller, Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation,
+                       table_.Find(caller, request->simulation_id(), Right::kRead));
       return simulation->GetResults(request->summary_only(), patience, SenderTo(writer));
     });
   }
@@ -151,17 +159,35 @@ class SimulatorService final : public v1::SimulatorService::Service {
   grpc::Status ListSimulations(ServerContext* context,
                                const v1::ListSimulationsRequest* /*request*/,
                                v1::ListSimulationsResponse* response) override {
-    return Serve("ListSimulations", context, [&](Patience /*patience*/) {
-      for (const auto& simulation : table_.All())
-        *response->add_simulations() = simulation->monitor().listing();
+    return Serve("ListSimulations", context, [&](const Account& caller, Patience /*patience*/) {
+      for (const auto& simulation : table_.ReadableBy(caller))
+        *response->add_simulations() = simulation->Listing();
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status UpdateSimulation(ServerContext* context, const v1::UpdateSimulationRequest* request,
+                                v1::UpdateSimulationResponse* /*response*/) override {
+    return Serve("UpdateSimulation", context, [&](const Account& caller, Patience patience) {
+      ASSIGN_OR_RETURN(const auto simulation,
+                       table_.Find(caller, request->simulation_id(), Right::kChange));
+      return simulation->Update(*request, patience);
+    });
+  }
+
+  grpc::Status RenewSimulations(ServerContext* context, const v1::RenewSimulationsRequest* request,
+                                v1::RenewSimulationsResponse* response) override {
+    return Serve("RenewSimulations", context, [&](const Account& caller, Patience /*patience*/) {
+      table_.Renew(caller, *request, *response);
       return absl::OkStatus();
     });
   }
 
   grpc::Status DeleteSimulation(ServerContext* context, const v1::DeleteSimulationRequest* request,
                                 v1::DeleteSimulationResponse* /*response*/) override {
-    return Serve("DeleteSimulation", context,
-                 [&](Patience /*patience*/) { return table_.Delete(request->simulation_id()); });
+    return Serve("DeleteSimulation", context, [&](const Account& caller, Patience /*patience*/) {
+      return table_.Delete(caller, request->simulation_id());
+    });
   }
 
  private:
@@ -173,7 +199,7 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   // `method` is empty for a stream whose length says nothing of the server.
   grpc::Status Serve(std::string_view method, ServerContext* context,
-                     absl::FunctionRef<absl::Status(Patience)> call) const {
+                     absl::FunctionRef<absl::Status(const Account&, Patience)> call) const {
     const Clock::time_point start = Clock::now();
     const auto patience = [&] {
       if (std::chrono::system_clock::now() >= context->deadline())
@@ -181,8 +207,8 @@ class SimulatorService final : public v1::SimulatorService::Service {
       if (!context->IsCancelled()) return absl::OkStatus();
       return parts_.stopping ? Stopping() : Gone();
     };
-    absl::Status status = parts_.access.Check(*context);
-    if (status.ok()) status = call(patience);
+    const absl::StatusOr<const Account*> caller = parts_.access.Check(*context);
+    const absl::Status status = caller.ok() ? call(**caller, patience) : caller.status();
     if (!method.empty()) NoteCall(method, start);
     if (status.ok()) return grpc::Status::OK;
     const std::string reason = ReasonOf(WithReason(status));

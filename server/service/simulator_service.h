@@ -16,7 +16,6 @@ namespace batchloop {
 // What the service works with. All of it must outlive the service.
 struct ServiceParts {
   SimulationTable& table;
-  const Limits& limits;
   const Access& access;
   CallFigures& calls;
   const std::atomic<bool>& stopping;

@@ -1,19 +1,12 @@
 #include "server/store/journal.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <zlib.h>
 
-#include "server/store/state_folder.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
 namespace {
-
-namespace fs = std::filesystem;
-
-constexpr const char* kJournal = "journal";
-constexpr const char* kInputs = "inputs";
 
 // It takes named fields and not a message's bytes, so that a field added later changes nothing.
 class Digest {
@@ -54,12 +47,6 @@ class Digest {
   uint32_t value_ = 0;
 };
 
-stored::Entry EntryOf(const stored::Start& start) {
-  stored::Entry entry;
-  *entry.mutable_start() = start;
-  return entry;
-}
-
 }  // namespace
 
 void Describe(const v1::StepResponse& response, stored::Step& step) {
@@ -72,92 +59,106 @@ void Describe(const v1::StepResponse& response, stored::Step& step) {
   step.set_digest(digest.value());
 }
 
-absl::StatusOr<Journal::Pointer> Journal::Create(const fs::path& folder, Upload& upload,
-                                                 const stored::Start& start) {
-  return Make(folder, upload, nullptr, EntryOf(start));
+std::optional<uint64_t> JobsIfFinished(const stored::Step& step) {
+  if (step.status() != v1::RUN_STATUS_FINISHED) return std::nullopt;
+  return JobsEnded(step);
 }
 
-absl::StatusOr<Journal::Pointer> Journal::Fork(const fs::path& folder, Upload& upload,
-                                               const std::string& steering_key) const {
+uint64_t JobsEnded(const stored::Step& step) {
+  const v1::Counts& counts = step.counts();
+  return counts.completed() + counts.killed() + counts.rejected() + counts.failed();
+}
+
+absl::StatusOr<Journal::Pointer> Journal::Begin(RecordFile::Pointer file,
+                                                const stored::Start& start, RecordSource episode) {
+  auto journal = std::make_unique<Journal>(std::move(file));
   stored::Entry entry;
-  entry.set_steering_key(steering_key);
-  return Make(folder, upload, this, entry);
-}
-
-absl::StatusOr<Journal::Pointer> Journal::Make(const fs::path& folder, Upload& upload,
-                                               const Journal* parent, const stored::Entry& entry) {
-  const bool durable = !folder.empty();
-  const fs::path draft = durable ? HiddenTwin(folder) : fs::path();
-  std::error_code error;
-  const absl::Cleanup remove_draft = [&] {
-    if (durable) fs::remove_all(draft, error);
-  };
-  if (durable) {
-    fs::create_directory(draft, error);
-    if (error) return SystemError(error.value(), "cannot create {}", folder.string());
-    RETURN_IF_ERROR(upload.Store(draft / kInputs));
-  }
-  ASSIGN_OR_RETURN(RecordFile::Pointer file, durable
-                                                 ? RecordFile::Create(draft / kJournal, kJournal)
-                                                 : RecordFile::CreateTemporary(kJournal));
-  if (parent != nullptr) RETURN_IF_ERROR(file->AppendAllOf(*parent->file_));
-  auto journal = std::make_unique<Journal>(folder, std::move(file));
+  *entry.mutable_start() = start;
   RETURN_IF_ERROR(journal->Append(entry));
-  RETURN_IF_ERROR(journal->Sync());
-  if (durable) RETURN_IF_ERROR(RenameDurably(draft, folder));
+  journal->episode_begin_ = journal->end_;
+  RETURN_IF_ERROR(episode([&](std::string_view part) {
+    entry.set_episode_part(part.data(), part.size());
+    return journal->Append(entry);
+  }));
+  journal->steps_begin_ = journal->end_;
   return journal;
 }
 
-absl::StatusOr<Journal::Pointer> Journal::Open(const fs::path& folder, RecordFile::Access access,
-                                               Ending& ending) {
-  ASSIGN_OR_RETURN(RecordFile::Pointer file, RecordFile::Open(folder / kJournal, kJournal, access));
-  auto journal = std::make_unique<Journal>(folder, std::move(file));
-  uint64_t offset = journal->begin();
+absl::StatusOr<Journal::Pointer> Journal::Open(RecordFile::Pointer file, Contents& contents) {
+  auto journal = std::make_unique<Journal>(std::move(file));
+  const RecordFile& records = *journal->file_;
+  std::string record;
   stored::Entry entry;
-  ASSIGN_OR_RETURN(bool more, journal->Read(offset, entry));
-  if (!more || !entry.has_start())
-    return absl::DataLossError((folder / kJournal).string() + ": its first record is damaged");
-  ending = {entry.start()};
-  while (more) {
-    if (entry.has_steering_key()) ending.start.set_steering_key(entry.steering_key());
-    if (entry.has_step()) ending.last_step = std::move(*entry.mutable_step());
-    ASSIGN_OR_RETURN(more, journal->Read(offset, entry));
+  for (uint64_t next = records.begin();; journal->end_ = next) {
+    ASSIGN_OR_RETURN(const bool found, records.Read(next, record));
+    if (!found) break;
+    RETURN_IF_ERROR(journal->Parse(record, next, entry));
+    if (entry.has_start() == contents.start.has_value()) return journal->Unreadable(next);
+    journal->last_record_ = journal->end_;
+    if (entry.has_start()) journal->episode_begin_ = next;
+    if (entry.has_start() || entry.has_episode_part()) journal->steps_begin_ = next;
+    if (entry.has_start()) contents.start = entry.start();
+    if (entry.has_steering_key()) contents.start->set_steering_key(entry.steering_key());
+    if (entry.has_step()) contents.last_step = std::move(*entry.mutable_step());
   }
-  ending.torn_bytes = journal->file_->end() - offset;
-  if (ending.torn_bytes > 0 && access == RecordFile::Access::kWrite)
-    RETURN_IF_ERROR(journal->file_->Truncate(offset));
+  if (!contents.start) return absl::DataLossError(records.name() + ": its first record is damaged");
+  contents.tail_bytes = records.end() - journal->end_;
+  contents.tail_is_one_short_record = records.EndsWithin(journal->end_);
   return journal;
 }
 
-fs::path Journal::inputs_path() const { return folder_ / kInputs; }
+absl::StatusOr<Journal::Pointer> Journal::TemporaryCopy() const {
+  stored::Entry first;
+  uint64_t offset = begin();
+  RETURN_IF_ERROR(Read(offset, first).status());
+  ASSIGN_OR_RETURN(RecordFile::Pointer file, RecordFile::CreateTemporary(kJournalFile));
+  ASSIGN_OR_RETURN(Pointer copy, Begin(std::move(file), first.start(),
+                                       [this](RecordSink write) { return ReadEpisode(write); }));
+  RETURN_IF_ERROR(copy->AppendStepsOf(*this));
+  return copy;
+}
 
-absl::Status Journal::Restart(const stored::Start& start) {
-  const fs::path draft = HiddenTwin(folder_ / kJournal);
-  ASSIGN_OR_RETURN(RecordFile::Pointer file, durable() ? RecordFile::Create(draft, kJournal)
-                                                       : RecordFile::CreateTemporary(kJournal));
-  RETURN_IF_ERROR(file->Append(EntryOf(start).SerializeAsString()));
-  if (durable()) {
-    RETURN_IF_ERROR(file->Sync());
-    // First, since the old journal can make them again, and the new one must never be seen with
-    // them.
-    std::error_code error;
-    fs::remove(ResultsIn(folder_), error);
-    if (error) return SystemError(error.value(), "cannot remove {}", ResultsIn(folder_).string());
-    RETURN_IF_ERROR(RenameDurably(draft, folder_ / kJournal));
-  }
-  file_ = std::move(file);
+absl::Status Journal::Append(const stored::Entry& entry) {
+  if (file_->end() > end_) RETURN_IF_ERROR(file_->Truncate(end_));
+  RETURN_IF_ERROR(file_->Append(entry.SerializeAsString()));
+  last_record_ = std::exchange(end_, file_->end());
+  return absl::OkStatus();
+}
+
+absl::Status Journal::AppendStepsOf(const Journal& other) {
+  if (other.steps_begin_ == other.end_) return absl::OkStatus();
+  RETURN_IF_ERROR(file_->AppendPartOf(*other.file_, other.steps_begin_, other.end_));
+  end_ = file_->end();
+  last_record_ = end_ - (other.end_ - other.last_record_);
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> Journal::Read(uint64_t& offset, stored::Entry& entry) const {
+  if (offset >= end_) return false;
   std::string record;
-  ASSIGN_OR_RETURN(const bool found, file_->Read(offset, record));
-  if (found &&
-      (!entry.ParseFromString(record) || entry.kind_case() == stored::Entry::KIND_NOT_SET)) {
-    return absl::DataLossError(fmt::format("{}: this release cannot read the record before byte {}",
-                                           (folder_ / kJournal).string(), offset));
+  RETURN_IF_ERROR(file_->ReadExpected(offset, record));
+  RETURN_IF_ERROR(Parse(record, offset, entry));
+  return true;
+}
+
+absl::Status Journal::ReadEpisode(RecordSink visit) const {
+  stored::Entry entry;
+  for (uint64_t offset = episode_begin_; offset < steps_begin_;) {
+    RETURN_IF_ERROR(Read(offset, entry).status());
+    RETURN_IF_ERROR(visit(entry.episode_part()));
   }
-  return found;
+  return absl::OkStatus();
+}
+
+absl::Status Journal::Parse(const std::string& record, uint64_t end, stored::Entry& entry) const {
+  const bool known =
+      entry.ParseFromString(record) && entry.kind_case() != stored::Entry::KIND_NOT_SET;
+  return known ? absl::OkStatus() : Unreadable(end);
+}
+
+absl::Status Journal::Unreadable(uint64_t end) const {
+  return absl::DataLossError(
+      fmt::format("{}: this release cannot read the record before byte {}", file_->name(), end));
 }
 
 }  // namespace batchloop

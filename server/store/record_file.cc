@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -16,7 +17,6 @@ namespace batchloop {
 
 namespace {
 
-constexpr uint32_t kFormatVersion = 1;
 constexpr uint64_t kLongestFirstLine = 64;
 constexpr uint64_t kCopyBytes = uint64_t{1} << 20;
 
@@ -42,6 +42,14 @@ std::optional<Frame> FrameAt(std::string_view bytes) {
   return Checksum(frame) == frame.frame_checksum ? std::optional(frame) : std::nullopt;
 }
 
+std::string Framed(std::string_view record) {
+  Frame frame{static_cast<uint32_t>(record.size()), Checksum(record)};
+  frame.frame_checksum = Checksum(frame);
+  std::string bytes(sizeof(frame), '\0');
+  std::memcpy(bytes.data(), &frame, sizeof(frame));
+  return std::move(bytes.append(record));
+}
+
 std::string Title(std::string_view kind) { return fmt::format("batchloop {} ", kind); }
 
 }  // namespace
@@ -64,7 +72,7 @@ absl::StatusOr<RecordFile::Pointer> RecordFile::CreateTemporary(std::string_view
 }
 
 absl::StatusOr<RecordFile::Pointer> RecordFile::Begin(Pointer file, std::string_view kind) {
-  RETURN_IF_ERROR(file->WriteBytes(fmt::format("{}{}\n", Title(kind), kFormatVersion), 0));
+  RETURN_IF_ERROR(file->WriteBytes(fmt::format("{}{}\n", Title(kind), kStoreFormat), 0));
   file->begin_ = file->end_;
   return file;
 }
@@ -73,6 +81,8 @@ absl::StatusOr<RecordFile::Pointer> RecordFile::Open(const std::filesystem::path
                                                      std::string_view kind, Access access) {
   const int descriptor =
       open(path.c_str(), (access == Access::kRead ? O_RDONLY : O_RDWR) | O_CLOEXEC);
+  if (descriptor < 0 && errno == ENOENT)
+    return absl::DataLossError(path.string() + ": it is missing");
   if (descriptor < 0) return SystemError(errno, "cannot open {}", path.string());
   auto file = std::make_unique<RecordFile>(descriptor, path.string());
   file->end_ = std::max<off_t>(0, lseek(descriptor, 0, SEEK_END));
@@ -82,33 +92,47 @@ absl::StatusOr<RecordFile::Pointer> RecordFile::Open(const std::filesystem::path
   const size_t line_end = line.find('\n');
   uint32_t version = 0;
   if (!line.starts_with(title) || line_end == std::string::npos ||
-      !absl::SimpleAtoi(line.substr(title.size(), line_end - title.size()), &version)) {
+      !absl::SimpleAtoi(line.substr(title.size(), line_end - title.size()), &version) ||
+      version == 0) {
     return absl::DataLossError(fmt::format("{}: expected a batchloop {} file", file->name_, kind));
   }
-  if (version != kFormatVersion) {
+  if (version > kStoreFormat) {
     return absl::FailedPreconditionError(
-        fmt::format("{}: it has format {}, and this release reads format {}; use a later release",
-                    file->name_, version, kFormatVersion));
+        fmt::format("{}: it has format {}, and this release reads up to {}; use a later release",
+                    file->name_, version, kStoreFormat));
   }
+  file->format_ = version;
   file->begin_ = line_end + 1;
   return file;
 }
 
 RecordFile::~RecordFile() { close(descriptor_); }
 
+std::pair<uint64_t, uint64_t> RecordFile::identity() const {
+  struct stat file {};
+  fstat(descriptor_, &file);
+  return {file.st_dev, file.st_ino};
+}
+
+absl::Status RecordFile::DamagedAt(uint64_t offset) const {
+  return absl::DataLossError(
+      fmt::format("{}: it is damaged or cut short at byte {}", name_, offset));
+}
+
 absl::Status RecordFile::ReadBytes(uint64_t offset, uint64_t count, std::string& bytes) const {
   bytes.resize(count);
   for (uint64_t done = 0; done < count;) {
     const ssize_t got =
         pread(descriptor_, &bytes[done], count - done, static_cast<off_t>(offset + done));
-    if (got <= 0) return SystemError(got == 0 ? EIO : errno, "cannot read {}", name_);
+    if (got == 0) return DamagedAt(offset + done);
+    if (got < 0) return SystemError(errno, "cannot read {}", name_);
     done += got;
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> RecordFile::Read(uint64_t& offset, std::string& record) const {
-  if (end_ - offset < sizeof(Frame)) return false;
+  if (offset + sizeof(Frame) > end_) return false;
   RETURN_IF_ERROR(ReadBytes(offset, sizeof(Frame), record));
   const std::optional<Frame> frame = FrameAt(record);
   if (!frame) return TornOrDamaged(offset, offset + 1);
@@ -120,48 +144,61 @@ absl::StatusOr<bool> RecordFile::Read(uint64_t& offset, std::string& record) con
   return true;
 }
 
+absl::Status RecordFile::ReadExpected(uint64_t& offset, std::string& record) const {
+  ASSIGN_OR_RETURN(const bool found, Read(offset, record));
+  return found ? absl::OkStatus() : DamagedAt(offset);
+}
+
+bool RecordFile::EndsWithin(uint64_t offset) const {
+  std::string bytes;
+  if (offset + sizeof(Frame) > end_) return true;
+  const auto frame = ReadBytes(offset, sizeof(Frame), bytes).ok() ? FrameAt(bytes) : std::nullopt;
+  return frame && offset + FramedSize(frame->length) > end_;
+}
+
 absl::StatusOr<bool> RecordFile::TornOrDamaged(uint64_t offset, uint64_t search_from) const {
   std::string rest;
   RETURN_IF_ERROR(ReadBytes(search_from, end_ - search_from, rest));
   for (std::string_view bytes = rest; !bytes.empty(); bytes.remove_prefix(1)) {
-    if (FrameAt(bytes))
-      return absl::DataLossError(
-          fmt::format("{}: the record at byte {} is damaged", name_, offset));
+    if (FrameAt(bytes)) return DamagedAt(offset);
   }
   return false;
 }
 
-absl::Status RecordFile::WriteBytes(std::string_view bytes, uint64_t fall_back_to) {
-  while (!bytes.empty()) {
+absl::Status RecordFile::WriteAt(uint64_t offset, std::string_view bytes) const {
+  for (uint64_t done = 0; done < bytes.size();) {
     const ssize_t written =
-        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(end_));
-    if (written < 0) {
-      const int error = errno;
-      Truncate(fall_back_to).IgnoreError();
-      return SystemError(error, "cannot write {}", name_);
-    }
-    end_ += written;
-    bytes.remove_prefix(written);
+        pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (written < 0) return SystemError(errno, "cannot write {}", name_);
+    done += written;
   }
   return absl::OkStatus();
+}
+
+absl::Status RecordFile::WriteBytes(std::string_view bytes, uint64_t fall_back_to) {
+  absl::Status status = WriteAt(end_, bytes);
+  end_ += bytes.size();
+  if (!status.ok()) Truncate(fall_back_to).IgnoreError();
+  return status;
 }
 
 absl::Status RecordFile::Append(std::string_view record) {
-  Frame frame{static_cast<uint32_t>(record.size()), Checksum(record)};
-  frame.frame_checksum = Checksum(frame);
-  std::string bytes(sizeof(frame), '\0');
-  std::memcpy(bytes.data(), &frame, sizeof(frame));
-  return WriteBytes(bytes.append(record), end_);
+  return WriteBytes(Framed(record), end_);
 }
 
-absl::Status RecordFile::AppendAllOf(const RecordFile& other) {
+absl::Status RecordFile::AppendPartOf(const RecordFile& other, uint64_t from, uint64_t to) {
   const uint64_t before = end_;
   std::string bytes;
-  for (uint64_t offset = other.begin_; offset < other.end_; offset += bytes.size()) {
-    RETURN_IF_ERROR(other.ReadBytes(offset, std::min(kCopyBytes, other.end_ - offset), bytes));
+  for (uint64_t offset = from; offset < to; offset += bytes.size()) {
+    RETURN_IF_ERROR(other.ReadBytes(offset, std::min(kCopyBytes, to - offset), bytes));
     RETURN_IF_ERROR(WriteBytes(bytes, before));
   }
   return absl::OkStatus();
+}
+
+absl::Status RecordFile::Overwrite(std::string_view record) {
+  end_ = begin_ + FramedSize(record.size());
+  return WriteAt(begin_, Framed(record));
 }
 
 absl::Status RecordFile::Truncate(uint64_t offset) {
@@ -179,6 +216,8 @@ bool RecordFile::LinkAs(const std::filesystem::path& path) const {
   const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
   return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
+
+uint64_t FramedSize(uint64_t record_bytes) { return sizeof(Frame) + record_bytes; }
 
 absl::Status RenameDurably(const std::filesystem::path& from, const std::filesystem::path& to) {
   if (rename(from.c_str(), to.c_str()) != 0)

@@ -3,12 +3,12 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
-#include <filesystem>
-
-#include "batchloop/v1/simulator.pb.h"
+#include "batchloop/stored/stored.pb.h"
 #include "server/store/record_file.h"
 
 namespace batchloop {
+
+inline constexpr const char* kResultsFile = "results";
 
 // The stream of a GetResults call, in a file: for good, or so that a slow client keeps no worker
 // waiting.
@@ -19,22 +19,21 @@ class ResultFile {
   using Source = absl::FunctionRef<absl::Status(Visitor)>;
 
   static absl::StatusOr<ResultFile> Spool(Source source);
-  // The file appears whole, or not at all.
-  static absl::Status Store(const std::filesystem::path& path, uint64_t jobs, Source source);
-  static absl::StatusOr<ResultFile> Open(const std::filesystem::path& path);
+  // `file` is new.
+  static absl::Status Write(RecordFile& file, const stored::ResultsHead& head, Source source);
+  // Reads only the head.
+  static absl::StatusOr<ResultFile> Open(RecordFile::Pointer file);
 
-  // The size of the finished run that stored results are from.
-  uint64_t jobs() const { return jobs_; }
-
+  const stored::ResultsHead& head() const { return head_; }
   absl::Status ForEachPart(Visitor visit) const;
 
  private:
-  ResultFile(RecordFile::Pointer file, uint64_t first_part, uint64_t jobs)
-      : file_(std::move(file)), first_part_(first_part), jobs_(jobs) {}
+  ResultFile(RecordFile::Pointer file, uint64_t first_part, stored::ResultsHead head)
+      : file_(std::move(file)), first_part_(first_part), head_(std::move(head)) {}
 
   RecordFile::Pointer file_;
   uint64_t first_part_;
-  uint64_t jobs_;
+  stored::ResultsHead head_;
 };
 
 }  // namespace batchloop

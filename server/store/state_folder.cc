@@ -4,7 +4,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "server/store/record_file.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -40,14 +39,5 @@ absl::StatusOr<std::unique_ptr<StateFolder>> StateFolder::Open(const fs::path& r
 }
 
 StateFolder::~StateFolder() { close(lock_); }
-
-absl::Status StateFolder::Remove(const std::string& id) const {
-  std::error_code error;
-  if (!fs::exists(FolderOf(id), error)) return absl::OkStatus();
-  const fs::path hidden = HiddenTwin(FolderOf(id));
-  RETURN_IF_ERROR(RenameDurably(FolderOf(id), hidden));
-  fs::remove_all(hidden, error);
-  return absl::OkStatus();
-}
 
 }  // namespace batchloop

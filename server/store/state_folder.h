@@ -26,7 +26,6 @@ class StateFolder {
 
   // `id` is a plain name.
   std::filesystem::path FolderOf(const std::string& id) const { return simulations_ / id; }
-  absl::Status Remove(const std::string& id) const;
 
  private:
   std::filesystem::path simulations_;

@@ -7,7 +7,7 @@
 
 namespace batchloop {
 
-// The values that several messages share. Only server/wire includes this.
+// The values that several messages share.
 
 template <typename Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;

@@ -41,7 +41,7 @@ bool Channel::Send(const google::protobuf::MessageLite& message) {
   return true;
 }
 
-bool Channel::Fill(size_t bytes) {
+bool Channel::Fill(size_t bytes, absl::FunctionRef<void()> on_timeout) {
   incoming_.resize(std::max({incoming_.size(), bytes, kReadBytes}));
   if (received_ >= bytes) return true;
   const bool polls = waits_asleep_ == 0;
@@ -51,7 +51,8 @@ bool Channel::Fill(size_t bytes) {
     const ssize_t count = recv(socket_, &incoming_[received_], incoming_.size() - received_,
                                in_time ? MSG_DONTWAIT : 0);
     if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN)) return false;
-    if (count < 0) sched_yield();
+    if (count < 0 && in_time) sched_yield();
+    if (count < 0 && !in_time) on_timeout();
     in_time = in_time && std::chrono::steady_clock::now() < sleep_from;
     received_ += std::max<ssize_t>(count, 0);
   }
@@ -61,12 +62,13 @@ bool Channel::Fill(size_t bytes) {
   return true;
 }
 
-bool Channel::Receive(google::protobuf::MessageLite& message) {
+bool Channel::Receive(google::protobuf::MessageLite& message,
+                      absl::FunctionRef<void()> on_timeout) {
   Length length = 0;
-  if (!Fill(sizeof(length))) return false;
+  if (!Fill(sizeof(length), on_timeout)) return false;
   std::memcpy(&length, incoming_.data(), sizeof(length));
   const size_t frame = sizeof(length) + length;
-  if (!Fill(frame)) return false;
+  if (!Fill(frame, on_timeout)) return false;
   const bool parsed = message.ParseFromArray(&incoming_[sizeof(length)], static_cast<int>(length));
   received_ -= frame;
   std::memmove(incoming_.data(), &incoming_[frame], received_);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <string>
 
 namespace google::protobuf {
@@ -19,10 +21,12 @@ class Channel {
 
   // These return false once the other end is gone.
   bool Send(const google::protobuf::MessageLite& message);
-  bool Receive(google::protobuf::MessageLite& message);
+  // `on_timeout` is called each time that the socket's receive timeout passes, if it has one.
+  bool Receive(
+      google::protobuf::MessageLite& message, absl::FunctionRef<void()> on_timeout = [] {});
 
  private:
-  bool Fill(size_t bytes);
+  bool Fill(size_t bytes, absl::FunctionRef<void()> on_timeout);
 
   int socket_;
   int waits_asleep_ = 0;  // before the next one that polls

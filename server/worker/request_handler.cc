@@ -3,6 +3,8 @@
 #include <chrono>
 
 #include "batchloop/stored/stored.pb.h"
+#include "server/store/format_1.h"
+#include "server/store/scenario_parts.h"
 #include "server/wire/wire.h"
 #include "server/worker/limits_wire.h"
 #include "simcore/formats/scenario_reader.h"
@@ -34,10 +36,18 @@ absl::StatusOr<ScenarioSpec> Unpack(const std::string& bytes, Bundle& bundle) {
 absl::Status IdentifyMachine(const worker::Load& load, std::string& name) {
   Bundle bundle;
   ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(load.inputs(), bundle));
-  BundleSource source(bundle, FromWire(load.limits()));
+  BundleSource source(bundle, load.format_1() ? kHighestLimits : FromWire(load.limits()));
   ASSIGN_OR_RETURN(const std::optional<PlatformSpec> platform, ReadPlatformOnly(spec, source));
-  if (platform) name = fmt::format("{:016x}", Fingerprint(*platform));
+  if (platform) name = NameOf(*platform);
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadFiles(const worker::Load& load) {
+  Bundle bundle;
+  ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(load.inputs(), bundle));
+  if (load.format_1()) return LoadFormat1(spec, bundle, FromWire(load.limits()));
+  BundleSource source(bundle, FromWire(load.limits()));
+  return LoadScenario(spec, source);
 }
 
 class ReplySink final : public ResultSink {
@@ -74,6 +84,7 @@ void RequestHandler::Handle(const worker::Request& request, worker::Reply& reply
 void RequestHandler::Drop(uint64_t simulation) {
   plays_.erase(simulation);
   simulations_.erase(simulation);
+  parts_.erase(simulation);
 }
 
 absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Reply& reply) {
@@ -81,9 +92,21 @@ absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Re
     return IdentifyMachine(request.identify_machine(), *reply.mutable_machine());
   }
   if (request.has_open()) return Open(request, reply);
+  if (request.has_close()) {
+    Drop(request.simulation());
+    return absl::OkStatus();
+  }
+  if (request.has_part()) {
+    Parts& parts = parts_[request.simulation()];
+    (request.part().of() == worker::SCENARIO ? parts.scenario : parts.episode)
+        .push_back(request.part().content());
+    return absl::OkStatus();
+  }
   const auto entry = simulations_.find(request.simulation());
   if (entry == simulations_.end()) return absl::InternalError("the worker lacks the simulation");
-  LocalSimulation& simulation = *entry->second;
+  Held& held = entry->second;
+  LocalSimulation& simulation = *held.simulation;
+  if (request.has_get_parts()) return SendParts(held, request.get_parts());
   if (request.has_step()) return Step(simulation, request.step(), *reply.mutable_step());
   if (request.has_play())
     return plays_[request.simulation()].Handle(request.play(), simulation, {EndOfSlice()},
@@ -98,12 +121,12 @@ absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Re
     ToWire(summary, *reply.mutable_summary());
   } else if (request.has_reset()) {
     RETURN_IF_ERROR(simulation.Reset(EpisodeOf(request.reset())));
+    held.episode = EpisodeOf(request.reset());
     ToWire(simulation.info(), *reply.mutable_info());
   } else if (request.has_fork()) {
     ASSIGN_OR_RETURN(std::unique_ptr<LocalSimulation> copy, simulation.Copy());
-    simulations_[request.fork()] = std::move(copy);
-  } else if (request.has_close()) {
-    Drop(request.simulation());
+    Held fork{std::move(copy), held.shared, held.own, held.episode};
+    simulations_[request.fork()] = std::move(fork);
   }
   return absl::OkStatus();
 }
@@ -111,24 +134,41 @@ absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Re
 absl::Status RequestHandler::Open(const worker::Request& request, worker::Reply& reply) {
   const worker::Load& load = request.open();
   const auto known = loaded_.find(load.serial());
-  std::shared_ptr<const LoadedScenario> loaded =
-      known != loaded_.end() ? known->second.lock() : nullptr;
-  if (!loaded && load.inputs().empty()) {
+  Held held{.shared = known != loaded_.end() ? known->second.lock() : nullptr,
+            .episode = EpisodeOf(load.scenario())};
+  if (!held.shared && load.inputs().empty() && parts_[request.simulation()].scenario.empty()) {
     reply.set_lacks_inputs(true);
     return absl::OkStatus();
   }
-  if (!loaded) {
-    Bundle bundle;
-    ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(load.inputs(), bundle));
-    BundleSource source(bundle, FromWire(load.limits()));
-    ASSIGN_OR_RETURN(loaded, LoadScenario(spec, source));
+  Parts parts = std::move(parts_[request.simulation()]);
+  parts_.erase(request.simulation());
+  if (!held.shared) {
+    ASSIGN_OR_RETURN(held.shared, parts.scenario.empty() ? LoadFiles(load)
+                                                         : ReadScenario(std::move(parts.scenario),
+                                                                        FromWire(load.limits())));
     absl::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
-    loaded_[load.serial()] = loaded;
+    loaded_[load.serial()] = held.shared;
   }
-  ASSIGN_OR_RETURN(auto simulation, StartSimulation(loaded, EpisodeOf(load.scenario())));
-  ToWire(simulation->info(), *reply.mutable_info());
-  simulations_[request.simulation()] = std::move(simulation);
+  held.own = held.shared;
+  if (!parts.episode.empty()) {
+    ASSIGN_OR_RETURN(Workload jobs, ReadEpisode(std::move(parts.episode)));
+    held.own = PinEpisode(*held.shared, held.episode, std::move(jobs));
+  }
+  ASSIGN_OR_RETURN(held.simulation, StartSimulation(held.own, held.episode));
+  ToWire(held.simulation->info(), *reply.mutable_info());
+  simulations_[request.simulation()] = std::move(held);
   return absl::OkStatus();
+}
+
+absl::Status RequestHandler::SendParts(const Held& held, worker::Resolved which) const {
+  worker::Reply reply;
+  const auto send = [&](std::string_view part) {
+    reply.mutable_file()->set_data(part.data(), part.size());
+    send_file_(reply);
+    return absl::OkStatus();
+  };
+  return which == worker::SCENARIO ? WriteScenario(*held.own, send)
+                                   : WriteEpisode(*held.own, held.episode, send);
 }
 
 absl::Status RequestHandler::Step(LocalSimulation& simulation, const worker::Slice& slice,

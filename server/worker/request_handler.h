@@ -28,16 +28,30 @@ class RequestHandler {
   void Drop(uint64_t simulation);
 
  private:
+  struct Held {
+    std::unique_ptr<LocalSimulation> simulation;
+    std::shared_ptr<const LoadedScenario> shared;  // as `loaded_` has it
+    std::shared_ptr<const LoadedScenario> own;     // the same, or with a stored episode
+    Episode episode;
+  };
+  // Of a stored simulation that is about to be opened.
+  struct Parts {
+    std::vector<std::string> scenario;
+    std::vector<std::string> episode;
+  };
+
   absl::Status Dispatch(const worker::Request& request, worker::Reply& reply);
   absl::Status Open(const worker::Request& request, worker::Reply& reply);
+  absl::Status SendParts(const Held& held, worker::Resolved which) const;
   absl::Status Step(LocalSimulation& simulation, const worker::Slice& slice, worker::Stepped& out);
 
   Sender send_file_;
   absl::flat_hash_map<uint64_t, std::weak_ptr<const LoadedScenario>> loaded_;  // by serial
-  absl::flat_hash_map<uint64_t, std::unique_ptr<LocalSimulation>> simulations_;
-
+  absl::flat_hash_map<uint64_t, Held> simulations_;
+  absl::flat_hash_map<uint64_t, Parts> parts_;
   std::map<uint64_t, Play> plays_;  // by simulation
-                                    // Scratch.
+
+  // Scratch.
   v1::StepRequest step_;
   std::vector<Decision> decisions_;
   StepReply step_reply_;

@@ -54,40 +54,41 @@ absl::StatusOr<double> SendingRate(const Machine& hosts, bool by_core) {
   return by_core ? rate / kind.cores : rate;
 }
 
-absl::StatusOr<SharedMachine> MakeHosts(const Inputs& inputs, const ScenarioSpec& spec) {
-  const bool fast = spec.engine == EngineKind::kFast;
-  MachineOptions options = spec.machine;
-  if (inputs.platform) {
+absl::StatusOr<SharedMachine> MakeHosts(const MachineSpec& spec, bool fast) {
+  const MachineOptions& options = spec.options;
+  if (spec.platform) {
     if (options.cores > 0 || options.gpus > 0)
       return BadInput("--cores and --gpus are for a flat machine; a platform states its own");
-    if (fast && !inputs.platform->first_trace.empty()) {
+    if (fast && !spec.platform->first_trace.empty()) {
       return BadInput("{}: only the simgrid engine follows traces; use --engine simgrid",
-                      inputs.platform->first_trace);
+                      spec.platform->first_trace);
     }
-    if (!inputs.platform->topology) return LoadSimGridMachine(*inputs.platform);
-    SharedMachine generated =
-        MakeGeneratedMachine(inputs.platform->file, *inputs.platform->topology);
+    if (!spec.platform->topology) return LoadSimGridMachine(*spec.platform);
+    SharedMachine generated = MakeGeneratedMachine(spec.platform->file, *spec.platform->topology);
     return fast ? std::move(generated) : InSimGrid(*generated);
   }
   if (options.cores > limits::kNodes || options.gpus > limits::kGpusPerNode) {
     return PastLimit("a node is", "{} cores or {} GPUs", limits::kNodes, limits::kGpusPerNode);
   }
-  if (spec.shaping.generator == Generator::kDeepLearning && options.gpus == 0)
-    options.gpus = kTrainingGpus;
-  if (fast) return MakeFlatMachine(inputs.flat_nodes, options);
-  return LoadOwnXml(kFlatMachineName, FlatMachineXml(inputs.flat_nodes, options));
+  if (fast) return MakeFlatMachine(spec.flat_nodes, options);
+  return LoadOwnXml(kFlatMachineName, FlatMachineXml(spec.flat_nodes, options));
 }
 
-absl::StatusOr<SharedMachine> MakeMachine(const Inputs& inputs, const ScenarioSpec& spec,
-                                          double& sending_rate) {
-  if (spec.machine.by_core && spec.engine != EngineKind::kFast)
-    return BadInput("only the fast engine allocates cores");
-  ASSIGN_OR_RETURN(SharedMachine hosts, MakeHosts(inputs, spec));
-  if (spec.shaping.communication > 0) {
-    ASSIGN_OR_RETURN(sending_rate, SendingRate(*hosts, spec.machine.by_core));
+// `loaded` has its shaping already.
+absl::Status AddMachine(MachineSpec spec, EngineKind engine, uint32_t max_nodes,
+                        LoadedScenario& loaded) {
+  const bool by_core = spec.options.by_core;
+  const bool fast = engine == EngineKind::kFast;
+  if (by_core && !fast) return BadInput("only the fast engine allocates cores");
+  ASSIGN_OR_RETURN(loaded.machine, MakeHosts(spec, fast));
+  loaded.machine_spec = std::make_shared<const MachineSpec>(std::move(spec));
+  if (loaded.shaping.communication > 0) {
+    ASSIGN_OR_RETURN(loaded.sending_rate, SendingRate(*loaded.machine, by_core));
   }
-  if (!spec.machine.by_core) return hosts;
-  return SplitIntoCores(hosts, inputs.scenario.limits.nodes);
+  if (by_core) {
+    ASSIGN_OR_RETURN(loaded.machine, SplitIntoCores(loaded.machine, max_nodes));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status AddFailures(const Inputs& inputs, const Machine& machine, Scenario& scenario) {
@@ -153,26 +154,53 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
                                                            InputSource& source, MachineNeed need) {
   RETURN_IF_ERROR(CheckOptions(spec.shaping));
   ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need));
-  SharedMachine machine;
-  double sending_rate = 0;
+  LoadedScenario loaded{.shaping = spec.shaping};
   if (inputs.platform || inputs.flat_nodes > 0) {
-    ASSIGN_OR_RETURN(machine, MakeMachine(inputs, spec, sending_rate));
-    RETURN_IF_ERROR(AddFailures(inputs, *machine, inputs.scenario));
+    MachineSpec machine{std::move(inputs.platform), inputs.flat_nodes, spec.machine};
+    if (!machine.platform && spec.shaping.generator == Generator::kDeepLearning &&
+        machine.options.gpus == 0) {
+      machine.options.gpus = kTrainingGpus;
+    }
+    RETURN_IF_ERROR(AddMachine(std::move(machine), spec.engine, source.limits().nodes, loaded));
+    RETURN_IF_ERROR(AddFailures(inputs, *loaded.machine, inputs.scenario));
   }
   Workload& workload = inputs.scenario.workload;
-  RETURN_IF_ERROR(Shape(spec.shaping, machine, inputs.scenario.settings, workload));
+  RETURN_IF_ERROR(Shape(spec.shaping, loaded.machine, inputs.scenario.settings, workload));
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
   if (AddsApplications(spec.shaping) && spec.shaping.generator != Generator::kLublin &&
       std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {
     inputs.warnings.emplace_back(
         "no job becomes flexible or gets traffic: each has an application already");
   }
-  return std::make_shared<const LoadedScenario>(
-      LoadedScenario{std::make_shared<const Scenario>(std::move(inputs.scenario)),
-                     std::move(machine), spec.shaping, std::move(inputs.warnings), sending_rate});
+  loaded.scenario = std::make_shared<const Scenario>(std::move(inputs.scenario));
+  loaded.warnings = std::move(inputs.warnings);
+  return std::make_shared<const LoadedScenario>(std::move(loaded));
+}
+
+std::shared_ptr<Scenario> WithWorkload(const Scenario& base, Workload workload) {
+  return std::make_shared<Scenario>(Scenario{std::move(workload), base.settings, base.engine,
+                                             base.runtime_arguments, base.round_arguments,
+                                             base.limits, base.failures, base.outages});
 }
 
 }  // namespace
+
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> RestoreScenario(ResolvedScenario resolved) {
+  LoadedScenario loaded{.scenario = std::make_shared<const Scenario>(std::move(resolved.scenario)),
+                        .shaping = std::move(resolved.shaping),
+                        .warnings = std::move(resolved.warnings)};
+  RETURN_IF_ERROR(
+      AddMachine(std::move(resolved.machine), loaded.scenario->engine, limits::kNodes, loaded));
+  return std::make_shared<const LoadedScenario>(std::move(loaded));
+}
+
+std::shared_ptr<const LoadedScenario> PinEpisode(const LoadedScenario& loaded,
+                                                 const Episode& episode, Workload workload) {
+  const auto pinned = std::make_shared<LoadedScenario>(loaded);
+  pinned->pinned_jobs = WithWorkload(*loaded.scenario, std::move(workload));
+  pinned->pinned_episode = episode;
+  return pinned;
+}
 
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenario(const ScenarioSpec& spec,
                                                                    InputSource& source) {
@@ -180,6 +208,8 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenario(const Scenari
 }
 
 absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& episode) {
+  if (loaded.pinned_jobs && episode == loaded.pinned_episode)
+    return EpisodeJobs{loaded.pinned_jobs, loaded.pinned_jobs->workload.jobs};
   const Scenario& base = *loaded.scenario;
   const bool generates = loaded.shaping.generator != Generator::kNone;
   Workload generated;
@@ -190,18 +220,11 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
   ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(whole, episode.window));
   if (!generates && !AddsApplications(loaded.shaping)) return EpisodeJobs{loaded.scenario, jobs};
 
-  const auto scenario = std::make_shared<Scenario>(Scenario{{whole.file,
-                                                             {jobs.begin(), jobs.end()},
-                                                             whole.skipped,
-                                                             whole.machine_size,
-                                                             whole.counts_cpus},
-                                                            base.settings,
-                                                            base.engine,
-                                                            base.runtime_arguments,
-                                                            base.round_arguments,
-                                                            base.limits,
-                                                            base.failures,
-                                                            base.outages});
+  const auto scenario = WithWorkload(base, {whole.file,
+                                            {jobs.begin(), jobs.end()},
+                                            whole.skipped,
+                                            whole.machine_size,
+                                            whole.counts_cpus});
   if (AddsApplications(loaded.shaping))
     AddApplications(loaded.shaping, episode.seed, loaded.sending_rate, scenario->workload);
   if (loaded.machine && loaded.machine->info().reconfigurable) StateTraffic(scenario->workload);

@@ -3,22 +3,50 @@
 #include <absl/status/statusor.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "simcore/local/local_simulation.h"
 #include "simcore/machine/machine.h"
+#include "simcore/model/platform_spec.h"
 
 namespace batchloop {
 
+// All that a machine is built from.
+struct MachineSpec {
+  std::optional<PlatformSpec> platform;
+  uint32_t flat_nodes = 0;  // if there is no platform
+  MachineOptions options;
+};
+
 struct LoadedScenario {
   std::shared_ptr<const Scenario> scenario;  // with all of the workload that no seed decides
+  std::shared_ptr<const MachineSpec> machine_spec;
   std::shared_ptr<const Machine> machine;
   WorkloadOptions shaping;
   std::vector<std::string> warnings;
   double sending_rate = 0;  // of a node, if the shaping adds traffic
+  // If not null, `pinned_episode` has these jobs, whatever its seed would give today.
+  std::shared_ptr<const Scenario> pinned_jobs;
+  Episode pinned_episode;
 };
+
+// What the readers and the transforms have made of the inputs. It needs neither of them again.
+struct ResolvedScenario {
+  Scenario scenario;
+  MachineSpec machine;
+  WorkloadOptions shaping;
+  std::vector<std::string> warnings;
+};
+
+// Builds the machine. As in LoadScenario, a process can have one XML platform.
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> RestoreScenario(ResolvedScenario resolved);
+
+// The same scenario, in which `episode` has the jobs of `workload`.
+std::shared_ptr<const LoadedScenario> PinEpisode(const LoadedScenario& loaded,
+                                                 const Episode& episode, Workload workload);
 
 // The jobs of one episode, and the scenario that holds them.
 struct EpisodeJobs {

@@ -45,9 +45,6 @@ struct PlatformSpec {
   bool operator==(const PlatformSpec&) const = default;
 };
 
-// The same for equal platforms, in every process of one build.
-uint64_t Fingerprint(const PlatformSpec& spec);
-
 // Cannot occur in escaped XML.
 inline std::string TracePlaceholder(size_t index) { return "<<" + std::to_string(index) + ">>"; }
 

@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "clients/slurm/conf_reader.h"
-#include "server/store/journal.h"
+#include "server/store/stored_run.h"
 #include "server/worker/limits_wire.h"
 #include "server/worker/request_handler.h"
 #include "simcore/audit/audit.h"
@@ -92,11 +92,13 @@ bool ReadJournal(std::string_view input) {
       std::filesystem::temp_directory_path() / fmt::format("batchloop-fuzz-{}", getpid());
   create_directory(folder);
   std::ofstream(folder / "journal") << input;
-  Journal::Ending ending;
-  const bool opened = Journal::Open(folder, RecordFile::Access::kWrite, ending).ok();
-  if (opened &&
-      (!Journal::Open(folder, RecordFile::Access::kRead, ending).ok() || ending.torn_bytes > 0))
-    std::abort();
+  const auto open = [&folder](RecordFile::Access access) {
+    StoredRun run(folder, access, [](std::string_view, const std::string&) {});
+    return run.Open().ok() && run.OpenJournal().ok();
+  };
+  // The second time, it has a status to go by.
+  const bool opened = open(RecordFile::Access::kWrite);
+  if (opened != open(RecordFile::Access::kRead)) std::abort();
   remove_all(folder);
   return opened;
 }

@@ -57,17 +57,23 @@ def sleeper(kind, least, most, seconds="10", iterations=3, submit_time=0, **phas
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, *flags):
         self.folder = folder
+        self.flags = flags
+        self.simulations = folder / "state/simulations"
         self.address = f"unix:{folder}/socket"
         self.start()
 
     def start(self):
         flags = ["--attached", "--listen", self.address, "--state", self.folder / "state"]
         self.process = subprocess.Popen(
-            [BATCHLOOP, "serve", *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [BATCHLOOP, "serve", *flags, *self.flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         assert self.process.stdout.readline()
+
+    def stop(self):
+        self.process.communicate()
+        assert self.process.returncode == 0
 
     def kill(self):
         self.process.kill()
@@ -75,7 +81,20 @@ class Server:
 
 
 @pytest.fixture
-def server(tmp_path_factory):
-    started = Server(tmp_path_factory.mktemp("s"))
-    yield started
-    started.kill()
+def serve(tmp_path_factory):
+    """Starts a server with a state folder and these flags."""
+    servers = []
+
+    def start(*flags):
+        servers.append(Server(tmp_path_factory.mktemp("s"), *flags))
+        return servers[-1]
+
+    yield start
+    for started in servers:
+        if started.process.returncode is None:
+            started.kill()
+
+
+@pytest.fixture
+def server(serve):
+    return serve()

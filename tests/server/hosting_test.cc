@@ -19,7 +19,8 @@ class Hosting : public ::testing::Test {
     table_.reset();
     host_.state.reset();
     host_.state = Must(StateFolder::Open(state_.path()));
-    table_.emplace(host_, SimulationTable::Options{100, std::chrono::hours(1)});
+    table_.emplace(host_,
+                   SimulationTable::Options{100, std::chrono::hours(1), std::chrono::minutes(10)});
   }
 
   absl::Status Create(const std::string& id, const TestScenario& scenario, bool journal = true) {
@@ -36,7 +37,11 @@ class Hosting : public ::testing::Test {
     UploadBuilder builder(1 << 20);
     Must(builder.Add(request));
     v1::CreateSimulationResponse response;
-    return table_->Create(builder.head(), Must(builder.Finish()), Forever, response);
+    return table_->Create(caller_, builder.head(), Must(builder.Finish()), Forever, response);
+  }
+
+  absl::StatusOr<SimulationTable::Pointer> Find(const std::string& id) const {
+    return table_->Find(caller_, id, Right::kChange);
   }
 
   static v1::StepRequest Request(const std::string& id, uint64_t number,
@@ -53,14 +58,15 @@ class Hosting : public ::testing::Test {
                                         const std::vector<Decision>& decisions = {},
                                         Patience patience = Forever) {
     v1::StepStreamResponse result;
-    absl::Status status = StepOne(*table_, Request(id, number, decisions), patience, result);
+    absl::Status status =
+        StepOne(*table_, caller_, Request(id, number, decisions), patience, result);
     if (!status.ok()) return status;
     return result.response();
   }
 
   v1::GetStateResponse State(const std::string& id) {
     v1::GetStateResponse state;
-    Must(Must(table_->Find(id))->GetState(Forever, state));
+    Must(Must(Find(id))->GetState(Forever, state));
     return state;
   }
 
@@ -81,6 +87,7 @@ class Hosting : public ::testing::Test {
 
   const std::vector<Decision> both_starts_ = {Start(0, 0, 0), Start(1, 1, 1)};
   const TestScenario log_ = OnFlatMachine(8, BusyLog(60, 8));
+  const Account caller_;
   TempDir state_;
   Host host_{.pool = WorkerPool({.program = BATCHLOOP_BIN, .workers_per_machine = 2})};
   std::optional<SimulationTable> table_;
@@ -94,7 +101,7 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
   const auto drive = [&](const std::string& id) {
     persist([&] { return Create(id, log_); });
     [[maybe_unused]] auto watcher =
-        std::async(std::launch::async, [&, simulation = Must(table_->Find(id))] {
+        std::async(std::launch::async, [&, simulation = Must(Find(id))] {
           persist([&] {
             return simulation->Watch(
                 Forever, [](const v1::WatchSimulationResponse&) { return absl::OkStatus(); });
@@ -107,18 +114,18 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
       fork.set_steering_key("k");
       fork.set_no_journal(number % 2 == 0);
       v1::ForkSimulationResponse forked;
-      persist([&] { return table_->Fork(fork, Forever, forked); });
+      persist([&] { return table_->Fork(caller_, fork, Forever, forked); });
       v1::StepManyRequest both;
       *both.add_requests() = Request(id, number);
       *both.add_requests() = Request(forked.simulation_id(), number);
       persist([&] {
         results.Clear();
-        StepMany(*table_, both, Forever, results);
+        StepMany(*table_, caller_, both, Forever, results);
         return FromWire(results.results(0).error());
       });
-      EXPECT_OK(table_->Delete(forked.simulation_id()));
+      EXPECT_OK(table_->Delete(caller_, forked.simulation_id()));
     }
-    EXPECT_OK(table_->Delete(id));
+    EXPECT_OK(table_->Delete(caller_, id));
     return results.results(0).response().time();
   };
   std::vector<std::future<double>> drivers;
@@ -128,11 +135,13 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
        drivers[0].wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout; ++round) {
     for (const auto& simulation : table_->All()) {
       simulation->monitor().figures();
+      simulation->Listing();
+      simulation->SaveIfDue(Monitor::Clock::now() + std::chrono::minutes(1));
       if (simulation->durable()) simulation->Unload();
     }
     table_->Expire(Monitor::Clock::now());
     // The lease keeps the process id ours.
-    if (round % 10 == 2 && round < 100) kill(Must(host_.pool.Share(""))->pid(), SIGKILL);
+    if (round % 10 == 2 && round < 100) kill(Must(host_.pool.Share("", caller_))->pid(), SIGKILL);
   }
   for (auto& driver : drivers) EXPECT_EQ(driver.get(), 59 * 20);
   EXPECT_THAT(NamesIn(state_ / "simulations"), IsEmpty());
@@ -168,9 +177,9 @@ TEST_F(Hosting, AnEndlessStepStarvesNobodyAndYieldsToATakeOverOrADelete) {
   auto second = std::async(std::launch::async, endless, "b");
   ASSERT_TRUE(Eventually([&] { return running == 2; }));
   EXPECT_OK(Step("c", 1));
-  EXPECT_OK(Must(table_->Find("a"))->TakeOver("mine", Forever));
+  EXPECT_OK(Must(Find("a"))->TakeOver("mine", Forever));
   EXPECT_FAILS(first.get(), kAborted, "taking over");
-  EXPECT_OK(table_->Delete("b"));
+  EXPECT_OK(table_->Delete(caller_, "b"));
   EXPECT_FAILS(second.get(), kNotFound, "deleted");
 }
 
@@ -194,7 +203,7 @@ TEST_F(Hosting, WithoutAJournalALossIsReportedAndAResetMendsIt) {
   v1::ResetSimulationRequest reset;
   reset.set_steering_key("k");
   v1::SimulationInfo info;
-  Must(Must(table_->Find("a"))->Reset(reset, Forever, info));
+  Must(Must(Find("a"))->Reset(reset, Forever, info));
   EXPECT_OK(Step("a", 1));
 }
 
@@ -204,15 +213,17 @@ TEST_F(Hosting, AReplayThatDivergesIsReported) {
   Must(Step("a", 1));
   std::filesystem::rename(state_ / "simulations/other/inputs", state_ / "simulations/a/inputs");
   Restart();
-  EXPECT_FAILS(Step("a", 2), kDataLoss, "diverges from the journal at step 1");
-  EXPECT_THAT(Must(table_->Find("a"))->monitor().listing().problem().message(),
-              HasSubstr("diverges"));
+  EXPECT_FAILS(Step("a", 2), kFailedPrecondition, "diverges from the journal at step 1");
+  EXPECT_THAT(Must(Find("a"))->monitor().listing().problem().message(), HasSubstr("diverges"));
 }
 
 TEST_F(Hosting, ATornRecordIsDroppedAndItsStepCanBeTakenAgain) {
   Must(Create("a", log_));
   Must(Step("a", 1));
+  const std::string status = ReadWholeFile(state_ / "simulations/a/status");
   const v1::StepResponse second = Must(Step("a", 2));
+  // As a crash leaves it, while the second step is being written.
+  state_.Write("simulations/a/status", status);
   const std::string journal = state_ / "simulations/a/journal";
   std::filesystem::resize_file(journal, std::filesystem::file_size(journal) - 3);
   Restart();
@@ -222,6 +233,47 @@ TEST_F(Hosting, ATornRecordIsDroppedAndItsStepCanBeTakenAgain) {
   EXPECT_EQ(State("a").step(), 2U);
 }
 
+TEST_F(Hosting, TheLastAnsweredStepComesBackFromTheStatus) {
+  Must(Create("a", log_));
+  Must(Step("a", 1));
+  const v1::StepResponse second = Must(Step("a", 2, {Start(0, 0, 0)}));
+  const std::string whole = ReadWholeFile(state_ / "simulations/a/journal");
+  state_.Write("simulations/a/journal", whole.substr(0, whole.size() - 3));
+  Restart();
+  EXPECT_EQ(State("a").step(), 2U);
+  EXPECT_EQ(Must(Step("a", 2, {Start(0, 0, 0)})).DebugString(), second.DebugString());
+  EXPECT_EQ(ReadWholeFile(state_ / "simulations/a/journal"), whole);
+}
+
+TEST_F(Hosting, OnlyARestartOfTheMachineExcusesTheLossOfUnsyncedSteps) {
+  Must(Create("a", log_));
+  for (uint64_t number = 1; number <= 5; ++number) Must(Step("a", number));
+  Must(Find("a"))->Save();
+  const std::string journal = state_ / "simulations/a/journal";
+  const uint64_t synced = std::filesystem::file_size(journal);
+  for (uint64_t number = 6; number <= 10; ++number) Must(Step("a", number));
+  std::filesystem::resize_file(journal, synced + 5);
+  Restart();
+  EXPECT_FAILS(Step("a", 6), kDataLoss, "after step 5 of 10");
+
+  const auto file =
+      Must(RecordFile::Open(state_ / "simulations/a/status", "status", RecordFile::Access::kWrite));
+  uint64_t offset = file->begin();
+  std::string record;
+  Must(file->ReadExpected(offset, record));
+  stored::Status status;
+  ASSERT_TRUE(status.ParseFromString(record));
+  status.set_boot_id("an earlier one");
+  Must(file->Overwrite(status.SerializeAsString()));
+  Restart();
+  EXPECT_EQ(State("a").step(), 5U);
+
+  Must(file->Overwrite(status.SerializeAsString()));
+  std::filesystem::resize_file(journal, synced - 1);
+  Restart();
+  EXPECT_FAILS(Step("a", 5), kDataLoss, "after step 4 of 10");
+}
+
 TEST_F(Hosting, ForksResetsAndKeysOutliveARestart) {
   Must(Create("parent", log_));
   Must(Step("parent", 1));
@@ -229,18 +281,18 @@ TEST_F(Hosting, ForksResetsAndKeysOutliveARestart) {
   fork.set_simulation_id("parent");
   fork.set_fork_id("child");
   v1::ForkSimulationResponse forked;
-  Must(table_->Fork(fork, Forever, forked));
+  Must(table_->Fork(caller_, fork, Forever, forked));
   EXPECT_EQ(std::filesystem::hard_link_count(state_ / "simulations/child/inputs"), 2U);
   v1::ResetSimulationRequest reset;
   reset.set_steering_key("k");
   reset.mutable_window()->set_first_job(50);
   v1::SimulationInfo info;
-  Must(Must(table_->Find("parent"))->Reset(reset, Forever, info));
+  Must(Must(Find("parent"))->Reset(reset, Forever, info));
   Restart();
   EXPECT_EQ(Must(Step("parent", 1)).time(), 1000);
-  Must(table_->Delete("parent"));
+  Must(table_->Delete(caller_, "parent"));
   EXPECT_FAILS(Step("child", 2), kPermissionDenied, "steering_key");
-  Must(Must(table_->Find("child"))->TakeOver("k", Forever));
+  Must(Must(Find("child"))->TakeOver("k", Forever));
   Restart();
   EXPECT_EQ(Must(Step("child", 2)).time(), 20);
 }
@@ -255,6 +307,16 @@ TEST_F(Hosting, AnIdleSimulationIsUnloadedOrElseDeleted) {
   EXPECT_FAILS(Step("gone", 2), kResourceExhausted, "--max-idle-seconds");
   EXPECT_EQ(Must(Step("kept", 2)).time(), 20);
   EXPECT_EQ(host_.replays, 1U);
+}
+
+TEST_F(Hosting, WhatAUserKeptOnAServerWithoutStateOutlastsAnyIdleness) {
+  table_.reset();
+  host_.state.reset();
+  table_.emplace(host_, SimulationTable::Options{100, std::chrono::hours(1)});
+  Must(Create("kept", log_));
+  Must(Step("kept", 1));
+  table_->Expire(Monitor::Clock::now() + std::chrono::hours(1000));
+  EXPECT_EQ(Must(Step("kept", 2)).time(), 20);
 }
 
 TEST_F(Hosting, AWatcherThatFallsBehindGetsTheWholeStateInstead) {

@@ -1,4 +1,5 @@
 #include "clients/cpp/client.h"
+#include "server/hosting/allowance.h"
 #include "tests/support/matchers.h"
 #include "tests/support/process.h"
 #include "tests/support/scenarios.h"
@@ -69,6 +70,49 @@ TEST(Limits, ASimulationTooLargeForItsWorkerLeavesTheOthersWhole) {
                "--max-worker-bytes");
   EXPECT_EQ(RunPolicy(*bystander).summary.completed, 20U);
   EXPECT_THAT(server.Logged("worker_lost", "pid"), IsEmpty());
+}
+
+TEST(Limits, AllWorkersTogetherStayWithinTheirMemory) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "a sanitizer has memory of its own";
+#endif
+  const ServerProcess server({"--max-memory-bytes", "150000000"});
+  const Client client = Must(Client::Connect(server.address()));
+  const TestScenario small = OnTestPlatform(BusyLog(20, 8));
+  const auto bystander = Must(client.Create(small.spec, small.files));
+  const ScenarioSpec large{
+      .nodes = 64, .shaping = {.generator = Generator::kLublin, .generated_jobs = 5'000'000}};
+  EXPECT_FAILS(client.Create(large, Bundle()), kResourceExhausted, "--max-memory-bytes");
+  EXPECT_EQ(RunPolicy(*bystander).summary.completed, 20U);
+}
+
+TEST(Limits, TheAllowanceIsTheLeastOfAllControlGroups) {
+  const TempDir root;
+  const auto write = [&root](const std::string& name, const std::string& content) {
+    std::filesystem::create_directories(std::filesystem::path(root / name).parent_path());
+    root.Write(name, content);
+  };
+  write("proc/self/cgroup", "0::/pod/server\n");
+  write("sys/fs/cgroup/pod/server/cpu.max", "max 100000\n");
+  write("sys/fs/cgroup/pod/server/memory.max", "max\n");
+  EXPECT_EQ(ReadAllowance(root.path()).cores, std::stoul(RunCommand({"nproc"}).out));
+  EXPECT_EQ(ReadAllowance(root.path()).memory_bytes, std::nullopt);
+  write("sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
+  write("sys/fs/cgroup/pod/memory.max", "8589934592\n");
+  write("sys/fs/cgroup/memory.max", "9000000000\n");
+  EXPECT_EQ(ReadAllowance(root.path()).cores, 1U);
+  EXPECT_EQ(ReadAllowance(root.path()).memory_bytes, 8589934592U);
+
+  // Version 1, in a container that sees its own group as the top one.
+  std::filesystem::remove_all(root / "sys");
+  write("proc/self/cgroup", "4:memory:/docker/1f2e\n3:cpu,cpuacct:/docker/1f2e\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_EQ(ReadAllowance(root.path()).memory_bytes, std::nullopt);
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "1000000\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(ReadAllowance(root.path()).cores, 1U);
+  EXPECT_EQ(ReadAllowance(root.path()).memory_bytes, 1000000U);
 }
 
 TEST(Limits, AnIdleSimulationGoes) {

@@ -54,7 +54,7 @@ TEST_F(Records, DamageAnywhereElseIsReported) {
 TEST_F(Records, AnotherKindOrALaterFormatIsRefused) {
   EXPECT_FAILS(ReadAll("batchloop results 1\n"), kDataLoss, "expected a batchloop journal");
   EXPECT_FAILS(ReadAll(""), kDataLoss, "expected a batchloop journal");
-  EXPECT_FAILS(ReadAll("batchloop journal 2\n"), kFailedPrecondition, "format 2");
+  EXPECT_FAILS(ReadAll("batchloop journal 3\n"), kFailedPrecondition, "format 3");
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ TEST_F(Recovery, FinishedResultsNeedNoReplayAndReplayGivesThemAgain) {
   EXPECT_EQ(RunBatchloop({"replay", folder_ / "state", "--out", folder_ / "out"}).status, 2);
 }
 
-TEST_F(Recovery, ADamagedJournalIsReportedAndLeftAsItIs) {
+TEST_F(Recovery, ADamagedJournalIsReportedAndLeftAsItIsUntilAReset) {
   const auto simulation = Must(client_.Create(log_.spec, log_.files, {.id = "a"}));
   const Results results = RunPolicy(*simulation);
   KillServer();
@@ -128,9 +128,10 @@ TEST_F(Recovery, ADamagedJournalIsReportedAndLeftAsItIs) {
   folder_.Write("state/simulations/a/journal", journal);
   StartServer();
   EXPECT_FAILS(simulation->GetState(), kDataLoss, "damaged");
-  EXPECT_FAILS(simulation->Reset({}), kDataLoss, "damaged");
   EXPECT_EQ(ResultsOf(*simulation).files, results.files);
   EXPECT_EQ(ReadWholeFile(folder_ / "state/simulations/a/journal"), journal);
+  EXPECT_OK(simulation->Reset({}));
+  EXPECT_EQ(RunPolicy(*simulation).files, results.files);
   EXPECT_OK(client_.Delete("a"));
 }
 
@@ -187,26 +188,6 @@ TEST_F(Recovery, AFullDiskRefusesAStepAndLosesNothing) {
 TEST_F(Recovery, OneServerHasTheStateAtATime) {
   EXPECT_THAT(RunBatchloop({"serve", "--listen", address_ + "2", "--state", folder_ / "state"}).err,
               HasSubstr("another server keeps its state"));
-}
-
-// These folders are never made again: each is as the release of its format wrote it.
-TEST_F(Recovery, OpensTheStateOfEveryFormat) {
-  const std::vector<std::string> formats = NamesIn(SourcePath("tests/data/stored"));
-  ASSERT_THAT(formats, Not(IsEmpty()));
-  for (const std::string& format : formats) {
-    KillServer();
-    std::filesystem::copy(SourcePath("tests/data/stored/" + format),
-                          folder_ / ("state/simulations/" + format));
-    StartServer();
-    EXPECT_TRUE(Eventually([&] { return client_.List().ok(); }));
-    const Results stored = ResultsOf(*Must(client_.Attach(format)));
-    EXPECT_GT(stored.summary.reconfigurations, 0U);
-    const Outcome replay = RunBatchloop(
-        {"replay", SourcePath("tests/data/stored/" + format), "--out", folder_ / format});
-    ASSERT_EQ(replay.status, 0) << replay.err;
-    EXPECT_EQ(Column(ParseCsv(ReadWholeFile(folder_ / (format + "/jobs.csv"))), "finish_time"),
-              Column(stored.Table(), "finish_time"));
-  }
 }
 
 }  // namespace

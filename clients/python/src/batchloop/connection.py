@@ -1,6 +1,7 @@
 """The calls of the protocol, with typed errors and retries."""
 
 import contextlib
+import functools
 import ipaddress
 import os
 import threading
@@ -13,9 +14,10 @@ import grpc
 from google.protobuf.message import Message
 
 from batchloop.errors import BadInputError, UnavailableError, error_of_call, error_of_step
+from batchloop.leases import Leases
 from batchloop.private_server import PrivateServer
 from batchloop.scenario import FileName
-from batchloop.stream import Stream
+from batchloop.stream import Metadata, Stream
 from batchloop.v1.simulator_pb2 import (
     StepRequest,
     StepResponse,
@@ -26,6 +28,10 @@ from batchloop.v1.simulator_pb2 import (
 Reply = TypeVar("Reply", bound=Message)
 Result = TypeVar("Result")
 _SERVICE = "/batchloop.v1.SimulatorService/"
+# As in server/wire/keepalive.h.
+_PING_MS = 10_000
+_PING_TIMEOUT_MS = 20_000
+_BRIEF_CALL_SECONDS = 5
 
 
 class Connection:
@@ -54,6 +60,11 @@ class Connection:
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 1000),
             ("grpc.enable_http_proxy", int(not local)),
+            # A server that is frozen or cut off must not block a call for ever.
+            ("grpc.keepalive_time_ms", _PING_MS),
+            ("grpc.keepalive_timeout_ms", _PING_TIMEOUT_MS),
+            ("grpc.http2.ping_timeout_ms", _PING_TIMEOUT_MS),
+            ("grpc.http2.max_pings_without_data", 0),  # a step can be silent for hours
             # Each of these costs time in every message. Numbered steps are retried by persist().
             ("grpc.enable_retries", 0),
             ("grpc.enable_channelz", 0),
@@ -68,6 +79,11 @@ class Connection:
             raise BadInputError(f"the token would go to {address} in the clear; expected tls")
         else:
             self._channel = grpc.insecure_channel(self.address, options)
+        # A private server ends with this process, and so needs no sign of life.
+        self.leases = Leases(
+            functools.partial(_call_briefly, self._channel, self._metadata),
+            renewing=not self.private_server,
+        )
 
     @classmethod
     def to(cls, server: "str | Connection | None") -> "Connection":
@@ -121,6 +137,7 @@ class Connection:
             time.sleep(0.05)
 
     def close(self) -> None:
+        self.leases.close()
         self._channel.close()
         if self.private_server:
             self.private_server.stop()
@@ -131,6 +148,13 @@ class Connection:
             yield
         except grpc.RpcError as failure:
             raise error_of_call(failure.code().value[0], failure.details()) from None
+
+
+def _call_briefly(
+    channel: grpc.Channel, metadata: Metadata, method: str, request: Message
+) -> bytes:
+    call: Any = channel.unary_unary(_SERVICE + method)
+    return bytes(call(request.SerializeToString(), metadata=metadata, timeout=_BRIEF_CALL_SECONDS))
 
 
 def _is_local(address: str) -> bool:

@@ -66,7 +66,7 @@ class Episodes:
             final_reward=not dense,
             parameters=parameters,
         )
-        self._model = Simulation(server, journal=False, **scenario)
+        self._model = Simulation(server, journal=False, temporary=True, **scenario)
         self._options.simulation_id = self._model.id
         self._stream: Stream[wire.PlayResponse] | None = None
         try:

@@ -25,7 +25,8 @@ class Simulation:
     """It stays on its server until it is closed, which `with` does. Not thread-safe.
 
     `server` is an address or a `Connection`; by default a private server is started. With
-    `journal`, a server that has a state folder brings the simulation back after a crash.
+    `journal`, a server that has a state folder brings the simulation back after a crash. One that
+    is `temporary` is also deleted when this object is discarded, or this process is gone.
     """
 
     def __init__(
@@ -33,14 +34,19 @@ class Simulation:
         server: str | Connection | None = None,
         *,
         journal: bool = True,
+        temporary: bool = False,
         **scenario: Unpack[Scenario],
     ) -> None:
         first = wire.CreateSimulationRequest(scenario=to_wire(scenario), no_journal=not journal)
         files = gather_files(scenario)
         self.connection = Connection.to(server)
+        leases = self.connection.leases
+        leases.tidy()
+        first.temporary = temporary and leases.renewing
         created = self.connection.upload(
             "CreateSimulation", _upload(first, files), wire.CreateSimulationResponse
         )
+        self._lease = leases.hold(created.simulation_id) if temporary else None
         for warning in created.info.warnings:
             warnings.warn(warning, stacklevel=2)
         self.id, self._key = created.simulation_id, created.steering_key
@@ -112,14 +118,19 @@ class Simulation:
             self._window = request.window
         self._begin(reply.info)
 
-    def fork(self, *, journal: bool = False) -> "Simulation":
+    def fork(self, *, journal: bool = False, temporary: bool = True) -> "Simulation":
         """An independent copy, with the decisions that have yet to be sent."""
         if self._unanswered:
             self.step()
-        request = wire.ForkSimulationRequest(simulation_id=self.id, no_journal=not journal)
+        leases = self.connection.leases
+        leases.tidy()
+        request = wire.ForkSimulationRequest(
+            simulation_id=self.id, no_journal=not journal, temporary=temporary and leases.renewing
+        )
         forked = self.connection.call("ForkSimulation", request, wire.ForkSimulationResponse)
         twin = copy.copy(self)
         twin.id, twin._key = forked.simulation_id, forked.steering_key
+        twin._lease = leases.hold(twin.id) if temporary else None
         twin.cluster = self.cluster.copy()
         return twin
 
@@ -148,6 +159,7 @@ class Simulation:
         return figures_of(reply.ends[0].summary)
 
     def close(self) -> None:
+        self.connection.leases.forget(self.id)
         request = wire.DeleteSimulationRequest(simulation_id=self.id)
         with contextlib.suppress(errors.LostError, errors.UnavailableError):
             self.connection.call("DeleteSimulation", request, wire.DeleteSimulationResponse)
@@ -182,9 +194,20 @@ class Simulation:
 def run(
     scheduler: Scheduler, server: str | Connection | None = None, **scenario: Unpack[Scenario]
 ) -> Results:
-    """Simulates a scenario from its start to its end."""
-    with Simulation(server, **scenario) as simulation:
-        simulation.run(scheduler)
+    """Simulates a scenario from its start to its end.
+
+    An exception that ends it early has the results so far as its attribute `partial_results`.
+    """
+    with Simulation(server, temporary=True, **scenario) as simulation:
+        try:
+            simulation.run(scheduler)
+        except (errors.UnavailableError, errors.LostError):
+            raise
+        except BaseException as error:
+            with contextlib.suppress(errors.BatchloopError):
+                vars(error)["partial_results"] = simulation.results()
+                error.add_note("Its attribute partial_results has the jobs that have ended.")
+            raise
         return simulation.results()
 
 
