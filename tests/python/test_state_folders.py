@@ -101,8 +101,9 @@ def test_every_kind_of_scenario_comes_back_from_its_resolved_form(server, tmp_pa
         for folder in data.glob("batsim/*")
     ]
     wave, lublin = examples / "idle-wave", ["--generate=lublin", "--jobs=9", "--communication=0.3"]
+    (tmp_path / "wave").write_text((wave / "jobs.json").read_text().replace("20000", "20"))
     scenarios += [
-        ["--platform", wave / "machine.json", "--workload", wave / "jobs.json"],
+        ["--platform", wave / "machine.json", "--workload", tmp_path / "wave"],
         ["--platform", examples / "sharp/frontera.json", *lublin],
         ["--platform", examples / "grap/reconfigurable.json", *lublin, "--policy=grap"],
         ["--generate=deep-learning", "--nodes=8", "--throttle=0.5", "--sample-every=1h"],
