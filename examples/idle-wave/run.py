@@ -7,7 +7,7 @@ from pathlib import Path
 from batchloop.lab.dynamics.analysis import analyse
 from batchloop.lab.dynamics.figures import draw_correlation, draw_timeline, page_of
 from batchloop.lab.dynamics.record import read_record
-from batchloop.lab.page import new_figure
+from batchloop.lab.page import figure_file, figure_outputs, new_figure
 from batchloop.private_server import find_program
 
 HERE = Path(__file__).parent
@@ -17,6 +17,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("build/idle-wave"))
     out = parser.parse_args().out
+    picture = out / "idle-wave.png"
+    figure_outputs(picture).check([picture])
     inputs = [f"--platform={HERE}/machine.json", f"--workload={HERE}/jobs.json"]
     subprocess.run(
         [find_program(), "run", *inputs, f"--out={out}"], check=True, stdout=subprocess.DEVNULL
@@ -33,7 +35,7 @@ def main() -> None:
         left.set_title(f"{job}: {analysis.numbers['verdict']}")
         print(f"{job}: {analysis.numbers['summary']}")
     figure.suptitle("40 ranks on 4 sockets, with 2.5% noise")
-    figure.savefig(out / "idle-wave.png")
+    figure_outputs(picture).write({picture: figure_file(figure, picture)})
     print(f"The figure, and a page for each job, are in {out}")
 
 

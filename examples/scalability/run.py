@@ -4,6 +4,7 @@ import argparse
 import json
 import random
 import subprocess
+import tempfile
 from pathlib import Path
 
 from batchloop.lab import cli
@@ -35,14 +36,13 @@ def turnaround(policy: str, sizes: dict[str, int], out: Path) -> float:
         "application_model": "bfs",
     }
     jobs = [job | {"submit_time": draw.uniform(0, 600)} for _ in range(200)]
-    out.mkdir(exist_ok=True)
-    (out / "jobs.json").write_text(
-        json.dumps({"applications": {"bfs": json.loads(BFS.read_text()) | sizes}, "jobs": jobs})
-    )
-    flags = [f"--platform={MACHINE}", f"--workload={out}/jobs.json", f"--policy={policy}"]
-    subprocess.run(
-        [find_program(), "run", *flags, f"--out={out}"], check=True, stdout=subprocess.DEVNULL
-    )
+    workload = {"applications": {"bfs": json.loads(BFS.read_text()) | sizes}, "jobs": jobs}
+    with tempfile.TemporaryDirectory() as inputs:
+        Path(inputs, "jobs.json").write_text(json.dumps(workload))
+        flags = [f"--platform={MACHINE}", f"--workload={inputs}/jobs.json", f"--policy={policy}"]
+        subprocess.run(
+            [find_program(), "run", *flags, f"--out={out}"], check=True, stdout=subprocess.DEVNULL
+        )
     return float(json.loads((out / "summary.json").read_text())["mean_turnaround_time"])
 
 

@@ -6,10 +6,13 @@ import json
 import os
 import random
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+
+from batchloop.lab.page import figure_file, figure_outputs
 
 BATCHLOOP = os.environ.get("BATCHLOOP_BIN", Path(__file__).parents[2] / "build/bin/batchloop")
 FRONTERA = json.loads((Path(__file__).parent / "frontera.json").read_text())
@@ -19,13 +22,13 @@ SLOTS = (0, 1, 2, 4, 8, 16, 63)
 
 
 def simulate(machine: dict[str, Any], jobs: list[dict[str, Any]], folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "machine.json").write_text(json.dumps(machine))
-    (folder / "jobs.json").write_text(json.dumps({"jobs": jobs}))
-    inputs = ["--platform", str(folder / "machine.json"), "--workload", str(folder / "jobs.json")]
-    subprocess.run(
-        [BATCHLOOP, "run", *inputs, "--out", folder], check=True, stdout=subprocess.DEVNULL
-    )
+    with tempfile.TemporaryDirectory() as inputs:
+        Path(inputs, "machine.json").write_text(json.dumps(machine))
+        Path(inputs, "jobs.json").write_text(json.dumps({"jobs": jobs}))
+        flags = [f"--platform={inputs}/machine.json", f"--workload={inputs}/jobs.json"]
+        subprocess.run(
+            [BATCHLOOP, "run", *flags, "--out", folder], check=True, stdout=subprocess.DEVNULL
+        )
     return folder
 
 
@@ -117,13 +120,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("build/sharp"))
     out = parser.parse_args().out
+    picture = out / "sharp.png"
+    figure_outputs(picture).check([picture])
     figure = Figure(figsize=(10, 7), layout="constrained")
     panels = figure.subplots(2, 2).flatten()
     draw_latencies(panels[:3], out)
     draw_shortage(panels[3], out)
     figure.suptitle("Collectives of 8 bytes on a model of Frontera")
-    figure.savefig(out / "sharp.png")
-    print(f"\nThe figure is {out / 'sharp.png'}")
+    figure_outputs(picture).write({picture: figure_file(figure, picture)})
+    print(f"\nThe figure is {picture}")
 
 
 if __name__ == "__main__":

@@ -192,9 +192,23 @@ best = "best"
     record = json.loads((run / "run.json").read_text())
     record["summary"]["makespan"] += 1
     (run / "run.json").write_text(json.dumps(record))
+    assert "changed since the sweep" in lab(tmp_path, "repeat", run, "--out=x", status=2)
+    del record["written_by"]
+    (run / "run.json").write_text(json.dumps(record))
     assert "differ from the sweep's in makespan" in lab(
         tmp_path, "repeat", run, "--out=x", status=1
     )
+
+
+def test_by_default_there_is_a_worker_for_each_core_that_the_process_may_use(tmp_path):
+    program = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from batchloop.lab.sweep.dispatch import open_cluster
+with open_cluster(None) as client:
+    print(len(client.nthreads()))
+"""
+    assert output_of(sys.executable, "-c", program, cwd=tmp_path) == "1\n"
 
 
 def test_a_run_is_known_by_the_content_of_its_inputs_and_the_version(tmp_path):

@@ -6,6 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from batchloop.cells import GUARD, unguarded
+from batchloop.outputs import Outputs
+from batchloop.result_folder import (
+    PARTIAL,
+    SUMMARY,
+    files_of_run,
+    has_partial_folder,
+    is_partial,
+    summary_in,
+)
 from batchloop.scenario import FileName
 from batchloop.v1.scenario_pb2 import Summary
 
@@ -23,7 +33,12 @@ class Results:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return dict(json.loads(self.files["summary.json"]))
+        return dict(json.loads(self.files[SUMMARY]))
+
+    @property
+    def partial(self) -> bool:
+        """Whether some jobs have yet to end."""
+        return is_partial(self.summary)
 
     @property
     def jobs(self) -> "pandas.DataFrame":
@@ -34,20 +49,41 @@ class Results:
         return self.table("allocations.csv")
 
     def table(self, name: str) -> "pandas.DataFrame":
+        """Its text is as the user gave it, without the quote that is there for spreadsheets."""
         import pandas
 
-        return pandas.read_csv(
+        table = pandas.read_csv(
             io.BytesIO(self.files[name]),
             dtype=dict.fromkeys(_TEXT_COLUMNS, str),
             keep_default_na=False,  # a user may be called "NA"
             na_values=[""],
             encoding_errors="replace",
         )
+        if b"'" not in self.files[name]:
+            return table
+        for column in table.select_dtypes(exclude=["number", "bool"]):
+            table[column] = table[column].replace(GUARD, "", regex=True)
+        return table.rename(columns=unguarded)
 
-    def save(self, folder: FileName) -> None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, content in self.files.items():
-            Path(folder, Path(name).name).write_bytes(content)
+    def save(self, folder: FileName) -> Path:
+        """Writes them in place of an earlier run's, and returns the folder that has them.
+
+        That is `folder`/partial if these are partial and `folder` has whole results. Raises
+        BadInputError, and changes nothing, if a file that is not ours is in the way.
+        """
+        out = Path(folder)
+        while self.partial and (earlier := summary_in(out)) and not is_partial(earlier):
+            out /= PARTIAL
+        files = self.paths_in(out)
+        coming = {path.name: content for path, content in files.items()}
+        stale = list(files_of_run(out / PARTIAL)) if has_partial_folder(out) else []
+        Outputs(lambda: [*files_of_run(out, coming), *stale]).write(files)
+        return out
+
+    def paths_in(self, folder: Path) -> dict[Path, bytes]:
+        """The summary comes last, since it vouches for the others."""
+        names = sorted(self.files, key=lambda name: name == SUMMARY)
+        return {folder / Path(name).name: self.files[name] for name in names}
 
 
 def figures_of(summary: Summary) -> dict[str, float]:

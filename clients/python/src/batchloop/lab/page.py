@@ -3,12 +3,15 @@
 import base64
 import html
 import io
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
+
+from batchloop.lab.page_files import figure_folder, figure_stem, is_our_page
+from batchloop.lab.seal import blank_seal, is_sealed, sealed
+from batchloop.outputs import Outputs
 
 _MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 
@@ -20,6 +23,8 @@ td, th { overflow-wrap: break-word; max-width: 24rem }
 h2 { margin-top: 2.5rem }
 img { max-width: 100% }
 .lead { font-size: 1.2rem; border-left: 4px solid #2a6fb0; padding-left: 1rem }
+.warning { font-size: 1.2rem; border-left: 4px solid #b3261e; padding: .5rem 1rem }
+.warning { background: #fdeceb }
 .table { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { padding: .2rem .7rem; border-bottom: 1px solid #d8dde3; text-align: right }
@@ -31,22 +36,39 @@ def new_figure(height: float = 4, width: float = 10) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _render(figure: Figure, kind: str) -> bytes:
-    """The same figure gives the same bytes, and its text can be edited."""
+def render(figure: Figure, kind: str, dpi: float = 120) -> bytes:
+    """The same figure gives the same bytes, and its text can be edited. It has a blank seal."""
     picture = io.BytesIO()
-    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    seal = blank_seal("figure")
+    metadata: dict[str, dict[str, str | None]] = {
+        "svg": {"Creator": seal, "Date": None},
+        "pdf": {"Creator": seal, "CreationDate": None},
+        "png": {"Software": seal},
+    }
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "pdf.fonttype": 42}):
-        figure.savefig(picture, format=kind, dpi=120, metadata=undated)
+        figure.savefig(picture, format=kind, dpi=dpi, metadata=metadata[kind])
     figure.set_layout_engine("none")  # another format can keep this layout
     return picture.getvalue()
 
 
+def figure_file(figure: Figure, path: Path) -> bytes:
+    """In the format that the name ends in."""
+    return sealed(path, render(figure, path.suffix[1:].lower(), figure.dpi))
+
+
+def figure_outputs(path: Path) -> Outputs:
+    """For a figure that stands alone."""
+    return Outputs(lambda: [path] if is_sealed(path, "figure") else [])
+
+
 class Page:
-    def __init__(self, title: str, *, vector: bool = False, export: str | None = None) -> None:
-        """`export` is a format in which to keep the figures for `save_figures`."""
+    def __init__(
+        self, title: str, kind: str, *, vector: bool = False, export: str | None = None
+    ) -> None:
+        """`kind` is the command that makes it. `export` is a format for files of its figures."""
         self._format, self._export = "svg" if vector else "png", export
         self._figures: dict[str, bytes] = {}
-        self._title = html.escape(title)
+        self._title, self._kind = html.escape(title), kind
         self._parts: list[str] = []
 
     def heading(self, text: str) -> None:
@@ -54,6 +76,9 @@ class Page:
 
     def text(self, text: str, *, lead: bool = False) -> None:
         self._parts.append(f"<p{' class=lead' if lead else ''}>{html.escape(text)}</p>")
+
+    def warning(self, text: str) -> None:
+        self._parts.append(f"<p class=warning>{html.escape(text)}</p>")
 
     def table(self, rows: Iterable[Sequence[object]], header: Sequence[object] = ()) -> None:
         def row(tag: str, cells: Sequence[object]) -> str:
@@ -66,32 +91,31 @@ class Page:
         self._parts.append(f"<div class=table><table>{''.join(lines)}</table></div>")
 
     def figure(self, title: str, caption: str, figure: Figure) -> None:
-        picture = _render(figure, self._format)
+        picture = render(figure, self._format)
         if self._export:
-            words = re.findall(r"[a-z0-9]+", title.lower()[-80:])
-            name = "-".join([f"{len(self._figures) + 1:02}", *words]) + f".{self._export}"
+            name = f"{figure_stem(len(self._figures) + 1, title)}.{self._export}"
             same = self._export == self._format
-            self._figures[name] = picture if same else _render(figure, self._export)
+            self._figures[name] = picture if same else render(figure, self._export)
         self.heading(title)
         if caption:
             self.text(caption)
         source = f"data:{_MEDIA_TYPES[self._format]};base64,{base64.b64encode(picture).decode()}"
         self._parts.append(f'<img alt="{html.escape(title)}" src="{source}">')
 
-    def save_figures(self, folder: Path) -> Path:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in self._figures.items():
-            (folder / name).write_bytes(content)
-        return folder
-
-    def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(
+    def files(self, path: Path) -> dict[Path, bytes]:
+        """Any exported figures, and the page at `path`."""
+        text = (
             "<!doctype html>\n<html lang=en><meta charset=utf-8>"
+            f'<meta name=generator content="{blank_seal(self._kind)}">'
             '<meta name=viewport content="width=device-width"><link rel=icon href="data:,">'
             f"<title>{self._title}</title><style>{_STYLE}</style>\n<h1>{self._title}</h1>\n"
             + "\n".join(self._parts)
-            + "\n</html>\n",
-            encoding="utf-8",
-            errors="replace",
+            + "\n</html>\n"
         )
+        files = {figure_folder(path) / name: content for name, content in self._figures.items()}
+        files[path] = text.encode(errors="replace")
+        return {file: sealed(file, content) for file, content in files.items()}
+
+    def save(self, path: Path) -> None:
+        """For a page that stands alone."""
+        Outputs(lambda: [path] if is_our_page(path, self._kind) else []).write(self.files(path))

@@ -13,6 +13,7 @@ from typing import IO, Any, Literal
 import numpy as np
 import pandas as pd
 
+from batchloop.cells import GUARD, unguarded
 from batchloop.errors import BadInputError
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -34,11 +35,14 @@ class Column:
 def read_table(
     path: Path, columns: Sequence[Column], *, may_be_empty: bool = False, keep_others: bool = False
 ) -> pd.DataFrame:
-    """Those of `columns` that the file has, by line number; with `keep_others`, the rest too."""
+    """Those of `columns` that the file has, by line number; with `keep_others`, the rest too.
+
+    Text comes without the quote that keeps a spreadsheet from running it.
+    """
     try:
         titles, separator, names, header = _find_header(path, columns)
         others = {
-            name: cell
+            name: unguarded(cell)
             for name, cell in zip(names, header, strict=True)
             if keep_others and name.startswith(" ") and cell
         }
@@ -54,6 +58,8 @@ def read_table(
             _convert(table, numeric, separator)
         for column in numeric:
             _check(table[column.name], column)
+        for name in texts:
+            table[name] = table[name].str.replace(GUARD, "", regex=True)
     except (ValueError, csv.Error, EOFError, zlib.error, gzip.BadGzipFile, BadInputError) as error:
         raise BadInputError(f"{path}: {str(error).strip()}") from None
     if table.empty and not may_be_empty:
@@ -76,8 +82,8 @@ def _open(path: Path) -> IO[str]:
     with path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
     if zipped:
-        return gzip.open(path, "rt", encoding="utf-8-sig", errors="replace")
-    return path.open(encoding="utf-8-sig", errors="replace")
+        return gzip.open(path, "rt", encoding="utf-8-sig", errors="replace", newline="")
+    return path.open(encoding="utf-8-sig", errors="replace", newline="")
 
 
 def _plain(name: str) -> str:

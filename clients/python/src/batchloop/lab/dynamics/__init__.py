@@ -2,12 +2,17 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from batchloop.errors import BadInputError
 from batchloop.lab.dynamics.analysis import analyse
 from batchloop.lab.dynamics.figures import page_of
 from batchloop.lab.dynamics.record import read_record
+from batchloop.lab.page_files import is_our_page, is_unsealed_page
+from batchloop.lab.seal import is_sealed, sealed_json
+from batchloop.outputs import Outputs
+from batchloop.result_folder import begins_with
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +39,21 @@ def run(flags: argparse.Namespace) -> None:
         flags.out /= "dynamics.html"
     if flags.ranks_per_socket is not None and not 0 < flags.ranks_per_socket <= 10**6:
         raise BadInputError("--ranks-per-socket: expected 1 to 1,000,000")
+    beside = flags.out.with_suffix(".json")
+    outputs = Outputs(lambda: _earlier_files(flags.out, beside), [flags.record])
+    outputs.check([flags.out, beside])
     record = read_record(flags.record, flags.job, flags.ranks_per_socket)
     analysis = analyse(record)
-    page_of(record, analysis).save(flags.out)
     numbers = json.dumps(analysis.numbers, indent=2, allow_nan=False)
-    flags.out.with_suffix(".json").write_text(numbers + "\n")
+    files = page_of(record, analysis).files(flags.out)
+    outputs.write(files | {beside: sealed_json(beside, "dynamics", analysis.numbers)})
     print(numbers if flags.json else f"{analysis.numbers['summary']}\nThe page is {flags.out}")
+
+
+def _earlier_files(page: Path, numbers: Path) -> Iterator[Path]:
+    if is_our_page(page, "dynamics"):
+        yield page
+    if is_sealed(numbers, "dynamics") or (
+        is_unsealed_page(page) and begins_with(numbers, b'{\n  "verdict": ')
+    ):
+        yield numbers

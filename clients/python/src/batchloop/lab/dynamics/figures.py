@@ -16,7 +16,7 @@ _MOST_PIXELS = 1000
 
 def page_of(record: Record, analysis: Analysis) -> Page:
     numbers = analysis.numbers
-    page = Page(f"The ranks of {record.name}")
+    page = Page(f"The ranks of {record.name}", "dynamics")
     page.text(numbers["summary"], lead=True)
     rows = {
         "Ranks": numbers["ranks"],

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from batchloop.errors import BadInputError
+from batchloop.lab.completeness import caveats_of, check_not_only_partial, check_tables
 from batchloop.lab.tables import Column, expect, read_table
 
 Matrix = NDArray[np.float64]
@@ -44,7 +45,11 @@ class Record:
 
 
 def read_record(path: Path, job: str | None = None, ranks_per_socket: int | None = None) -> Record:
+    notes: list[str] = []
     if path.is_dir():
+        check_not_only_partial(path)
+        check_tables(path, ["ranks.csv"])
+        notes += caveats_of(path)
         path /= "ranks.csv"
         if not path.exists():
             raise BadInputError(f'there is no {path}; an application needs "record_ranks": true')
@@ -55,7 +60,6 @@ def read_record(path: Path, job: str | None = None, ranks_per_socket: int | None
         rows["compute_stop"] >= rows["compute_start"],
         "a time from compute_start on",
     )
-    notes: list[str] = []
     rows, name = _choose_job(path, rows, job)
     if rows.duplicated(["rank", "step"]).any():
         rows = rows.sort_values("compute_start").drop_duplicates(["rank", "step"], keep="last")
@@ -99,8 +103,7 @@ def read_record(path: Path, job: str | None = None, ranks_per_socket: int | None
 
 def _choose_job(path: Path, rows: pd.DataFrame, job: str | None) -> tuple[pd.DataFrame, str]:
     ids = list(rows["job_id"].dropna().unique()) if "job_id" in rows else []
-    # A results file puts a quote before an id that a spreadsheet would run.
-    chosen = [name for name in ids if job is None or name.strip() in (job, f"'{job}")]
+    chosen = [name for name in ids if job is None or job in (name, name.strip())]
     if len(chosen) == 1:
         return rows[rows["job_id"] == chosen[0]], f"job {chosen[0]}"
     if not ids and job is None:

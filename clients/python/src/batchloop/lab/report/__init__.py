@@ -5,6 +5,7 @@ from pathlib import Path
 
 from batchloop.errors import BadInputError
 from batchloop.lab.flags import duration
+from batchloop.lab.page_files import FIGURE_FORMATS
 from batchloop.lab.report.pages import write_report
 
 
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--figures",
         type=str.lower,
-        choices=("svg", "pdf", "png"),
+        choices=FIGURE_FORMATS,
         default="svg",
         help="the format of the figures in NAME-figures; by default %(default)s",
     )
@@ -33,4 +34,5 @@ def run(flags: argparse.Namespace) -> None:
         if window[0] >= window[1]:
             raise BadInputError("expected --from before --to")
     figures = write_report(flags.folders, flags.out, flags.figures, window)
-    print(f"The page is {flags.out}, and its figures are in {figures}")
+    where = f", and its figures are in {figures}" if figures.exists() else ""
+    print(f"The page is {flags.out}{where}")

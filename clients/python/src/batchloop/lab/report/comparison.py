@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from batchloop.lab.page import Page, new_figure
 from batchloop.lab.report.curves import add_legend
 from batchloop.lab.report.run_folder import RunResults
-from batchloop.lab.report.units import HEADLINES, METRICS, as_typed, label, number
+from batchloop.lab.report.units import HEADLINES, METRICS, label, number, text_of
+from batchloop.lab.sweep.table_files import check_whole
 from batchloop.lab.tables import Column, read_table
 
 _MEANS = (
@@ -62,9 +63,10 @@ def _bars(means: pd.DataFrame, names: Sequence[str]) -> Figure:
 
 
 def add_sweep(page: Page, folder: Path, prefix: str) -> None:
+    check_whole(folder)
     table = read_table(folder / "table.csv", _MEANS, may_be_empty=True, keep_others=True)
     factors = [name for name in table.columns if name not in [column.name for column in _MEANS]]
-    table[factors] = table[factors].map(as_typed)
+    table[factors] = table[factors].map(text_of)
     table["margin"] = ((table["ci_high"] - table["ci_low"]) / 2).clip(0)
     table = table[table["metric"].isin([metric.key for metric in HEADLINES])]
     if (folder / "runs.csv").exists():
@@ -88,7 +90,7 @@ def _add_failures(page: Page, path: Path) -> None:
     page.text(f"{len(runs):,} runs.{left_out}", lead=True)
     if len(failed) and "error" in failed:
         errors = failed["error"].value_counts().head(10)
-        page.table(((as_typed(error), count) for error, count in errors.items()), ["Error", "Runs"])
+        page.table(((text_of(error), count) for error, count in errors.items()), ["Error", "Runs"])
 
 
 def _groups(table: pd.DataFrame, factors: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:

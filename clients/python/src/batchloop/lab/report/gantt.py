@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from batchloop.lab.page import new_figure
 from batchloop.lab.report.curves import time_axis
 from batchloop.lab.report.run_folder import RunResults
-from batchloop.lab.report.units import as_typed, label, span
+from batchloop.lab.report.units import label, span, text_of
 
 Window = tuple[float, float]
 _MOST_SHAPES = 3000
@@ -91,7 +91,7 @@ def _draw_shapes(axes: Any, shapes: pd.DataFrame, run: RunResults) -> None:
     for job, left, right, low, high, room in largest[
         ["job", "left", "right", "low", "high", "width"]
     ].to_numpy():
-        name = label(as_typed(run.jobs["job_id"].iloc[int(job)]), 16)
+        name = label(text_of(run.jobs["job_id"].iloc[int(job)]), 16)
         if room > 0.008 * len(name) + 0.004:
             centre = ((left + right) / 2, (low + high) / 2)
             axes.text(*centre, name, ha="center", va="center", fontsize=7, in_layout=False)
@@ -160,6 +160,6 @@ def sizes(run: RunResults) -> Figure:
         colour = _JOB_COLOURS[job % len(_JOB_COLOURS)]
         lines.append(axes.stairs(own["size"], edges / unit, linewidth=1.5, color=colour))
     axes.set(ylabel="Nodes", ylim=0)
-    names = [label(as_typed(name), 20) for name in resized["job_id"]]
+    names = [label(text_of(name), 20) for name in resized["job_id"]]
     axes.legend(lines, names, title="Job", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure

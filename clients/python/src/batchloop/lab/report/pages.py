@@ -1,36 +1,77 @@
 """Puts a report together."""
 
 import os
+import sys
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 
 from batchloop.errors import BadInputError
+from batchloop.lab.completeness import caveats_of
 from batchloop.lab.page import Page
+from batchloop.lab.page_files import figure_folder, files_of_report, is_our_page, pictures_in
 from batchloop.lab.report import comparison, curves, gantt
 from batchloop.lab.report.run_folder import RunResults, read_run
-from batchloop.lab.report.units import as_typed, number, span
+from batchloop.lab.report.units import number, span, text_of
+from batchloop.lab.sweep.table_files import LISTING
+from batchloop.outputs import Outputs, check_folder
+from batchloop.result_folder import entry_of, summary_in
 
 _MOST_DETAILED_RUNS = 10
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+
+
+def check_writable(out: Path, figures: str = "svg", inputs: Sequence[Path] = ()) -> None:
+    """The names of the figures are known only once they are drawn, so it checks the likely ones."""
+    folder = figure_folder(out)
+    likely = list(folder.glob(f"[0-9][0-9]-*.{figures}"))
+    if is_our_page(out, "report"):
+        likely = [folder / f"{stem}.{figures}" for stem in pictures_in(out)]
+    Outputs(lambda: files_of_report(out), inputs).check([out, *likely])
+    check_folder(folder)
 
 
 def write_report(
     paths: Sequence[Path], out: Path, figures: str = "svg", window: gantt.Window | None = None
 ) -> Path:
     """Returns the folder of the figures."""
+    check_writable(out, figures, paths)
     named = dict(zip(_names_of(paths), paths, strict=True))
-    sweeps = {
-        name: path
-        for name, path in named.items()
-        if (path / "table.csv").exists() and not (path / "jobs.csv").exists()
-    }
+    sweeps = {name: path for name, path in named.items() if _is_sweep(path)}
+    page = _page_of(named, sweeps, figures, window)
+    Outputs(lambda: files_of_report(out), paths).write(page.files(out))
+    return figure_folder(out)
+
+
+def write_sweep_report(folder: Path, out: Path) -> None:
+    """Of the sweep there, even if the folder holds a run too."""
+    named = {_names_of([folder])[0]: folder}
+    Outputs(lambda: files_of_report(out)).write(_page_of(named, named, "svg", None).files(out))
+
+
+def _is_sweep(path: Path) -> bool:
+    if (path / LISTING).exists() and (path / "table.csv").exists() and not summary_in(path):
+        return True
+    return (path / "table.csv").exists() and not (path / "jobs.csv").exists()
+
+
+def _page_of(
+    named: Mapping[str, Path],
+    sweeps: Mapping[str, Path],
+    figures: str,
+    window: gantt.Window | None,
+) -> Page:
     runs = [read_run(path, name) for name, path in named.items() if name not in sweeps]
     title = ", ".join(named) if len(named) < 4 else f"{len(named)} results"
-    page = Page(title, vector=True, export=figures)
+    page = Page(title, "report", vector=True, export=figures)
+    for name, path in named.items():
+        for caveat in () if name in sweeps else caveats_of(path):
+            page.warning(f"{name}: {caveat}" if len(named) > 1 else caveat)
+            print(f"batchloop-lab: warning: {path}: {caveat}", file=sys.stderr)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The page's figures have text, for which the browser finds a font.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
@@ -38,8 +79,21 @@ def write_report(
             comparison.add_sweep(page, path, f"{name}: " if len(named) > 1 else "")
         if runs:
             _add_runs(page, runs, window)
-    page.save(out)
-    return page.save_figures(out.with_name(f"{out.stem}-figures"))
+    _add_sources(page, named, sweeps)
+    return page
+
+
+def _add_sources(page: Page, named: Mapping[str, Path], sweeps: Mapping[str, Path]) -> None:
+    """A page outlives its results, so it says which ones it shows."""
+    rows = []
+    for name, path in named.items():
+        table = path / ("table.csv" if name in sweeps else "jobs.csv") if path.is_dir() else path
+        written = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(table.stat().st_mtime))
+        shown = f"{name}/{table.name}" if path.is_dir() else name
+        rows.append([shown, written, *entry_of(table.read_bytes()).values()])
+    page.heading("Drawn from")
+    page.text("If one of these files is newer now, this page shows earlier results.")
+    page.table(rows, ["File", "Written", "Bytes", "CRC-32"])
 
 
 def _names_of(paths: Sequence[Path]) -> list[str]:
@@ -113,7 +167,7 @@ def _add_details(page: Page, run: RunResults, prefix: str) -> None:
         page.heading(prefix + "The largest users")
         page.table(
             (
-                (as_typed(user), number(count), number(held / 3600), span(wait))
+                (text_of(user), number(count), number(held / 3600), span(wait))
                 for user, count, held, wait in users.nlargest(10, "held").itertuples()
             ),
             ["User", "Jobs", "Node-hours", "Mean wait"],
@@ -122,7 +176,7 @@ def _add_details(page: Page, run: RunResults, prefix: str) -> None:
     page.heading(prefix + "The longest waits")
     page.table(
         (
-            (as_typed(job), as_typed(user), span(submitted), span(wait), span(end - start))
+            (text_of(job), text_of(user), span(submitted), span(wait), span(end - start))
             for job, user, submitted, wait, start, end in longest.itertuples(index=False)
         ),
         ["Job", "User", "Submitted after", "Wait", "Run time"],

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from batchloop.errors import BadInputError
+from batchloop.lab.completeness import check_not_only_partial, check_tables, cut_short
 from batchloop.lab.tables import Column, expect, read_table
+from batchloop.result_folder import PARTIAL, is_partial, summary_in
 
 _FORMAT_VERSION = 1
 _SHORTEST_RUN_FOR_SLOWDOWN = 10
@@ -22,7 +24,7 @@ _JOBS = (
     Column("user", "text", required=False),
     *(
         Column(name, required=False)
-        for name in ("consumed_energy", "recorded_waiting_time", "communication_time")
+        for name in ("success", "consumed_energy", "recorded_waiting_time", "communication_time")
     ),
 )
 _ALLOCATIONS = (
@@ -65,9 +67,16 @@ class RunResults:
 def read_run(path: Path, name: str) -> RunResults:
     """`path` is a folder, or a table of jobs alone, such as Batsim writes."""
     jobs_file = path / "jobs.csv" if path.is_dir() else path
+    check_not_only_partial(path)
     if not jobs_file.exists():
         raise BadInputError(f"{path}: expected the folder of a run or of a sweep")
     stated = _read_summary(path / "summary.json")
+    ours = summary_in(path) or {}
+
+    def has(table: str) -> bool:
+        """A file that the summary does not list is not of this run."""
+        return (path / table).exists() and table in ours.get("files", [table])
+
     listed = read_table(jobs_file, _JOBS, may_be_empty=True)
     # A spreadsheet's last row.
     is_sum = listed["job_id"].tail(1).str.fullmatch(r"(?i)(grand )?(total|sum)s?:?", na=False)
@@ -76,7 +85,7 @@ def read_run(path: Path, name: str) -> RunResults:
     jobs = listed[(listed["starting_time"] >= 0) & listed["finish_time"].notna()]
     jobs = jobs[jobs["allocated_resources"].notna()]
     source, held = jobs_file, jobs
-    if (path / "allocations.csv").exists():
+    if has("allocations.csv"):
         source = path / "allocations.csv"
         held = read_table(source, _ALLOCATIONS, may_be_empty=True)
         row_of = pd.Series(range(len(jobs)), jobs["job_id"])
@@ -100,11 +109,35 @@ def read_run(path: Path, name: str) -> RunResults:
     periods["growth"] = _growth(periods)
     jobs = _with_measures(jobs.reset_index(drop=True), periods, origin)
     usage = None
-    if (path / "usage.csv").exists():
+    if has("usage.csv"):
         usage = read_table(path / "usage.csv", _USAGE, may_be_empty=True)
         usage["time"] -= origin
     summary = _summarize(len(listed), jobs, blocks) | stated
-    return RunResults(name, summary, jobs, periods, blocks, usage)
+    shown_name = f"{name} (partial)" if is_partial(ours) and name != PARTIAL else name
+    run = RunResults(shown_name, summary, jobs, periods, blocks, usage)
+    check_tables(path, ["jobs.csv", "allocations.csv", *filter(has, ["usage.csv"])])
+    if ours and "files" not in ours:
+        _check_rows(path, run, len(listed))
+    return run
+
+
+def _check_rows(folder: Path, run: RunResults, rows: int) -> None:
+    """A summary without checksums still tells how far the tables have to go."""
+    ended = run.summary["jobs"] - run.summary.get("unfinished", 0)
+    if rows != ended:
+        raise cut_short(folder / "jobs.csv", f"it has {rows:,} jobs, and the summary {ended:,}")
+    # A log may give several jobs one id, so the periods are matched by id and time.
+    ids = run.jobs["job_id"]
+    ends = set(zip(ids.to_numpy()[run.periods["job"]], run.periods["end"], strict=True))
+    has_end = np.array([job in ends for job in zip(ids, run.jobs["end"], strict=True)], bool)
+    completed = (run.jobs.get("success") == 1) & (run.jobs["end"] > run.jobs["start"])
+    if (lacking := completed & ~has_end).any():
+        job = ids[lacking].iloc[0]
+        raise cut_short(folder / "allocations.csv", f"it lacks the end of job {job}")
+    if run.usage is not None and len(run.usage) > 1:
+        before_last, last = run.usage["time"].tail(2)
+        if last + 2 * (last - before_last) < run.end:
+            raise cut_short(folder / "usage.csv", "its samples stop before the last job does")
 
 
 def _read_summary(path: Path) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """How figures and tables name and scale what they show."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -24,9 +23,9 @@ def span(seconds: float) -> str:
     return f"{number(seconds / size)} {name}"
 
 
-def as_typed(cell: object) -> str:
-    """Without the quote that keeps a spreadsheet from running it."""
-    return re.sub(r"^'(?=[-=+@\t\r])", "", cell) if isinstance(cell, str) else ""
+def text_of(cell: object) -> str:
+    """An empty cell of a table is NaN."""
+    return cell if isinstance(cell, str) else ""
 
 
 def label(text: str, most: int = 40) -> str:

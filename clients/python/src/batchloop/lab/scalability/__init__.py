@@ -10,6 +10,8 @@ from typing import Any
 from batchloop.errors import BadInputError
 from batchloop.lab.flags import above_zero
 from batchloop.lab.scalability.measure import measure
+from batchloop.lab.seal import blank_seal, is_sealed, sealed
+from batchloop.outputs import Outputs
 
 
 def _list_of(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:
@@ -89,37 +91,60 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    if flags.action == "fit":
-        return _fit(flags)
+    (_fit if flags.action == "fit" else _measure)(flags)
+
+
+def _outputs(kinds: dict[Path, str], *inputs: Path | None) -> Outputs:
+    """Checks that each path is free, or has an earlier file of its kind."""
+    outputs = Outputs(
+        lambda: [path for path, kind in kinds.items() if is_sealed(path, kind)],
+        [path for path in inputs if path],
+    )
+    outputs.check(kinds)
+    return outputs
+
+
+def _measure(flags: argparse.Namespace) -> None:
+    kinds = {flags.out: "measurements"} if flags.out else {}
+    outputs = _outputs(kinds, flags.application, flags.platform)
     table = measure(
         flags.application, flags.nodes, flags.shares, flags.platform, dict(flags.argument)
     )
-    if flags.out:
-        flags.out.parent.mkdir(parents=True, exist_ok=True)
-    table.to_csv(flags.out or sys.stdout, index=False)
+    if not flags.out:
+        table.to_csv(sys.stdout, index=False)
+        return
+    # Real measurements have the same columns, so only a seal tells ours from them.
+    table.loc[0, "written_by"] = blank_seal("measurements")
+    outputs.write({flags.out: sealed(flags.out, table.to_csv(index=False).encode())})
 
 
 def _fit(flags: argparse.Namespace) -> None:
     from batchloop.lab.scalability.assessment import assess, describe, read_measurements
     from batchloop.lab.scalability.model import fit
 
+    figure = flags.figure or (None if flags.json else Path(f"{flags.measurements.stem}-fit.png"))
+    if figure and figure.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise BadInputError(f"{figure}: expected a name that ends in .png, .pdf or .svg")
+    if figure and flags.application and figure.resolve() == flags.application.resolve():
+        raise BadInputError(f"{figure}: expected one file for the figure, and one for the model")
+    kinds = {figure: "figure", flags.application: "fit"}
+    outputs = _outputs({path: kind for path, kind in kinds.items() if path}, flags.measurements)
     runs = read_measurements(flags.measurements)
     model = fit(runs, flags.exponent)
     findings = assess(runs, model, flags.exponent, flags.least_gain, flags.predict)
-    figure = flags.figure or (None if flags.json else Path(f"{flags.measurements.stem}-fit.png"))
-    for output in filter(None, (figure, flags.application)):
-        if output.exists() and output.samefile(flags.measurements):
-            raise BadInputError(f"{output}: it would overwrite the measurements")
-        output.parent.mkdir(parents=True, exist_ok=True)
+    files = {}
     if figure:
+        from batchloop.lab.page import figure_file
         from batchloop.lab.scalability.figure import draw
 
-        if figure.suffix.lower() not in (".png", ".pdf", ".svg"):
-            raise BadInputError(f"{figure}: expected a name that ends in .png, .pdf or .svg")
-        draw(runs, model, findings).savefig(figure)
+        files[figure] = figure_file(draw(runs, model, findings), figure)
     if flags.application:
         application = model.application(flags.bandwidth, flags.least_gain)
-        flags.application.write_text(json.dumps(application, indent=2) + "\n")
+        # The simulator warns of a key that it does not know, so the seal is the phase's name.
+        application["phases"] = [{"name": blank_seal("fit")} | application["phases"][0]]
+        text = json.dumps(application, indent=2) + "\n"
+        files[flags.application] = sealed(flags.application, text.encode())
+    outputs.write(files)
     if flags.json:
         print(json.dumps(findings, indent=2, allow_nan=False))
     else:

@@ -13,21 +13,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="by default NAME-results")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--dask", metavar="ADDRESS", help="of a Dask scheduler; by default a local cluster")
-    where("--workers", type=above_zero(int, 4096), metavar="N", help="by default one for each core")
+    where(
+        "--workers",
+        type=above_zero(int, 4096),
+        metavar="N",
+        help="by default one for each usable core",
+    )
     add("--timeout", type=duration, metavar="TIME", help="a run that takes longer fails")
     add("--keep-results", action="store_true", help="keep all files of each run")
 
 
 def run(flags: argparse.Namespace) -> int:
-    from batchloop.lab.report.pages import write_report
+    from batchloop.lab.report import pages
+    from batchloop.lab.sweep import table_files
     from batchloop.lab.sweep.dispatch import open_cluster, sweep
     from batchloop.lab.sweep.study import read_study
 
     study = read_study(flags.study)
     out = flags.out or Path(f"{flags.study.stem}-results")
+    table_files.check_writable(out)
+    pages.check_writable(out / table_files.REPORT)
     with open_cluster(flags.dask, flags.workers) as client:
         runs = sweep(study, out, client, timeout=flags.timeout, keep_results=flags.keep_results)
-    write_report([out], out / "report.html")
+    pages.write_sweep_report(out, out / table_files.REPORT)
     failed = runs[runs["status"] == "failed"]
     for error, count in failed["error"].value_counts().head(5).items():
         print(f"batchloop-lab: {count} failed: {error}", file=sys.stderr)

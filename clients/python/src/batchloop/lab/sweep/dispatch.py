@@ -19,7 +19,8 @@ from batchloop.errors import UnavailableError
 from batchloop.lab.sweep import store
 from batchloop.lab.sweep.recipe import Blobs, Outcome, Recipe, carry_out, find_version
 from batchloop.lab.sweep.study import Study
-from batchloop.lab.sweep.table import write_tables
+from batchloop.lab.sweep.table import make_tables
+from batchloop.lab.sweep.table_files import save_tables
 
 
 @contextlib.contextmanager
@@ -29,7 +30,7 @@ def open_cluster(address: str | None, workers: int | None = None) -> Iterator[Cl
             find_version()
             # A worker runs what it is sent, so TLS keeps the other users of this machine out.
             cluster = LocalCluster(
-                n_workers=workers or CPU_COUNT,
+                n_workers=workers or CPU_COUNT,  # it follows the affinity and the cgroup's quota
                 threads_per_worker=1,
                 host="127.0.0.1",
                 security=True,
@@ -65,13 +66,17 @@ def sweep(
         found = {key: store.finished_run(out / "runs" / key, keep_results) for key in recipes}
         records = {key: record for key, record in found.items() if record}
         wanted = {key: recipe for key, recipe in recipes.items() if key not in records}
+        for key, recipe in wanted.items():
+            store.check_writable(out / "runs" / key, recipe, keep_results)
         progress = _Progress(len(recipes), len(records))
         for key, outcome in _outcomes(client, wanted, study.blobs, version, timeout, keep_results):
             records[key] = store.save_run(out / "runs" / key, recipes[key], outcome)
             progress.add(failed=outcome.error is not None)
     except CancelledError:
         raise UnavailableError("the Dask scheduler is gone; start again to go on") from None
-    return write_tables(out, study.runs, keys, records)
+    runs, tables = make_tables(study.runs, keys, records)
+    save_tables(out, tables)
+    return runs
 
 
 def _version_on(client: Client) -> str:

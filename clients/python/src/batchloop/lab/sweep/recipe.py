@@ -16,6 +16,7 @@ from typing import Any
 
 from batchloop.errors import BadInputError, UnavailableError
 from batchloop.private_server import find_program
+from batchloop.result_folder import FILES_OF_EVERY_RUN
 from batchloop.results import Results
 from batchloop.scenario import FILE_KEYS, to_wire
 from batchloop.v1.scenario_pb2 import FileChunk
@@ -43,6 +44,11 @@ class Recipe:
     @property
     def digests(self) -> set[str]:
         return {*self.files.values(), *self.sources.values()}
+
+    @property
+    def result_names(self) -> list[str]:
+        """Of the files that the run is sure to write. Its inputs may ask for more."""
+        return [*FILES_OF_EVERY_RUN, *(["usage.csv"] if self.scenario.get("sample_every") else [])]
 
     def key(self, version: str) -> str:
         """It follows the content of the inputs, wherever they lie."""

@@ -2,25 +2,24 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from batchloop.lab.sweep.store import write_whole
+from batchloop.cells import guarded
 from batchloop.lab.sweep.study import Run
 
 _NO_METRICS = ("format_version", "seed", "kill_grace_seconds")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+STATISTICS = ("runs", "mean", "ci_low", "ci_high")
 
 
-def write_tables(
-    out: Path, runs: Sequence[Run], keys: Sequence[str], records: Mapping[str, Mapping[str, Any]]
-) -> pd.DataFrame:
+def make_tables(
+    runs: Sequence[Run], keys: Sequence[str], records: Mapping[str, Mapping[str, Any]]
+) -> tuple[pd.DataFrame, dict[str, bytes]]:
+    """The table of the runs, and both files by their names."""
     factors = [*dict.fromkeys(name for run in runs for name in run.factors if name != "seed")]
     rows: list[dict[str, Any]] = []
     groups: dict[tuple[Any, ...], list[dict[str, float]]] = {}
@@ -39,14 +38,15 @@ def write_tables(
     means = [
         dict(zip(factors, cells, strict=True)) | row
         for cells, group in groups.items()
-        for row in _means(group)
+        for row in means_of(group)
     ]
-    _write(out / "runs.csv", [*dict.fromkeys(name for row in rows for name in row)], rows)
-    _write(out / "table.csv", [*factors, "metric", "runs", "mean", "ci_low", "ci_high"], means)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows), {
+        "runs.csv": _as_csv([*dict.fromkeys(name for row in rows for name in row)], rows),
+        "table.csv": _as_csv([*factors, "metric", *STATISTICS], means),
+    }
 
 
-def _means(group: Sequence[Mapping[str, float]]) -> Iterator[dict[str, Any]]:
+def means_of(group: Sequence[Mapping[str, float]]) -> Iterator[dict[str, Any]]:
     """With 95% confidence intervals by Student's t."""
     for metric in dict.fromkeys(name for metrics in group for name in metrics):
         values = np.array([metrics[metric] for metrics in group if metric in metrics], float)
@@ -60,16 +60,15 @@ def _means(group: Sequence[Mapping[str, float]]) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _write(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+def _as_csv(columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> bytes:
     text = io.StringIO()
     # All text is in quotes, since a spreadsheet may split a line at a semicolon.
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_inert, columns))
     writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
-    write_whole(path, text.getvalue().encode(errors="replace"))
+    return text.getvalue().encode(errors="replace")
 
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet does not run it."""
-    active = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
-    return f"'{cell}" if active and not _NUMBER.fullmatch(cell) else cell
+    return guarded(cell) if isinstance(cell, str) else cell
