@@ -3,13 +3,14 @@
 import errno
 import json
 import shutil
+import subprocess
 import sys
 import zlib
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import BATCHLOOP, ROOT, in_memory, output_of, swf
+from conftest import BATCHLOOP, ROOT, in_memory, output_of, sleeper, swf
 from folders import RELEASED, contents, lab, refusal, released
 from matplotlib.image import imread
 from runs import rigid
@@ -278,6 +279,32 @@ def test_a_report_tells_of_a_later_run_that_did_not_finish(here, capsys):
     assert "A later run into this folder did not finish" in Path("report.html").read_text()
     partial_results().save("only/partial")
     assert "name only/partial" in refusal(capsys, here, "report", "only")
+
+
+def put_failing_workload():
+    """Its second job has a formula that fails only when it is reached."""
+    failing = sleeper("evolving", 1, 4, submit_time=5, evolving_request="sqrt(1 - phase_iteration)")
+    put("jobs.json", json.dumps({"jobs": [rigid(0, 1, 1), failing]}))
+
+
+def test_the_package_knows_the_partial_results_of_the_command(here, capsys):
+    put_failing_workload()
+    whole = results_of()
+    whole.save("out")
+    command = [BATCHLOOP, "run", "--workload=jobs.json", "--nodes=4", "--out=out"]
+    assert subprocess.run(command, capture_output=True).returncode != 0
+    assert lab("report", "out/partial") == 0
+    assert "partial: 1 of 2 jobs" in capsys.readouterr().err
+    whole.save("out")
+    assert contents(here / "out") == whole.files
+
+
+def test_a_sweep_names_no_partial_results_that_it_has_not_kept():
+    put_failing_workload()
+    put("study.toml", "machines = 4\nworkloads = 'jobs.json'")
+    assert lab("sweep", "study.toml", "--workers=1") == 1
+    (error,) = pd.read_csv("study-results/runs.csv")["error"]
+    assert "evolving_request" in error and "partial" not in error.lower()
 
 
 def test_a_report_says_which_results_it_shows():

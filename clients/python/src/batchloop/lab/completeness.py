@@ -59,6 +59,11 @@ def check_not_only_partial(folder: Path) -> None:
         )
 
 
+def without_place_of_partial_results(said: str) -> str:
+    """For the message of a run in a temporary folder, whose partial results go with it."""
+    return said.partition("\nPartial results, ")[0]
+
+
 def _ends_a_line(table: Path) -> bool:
     with table.open("rb") as file:
         file.seek(max(0, table.stat().st_size - 1))

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from batchloop.errors import BadInputError, BatchloopError
+from batchloop.lab.completeness import without_place_of_partial_results
 from batchloop.private_server import find_program
 
 
@@ -46,9 +47,8 @@ def measure(
         ]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
-            cause = (
-                done.stderr.strip().replace(f"{folder}/runs.json: ", "").removeprefix("batchloop: ")
-            )
+            said = without_place_of_partial_results(done.stderr.strip())
+            cause = said.replace(f"{folder}/runs.json: ", "").removeprefix("batchloop: ")
             raise (BadInputError if done.returncode == 2 else BatchloopError)(cause)
         results = pd.read_csv(Path(folder, "jobs.csv"), index_col="job_id").sort_index()
     if not results["success"].all():

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from batchloop.errors import BadInputError, UnavailableError
+from batchloop.lab.completeness import without_place_of_partial_results
 from batchloop.private_server import find_program
 from batchloop.result_folder import FILES_OF_EVERY_RUN
 from batchloop.results import Results
@@ -108,6 +109,7 @@ def carry_out(
             return Outcome(version, error=f"it has run for longer than {timeout:g} s (--timeout)")
         if done.returncode != 0 or not (folder / "out/summary.json").exists():
             said = done.stderr.decode(errors="replace").replace(f"{folder}/", "").strip()
+            said = without_place_of_partial_results(said)
             said = said.removeprefix("batchloop: error: ")[-_LONGEST_ERROR:]
             return Outcome(version, error=said or f"it has ended with status {done.returncode}")
         kept = (folder / "out").glob("*" if keep_results else "summary.json")
