@@ -100,6 +100,8 @@ void ToWire(const StepReply& reply, v1::StepResponse& out) {
   out.mutable_lapsed_decisions()->Add(reply.lapsed_decisions.begin(), reply.lapsed_decisions.end());
   out.set_status(EnumToWire<v1::RunStatus>(reply.status));
   for (const Event& event : reply.events) EventToWire(event, *out.add_events());
+  if (!reply.gone_nodes.empty())
+    ToWire(reply.gone_nodes.ranges(), *out.mutable_events()->rbegin()->mutable_gone_nodes());
   ToWire(reply.counts, *out.mutable_counts());
   ToWire(reply.free_trees, *out.mutable_free_trees());
   if (reply.file_system_load) ToWire(*reply.file_system_load, *out.mutable_file_system_load());
@@ -112,7 +114,9 @@ void FromWire(const v1::StepResponse& response, StepReply& reply) {
                                 response.lapsed_decisions().end());
   reply.status = EnumFromWire<RunStatus>(response.status());
   reply.events.clear();
+  reply.gone_nodes = {};
   for (const v1::Event& event : response.events()) {
+    if (event.gone_nodes_size() > 0) reply.gone_nodes = NodeSet(FromWire(event.gone_nodes()));
     if (std::optional<What> what = EventFromWire(event)) {
       reply.events.push_back({event.time(), *std::move(what), event.trigger()});
     }

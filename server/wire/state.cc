@@ -153,6 +153,7 @@ void ToWire(const SimulationState& state, v1::GetStateResponse& out) {
   ToWire(state.subscriptions, *out.mutable_subscriptions());
   ToWire(state.down_nodes.ranges(), *out.mutable_down_nodes());
   ToWire(state.drained_nodes.ranges(), *out.mutable_drained_nodes());
+  ToWire(state.gone_nodes.ranges(), *out.mutable_gone_nodes());
   for (const PowerChanged& part : state.power_states) ToWire(part, *out.add_power_states());
   ToWire(state.free_trees, *out.mutable_free_trees());
   ToWire(state.link_shares, *out.mutable_throttle());
@@ -168,7 +169,8 @@ SimulationState FromWire(const v1::GetStateResponse& state) {
                        .down_nodes = NodeSet(FromWire(state.down_nodes())),
                        .drained_nodes = NodeSet(FromWire(state.drained_nodes())),
                        .free_trees = FromWire(state.free_trees()),
-                       .link_shares = FromWire(state.throttle())};
+                       .link_shares = FromWire(state.throttle()),
+                       .gone_nodes = NodeSet(FromWire(state.gone_nodes()))};
   for (const v1::PowerChanged& part : state.power_states())
     read.power_states.push_back(FromWire(part));
   if (state.has_energy_joules()) read.energy_joules = state.energy_joules();

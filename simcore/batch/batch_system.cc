@@ -59,6 +59,7 @@ absl::StatusOr<bool> BatchSystem::Continue(const Pause& pause, StepReply& reply)
   reply.events.clear();
   reply.lapsed_decisions.clear();
   reply.free_trees.clear();
+  reply.gone_nodes = {};
   reply.file_system_load.reset();
   reply.next_event_time.reset();
   if (cause == Cause::kPause) {
@@ -83,6 +84,11 @@ void BatchSystem::Deliver(Cause cause, StepReply& reply) {
   const Subscriptions& subscriptions = clock_.subscriptions();
   jobs_.AnnounceStops();
   jobs_.outbox().Deliver(subscriptions, triggers_since, reply.events);
+  if (const NodeSet& gone = jobs_.machine_state().outages().gone();
+      gone.size() > told_gone_.size() && !reply.events.empty()) {
+    reply.gone_nodes = gone.Without(told_gone_);
+    told_gone_ = gone;
+  }
   status_ = StatusAfter(cause, step_.decided);
   reply.lapsed_decisions = step_.delayed.Lapsed();
   jobs_.trees().MoveChangesTo(reply.free_trees);

@@ -58,6 +58,7 @@ class BatchSystem {
   CallClock clock_;
   JobMaker make_job_;
   OpenStep step_;
+  NodeSet told_gone_;  // the nodes that replies have given as gone
   RunStatus status_ = RunStatus::kRunning;
   bool missed_call_ = false;     // an event came too soon after the last call
   bool last_tick_idle_ = false;  // the last reply was periodic, with nothing else to come

@@ -12,6 +12,7 @@ NodeSet MachineState::Offline() const {
 void MachineState::Describe(const NodeSet& all, SimulationState& state) const {
   state.down_nodes = outages_.down();
   state.drained_nodes = outages_.drained();
+  state.gone_nodes = outages_.gone();
   power_.ForEachPart(
       all, [&state](const NodeSet& part, const NodeGroup& /*group*/, uint32_t power_state) {
         state.power_states.push_back({part, power_state});

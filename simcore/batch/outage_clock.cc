@@ -9,6 +9,26 @@ OutageClock::OutageClock(const Scenario& scenario, const Machine& machine, uint6
     : scenario_(&scenario), machine_(&machine), seed_(seed), origin_(origin) {
   if (scenario.outages.empty()) next_due_ = kNever;
   if (scenario.failures.mean_seconds_between > 0) random_ = FirstRandomFailureAfter(0);
+  FindLosses();
+}
+
+// A node is lost with an outage that has no end, or with one that lasts until the node is lost.
+// When one outage follows another without a gap, no event tells of the second.
+void OutageClock::FindLosses() {
+  const std::vector<Outage>& listed = scenario_->outages;
+  for (auto outage = listed.rbegin(); outage != listed.rend(); ++outage) {
+    NodeSet lost = outage->end == kNever
+                       ? outage->nodes
+                       : outage->nodes.Intersection(LostBy(outage->end - origin_));
+    if (!lost.empty()) losses_.emplace_back(outage->start - origin_, std::move(lost));
+  }
+}
+
+NodeSet OutageClock::LostBy(double time) const {
+  NodeSet lost;
+  for (auto loss = losses_.rbegin(); loss != losses_.rend() && loss->first <= time; ++loss)
+    lost.Add(loss->second);
+  return lost;
 }
 
 // A Poisson process, drawn in slots that each have a generator of their own. So the failures are
@@ -31,7 +51,10 @@ Outage OutageClock::FirstRandomFailureAfter(double time) const {
 
 bool OutageClock::MoveTo(double now) {
   const bool fails = random_.start == now;
-  if (fails) active_.push_back(random_);
+  if (fails) {
+    active_.push_back(random_);
+    gone_.Add(random_.nodes.Intersection(LostBy(random_.end)));
+  }
   if (random_.start <= now) random_ = FirstRandomFailureAfter(now);
   if (!fails && next_due_ > now) return false;
 
@@ -48,6 +71,8 @@ bool OutageClock::MoveTo(double now) {
     next_due_ = std::min(next_due_, outage.end);
   }
   drained_.Remove(down_);
+  for (; !losses_.empty() && losses_.back().first <= now; losses_.pop_back())
+    gone_.Add(losses_.back().second);
   return true;
 }
 

@@ -17,6 +17,7 @@ class OutageClock {
 
   const NodeSet& down() const { return down_; }
   const NodeSet& drained() const { return drained_; }  // and not down
+  const NodeSet& gone() const { return gone_; }        // down or drained from now on, for ever
 
   // The next listed outage, or the next repair.
   double NextDue() const { return next_due_; }
@@ -28,6 +29,8 @@ class OutageClock {
 
  private:
   Outage FirstRandomFailureAfter(double time) const;
+  void FindLosses();
+  NodeSet LostBy(double time) const;
 
   const Scenario* scenario_;
   const Machine* machine_;
@@ -39,6 +42,10 @@ class OutageClock {
   double next_due_ = 0;
   NodeSet down_;
   NodeSet drained_;
+  NodeSet gone_;
+  // Times from which the list keeps nodes out of service for ever, the latest first. Those that
+  // have come are in `gone_` instead.
+  std::vector<std::pair<double, NodeSet>> losses_;
 };
 
 }  // namespace batchloop

@@ -76,6 +76,8 @@ struct StepReply {
   Counts counts;
   std::vector<uint32_t> lapsed_decisions;  // by their place in the step
   std::vector<FreeTrees> free_trees;       // of the switches where that may have changed
+  // Those that have been found to be out of service for good. Only a reply with events has any.
+  NodeSet gone_nodes;
   // If subscribed to:
   std::optional<FileSystemRates> file_system_load;
   std::optional<double> next_event_time;  // kNever if nothing can happen
@@ -117,6 +119,7 @@ struct SimulationState {
   std::optional<double> energy_joules;  // up to now
   std::vector<FreeTrees> free_trees;
   LinkShares link_shares;
+  NodeSet gone_nodes;  // down or drained, and never in service again
 
   bool operator==(const SimulationState&) const = default;
 };

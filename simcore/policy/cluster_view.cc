@@ -29,10 +29,20 @@ void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decision
   now_ = reply.time;
   decisions_ = &decisions;
   std::erase_if(maintenance_, [this](const Outage& window) { return window.end <= now_; });
+  if (!reply.gone_nodes.empty()) OnNodesGone(reply.gone_nodes);
   for (const Event& event : reply.events) Handle(event);
   const std::vector<uint32_t>& lapsed = reply.lapsed_decisions;
   for (auto action = actions_.rbegin(); action != actions_.rend() && !lapsed.empty(); ++action) {
     if (std::binary_search(lapsed.begin(), lapsed.end(), action->decision)) Undo(*action);
+  }
+  if (!reply.gone_nodes.empty()) {
+    for (const JobIndex job : queue_.First(SIZE_MAX)) RejectIfHopeless(job);
+  } else if (!gone_.empty()) {
+    // Only these can have come into the queue without a submission.
+    for (const Event& event : reply.events) {
+      if (const auto* queued = std::get_if<JobQueued>(&event.what)) RejectIfHopeless(queued->job);
+    }
+    for (const Action& action : actions_) RejectIfHopeless(action.job);
   }
   actions_.clear();
 }
@@ -79,7 +89,7 @@ void ClusterView::Handle(const Event& event) {
 void ClusterView::OnSubmitted(const JobSubmitted& submitted) {
   const JobRequest& request = *submitted.request;
   jobs_.resize(Raw(submitted.job) + 1);
-  if (request.nodes.min > NodesWith(request.gpus_per_node.min).size()) {
+  if (!CanEverFit(request)) {
     decisions_->emplace_back(RejectJob{submitted.job});
     return;
   }
@@ -99,6 +109,25 @@ void ClusterView::OnNodesChanged(const NodesChanged& change) {
     parked_.Add(free_.Intersection(change.nodes));
     free_.Remove(change.nodes);
   }
+}
+
+void ClusterView::OnNodesGone(const NodeSet& nodes) {
+  gone_.Add(nodes);
+  // A plan must not count on getting them back when their maintenance ends.
+  for (Outage& window : maintenance_) window.nodes.Remove(nodes);
+  std::erase_if(maintenance_, [](const Outage& window) { return window.nodes.empty(); });
+}
+
+bool ClusterView::CanEverFit(const JobRequest& request) const {
+  const NodeSet& suitable = NodesWith(request.gpus_per_node.min);
+  return request.nodes.min <= (gone_.empty() ? suitable.size() : suitable.Without(gone_).size());
+}
+
+void ClusterView::RejectIfHopeless(JobIndex index) {
+  if (!queue_.Contains(index) || CanEverFit(*job(index).request)) return;
+  queue_.Remove(index);
+  jobs_[Raw(index)] = {};
+  decisions_->emplace_back(RejectJob{index});
 }
 
 void ClusterView::Enqueue(JobIndex index) {

@@ -42,8 +42,8 @@ class ClusterView {
   ClusterView(const SimulationInfo& info, const ViewOptions& options,
               std::vector<Decision>& decisions);
 
-  // Takes in a reply, and rejects the new jobs that can never fit. Until Finish(), actions add to
-  // `decisions`.
+  // Takes in a reply, and rejects the waiting jobs that can never fit, or never again. Until
+  // Finish(), actions add to `decisions`.
   void Update(const StepReply& reply, std::vector<Decision>& decisions);
   void Finish();
 
@@ -102,6 +102,9 @@ class ClusterView {
   void ForgetHeld(JobIndex index);
   void OnSubmitted(const JobSubmitted& submitted);
   void OnNodesChanged(const NodesChanged& change);
+  void OnNodesGone(const NodeSet& nodes);
+  bool CanEverFit(const JobRequest& request) const;
+  void RejectIfHopeless(JobIndex index);
   void Enqueue(JobIndex index);
   void Vacate(JobIndex index);
   void Release(const NodeSet& nodes);
@@ -123,6 +126,7 @@ class ClusterView {
   absl::btree_map<uint32_t, NodeSet> nodes_by_gpus_;
   std::vector<Outage> maintenance_;
   NodeSet out_of_service_;
+  NodeSet gone_;    // out of service for good
   NodeSet free_;    // promised to no job, and in service
   NodeSet parked_;  // promised to no job, but out of service or ruled out by the power cap
   absl::flat_hash_map<JobIndex, Held> held_;

@@ -14,7 +14,7 @@ from batchloop.scenario import LINK_CLASSES, choose
 from batchloop.v1 import decisions_pb2 as wire
 from batchloop.v1 import model_pb2 as model
 from batchloop.v1.events_pb2 import Subscriptions
-from batchloop.v1.simulator_pb2 import SimulationInfo, StepResponse
+from batchloop.v1.simulator_pb2 import GetStateResponse, SimulationInfo, StepResponse
 
 Nodes = int | Iterable[int]
 # On a reconfigurable dragonfly: the number of global links between pairs of `network_groups`.
@@ -33,11 +33,21 @@ class Cluster(Mirror):
 
     def follow(self, reply: StepResponse) -> None:
         self.decisions = []
+        gone_before = self.gone
         super().follow(reply)
-        for event in reply.events:
-            job = self.jobs.get(event.submitted.job) if event.HasField("submitted") else None
-            if job and job.num_nodes_min > len(self._suitable(job, self.nodes)):
-                self.reject(job)
+        arrivals = [
+            event.submitted.job if event.HasField("submitted") else event.queued.job
+            for event in reply.events
+            if event.HasField("submitted") or event.HasField("queued")
+        ]
+        if self.gone is not gone_before:
+            arrivals += [job.index for job in self.queue]
+        self._reject_hopeless(arrivals)
+
+    def restore(self, state: GetStateResponse) -> None:
+        super().restore(state)
+        # Earlier rejections may have been dropped along with a decision that was refused.
+        self._reject_hopeless([job.index for job in self.queue])
 
     def copy(self) -> "Cluster":
         twin = copy.copy(self)
@@ -173,6 +183,16 @@ class Cluster(Mirror):
             setattr(wanted, name, value)
         self.subscriptions = wanted
         self.decisions.append(wire.Decision(subscribe=wire.Subscribe(subscriptions=wanted)))
+
+    def _reject_hopeless(self, indices: list[int]) -> None:
+        """Rejects those of these waiting jobs that the nodes which remain can never hold."""
+        if not indices:
+            return
+        remaining = self.nodes - self.gone if self.gone else self.nodes
+        for index in dict.fromkeys(indices):
+            job = self.jobs.get(index)
+            if job and job.num_nodes_min > len(self._suitable(job, remaining)):
+                self.reject(job)
 
     def _own(self, job: Job) -> Job:
         """A fork has objects of its own, and also takes those of its parent."""

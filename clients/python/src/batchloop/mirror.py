@@ -41,6 +41,7 @@ class Mirror:
         self.stopped: list[Job] = []
         self.ended: list[Job] = []
         self.out_of_service = NO_NODES
+        self.gone = NO_NODES  # those of them that never come back
         self.asleep = union(
             nodes for nodes, group in self.groups if sleeps_in(group, group.initial_power_state)
         )
@@ -57,6 +58,8 @@ class Mirror:
         self.reply, self.now, self.stopped, self.ended = reply, reply.time, [], []
         for event in reply.events:
             self._handle(event)
+        if reply.events and reply.events[-1].gone_nodes:
+            self.gone |= NodeSet.from_wire(reply.events[-1].gone_nodes)
         if reply.free_trees:
             self._follow_trees(reply.free_trees)
 
@@ -66,6 +69,7 @@ class Mirror:
         self.now, self.subscriptions, self.stopped = state.time, state.subscriptions, []
         self.queue, self.running, self._promised = JobList(), JobList(), NO_NODES
         self.out_of_service = NodeSet.from_wire([*state.down_nodes, *state.drained_nodes])
+        self.gone = NodeSet.from_wire(state.gone_nodes)
         self.asleep = union(
             nodes & NodeSet.from_wire(part.nodes)
             for part in state.power_states
