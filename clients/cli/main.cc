@@ -2,8 +2,10 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 
 #include "clients/cli/commands.h"
+#include "simcore/model/out_of_memory.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -34,6 +36,29 @@ int Main(int argc, char** argv) {
   return absl::IsInvalidArgument(status) || IsPastLimit(status) ? kBadInput : 1;
 }
 
+// It allocates nothing.
+void ReportOutOfMemory() {
+  const absl::string_view message = OutOfMemoryError().message();
+  std::fprintf(stderr, "batchloop: error: %.*s\n", static_cast<int>(message.size()),
+               message.data());
+}
+
+// Memory can also run out where nothing can catch that: on another thread, or in a destructor.
+void ExplainUncaughtLackOfMemory() {
+  OutOfMemoryError().IgnoreError();  // while there is room to make it
+  static const std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+    } catch (const std::bad_alloc&) {
+      ReportOutOfMemory();
+      std::_Exit(1);
+    } catch (...) {
+      usual();
+    }
+    usual();
+  });
+}
+
 }  // namespace
 
 }  // namespace batchloop
@@ -41,9 +66,12 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A write past a limit on file size then fails as on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  batchloop::ExplainUncaughtLackOfMemory();
   int status = 1;
   try {
     status = batchloop::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    batchloop::ReportOutOfMemory();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "batchloop: error: %s\n", error.what());
   }

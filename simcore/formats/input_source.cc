@@ -31,7 +31,7 @@ absl::StatusOr<std::string> Gunzip(const InputFile& file, uint64_t most) {
   z_stream stream{};
   stream.next_in = reinterpret_cast<const Bytef*>(file.content.data());
   stream.avail_in = file.content.size();
-  inflateInit2(&stream, 16 + MAX_WBITS);
+  if (inflateInit2(&stream, 16 + MAX_WBITS) == Z_MEM_ERROR) throw std::bad_alloc();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
   std::string text;
   ReserveTable(text, std::min(file.content.size() * 10, most));
@@ -44,6 +44,7 @@ absl::StatusOr<std::string> Gunzip(const InputFile& file, uint64_t most) {
     stream.avail_out = kBlockBytes;
     result = inflate(&stream, Z_NO_FLUSH);
     text.resize(text.size() - stream.avail_out);
+    if (result == Z_MEM_ERROR) throw std::bad_alloc();
     if (result != Z_OK && result != Z_STREAM_END) {
       return BadInput("{}: expected whole gzip data: {}", file.name,
                       stream.msg != nullptr ? stream.msg : "the file is cut short");
@@ -100,6 +101,24 @@ absl::StatusOr<InputFile> InputSource::Read(const std::string& path, const std::
   return file;
 }
 
+absl::Status InputSource::Scan(const std::string& path,
+                               absl::FunctionRef<void(std::string_view)> on_block) {
+  ASSIGN_OR_RETURN(const InputFile file, Fetch(path, ""));
+  on_block(file.content);
+  return absl::OkStatus();
+}
+
+absl::Status DiskSource::Scan(const std::string& path,
+                              absl::FunctionRef<void(std::string_view)> on_block) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  std::string block(kBlockBytes, 0);
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
+    on_block({block.data(), std::fread(block.data(), 1, block.size(), file.get())});
+  if (!file || std::ferror(file.get()) != 0)
+    return BadInput("{}: cannot read it: {}", path, std::strerror(errno));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<InputFile> DiskSource::Fetch(const std::string& path, const std::string& referrer) {
   InputFile file{path};
   if (!referrer.empty()) {
@@ -116,6 +135,7 @@ absl::StatusOr<InputFile> DiskSource::Fetch(const std::string& path, const std::
     file.name = *found;
   }
   ASSIGN_OR_RETURN(file.content, ReadFile(file.name, limits().input_bytes));
+  fetched_.push_back(file.name);
   if (copy_ != nullptr) copy_->try_emplace(path, file.content);
   return file;
 }

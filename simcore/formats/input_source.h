@@ -2,7 +2,10 @@
 
 #include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "simcore/model/limits.h"
 
@@ -28,6 +31,10 @@ class InputSource {
   // The same, unzipped and without a byte-order mark.
   absl::StatusOr<InputFile> Read(const std::string& path, const std::string& referrer);
 
+  // Shows the file as stored, block by block, for one that may not fit in memory.
+  virtual absl::Status Scan(const std::string& path,
+                            absl::FunctionRef<void(std::string_view)> on_block);
+
  private:
   Limits limits_;
   uint64_t bytes_read_ = 0;
@@ -44,9 +51,15 @@ class DiskSource final : public InputSource {
       : InputSource(limits), copy_(copy) {}
 
   absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
+  absl::Status Scan(const std::string& path,
+                    absl::FunctionRef<void(std::string_view)> on_block) override;
+
+  // Where it has found the files that it has fetched.
+  const std::vector<std::string>& fetched() const { return fetched_; }
 
  private:
   Bundle* copy_;
+  std::vector<std::string> fetched_;
 };
 
 // Looks a path up by the same rule, among the names of a bundle. It never opens a file.

@@ -17,16 +17,31 @@
 
 namespace batchloop {
 
+// The library's own allocator returns null when memory runs out, and the library then uses that.
+class JsonAllocator : public rapidjson::CrtAllocator {
+ public:
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the library calls them by name.
+  void* Malloc(size_t bytes) { return Realloc(nullptr, 0, bytes); }
+  void* Realloc(void* memory, size_t old_bytes, size_t bytes) {
+    void* const moved = CrtAllocator::Realloc(memory, old_bytes, bytes);
+    if (moved == nullptr && bytes > 0) throw std::bad_alloc();
+    return moved;
+  }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+};
+
 namespace {
+
+using Utf8 = rapidjson::UTF8<>;
+using Document = rapidjson::GenericDocument<Utf8, JsonNode::AllocatorType, JsonAllocator>;
+using Reader = rapidjson::GenericReader<Utf8, Utf8, JsonAllocator>;
 
 constexpr size_t kMostWarnings = 50;
 
-std::string_view View(const rapidjson::Value& text) {
-  return {text.GetString(), text.GetStringLength()};
-}
+std::string_view View(const JsonNode& text) { return {text.GetString(), text.GetStringLength()}; }
 
-bool NestsDeeperThan(const rapidjson::Value& value, int levels) {
-  const auto deeper = [levels](const rapidjson::Value& inner) {
+bool NestsDeeperThan(const JsonNode& value, int levels) {
+  const auto deeper = [levels](const JsonNode& inner) {
     return NestsDeeperThan(inner, levels - 1);
   };
   if (value.IsArray()) return levels == 0 || std::any_of(value.Begin(), value.End(), deeper);
@@ -35,15 +50,15 @@ bool NestsDeeperThan(const rapidjson::Value& value, int levels) {
                                      [&](const auto& member) { return deeper(member.value); }));
 }
 
-std::string Written(const rapidjson::Value& value) {
-  rapidjson::StringBuffer text;
+std::string Written(const JsonNode& value) {
+  rapidjson::GenericStringBuffer<Utf8, JsonAllocator> text;
   rapidjson::Writer writer(text);
   value.Accept(writer);
   return {text.GetString(), text.GetSize()};
 }
 
 // The library's own reading of numbers can be off in the last bits.
-struct ExactNumbers : rapidjson::Document {
+struct ExactNumbers : Document {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the parser calls it by name.
   bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
     const char* end = text + size;
@@ -68,10 +83,10 @@ JsonDocument::JsonDocument(const InputFile& file, Findings& findings)
   const std::string& text = file.content;
   const auto document = std::make_shared<ExactNumbers>();
   rapidjson::ParseResult result;
-  auto parse = [&](rapidjson::Document& /*the same*/) {
+  auto parse = [&](Document& /*the same*/) {
     // A StringStream would read past the end of a file that stops amid a character.
     rapidjson::MemoryStream stream(text.data(), text.size());
-    result = rapidjson::Reader().Parse<kFlags>(stream, *document);
+    result = Reader().Parse<kFlags>(stream, *document);
     if (result && stream.Tell() < text.size())
       result.Set(rapidjson::kParseErrorDocumentRootNotSingular, stream.Tell());
     return !result.IsError();
@@ -104,7 +119,7 @@ size_t JsonValue::size() const {
 Findings& JsonValue::findings() const { return document_->findings_; }
 
 JsonValue JsonValue::operator[](std::string_view key) const& {
-  const rapidjson::Value* found = nullptr;
+  const JsonNode* found = nullptr;
   if (is_object()) {
     std::string_view spelling;
     for (const auto& member : value_->GetObject()) {

@@ -43,6 +43,9 @@ class Findings {
 };
 
 class JsonDocument;
+class JsonAllocator;
+using JsonNode =
+    rapidjson::GenericValue<rapidjson::UTF8<char>, rapidjson::MemoryPoolAllocator<JsonAllocator>>;
 
 // A value, or the lack of one, that knows its path. It must not outlive the value that it came
 // from.
@@ -89,14 +92,14 @@ class JsonValue {
  private:
   friend class JsonDocument;
 
-  JsonValue(const JsonDocument& document, const rapidjson::Value* value, const JsonValue* parent,
+  JsonValue(const JsonDocument& document, const JsonNode* value, const JsonValue* parent,
             std::string_view key, size_t index)
       : document_(&document), value_(value), parent_(parent), key_(key), index_(index) {}
 
   std::string Path() const;
 
   const JsonDocument* document_;
-  const rapidjson::Value* value_;
+  const JsonNode* value_;
   const JsonValue* parent_;
   std::string_view key_;  // null in an array
   size_t index_;
@@ -119,7 +122,7 @@ class JsonDocument {
 
   std::string file_;
   Findings& findings_;
-  std::shared_ptr<const rapidjson::Value> root_;
+  std::shared_ptr<const JsonNode> root_;
 };
 
 }  // namespace batchloop

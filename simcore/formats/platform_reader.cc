@@ -51,6 +51,7 @@ class Reader {
     pugi::xml_document document;
     const pugi::xml_parse_result parsed = document.load_buffer(
         file_.content.data(), file_.content.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
     if (!parsed) {
       return BadInput("{}:{}: expected a SimGrid platform in XML: {}", file_.name,
                       LineAt(parsed.offset), parsed.description());

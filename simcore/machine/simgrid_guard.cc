@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "simcore/model/out_of_memory.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -21,7 +22,7 @@ namespace {
 struct GuardState {
   std::function<void(const absl::Status&)> handler = [](const absl::Status& status) {
     fmt::print(stderr, "batchloop: error: {}\n", MessageOf(status));
-    std::_Exit(2);
+    std::_Exit(absl::IsInvalidArgument(status) ? 2 : 1);
   };
   const FaultDescriber* describe = nullptr;  // set inside a guarded call
   int log = -1;
@@ -43,9 +44,11 @@ std::string LastWords() {
 
 // SimGrid raises these itself, from our own call, so the handler may allocate.
 void OnFatalSignal(int signal) {
+  const bool out_of_memory = errno == ENOMEM;  // SimGrid aborts when malloc fails
   std::signal(signal, SIG_DFL);
   if (const FaultDescriber* describe = State().describe) {
-    State().handler(absl::InvalidArgumentError((*describe)(LastWords())));
+    State().handler(out_of_memory ? OutOfMemoryError()
+                                  : absl::InvalidArgumentError((*describe)(LastWords())));
   }
   std::raise(signal);
 }
@@ -59,8 +62,12 @@ void SetSimGridAbortHandler(std::function<void(const absl::Status&)> handler) {
 absl::Status GuardSimGrid(FaultDescriber describe, absl::FunctionRef<void()> call) {
   const FaultDescriber* outer = std::exchange(State().describe, &describe);
   absl::Status status;
+  errno = 0;
   try {
     call();
+  } catch (const std::bad_alloc&) {
+    State().describe = outer;
+    throw;  // It is no fault of the platform.
   } catch (const std::exception& error) {
     status = absl::InvalidArgumentError(describe(error.what()));
   }
@@ -69,6 +76,7 @@ absl::Status GuardSimGrid(FaultDescriber describe, absl::FunctionRef<void()> cal
 }
 
 void StartSimGrid() {
+  OutOfMemoryError().IgnoreError();  // while there is room to make it
   State().log = memfd_create("simgrid-log", MFD_CLOEXEC);
   std::array<std::string, 7> words = {
       "batchloop",

@@ -68,6 +68,27 @@ TEST(Command, LeavesNoHalfWrittenResults) {
   EXPECT_FALSE(Exists(folder / "out"));
 }
 
+TEST(Command, TellsOfTheLimitWhenMemoryRunsOut) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer maps more than any such limit";
+#endif
+  const TempDir folder;
+  // The JSON parser has an allocator of its own.
+  std::string numbers = "[";
+  for (int i = 0; i < 10'000'000; ++i) numbers += "1,";
+  const Words commands[] = {
+      {"run", "--generate=lublin", "--jobs=20000000", "--out", folder / "out"},
+      {"run", "--workload", folder.Write("list", numbers + "1]"), "--out", folder / "out"},
+      {"workload", "generate", "lublin", "--jobs=20000000", "--out", folder / "log.swf"}};
+  for (const Words& command : commands) {
+    const Outcome outcome = RunCommand(Words{"prlimit", "--data=134217728", BATCHLOOP_BIN} +
+                                       command + Words{"--nodes=256"});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err,
+                HasSubstr("out of memory: this process is limited to 128 MiB of data"));
+  }
+}
+
 TEST(Demo, ShowsThatGrowingPays) {
   const TempDir out;
   ASSERT_EQ(RunCommand({SourcePath("examples/malleable/run.sh"), BATCHLOOP_BIN, out.path()}).status,
