@@ -7,7 +7,7 @@ target_link_libraries(batchloop_client PUBLIC batchloop_formats PRIVATE batchloo
 file(GLOB sources CONFIGURE_DEPENDS bridge/*.cc compat/*.cc oar/*.cc slurm/*.cc)
 add_library(batchloop_bridges STATIC ${sources})
 target_link_libraries(batchloop_bridges
-  PUBLIC batchloop_formats batchloop_machine PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC batchloop_formats batchloop_machine PRIVATE batchloop_output nlohmann_json::nlohmann_json)
 # Their time goes into waiting for another program, and optimised JSON code is slow to compile.
 target_compile_options(batchloop_bridges PRIVATE -O1)
 

@@ -21,9 +21,10 @@ simcore_library(batch PUBLIC batchloop_engine)
 simcore_library(formats
   PUBLIC batchloop_model
   PRIVATE absl::time pugixml::pugixml ZLIB::ZLIB)
-simcore_library(results PUBLIC batchloop_batch PRIVATE nlohmann_json::nlohmann_json)
+simcore_library(output PUBLIC batchloop_model PRIVATE ZLIB::ZLIB)
+simcore_library(results PUBLIC batchloop_batch batchloop_output PRIVATE nlohmann_json::nlohmann_json)
 simcore_library(policy PUBLIC batchloop_model)
-simcore_library(workload PUBLIC batchloop_formats PRIVATE nlohmann_json::nlohmann_json)
-simcore_library(audit PUBLIC batchloop_formats)
+simcore_library(workload PUBLIC batchloop_formats PRIVATE batchloop_output nlohmann_json::nlohmann_json)
+simcore_library(audit PUBLIC batchloop_formats batchloop_output)
 simcore_library(local PUBLIC batchloop_workload PRIVATE batchloop_results)
 simcore_library(environment PUBLIC batchloop_local batchloop_policy)

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "clients/bridge/kept_log.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -33,8 +34,6 @@ absl::StatusOr<std::unique_ptr<Enclosure>> Enclosure::Open(Options options) {
   // Root's own TMPDIR may be closed to others.
   std::string folder =
       (hand_over ? fs::path("/tmp") : fs::absolute(fs::temp_directory_path())) / "batchloop-XXXXXX";
-  if (!options.keep_log.empty() && !std::ofstream(options.keep_log))
-    return BadInput("--scheduler-log: cannot write {}", options.keep_log);
   if (mkdtemp(folder.data()) == nullptr) return SystemError(errno, "cannot make {}", folder);
   auto enclosure = std::make_unique<Enclosure>(std::move(options), folder);
   if (hand_over && chown(folder.c_str(), kNobody, kNobody) != 0)
@@ -50,8 +49,11 @@ absl::StatusOr<std::unique_ptr<Enclosure>> Enclosure::Open(Options options) {
 
 Enclosure::~Enclosure() {
   while (!children_.empty()) children_.pop_back();
-  if (!options_.keep_log.empty())
-    std::ofstream(options_.keep_log) << std::ifstream(PathOf(options_.main_log + ".log")).rdbuf();
+  if (!options_.keep_log.empty()) {
+    const absl::Status kept = KeepLog(options_.keep_log, LogOf(options_.main_log));
+    if (!kept.ok())
+      fmt::print(stderr, "batchloop: warning: --scheduler-log: {}\n", MessageOf(kept));
+  }
   janitor_.reset();
   std::error_code ignored;
   fs::remove_all(folder_, ignored);

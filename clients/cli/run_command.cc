@@ -2,35 +2,23 @@
 
 #include <fmt/format.h>
 
-#include <csignal>
+#include <algorithm>
 
+#include "clients/cli/interrupts.h"
+#include "clients/cli/run_files.h"
 #include "clients/cli/server_run.h"
 #include "clients/cli/terminal.h"
+#include "clients/cli/watched_simulation.h"
 #include "server/wire/request_file.h"
+#include "simcore/formats/scenario_reader.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/policy/decision_time.h"
 #include "simcore/policy/drive.h"
 #include "simcore/policy/policies.h"
-#include "simcore/results/result_directory.h"
 
 namespace batchloop {
 namespace {
-
-volatile std::sig_atomic_t interrupted = 0;
-
-// The first Ctrl-C ends the run in good order; a second ends the process.
-void CatchInterrupts() {
-  struct sigaction action {};
-  action.sa_handler = [](int /*signal*/) { interrupted = 1; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
-
-absl::Status CheckInterrupt() {
-  return interrupted != 0 ? absl::CancelledError("interrupted; no results were written")
-                          : absl::OkStatus();
-}
 
 absl::StatusOr<std::unique_ptr<Scheduler>> ChoosePolicy(const RunOptions& options) {
   absl::StatusOr<std::unique_ptr<Scheduler>> policy =
@@ -45,7 +33,6 @@ using Driver = std::function<absl::Status(Simulation&, ProgressLine&)>;
 absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded,
                          Simulation& simulation, ProgressLine& progress) {
   ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(loaded, options.scenario.episode));
-  CatchInterrupts();
   return options.scheduler.Run(
       options.scenario,
       {.simulation = simulation,
@@ -59,19 +46,55 @@ absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded
        .warn = [&progress](const std::string& text) { progress.Interject("warning: " + text); }});
 }
 
-absl::Status RunToEnd(Simulation& simulation, const Driver& drive, const std::string& out) {
+// The same failure, with one more line.
+absl::Status WithLine(const absl::Status& failure, const std::string& line) {
+  absl::Status longer(failure.code(), fmt::format("{}\n{}", MessageOf(failure), line));
+  failure.ForEachPayload([&longer](absl::string_view key, const absl::Cord& payload) {
+    longer.SetPayload(key, payload);
+  });
+  return longer;
+}
+
+// Keeps what the run has, and returns `failure` with a line on what has become of that.
+absl::Status KeepPartialResults(const absl::Status& failure, WatchedSimulation& simulation,
+                                ResultDirectory& results) {
+  if (!simulation.has_begun()) return failure;
+  const auto without_results = [&failure](const absl::Status& cause) {
+    return WithLine(failure, cause == failure ? "No results were written"
+                                              : "No results were written: " + MessageOf(cause));
+  };
+  // Asking would wait for the server a second time.
+  if (simulation.has_lost_server()) return without_results(failure);
+  const absl::StatusOr<Summary> summary = simulation.WriteResults(results);
+  if (!summary.ok()) return without_results(summary.status());
+  const uint64_t ended = summary->jobs - summary->unfinished;
+  // Bad input that shows before there is any result leaves nothing, as if it had shown at once.
+  if (absl::IsInvalidArgument(failure) && ended == 0 &&
+      std::ranges::count(results.names(), kRanksFile) == 0)
+    return failure;
+  IgnoreInterrupts();
+  const absl::StatusOr<std::filesystem::path> folder = results.CommitAsPartial();
+  if (!folder.ok()) return without_results(folder.status());
+  return WithLine(failure, fmt::format("Partial results, with {} of {} jobs, are in {}", ended,
+                                       summary->jobs, folder->string()));
+}
+
+absl::Status RunToEnd(Simulation& unwatched, const Driver& drive, ResultDirectory& results,
+                      const std::string& out) {
+  CatchInterrupts();
+  WatchedSimulation simulation(unwatched);
   PrintWarnings(simulation.info().warnings);
-  ASSIGN_OR_RETURN(const std::unique_ptr<ResultDirectory> results, ResultDirectory::Open(out));
-  simulation.WriteEarlyTo(*results);
+  simulation.WriteEarlyTo(results);
+  absl::Status outcome;
   {
     ProgressLine progress(simulation.info());
-    RETURN_IF_ERROR(drive(simulation, progress));
+    outcome = drive(simulation, progress);
   }
-  CatchInterrupts();
-  ASSIGN_OR_RETURN(const Summary summary, simulation.WriteResults(*results));
-  RETURN_IF_ERROR(CheckInterrupt());
-  RETURN_IF_ERROR(results->Commit());
-  PrintSummary(summary, out, results->names());
+  if (!outcome.ok()) return KeepPartialResults(outcome, simulation, results);
+  ASSIGN_OR_RETURN(const Summary summary, simulation.WriteResults(results));
+  IgnoreInterrupts();
+  RETURN_IF_ERROR(results.Commit());
+  PrintSummary(summary, out, results.names());
   return absl::OkStatus();
 }
 
@@ -97,15 +120,31 @@ absl::Status Run(const RunOptions& given) {
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> policy, ChoosePolicy(options));
 
-  // A bridge describes the inputs to its scheduler, so it needs them even with a server.
+  // A server gets the files that are read here. A bridge describes the inputs to its scheduler, so
+  // it needs them loaded even then.
+  const bool remote = !options.server.empty();
+  const bool uploads = remote && !files;
+  Bundle upload;
+  DiskSource disk(uploads ? &upload : nullptr, options.client.limits);
+  std::optional<BundleSource> bundle;
+  InputSource& source =
+      files ? static_cast<InputSource&>(bundle.emplace(*files, options.client.limits)) : disk;
   std::shared_ptr<const LoadedScenario> loaded;
-  if (files && options.server.empty()) {
-    BundleSource source(*files, options.client.limits);
+  ResultPlan plan;
+  if (choice.kind || !remote) {
     ASSIGN_OR_RETURN(loaded, LoadScenario(options.scenario, source));
-  } else if (choice.kind || options.server.empty()) {
-    DiskSource source(nullptr, options.client.limits);
-    ASSIGN_OR_RETURN(loaded, LoadScenario(options.scenario, source));
+    plan.names = ResultNames(*loaded->scenario, loaded->machine->topology());
+  } else if (const absl::StatusOr<Inputs> inputs = ReadInputs(options.scenario, source);
+             inputs.ok()) {
+    plan.names =
+        ResultNames(inputs->scenario, inputs->platform ? inputs->platform->topology : std::nullopt);
+  } else if (uploads) {  // A request is for the server to judge, by its own limits.
+    return inputs.status();
   }
+  if (uploads) files = std::move(upload);
+  plan.inputs = disk.fetched();
+  ASSIGN_OR_RETURN(const auto results, OpenResults(options, std::move(plan)));
+
   const Driver drive = [&](Simulation& simulation, ProgressLine& progress) {
     if (choice.kind) return DriveBridge(options, *loaded, simulation, progress);
     return Drive(simulation, *policy, [&progress](const StepReply& reply) {
@@ -113,14 +152,13 @@ absl::Status Run(const RunOptions& given) {
       return CheckInterrupt();
     });
   };
-  if (!options.server.empty()) {
+  if (remote) {
     return RunOnServer(options, files, [&](Simulation& simulation) {
-      CatchInterrupts();
-      return RunToEnd(simulation, drive, options.out);
+      return RunToEnd(simulation, drive, *results, options.out);
     });
   }
   ASSIGN_OR_RETURN(const auto simulation, StartSimulation(loaded, options.scenario.episode));
-  return RunToEnd(*simulation, drive, options.out);
+  return RunToEnd(*simulation, drive, *results, options.out);
 }
 
 }  // namespace batchloop

@@ -1,5 +1,6 @@
 #include "clients/cli/small_commands.h"
 
+#include "clients/cli/interrupts.h"
 #include "clients/cli/terminal.h"
 #include "server/hosting/log.h"
 #include "server/hosting/replay_folder.h"
@@ -14,6 +15,7 @@ absl::Status RunReplay(const ReplayOptions& options) {
   SilenceLog();
   ASSIGN_OR_RETURN(const auto results, ResultDirectory::Open(options.out));
   ASSIGN_OR_RETURN(const Replayed replayed, ReplayFolder(options.journal, *results));
+  IgnoreInterrupts();
   RETURN_IF_ERROR(results->Commit());
   fmt::print("The replay matches all {} steps of the journal.\n", replayed.steps);
   PrintSummary(replayed.summary, options.out, results->names());
@@ -24,6 +26,9 @@ absl::Status RunCheck(const std::string& folder) {
   DiskSource source(nullptr, {.input_bytes = UINT64_MAX});
   ASSIGN_OR_RETURN(const Audit audit, AuditResults(folder, source));
   for (const std::string& example : audit.examples) fmt::print("{}\n", example);
+  for (const std::string& name : audit.resaved)
+    fmt::print("{} is not as the run wrote it, and may have been saved by a spreadsheet.\n", name);
+  if (audit.partial) PrintPartialNote(audit.unfinished, audit.jobs + audit.unfinished);
   if (audit.violations > 0)
     return absl::FailedPreconditionError(
         fmt::format("{}: {} violations", folder, audit.violations));

@@ -89,6 +89,11 @@ void PrintWarnings(const std::vector<std::string>& warnings) {
   }
 }
 
+void PrintPartialNote(uint64_t unfinished, uint64_t jobs) {
+  fmt::print("These results are partial: the run has stopped with {} of {} jobs unfinished.\n",
+             unfinished, jobs);
+}
+
 void PrintSummary(const Summary& summary, const std::string& folder,
                   const std::vector<std::string>& files) {
   std::string jobs = fmt::format("{}: {} completed", summary.jobs, summary.completed);
@@ -117,6 +122,7 @@ void PrintSummary(const Summary& summary, const std::string& folder,
                          summary.peak_watts.value_or(0) / 1e3));
   }
   PrintRow("Results", fmt::format("{} ({})", folder, fmt::join(files, ", ")));
+  if (summary.unfinished > 0) PrintPartialNote(summary.unfinished, summary.jobs);
 }
 
 }  // namespace batchloop

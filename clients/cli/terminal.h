@@ -34,6 +34,7 @@ class ProgressLine {
 void PrintWarnings(const std::vector<std::string>& warnings);
 void PrintRow(std::string_view label, const std::string& text);
 void PrintSkippedRows(const std::vector<SkippedRows>& skipped);
+void PrintPartialNote(uint64_t unfinished, uint64_t jobs);
 void PrintSummary(const Summary& summary, const std::string& folder,
                   const std::vector<std::string>& files);
 

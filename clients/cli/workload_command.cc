@@ -1,18 +1,16 @@
 #include "clients/cli/workload_command.h"
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "clients/cli/terminal.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
-#include "simcore/results/result_directory.h"
-#include "simcore/workload/writers.h"
+#include "simcore/output/destination.h"
+#include "simcore/workload/workload_file.h"
 
 namespace batchloop {
 
@@ -73,32 +71,26 @@ void Inspect(const Workload& workload) {
   }
 }
 
-absl::Status Write(const Workload& workload, const std::filesystem::path& path) {
-  const std::string extension = absl::AsciiStrToLower(path.extension().string());
-  if ((extension != ".swf" && extension != ".json") || !IsPlainFileName(path.filename().string())) {
-    return BadInput("--out: expected a name that ends in .swf or .json, found {}", path.string());
-  }
-  ASSIGN_OR_RETURN(const std::string text,
-                   extension == ".swf" ? WriteSwf(workload) : WriteJobList(workload));
-  ASSIGN_OR_RETURN(const auto folder,
-                   ResultDirectory::Open(path.has_parent_path() ? path.parent_path() : "."));
-  RETURN_IF_ERROR(folder->BeginFile(path.filename().string()));
-  RETURN_IF_ERROR(folder->Append(text));
-  RETURN_IF_ERROR(folder->Commit());
-  PrintJobs(workload);
-  PrintRow("Written to", path.string());
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status RunWorkload(const WorkloadCommand& command) {
+  if (!command.out.empty()) {
+    const std::string named_inputs[] = {command.scenario.workload, command.scenario.platform};
+    RETURN_IF_ERROR(ExpectRoomForWorkload(command.out, named_inputs));
+  }
   DiskSource source(nullptr, command.limits);
   std::vector<std::string> warnings;
   ASSIGN_OR_RETURN(const Workload workload, PrepareWorkload(command.scenario, source, warnings));
   PrintWarnings(warnings);
-  if (!command.out.empty()) return Write(workload, command.out);
-  Inspect(workload);
+  if (command.out.empty()) {
+    Inspect(workload);
+    return absl::OkStatus();
+  }
+  // Only reading the inputs tells which files they name.
+  RETURN_IF_ERROR(ExpectNoInput(command.out, source.fetched(), "--out"));
+  RETURN_IF_ERROR(WriteWorkloadFile(workload, command.out));
+  PrintJobs(workload);
+  PrintRow("Written to", command.out);
   return absl::OkStatus();
 }
 

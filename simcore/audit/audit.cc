@@ -1,13 +1,15 @@
 #include "simcore/audit/audit.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
+#include "simcore/audit/dependency_cell.h"
+#include "simcore/audit/listed_files.h"
 #include "simcore/audit/result_rows.h"
+#include "simcore/audit/totals.h"
 #include "simcore/formats/json_reader.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/scenario.h"
@@ -19,25 +21,26 @@ namespace {
 
 constexpr size_t kExamples = 20;
 
-// Times have been moved between clocks, which rounds them.
-bool IsBefore(double a, double b) { return a < b - std::max(1e-9, 1e-13 * std::abs(b)); }
-
 struct Rules {
   double nodes = 0;
   bool shared = false;
   double grace_seconds = 0;
-  bool unfinished = false;
+  bool quotes_ids = false;  // in lists of dependencies
+  double time_error = 0;    // relative
 };
 
 class Auditor {
  public:
-  Auditor(const Rules& rules, const std::vector<ResultRow>& jobs) : rules_(rules) {
-    for (const ResultRow& job : jobs) by_id_[job.id].push_back(&job);
-    audit_.jobs = jobs.size();
+  Auditor(const Rules& rules, const std::vector<ResultRow>& jobs, Audit& audit)
+      : rules_(rules), audit_(audit) {
+    for (const ResultRow& job : jobs) {
+      by_id_[job.id].push_back(&job);
+      most_words_ = std::max<size_t>(most_words_, 1 + std::ranges::count(job.id, ' '));
+    }
   }
 
   void CheckJob(const ResultRow& job) {
-    if (std::isnan(job.start)) return;
+    if (!job.has_run()) return;
     if (IsBefore(job.start, job.submission))
       Report(job, "starts at {}, before its submission at {}", job.start, job.submission);
     if (!(job.finish >= job.start))
@@ -48,8 +51,8 @@ class Auditor {
     }
     if (!AllowsSize(job, job.nodes.size()))
       Report(job, "starts on {} resources, outside its range", job.nodes.size());
-    for (const auto id : absl::StrSplit(job.dependencies, ' ', absl::SkipEmpty())) {
-      for (const ResultRow* first : Named(std::string(id))) {
+    for (const std::string& id : DependenciesOf(job)) {
+      for (const ResultRow* first : Named(id)) {
         if (IsBefore(job.start, first->finish))
           Report(job, "starts at {}, before job {} has ended at {}", job.start, Quoted(first->id),
                  first->finish);
@@ -58,9 +61,11 @@ class Auditor {
   }
 
   void CheckAllocation(const ResultRow& period) {
-    ++audit_.allocations;
     if (!(period.finish >= period.start) || period.nodes.empty())
       return Report(period, "has an allocation without resources or with a bad time");
+    if (!std::isnan(period.size) && period.size != period.nodes.size())
+      Report(period, "has an allocation of {} resources that names {}", period.size,
+             period.nodes.size());
     if (period.nodes.ranges().back().end > rules_.nodes)
       Report(period, "holds resource {}, which the machine lacks",
              period.nodes.ranges().back().end - 1);
@@ -68,9 +73,29 @@ class Auditor {
     const auto allows = [&](const ResultRow* job) {
       return AllowsSize(*job, period.nodes.size()) && !IsBefore(period.start, job->submission);
     };
-    if ((!jobs.empty() || !rules_.unfinished) && std::none_of(jobs.begin(), jobs.end(), allows)) {
+    if ((!jobs.empty() || audit_.unfinished == 0) &&
+        std::none_of(jobs.begin(), jobs.end(), allows)) {
       Report(period, "holds {} resources at {}, outside its range or before its submission",
              period.nodes.size(), period.start);
+    }
+  }
+
+  // A job that ran has an allocation from its start, one up to its finish, and one for each resize.
+  void CheckCoverage(const std::vector<ResultRow>& jobs, const std::vector<ResultRow>& periods) {
+    absl::flat_hash_map<std::string_view, std::vector<const ResultRow*>> periods_by_id;
+    for (const ResultRow& period : periods) periods_by_id[period.id].push_back(&period);
+    for (const ResultRow& job : jobs) {
+      if (!job.has_run()) continue;
+      const std::vector<const ResultRow*>& own = periods_by_id[job.id];
+      const auto is_first = [&job](const ResultRow* period) {
+        return period->start == job.start && period->nodes == job.nodes;
+      };
+      const auto is_last = [&job](const ResultRow* period) { return period->finish == job.finish; };
+      if (std::ranges::none_of(own, is_first) || std::ranges::none_of(own, is_last) ||
+          static_cast<double>(own.size()) <= job.reconfigurations) {
+        Report(job, "runs from {} to {}, but {} lacks a row of that", job.start, job.finish,
+               kAllocationsFile);
+      }
     }
   }
 
@@ -100,9 +125,23 @@ class Auditor {
     }
   }
 
-  Audit Finish() && { return std::move(audit_); }
-
  private:
+  bool IsBefore(double a, double b) const {
+    return a < b - std::max(1e-9, rules_.time_error * std::abs(b));
+  }
+
+  std::vector<std::string> DependenciesOf(const ResultRow& job) const {
+    if (rules_.quotes_ids) return ReadDependencies(job.dependencies);
+    return GuessDependencies(job.dependencies, most_words_, [&](const std::string& id) {
+      if (Named(id).empty()) return Standing::kNoSuchJob;
+      const auto ends_later = [&](const ResultRow* first) {
+        return IsBefore(job.start, first->finish);
+      };
+      return std::ranges::any_of(Named(id), ends_later) ? Standing::kEndsLater
+                                                        : Standing::kHasEnded;
+    });
+  }
+
   static bool AllowsSize(const ResultRow& job, double size) {
     return size >= job.least_nodes && size <= job.most_nodes;
   }
@@ -114,8 +153,7 @@ class Auditor {
 
   template <typename... Args>
   void Report(const ResultRow& row, fmt::format_string<Args...> format, Args&&... args) {
-    if (++audit_.violations > kExamples) return;
-    audit_.examples.push_back(
+    audit_.Add(
         fmt::format("job {} {}", Quoted(row.id), fmt::format(format, std::forward<Args>(args)...)));
   }
 
@@ -123,36 +161,62 @@ class Auditor {
   absl::flat_hash_map<std::string, std::vector<const ResultRow*>>
       by_id_;  // a log may use an id again
   std::vector<const ResultRow*> none_;
-  Audit audit_;
+  size_t most_words_ = 1;  // of an id
+  Audit& audit_;
 };
 
-absl::StatusOr<Rules> ReadRules(const InputFile& file) {
-  Findings findings;
-  const JsonDocument document(file, findings);
-  const JsonValue root = document.root();
-  Rules rules{root["nodes"].Number(1, UINT32_MAX), root["allow_oversubscription"].Flag(false),
-              root["kill_grace_seconds"].Number(0, limits::kSeconds, 0),
-              root["unfinished"].Number(0, UINT32_MAX, 0) > 0};
-  RETURN_IF_ERROR(findings.status());
-  return rules;
+// We end every row with a line break. Only programs that write other line ends leave out the last.
+bool EndsAmidRow(const InputFile& table) {
+  return !table.content.ends_with('\n') && table.content.find('\r') == std::string::npos;
 }
 
 }  // namespace
 
+void Audit::Add(std::string violation) {
+  if (++violations <= kExamples) examples.push_back(std::move(violation));
+}
+
 absl::StatusOr<Audit> AuditResults(const std::string& folder, InputSource& source) {
-  ASSIGN_OR_RETURN(const InputFile summary, source.Read(folder + "/" + kSummaryFile, ""));
-  ASSIGN_OR_RETURN(const Rules rules, ReadRules(summary));
+  ASSIGN_OR_RETURN(const InputFile summary_file, source.Read(folder + "/" + kSummaryFile, ""));
+  Findings findings;
+  const JsonDocument document(summary_file, findings);
+  const JsonValue summary = document.root();
+  const JsonValue listed = summary["files"];  // release 0.1.0 has none
+  Audit audit;
+  audit.unfinished = summary["unfinished"].Count(0, UINT32_MAX, 0);
+  audit.partial = summary["partial"].Flag(false) || audit.unfinished > 0;
+  if (listed.present()) CheckListedFiles(folder, listed, source, audit);
+  const Rules rules{.nodes = summary["nodes"].Number(1, UINT32_MAX),
+                    .shared = summary["allow_oversubscription"].Flag(false),
+                    .grace_seconds = summary["kill_grace_seconds"].Number(0, limits::kSeconds, 0),
+                    .quotes_ids = listed.present(),
+                    // Moving a time between clocks rounds it, and a spreadsheet does so far more.
+                    .time_error = audit.resaved.empty() ? 1e-13 : 1e-9};
+  RETURN_IF_ERROR(findings.status());
+
   const auto read_rows = [&](const char* name) -> absl::StatusOr<std::vector<ResultRow>> {
     ASSIGN_OR_RETURN(const InputFile file, source.Read(folder + "/" + name, ""));
+    if (!listed.present() && EndsAmidRow(file))
+      audit.Add(fmt::format("{} is cut short amid a row", name));
     return ReadResultRows(file);
   };
-  ASSIGN_OR_RETURN(const std::vector<ResultRow> jobs, read_rows(kJobsFile));
-  ASSIGN_OR_RETURN(std::vector<ResultRow> periods, read_rows(kAllocationsFile));
-  Auditor auditor(rules, jobs);
-  for (const ResultRow& job : jobs) auditor.CheckJob(job);
-  for (const ResultRow& period : periods) auditor.CheckAllocation(period);
-  auditor.CheckOverlaps(std::move(periods));
-  return std::move(auditor).Finish();
+  const absl::StatusOr<std::vector<ResultRow>> jobs = read_rows(kJobsFile);
+  absl::StatusOr<std::vector<ResultRow>> periods = read_rows(kAllocationsFile);
+  if (!jobs.ok() || !periods.ok()) {
+    // Damage that has been found says more than the error that it causes.
+    if (audit.violations > 0) return audit;
+    return jobs.ok() ? periods.status() : jobs.status();
+  }
+  audit.jobs = jobs->size();
+  audit.allocations = periods->size();
+  CheckTotals(summary, *jobs, *periods, listed.present() && audit.resaved.empty(), audit);
+  RETURN_IF_ERROR(findings.status());
+  Auditor auditor(rules, *jobs, audit);
+  for (const ResultRow& job : *jobs) auditor.CheckJob(job);
+  for (const ResultRow& period : *periods) auditor.CheckAllocation(period);
+  auditor.CheckCoverage(*jobs, *periods);
+  auditor.CheckOverlaps(*std::move(periods));
+  return audit;
 }
 
 }  // namespace batchloop

@@ -1,5 +1,7 @@
 #include "simcore/audit/result_rows.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <cmath>
 
 #include "simcore/formats/delimited_text.h"
@@ -9,6 +11,25 @@
 #include "simcore/model/status.h"
 
 namespace batchloop {
+
+namespace {
+
+ResultRow::State StateNamed(std::string_view name) {
+  using State = ResultRow::State;
+  if (name == "COMPLETED_SUCCESSFULLY") return State::kCompleted;
+  if (name == "COMPLETED_WALLTIME_REACHED" || name == "COMPLETED_KILLED") return State::kKilled;
+  if (name == "REJECTED") return State::kRejected;
+  return name == "COMPLETED_FAILED" ? State::kFailed : State::kUnknown;
+}
+
+}  // namespace
+
+std::string WithoutGuard(std::string text) {
+  const size_t first = text.find_first_not_of('\'');
+  if (first > 0 && first != std::string::npos && text.find_first_of("=+-@\t\r") == first)
+    text.erase(0, 1);
+  return text;
+}
 
 absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file) {
   Lines lines(file.content);
@@ -41,19 +62,38 @@ absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file) {
       return place ? fields[*place] : "";
     };
     const auto number = [&](std::string_view name) {
-      const std::optional<double> value = ReadNumber(text(name));
-      if (!value && !text(name).empty())
-        status.Update(BadInput("{}: expected a number, found {}", name, Quoted(text(name))));
+      const std::string_view cell = text(name);
+      std::optional<double> value = ReadNumber(cell);
+      // A spreadsheet may have written a decimal comma.
+      if (!value && !cell.empty())
+        value = ReadNumber(absl::StrReplaceAll(std::string(cell), {{",", "."}}));
+      if (!value && !cell.empty())
+        status.Update(BadInput("{}: expected a number, found {}", name, Quoted(cell)));
       return value.value_or(std::nan(""));
     };
     const std::optional<NodeSet> nodes = ReadNodeSet(text("allocated_resources"));
     if (!nodes)
       return BadInput("{}:{}: allocated_resources: expected ids such as \"0-3 7\"", file.name,
                       lines.number());
-    rows.push_back({FieldText(text("job_id")), number("starting_time"), number("finish_time"),
-                    *nodes, number("submission_time"), number("requested_time"),
-                    number("requested_number_of_resources"), number("max_number_of_resources"),
-                    FieldText(text("dependencies"))});
+    rows.push_back({.id = WithoutGuard(FieldText(text("job_id"))),
+                    .start = number("starting_time"),
+                    .finish = number("finish_time"),
+                    .nodes = *nodes,
+                    .submission = number("submission_time"),
+                    .walltime = number("requested_time"),
+                    .least_nodes = number("requested_number_of_resources"),
+                    .most_nodes = number("max_number_of_resources"),
+                    .dependencies = WithoutGuard(FieldText(text("dependencies"))),
+                    .state = StateNamed(text("final_state")),
+                    .size = number("number_of_resources"),
+                    .reconfigurations = number("reconfigurations"),
+                    .requeues = number("requeues"),
+                    .wait = number("waiting_time"),
+                    .turnaround = number("turnaround_time"),
+                    .bounded_slowdown = number("bounded_slowdown"),
+                    .recorded_wait = number("recorded_waiting_time"),
+                    .communication_time = number("communication_time"),
+                    .communication_slowdown = number("communication_slowdown")});
     if (!status.ok()) return Within(fmt::format("{}:{}", file.name, lines.number()), status);
   }
   return rows;

@@ -2,6 +2,8 @@
 
 #include <absl/status/statusor.h>
 
+#include <cmath>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,8 @@ namespace batchloop {
 
 // A row of jobs.csv or allocations.csv. A number that it lacks is not a number.
 struct ResultRow {
+  enum class State : uint8_t { kUnknown, kCompleted, kKilled, kRejected, kFailed };
+
   std::string id;
   double start = 0;
   double finish = 0;
@@ -21,7 +25,22 @@ struct ResultRow {
   double least_nodes = 0;
   double most_nodes = 0;
   std::string dependencies;
+  State state = State::kUnknown;
+  double size = 0;
+  double reconfigurations = 0;
+  double requeues = 0;
+  double wait = 0;
+  double turnaround = 0;
+  double bounded_slowdown = 0;
+  double recorded_wait = 0;
+  double communication_time = 0;
+  double communication_slowdown = 0;
+
+  bool has_run() const { return !std::isnan(start); }
 };
+
+// A cell's text without the `'` that keeps a spreadsheet from running it.
+std::string WithoutGuard(std::string text);
 
 absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file);
 

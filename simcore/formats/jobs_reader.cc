@@ -170,7 +170,7 @@ Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings
   if (root["jobs_file"].present()) {
     root.Fail("this is an ElastiSim configuration; expected a job list or an SWF log");
   }
-  constexpr std::string_view kKeys[] = {"jobs", "applications", "num_nodes"};
+  constexpr std::string_view kKeys[] = {"jobs", "applications", "num_nodes", "note"};
   if (!root.is_array()) root.ExpectKeys(kKeys);
   const JsonValue list = root.is_array() ? root : root["jobs"];
 

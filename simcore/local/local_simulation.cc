@@ -41,13 +41,13 @@ class InProcess final : public LocalSimulation {
 
   absl::StatusOr<SimulationState> GetState() override { return batch_->GetState(); }
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
-    RETURN_IF_ERROR(early_ranks_ ? early_ranks_->Finish(batch_->rank_record())
-                                 : RankTable(sink).Finish(batch_->rank_record()));
-    return WriteAllResults(Record(), sink);
+    if (early_) return Finish(*early_);
+    Output output(sink);
+    return Finish(output);
   }
 
   void WriteEarlyTo(ResultSink& sink) override {
-    batch_->rank_record().DivertTo(std::bind_front(&RankTable::Add, &early_ranks_.emplace(sink)));
+    batch_->rank_record().DivertTo(std::bind_front(&RankTable::Add, &early_.emplace(sink).ranks));
   }
 
   absl::Status Reset(const Episode& episode) override {
@@ -101,6 +101,19 @@ class InProcess final : public LocalSimulation {
   }
 
  private:
+  // The files of one set of results, of which ranks.csv may begin long before the others.
+  struct Output {
+    explicit Output(ResultSink& sink) : files(sink), ranks(files) {}
+
+    FileList files;
+    RankTable ranks;
+  };
+
+  absl::StatusOr<Summary> Finish(Output& output) const {
+    RETURN_IF_ERROR(output.ranks.Finish(batch_->rank_record()));
+    return WriteAllResults(Record(), output.files);
+  }
+
   RunRecord Record() const {
     return {*loaded_->scenario, episode_, *loaded_->machine, batch_->history(), batch_->now()};
   }
@@ -115,7 +128,7 @@ class InProcess final : public LocalSimulation {
   Episode episode_;
   SimulationInfo info_;
   std::unique_ptr<BatchSystem> batch_;
-  std::optional<RankTable> early_ranks_;
+  std::optional<Output> early_;
 };
 
 }  // namespace

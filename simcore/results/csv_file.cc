@@ -7,11 +7,24 @@
 
 namespace batchloop {
 
+namespace {
+
+// Text that only looks guarded gets a guard too, so that a reader can always take one off.
+bool NeedsGuard(const std::string& text) {
+  const size_t first = text.find_first_not_of('\'');
+  if (first == std::string::npos || text.find_first_of("=+-@\t\r") != first) return false;
+  double number = 0;
+  return !absl::SimpleAtod(text, &number);
+}
+
+}  // namespace
+
 std::string CsvCell(std::string_view text) {
   std::string cell(text);
-  double number = 0;
-  if (cell.find_first_of("=+-@\t\r") == 0 && !absl::SimpleAtod(cell, &number)) cell.insert(0, "'");
-  if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
+  if (NeedsGuard(cell)) cell.insert(0, "'");
+  // Readers drop the blanks around a cell without quotes.
+  const bool padded = absl::StripAsciiWhitespace(cell).size() != cell.size();
+  if (!padded && cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
   return '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
 }
 

@@ -6,6 +6,7 @@
 #include "simcore/model/status.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/node_utilization.h"
+#include "simcore/results/table_headers.h"
 
 namespace batchloop {
 
@@ -15,8 +16,7 @@ using NodeNames = std::vector<std::string>;
 
 void WriteJobStatistics(const RunRecord& run, const NodeNames& /*names*/, CsvFile& file) {
   constexpr std::string_view kStatus[] = {"completed", "killed", "killed", "rejected", "failed"};
-  file.Cell("ID,Type,Submit Time,Start Time,End Time,Wait Time,Makespan,Turnaround Time,Status")
-      .EndRow();
+  file.Cell(kJobStatisticsHeader).EndRow();
   for (const JobRecord& record : run.history.jobs) {
     if (record.state != JobState::kEnded) continue;
     const JobRequest& request = record.job->request;
@@ -33,7 +33,7 @@ void WriteJobStatistics(const RunRecord& run, const NodeNames& /*names*/, CsvFil
 }
 
 void WriteTaskTimes(const RunRecord& run, const NodeNames& names, CsvFile& file) {
-  file.Cell("Time,Job,Node,Task,Duration").EndRow();
+  file.Cell(kTaskTimesHeader).EndRow();
   // Skipped iterations are logged when the skip ends, so the log is not in the order of time.
   std::vector<const TaskTime*> ordered;
   ordered.reserve(run.history.task_times.size());
@@ -101,7 +101,7 @@ double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 void WriteNetworkActivity(const RunRecord& run, const NodeNames& /*names*/, CsvFile& file) {
   const auto links = static_cast<double>(run.machine.network().CountNetworkLinks());
-  file.Cell("Time,Utilization").EndRow();
+  file.Cell(kNetworkActivityHeader).EndRow();
   WriteSamples(run, file, [links](const Sample& sample) {
     return fmt::format("{:g}", Ratio(sample.network, links));
   });
@@ -109,7 +109,7 @@ void WriteNetworkActivity(const RunRecord& run, const NodeNames& /*names*/, CsvF
 
 void WritePfsUtilization(const RunRecord& run, const NodeNames& /*names*/, CsvFile& file) {
   const FileSystemRates& capacity = run.machine.info().file_system_capacity;
-  file.Cell("Time,Read,Write,Read (rel.),Write (rel.)").EndRow();
+  file.Cell(kPfsUtilizationHeader).EndRow();
   WriteSamples(run, file, [&capacity](const Sample& sample) {
     const auto [read, write] = sample.file_system;
     return fmt::format("{:g},{:g},{:g},{:g}", read, write,

@@ -1,10 +1,12 @@
 #include "simcore/results/job_tables.h"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
 #include "simcore/results/network_results.h"
+#include "simcore/results/table_headers.h"
 
 namespace batchloop {
 
@@ -14,6 +16,15 @@ std::string_view FinalState(JobOutcome outcome) {
   constexpr std::string_view kNames[] = {"COMPLETED_SUCCESSFULLY", "COMPLETED_WALLTIME_REACHED",
                                          "COMPLETED_KILLED", "REJECTED", "COMPLETED_FAILED"};
   return kNames[Raw(outcome)];
+}
+
+// Blanks part the ids, so one that has a blank, or that would pass for a quoted one, is quoted.
+std::string ListOfIds(const std::vector<std::string>& ids) {
+  return absl::StrJoin(ids, " ", [](std::string* list, const std::string& id) {
+    const bool plain =
+        !id.empty() && id.front() != '"' && id.find_first_of(" \t") == std::string::npos;
+    *list += plain ? id : '"' + absl::StrReplaceAll(id, {{"\"", "\"\""}}) + '"';
+  });
 }
 
 void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
@@ -36,7 +47,7 @@ void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
   file.Cell(NameOf(request.type)).Count(request.nodes.max);
   file.Count(record.reconfigurations).Count(record.requeues);
   file.Text(request.user).Text(request.account).Text(request.partition);
-  file.Text(absl::StrJoin(request.dependencies, " "));
+  file.Text(ListOfIds(request.dependencies));
   file.NumberIf(request.estimate != kNever, request.estimate);
   file.NumberIf(record.job->recorded_wait >= 0, record.job->recorded_wait);
   const auto network =
@@ -55,14 +66,7 @@ void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
 
 absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kJobsFile);
-  file.Cell(
-          "job_id,workload_name,submission_time,requested_number_of_resources,requested_time,"
-          "success,final_state,starting_time,execution_time,finish_time,waiting_time,"
-          "turnaround_time,stretch,allocated_resources,consumed_energy,bounded_slowdown,job_type,"
-          "max_number_of_resources,reconfigurations,requeues,user,account,partition,dependencies,"
-          "estimate,recorded_waiting_time,communication_time,communication_slowdown,"
-          "offloaded_operations,offload_fallbacks,rewirings")
-      .EndRow();
+  file.Cell(kJobsHeader).EndRow();
   for (const JobRecord& record : run.history.jobs) {
     if (record.state == JobState::kEnded) WriteJob(run, record, file);
   }
@@ -71,9 +75,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
 
 absl::Status WriteAllocations(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kAllocationsFile);
-  file.Cell(
-          "job_id,starting_time,finish_time,number_of_resources,gpus_per_node,allocated_resources")
-      .EndRow();
+  file.Cell(kAllocationsHeader).EndRow();
   HeldNodes held;
   for (const Period& period : run.history.periods) {
     const NodeSet& nodes = held.In(period);

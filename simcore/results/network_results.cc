@@ -5,6 +5,7 @@
 
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
+#include "simcore/results/table_headers.h"
 
 namespace batchloop {
 namespace {
@@ -89,7 +90,7 @@ void SummarizeNetwork(const RunRecord& run, Summary& summary) {
 absl::Status WriteLayouts(const RunRecord& run, ResultSink& sink) {
   if (!run.machine.info().reconfigurable) return absl::OkStatus();
   CsvFile file(sink, kLinksFile);
-  file.Cell("job_id,starting_time,finish_time,group,other_group,links").EndRow();
+  file.Cell(kLinksHeader).EndRow();
   for (const auto& [index, layout] : run.history.layouts) {
     const Period& period = run.history.periods[index];
     if (period.end == kNever) continue;

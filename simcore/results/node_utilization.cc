@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
+#include "simcore/results/table_headers.h"
 
 namespace batchloop {
 
@@ -47,7 +48,7 @@ std::string CellsOf(const RunRecord& run, const NodeState& node) {
 
 void WriteNodeUtilization(const RunRecord& run, const std::vector<std::string>& names,
                           CsvFile& file) {
-  file.Cell("Time,Node,State,Running jobs,Expected jobs").EndRow();
+  file.Cell(kNodeUtilizationHeader).EndRow();
   NodeState shown;
   std::string cells = CellsOf(run, shown);
   for (const std::string& name : names) file.Cell("0").Cell(name).Cell(cells).EndRow();

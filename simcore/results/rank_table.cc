@@ -2,14 +2,12 @@
 
 #include "simcore/model/scenario.h"
 #include "simcore/model/status.h"
+#include "simcore/results/table_headers.h"
 
 namespace batchloop {
 
 absl::Status RankTable::Add(std::span<const RankStep> steps) {
-  if (!file_)
-    file_.emplace(sink_, kRanksFile)
-        .Cell("job_id,rank,step,node,socket,compute_start,compute_stop,mpi_time")
-        .EndRow();
+  if (!file_) file_.emplace(sink_, kRanksFile).Cell(kRanksHeader).EndRow();
   const Job* job = nullptr;
   std::string id;
   for (const RankStep& step : steps) {

@@ -1,84 +1,163 @@
 #include "simcore/results/result_directory.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstdlib>
+#include <algorithm>
 #include <utility>
 
-#include "simcore/model/scenario.h"
 #include "simcore/model/status.h"
+#include "simcore/output/destination.h"
+#include "simcore/results/earlier_results.h"
+#include "simcore/results/summary_file.h"
 
 namespace batchloop {
 
+namespace {
+
 namespace fs = std::filesystem;
 
-absl::StatusOr<std::unique_ptr<ResultDirectory>> ResultDirectory::Open(const fs::path& folder) {
-  std::error_code error;
-  fs::path nearest = fs::absolute(folder, error);
-  while (!error && !fs::exists(nearest, error)) nearest = nearest.parent_path();
-  if (!error && access((nearest / ".").c_str(), W_OK | X_OK) != 0)
-    error.assign(errno, std::generic_category());
-  if (error) {
-    return BadInput("{}: expected a folder that results can be written to: {}", folder.string(),
-                    error.message());
+constexpr const char* kFlag = "--out";
+constexpr const char* kPartialFolder = "partial";
+constexpr const char* kDivertedFolder = "new-results";
+
+// Keeps two runs that end together from mixing their files, where a folder can be locked.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder)
+      : folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    // The wait is short, because a user's `flock DIR batchloop ...` holds the same lock.
+    constexpr int kAttempts = 200;
+    constexpr int kPauseMicroseconds = 10'000;
+    for (int attempt = 0;
+         attempt < kAttempts && flock(folder_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+         ++attempt) {
+      usleep(kPauseMicroseconds);
+    }
   }
-  return std::unique_ptr<ResultDirectory>(new ResultDirectory(folder));
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
+    if (folder_ >= 0) close(folder_);
+  }
+
+ private:
+  int folder_;
+};
+
+bool IsPlainFolder(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(fs::symlink_status(path, absent));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ResultDirectory>> ResultDirectory::Open(const fs::path& folder,
+                                                                       const ResultPlan& plan) {
+  RETURN_IF_ERROR(ExpectWritableFolder(folder));
+  std::unique_ptr<ResultDirectory> results(new ResultDirectory(folder, plan.inputs));
+  RETURN_IF_ERROR(results->ExpectRoom(folder, plan.names));
+  ClearAbandonedStaging(folder);
+  return results;
 }
 
 ResultDirectory::~ResultDirectory() {
-  CloseFile().IgnoreError();
-  std::error_code ignored;
-  if (!staging_.empty()) fs::remove_all(staging_, ignored);
-  if (created_) fs::remove(folder_, ignored);  // only if it is empty
+  files_.clear();
+  if (created_) rmdir(folder_.c_str());  // only if it is empty
 }
 
-absl::Status ResultDirectory::Failure() const {
-  return SystemError(errno, "cannot write {}", (folder_ / names_.back()).string());
+absl::Status ResultDirectory::ExpectRoom(const fs::path& folder,
+                                         const std::vector<std::string>& names) const {
+  for (const std::string& name : names)
+    RETURN_IF_ERROR(ExpectNoInput(folder / name, inputs_, kFlag));
+  const EarlierResults earlier(folder);
+  for (const std::string& name : names) {
+    if (IsTaken(folder / name) && !earlier.Owns(name)) return NotOursError(folder / name, kFlag);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ResultDirectory::BeginFile(std::string_view name) {
-  RETURN_IF_ERROR(CloseFile());
   if (!IsPlainFileName(name)) return absl::DataLossError("a result has a name that is not plain");
+  created_ |= !IsTaken(folder_);
+  ASSIGN_OR_RETURN(std::unique_ptr<StagedFile> file, StagedFile::Create(folder_ / name));
+  files_.push_back(std::move(file));
   names_.emplace_back(name);
-  if (fs::is_directory(folder_ / name)) {
-    errno = EISDIR;
-    return Failure();
-  }
-  if (staging_.empty()) {
-    std::error_code error;  // mkdtemp fails as well
-    created_ = fs::create_directories(folder_, error);
-    std::string pattern = folder_ / ".partial-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) return Failure();
-    staging_ = pattern;
-  }
-  file_ = std::fopen((staging_ / name).c_str(), "wbe");
-  return file_ != nullptr ? absl::OkStatus() : Failure();
+  return absl::OkStatus();
 }
 
 absl::Status ResultDirectory::Append(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) return Failure();
+  if (names_.back() != kSummaryFile) return files_.back()->Append(bytes);
+  summary_ += bytes;
   return absl::OkStatus();
 }
 
-absl::Status ResultDirectory::CloseFile() {
-  if (file_ == nullptr || std::fclose(std::exchange(file_, nullptr)) == 0) return absl::OkStatus();
-  return Failure();
+absl::Status ResultDirectory::FinishFiles() {
+  for (size_t i = 0; i < files_.size(); ++i) {
+    if (names_[i] == kSummaryFile) RETURN_IF_ERROR(files_[i]->Append(summary_));
+    RETURN_IF_ERROR(files_[i]->Finish());
+  }
+  return absl::OkStatus();
+}
+
+void ResultDirectory::RemoveEarlier(const fs::path& folder,
+                                    const std::vector<std::string>& spared) const {
+  const EarlierResults earlier(folder);
+  for (const std::string& name : earlier.names()) {
+    if (std::ranges::count(spared, name) == 0 && earlier.Owns(name) &&
+        ExpectNoInput(folder / name, inputs_, kFlag).ok()) {
+      unlink((folder / name).c_str());
+    }
+  }
+}
+
+absl::Status ResultDirectory::PublishIn(const fs::path& folder) {
+  std::error_code ignored;  // publishing fails as well
+  fs::create_directory(folder, ignored);
+  // Not every run writes every file, and those of an earlier one would pass for its own.
+  RemoveEarlier(folder, names_);
+  for (size_t i = 0; i < files_.size(); ++i)
+    RETURN_IF_ERROR(files_[i]->PublishAs(folder / names_[i]));
+  return absl::OkStatus();
 }
 
 absl::Status ResultDirectory::Commit() {
-  RETURN_IF_ERROR(CloseFile());
-  // Not every run writes these, and those of an earlier one would pass for its own.
-  if (std::error_code ignored; fs::exists(folder_ / kSummaryFile, ignored)) {
-    for (const char* name : {kLinksFile, kRanksFile, kUsageFile})
-      fs::remove(folder_ / name, ignored);
+  RETURN_IF_ERROR(FinishFiles());
+  const FolderLock lock(folder_);
+  if (const absl::Status room = ExpectRoom(folder_, names_); !room.ok()) {
+    int attempt = 1;
+    while (IsTaken(Numbered(folder_ / kDivertedFolder, attempt))) ++attempt;
+    const fs::path diverted = Numbered(folder_ / kDivertedFolder, attempt);
+    RETURN_IF_ERROR(PublishIn(diverted));
+    return absl::FailedPreconditionError(fmt::format(
+        "{}. Nothing was replaced, and the results are in {}", MessageOf(room), diverted.string()));
   }
-  for (const std::string& name : names_) {
-    if (std::rename((staging_ / name).c_str(), (folder_ / name).c_str()) != 0) {
-      return SystemError(errno, "cannot write {}", (folder_ / name).string());
-    }
+  RETURN_IF_ERROR(PublishIn(folder_));
+  // A whole run that the user has sent to a folder of this name is not stale.
+  const fs::path partial = folder_ / kPartialFolder;
+  if (IsPlainFolder(partial) && EarlierResults(partial).partial()) {
+    RemoveEarlier(partial, {});
+    rmdir(partial.c_str());  // only if it is empty
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<fs::path> ResultDirectory::CommitAsPartial() {
+  summary_ = MarkedAsPartial(summary_);
+  RETURN_IF_ERROR(FinishFiles());
+  const FolderLock lock(folder_);
+  const auto has_room = [this](const fs::path& folder) {
+    if (!IsTaken(folder)) return true;
+    return IsPlainFolder(folder) && ExpectWritableFolder(folder).ok() &&
+           (!IsTaken(folder / kSummaryFile) || EarlierResults(folder).partial()) &&
+           ExpectRoom(folder, names_).ok();
+  };
+  int attempt = 1;
+  while (!has_room(Numbered(folder_ / kPartialFolder, attempt))) ++attempt;
+  fs::path partial = Numbered(folder_ / kPartialFolder, attempt);
+  RETURN_IF_ERROR(PublishIn(partial));
+  return partial;
 }
 
 }  // namespace batchloop

@@ -9,7 +9,7 @@
 
 namespace batchloop {
 
-absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, ResultSink& sink) {
+absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink) {
   RETURN_IF_ERROR(WriteJobs(run, sink));
   RETURN_IF_ERROR(WriteAllocations(run, sink));
   RETURN_IF_ERROR(WriteLayouts(run, sink));

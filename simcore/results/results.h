@@ -1,10 +1,12 @@
 #pragma once
 
+#include "simcore/results/file_list.h"
 #include "simcore/results/run_record.h"
 
 namespace batchloop {
 
-// Writes every result file that the scenario asks for.
-absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, ResultSink& sink);
+// Writes every result file that the scenario asks for. The summary comes last, and also lists the
+// files that `sink` has had before.
+absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink);
 
 }  // namespace batchloop

@@ -71,7 +71,7 @@ Summary Summarize(const RunRecord& run) {
   return summary;
 }
 
-absl::Status WriteSummary(const RunRecord& run, const Summary& summary, ResultSink& sink) {
+absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList& sink) {
   auto skipped_rows = nlohmann::ordered_json::array();
   for (const SkippedRows& rows : summary.skipped_rows) {
     skipped_rows.push_back(
@@ -105,8 +105,23 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, ResultSi
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }
+  if (summary.unfinished > 0) json["partial"] = true;
+  for (const auto& [name, checksum] : sink.files())
+    json["files"][name] = {{"bytes", checksum.bytes}, {"crc32", checksum.crc32}};
   RETURN_IF_ERROR(sink.BeginFile(kSummaryFile));
   return sink.Append(json.dump(2) + "\n");
+}
+
+std::string MarkedAsPartial(const std::string& summary) {
+  auto json = nlohmann::ordered_json::parse(summary, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object()) return summary;
+  json["partial"] = true;
+  if (json.contains("files")) {  // They stay last.
+    nlohmann::ordered_json files = std::move(json["files"]);
+    json.erase("files");
+    json["files"] = std::move(files);
+  }
+  return json.dump(2) + "\n";
 }
 
 }  // namespace batchloop

@@ -1,6 +1,7 @@
 #include "simcore/results/usage_table.h"
 
 #include "simcore/results/csv_file.h"
+#include "simcore/results/table_headers.h"
 
 namespace batchloop {
 
@@ -9,7 +10,7 @@ absl::Status WriteUsage(const RunRecord& run, ResultSink& sink) {
   if (interval == 0) return absl::OkStatus();
   const auto links = static_cast<double>(run.machine.network().CountNetworkLinks());
   CsvFile file(sink, kUsageFile);
-  file.Cell("time,network_utilization,read_bytes_per_second,write_bytes_per_second,watts").EndRow();
+  file.Cell(kUsageHeader).EndRow();
   uint64_t index = 0;
   for (const auto& [usage, repeats] : run.history.usage) {
     const std::string cells = fmt::format(

@@ -6,6 +6,7 @@
 
 #include "simcore/formats/time_text.h"
 #include "simcore/model/status.h"
+#include "simcore/output/sealed_file.h"
 
 namespace batchloop {
 
@@ -67,7 +68,7 @@ Json ToJson(const Job& job) {
 }  // namespace
 
 absl::StatusOr<std::string> WriteSwf(const Workload& workload) {
-  std::string text = "; Version: 2.2\n";
+  std::string text = "\n";
   if (workload.machine_size > 0) text += fmt::format("; MaxProcs: {}\n", workload.machine_size);
   Numbering users;
   Numbering accounts;
@@ -89,7 +90,7 @@ absl::StatusOr<std::string> WriteSwf(const Workload& workload) {
         request.walltime != kNever ? request.walltime : -1, job.fails ? 0 : 1,
         users.Of(request.user), accounts.Of(request.account), partitions.Of(request.partition));
   }
-  return text;
+  return Seal(kSwfOpening, text);
 }
 
 std::string WriteJobList(const Workload& workload) {
@@ -111,8 +112,8 @@ std::string WriteJobList(const Workload& workload) {
   }
   const std::string size =
       workload.machine_size > 0 ? fmt::format("\"num_nodes\": {},\n ", workload.machine_size) : "";
-  return fmt::format("{{{}\"applications\": {{{}}},\n \"jobs\": [{}]}}\n", size, applications,
-                     jobs);
+  return Seal(kJobListOpening, fmt::format("\",\n {}\"applications\": {{{}}},\n \"jobs\": [{}]}}\n",
+                                           size, applications, jobs));
 }
 
 }  // namespace batchloop

@@ -49,20 +49,27 @@ TEST(Results, KeepUsersTextAsText) {
   EXPECT_EQ(CsvCell("=cmd()"), "'=cmd()");
   EXPECT_EQ(CsvCell("a,\"b\""), "\"a,\"\"b\"\"\"");
   EXPECT_EQ(CsvCell("-1"), "-1");
+  EXPECT_EQ(CsvCell("'-1"), "''-1");
+  EXPECT_EQ(CsvCell("''=a"), "'''=a");
+  EXPECT_EQ(CsvCell("'a=b"), "'a=b");
+  EXPECT_EQ(CsvCell("a "), "\"a \"");
 }
 
 TEST(ResultDirectory, ChangesNothingWithoutACommit) {
   const TempDir folder;
-  folder.Write("jobs.csv", "old");
+  for (const auto& [name, content] : RunPolicy(OnFlatMachine(1, BusyLog(1, 1))).files)
+    folder.Write(name, content);
+  const std::string old = ReadWholeFile(folder / "jobs.csv");
   for (const bool commit : {false, true}) {
     {
       const auto results = Must(ResultDirectory::Open(folder.path()));
       Must(results->BeginFile("jobs.csv"));
       Must(results->Append("new"));
+      Must(results->BeginFile("summary.json"));
       if (commit) Must(results->Commit());
     }
-    EXPECT_EQ(ReadWholeFile(folder / "jobs.csv"), commit ? "new" : "old");
-    EXPECT_THAT(NamesIn(folder.path()), ElementsAre("jobs.csv"));
+    EXPECT_EQ(ReadWholeFile(folder / "jobs.csv"), commit ? "new" : old);
+    EXPECT_THAT(NamesIn(folder.path()), SizeIs(commit ? 2 : 3));
   }
 }
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+// The first rows of the result tables. They also serve to know the tables of an earlier run.
+
+namespace batchloop {
+
+inline constexpr std::string_view kJobsHeader =
+    "job_id,workload_name,submission_time,requested_number_of_resources,requested_time,"
+    "success,final_state,starting_time,execution_time,finish_time,waiting_time,"
+    "turnaround_time,stretch,allocated_resources,consumed_energy,bounded_slowdown,job_type,"
+    "max_number_of_resources,reconfigurations,requeues,user,account,partition,dependencies,"
+    "estimate,recorded_waiting_time,communication_time,communication_slowdown,"
+    "offloaded_operations,offload_fallbacks,rewirings";
+inline constexpr std::string_view kAllocationsHeader =
+    "job_id,starting_time,finish_time,number_of_resources,gpus_per_node,allocated_resources";
+inline constexpr std::string_view kLinksHeader =
+    "job_id,starting_time,finish_time,group,other_group,links";
+inline constexpr std::string_view kRanksHeader =
+    "job_id,rank,step,node,socket,compute_start,compute_stop,mpi_time";
+inline constexpr std::string_view kUsageHeader =
+    "time,network_utilization,read_bytes_per_second,write_bytes_per_second,watts";
+
+// ElastiSim's.
+inline constexpr std::string_view kJobStatisticsHeader =
+    "ID,Type,Submit Time,Start Time,End Time,Wait Time,Makespan,Turnaround Time,Status";
+inline constexpr std::string_view kNodeUtilizationHeader =
+    "Time,Node,State,Running jobs,Expected jobs";
+inline constexpr std::string_view kNetworkActivityHeader = "Time,Utilization";
+inline constexpr std::string_view kPfsUtilizationHeader =
+    "Time,Read,Write,Read (rel.),Write (rel.)";
+inline constexpr std::string_view kTaskTimesHeader = "Time,Job,Node,Task,Duration";
+
+}  // namespace batchloop

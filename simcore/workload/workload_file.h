@@ -1,0 +1,21 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+// That `path` names a format, and that writing it would replace neither one of `inputs` nor
+// anything but a workload that we have written.
+absl::Status ExpectRoomForWorkload(const std::filesystem::path& path,
+                                   std::span<const std::string> inputs);
+
+// Writes an SWF log or a job list, by the ending of `path`, which has passed the check above.
+absl::Status WriteWorkloadFile(const Workload& workload, const std::filesystem::path& path);
+
+}  // namespace batchloop
