@@ -13,17 +13,16 @@ using Clock = std::chrono::steady_clock;
 // Atomic, because any of gRPC's threads may take the signal.
 std::atomic<bool> interrupted = false;
 std::atomic<bool> second_ends_process = true;
-std::atomic<Clock::time_point> first_interrupt;
+std::atomic<Clock::rep> first_interrupt_ticks = 0;
 
 void OnInterrupt(int signal) {
   // `timeout` and the like send one request twice: to the process, and to its group.
   constexpr std::chrono::milliseconds kSameRequest(100);
-  const Clock::time_point now = Clock::now();
-  Clock::time_point first;
+  const Clock::rep now = Clock::now().time_since_epoch().count();
+  Clock::rep first = 0;
   interrupted = true;
-  if (first_interrupt.compare_exchange_strong(first, now) || now - first < kSameRequest ||
-      !second_ends_process)
-    return;
+  if (first_interrupt_ticks.compare_exchange_strong(first, now)) return;
+  if (Clock::duration(now - first) < kSameRequest || !second_ends_process) return;
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
