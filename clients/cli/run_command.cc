@@ -46,15 +46,6 @@ absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded
        .warn = [&progress](const std::string& text) { progress.Interject("warning: " + text); }});
 }
 
-// The same failure, with one more line.
-absl::Status WithLine(const absl::Status& failure, const std::string& line) {
-  absl::Status longer(failure.code(), fmt::format("{}\n{}", MessageOf(failure), line));
-  failure.ForEachPayload([&longer](absl::string_view key, const absl::Cord& payload) {
-    longer.SetPayload(key, payload);
-  });
-  return longer;
-}
-
 // Keeps what the run has, and returns `failure` with a line on what has become of that.
 absl::Status KeepPartialResults(const absl::Status& failure, WatchedSimulation& simulation,
                                 ResultDirectory& results) {
@@ -123,7 +114,7 @@ absl::Status Run(const RunOptions& given) {
   // A server gets the files that are read here. A bridge describes the inputs to its scheduler, so
   // it needs them loaded even then.
   const bool remote = !options.server.empty();
-  const bool uploads = remote && !files;
+  const bool uploads = remote && !files && options.resume.empty();
   Bundle upload;
   DiskSource disk(uploads ? &upload : nullptr, options.client.limits);
   std::optional<BundleSource> bundle;
@@ -138,7 +129,7 @@ absl::Status Run(const RunOptions& given) {
              inputs.ok()) {
     plan.names =
         ResultNames(inputs->scenario, inputs->platform ? inputs->platform->topology : std::nullopt);
-  } else if (uploads) {  // A request is for the server to judge, by its own limits.
+  } else if (uploads) {  // A request is for the server to judge, and a resumed run needs no files.
     return inputs.status();
   }
   if (uploads) files = std::move(upload);

@@ -27,11 +27,6 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Begin(const Client& client,
   return client.Resume(options.resume);
 }
 
-// The same failure, with what to do about it.
-absl::Status WithAdvice(const absl::Status& status, const std::string& advice) {
-  return {status.code(), fmt::format("{}\n{}", MessageOf(status), advice)};
-}
-
 }  // namespace
 
 absl::StatusOr<Client> ConnectTo(const std::string& address, ClientOptions options,
@@ -55,12 +50,12 @@ absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>&
   if (absl::IsResourceExhausted(status) && !IsPastLimit(status)) {
     // The server goes by this even if it has no room to write it down.
     client.Keep(id).IgnoreError();
-    return WithAdvice(status, fmt::format("The server keeps the simulation. When there is room "
+    return WithLine(status, fmt::format("The server keeps the simulation. When there is room "
                                           "again, {}",
                                           how_to_go_on));
   }
   if (absl::IsUnavailable(status) && simulation->journaled() && !client.Describe(id).ok()) {
-    return WithAdvice(
+    return WithLine(
         status, fmt::format("When the server is back, {}{}", how_to_go_on,
                             temporary ? ", before its --max-abandoned-seconds have passed" : ""));
   }

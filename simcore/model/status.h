@@ -82,4 +82,10 @@ inline absl::Status Within(std::string_view place, const absl::Status& status) {
                  {status.code(), fmt::format("{}: {}", place, MessageOf(status))});
 }
 
+// The same failure, with one more line.
+inline absl::Status WithLine(const absl::Status& failure, std::string_view line) {
+  return Because(ReasonOf(failure),
+                 {failure.code(), fmt::format("{}\n{}", MessageOf(failure), line)});
+}
+
 }  // namespace batchloop

@@ -1,7 +1,6 @@
 """What a release has stored opens whole, and damage to a sweep's folder never passes unseen."""
 
 import json
-import random
 import re
 import shutil
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from conftest import output_of
+from damage import damages
 from folders import RELEASED, contents, lab, released
 
 from batchloop.errors import BadInputError
@@ -38,26 +38,6 @@ def new_sweep(client, tmp_path_factory):
 def figures_in(page):
     """The lead and the first table of a page."""
     return re.findall("<p class=lead>.*</p>|<table>.*</table>", page.read_text())[:2]
-
-
-def damages(content):
-    """Cuts, zeroed spans and flipped bits. Half of the flips turn one digit into another."""
-    draw = random.Random(1)
-    digits = [found.start() for found in re.finditer(rb"[0-7]", content)]
-    for number in range(50):
-        at = draw.randrange(len(content))
-        if number % 5 == 0:
-            yield content[:at]
-        elif number % 5 == 1:
-            yield content[: content.rfind(b"\n", 0, at) + 1]
-        elif number % 5 == 2:
-            zeros = bytes(min(draw.randint(1, 64), len(content) - at))
-            yield content[:at] + zeros + content[at + len(zeros) :]
-        else:
-            at, bits = (at, 8) if number % 5 == 3 else (draw.choice(digits), 3)
-            yield (
-                content[:at] + bytes([content[at] ^ 1 << draw.randrange(bits)]) + content[at + 1 :]
-            )
 
 
 @pytest.mark.parametrize(
@@ -139,6 +119,9 @@ def test_a_damaged_sweep_is_made_whole_again_or_refused(client, new_sweep, tmp_p
         except BadInputError as error:
             assert str(file.parent) in str(error)
             assert file.read_bytes() == damaged
+            file.write_bytes(intact)
+        # A flip in a number's seventeenth digit can leave its value as it was.
+        if file.name == "summary.json" and json.loads(file.read_text()) == json.loads(intact):
             file.write_bytes(intact)
         assert contents(folder) == whole
 
