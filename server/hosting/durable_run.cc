@@ -14,6 +14,8 @@ using Clock = Monitor::Clock;
 // A step that kills its worker every time is not tried for ever.
 constexpr int kAttempts = 3;
 constexpr std::chrono::seconds kRestBeforeSaving(5);
+// After a crash, the clients that come back go first.
+constexpr std::chrono::seconds kRestBeforeReplaying(60);
 constexpr std::chrono::seconds kPauseAfterFailedSave(60);
 // Saving takes at most about this part of a simulation's time.
 constexpr int kTimeBetweenSavesOverCost = 20;
@@ -240,6 +242,7 @@ absl::Status DurableRun::GoOnWithReplay(Patience patience) {
   }
   RETURN_IF_ERROR(replay_->Run(*journal, monitor_, patience));
   replica_ = std::move(replay_->replica());
+  may_be_unsaved_ = true;
   return absl::OkStatus();
 }
 
@@ -324,13 +327,30 @@ void DurableRun::Save(Patience patience) {
     LogError("not_saved", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
 }
 
-void DurableRun::SaveIfDue(Clock::time_point now) {
-  if (!replica_ || now < next_save_ || now - monitor_.last_used() < kRestBeforeSaving) return;
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
-  Save([deadline] {
+bool DurableRun::SaveIfDue(Clock::time_point now) {
+  const Clock::duration rest = replica_ ? kRestBeforeSaving : kRestBeforeReplaying;
+  if (!store_ || !may_be_unsaved_ || now < next_save_ || now - monitor_.last_used() < rest)
+    return false;
+  const auto patience = [deadline = Clock::now() + std::chrono::seconds(1)] {
     return Clock::now() < deadline ? absl::OkStatus()
                                    : absl::DeadlineExceededError("its worker is busy");
-  });
+  };
+  if (!replica_) return ReplayAndSave(patience);
+  Save(patience);
+  return false;
+}
+
+bool DurableRun::ReplayAndSave(Patience patience) {
+  if (!identity_.temporary && store_->status().has_last_step() &&
+      !store_->SeemsToHaveCurrentResults()) {
+    const absl::Status status = Revive(patience);
+    if (absl::IsDeadlineExceeded(status) && replay_) return true;
+    if (status.ok()) Save(patience);
+    Close();
+  }
+  // Trying again is left to whoever uses it next.
+  may_be_unsaved_ = false;
+  return false;
 }
 
 std::optional<ResultFile> DurableRun::StoredResults() {

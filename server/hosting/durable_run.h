@@ -68,7 +68,9 @@ class DurableRun {
   // may be unable to compute them again.
   void Save(Patience patience = Forever);
   // The same if it has rested for a moment, so that a crash finds little unsaved.
-  void SaveIfDue(Monitor::Clock::time_point now);
+  // One that a crash or format 1 has left unsaved, and that nobody asks for, is replayed for that.
+  // It takes about a second at a time, and returns whether there is more to do.
+  bool SaveIfDue(Monitor::Clock::time_point now);
   // Frees its memory. It must have a folder.
   void Unload();
   // Removes its folder, and makes a call under way give up.
@@ -94,6 +96,7 @@ class DurableRun {
   void List(const stored::Start& start, const stored::Step* last_step = nullptr);
   void ListStored();
   absl::Status StoreResults(Patience patience);
+  bool ReplayAndSave(Patience patience);
 
   Host& host_;
   Identity identity_;

@@ -210,8 +210,9 @@ void HostedSimulation::Save() {
   run_->Save();
 }
 
-void HostedSimulation::SaveIfDue(Monitor::Clock::time_point now) {
-  if (const Turns::Turn turn = turns_.TryTake()) run_->SaveIfDue(now);
+bool HostedSimulation::SaveIfDue(Monitor::Clock::time_point now) {
+  const Turns::Turn turn = turns_.TryTake();
+  return turn && run_->SaveIfDue(now);
 }
 
 void HostedSimulation::Unload() {

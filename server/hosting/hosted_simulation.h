@@ -38,7 +38,7 @@ class HostedSimulation {
   absl::Status Delete();
   // As in DurableRun. The last two do nothing during a call.
   void Save();
-  void SaveIfDue(Monitor::Clock::time_point now);
+  bool SaveIfDue(Monitor::Clock::time_point now);
   void Unload();
 
   // These never wait for a call.

@@ -27,7 +27,8 @@ void TendSimulations(const std::stop_token& stop, SimulationTable& table) {
     const bool renewals_were_missed = now - std::exchange(last, now) > kStandstill;
     for (const auto& simulation : table.All()) {
       if (renewals_were_missed) simulation->Renew();
-      if (!stop.stop_requested()) simulation->SaveIfDue(now);
+      while (!stop.stop_requested() && simulation->SaveIfDue(now)) {
+      }
     }
     table.Expire(now);
   }

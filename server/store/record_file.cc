@@ -56,7 +56,7 @@ std::string Title(std::string_view kind) { return fmt::format("batchloop {} ", k
 
 absl::StatusOr<RecordFile::Pointer> RecordFile::Create(const std::filesystem::path& path,
                                                        std::string_view kind) {
-  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
   if (descriptor < 0) return SystemError(errno, "cannot create {}", path.string());
   return Begin(std::make_unique<RecordFile>(descriptor, fmt::format("the {}", kind)), kind);
 }

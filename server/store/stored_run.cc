@@ -265,20 +265,26 @@ absl::StatusOr<ResultFile> StoredRun::OpenResults() const {
   return ResultFile::Open(std::move(file));
 }
 
+bool StoredRun::IsCurrent(const stored::ResultsHead& head) const {
+  const stored::Step& last = status_.last_step();
+  // With a damaged journal and no status, `last` is only the last step that can still be read.
+  const bool finished = status_.journal_bytes() == 0 ? head.jobs() >= JobsEnded(last)
+                                                     : head.jobs() == JobsIfFinished(last);
+  return (finished && head.jobs() > 0) || (head.has_step() && AtSamePlace(head.step(), last));
+}
+
+bool StoredRun::SeemsToHaveCurrentResults() const {
+  const absl::StatusOr<ResultFile> file = OpenResults();
+  return file.ok() && IsCurrent(file->head());
+}
+
 std::optional<ResultFile> StoredRun::CurrentResults() const {
   if (!folder_.Has(kResultsFile)) return std::nullopt;
   absl::StatusOr<ResultFile> file = OpenResults();
-  absl::Status status = file.status();
-  if (file.ok()) {
-    const stored::ResultsHead& head = file->head();
-    const stored::Step& last = status_.last_step();
-    // With a damaged journal and no status, `last` is only the last step that can still be read.
-    const bool finished = status_.journal_bytes() == 0 ? head.jobs() >= JobsEnded(last)
-                                                       : head.jobs() == JobsIfFinished(last);
-    if (!(finished && head.jobs() > 0) && !(head.has_step() && AtSamePlace(head.step(), last)))
-      return std::nullopt;
-    status = file->ForEachPart([](const v1::GetResultsResponse&) { return absl::OkStatus(); });
-  }
+  if (file.ok() && !IsCurrent(file->head())) return std::nullopt;
+  const absl::Status status =
+      file.ok() ? file->ForEachPart([](const v1::GetResultsResponse&) { return absl::OkStatus(); })
+                : file.status();
   if (status.ok()) return *std::move(file);
   notice_("results_damaged", MessageOf(status));
   return std::nullopt;

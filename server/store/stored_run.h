@@ -51,9 +51,10 @@ class StoredRun {
   // Replaces the journal with one of today's format that has `episode` and the same steps.
   absl::Status RewriteJournal(RecordSource episode);
 
-  // Both are of the run as it is after its last step.
+  // These are of the run as it is after its last step. The last one reads only the head.
   absl::Status StoreResults(v1::GetStateResponse state, ResultFile::Source source);
   std::optional<ResultFile> CurrentResults() const;
+  bool SeemsToHaveCurrentResults() const;
 
  private:
   absl::Status MakeFolder(const stored::Status& status, RecordSource episode, const Journal* steps,
@@ -70,6 +71,7 @@ class StoredRun {
   void NoteLastStep(std::optional<stored::Step> step);
   absl::Status WriteStatus(bool sync);
   absl::StatusOr<ResultFile> OpenResults() const;
+  bool IsCurrent(const stored::ResultsHead& head) const;
 
   Folder folder_;
   Notice notice_;

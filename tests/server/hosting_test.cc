@@ -274,6 +274,24 @@ TEST_F(Hosting, OnlyARestartOfTheMachineExcusesTheLossOfUnsyncedSteps) {
   EXPECT_FAILS(Step("a", 5), kDataLoss, "after step 4 of 10");
 }
 
+TEST_F(Hosting, WhatACrashOrFormat1HasLeftUnsavedIsSavedUnasked) {
+  Must(Create("crashed", log_));
+  Must(Step("crashed", 1));
+  std::filesystem::copy(SourcePath("tests/data/stored/0.1.0/state/simulations/swf-half"),
+                        state_ / "simulations/old");
+  for (int start = 0; start < 2; ++start) {
+    Restart();
+    for (const auto& simulation : table_->All()) {
+      while (simulation->SaveIfDue(Monitor::Clock::now() + std::chrono::minutes(2))) {
+      }
+    }
+    EXPECT_EQ(host_.replays, 2U);
+  }
+  EXPECT_THAT(NamesIn(state_ / "simulations/crashed"), Contains("results"));
+  EXPECT_THAT(NamesIn(state_ / "simulations/old"),
+              AllOf(Contains("results"), Contains("inputs-format-1")));
+}
+
 TEST_F(Hosting, ForksResetsAndKeysOutliveARestart) {
   Must(Create("parent", log_));
   Must(Step("parent", 1));
