@@ -56,6 +56,16 @@ void AddIdFlags(CLI::App& command, SimulationsCommand& options) {
   AddListFlags(command, options);
 }
 
+void AddResultsFlags(CLI::App& command, SimulationsCommand& options) {
+  command.add_option("id", options.ids, "A simulation")
+      ->type_name("ID")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  AddOut(command, options.out);
+  AddListFlags(command, options);
+}
+
 void AddRunFlags(CLI::App& command, RunOptions& options) {
   ScenarioSpec& spec = options.scenario;
   command.add_option("config", spec.config, "An ElastiSim configuration")->type_name("FILE");
@@ -217,10 +227,12 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
   });
 
   CLI::App& simulations =
-      *app.add_subcommand("simulations", "List, delete or share the simulations of a server")
+      *app.add_subcommand("simulations", "List, read, delete or share the simulations of a server")
            ->require_subcommand(1);
   add(simulations, "list", "With their owners, ages, progress and sizes", AddListFlags,
       ListSimulations);
+  add(simulations, "results", "Write the results that one has so far", AddResultsFlags,
+      FetchResults);
   add(simulations, "delete", "With their journals and results", AddIdFlags, DeleteSimulations);
   add(simulations, "share", "Let other tokens read and fork them", AddIdFlags, ShareSimulations);
   add(simulations, "unshare", "Hide them from other tokens again", AddIdFlags, UnshareSimulations);

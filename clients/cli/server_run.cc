@@ -1,30 +1,58 @@
 #include "clients/cli/server_run.h"
 
+#include "clients/cli/interrupts.h"
 #include "clients/cli/terminal.h"
 #include "server/wire/credentials.h"
+#include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
 namespace {
 
-absl::StatusOr<std::unique_ptr<RemoteSimulation>> Begin(const Client& client,
-                                                        const RunOptions& options,
-                                                        const std::optional<Bundle>& files) {
-  if (options.resume.empty()) {
-    const CreateOptions create{.id = options.keep, .temporary = options.keep.empty()};
-    return files ? client.Create(options.scenario, *files, create)
-                 : client.Create(options.scenario, create);
-  }
-  if (!options.keep.empty() && options.keep != options.resume)
+// `batchloop simulations VERB ID`, with the flags that reach the same server.
+std::string CommandFor(const char* verb, const std::string& id, const RunOptions& options) {
+  std::string command =
+      fmt::format("batchloop simulations {} {} --server {}", verb, id, options.server);
+  if (options.client.tls) command += " --tls";
+  if (!options.client.authority_file.empty())
+    command += " --tls-ca " + options.client.authority_file;
+  if (!options.token_file.empty()) command += " --token-file " + options.token_file;
+  return command;
+}
+
+absl::StatusOr<std::unique_ptr<RemoteSimulation>> Create(const Client& client,
+                                                         const RunOptions& options,
+                                                         const Bundle& files) {
+  auto simulation = client.Create(options.scenario, files,
+                                  {.id = options.keep, .temporary = options.keep.empty()});
+  if (!absl::IsAlreadyExists(simulation.status())) return simulation;
+  return WithLine(simulation.status(),
+                  "Choose another id, or go on with it by --resume " + options.keep);
+}
+
+absl::StatusOr<std::unique_ptr<RemoteSimulation>> Resume(const Client& client,
+                                                         const RunOptions& options) {
+  const std::string& id = options.resume;
+  if (!options.keep.empty() && options.keep != id)
     return BadInput("--keep: expected the id that --resume has, or none");
-  ASSIGN_OR_RETURN(const Listing stored, client.Describe(options.resume));
-  if (options.scenario != ScenarioSpec{} && options.scenario != stored.scenario) {
-    return BadInput("--resume: expected the flags of the scenario that {} was begun with, or none",
-                    options.resume);
+  ASSIGN_OR_RETURN(const Listing stored, client.Describe(id));
+  if (options.scenario != ScenarioSpec{}) {
+    v1::Scenario begun_with;
+    ToWire(stored.scenario, begun_with);
+    if (options.scenario != stored.scenario) {
+      return BadInput("--resume: expected no flags of a scenario, or those that {} has: {}", id,
+                      begun_with.ShortDebugString());
+    }
+    fmt::print(stderr, "batchloop: {} goes on with its inputs as they were when it began\n", id);
   }
-  RETURN_IF_ERROR(client.Keep(options.resume));
-  return client.Resume(options.resume);
+  if (stored.temporary) RETURN_IF_ERROR(client.Keep(id));
+  auto simulation = client.Resume(id);
+  if (!absl::IsDataLoss(simulation.status()) && !absl::IsFailedPrecondition(simulation.status()))
+    return simulation;
+  return WithLine(simulation.status(),
+                  fmt::format("If it has stored results, `{} --out DIR` gives them",
+                              CommandFor("results", id, options)));
 }
 
 }  // namespace
@@ -34,6 +62,7 @@ absl::StatusOr<Client> ConnectTo(const std::string& address, ClientOptions optio
   if (!token_file.empty()) {
     ASSIGN_OR_RETURN(options.token, ReadTokenFile(token_file));
   }
+  options.stop_retrying = IsInterrupted;
   return Client::Connect(address, options);
 }
 
@@ -41,7 +70,8 @@ absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>&
                          absl::FunctionRef<absl::Status(Simulation&)> run) {
   ASSIGN_OR_RETURN(const Client client,
                    ConnectTo(options.server, options.client, options.token_file));
-  ASSIGN_OR_RETURN(const auto simulation, Begin(client, options, files));
+  ASSIGN_OR_RETURN(const auto simulation, options.resume.empty() ? Create(client, options, *files)
+                                                                 : Resume(client, options));
   const std::string& id = simulation->id();
   const bool temporary = options.keep.empty() && options.resume.empty();
   const std::string how_to_go_on = fmt::format("repeat this command with --resume {}", id);
@@ -51,8 +81,8 @@ absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>&
     // The server goes by this even if it has no room to write it down.
     client.Keep(id).IgnoreError();
     return WithLine(status, fmt::format("The server keeps the simulation. When there is room "
-                                          "again, {}",
-                                          how_to_go_on));
+                                        "again, {}",
+                                        how_to_go_on));
   }
   if (absl::IsUnavailable(status) && simulation->journaled() && !client.Describe(id).ok()) {
     return WithLine(
@@ -61,7 +91,9 @@ absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>&
   }
   if (temporary) client.Delete(id).IgnoreError();
   if (status.ok() && !temporary)
-    PrintRow("On the server", fmt::format("{}, until `batchloop simulations delete {}`", id, id));
+    PrintRow("On the server", fmt::format("until `{}`", CommandFor("delete", id, options)));
+  if (absl::IsCancelled(status) && !temporary)
+    return WithLine(status, "The server keeps the simulation. To go on, " + how_to_go_on);
   return status;
 }
 

@@ -13,7 +13,7 @@ absl::StatusOr<Client> ConnectTo(const std::string& address, ClientOptions optio
                                  const std::string& token_file);
 
 // Gives `run` a simulation on `options.server`, and deletes it afterwards unless it is to be kept
-// or can be resumed. Without `files`, the inputs are read from the disk.
+// or can be resumed. Only a run that resumes has no `files`.
 absl::Status RunOnServer(const RunOptions& options, const std::optional<Bundle>& files,
                          absl::FunctionRef<absl::Status(Simulation&)> run);
 

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "clients/cli/server_run.h"
+#include "clients/cli/small_commands.h"
 #include "clients/cli/terminal.h"
 #include "simcore/model/status.h"
 
@@ -34,6 +35,10 @@ Row RowOf(const Listing& listing) {
   const Counts& counts = listing.counts;
   // A scheduler may have submitted more than the workload has.
   const uint64_t jobs = std::max(listing.num_jobs, counts.ended() + counts.queued + counts.running);
+  // A server of release 0.1.0 tells no more.
+  if (listing.created == 0)
+    return {listing.id, "-", "-", StateOf(listing), fmt::format("{} jobs", counts.ended()),
+            "-",        ""};
   return {
       listing.id,
       listing.owner.empty() ? "-" : listing.owner,
@@ -84,6 +89,14 @@ absl::Status ListSimulations(const SimulationsCommand& command) {
     if (!listing.problem.ok()) fmt::print("\n{}: {}\n", listing.id, MessageOf(listing.problem));
   }
   return absl::OkStatus();
+}
+
+absl::Status FetchResults(const SimulationsCommand& command) {
+  ASSIGN_OR_RETURN(const auto results, ResultDirectory::Open(command.out));
+  ASSIGN_OR_RETURN(const Client client,
+                   ConnectTo(command.server, command.client, command.token_file));
+  ASSIGN_OR_RETURN(const Summary summary, client.WriteResults(command.ids.front(), *results));
+  return PublishStoredResults(*results, summary, command.out);
 }
 
 absl::Status DeleteSimulations(const SimulationsCommand& command) {

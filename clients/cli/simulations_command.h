@@ -14,10 +14,12 @@ struct SimulationsCommand {
   ClientOptions client;
   std::string token_file;
   std::vector<std::string> ids;
+  std::string out;
 };
 
-// `batchloop simulations list`, `delete`, `share` and `unshare`.
+// `batchloop simulations list`, `results`, `delete`, `share` and `unshare`.
 absl::Status ListSimulations(const SimulationsCommand& command);
+absl::Status FetchResults(const SimulationsCommand& command);
 absl::Status DeleteSimulations(const SimulationsCommand& command);
 absl::Status ShareSimulations(const SimulationsCommand& command);
 absl::Status UnshareSimulations(const SimulationsCommand& command);

@@ -7,20 +7,31 @@
 #include "server/hosting/replay_folder.h"
 #include "simcore/audit/audit.h"
 #include "simcore/model/status.h"
+#include "simcore/output/destination.h"
 #include "simcore/policy/policies.h"
-#include "simcore/results/result_directory.h"
 
 namespace batchloop {
+
+absl::Status PublishStoredResults(ResultDirectory& results, const Summary& summary,
+                                  const std::string& out) {
+  IgnoreInterrupts();
+  std::string folder = out;
+  if (summary.unfinished > 0 && results.HasWholeResults()) {
+    ASSIGN_OR_RETURN(folder, results.CommitAsPartial());
+  } else {
+    RETURN_IF_ERROR(results.Commit());
+  }
+  PrintSummary(summary, folder, results.names());
+  return absl::OkStatus();
+}
 
 absl::Status RunReplay(const ReplayOptions& options) {
   SilenceLog();
   ASSIGN_OR_RETURN(const auto results, ResultDirectory::Open(options.out));
   ASSIGN_OR_RETURN(const Replayed replayed, ReplayFolder(options.journal, *results));
-  IgnoreInterrupts();
-  RETURN_IF_ERROR(results->Commit());
   if (replayed.obstacle.ok())
     fmt::print("The replay matches all {} steps of the journal.\n", replayed.steps);
-  PrintSummary(replayed.summary, options.out, results->names());
+  RETURN_IF_ERROR(PublishStoredResults(*results, replayed.summary, options.out));
   const absl::Status unchecked =
       Within("these are the stored results, which no replay has checked", replayed.obstacle);
   if (!IsOtherModel(unchecked)) return unchecked;
@@ -29,6 +40,8 @@ absl::Status RunReplay(const ReplayOptions& options) {
 }
 
 absl::Status RunCheck(const std::string& folder) {
+  if (!IsTaken(folder + "/summary.json") && IsTaken(folder + "/partial/summary.json"))
+    return BadInput("{0}: it has no whole results; the partial ones are in {0}/partial", folder);
   DiskSource source(nullptr, {.input_bytes = UINT64_MAX});
   ASSIGN_OR_RETURN(const Audit audit, AuditResults(folder, source));
   for (const std::string& example : audit.examples) fmt::print("{}\n", example);

@@ -138,6 +138,10 @@ absl::StatusOr<Listing> Client::Describe(const std::string& id) const {
   return absl::NotFoundError("there is no simulation " + Quoted(id));
 }
 
+absl::StatusOr<Summary> Client::WriteResults(const std::string& id, ResultSink& sink) const {
+  return MakeRemoteSimulation(connection_, {.id = WireText(id)}, {})->WriteResults(sink);
+}
+
 absl::Status Client::Share(const std::string& id, bool shared) const {
   v1::UpdateSimulationRequest request;
   request.set_shared(shared);

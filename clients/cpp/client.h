@@ -19,7 +19,8 @@ struct ClientOptions {
   std::string token;           // it goes to another machine only with TLS
   // How long a simulation with a journal waits for its server to come back.
   double retry_seconds = 60;
-  Limits limits;  // for reading files on this machine
+  Limits limits;                      // for reading files on this machine
+  bool (*stop_retrying)() = nullptr;  // such as after Ctrl-C
 };
 
 struct CreateOptions {
@@ -82,6 +83,8 @@ class Client {
   absl::StatusOr<std::vector<Listing>> DescribeAll() const;
   absl::StatusOr<Listing> Describe(const std::string& id) const;
 
+  // It needs no key, and disturbs nobody.
+  absl::StatusOr<Summary> WriteResults(const std::string& id, ResultSink& sink) const;
   // Lets other tokens read and fork it, or no longer.
   absl::Status Share(const std::string& id, bool shared) const;
   // It is no longer temporary.

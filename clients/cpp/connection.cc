@@ -22,6 +22,8 @@ std::unique_ptr<grpc::ClientContext> Connection::NewContext() const {
 absl::Status Connection::Convert(const grpc::Status& status,
                                  const grpc::ClientContext& context) const {
   if (status.ok()) return absl::OkStatus();
+  if (status.error_code() == grpc::UNIMPLEMENTED)
+    return absl::UnimplementedError("server " + address + " is of a release that cannot do this");
   absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
                          status.error_message());
   const auto& trailers = context.GetServerTrailingMetadata();

@@ -114,6 +114,7 @@ class StreamedSimulation final : public RemoteSimulation {
     const auto end = std::chrono::steady_clock::now() +
                      std::chrono::duration<double>(connection_->options.retry_seconds);
     while (absl::IsUnavailable(status) && std::chrono::steady_clock::now() < end) {
+      if (const auto stop = connection_->options.stop_retrying; stop != nullptr && stop()) break;
       std::this_thread::sleep_for(kPause);
       status = call();
     }

@@ -87,7 +87,9 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Resume(const std::stri
   if (steps == 0) return real;
 
   ASSIGN_OR_RETURN(const Listing listing, Describe(id));
-  ASSIGN_OR_RETURN(auto stand_in, real->ForkAs({.journal = false, .temporary = true}));
+  auto copy = real->ForkAs({.journal = false, .temporary = true});
+  RETURN_IF_ERROR(Within("resuming needs a second simulation for a while", copy.status()));
+  std::unique_ptr<RemoteSimulation> stand_in = *std::move(copy);
   const absl::Status reset = stand_in->Reset(listing.scenario.episode);
   auto resumed =
       std::make_unique<ResumedSimulation>(*this, std::move(real), std::move(stand_in), steps);

@@ -70,6 +70,9 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, Access& a
   builder.RegisterService(&service);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) return absl::UnavailableError("cannot listen on " + address.ToString());
+  // The tokens decide who may call, and not the umask.
+  if (!address.socket_path.empty() && !access.tokens().empty())
+    chmod(address.socket_path.c_str(), DEFFILEMODE);
   address.port = static_cast<uint16_t>(*access.port());
   server->GetHealthCheckService()->SetServingStatus("batchloop.v1.SimulatorService", true);
   return server;

@@ -119,9 +119,9 @@ absl::Status StoredRun::Open() {
   }();
   if (!read.ok()) status_.Clear();
   if (!read.ok() && folder_.Has(kStatusFile)) notice_("status_damaged", MessageOf(read));
-  if (JournalEndsAsStatusSays()) return absl::OkStatus();
-  absl::Status status = OpenJournal().status();
+  absl::Status status = JournalEndsAsStatusSays() ? absl::OkStatus() : OpenJournal().status();
   CloseFiles();
+  status.Update(folder_.OpenFile(kInputsFile, Access::kRead).status());
   return status;
 }
 

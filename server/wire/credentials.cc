@@ -1,6 +1,7 @@
 #include "server/wire/credentials.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
@@ -55,7 +56,8 @@ absl::StatusOr<std::vector<TokenLine>> ReadTokenLines(const std::string& path) {
       fmt::format("one word of {} to {} ASCII characters", kShortestToken, kLongestToken);
   std::vector<TokenLine> lines;
   size_t number = 0;
-  for (const auto line : absl::StrSplit(text, '\n')) {
+  const std::string unix_text = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+  for (const auto line : absl::StrSplit(unix_text, '\n')) {
     ++number;
     std::vector<std::string> words = WordsOf(std::string(line));
     words.erase(std::find_if(words.begin(), words.end(),

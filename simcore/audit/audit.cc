@@ -14,6 +14,7 @@
 #include "simcore/formats/spelling.h"
 #include "simcore/model/scenario.h"
 #include "simcore/model/status.h"
+#include "simcore/output/sealed_file.h"
 
 namespace batchloop {
 
@@ -185,6 +186,8 @@ absl::StatusOr<Audit> AuditResults(const std::string& folder, InputSource& sourc
   Audit audit;
   audit.unfinished = summary["unfinished"].Count(0, UINT32_MAX, 0);
   audit.partial = summary["partial"].Flag(false) || audit.unfinished > 0;
+  if ((listed.present() || summary["crc32"].present()) && !IsUnchangedSummary(summary_file.content))
+    audit.Add(fmt::format("{} is not as the run wrote it", kSummaryFile));
   if (listed.present()) CheckListedFiles(folder, listed, source, audit);
   const Rules rules{.nodes = summary["nodes"].Number(1, UINT32_MAX),
                     .shared = summary["allow_oversubscription"].Flag(false),

@@ -1,5 +1,7 @@
 #include "simcore/output/sealed_file.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <fstream>
 
 #include "simcore/model/status.h"
@@ -12,6 +14,8 @@ namespace batchloop {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kSummaryOpening = "{\n  \"crc32\": \"";
 
 std::string SealOf(std::string_view opening, const Checksum& rest) {
   return fmt::format("{}{:08x}", opening, rest.crc32);
@@ -39,6 +43,16 @@ std::string Seal(std::string_view opening, std::string_view rest) {
   Checksum checksum;
   checksum.Add(rest);
   return SealOf(opening, checksum).append(rest);
+}
+
+std::string SealSummary(std::string_view json) {
+  return Seal(kSummaryOpening, fmt::format("\",{}", json.substr(1)));
+}
+
+bool IsUnchangedSummary(std::string_view text) {
+  const std::string written = absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}});
+  const size_t rest = std::min(written.size(), SealOf(kSummaryOpening, {}).size());
+  return Seal(kSummaryOpening, written.substr(rest)) == written;
 }
 
 absl::Status ExpectReplaceable(const fs::path& path, const SealedKind& kind,

@@ -21,6 +21,11 @@ struct SealedKind {
 // `rest` with the opening and its checksum in front.
 std::string Seal(std::string_view opening, std::string_view rest);
 
+// The same for a summary.json, indented by two: the checksum becomes its first key.
+std::string SealSummary(std::string_view json);
+// Other line ends are no change.
+bool IsUnchangedSummary(std::string_view text);
+
 // That `path` can be written: it is free or holds our file of this kind, and is none of `inputs`.
 absl::Status ExpectReplaceable(const std::filesystem::path& path, const SealedKind& kind,
                                std::span<const std::string> inputs);

@@ -6,6 +6,7 @@
 
 #include "simcore/model/scenario.h"
 #include "simcore/output/destination.h"
+#include "simcore/output/sealed_file.h"
 #include "simcore/results/table_headers.h"
 
 namespace batchloop {
@@ -79,7 +80,10 @@ EarlierResults::EarlierResults(fs::path folder) : folder_(std::move(folder)) {
 bool EarlierResults::Owns(const std::string& name) const {
   const fs::path path = folder_ / name;
   if (names_.empty() || !IsPlainFile(path)) return false;
-  if (name == kSummaryFile) return true;
+  if (name == kSummaryFile) {
+    std::ifstream file(path, std::ios::binary);
+    return !listed_ || IsUnchangedSummary(std::string(std::istreambuf_iterator<char>(file), {}));
+  }
   if (!listed_) return HasOurHeader(path);
   const auto listed = listed_->find(name);
   std::error_code error;

@@ -78,6 +78,11 @@ absl::Status ResultDirectory::ExpectRoom(const fs::path& folder,
   return absl::OkStatus();
 }
 
+bool ResultDirectory::HasWholeResults() const {
+  const EarlierResults earlier(folder_);
+  return !earlier.names().empty() && !earlier.partial();
+}
+
 absl::Status ResultDirectory::BeginFile(std::string_view name) {
   if (!IsPlainFileName(name)) return absl::DataLossError("a result has a name that is not plain");
   created_ |= !IsTaken(folder_);

@@ -38,6 +38,8 @@ class ResultDirectory final : public ResultSink {
   // Marks the files as partial, and puts them in a folder inside, which it returns.
   absl::StatusOr<std::filesystem::path> CommitAsPartial();
 
+  // Whether the folder has the results of a run that came to its end.
+  bool HasWholeResults() const;
   const std::vector<std::string>& names() const { return names_; }
 
  private:

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "simcore/model/status.h"
+#include "simcore/output/sealed_file.h"
 #include "simcore/results/network_results.h"
 
 namespace batchloop {
@@ -109,7 +110,7 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
   for (const auto& [name, checksum] : sink.files())
     json["files"][name] = {{"bytes", checksum.bytes}, {"crc32", checksum.crc32}};
   RETURN_IF_ERROR(sink.BeginFile(kSummaryFile));
-  return sink.Append(json.dump(2) + "\n");
+  return sink.Append(SealSummary(json.dump(2) + "\n"));
 }
 
 std::string MarkedAsPartial(const std::string& summary) {
@@ -120,6 +121,8 @@ std::string MarkedAsPartial(const std::string& summary) {
     nlohmann::ordered_json files = std::move(json["files"]);
     json.erase("files");
     json["files"] = std::move(files);
+    json.erase("crc32");
+    return SealSummary(json.dump(2) + "\n");
   }
   return json.dump(2) + "\n";
 }

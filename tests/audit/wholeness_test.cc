@@ -26,6 +26,7 @@ Bundle BusyRun() {
 Bundle WithoutChecksums(Bundle files) {
   auto summary = nlohmann::ordered_json::parse(files.at(kSummaryFile));
   summary.erase("files");
+  summary.erase("crc32");
   files[kSummaryFile] = summary.dump(2);
   return files;
 }
@@ -81,18 +82,6 @@ std::string Damaged(std::string text, int kind, std::mt19937& random) {
   return text;
 }
 
-// Nothing vouches for the summary's settings, such as the seed, or for its last digits.
-void ExpectSameFigures(const std::string& damaged, const std::string& whole) {
-  const auto theirs = nlohmann::json::parse(damaged, nullptr, true, /*ignore_comments=*/true);
-  for (const char* key : {"jobs", "completed", "killed", "rejected", "failed", "unfinished",
-                          "nodes", "makespan", "mean_waiting_time", "mean_turnaround_time",
-                          "mean_bounded_slowdown", "utilization", "reconfigurations", "requeues"}) {
-    const double figure = JsonNumber(whole, key);
-    // A key is read in any letter case.
-    EXPECT_NEAR(theirs.value(key, figure), figure, 1e-8 * figure) << key;
-  }
-}
-
 TEST(Check, PassesNoRandomDamage) {
   const Bundle whole = BusyRun();
   ASSERT_TRUE(PassesAsWhole(whole));
@@ -102,9 +91,7 @@ TEST(Check, PassesNoRandomDamage) {
     for (int damage = 0; damage < 200; ++damage) {
       Bundle files = whole;
       files[name] = Damaged(content, damage % 4, random);
-      if (!PassesAsWhole(files)) continue;
-      ASSERT_EQ(name, kSummaryFile) << "damage " << damage;
-      ExpectSameFigures(files[name], content);
+      EXPECT_EQ(PassesAsWhole(files), files == whole) << name << ", damage " << damage;
     }
   }
 }

@@ -14,6 +14,7 @@ from conftest import BATCHLOOP, ROOT, in_memory, output_of, sleeper, swf
 from folders import RELEASED, contents, lab, refusal, released
 from matplotlib.image import imread
 from runs import rigid
+from served import command
 
 import batchloop
 from batchloop.errors import BadInputError
@@ -111,6 +112,18 @@ def test_the_command_replaces_what_save_wrote():
     assert names_in("out") == ["allocations.csv", "jobs.csv", "summary.json"]
 
 
+def test_an_edited_summary_is_the_users(here):
+    results_of().save("out")
+    text = Path("out/summary.json").read_text()
+    put("out/summary.json", text.replace('"seed"', '"note": "mine", "seed"'))
+    before = contents(here)
+    with pytest.raises(batchloop.BadInputError, match="summary"):
+        results_of().save("out")
+    assert command("run", "--generate=lublin", "--nodes=8", "--out=out").returncode == 2
+    assert "summary.json is not as the run wrote it" in command("check", "out").stdout
+    assert contents(here) == before
+
+
 def test_a_summary_cannot_claim_a_file_outside_its_folder():
     put("mine.csv")
     results = results_of(sample_every=1000)
@@ -118,7 +131,8 @@ def test_a_summary_cannot_claim_a_file_outside_its_folder():
     entry = {"bytes": len(MINE), "crc32": zlib.crc32(MINE.encode())}
     summary = results.summary
     summary["files"]["../mine.csv"] = entry
-    put("out/summary.json", json.dumps(summary))
+    opening, rest = json.dumps(summary, indent=2).split(summary["crc32"], 1)
+    put("out/summary.json", f"{opening}{zlib.crc32(rest.encode()):08x}{rest}")
     results_of().save("out")
     assert (Path("mine.csv").read_text(), Path("out/usage.csv").exists()) == (MINE, False)
 

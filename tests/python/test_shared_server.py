@@ -57,13 +57,13 @@ def as_another_user(*words):
 
 
 @contextlib.contextmanager
-def serving(*flags):
+def serving(*flags, umask=0):
     with subprocess.Popen(
         [BATCHLOOP, "serve", "--attached", *map(str, flags)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        umask=0,
+        umask=umask,
     ) as process:
         yield process.stdout.readline().strip()
 
@@ -93,7 +93,9 @@ def test_a_token_or_insecure_lets_another_user_in(listen, open_folder):
     token = open_folder / "token"
     token.write_text("0123456789abcdef\n")
     for flags, shown in (["--insecure"], []), (["--token-file", token],) * 2:
-        with serving("--listen", listen.format(open_folder), *flags) as address:
+        with serving(
+            "--listen", listen.format(open_folder), *flags, umask=0o22 if shown else 0
+        ) as address:
             words = ["simulations", "list", "--server", address, *shown]
             assert as_another_user(open_folder / "batchloop", *words).returncode == 0
 
@@ -102,7 +104,7 @@ def test_a_token_or_insecure_lets_another_user_in(listen, open_folder):
 def site(serve, tmp_path):
     (tmp_path / "tokens").write_text(
         f"\ufeff# Our users\r\nalice {TOKENS['alice']}\r\n\r\n"
-        f"bob\t{TOKENS['bob']} Max-Simulations=2 max-jobs=2  # a guest\r\n"
+        f"bob\t{TOKENS['bob']} Max-Simulations=2 max-jobs=2  # a guest\r"
         f"boss {TOKENS['boss']} admin\r\n"
     )
     for name, token in TOKENS.items():

@@ -32,7 +32,9 @@ def assert_same_results(found, expected):
     for name in ("jobs.csv", "allocations.csv"):
         table = batchloop.Results(expected).table(name)
         assert batchloop.Results(found).table(name)[table.columns].equals(table), name
-    assert json.loads(found["summary.json"]).items() >= json.loads(expected["summary.json"]).items()
+    summary = json.loads(found["summary.json"])
+    for key, value in json.loads(expected["summary.json"]).items():
+        assert key in ("crc32", "files") or summary[key] == value, key
 
 
 def restart_with(server, folders):
@@ -89,6 +91,14 @@ def test_a_half_run_of_format_1_is_migrated_and_goes_on(name, server, tmp_path):
     assert_same_results(
         files_in(tmp_path / "out"), files_in(STORED / f"0.1.0/expected/{name}-finished")
     )
+
+
+def test_the_replay_of_half_a_run_spares_whole_results(tmp_path):
+    for name in ("swf-finished", "swf-half"):
+        folder = STORED / "0.1.0/state/simulations" / name
+        assert command("replay", folder, "--out", tmp_path).returncode == 0
+    assert json.loads((tmp_path / "summary.json").read_text())["unfinished"] == 0
+    assert json.loads((tmp_path / "partial/summary.json").read_text())["partial"]
 
 
 def test_every_kind_of_scenario_comes_back_from_its_resolved_form(server, tmp_path):
@@ -192,6 +202,9 @@ def test_a_damaged_journal_is_told_left_alone_and_hides_no_results(
     replay = command("replay", tmp_path / "a", "--out", tmp_path / "out")
     assert replay.returncode == 1 and "journal" in replay.stderr
     assert_same_results(files_in(tmp_path / "out"), expected)
+    assert "simulations results a" in run_on(server, tmp_path / "new", "--resume=a").stderr
+    command("simulations", "results", "a", "--server", server.address, "--out", tmp_path / "got")
+    assert files_in(tmp_path / "got") == files_in(tmp_path / "out")
     assert files_in(server.simulations / "a") == files_in(tmp_path / "a")
 
     key = call(connection, "TakeOver", simulation_id="a").steering_key
@@ -226,18 +239,21 @@ def test_random_damage_gives_the_whole_or_an_error(kind, server, tmp_path):
     server.start()
     connection = connect(server)
 
-    def state_of(connection, copy):
-        return call(connection, "GetState", simulation_id=copy)
-
     refused = set()
-    for ask in (stored_files, state_of):
-        expected = ask(connection, "whole")
-        for copy in copies:
-            try:
-                assert ask(connection, copy) == expected, copy
-            except batchloop.BatchloopError:
-                assert (ask, kind[:8]) != (stored_files, "finished"), copy
-                refused.add(copy)
+    results = stored_files(connection, "whole")
+    state = call(connection, "GetState", simulation_id="whole")
+    for copy in copies:
+        try:
+            found = stored_files(connection, copy)
+            if found != results:  # then a replay has made them, with what this release adds
+                assert_same_results(found, results)
+        except batchloop.BatchloopError:
+            assert not kind.startswith("finished"), copy
+            refused.add(copy)
+        try:
+            assert call(connection, "GetState", simulation_id=copy) == state, copy
+        except batchloop.BatchloopError:
+            refused.add(copy)
     assert len(refused) > 50
     told = listings(connection)
     for copy in refused:

@@ -120,9 +120,6 @@ def test_a_damaged_sweep_is_made_whole_again_or_refused(client, new_sweep, tmp_p
             assert str(file.parent) in str(error)
             assert file.read_bytes() == damaged
             file.write_bytes(intact)
-        # A flip in a number's seventeenth digit can leave its value as it was.
-        if file.name == "summary.json" and json.loads(file.read_text()) == json.loads(intact):
-            file.write_bytes(intact)
         assert contents(folder) == whole
 
 

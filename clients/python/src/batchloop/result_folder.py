@@ -1,6 +1,7 @@
 """Tells which files of a folder are the results of a run. docs/results.md has the rule."""
 
 import json
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -35,6 +36,15 @@ def summary_in(folder: Path) -> dict[str, Any] | None:
     if not (isinstance(summary, dict) and summary.keys() >= _SUMMARY_KEYS):
         return None
     return summary if isinstance(summary.get("files", {}), dict) else None
+
+
+def has_changed_summary(folder: Path) -> bool:
+    """Its first key is the checksum of all that follows. Release 0.1.0 wrote none."""
+    if not (summary_in(folder) or {}).keys() & {"crc32", "files"}:
+        return False
+    text = (folder / SUMMARY).read_bytes().replace(b"\r\n", b"\n")
+    seal = re.match(rb'{\n  "crc32": "([0-9a-f]{8})', text)
+    return not seal or int(seal[1], 16) != zlib.crc32(text[seal.end() :])
 
 
 def is_partial(summary: Mapping[str, Any]) -> bool:
@@ -74,7 +84,8 @@ def files_of_run(folder: Path, coming: Mapping[str, bytes] | None = None) -> Ite
     summary = summary_in(folder)
     if summary is None:
         return
-    yield folder / SUMMARY
+    if not has_changed_summary(folder):
+        yield folder / SUMMARY
     if "files" in summary:
         for name, entry in summary["files"].items():
             if Path(name).name == name and matches(folder / name, entry):

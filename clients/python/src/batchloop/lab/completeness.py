@@ -7,6 +7,7 @@ from batchloop.errors import BadInputError
 from batchloop.result_folder import (
     PARTIAL,
     SUMMARY,
+    has_changed_summary,
     has_partial_folder,
     is_partial,
     matches,
@@ -26,6 +27,8 @@ def check_tables(folder: Path, names: Iterable[str]) -> None:
     summary = summary_in(folder)
     if summary is None:
         return
+    if has_changed_summary(folder):
+        raise cut_short(folder / SUMMARY, "its checksum does not match")
     for name in names:
         table = folder / name
         if name in summary.get("files", ()) and not matches(table, summary["files"][name]):

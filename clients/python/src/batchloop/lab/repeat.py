@@ -54,7 +54,7 @@ def _differences(
     differences = {
         name: f"{value} in the sweep, {now.get(name, 'absent')} now"
         for name, value in before.items()
-        if name not in ("format_version", "files") and now.get(name) != value
+        if name not in ("format_version", "files", "crc32") and now.get(name) != value
     }
     for name, entry in before.get("files", {}).items():
         if same_build and now.get("files", {}).get(name) != entry:

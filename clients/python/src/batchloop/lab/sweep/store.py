@@ -8,7 +8,7 @@ from batchloop.errors import BadInputError
 from batchloop.lab.seal import is_sealed, sealed_json
 from batchloop.lab.sweep.recipe import Blobs, Outcome, Recipe, digest_of
 from batchloop.outputs import Outputs
-from batchloop.result_folder import files_of_run, matches, summary_in
+from batchloop.result_folder import files_of_run, has_changed_summary, matches, summary_in
 
 FORMAT_VERSION = 1
 _RECORD = "run.json"
@@ -58,10 +58,14 @@ def finished_run(folder: Path, with_results: bool) -> dict[str, Any] | None:
 
 
 def _has_results(folder: Path, summary: dict[str, Any]) -> bool:
-    return summary_in(folder) == summary and (
-        all(matches(folder / name, entry) for name, entry in summary["files"].items())
-        if "files" in summary
-        else (folder / "jobs.csv").exists()
+    return (
+        summary_in(folder) == summary
+        and not has_changed_summary(folder)
+        and (
+            all(matches(folder / name, entry) for name, entry in summary["files"].items())
+            if "files" in summary
+            else (folder / "jobs.csv").exists()
+        )
     )
 
 
