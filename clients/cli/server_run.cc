@@ -47,7 +47,7 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Resume(const Client& client,
     fmt::print(stderr, "batchloop: {} goes on with its inputs as they were when it began\n", id);
   }
   if (stored.temporary) RETURN_IF_ERROR(client.Keep(id));
-  auto simulation = client.Resume(id);
+  auto simulation = stored.problem.ok() ? client.Resume(id) : stored.problem;
   if (!absl::IsDataLoss(simulation.status()) && !absl::IsFailedPrecondition(simulation.status()))
     return simulation;
   return WithLine(simulation.status(),

@@ -279,7 +279,7 @@ def test_temporary_simulations_go_with_their_clients_and_no_sooner(serve, tmp_pa
     server.start()
     connection = connect(server)
     eventually(lambda: listings(connection).keys() == kept)
-    assert {path.name for path in server.simulations.iterdir()} == kept
+    eventually(lambda: {path.name for path in server.simulations.iterdir()} == kept)
 
 
 @pytest.mark.parametrize("private", [False, True])
