@@ -20,7 +20,10 @@ std::string DescribeBytes(uint64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   auto size = static_cast<double>(bytes) / 1000;
   const char* prefix = "kMGTPE";
-  for (; size >= 999.5; size /= 1000) ++prefix;
+  while (size >= 999.5) {
+    size /= 1000;
+    ++prefix;
+  }
   return fmt::format("{:.3g} {}B", size, *prefix);
 }
 

@@ -32,7 +32,7 @@ absl::Status RunReplay(const ReplayOptions& options) {
   if (replayed.obstacle.ok())
     fmt::print("The replay matches all {} steps of the journal.\n", replayed.steps);
   RETURN_IF_ERROR(PublishStoredResults(*results, replayed.summary, options.out));
-  const absl::Status unchecked =
+  absl::Status unchecked =
       Within("these are the stored results, which no replay has checked", replayed.obstacle);
   if (!IsOtherModel(unchecked)) return unchecked;
   PrintWarnings({MessageOf(unchecked)});
