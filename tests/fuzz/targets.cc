@@ -92,6 +92,7 @@ bool ReadJournal(std::string_view input) {
       std::filesystem::temp_directory_path() / fmt::format("batchloop-fuzz-{}", getpid());
   create_directory(folder);
   std::ofstream(folder / "journal") << input;
+  std::ofstream(folder / "inputs") << "batchloop inputs 2\n";
   const auto open = [&folder](RecordFile::Access access) {
     StoredRun run(folder, access, [](std::string_view, const std::string&) {});
     return run.Open().ok() && run.OpenJournal().ok();
