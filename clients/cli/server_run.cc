@@ -10,15 +10,18 @@ namespace batchloop {
 
 namespace {
 
-// `batchloop simulations VERB ID`, with the flags that reach the same server.
-std::string CommandFor(const char* verb, const std::string& id, const RunOptions& options) {
-  std::string command =
-      fmt::format("batchloop simulations {} {} --server {}", verb, id, options.server);
-  if (options.client.tls) command += " --tls";
+// `batchloop simulations VERB ID`, with the flags that reach the same server, to paste into a
+// shell.
+std::string CommandFor(const char* verb, const std::string& id, const RunOptions& options,
+                       std::string flags = "") {
+  flags += " --server " + ShellWord(options.server);
+  if (options.client.tls) flags += " --tls";
   if (!options.client.authority_file.empty())
-    command += " --tls-ca " + options.client.authority_file;
-  if (!options.token_file.empty()) command += " --token-file " + options.token_file;
-  return command;
+    flags += " --tls-ca " + ShellWord(options.client.authority_file);
+  if (!options.token_file.empty()) flags += " --token-file " + ShellWord(options.token_file);
+  // Such an id would pass for a flag.
+  if (id.starts_with('-')) return fmt::format("batchloop simulations {}{} -- {}", verb, flags, id);
+  return fmt::format("batchloop simulations {} {}{}", verb, id, flags);
 }
 
 absl::StatusOr<std::unique_ptr<RemoteSimulation>> Create(const Client& client,
@@ -51,8 +54,8 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Resume(const Client& client,
   if (!absl::IsDataLoss(simulation.status()) && !absl::IsFailedPrecondition(simulation.status()))
     return simulation;
   return WithLine(simulation.status(),
-                  fmt::format("If it has stored results, `{} --out DIR` gives them",
-                              CommandFor("results", id, options)));
+                  fmt::format("If it has stored results, `{}` gives them",
+                              CommandFor("results", id, options, " --out DIR")));
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 #include "clients/cli/terminal.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace batchloop {
@@ -46,6 +49,15 @@ std::string DescribeDuration(double seconds) {
   if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
   if (whole < 86400) return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
   return fmt::format("{} d {:02} h", whole / 86400, whole / 3600 % 24);
+}
+
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) ||
+           std::string_view("-_./:").find(letter) != std::string::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
 }
 
 ProgressLine::ProgressLine(const SimulationInfo& info)

@@ -11,6 +11,9 @@ namespace batchloop {
 // Such as "42.5 s", "3 h 07 min" or "12 d 04 h".
 std::string DescribeDuration(double seconds);
 
+// `text` as a POSIX shell reads it back unchanged: in quotes, unless it needs none.
+std::string ShellWord(const std::string& text);
+
 // One line on standard error that is drawn again as the run goes on. Off a terminal it draws
 // nothing.
 class ProgressLine {

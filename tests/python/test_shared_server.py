@@ -242,6 +242,18 @@ def test_the_command_lists_and_deletes(server):
     assert not list(server.simulations.iterdir())
 
 
+@pytest.mark.parametrize("kept", ["baseline", "-1st"])
+def test_the_command_that_a_run_suggests_can_be_pasted(kept, tmp_path):
+    token = tmp_path / "bob's $HOME; token"
+    token.write_text(TOKENS["bob"])
+    with serving("--listen", f"unix:{tmp_path}/a(b)", "--token-file", token) as address:
+        access = ["--server", address, "--token-file", token]
+        scenario = ["--generate=lublin", "--nodes=8", "--jobs=5"]
+        said = output_of(BATCHLOOP, "run", *scenario, *access, f"--keep={kept}", "--out", tmp_path)
+        words = re.search("until `batchloop (.*)`", said)[1]
+        assert output_of("sh", "-c", f'"$0" {words}', BATCHLOOP) == f"Deleted {kept}\n"
+
+
 CLIENT = """
 import sys, batchloop, batchloop.gym, gymnasium
 scenario = {"server": sys.argv[1], "generate": "lublin", "nodes": 8, "jobs": 20}
