@@ -63,24 +63,22 @@ absl::Status StoredRun::MakeFolder(const stored::Status& status, RecordSource ep
   status_.set_temporary(status.temporary());
   return Folder::Make(folder_.path(), [&](Folder& draft) {
     RETURN_IF_ERROR(add_files(draft));
-    RETURN_IF_ERROR(WriteJournal(draft, status.start(), episode, steps));
+    RETURN_IF_ERROR(
+        WriteJournal(draft, status.start(), episode, steps, [] { return absl::OkStatus(); }));
     return WriteNewStatus(draft, status_);
   });
 }
 
 absl::Status StoredRun::WriteJournal(Folder& folder, const stored::Start& start,
-                                     RecordSource episode, const Journal* steps) {
+                                     RecordSource episode, const Journal* steps,
+                                     absl::FunctionRef<absl::Status()> before_it_appears) {
   Journal::Pointer journal;
   RETURN_IF_ERROR(folder.Replace(kJournalFile, [&](const Folder::Path& draft) {
     ASSIGN_OR_RETURN(RecordFile::Pointer file, RecordFile::Create(draft, kJournalFile));
     ASSIGN_OR_RETURN(journal, Journal::Begin(std::move(file), start, episode));
     if (steps != nullptr) RETURN_IF_ERROR(journal->AppendStepsOf(*steps));
     RETURN_IF_ERROR(journal->Sync());
-    if (&folder != &folder_) return absl::OkStatus();
-    // A crash from here on must not leave the new journal with the old one's status or results.
-    status_.set_journal_bytes(0);
-    RETURN_IF_ERROR(WriteStatus(true));
-    return steps == nullptr ? folder.RemoveFile(kResultsFile) : absl::OkStatus();
+    return before_it_appears();
   }));
   journal_ = std::move(journal);
   NoteEnd(*journal_);
@@ -91,7 +89,12 @@ absl::Status StoredRun::WriteJournal(Folder& folder, const stored::Start& start,
 absl::Status StoredRun::ReplaceJournal(const stored::Start& start, RecordSource episode,
                                        const Journal* steps) {
   const stored::Status before = status_;
-  absl::Status status = WriteJournal(folder_, start, episode, steps);
+  absl::Status status = WriteJournal(folder_, start, episode, steps, [this, steps] {
+    // A crash from here on must not leave the new journal with the old one's status or results.
+    status_.set_journal_bytes(0);
+    RETURN_IF_ERROR(WriteStatus(true));
+    return steps == nullptr ? folder_.RemoveFile(kResultsFile) : absl::OkStatus();
+  });
   if (!status.ok()) status_ = before;
   if (status.ok()) *status_.mutable_start() = start;
   if (status.ok() && steps == nullptr) status_.clear_last_step();

@@ -60,7 +60,8 @@ class StoredRun {
   absl::Status MakeFolder(const stored::Status& status, RecordSource episode, const Journal* steps,
                           absl::FunctionRef<absl::Status(Folder&)> add_files);
   absl::Status WriteJournal(Folder& folder, const stored::Start& start, RecordSource episode,
-                            const Journal* steps);
+                            const Journal* steps,
+                            absl::FunctionRef<absl::Status()> before_it_appears);
   absl::Status ReplaceJournal(const stored::Start& start, RecordSource episode,
                               const Journal* steps);
   bool JournalEndsAsStatusSays() const;
