@@ -3,7 +3,7 @@
 
 clang_tidy=clang-tidy-22
 build_packages=(
-  build-essential ccache cmake grpc-proto ninja-build pkg-config
+  build-essential cmake grpc-proto ninja-build pkg-config
   libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev

@@ -3,6 +3,13 @@
 
 project_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
+# The precompiled and the generated headers.
+prepare_clang_tidy() {
+  cmake --preset lint --log-level=WARNING >/dev/null
+  ninja -C build-lint -t targets all | cut -d: -f1 | grep -E '\.(pch|pb\.h)$' |
+    xargs ninja -C build-lint
+}
+
 lint() {
   project_files '*.c' '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   project_files dev .ci/run '*.sh' | xargs shellcheck --external-sources
@@ -15,5 +22,8 @@ lint() {
   .venv/bin/ruff format --quiet --diff
   .venv/bin/mypy
   project_files '*.c' | xargs -I {} "${clang_tidy:?}" --quiet {} --
-  project_files '*.cc' | xargs -P "$(nproc)" -n 4 "${clang_tidy:?}" -p build --quiet
+  prepare_clang_tidy
+  project_files '*.cc' | xargs -P "$(nproc)" -n 4 "${clang_tidy:?}" -p build-lint --quiet
+  # Once precompiled, these and what they include pass for system headers, which are not checked.
+  "${clang_tidy:?}" --quiet simcore/model/{simulation,status}.h -- -xc++-header -std=c++20 -I"$PWD"
 }

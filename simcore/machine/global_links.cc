@@ -8,7 +8,7 @@ namespace {
 using Visitor = absl::FunctionRef<void(const GlobalLoad&)>;
 
 // A flow is split evenly over the direct link and the detours through each other group.
-void Spread(uint32_t groups, double capacity, const GroupTraffic& traffic, Visitor visit) {
+void SpreadOverLinks(uint32_t groups, double capacity, const GroupTraffic& traffic, Visitor visit) {
   std::vector<double> sent(groups);
   std::vector<double> received(groups);
   for (const auto& [pair, bytes] : traffic) {
@@ -60,7 +60,7 @@ uint32_t RouteBetweenGroups(const Topology& topology, const LinkLayout& layout,
   const uint32_t groups = topology.num_groups();
   const uint32_t links = topology.ports_per_group / (groups - 1);
   if (topology.non_minimal && groups > 2) {
-    Spread(groups, links * topology.link_bandwidth, traffic, visit);
+    SpreadOverLinks(groups, links * topology.link_bandwidth, traffic, visit);
     return 2;
   }
   for (const auto& [pair, bytes] : traffic)

@@ -1,0 +1,32 @@
+# Reading the same headers takes about half of each source file's time, in the compiler and in
+# clang-tidy. The targets of a group share one precompiled copy, whose OPTIONS must match theirs.
+function(precompile group)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;OPTIONS;FOR")
+  # A target of its own, so that ./dev lint can make it without building any code.
+  set(owner ${group}_headers)
+  file(CONFIGURE OUTPUT ${owner}.cc CONTENT "")
+  add_library(${owner} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/${owner}.cc)
+  target_link_libraries(${owner} PRIVATE absl::statusor fmt::fmt)
+  target_compile_options(${owner} PRIVATE ${arg_OPTIONS})
+  target_precompile_headers(${owner} PRIVATE
+    <absl/container/flat_hash_map.h> <absl/functional/function_ref.h> <fmt/format.h>
+    <algorithm> <chrono> <cmath> <filesystem> <map> <set>
+    simcore/model/simulation.h simcore/model/status.h ${arg_HEADERS})
+  foreach(target ${arg_FOR})
+    target_precompile_headers(${target} REUSE_FROM ${owner})
+  endforeach()
+endfunction()
+
+# Not for batchloop_model itself: the compiler gives no warnings about a precompiled header.
+precompile(simcore
+  FOR batchloop_machine batchloop_engine batchloop_batch batchloop_formats batchloop_output
+      batchloop_results batchloop_policy batchloop_workload batchloop_audit batchloop_local
+      batchloop_environment)
+precompile(protocol
+  HEADERS <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field_inl.h>
+  FOR batchloop_wire batchloop_store batchloop_worker batchloop_hosting batchloop_service
+      batchloop_client batchloop)
+precompile(bridges HEADERS <nlohmann/json.hpp> OPTIONS -O1 FOR batchloop_bridges)
+if(BATCHLOOP_BUILD_TESTS)
+  precompile(tests HEADERS <gmock/gmock.h> <gtest/gtest.h> OPTIONS -O0 FOR batchloop_tests)
+endif()
