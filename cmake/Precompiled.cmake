@@ -28,5 +28,7 @@ precompile(protocol
       batchloop_client batchloop)
 precompile(bridges HEADERS <nlohmann/json.hpp> OPTIONS -O1 FOR batchloop_bridges)
 if(BATCHLOOP_BUILD_TESTS)
+  find_package(GTest REQUIRED)
   precompile(tests HEADERS <gmock/gmock.h> <gtest/gtest.h> OPTIONS -O0 FOR batchloop_tests)
+  target_link_libraries(tests_headers PRIVATE GTest::gmock)  # for its definitions
 endif()

@@ -37,7 +37,10 @@ bool Channel::Send(const google::protobuf::MessageLite& message) {
     if (sent < 0 && errno != EINTR) return false;
     done += std::max<ssize_t>(sent, 0);
   }
-  if (outgoing_.size() > kKeptBytes) std::string().swap(outgoing_);
+  if (outgoing_.size() > kKeptBytes) {
+    outgoing_.clear();
+    outgoing_.shrink_to_fit();
+  }
   return true;
 }
 

@@ -43,7 +43,7 @@ absl::StatusOr<std::string> Gunzip(const InputFile& file, uint64_t most) {
     stream.next_out = reinterpret_cast<Bytef*>(&text[done]);
     stream.avail_out = kBlockBytes;
     result = inflate(&stream, Z_NO_FLUSH);
-    text.resize(text.size() - stream.avail_out);
+    text.erase(text.size() - stream.avail_out);
     if (result == Z_MEM_ERROR) throw std::bad_alloc();
     if (result != Z_OK && result != Z_STREAM_END) {
       return BadInput("{}: expected whole gzip data: {}", file.name,

@@ -21,7 +21,7 @@ bool NeedsGuard(const std::string& text) {
 
 std::string CsvCell(std::string_view text) {
   std::string cell(text);
-  if (NeedsGuard(cell)) cell.insert(0, "'");
+  if (NeedsGuard(cell)) cell.insert(cell.begin(), '\'');
   // Readers drop the blanks around a cell without quotes.
   const bool padded = absl::StripAsciiWhitespace(cell).size() != cell.size();
   if (!padded && cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
