@@ -5,55 +5,18 @@
 
 #include <cfloat>
 
-#include "simcore/formats/spelling.h"
+#include "simcore/formats/batsim_profile_types.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
 namespace {
 
-enum class Type : uint8_t {
-  kDelay,
-  kMatrix,
-  kHomogeneous,
-  kTotal,
-  kSequence,
-  kStorage,
-  kStaging,
-  kOther
-};
+using Type = BatsimProfileType;
 
-// Batsim 4's name, then Batsim 5's.
-constexpr std::pair<std::string_view, Type> kTypes[] = {
-    {"delay", Type::kDelay},
-    {"delayprofile", Type::kDelay},
-    {"parallel", Type::kMatrix},
-    {"paralleltaskprofile", Type::kMatrix},
-    {"parallel_homogeneous", Type::kHomogeneous},
-    {"paralleltaskhomogeneousprofile", Type::kHomogeneous},
-    {"parallel_homogeneous_total", Type::kTotal},
-    {"composed", Type::kSequence},
-    {"sequentialcompositionprofile", Type::kSequence},
-    {"parallel_homogeneous_pfs", Type::kStorage},
-    {"paralleltaskonstoragehomogeneousprofile", Type::kStorage},
-    {"data_staging", Type::kStaging},
-    {"paralleltaskdatastagingbetweenstoragesprofile", Type::kStaging}};
-
-Type TypeOf(const JsonValue& profile) {
-  const JsonValue type = profile["type"];
-  const std::string name = type.Text();
-  for (const auto& [known, result] : kTypes) {
-    if (EqualIgnoringCase(name, known)) return result;
-  }
-  type.Fail(
-      fmt::format("batchloop cannot run a profile of type {}; expected delay, parallel, "
-                  "parallel_homogeneous, parallel_homogeneous_total, composed, "
-                  "parallel_homogeneous_pfs or data_staging, or Batsim 5's name for one of those",
-                  Quoted(name)));
-  return Type::kOther;
-}
-
+// CheckBatsimProfile has refused an amount that may not be missing.
 double ReadAmount(const JsonValue& value) { return value.Number(0, 1e250, 0); }
+
 bool Fails(const JsonValue& profile) { return profile["ret"].Number(-DBL_MAX, DBL_MAX, 0) != 0; }
 std::string Label(const JsonValue& value, std::optional<std::string_view> fallback = std::nullopt) {
   const std::string text = value.Text(fallback);
@@ -61,10 +24,12 @@ std::string Label(const JsonValue& value, std::optional<std::string_view> fallba
 }
 
 bool IsSpread(const JsonValue& profile) {
-  constexpr std::string_view kStrategies[] = {"DefinedAmountsUsedForEachValue",
-                                              "DefinedAmountsSpreadUniformly"};
+  // Batsim 5's two names, then the same two as it spelled them while in development.
+  constexpr std::string_view kStrategies[] = {
+      "DefinedAmountsUsedForEachValue", "DefinedAmountsSpreadUniformly",
+      "defined_amount_used_for_each_value", "defined_amount_spread_uniformly"};
   const JsonValue strategy = profile["generation_strategy"];
-  return strategy.present() && strategy.Choice(kStrategies) == 1;
+  return strategy.present() && strategy.Choice(kStrategies) % 2 == 1;
 }
 
 std::string List(const JsonValue& list, uint64_t size) {
@@ -104,6 +69,32 @@ std::string StorageTask(const JsonValue& profile, double size) {
                      ReadAmount(profile["bytes_to_write"]) / parts);
 }
 
+std::string StorageTierTask(const JsonValue& profile) {
+  constexpr std::string_view kDirections[] = {"to_storage", "from_storage"};
+  constexpr std::string_view kTiers[] = {"HPST", "LCST", "PFS"};
+  const JsonValue direction = profile["direction"];
+  const JsonValue tier = profile["host"];
+  const bool reads = direction.present() && direction.Choice(kDirections) == 1;
+  // These are the names of the hosts that Batsim 2 took for its two tiers by default.
+  const char* host = tier.present() && tier.Choice(kTiers) == 0 ? "hpst_host" : "pfs_host";
+  const double bytes = ReadAmount(profile["size"]);
+  return fmt::format(R"({{"type":"transfer","storage":"{}","read_bytes":{},"write_bytes":{}}})",
+                     host, reads ? bytes : 0, reads ? 0 : bytes);
+}
+
+double ReadRepeats(const JsonValue& profile) {
+  const JsonValue repeat = profile["repeat"];
+  const JsonValue older = profile["nb"];
+  if (older.present() && profile.findings().WantsWarning("profile key nb")) {
+    profile.findings().Warn(
+        older.Where() +
+        (repeat.present()
+             ? ": it is ignored, since the profile has \"repeat\""
+             : ": it is read as \"repeat\", as in Batsim 2; later versions ignore it"));
+  }
+  return (repeat.present() ? repeat : older).Number(1, limits::kIterations, 1);
+}
+
 }  // namespace
 
 BatsimProfiles::BatsimProfiles(const JsonValue& profiles)
@@ -129,7 +120,7 @@ void BatsimProfiles::Apply(const JsonValue& name, Job& job) {
   if (profile == nullptr || findings.failed()) return;
   const auto [entry, added] = work_.try_emplace({profile, job.request.nodes.min});
   Work& work = entry->second;
-  if (added && TypeOf(*profile) == Type::kDelay) {
+  if (added && CheckBatsimProfile(*profile) == Type::kDelay) {
     work = {nullptr, (*profile)["delay"].Number(0, limits::kSeconds), Fails(*profile)};
   } else if (added) {
     const Tasks tasks = Translate(*profile, job.request.nodes.min, 1);
@@ -147,7 +138,7 @@ void BatsimProfiles::Apply(const JsonValue& name, Job& job) {
 BatsimProfiles::Tasks BatsimProfiles::Translate(const JsonValue& profile, uint32_t size,
                                                 uint32_t depth) {
   Tasks tasks{.fails = Fails(profile)};
-  switch (const Type type = TypeOf(profile)) {
+  switch (const Type type = CheckBatsimProfile(profile)) {
     case Type::kDelay:
       tasks.json = fmt::format(R"({{"type":"idle","delay":{},"pattern":"uniform"}})",
                                profile["delay"].Number(0, limits::kSeconds));
@@ -161,6 +152,9 @@ BatsimProfiles::Tasks BatsimProfiles::Translate(const JsonValue& profile, uint32
       break;
     case Type::kStorage:
       tasks.json = StorageTask(profile, size);
+      break;
+    case Type::kStorageTier:
+      tasks.json = StorageTierTask(profile);
       break;
     case Type::kStaging:
       tasks.json = fmt::format(R"({{"type":"staging","from":{},"to":{},"bytes":{}}})",
@@ -198,7 +192,7 @@ BatsimProfiles::Tasks BatsimProfiles::TranslateSequence(const JsonValue& profile
     parts.fails = tasks.fails;
   });
   // The first part that fails ends the job.
-  const double repeats = parts.fails ? 1 : profile["repeat"].Number(1, limits::kIterations, 1);
+  const double repeats = parts.fails ? 1 : ReadRepeats(profile);
   return {fmt::format(R"({{"type":"sequence","iterations":{},"tasks":[{}]}})", repeats, parts.json),
           parts.fails || Fails(profile)};
 }

@@ -1,5 +1,8 @@
 #include "simcore/formats/batsim_reader.h"
 
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "simcore/formats/batsim_profiles.h"
@@ -13,10 +16,36 @@ namespace batchloop {
 namespace {
 
 constexpr std::string_view kOwnKeys[] = {"id", "subtime", "res", "profile", "walltime"};
+// All but the first three are notes that Batsim's own tools write.
+constexpr std::string_view kFileKeys[] = {
+    "nb_res",  "jobs",    "profiles", "description", "date",
+    "version", "command", "command:", "comments",    "profiles_description"};
 
 bool IsAmong(std::string_view key, std::span<const std::string_view> keys) {
   return std::any_of(keys.begin(), keys.end(),
                      [key](std::string_view other) { return EqualIgnoringCase(key, other); });
+}
+
+// Whether the key differs from "walltime" in at most two letters in a row.
+bool ResemblesWalltime(const std::string& key) {
+  constexpr std::string_view kWord = "walltime";
+  const std::string lower = absl::AsciiStrToLower(key);
+  const size_t same_front = std::ranges::mismatch(kWord, lower).in1 - kWord.begin();
+  const size_t same_back =
+      std::mismatch(kWord.rbegin(), kWord.rend(), lower.rbegin(), lower.rend()).first -
+      kWord.rbegin();
+  return same_front + same_back + 2 >= std::max(kWord.size(), lower.size());
+}
+
+// Any key may be meant for the scheduler, so only a likely misspelling gets a warning. Of the job's
+// own keys, the walltime alone can be missing without an error.
+void WarnOfMisspeltWalltime(const JsonValue& job, const std::string& key) {
+  if (!ResemblesWalltime(key) || job["walltime"].present() ||
+      !job.findings().WantsWarning("job key " + key))
+    return;
+  job.findings().Warn(
+      fmt::format("{}: unknown key {} is only an attribute; the nearest known key is \"walltime\"",
+                  job.Where(), Quoted(key)));
 }
 
 Job ReadJob(const JsonValue& value, BatsimProfiles& profiles) {
@@ -37,6 +66,7 @@ Job ReadJob(const JsonValue& value, BatsimProfiles& profiles) {
   value.ForEachMember([&](const std::string& key, const JsonValue& member) {
     if (IsAmong(key, kOwnKeys)) return;
     ++others;
+    WarnOfMisspeltWalltime(value, key);
     if (!IsAmong(key, kSchedulerKeys) && member.present())
       request.attributes.emplace_back(key, member.AsWritten());
   });
@@ -53,6 +83,7 @@ bool IsBatsimWorkload(const JsonValue& root) {
 
 Workload ReadBatsimWorkload(const std::string& file, const JsonValue& root) {
   Workload workload{.file = file, .machine_size = root["nb_res"].Count(1, limits::kNodes, 0)};
+  root.ExpectKeys(kFileKeys);
   const JsonValue list = root["jobs"];
   const JsonValue all_profiles = root["profiles"];
   const uint32_t most = root.findings().limits().jobs;
