@@ -13,6 +13,7 @@
 #include "server/worker/limits_wire.h"
 #include "server/worker/request_handler.h"
 #include "simcore/audit/audit.h"
+#include "simcore/formats/batsim_events.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/model/formula.h"
 #include "simcore/model/status.h"
@@ -60,6 +61,18 @@ bool ReadPlatformXml(std::string_view input) {
 bool ReadOutageTable(std::string_view input) {
   return Loads({.nodes = 8, .workload = "w", .failures = {.outages = "o"}},
                {{"w", kJobs}, {"a", kApplication}, {"o", std::string(input)}});
+}
+
+bool ReadEventFile(std::string_view input) {
+  const auto drains = ReadBatsimEvents({"e", std::string(input)}, 8);
+  if (!drains.ok()) return false;
+  const auto is_empty = [](const Outage& drain) {
+    return drain.nodes.empty() || drain.end <= drain.start;
+  };
+  if (std::ranges::any_of(*drains, is_empty) ||
+      !std::ranges::is_sorted(*drains, {}, &Outage::start))
+    std::abort();
+  return LooksLikeBatsimEvents(input);
 }
 
 // It stands for both tables of a run.
@@ -144,6 +157,7 @@ const std::map<std::string, FuzzTarget>& FuzzTargets() {
                                                             {"jobs", ReadWorkload},
                                                             {"sacct", ReadWorkload},
                                                             {"batsim", ReadWorkload},
+                                                            {"batsim_events", ReadEventFile},
                                                             {"outages", ReadOutageTable},
                                                             {"results", ReadResults},
                                                             {"application", ReadApplication},
