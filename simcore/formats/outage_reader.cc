@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "simcore/formats/batsim_events.h"
 #include "simcore/formats/delimited_text.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/formats/time_text.h"
@@ -93,6 +94,7 @@ std::optional<NodeSet> ReadNodeSet(std::string_view text) {
 }
 
 absl::StatusOr<std::vector<Outage>> ReadOutages(const InputFile& file, uint32_t num_hosts) {
+  if (LooksLikeBatsimEvents(file.content)) return ReadBatsimEvents(file, num_hosts);
   Lines lines(file.content);
   const std::optional<Header> header = FindHeader(lines, [](const Header& row) {
     return row.Find("start") && row.Find("end") && row.Find("nodes") && row.Find("kind");
