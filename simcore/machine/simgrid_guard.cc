@@ -1,8 +1,11 @@
 #include "simcore/machine/simgrid_guard.h"
 
+#include <absl/strings/ascii.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -33,13 +36,20 @@ GuardState& State() {
   return *state;
 }
 
+// Many of SimGrid's messages have their advice, or a list, on further lines.
+std::string InOneLine(std::string text) {
+  std::replace(text.begin(), text.end(), '\n', ' ');
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return text;
+}
+
 std::string LastWords() {
   std::fflush(nullptr);
-  std::string text(2048, '\0');
+  struct stat log {};
+  std::string text(fstat(State().log, &log) == 0 ? log.st_size : 0, '\0');
   const ssize_t size = pread(State().log, text.data(), text.size(), 0);
   text.resize(size > 0 ? size : 0);
-  text.resize(std::min(text.size(), text.find('\n')));
-  return text.empty() ? "SimGrid crashed on this platform" : text;
+  return text.empty() ? "SimGrid crashed on this platform" : InOneLine(text);
 }
 
 // SimGrid raises these itself, from our own call, so the handler may allocate.
@@ -69,7 +79,7 @@ absl::Status GuardSimGrid(FaultDescriber describe, absl::FunctionRef<void()> cal
     State().describe = outer;
     throw;  // It is no fault of the platform.
   } catch (const std::exception& error) {
-    status = absl::InvalidArgumentError(describe(error.what()));
+    status = absl::InvalidArgumentError(describe(InOneLine(error.what())));
   }
   State().describe = outer;
   return status;
