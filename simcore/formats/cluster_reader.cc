@@ -16,8 +16,7 @@ namespace {
 
 using Numbers = std::vector<uint32_t>;
 
-absl::StatusOr<double> CountRadical(const std::string& radical) {
-  double count = 0;
+absl::Status ReadRadical(const std::string& radical, ClusterShape& shape) {
   for (const auto part : absl::StrSplit(radical, ',')) {
     const std::vector<std::string> ends = absl::StrSplit(part, '-');
     int32_t first = 0;
@@ -27,9 +26,10 @@ absl::StatusOr<double> CountRadical(const std::string& radical) {
       return BadInput("radical: expected numbers and rising ranges such as \"0-3,7\", found {}",
                       Quoted(radical));
     }
-    count += static_cast<double>(last) - first + 1;
+    if (shape.named_hosts == 0) shape.first_number = first;
+    shape.named_hosts += static_cast<double>(last) - first + 1;
   }
-  return count;
+  return absl::OkStatus();
 }
 
 // The groups between semicolons; none if a number is not a positive whole one.
@@ -109,7 +109,7 @@ const char* ShapeDragonfly(const std::vector<Numbers>& groups, ClusterShape& sha
 
 absl::StatusOr<ClusterShape> ReadClusterShape(const ClusterAttributes& cluster) {
   ClusterShape shape{.spec = {.zone = cluster.id}};
-  ASSIGN_OR_RETURN(shape.named_hosts, CountRadical(cluster.radical));
+  RETURN_IF_ERROR(ReadRadical(cluster.radical, shape));
   if (cluster.topology.empty() || cluster.topology == "FLAT") {
     shape.hosts = shape.links = shape.named_hosts;
     shape.spec.hosts_per_switch = static_cast<uint32_t>(std::min<double>(shape.hosts, UINT32_MAX));

@@ -19,9 +19,10 @@ struct ClusterAttributes {
 struct ClusterShape {
   ClusterSpec spec;
   bool flat = true;
-  double named_hosts = 0;  // in the radical
-  double hosts = 0;        // that SimGrid creates
-  double links = 0;        // roughly
+  int32_t first_number = 0;  // in the radical
+  double named_hosts = 0;    // in the radical
+  double hosts = 0;          // that SimGrid creates
+  double links = 0;          // roughly
 };
 
 // Refuses the shapes on which SimGrid would abort or run out of memory.

@@ -9,6 +9,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "simcore/formats/cluster_reader.h"
+#include "simcore/formats/platform_hosts.h"
+#include "simcore/formats/platform_master.h"
+#include "simcore/formats/platform_routers.h"
+#include "simcore/formats/platform_wattages.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/formats/topology_reader.h"
 #include "simcore/model/ids.h"
@@ -60,16 +64,32 @@ class Reader {
     if (std::string_view(root.name()) != "platform") {
       return At(root, BadInput("expected <platform>, found <{}>", root.name()));
     }
+    Amend(root);
     WriteLine(root, "<?xml version='1.0'?>");
     WriteLine(root, R"(<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">)");
     RETURN_IF_ERROR(Copy(root, 0));
     KeepUntouchedClusters();
+    TraceRoutesToAddedRouters();
     return absl::OkStatus();
   }
 
  private:
+  // Changes the document where it means something that SimGrid would refuse or read otherwise. The
+  // stored platform then says it outright, and keeps its meaning when these rules change.
+  void Amend(pugi::xml_node root) {
+    const auto warn = [this](pugi::xml_node node, const std::string& warning) {
+      findings_.Warn(fmt::format("{}: {}", Where(node), warning));
+    };
+    const std::vector<HostTag> hosts = ListHostTags(root);
+    MarkMaster(hosts, warn);
+    MatchSpeedsToWattages(hosts, warn);
+    zones_with_added_routers_ = AddMissingRouters(root, hosts, warn);
+    ExpandCabinetsWithProperties(hosts);
+  }
+
   // Offsets mostly rise, so counting goes on from the last one.
   uint32_t LineAt(ptrdiff_t offset) {
+    if (offset < 0) return line_;  // a tag that Amend has added
     const auto at = [this](ptrdiff_t position) {
       return file_.content.begin() + std::clamp<ptrdiff_t>(position, 0, std::ssize(file_.content));
     };
@@ -164,10 +184,7 @@ class Reader {
 
   absl::Status InspectCluster(pugi::xml_node node) {
     const std::string id = node.attribute("id").value();
-    const absl::StatusOr<ClusterShape> shape =
-        ReadClusterShape({id, node.attribute("radical").value(),
-                          absl::AsciiStrToUpper(node.attribute("topology").value()),
-                          node.attribute("topo_parameters").value()});
+    const absl::StatusOr<ClusterShape> shape = ShapeOf(node);
     RETURN_IF_ERROR(Within(fmt::format("<{}> {}", node.name(), Quoted(id)), shape.status()));
     hosts_ += std::max(shape->hosts, shape->named_hosts);
     links_ += shape->links;
@@ -215,6 +232,19 @@ class Reader {
     }
   }
 
+  // A route crosses the hosts' own links at both of its ends or at neither. One from an added
+  // router to another cluster would cross them at one end, so the first cluster's links count as
+  // shared.
+  void TraceRoutesToAddedRouters() {
+    const auto has_own_links = [this](const ClusterSpec& cluster) {
+      return cluster.hosts_per_switch > 1 && !zones_with_added_routers_.contains(cluster.zone);
+    };
+    if (std::ranges::none_of(spec_.clusters, has_own_links)) return;
+    for (ClusterSpec& cluster : spec_.clusters) {
+      if (zones_with_added_routers_.contains(cluster.zone)) cluster.hosts_per_switch = 0;
+    }
+  }
+
   const InputFile& file_;
   InputSource& source_;
   Findings& findings_;
@@ -227,6 +257,7 @@ class Reader {
   std::vector<ClusterShape> clusters_;
   std::set<std::string> declared_links_;
   std::set<std::string> named_links_;
+  std::set<std::string> zones_with_added_routers_;
 };
 
 }  // namespace

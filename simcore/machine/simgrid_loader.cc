@@ -6,10 +6,14 @@
 #include <algorithm>
 #include <cstring>
 #include <regex>
+#include <simgrid/kernel/routing/NetPoint.hpp>
 #include <simgrid/s4u/Engine.hpp>
+#include <simgrid/s4u/Host.hpp>
+#include <simgrid/s4u/NetZone.hpp>
 #include <system_error>
 
 #include "absl/strings/str_replace.h"
+#include "simcore/machine/added_router.h"
 #include "simcore/machine/simgrid_guard.h"
 #include "simcore/model/status.h"
 
@@ -40,6 +44,27 @@ class MemoryFiles {
   std::vector<int> files_;
 };
 
+// For a name that it lacks, SimGrid lists up to 4 kB of those that it has, and stops amid a name.
+std::string WithFewerNames(const std::string& words) {
+  constexpr size_t kMostNames = 20;
+  size_t end = words.find("Existing netpoints:");
+  for (size_t i = 0; i < kMostNames && end != std::string::npos; ++i)
+    end = words.find("','", end + 1);
+  return end == std::string::npos ? words : words.substr(0, end) + "' and more";
+}
+
+// SimGrid calls this for each new host, and again when it seals the platform. The router must exist
+// before the routes that name it, and come after the cluster's hosts, since those find their links
+// by their order of creation.
+void AddRouterAfterLastHost(const simgrid::s4u::Host& host) {
+  const char* name = host.get_property(kAddedRouterProperty);
+  const char* hosts = host.get_property(kHostsBeforeRouterProperty);
+  if (name == nullptr || hosts == nullptr || std::to_string(host.get_netpoint()->id() + 1) != hosts)
+    return;
+  if (simgrid::s4u::Engine::get_instance()->netpoint_by_name_or_null(name) == nullptr)
+    host.get_englobing_zone()->create_router(name);
+}
+
 // Puts the user's file and line in place of those of the copy that SimGrid read.
 std::string Locate(const PlatformSpec& spec, const std::string& words) {
   const std::regex place(R"((Parse error (at|in) )?/proc/self/fd/\d+(:(\d+))?:? *|)"
@@ -51,8 +76,8 @@ std::string Locate(const PlatformSpec& spec, const std::string& words) {
       if ((*match)[group].matched) line = std::stoul((*match)[group]);
     }
   }
-  std::string reason = std::regex_replace(words, place, "");
-  reason.resize(std::min(reason.size(), reason.find('\n')));
+  const std::string reason = WithFewerNames(absl::StrReplaceAll(
+      std::regex_replace(words, place, ""), {{"does name a node", "does not name a node"}}));
   if (line == 0 || line > spec.source_lines.size()) return spec.file + ": " + reason;
   return fmt::format("{}:{}: {}", spec.file, spec.source_lines[line - 1], reason);
 }
@@ -68,6 +93,7 @@ absl::Status LoadIntoSimGrid(const PlatformSpec& spec, absl::FunctionRef<void()>
         // SimGrid has no way to say "no window".
         Engine::set_config("network/TCP-gamma", std::min(spec.tcp_window_bytes, 1e200));
         for (const auto& [key, value] : spec.simgrid_settings) Engine::set_config(key, value);
+        simgrid::s4u::Host::on_creation_cb(AddRouterAfterLastHost);
         MemoryFiles files;
         std::vector<std::pair<std::string, std::string>> trace_paths;
         trace_paths.reserve(spec.trace_files.size());

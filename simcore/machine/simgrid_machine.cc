@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "simcore/machine/added_router.h"
 #include "simcore/machine/host_properties.h"
 #include "simcore/machine/name_order.h"
 #include "simcore/machine/simgrid_loader.h"
@@ -240,7 +241,11 @@ HostProperties PropertiesOf(const std::string& host_name) {
     return values != nullptr ? std::map(values->begin(), values->end())
                              : std::map<std::string, std::string>();
   };
-  return {sorted(host->get_properties()), sorted(host->get_englobing_zone()->get_properties())};
+  HostProperties properties{sorted(host->get_properties()),
+                            sorted(host->get_englobing_zone()->get_properties())};
+  properties.own.erase(kAddedRouterProperty);
+  properties.own.erase(kHostsBeforeRouterProperty);
+  return properties;
 }
 
 }  // namespace batchloop
