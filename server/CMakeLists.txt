@@ -1,4 +1,5 @@
 find_package(prometheus-cpp REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
@@ -18,7 +19,7 @@ add_library(batchloop_health_proto STATIC ${messages})
 target_link_libraries(batchloop_health_proto PUBLIC batchloop_proto)
 
 server_library(wire batchloop_formats batchloop_proto)
-server_library(store batchloop_wire batchloop_local ZLIB::ZLIB)
+server_library(store batchloop_wire batchloop_local ZLIB::ZLIB pugixml::pugixml)
 server_library(worker batchloop_store batchloop_worker_proto batchloop_environment)
 server_library(hosting batchloop_worker Threads::Threads nlohmann_json::nlohmann_json)
 server_library(service batchloop_hosting batchloop_grpc batchloop_health_proto ${GRPC_REFLECTION}

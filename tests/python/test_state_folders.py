@@ -67,7 +67,7 @@ def test_what_a_release_stored_opens_whole(release, server, tmp_path):
     folders = {path.name: path for path in (release / "state/simulations").iterdir()}
     restart_with(server, folders)
     for name, folder in folders.items():
-        expected = files_in(STORED / "0.1.0/expected" / name)
+        expected = files_in(next(STORED.glob(f"*/expected/{name}")))
         assert_same_results(stored_files(connect(server), name), expected)
         replay = command("replay", folder, "--out", tmp_path / name)
         assert "matches all" in replay.stdout, replay.stderr
@@ -91,6 +91,12 @@ def test_a_half_run_of_format_1_is_migrated_and_goes_on(name, server, tmp_path):
     assert_same_results(
         files_in(tmp_path / "out"), files_in(STORED / f"0.1.0/expected/{name}-finished")
     )
+
+
+def test_a_run_of_format_1_keeps_a_node_that_is_now_batsims_master(server):
+    restart_with(server, {"old": STORED / "0.1.0-batsim/state/simulations/batsim"})
+    state = call(connect(server), "GetState", simulation_id="old")
+    assert state.info.machine.num_nodes == 3
 
 
 def test_the_replay_of_half_a_run_spares_whole_results(tmp_path):
