@@ -1,5 +1,6 @@
 #include "server/store/format_1.h"
 
+#include "server/store/format_1_files.h"
 #include "server/store/scenario_parts.h"
 #include "simcore/model/status.h"
 
@@ -8,8 +9,9 @@ namespace batchloop {
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadFormat1(const ScenarioSpec& spec,
                                                                   const Bundle& files,
                                                                   const Limits& limits) {
+  const Bundle rewritten = WithFormat1Meanings(files);
   // Its server may have had higher limits than this one.
-  BundleSource source(files, kHighestLimits);
+  BundleSource source(rewritten, kHighestLimits);
   ASSIGN_OR_RETURN(const auto loaded, LoadScenario(spec, source));
   // The replay then tries the very records that the migration will store.
   std::vector<std::string> parts;

@@ -4,6 +4,7 @@
 
 #include "batchloop/stored/stored.pb.h"
 #include "server/store/format_1.h"
+#include "server/store/format_1_files.h"
 #include "server/store/scenario_parts.h"
 #include "server/wire/wire.h"
 #include "server/worker/limits_wire.h"
@@ -36,6 +37,7 @@ absl::StatusOr<ScenarioSpec> Unpack(const std::string& bytes, Bundle& bundle) {
 absl::Status IdentifyMachine(const worker::Load& load, std::string& name) {
   Bundle bundle;
   ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(load.inputs(), bundle));
+  if (load.format_1()) bundle = WithFormat1Meanings(std::move(bundle));
   BundleSource source(bundle, load.format_1() ? kHighestLimits : FromWire(load.limits()));
   ASSIGN_OR_RETURN(const std::optional<PlatformSpec> platform, ReadPlatformOnly(spec, source));
   if (platform) name = NameOf(*platform);
