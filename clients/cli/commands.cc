@@ -71,7 +71,7 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
   command.add_option("config", spec.config, "An ElastiSim configuration")->type_name("FILE");
   command
       .add_option("--workload", spec.workload,
-                  "An SWF log, a sacct export, a Batsim workload or a job list")
+                  "A job list, a Batsim workload, a site's log or a table of jobs")
       ->type_name("FILE");
   command.add_option("--policy", options.policy, "By default fcfs; see `batchloop policies`")
       ->type_name("NAME[:PARAMETERS]");

@@ -5,32 +5,50 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include "simcore/formats/time_text.h"
+#include "simcore/model/quantities.h"
+#include "simcore/model/status.h"
+
 namespace batchloop {
 
 namespace {
 
-CLI::Validator Share() {
-  return {
-      [](std::string& text) {
-        const bool percent = text.ends_with('%');
-        double share = -1;
-        if (absl::SimpleAtod(text.substr(0, text.size() - (percent ? 1 : 0)), &share) && percent)
-          share /= 100;
-        if (!(share >= 0 && share <= 1))
-          return fmt::format("expected a share such as 0.25 or 25%, found \"{}\"", text);
-        text = fmt::format("{}", share);
-        return std::string();
-      },
-      ""};
+// Puts the number in place of the text.
+CLI::Validator Quantity(absl::StatusOr<double> (*parse)(std::string_view)) {
+  return {[parse](std::string& text) {
+            const absl::StatusOr<double> number = parse(text);
+            if (number.ok()) text = fmt::format("{}", *number);
+            return MessageOf(number.status());
+          },
+          ""};
+}
+
+CLI::Validator Share() { return Quantity(ParseShare); }
+
+// A time since the first submission, or a date, which only the workload can put on its clock.
+void AddEndOfSpan(CLI::App& command, const char* flag, double& seconds, std::string& date,
+                  const char* help) {
+  const auto read = [flag, &seconds, &date](const std::string& text) {
+    const absl::StatusOr<double> time = ParseDuration(text);
+    if (time.ok()) {
+      seconds = *time;
+    } else if (IsTime(text)) {
+      date = text;
+    } else {
+      throw CLI::ValidationError(flag, MessageOf(time.status()) + "; or a date such as 2024-01-31");
+    }
+  };
+  command.add_option_function<std::string>(flag, read, help)
+      ->type_name("TIME|DATE")
+      ->group("Workload");
 }
 
 // "CLASS=SHARE", or a share for all links between nodes.
 void ReadThrottle(const std::string& text, LinkShares& shares) {
   const size_t sign = text.find('=');
-  std::string number = text.substr(sign + 1);
-  if (const std::string error = Share()(number); !error.empty())
-    throw CLI::ValidationError("--throttle", error);
-  const double share = std::strtod(number.c_str(), nullptr);
+  const absl::StatusOr<double> parsed = ParseShare(text.substr(sign + 1));
+  if (!parsed.ok()) throw CLI::ValidationError("--throttle", MessageOf(parsed.status()));
+  const double share = *parsed;
   if (sign == std::string::npos) {
     shares[LinkClass::kHost] = shares[LinkClass::kSwitch] = shares[LinkClass::kGlobal] = share;
     return;
@@ -60,24 +78,18 @@ CLI::Validator WholeNumber(uint64_t least, uint64_t most) {
           ""};
 }
 
-CLI::Validator Duration() {
-  return {
-      [](std::string& text) {
-        constexpr double kUnits[] = {1, 60, 3600, 86400, 365 * 86400};
-        const size_t unit = text.empty()
-                                ? std::string::npos
-                                : std::string_view("smhdy").find(absl::ascii_tolower(text.back()));
-        const bool has_unit = unit != std::string::npos;
-        double seconds = -1;
-        if (absl::SimpleAtod(text.substr(0, text.size() - (has_unit ? 1 : 0)), &seconds) &&
-            has_unit)
-          seconds *= kUnits[unit];
-        if (!(seconds >= 0 && seconds <= limits::kSeconds))
-          return fmt::format("expected a time such as 90, 15m, 2h, 7d or 1y, found \"{}\"", text);
-        text = fmt::format("{}", seconds);
-        return std::string();
-      },
-      ""};
+CLI::Validator Duration() { return Quantity(ParseDuration); }
+
+CLI::Validator UnitOfLimit(std::string_view flag) {
+  if (!flag.ends_with("-bytes") && !flag.ends_with("-seconds")) return {};
+  return {[parse = flag.ends_with("-bytes") ? ParseSize : ParseDuration](std::string& text) {
+            // A double would round the largest whole numbers.
+            if (uint64_t whole = 0; absl::SimpleAtoi(text, &whole)) return std::string();
+            const absl::StatusOr<double> number = parse(text);
+            if (number.ok()) text = fmt::format("{:.0f}", std::ceil(*number));
+            return MessageOf(number.status());
+          },
+          ""};
 }
 
 void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
@@ -140,10 +152,12 @@ void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec) {
   const auto add = [&command](const char* flag, auto& value, const char* type, const char* help) {
     return command.add_option(flag, value, help)->type_name(type)->group("Workload");
   };
-  add("--columns", options.columns, "NAMES", "The fields of a sacct export that has no header");
-  add("--from", options.from, "TIME", "Keep the jobs submitted from so long after the first")
-      ->transform(Duration());
-  add("--to", options.to, "TIME", "And up to so long after it")->transform(Duration());
+  add("--columns", options.columns, "NAMES",
+      "What a table's columns mean: in their order, or as MEANING=NAME[:UNIT],...");
+  AddEndOfSpan(command, "--from", options.from, options.from_date,
+               "Keep the jobs submitted from this date, or from so long after the first");
+  AddEndOfSpan(command, "--to", options.to, options.to_date,
+               "Keep the jobs submitted before this date, or before so long after the first");
   add("--load", options.load_factor, "FACTOR", "2 halves the time between submissions");
   add("--first-job", spec.episode.window.first_job, "N", "Leave out so many jobs at the start")
       ->transform(WholeNumber(0, UINT32_MAX));
@@ -151,8 +165,10 @@ void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec) {
       ->transform(WholeNumber(1, UINT32_MAX));
   add("--moldable", options.moldable, "SHARE", "Make this share of a log's jobs moldable")
       ->transform(Share());
-  add("--malleable", options.malleable, "SHARE", "Or malleable")->transform(Share());
-  add("--evolving", options.evolving, "SHARE", "Or evolving")->transform(Share());
+  add("--malleable", options.malleable, "SHARE", "Make this share of a log's jobs malleable")
+      ->transform(Share());
+  add("--evolving", options.evolving, "SHARE", "Make this share of a log's jobs evolving")
+      ->transform(Share());
   add("--communication", options.communication, "SHARE",
       "Turn this share of their time into traffic")
       ->transform(Share());

@@ -9,8 +9,10 @@ namespace batchloop {
 // The flags that several commands share.
 
 CLI::Validator WholeNumber(uint64_t least, uint64_t most);
-// Turns "90", "15m", "2h" or "7d" into seconds.
+// Turns such as "15m" into seconds.
 CLI::Validator Duration();
+// Turns such as "4G" or "2h" into the bytes or seconds that the flag's name ends in, if it does.
+CLI::Validator UnitOfLimit(std::string_view flag);
 
 void AddMachineFlags(CLI::App& command, ScenarioSpec& spec);
 void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec);
@@ -23,6 +25,7 @@ void AddLimit(CLI::App& command, const char* flag, Number& limit, uint64_t most,
   command.add_option(flag, limit, help)
       ->type_name("N")
       ->transform(WholeNumber(1, most))
+      ->transform(UnitOfLimit(flag))  // the last one added comes first
       ->capture_default_str()
       ->group("Limits");
 }

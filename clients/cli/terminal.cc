@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simcore/formats/logs/log_rules.h"
+
 namespace batchloop {
 namespace {
 
@@ -90,9 +92,7 @@ void PrintRow(std::string_view label, const std::string& text) {
 }
 
 void PrintSkippedRows(const std::vector<SkippedRows>& skipped) {
-  for (const SkippedRows& rows : skipped)
-    PrintRow("Skipped rows",
-             fmt::format("{}: {} (first on line {})", rows.count, rows.reason, rows.first_line));
+  for (const SkippedRows& rows : skipped) PrintRow("Skipped rows", Describe(rows));
 }
 
 void PrintWarnings(const std::vector<std::string>& warnings) {

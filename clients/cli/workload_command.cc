@@ -7,6 +7,8 @@
 #include <map>
 
 #include "clients/cli/terminal.h"
+#include "simcore/formats/calendar.h"
+#include "simcore/formats/job_fields.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/output/destination.h"
@@ -39,6 +41,20 @@ void PrintJobs(const Workload& workload) {
   PrintSkippedRows(workload.skipped);
 }
 
+void PrintEndings(const std::vector<Job>& jobs) {
+  std::vector<std::string> parts;
+  for (size_t ending = 0; ending < std::size(kEndings); ++ending) {
+    if (const auto count = std::ranges::count(jobs, static_cast<Ending>(ending), &Job::ending))
+      parts.push_back(fmt::format("{} in {}", count, kEndings[ending]));
+  }
+  PrintRow("Ending", fmt::format("{}", fmt::join(parts, ", ")));
+}
+
+std::string_view UnitOfSizes(const Workload& workload) {
+  constexpr std::string_view kLabels[] = {"CPUs", "Nodes", "GPUs"};
+  return kLabels[Raw(workload.counts_cpus ? workload.jobs.front().size_unit : SizeUnit::kHosts)];
+}
+
 void Inspect(const Workload& workload) {
   PrintJobs(workload);
   if (workload.jobs.empty()) return;
@@ -58,10 +74,12 @@ void Inspect(const Workload& workload) {
   }
   const double span =
       workload.jobs.back().request.submit_time - workload.jobs.front().request.submit_time;
-  PrintRow("Submitted over", DescribeDuration(span));
+  const std::optional<Calendar> calendar = CalendarOf(workload);
+  const std::string first = DescribeTime(workload.jobs.front().request.submit_time, calendar);
+  PrintRow("Submitted over", DescribeDuration(span) + (calendar ? ", from " + first : ""));
+  PrintEndings(workload.jobs);
   if (!users.empty()) PrintRow("Users", std::to_string(users.size()));
-  PrintSpread(workload.counts_cpus ? "CPUs" : "Nodes", sizes,
-              [](double size) { return fmt::format("{}", size); });
+  PrintSpread(UnitOfSizes(workload), sizes, [](double size) { return fmt::format("{}", size); });
   PrintSpread("Run times", run_times, DescribeDuration);
   PrintSpread("Requested times", plans, DescribeDuration);
   PrintSpread("Recorded waits", waits, DescribeDuration);
@@ -79,16 +97,19 @@ absl::Status RunWorkload(const WorkloadCommand& command) {
     RETURN_IF_ERROR(ExpectRoomForWorkload(command.out, named_inputs));
   }
   DiskSource source(nullptr, command.limits);
-  std::vector<std::string> warnings;
-  ASSIGN_OR_RETURN(const Workload workload, PrepareWorkload(command.scenario, source, warnings));
-  PrintWarnings(warnings);
+  ASSIGN_OR_RETURN(const PreparedWorkload prepared, PrepareWorkload(command.scenario, source));
+  const Workload& workload = prepared.workload;
+  PrintWarnings(prepared.warnings);
   if (command.out.empty()) {
+    for (const auto& [label, text] : prepared.explanation) PrintRow(label, text);
     Inspect(workload);
     return absl::OkStatus();
   }
   // Only reading the inputs tells which files they name.
   RETURN_IF_ERROR(ExpectNoInput(command.out, source.fetched(), "--out"));
-  RETURN_IF_ERROR(WriteWorkloadFile(workload, command.out));
+  std::vector<std::string> losses;
+  RETURN_IF_ERROR(WriteWorkloadFile(workload, command.out, losses));
+  PrintWarnings(losses);
   PrintJobs(workload);
   PrintRow("Written to", command.out);
   return absl::OkStatus();

@@ -95,7 +95,7 @@ absl::StatusOr<SubmitJob> BatsimWorkloads::ReadJob(const Json& job, const Limits
   RETURN_IF_ERROR(findings.status());
   const Job& read = workload.jobs.front();
   return SubmitJob{read.request, read.application ? read.application->json : "", read.run_time,
-                   true, read.fails};
+                   true, read.ending == Ending::kFailure};
 }
 
 }  // namespace batchloop

@@ -41,7 +41,7 @@ class SlurmManager final : public ResourceManager {
     const Json too_large = {{"error", "larger than the machine"}};
     const bool fits =
         (by_core_ ? RigidSizeOf(request) : request.nodes.min) <= context_.machine.num_nodes();
-    ASSIGN_OR_RETURN(const Json reply, fits ? controller_.Call(Submission(request)) : too_large);
+    ASSIGN_OR_RETURN(const Json reply, fits ? TrySubmission(request) : too_large);
     if (reply.contains("error")) {
       Complain(request,
                (fits ? "refused by Slurm: " : "rejected: ") + reply["error"].get<std::string>());
@@ -131,6 +131,22 @@ class SlurmManager final : public ResourceManager {
   }
 
  private:
+  // A log names the QOS and features of its own site, which the configuration may lack.
+  absl::StatusOr<Json> TrySubmission(const JobRequest& request) {
+    Json job = Submission(request);
+    while (true) {
+      ASSIGN_OR_RETURN(Json reply, controller_.Call(job));
+      const std::string error = reply.value("error", "");
+      const char* unknown = error == "Invalid qos specification"       ? "qos"
+                            : error == "Invalid feature specification" ? "constraint"
+                                                                       : "";
+      if (!job.contains(unknown)) return reply;
+      Complain(request, fmt::format("submitted without the {} {}, which Slurm does not know",
+                                    unknown, Quoted(job[unknown].get<std::string>())));
+      job.erase(unknown);
+    }
+  }
+
   Json Submission(const JobRequest& request) {
     Json job = {{"call", "submit"},
                 {"name", request.id.substr(0, 200)},

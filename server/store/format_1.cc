@@ -1,6 +1,7 @@
 #include "server/store/format_1.h"
 
 #include "server/store/format_1_files.h"
+#include "server/store/format_1_logs.h"
 #include "server/store/scenario_parts.h"
 #include "simcore/model/status.h"
 
@@ -12,7 +13,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadFormat1(const Scenario
   const Bundle rewritten = WithFormat1Meanings(files);
   // Its server may have had higher limits than this one.
   BundleSource source(rewritten, kHighestLimits);
-  ASSIGN_OR_RETURN(const auto loaded, LoadScenario(spec, source));
+  ASSIGN_OR_RETURN(const auto loaded, LoadScenarioWith(ReadFormat1Workload, spec, source));
   // The replay then tries the very records that the migration will store.
   std::vector<std::string> parts;
   RETURN_IF_ERROR(WriteScenario(*loaded, [&parts](std::string_view part) {

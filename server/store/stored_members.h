@@ -38,8 +38,9 @@ STORED_MEMBERS(LinkShares, shares);
 STORED_MEMBERS(FailureOptions, outages, mtbf, mttr, max_requeues, checkpoint_every);
 STORED_MEMBERS(Outage, kind, start, end, nodes);
 STORED_MEMBERS(NodeRange, begin, end);
-STORED_MEMBERS(WorkloadOptions, columns, generator, generated_jobs, from, to, load_factor, moldable,
-               malleable, evolving, exact_estimates, communication, ring_traffic);
+STORED_MEMBERS(WorkloadOptions, columns, generator, generated_jobs, from, to, from_date, to_date,
+               load_factor, moldable, malleable, evolving, exact_estimates, communication,
+               ring_traffic);
 
 STORED_MEMBERS(MachineSpec, platform, flat_nodes, options);
 STORED_MEMBERS(MachineOptions, cores, gpus, by_core);
@@ -57,10 +58,12 @@ STORED_MEMBERS(OffloadSpec, trees, streaming_trees, small_bytes, overhead, strea
                combine_time, in_node_time, efficiency);
 
 STORED_MEMBERS(Workload, file, unstored_jobs, skipped, machine_size, counts_cpus,
-               has_one_cpu_per_node);
+               has_one_cpu_per_node, calendar);
+STORED_MEMBERS(Calendar, unix_start, zone);
 STORED_MEMBERS(SkippedRows, reason, count, first_line);
-STORED_MEMBERS(Job, request, application, run_time, formula_arguments, position, busy, fails,
-               recorded_wait, recorded_hosts, recorded_gpus);
+STORED_MEMBERS(Job, request, application, run_time, formula_arguments, position, busy, ending,
+               size_unit, think_seconds, recorded_wait, overrun_limit, recorded_hosts,
+               recorded_gpus);
 STORED_MEMBERS(JobRequest, id, type, submit_time, walltime, nodes, gpus_per_node, arguments,
                text_arguments, attributes, preferred_nodes, estimate, priority, user, account,
                partition, dependencies, bandwidth_share);

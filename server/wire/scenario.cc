@@ -28,6 +28,8 @@ void OptionsToWire(const ScenarioSpec& spec, v1::Scenario& out) {
     shaping.set_jobs(from.generated_jobs);
     shaping.set_from_seconds(from.from);
     shaping.set_to_seconds(from.to);
+    shaping.set_from_date(WireText(from.from_date));
+    shaping.set_to_date(WireText(from.to_date));
     shaping.set_load(from.load_factor);
     shaping.set_moldable(from.moldable);
     shaping.set_malleable(from.malleable);
@@ -57,6 +59,8 @@ WorkloadOptions ShapingFromWire(const v1::WorkloadOptions& from) {
   WorkloadOptions options{.columns = from.columns(),
                           .generator = static_cast<Generator>(from.generate()),
                           .from = from.from_seconds(),
+                          .from_date = from.from_date(),
+                          .to_date = from.to_date(),
                           .moldable = from.moldable(),
                           .malleable = from.malleable(),
                           .evolving = from.evolving(),

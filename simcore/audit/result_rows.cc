@@ -7,7 +7,7 @@
 #include "simcore/formats/delimited_text.h"
 #include "simcore/formats/outage_reader.h"
 #include "simcore/formats/spelling.h"
-#include "simcore/formats/time_text.h"
+#include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "simcore/batch/follow_ups.h"
 #include "simcore/model/scenario.h"
 
 namespace batchloop {
@@ -25,12 +26,13 @@ inline double OriginOf(const Scenario& scenario, std::span<const Job> jobs) {
 class Arrivals {
  public:
   Arrivals(std::shared_ptr<const Scenario> scenario, std::span<const Job> listed)
-      : scenario_(std::move(scenario)), listed_(listed) {}
+      : scenario_(std::move(scenario)), listed_(listed), follow_ups_(listed) {}
 
   template <typename Visitor>
   void ForEach(Visitor visit) const {
     for (const Job& job : listed_) visit(job);
     for (const auto& [time, index] : waiting_) visit(*added_[index]);
+    follow_ups_.ForEach(visit);
   }
 
   const Job& Add(Job job) {
@@ -38,6 +40,10 @@ class Arrivals {
     const double time = job.request.submit_time;
     waiting_.insert({time, added_.size()});
     return *added_.emplace_back(std::make_shared<const Job>(std::move(job)));
+  }
+
+  void NoteEnd(const std::string& id, double time) {
+    for (Job& job : follow_ups_.NoteEnd(id, time)) Add(std::move(job));
   }
 
   // Makes a changed copy of a job live as long as those that were added.
@@ -48,10 +54,14 @@ class Arrivals {
   double NextAddedTime() const { return waiting_.empty() ? kNever : waiting_.begin()->first; }
   double NextTime() const { return std::min(NextListedTime(), NextAddedTime()); }
 
-  // There must be one. It lives as long as this object, or a copy of it.
+  // There must be one. It lives as long as this object, or a copy of it. Returns null for a job
+  // with a think time, which comes again when that is over.
   std::shared_ptr<const Job> Take() {
     if (NextListedTime() <= NextAddedTime()) {
-      return {scenario_, std::exchange(listed_, listed_.subspan(1)).data()};
+      const Job& job = std::exchange(listed_, listed_.subspan(1)).front();
+      if (job.think_seconds < 0) return {scenario_, &job};
+      if (std::optional<Job> due = follow_ups_.Defer(job)) Add(*std::move(due));
+      return nullptr;
     }
     const size_t first = waiting_.begin()->second;
     waiting_.erase(waiting_.begin());
@@ -65,6 +75,7 @@ class Arrivals {
 
   std::shared_ptr<const Scenario> scenario_;
   std::span<const Job> listed_;
+  FollowUps follow_ups_;
   std::vector<std::shared_ptr<const Job>> added_;
   std::vector<std::shared_ptr<const Job>> kept_;
   absl::btree_multimap<double, size_t> waiting_;

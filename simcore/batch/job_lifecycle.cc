@@ -109,7 +109,7 @@ void JobLifecycle::Resize(JobIndex index, const NodeList& nodes,
 void JobLifecycle::End(JobIndex job, JobOutcome outcome) {
   JobRecord& record = RecordOf(job);
   if (record.state == JobState::kEnded) return;
-  if (outcome == JobOutcome::kCompleted && record.job->fails) outcome = JobOutcome::kFailed;
+  if (outcome == JobOutcome::kCompleted) outcome = OutcomeOf(record.job->ending);
   const bool late = (record.state == JobState::kRunning && active_[job].changed_at == now_) ||
                     just_queued_.contains(job);
   NodeList nodes = record.state == JobState::kQueued ? NodeList{} : Deactivate(job);
@@ -121,6 +121,7 @@ void JobLifecycle::End(JobIndex job, JobOutcome outcome) {
   outbox_.Add({input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
   checkpoints_.erase(job);
   job_shares_.erase(job);
+  arrivals_.NoteEnd(record.job->request.id, input_time());
   if (!dependencies_.in_use()) return;
   for (const JobIndex released : dependencies_.NoteEnd(job, record.job->request.id))
     Queue({released});
@@ -425,6 +426,7 @@ void JobLifecycle::HandleEndTimer(JobIndex index) {
 void JobLifecycle::Submit() {
   const JobIndex index{static_cast<uint32_t>(history_.jobs.size())};
   const std::shared_ptr<const Job> job = arrivals_.Take();
+  if (!job) return;
   history_.jobs.push_back({.job = job.get()});
   if (!job->request.dependencies.empty() && !dependencies_.in_use()) {
     dependencies_.Use();

@@ -132,7 +132,7 @@ void BatsimProfiles::Apply(const JsonValue& name, Job& job) {
   }
   job.application = work.application;
   job.run_time = work.run_time;
-  job.fails = work.fails;
+  if (work.fails) job.ending = Ending::kFailure;
 }
 
 BatsimProfiles::Tasks BatsimProfiles::Translate(const JsonValue& profile, uint32_t size,

@@ -84,7 +84,7 @@ std::optional<Header> FindHeader(Lines& lines, absl::FunctionRef<bool(const Head
     if (!line) break;
     for (const char separator : {'|', '\t', ';', ',', kAnyBlanks}) {
       SplitFields(*line, separator, fields);
-      Header header{separator};
+      Header header{.separator = separator, .line = *line};
       for (const std::string_view field : fields)
         header.names.push_back(absl::AsciiStrToLower(std::string(field)));
       if (suits(header)) return header;

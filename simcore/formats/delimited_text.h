@@ -37,6 +37,7 @@ std::string FieldText(std::string_view field);
 struct Header {
   char separator = ',';
   std::vector<std::string> names;  // in lower case
+  std::string_view line;           // as the file has it
 
   std::optional<size_t> Find(std::string_view name) const;
 };

@@ -4,14 +4,24 @@
 
 #include <cfloat>
 
+#include "simcore/formats/logs/log_rules.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
+namespace {
+
+bool HasDependencies(const Workload& workload) {
+  return std::ranges::any_of(workload.jobs,
+                             [](const Job& job) { return !job.request.dependencies.empty(); });
+}
+
+}  // namespace
+
 void ReadSchedulerFields(const JsonValue& job, JobRequest& request) {
   if (const JsonValue estimate = job["estimate"]; estimate.present())
-    request.estimate = estimate.Number(0, limits::kSeconds);
+    request.estimate = estimate.Seconds();
   request.priority = job["priority"].Number(-DBL_MAX, DBL_MAX, 0);
   request.bandwidth_share = job["bandwidth_share"].Number(kLeastBandwidthShare, 1, 1);
   for (const auto& [key, text] : {std::pair{"user", &request.user},
@@ -25,11 +35,47 @@ void ReadSchedulerFields(const JsonValue& job, JobRequest& request) {
   }
 }
 
+double ReadWalltime(const JsonValue& walltime) {
+  const double seconds = walltime.Seconds(0);
+  return seconds > 0 ? seconds : kNever;
+}
+
+void ReadLoggedFields(const JsonValue& value, Job& job) {
+  if (const JsonValue ending = value["ends_as"]; ending.present())
+    job.ending = static_cast<Ending>(ending.Choice(kEndings));
+  job.think_seconds = value["think_time"].Seconds(job.think_seconds);
+  job.overrun_limit = value["logged_limit"].Seconds(job.overrun_limit);
+}
+
+bool HasLoggedSize(const JsonValue& value) {
+  return value["logged_cpus"].present() || value["logged_nodes"].present() ||
+         value["logged_gpus"].present();
+}
+
+void ReadLoggedSize(const JsonValue& value, uint32_t cpus, Job& job) {
+  const auto count = [&value](const char* key, uint32_t fallback) -> double {
+    return value[key].Count(0, INT32_MAX, fallback);
+  };
+  const LoggedSize size{count("logged_cpus", cpus), count("logged_nodes", 0),
+                        count("logged_gpus", 0)};
+  if (size.cpus + size.hosts + size.gpus == 0) return value.Fail("expected a logged size above 0");
+  SetLoggedSize(size, job);
+}
+
+void DropMissingDependencies(Workload& workload) {
+  if (!HasDependencies(workload)) return;
+  absl::flat_hash_set<std::string_view> ids;
+  for (const Job& job : workload.jobs) ids.insert(job.request.id);
+  for (Job& job : workload.jobs) {
+    std::erase_if(job.request.dependencies,
+                  [&ids](const std::string& id) { return !ids.contains(id); });
+    if (job.request.dependencies.empty()) job.think_seconds = -1;
+  }
+}
+
 absl::Status CheckDependencies(const Workload& workload) {
+  if (!HasDependencies(workload)) return absl::OkStatus();
   const std::vector<Job>& jobs = workload.jobs;
-  if (std::all_of(jobs.begin(), jobs.end(),
-                  [](const Job& job) { return job.request.dependencies.empty(); }))
-    return absl::OkStatus();
   struct Id {
     size_t unended = 0;
     std::vector<size_t> waiters;

@@ -15,6 +15,19 @@ inline constexpr std::string_view kSchedulerKeys[] = {
 
 void ReadSchedulerFields(const JsonValue& job, JobRequest& request);
 
+// 0, or none, is no limit.
+double ReadWalltime(const JsonValue& walltime);
+
+// What a job that comes from a log keeps of it in a job list, or in a note of an SWF log.
+inline constexpr std::string_view kEndings[] = {"success", "failure", "timeout", "cancellation"};
+void ReadLoggedFields(const JsonValue& value, Job& job);
+bool HasLoggedSize(const JsonValue& value);
+// `cpus` counts unless the job states its own.
+void ReadLoggedSize(const JsonValue& value, uint32_t cpus, Job& job);
+
+// For a workload that has been cut. A job that is not in it counts as ended.
+void DropMissingDependencies(Workload& workload);
+
 // That each names a job, and that none leads back to itself.
 absl::Status CheckDependencies(const Workload& workload);
 

@@ -6,7 +6,6 @@
 #include "absl/container/node_hash_map.h"
 #include "simcore/formats/application_reader.h"
 #include "simcore/formats/argument_binding.h"
-#include "simcore/formats/batsim_reader.h"
 #include "simcore/formats/job_fields.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/formula_scope.h"
@@ -46,6 +45,12 @@ constexpr std::string_view kJobKeys[] = {"type",
                                          "run_time",
                                          "busy",
                                          "fails",
+                                         "ends_as",
+                                         "think_time",
+                                         "logged_cpus",
+                                         "logged_nodes",
+                                         "logged_gpus",
+                                         "logged_limit",
                                          "recorded_wait"};
 
 CountRange ReadGpus(const JsonValue& job, bool rigid) {
@@ -86,10 +91,20 @@ void ReadArguments(const JsonValue& job, JobRequest& request) {
   }
 }
 
+void ReadMachineAndCalendar(const JsonValue& root, Workload& workload) {
+  const uint32_t nodes = root["num_nodes"].Count(1, limits::kNodes, 0);
+  workload.machine_size = root["logged_cpus"].Count(1, limits::kNodes, nodes);
+  workload.has_one_cpu_per_node =
+      workload.counts_cpus && nodes > 0 && nodes == workload.machine_size;
+  if (const JsonValue start = root["unix_start_time"]; start.present())
+    workload.calendar = {start.Number(0, limits::kSeconds), root["time_zone"].Text("")};
+}
+
 class JobReader {
  public:
-  explicit JobReader(const JobsContext& context)
+  JobReader(const JobsContext& context, bool counts_cpus)
       : context_(context),
+        counts_cpus_(counts_cpus),
         formulas_(context.source.limits()),
         binder_(context.runtime_arguments, context.round_arguments) {}
 
@@ -102,10 +117,9 @@ class JobReader {
     Job job;
     JobRequest& request = job.request;
     request.type = static_cast<JobType>(value["type"].Choice(kJobTypes));
-    request.submit_time = value["submit_time"].Number(0, limits::kSeconds);
-    const double walltime = value["walltime"].Number(0, limits::kSeconds, 0);
-    request.walltime = walltime > 0 ? walltime : kNever;
-    request.nodes = ReadNodes(value, request.type == JobType::kRigid);
+    request.submit_time = value["submit_time"].Seconds();
+    request.walltime = ReadWalltime(value["walltime"]);
+    ReadSize(value, job);
     request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
     ReadArguments(value, request);
     if (const JsonValue id = value["id"]; id.present()) request.id = id.AsWritten();
@@ -116,14 +130,15 @@ class JobReader {
     if (preferred >= 1)
       request.preferred_nodes = static_cast<uint32_t>(
           std::clamp<double>(preferred, request.nodes.min, request.nodes.max));
-    job.fails = value["fails"].Flag(false);
+    if (value["fails"].Flag(false)) job.ending = Ending::kFailure;
+    ReadLoggedFields(value, job);
     job.recorded_wait = value["recorded_wait"].Number(0, limits::kSeconds, -1);
     if (value["run_time"].present() && !value["application_model"].present()) {
       if (request.type != JobType::kRigid && request.type != JobType::kMoldable) {
         value.Fail(fmt::format("expected an application_model for a job that is {}",
                                NameOf(request.type)));
       }
-      job.run_time = value["run_time"].Number(0, limits::kSeconds);
+      job.run_time = value["run_time"].Seconds();
       job.busy = value["busy"].Flag(true);
       return job;
     }
@@ -137,6 +152,16 @@ class JobReader {
   }
 
  private:
+  void ReadSize(const JsonValue& value, Job& job) const {
+    const bool rigid = job.request.type == JobType::kRigid;
+    if (counts_cpus_ && rigid && HasLoggedSize(value) && !value["num_nodes"].present())
+      return ReadLoggedSize(value, 0, job);
+    if (counts_cpus_ || HasLoggedSize(value))
+      return value.Fail(
+          "expected every job to be rigid with a logged size and no num_nodes, or none");
+    job.request.nodes = ReadNodes(value, rigid);
+  }
+
   const ReadApplication& FindModel(const JsonValue& value) {
     if (value.is_object()) return inline_model_ = ReadApplicationModel(value, formulas_);
     if (!value.is_string()) {
@@ -155,6 +180,7 @@ class JobReader {
   }
 
   const JobsContext& context_;
+  bool counts_cpus_;
   FormulaCache formulas_;
   ArgumentBinder binder_;
   absl::node_hash_map<std::string, ReadApplication> models_;
@@ -163,25 +189,26 @@ class JobReader {
 
 }  // namespace
 
-Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings& findings) {
-  const JsonDocument document(file, findings);
-  const JsonValue root = document.root();
-  if (IsBatsimWorkload(root)) return ReadBatsimWorkload(file.name, root);
+Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsContext& context) {
+  const Findings& findings = root.findings();
   if (root["jobs_file"].present()) {
     root.Fail("this is an ElastiSim configuration; expected a job list or an SWF log");
   }
-  constexpr std::string_view kKeys[] = {"jobs", "applications", "num_nodes", "note"};
+  constexpr std::string_view kKeys[] = {
+      "jobs", "applications", "num_nodes", "logged_cpus", "unix_start_time", "time_zone", "note"};
   if (!root.is_array()) root.ExpectKeys(kKeys);
   const JsonValue list = root.is_array() ? root : root["jobs"];
 
-  Workload workload{.file = file.name};
+  Workload workload{.file = file};
   if (list.size() > findings.limits().jobs) {
     list.Fail(PastLimit("the list is", "{} jobs (--max-jobs)", findings.limits().jobs));
     return workload;
   }
   ReserveTable(workload.jobs, list.size());
-  workload.machine_size = root["num_nodes"].Count(1, limits::kNodes, 0);
-  JobReader reader(context);
+  const JsonValue first = list.First();
+  workload.counts_cpus = HasLoggedSize(first) && !first["num_nodes"].present();
+  ReadMachineAndCalendar(root, workload);
+  JobReader reader(context, workload.counts_cpus);
   if (const JsonValue named = root["applications"]; named.present()) {
     named.ForEachMember(
         [&reader](const std::string& name, const JsonValue& model) { reader.Name(name, model); });

@@ -16,7 +16,7 @@ struct JobsContext {
   bool round_arguments = false;
 };
 
-// Reads a Batsim workload, or an ElastiSim job list and the application models that it names.
-Workload ReadJobList(const InputFile& file, const JobsContext& context, Findings& findings);
+// Reads an ElastiSim job list and the application models that it names. Faults go to its findings.
+Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsContext& context);
 
 }  // namespace batchloop

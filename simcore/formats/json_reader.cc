@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/limits.h"
+#include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -134,6 +135,10 @@ JsonValue JsonValue::operator[](std::string_view key) const& {
   return {*document_, found, this, key, 0};
 }
 
+JsonValue JsonValue::First() const& {
+  return {*document_, is_array() && !value_->Empty() ? value_->Begin() : nullptr, this, {}, 0};
+}
+
 void JsonValue::ExpectKeys(std::span<const std::string_view> known) const {
   ForEachMember([&](const std::string& key, const JsonValue& /*member*/) {
     const auto is_key = [&key](std::string_view name) { return EqualIgnoringCase(key, name); };
@@ -193,6 +198,13 @@ double JsonValue::Number(double least, double most, std::optional<double> fallba
   Expected(std::isinf(most) ? fmt::format("a number of at least {}", least)
                             : fmt::format("a number from {} to {:g}", least, most));
   return least;
+}
+
+double JsonValue::Seconds(std::optional<double> fallback) const {
+  if (!is_string()) return Number(0, limits::kSeconds, fallback);
+  const absl::StatusOr<double> seconds = ParseDuration(View(*value_));
+  if (!seconds.ok()) Fail(seconds.status());
+  return seconds.value_or(0);
 }
 
 uint32_t JsonValue::Count(uint32_t least, uint32_t most, std::optional<uint32_t> fallback) const {

@@ -14,6 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "simcore/formats/input_source.h"
+#include "simcore/model/job.h"
 #include "simcore/model/limits.h"
 
 namespace batchloop {
@@ -35,10 +36,17 @@ class Findings {
   void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
+  // How the workload was understood, for `workload inspect`.
+  void Explain(std::string label, std::string text) {
+    explanation_.emplace_back(std::move(label), std::move(text));
+  }
+  const Named<std::string>& explanation() const { return explanation_; }
+
  private:
   Limits limits_;
   absl::Status status_;
   std::vector<std::string> warnings_;
+  Named<std::string> explanation_;
   absl::flat_hash_set<std::string> topics_;
 };
 
@@ -60,6 +68,9 @@ class JsonValue {
   // Keys match in any letter case.
   JsonValue operator[](std::string_view key) const&;
   JsonValue operator[](std::string_view key) const&& = delete;
+  // Of a list; absent if this is none, or is empty.
+  JsonValue First() const&;
+  JsonValue First() const&& = delete;
 
   // Fails unless this is an object, and warns of each key that is not `known`.
   void ExpectKeys(std::span<const std::string_view> known) const;
@@ -71,6 +82,8 @@ class JsonValue {
   std::string Text(std::optional<std::string_view> fallback = std::nullopt) const;
   bool Flag(bool fallback) const;
   double Number(double least, double most, std::optional<double> fallback = std::nullopt) const;
+  // Seconds, as a number or as text such as "2h".
+  double Seconds(std::optional<double> fallback = std::nullopt) const;
   uint32_t Count(uint32_t least, uint32_t most,
                  std::optional<uint32_t> fallback = std::nullopt) const;
   std::optional<double> NumberIfAny() const;

@@ -6,9 +6,10 @@
 #include <algorithm>
 
 #include "simcore/formats/batsim_events.h"
+#include "simcore/formats/calendar.h"
 #include "simcore/formats/delimited_text.h"
 #include "simcore/formats/spelling.h"
-#include "simcore/formats/time_text.h"
+#include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -19,7 +20,11 @@ constexpr size_t kMostOutages = 100'000;
 
 class RowReader {
  public:
-  RowReader(const Header& header, uint32_t num_hosts) : header_(header), num_hosts_(num_hosts) {}
+  RowReader(const Header& header, uint32_t num_hosts, const Calendar& calendar, bool day_first)
+      : header_(header),
+        num_hosts_(num_hosts),
+        unix_start_(calendar.unix_start),
+        dates_(calendar, day_first) {}
 
   absl::StatusOr<Outage> Read(std::string_view line) {
     SplitFields(line, header_.separator, fields_);
@@ -59,22 +64,36 @@ class RowReader {
   }
 
   absl::StatusOr<double> Time(const char* name) {
-    const std::optional<double> one_way = month_first_.Read(Field(name));
-    const std::optional<double> other_way = day_first_.Read(Field(name));
-    if (one_way && other_way && one_way != other_way) {
-      return BadInput("{}: {} can be day/month or month/day; expected it as 2024-01-31", name,
-                      Quoted(Field(name)));
-    }
-    if (one_way || other_way) return one_way.value_or(other_way.value_or(0));
-    return BadInput("{}: expected seconds or a date, found {}", name, Quoted(Field(name)));
+    const absl::StatusOr<double> time = OnClock(Field(name));
+    RETURN_IF_ERROR(Within(name, time.status()));
+    return *time;
+  }
+
+  absl::StatusOr<double> OnClock(std::string_view text) {
+    const absl::StatusOr<double> seconds = ParseDuration(text);
+    if (!seconds.ok() && IsTime(text)) return dates_.Read(text);
+    if (!seconds.ok()) return BadInput("expected seconds or a date, found {}", Quoted(text));
+    // No log lasts from 1970 to its own start, so such a number is a Unix time.
+    return unix_start_ >= kEarliestUnixTime && *seconds >= unix_start_ / 2 ? *seconds - unix_start_
+                                                                           : *seconds;
   }
 
   const Header& header_;
   uint32_t num_hosts_;
+  double unix_start_;
+  DateReader dates_;
   std::vector<std::string_view> fields_;
-  TimeReader month_first_{false};
-  TimeReader day_first_{true};
 };
+
+absl::StatusOr<bool> IsDayFirst(const Header& header, Lines lines) {
+  DateOrder order;
+  std::vector<std::string_view> fields;
+  while (const std::optional<std::string_view> line = lines.Next()) {
+    SplitFields(*line, header.separator, fields);
+    for (const std::string_view field : fields) order.Note(field);
+  }
+  return order.IsDayFirst();
+}
 
 }  // namespace
 
@@ -93,14 +112,17 @@ std::optional<NodeSet> ReadNodeSet(std::string_view text) {
   return NodeSet(nodes);
 }
 
-absl::StatusOr<std::vector<Outage>> ReadOutages(const InputFile& file, uint32_t num_hosts) {
+absl::StatusOr<std::vector<Outage>> ReadOutages(const InputFile& file, uint32_t num_hosts,
+                                                const Calendar& calendar) {
   if (LooksLikeBatsimEvents(file.content)) return ReadBatsimEvents(file, num_hosts);
   Lines lines(file.content);
   const std::optional<Header> header = FindHeader(lines, [](const Header& row) {
     return row.Find("start") && row.Find("end") && row.Find("nodes") && row.Find("kind");
   });
   if (!header) return BadInput("{}: expected a header with start, end, nodes and kind", file.name);
-  RowReader reader(*header, num_hosts);
+  const absl::StatusOr<bool> day_first = IsDayFirst(*header, lines);
+  RETURN_IF_ERROR(Within(file.name, day_first.status()));
+  RowReader reader(*header, num_hosts, calendar, *day_first);
   std::vector<Outage> outages;
   while (const std::optional<std::string_view> line = lines.Next()) {
     if (line->starts_with('#')) continue;

@@ -6,13 +6,15 @@
 #include <vector>
 
 #include "simcore/formats/input_source.h"
-#include "simcore/model/outage.h"
+#include "simcore/model/scenario.h"
 
 namespace batchloop {
 
 // Reads a table with the columns start, end, nodes and kind. The result is in the order of starts.
-// Its nodes are hosts, of which the machine has `num_hosts`.
-absl::StatusOr<std::vector<Outage>> ReadOutages(const InputFile& file, uint32_t num_hosts);
+// Its nodes are hosts, of which the machine has `num_hosts`. Its times are on the clock of the
+// workload that has `calendar`.
+absl::StatusOr<std::vector<Outage>> ReadOutages(const InputFile& file, uint32_t num_hosts,
+                                                const Calendar& calendar);
 
 // Reads Batsim's notation, such as "0-3 7"; commas may stand for the spaces.
 std::optional<NodeSet> ReadNodeSet(std::string_view text);

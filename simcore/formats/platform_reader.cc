@@ -124,6 +124,8 @@ class Reader {
       ASSIGN_OR_RETURN(const std::string value, ValueOf(node, attribute));
       line += fmt::format(" {}=\"{}\"", attribute.name(), value);
     }
+    // SimGrid's grammar makes it optional, but its parser then fails on the empty default.
+    if (tag == "link" && node.attribute("latency").empty()) line += " latency=\"0s\"";
     if (tag == "trace") {
       WriteLine(node, fmt::format("{}>{}</trace>", line, Escape(node.text().get())));
       return absl::OkStatus();

@@ -3,11 +3,7 @@
 #include <utility>
 
 #include "simcore/formats/config_reader.h"
-#include "simcore/formats/job_fields.h"
-#include "simcore/formats/jobs_reader.h"
 #include "simcore/formats/platform_reader.h"
-#include "simcore/formats/sacct_reader.h"
-#include "simcore/formats/swf_reader.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
 
@@ -42,7 +38,7 @@ class Reader {
     return platform;
   }
 
-  absl::StatusOr<Inputs> ReadAll(MachineNeed need) {
+  absl::StatusOr<Inputs> ReadAll(MachineNeed need, WorkloadReader read_workload) {
     Inputs inputs;
     ASSIGN_OR_RETURN(inputs.platform, ReadMachine());
     Scenario& scenario = inputs.scenario;
@@ -52,7 +48,7 @@ class Reader {
                                       spec_.runtime_arguments.end());
     scenario.round_arguments = spec_.round_arguments;
     scenario.limits = source_.limits();
-    ASSIGN_OR_RETURN(scenario.workload, ReadWorkload(scenario.runtime_arguments));
+    ASSIGN_OR_RETURN(scenario.workload, ReadJobs(read_workload, scenario.runtime_arguments));
     scenario.settings = config_.settings;
     scenario.settings.allow_oversubscription |= spec_.allow_oversubscription;
     scenario.settings.start_at_zero = spec_.start_at_zero;
@@ -69,7 +65,9 @@ class Reader {
     if (!spec_.failures.outages.empty()) {
       ASSIGN_OR_RETURN(inputs.outages, source_.Read(spec_.failures.outages, ""));
     }
-    if (!inputs.platform && (spec_.nodes > 0 || need == MachineNeed::kRequired)) {
+    const bool describes_nodes = spec_.machine != MachineOptions{};
+    if (!inputs.platform &&
+        (spec_.nodes > 0 || describes_nodes || need == MachineNeed::kRequired)) {
       const Workload& workload = scenario.workload;
       const uint32_t cores =
           workload.counts_cpus ? std::clamp(spec_.machine.cores, 1U, limits::kNodes) : 1;
@@ -86,6 +84,7 @@ class Reader {
       }
     }
     inputs.warnings = findings_.warnings();
+    inputs.explanation = findings_.explanation();
     return inputs;
   }
 
@@ -112,7 +111,8 @@ class Reader {
     return file;
   }
 
-  absl::StatusOr<Workload> ReadWorkload(std::span<const std::string> promised) {
+  absl::StatusOr<Workload> ReadJobs(WorkloadReader read_workload,
+                                    std::span<const std::string> promised) {
     if (spec_.shaping.generator != Generator::kNone) {
       if (!spec_.workload.empty()) return BadInput("expected a workload or a generator, not both");
       return Workload{.file = "the generator"};
@@ -123,21 +123,14 @@ class Reader {
       return BadInput("{}: jobs_file: expected a file name, found nothing", config_.file);
     }
     ASSIGN_OR_RETURN(const InputFile file, Open(spec_.workload, config_.jobs_file, "jobs_file"));
-    const size_t first = file.content.find_first_not_of(" \t\r\n");
-    const char lead = first != std::string::npos ? file.content[first] : ' ';
-    if (lead == '<') return BadInput("{}: expected a job list or a log, found XML", file.name);
-    const bool json = lead == '{' || lead == '[' || lead == '/';
-    if (!spec_.shaping.columns.empty() || (!json && LooksLikeSacct(file.content))) {
-      return ReadSacct(file, spec_.shaping.columns, spec_.kill_at_request, findings_);
+    ASSIGN_OR_RETURN(Workload workload,
+                     read_workload(file, spec_.shaping,
+                                   {source_, spec_.workload.empty() ? config_.file : file.name,
+                                    promised, spec_.round_arguments},
+                                   findings_));
+    for (Job& job : workload.jobs) {
+      if (spec_.kill_at_request && job.overrun_limit > 0) job.request.walltime = job.overrun_limit;
     }
-    if (!json) return ReadSwf(file, spec_.kill_at_request, findings_);
-
-    Workload workload = ReadJobList(file,
-                                    {source_, spec_.workload.empty() ? config_.file : file.name,
-                                     promised, spec_.round_arguments},
-                                    findings_);
-    RETURN_IF_ERROR(findings_.status());
-    RETURN_IF_ERROR(CheckDependencies(workload));
     return workload;
   }
 
@@ -149,8 +142,9 @@ class Reader {
 
 }  // namespace
 
-absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source, MachineNeed need) {
-  return Reader(spec, source).ReadAll(need);
+absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source, MachineNeed need,
+                                  WorkloadReader read_workload) {
+  return Reader(spec, source).ReadAll(need, read_workload);
 }
 
 absl::StatusOr<std::optional<PlatformSpec>> ReadPlatformOnly(const ScenarioSpec& spec,

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "simcore/formats/input_source.h"
+#include "simcore/formats/workload_reader.h"
 #include "simcore/model/platform_spec.h"
 #include "simcore/model/scenario.h"
 
@@ -17,6 +18,7 @@ struct Inputs {
   uint32_t flat_nodes = 0;           // if there is no platform
   std::optional<InputFile> outages;  // to be read once the machine is known
   std::vector<std::string> warnings;
+  Named<std::string> explanation;  // of how the workload was understood
 };
 
 enum class MachineNeed : uint8_t { kRequired, kIfGiven };
@@ -24,7 +26,8 @@ enum class MachineNeed : uint8_t { kRequired, kIfGiven };
 // Reads all the files of a scenario, and tells their formats by their content. An error names the
 // file, the line or JSON path, and what was expected.
 absl::StatusOr<Inputs> ReadInputs(const ScenarioSpec& spec, InputSource& source,
-                                  MachineNeed need = MachineNeed::kRequired);
+                                  MachineNeed need = MachineNeed::kRequired,
+                                  WorkloadReader read_workload = ReadWorkload);
 
 // The platform that ReadInputs would give, without reading the workload.
 absl::StatusOr<std::optional<PlatformSpec>> ReadPlatformOnly(const ScenarioSpec& spec,

@@ -50,7 +50,8 @@ SubmissionReader::SubmissionReader(std::shared_ptr<const Scenario> scenario)
       formulas_(scenario_->limits) {}
 
 absl::StatusOr<Job> SubmissionReader::Read(const SubmitJob& submission) {
-  Job job{.request = submission.request, .fails = submission.fails};
+  Job job{.request = submission.request,
+          .ending = submission.fails ? Ending::kFailure : Ending::kSuccess};
   JobRequest& request = job.request;
   const bool rigid = request.type == JobType::kRigid;
   if (request.walltime == 0) request.walltime = kNever;

@@ -4,54 +4,33 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
+#include "simcore/formats/spelling.h"
 #include "simcore/model/limits.h"
+#include "simcore/model/quantities.h"
+#include "simcore/model/status.h"
 
 namespace batchloop {
 
-std::optional<double> ReadNumber(std::string_view text) {
-  double number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && stop == text.data() + text.size() && std::isfinite(number)
-             ? std::optional(number)
-             : std::nullopt;
-}
-
-std::optional<double> ReadSlurmDuration(std::string_view text) {
-  const size_t dash = text.find('-');
-  const auto colons = std::count(text.begin(), text.end(), ':');
-  if (colons > 2) return std::nullopt;
-  double seconds = 0;
-  double unit = colons == 2 ? 3600 : 60;
-  if (dash != std::string_view::npos) {
-    const std::optional<double> days = ReadNumber(text.substr(0, dash));
-    if (!days) return std::nullopt;
-    seconds = *days * 86400;
-    unit = 3600;
-    text.remove_prefix(dash + 1);
-  }
-  for (size_t end = 0; end != std::string_view::npos; unit /= 60) {
-    end = text.find(':');
-    const std::optional<double> part = ReadNumber(text.substr(0, end));
-    if (!part || *part < 0) return std::nullopt;
-    seconds += *part * unit;
-    text.remove_prefix(end + 1);
-  }
-  return seconds <= limits::kSeconds ? std::optional(seconds) : std::nullopt;
-}
-
 TimeReader::TimeReader(bool day_first) {
   const std::string order = day_first ? "%d/%m/" : "%m/%d/";
-  const Format dates[] = {{"%E4Y-%m-%d"}, {"%E4Y/%m/%d"},         {"%d.%m.%E4Y"},
-                          {"%d.%m.%y"},   {"%d-%m-%E4Y"},         {"%d %b %E4Y"},
-                          {"%d-%b-%E4Y"}, {order + "%E4Y", true}, {order + "%y", true}};
-  for (const Format& date : dates) {
-    for (const char* time : {"%ET%H:%M:%E*S", " %H:%M:%E*S", "%ET%H:%M:%E*S%Ez", " %H:%M:%E*S %Ez",
-                             "%ET%H:%M", " %H:%M", " %I:%M:%S %p", " %I:%M %p", ""}) {
-      formats_.push_back({date.pattern + time, date.relies_on_order});
-    }
+  const std::string dates[] = {"%E4Y-%m-%d",  "%E4Y/%m/%d",   "%d.%m.%E4Y", "%d.%m.%y",
+                               "%d-%m-%E4Y",  "%d %b %E4Y",   "%d-%b-%E4Y", "%d-%b-%y",
+                               "%b %d, %E4Y", order + "%E4Y", order + "%y"};
+  const Format times[] = {{"%ET%H:%M:%E*S"},
+                          {" %H:%M:%E*S"},
+                          {"%ET%H:%M:%E*S%Ez", true},
+                          {" %H:%M:%E*S %Ez", true},
+                          {" %H:%M:%E*S UTC", true},
+                          {"%ET%H:%M"},
+                          {" %H:%M"},
+                          {"%ET%H:%M%Ez", true},
+                          {" %H:%M %Ez", true},
+                          {" %I:%M:%S %p"},
+                          {" %I:%M %p"},
+                          {""}};
+  for (const std::string& date : dates) {
+    for (const Format& time : times) formats_.push_back({date + time.pattern, time.has_zone});
   }
   formats_.push_back({"%a %b %d %H:%M:%S %E4Y"});
 }
@@ -71,9 +50,31 @@ std::optional<double> TimeReader::Read(std::string_view text) {
     return absl::ParseTime(format.pattern, spelled, &time, nullptr);
   });
   if (fitting == formats_.end() || time < absl::UnixEpoch()) return std::nullopt;
-  relied_on_order_ |= fitting->relies_on_order;
   std::rotate(formats_.begin(), fitting, fitting + 1);
   return absl::ToDoubleSeconds(time - absl::UnixEpoch());
+}
+
+bool IsTime(std::string_view text) {
+  thread_local TimeReader month_first(false);
+  thread_local TimeReader day_first(true);
+  return month_first.Read(text) || day_first.Read(text);
+}
+
+void DateOrder::Note(std::string_view text) {
+  constexpr double kMonths = 12;
+  const size_t slash = text.substr(0, 3).find('/');
+  if (slash == std::string_view::npos) return;
+  const std::string_view rest = text.substr(slash + 1);
+  const std::optional<double> first = ReadNumber(text.substr(0, slash));
+  const std::optional<double> second = ReadNumber(rest.substr(0, rest.find('/')));
+  if (!first || !second || first == second) return;
+  lead_of_day_first_ += (*first > kMonths ? 1 : 0) - (*second > kMonths ? 1 : 0);
+  if (example_.empty()) example_ = Quoted(text);
+}
+
+absl::StatusOr<bool> DateOrder::IsDayFirst() const {
+  if (lead_of_day_first_ != 0 || example_.empty()) return lead_of_day_first_ > 0;
+  return BadInput("{} can be day/month or month/day; expected dates as 2024-01-31", example_);
 }
 
 }  // namespace batchloop

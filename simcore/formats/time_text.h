@@ -1,17 +1,13 @@
 #pragma once
 
+#include <absl/status/statusor.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace batchloop {
-
-// A finite number, and nothing else.
-std::optional<double> ReadNumber(std::string_view text);
-
-// Slurm's forms: "MM", "MM:SS", "HH:MM:SS", "D-HH", "D-HH:MM" and "D-HH:MM:SS".
-std::optional<double> ReadSlurmDuration(std::string_view text);
 
 // Reads seconds since 1970, or a date. One without a zone counts as UTC.
 class TimeReader {
@@ -20,17 +16,32 @@ class TimeReader {
   explicit TimeReader(bool day_first);
 
   std::optional<double> Read(std::string_view text);
-  // Whether the other order could have made a difference.
-  bool relied_on_order() const { return relied_on_order_; }
+  // Whether the last date that it has read named no zone.
+  bool lacked_zone() const { return !formats_.front().has_zone; }
 
  private:
   struct Format {
     std::string pattern;
-    bool relies_on_order = false;
+    bool has_zone = false;
   };
 
   std::vector<Format> formats_;  // the one that fitted last is first
-  bool relied_on_order_ = false;
+};
+
+// Whether a TimeReader takes the text, with the day or with the month first.
+bool IsTime(std::string_view text);
+
+// Finds out from all the dates of a file whether 01/02/2024 begins with the day or with the month.
+class DateOrder {
+ public:
+  // It takes any text, and heeds only such dates.
+  void Note(std::string_view text);
+  // Fails if the order matters and no date settles it.
+  absl::StatusOr<bool> IsDayFirst() const;
+
+ private:
+  int64_t lead_of_day_first_ = 0;  // in dates that allow only one order
+  std::string example_;            // of a date whose meaning depends on it
 };
 
 }  // namespace batchloop

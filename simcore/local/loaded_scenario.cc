@@ -1,9 +1,9 @@
 #include "simcore/local/loaded_scenario.h"
 
 #include "simcore/batch/job_check.h"
-#include "simcore/formats/outage_reader.h"
-#include "simcore/formats/scenario_reader.h"
+#include "simcore/formats/job_fields.h"
 #include "simcore/local/estimates.h"
+#include "simcore/local/outage_input.h"
 #include "simcore/machine/core_machine.h"
 #include "simcore/machine/flat_machine.h"
 #include "simcore/machine/generated_machine.h"
@@ -91,26 +91,6 @@ absl::Status AddMachine(MachineSpec spec, EngineKind engine, uint32_t max_nodes,
   return absl::OkStatus();
 }
 
-absl::Status AddFailures(const Inputs& inputs, const Machine& machine, Scenario& scenario) {
-  const FailureOptions& options = scenario.failures;
-  for (const double seconds :
-       {options.mean_seconds_between, options.mean_repair_seconds, options.checkpoint_seconds}) {
-    if (!(seconds == 0 || (seconds >= 1e-3 && seconds <= limits::kSeconds))) {
-      return BadInput(
-          "expected 0, or 0.001 to {} s, for failures, repairs and checkpoints, found {}",
-          limits::kSeconds, seconds);
-    }
-  }
-  if (options.mean_seconds_between > 0 && options.mean_seconds_between < machine.num_hosts()) {
-    return PastLimit("with that time between the failures of each host, the machine is",
-                     "one failure a second");
-  }
-  if (!inputs.outages) return absl::OkStatus();
-  ASSIGN_OR_RETURN(scenario.outages, ReadOutages(*inputs.outages, machine.num_hosts()));
-  for (Outage& outage : scenario.outages) outage.nodes = machine.NodesOfHosts(outage.nodes);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::span<const Job>> JobsIn(const Workload& workload, const Window& window) {
   const std::span<const Job> all = workload.jobs;
   if (window.first_job > 0 && window.first_job >= all.size()) {
@@ -126,7 +106,9 @@ absl::Status Shape(const WorkloadOptions& options, const SharedMachine& machine,
                    const Settings& settings, Workload& workload) {
   RETURN_IF_ERROR(CutAndScale(options, workload));
   if (!machine) return absl::OkStatus();
-  FitToSite(SiteOf(machine->info()), workload);
+  Site site = SiteOf(machine->info());
+  site.nodes_per_host = machine->num_nodes() / machine->num_hosts();
+  FitToSite(site, workload);
   // An estimate runs the job before any scheduler has mapped its storage.
   RETURN_IF_ERROR(CheckWorkload(workload, *machine,
                                 settings.scheduler_maps_storage && !options.exact_estimates));
@@ -151,9 +133,10 @@ absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
 }
 
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& spec,
-                                                           InputSource& source, MachineNeed need) {
+                                                           InputSource& source, MachineNeed need,
+                                                           WorkloadReader read_workload) {
   RETURN_IF_ERROR(CheckOptions(spec.shaping));
-  ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need));
+  ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need, read_workload));
   LoadedScenario loaded{.shaping = spec.shaping};
   if (inputs.platform || inputs.flat_nodes > 0) {
     MachineSpec machine{std::move(inputs.platform), inputs.flat_nodes, spec.machine};
@@ -162,10 +145,11 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
       machine.options.gpus = kTrainingGpus;
     }
     RETURN_IF_ERROR(AddMachine(std::move(machine), spec.engine, source.limits().nodes, loaded));
-    RETURN_IF_ERROR(AddFailures(inputs, *loaded.machine, inputs.scenario));
+    RETURN_IF_ERROR(AddFailures(*loaded.machine, inputs));
   }
   Workload& workload = inputs.scenario.workload;
   RETURN_IF_ERROR(Shape(spec.shaping, loaded.machine, inputs.scenario.settings, workload));
+  WarnOfIdleOutages(inputs);
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
   if (AddsApplications(spec.shaping) && spec.shaping.generator != Generator::kLublin &&
       std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {
@@ -174,7 +158,13 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
   }
   loaded.scenario = std::make_shared<const Scenario>(std::move(inputs.scenario));
   loaded.warnings = std::move(inputs.warnings);
+  loaded.explanation = std::move(inputs.explanation);
   return std::make_shared<const LoadedScenario>(std::move(loaded));
+}
+
+Workload WithJobs(const Workload& whole, std::span<const Job> jobs) {
+  return {whole.file,        {jobs.begin(), jobs.end()}, whole.skipped, whole.machine_size,
+          whole.counts_cpus, whole.has_one_cpu_per_node, whole.calendar};
 }
 
 std::shared_ptr<Scenario> WithWorkload(const Scenario& base, Workload workload) {
@@ -204,7 +194,13 @@ std::shared_ptr<const LoadedScenario> PinEpisode(const LoadedScenario& loaded,
 
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenario(const ScenarioSpec& spec,
                                                                    InputSource& source) {
-  return Load(spec, source, MachineNeed::kRequired);
+  return LoadScenarioWith(ReadWorkload, spec, source);
+}
+
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenarioWith(WorkloadReader read_workload,
+                                                                       const ScenarioSpec& spec,
+                                                                       InputSource& source) {
+  return Load(spec, source, MachineNeed::kRequired, read_workload);
 }
 
 absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& episode) {
@@ -220,32 +216,35 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
   ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(whole, episode.window));
   if (!generates && !AddsApplications(loaded.shaping)) return EpisodeJobs{loaded.scenario, jobs};
 
-  const auto scenario = WithWorkload(base, {whole.file,
-                                            {jobs.begin(), jobs.end()},
-                                            whole.skipped,
-                                            whole.machine_size,
-                                            whole.counts_cpus});
+  const auto scenario = WithWorkload(base, WithJobs(whole, jobs));
   if (AddsApplications(loaded.shaping))
     AddApplications(loaded.shaping, episode.seed, loaded.sending_rate, scenario->workload);
   if (loaded.machine && loaded.machine->info().reconfigurable) StateTraffic(scenario->workload);
   return EpisodeJobs{scenario, scenario->workload.jobs};
 }
 
-absl::StatusOr<Workload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source,
-                                         std::vector<std::string>& warnings) {
+absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source) {
   const bool needs_machine = spec.shaping.exact_estimates || spec.shaping.communication > 0 ||
                              spec.shaping.generator != Generator::kNone;
   ASSIGN_OR_RETURN(
       const auto loaded,
-      Load(spec, source, needs_machine ? MachineNeed::kRequired : MachineNeed::kIfGiven));
+      Load(spec, source, needs_machine ? MachineNeed::kRequired : MachineNeed::kIfGiven,
+           ReadWorkload));
   ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(*loaded, spec.episode));
-  warnings = loaded->warnings;
-  const Workload& whole = episode.scenario->workload;
-  return Workload{whole.file,
-                  {episode.jobs.begin(), episode.jobs.end()},
-                  whole.skipped,
-                  loaded->machine ? loaded->machine->num_nodes() : whole.machine_size,
-                  whole.counts_cpus};
+  PreparedWorkload prepared{WithJobs(episode.scenario->workload, episode.jobs), loaded->warnings,
+                            loaded->explanation};
+  Workload& workload = prepared.workload;
+  if (loaded->machine) workload.machine_size = loaded->machine->num_nodes();
+  DropMissingDependencies(workload);
+  // A range of sizes cannot be fitted to a machine later.
+  if (AddsApplications(spec.shaping) && std::exchange(workload.counts_cpus, false) &&
+      !workload.has_one_cpu_per_node) {
+    prepared.warnings.emplace_back(
+        "flexible jobs count nodes, so each CPU of the log has become a node; for larger nodes, "
+        "give "
+        "--nodes and --cores, or --platform");
+  }
+  return prepared;
 }
 
 }  // namespace batchloop

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "simcore/formats/workload_reader.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/machine/machine.h"
 #include "simcore/model/platform_spec.h"
@@ -27,7 +28,8 @@ struct LoadedScenario {
   std::shared_ptr<const Machine> machine;
   WorkloadOptions shaping;
   std::vector<std::string> warnings;
-  double sending_rate = 0;  // of a node, if the shaping adds traffic
+  Named<std::string> explanation;  // as in Inputs; it is not stored
+  double sending_rate = 0;         // of a node, if the shaping adds traffic
   // If not null, `pinned_episode` has these jobs, whatever its seed would give today.
   std::shared_ptr<const Scenario> pinned_jobs;
   Episode pinned_episode;
@@ -40,6 +42,11 @@ struct ResolvedScenario {
   WorkloadOptions shaping;
   std::vector<std::string> warnings;
 };
+
+// As LoadScenario, for files that were stored under other rules.
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenarioWith(WorkloadReader read_workload,
+                                                                       const ScenarioSpec& spec,
+                                                                       InputSource& source);
 
 // Builds the machine. As in LoadScenario, a process can have one XML platform.
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> RestoreScenario(ResolvedScenario resolved);
@@ -56,8 +63,13 @@ struct EpisodeJobs {
 
 absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& episode);
 
+struct PreparedWorkload {
+  Workload workload;
+  std::vector<std::string> warnings;
+  Named<std::string> explanation;
+};
+
 // The workload of `spec` with all its options applied. It needs a machine only for those that do.
-absl::StatusOr<Workload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source,
-                                         std::vector<std::string>& warnings);
+absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source);
 
 }  // namespace batchloop

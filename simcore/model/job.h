@@ -83,6 +83,12 @@ struct JobRequest {
   bool operator==(const JobRequest&) const = default;
 };
 
+// How a job counts once it has run to its end. A log tells which of its jobs failed or were killed.
+enum class Ending : uint8_t { kSuccess, kFailure, kTimeout, kCancellation };
+
+// What the size of a log's job counts, until it is fitted to a machine.
+enum class SizeUnit : uint8_t { kCpus, kHosts, kGpus };
+
 struct Job {
   JobRequest request;
   // A job without an application holds its nodes for `run_time` seconds.
@@ -92,10 +98,14 @@ struct Job {
   Named<Formula> formula_arguments;
   // Where in the workload's list the job stood, for messages.
   uint32_t position = 0;
-  bool busy = false;   // without an application: it keeps its nodes' cores busy
-  bool fails = false;  // it runs to its end, and then counts as failed
+  bool busy = false;  // without an application: it keeps its nodes' cores busy
+  Ending ending = Ending::kSuccess;
+  SizeUnit size_unit = SizeUnit::kCpus;
+  // Unless negative, the job is not submitted until so long after its dependencies have ended.
+  double think_seconds = -1;
   // As a log tells them; negative where it does not.
   double recorded_wait = -1;
+  double overrun_limit = -1;  // its time limit, if it ran past that
   int32_t recorded_hosts = -1;
   int32_t recorded_gpus = -1;
 
@@ -109,5 +119,11 @@ enum class JobOutcome : uint8_t {
   kRejected,
   kFailed,  // by its own account, or through a failure of the machine
 };
+
+constexpr JobOutcome OutcomeOf(Ending ending) {
+  constexpr JobOutcome kOutcomes[] = {JobOutcome::kCompleted, JobOutcome::kFailed,
+                                      JobOutcome::kWalltimeReached, JobOutcome::kKilled};
+  return kOutcomes[Raw(ending)];
+}
 
 }  // namespace batchloop

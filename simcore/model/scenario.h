@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,12 +52,15 @@ enum class Generator : uint8_t { kNone, kLublin, kDeepLearning };
 
 // docs/workloads.md describes these. They apply in this order.
 struct WorkloadOptions {
-  std::string columns;  // of a sacct export without a header
+  std::string columns;  // what those of a table mean, where its header does not say
   Generator generator = Generator::kNone;
   uint32_t generated_jobs = 1000;
   // Seconds since the first submission.
   double from = 0;
   double to = kNever;
+  // In place of those, dates on the workload's calendar, as they were typed.
+  std::string from_date;
+  std::string to_date;
   double load_factor = 1;
   // Shares of the jobs that have no application.
   double moldable = 0;
@@ -99,7 +103,7 @@ struct ScenarioSpec {
 struct SkippedRows {
   std::string reason;
   uint64_t count = 0;
-  uint64_t first_line = 0;
+  uint64_t first_line = 0;  // 0 in a format without lines
 
   bool operator==(const SkippedRows&) const = default;
 };
@@ -114,6 +118,12 @@ inline void SortBySubmission(std::vector<Job>& jobs) {
   }
 }
 
+// Ties a workload's clock to dates.
+struct Calendar {
+  double unix_start = 0;  // the Unix time at which the clock shows 0
+  std::string zone;       // of a date that names none, such as "Europe/Paris"; empty for UTC
+};
+
 struct Workload {
   std::string file;       // for messages
   std::vector<Job> jobs;  // in the order of submission
@@ -121,6 +131,7 @@ struct Workload {
   uint32_t machine_size = 0;          // as a log's header gives it, or 0
   bool counts_cpus = false;           // a log: its sizes are not yet nodes
   bool has_one_cpu_per_node = false;  // by its header, so its sizes may as well be nodes
+  std::optional<Calendar> calendar;   // if the file states one
 };
 
 inline constexpr const char* kJobsFile = "jobs.csv";

@@ -17,7 +17,7 @@ class FairShare final : public OrderedPolicy {
       : OrderedPolicy(parameters),
         owner_(parameters.Choice("by", {"user", "account"}) == 0 ? &JobRequest::user
                                                                  : &JobRequest::account),
-        decay_seconds_(parameters.Number("half-life", 1, 1e12).value_or(7 * 86400) /
+        decay_seconds_(parameters.Seconds("half-life", 1, 1e12).value_or(7 * 86400) /
                        std::numbers::ln2) {}
 
  private:

@@ -10,8 +10,8 @@ namespace {
 class IoAware final : public Policy {
  public:
   explicit IoAware(Parameters& parameters)
-      : threshold_(parameters.Number("threshold", 0.01, 1).value_or(0.9)),
-        poll_seconds_(parameters.Number("poll", 0.001, 1e9).value_or(10)) {}
+      : threshold_(parameters.Share("threshold", 0.01).value_or(0.9)),
+        poll_seconds_(parameters.Seconds("poll", 0.001, 1e9).value_or(10)) {}
 
  private:
   absl::Status Suits(const SimulationInfo& info) const override {

@@ -6,7 +6,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -29,14 +31,30 @@ std::optional<std::string> Parameters::Take(const std::string& key) {
   return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
 }
 
-std::optional<double> Parameters::Number(const std::string& key, double least, double most) {
+std::optional<double> Parameters::Quantity(const std::string& key, double least, double most,
+                                           absl::StatusOr<double> (*parse)(std::string_view)) {
   const std::optional<std::string> text = Take(key);
   if (!text) return std::nullopt;
-  if (double number = 0; absl::SimpleAtod(*text, &number) && number >= least && number <= most)
-    return number;
+  const absl::StatusOr<double> number = parse(*text);
+  if (number.ok() && *number >= least && *number <= most) return *number;
+  status_.Update(Within(key, number.status()));
   status_.Update(
       BadInput("{}: expected a number from {} to {}, found \"{}\"", key, least, most, *text));
   return std::nullopt;
+}
+
+std::optional<double> Parameters::Number(const std::string& key, double least, double most) {
+  return Quantity(key, least, most, [](std::string_view text) -> absl::StatusOr<double> {
+    return ReadNumber(text).value_or(NAN);
+  });
+}
+
+std::optional<double> Parameters::Seconds(const std::string& key, double least, double most) {
+  return Quantity(key, least, most, ParseDuration);
+}
+
+std::optional<double> Parameters::Share(const std::string& key, double least) {
+  return Quantity(key, least, 1, ParseShare);
 }
 
 size_t Parameters::Choice(const std::string& key, std::initializer_list<std::string_view> words) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <initializer_list>
 #include <map>
@@ -18,6 +18,8 @@ class Parameters {
   explicit Parameters(std::string_view text);
 
   std::optional<double> Number(const std::string& key, double least, double most);
+  std::optional<double> Seconds(const std::string& key, double least, double most);
+  std::optional<double> Share(const std::string& key, double least);
   // The index in `words`; by default 0.
   size_t Choice(const std::string& key, std::initializer_list<std::string_view> words);
   bool Flag(const std::string& key, bool fallback);
@@ -27,6 +29,8 @@ class Parameters {
 
  private:
   std::optional<std::string> Take(const std::string& key);
+  std::optional<double> Quantity(const std::string& key, double least, double most,
+                                 absl::StatusOr<double> (*parse)(std::string_view));
 
   std::map<std::string, std::string> values_;
   std::vector<std::string> known_;

@@ -11,7 +11,7 @@ ViewOptions ReadViewOptions(Parameters& parameters) {
   ViewOptions options{
       static_cast<PlacementRule>(
           parameters.Choice("placement", {"lowest", "contiguous", "fewest-switches", "random"})),
-      {parameters.Number("idle-shutdown", 1, 1e12), parameters.Number("power-cap", 0, 1e15)}};
+      {parameters.Seconds("idle-shutdown", 1, 1e12), parameters.Number("power-cap", 0, 1e15)}};
   if (const std::optional<double> state = parameters.Number("power-state", 0, 1e6))
     options.power.state = static_cast<uint32_t>(*state);
   return options;

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "simcore/formats/log_rules.h"
 #include "simcore/model/random.h"
 #include "simcore/workload/generators.h"
 
@@ -69,8 +68,13 @@ Workload GenerateLublin(uint32_t count, const Site& site, uint64_t seed) {
     const double time =
         std::floor((static_cast<double>(slot) + used / weights[slot % kSlots]) * kSlotSeconds);
     const uint32_t size = DrawSize(site.nodes, random);
-    workload.jobs.emplace_back(LoggedJob(time, DrawRunTime(size, random), 0, size, false))
-        .request.id = std::to_string(index + 1);
+    const double run_time = DrawRunTime(size, random);
+    workload.jobs.push_back({.request = {.id = std::to_string(index + 1),
+                                         .submit_time = time,
+                                         .walltime = run_time,
+                                         .nodes = {size, size}},
+                             .run_time = run_time,
+                             .busy = true});
   }
   return workload;
 }

@@ -9,8 +9,9 @@ namespace batchloop {
 // The little that shaping a workload needs to know of its machine.
 struct Site {
   uint32_t nodes = 0;
-  uint32_t cores = 1;  // of most nodes
-  uint32_t gpus = 0;   // of those that have the most
+  uint32_t cores = 1;           // of most nodes
+  uint32_t gpus = 0;            // of those that have the most
+  uint32_t nodes_per_host = 1;  // more where nodes are cores
 };
 
 inline Site SiteOf(const MachineInfo& machine) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "simcore/formats/application_reader.h"
+#include "simcore/formats/calendar.h"
 #include "simcore/model/random.h"
 #include "simcore/model/status.h"
 
@@ -76,11 +77,32 @@ void MakeFlexible(JobType type, Random& random, Job& job) {
     *seconds = std::ceil(*seconds * slowdown);
 }
 
+uint32_t NodesFor(const Job& job, const Site& site) {
+  const uint32_t size = job.request.nodes.min;
+  if (job.size_unit == SizeUnit::kHosts)
+    return std::min<uint64_t>(UINT32_MAX, uint64_t{size} * site.nodes_per_host);
+  if (job.size_unit == SizeUnit::kGpus && site.gpus > 0) return (size - 1) / site.gpus + 1;
+  return site.cores > 1 && job.recorded_hosts > 0 ? job.recorded_hosts
+                                                  : (size - 1) / site.cores + 1;
+}
+
+// One end of the span to keep, in seconds since the first submission.
+absl::StatusOr<double> SinceFirst(const char* flag, double seconds, const std::string& date,
+                                  const Workload& workload) {
+  if (date.empty()) return seconds;
+  const absl::StatusOr<double> time = ParseDate(date, CalendarOf(workload));
+  RETURN_IF_ERROR(Within(flag, time.status()));
+  return *time - workload.jobs.front().request.submit_time;
+}
+
 }  // namespace
 
 absl::Status CheckOptions(const WorkloadOptions& options) {
   if (!(options.from >= 0 && options.to > options.from))
     return BadInput("expected 0 <= from < to, found {} and {}", options.from, options.to);
+  if ((options.from > 0 && !options.from_date.empty()) ||
+      (options.to != kNever && !options.to_date.empty()))
+    return BadInput("expected a time or a date for each of from and to, not both");
   if (!(options.load_factor >= 1e-6 && options.load_factor <= 1e6))
     return BadInput("expected a load factor from 1e-6 to 1e6, found {}", options.load_factor);
   if (!(options.communication >= 0 && options.communication <= 1))
@@ -101,11 +123,7 @@ void FitToSite(const Site& site, Workload& workload) {
   const bool counts_nodes = workload.has_one_cpu_per_node && site.nodes >= workload.machine_size;
   for (Job& job : workload.jobs) {
     JobRequest& request = job.request;
-    if (site.cores > 1 && !counts_nodes) {
-      const uint32_t hosts =
-          job.recorded_hosts > 0 ? job.recorded_hosts : (request.nodes.min - 1) / site.cores + 1;
-      request.nodes = {hosts, hosts};
-    }
+    if (!counts_nodes) request.nodes.min = request.nodes.max = NodesFor(job, site);
     if (job.recorded_gpus <= 0) continue;
     request.attributes.emplace_back("gpus", std::to_string(job.recorded_gpus));
     const uint32_t each = (job.recorded_gpus - 1) / request.nodes.min + 1;
@@ -116,16 +134,20 @@ void FitToSite(const Site& site, Workload& workload) {
 absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   std::vector<Job>& jobs = workload.jobs;
   if (jobs.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const double from,
+                   SinceFirst("--from", options.from, options.from_date, workload));
+  ASSIGN_OR_RETURN(const double to, SinceFirst("--to", options.to, options.to_date, workload));
+  const std::optional<Calendar> calendar = CalendarOf(workload);
   const double first = jobs.front().request.submit_time;
-  const double span = jobs.back().request.submit_time - first;
+  const double last = jobs.back().request.submit_time;
   std::erase_if(jobs, [&](const Job& job) {
     const double since = job.request.submit_time - first;
-    return since < options.from || since >= options.to;
+    return since < from || since >= to;
   });
   if (jobs.empty()) {
     return BadInput(
-        "{}: no job is submitted from {} up to {} s after the first; the last comes after {} s",
-        workload.file, options.from, options.to, span);
+        "{}: no job is submitted from {} up to {} s after the first; they come from {} to {}",
+        workload.file, from, to, DescribeTime(first, calendar), DescribeTime(last, calendar));
   }
   if (options.load_factor == 1) return absl::OkStatus();
   const double start = jobs.front().request.submit_time;

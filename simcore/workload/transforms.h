@@ -9,7 +9,7 @@ namespace batchloop {
 
 absl::Status CheckOptions(const WorkloadOptions& options);
 
-// Turns the CPUs of a log into nodes, and its GPUs into GPUs per node where the site has any.
+// Turns the sizes of a log into nodes, and its GPUs into GPUs per node where the site has any.
 void FitToSite(const Site& site, Workload& workload);
 
 // Keeps the jobs from `options.from` up to `options.to`, and brings their submissions closer by

@@ -69,9 +69,10 @@ absl::Status ExpectRoomForWorkload(const fs::path& path, std::span<const std::st
   return ExpectReplaceable(path, ending == ".swf" ? kSwf : kJobList, inputs);
 }
 
-absl::Status WriteWorkloadFile(const Workload& workload, const fs::path& path) {
+absl::Status WriteWorkloadFile(const Workload& workload, const fs::path& path,
+                               std::vector<std::string>& losses) {
   if (EndingOf(path) != ".swf") return WriteSealedFile(path, kJobList, WriteJobList(workload));
-  ASSIGN_OR_RETURN(const std::string text, WriteSwf(workload));
+  ASSIGN_OR_RETURN(const std::string text, WriteSwf(workload, losses));
   return WriteSealedFile(path, kSwf, text);
 }
 

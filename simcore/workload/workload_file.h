@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "simcore/model/scenario.h"
 
@@ -16,6 +17,8 @@ absl::Status ExpectRoomForWorkload(const std::filesystem::path& path,
                                    std::span<const std::string> inputs);
 
 // Writes an SWF log or a job list, by the ending of `path`, which has passed the check above.
-absl::Status WriteWorkloadFile(const Workload& workload, const std::filesystem::path& path);
+// `losses` gets a sentence for each thing that the format cannot hold.
+absl::Status WriteWorkloadFile(const Workload& workload, const std::filesystem::path& path,
+                               std::vector<std::string>& losses);
 
 }  // namespace batchloop

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "simcore/model/scenario.h"
 
@@ -14,8 +15,11 @@ inline constexpr std::string_view kSwfOpening =
     "; Version: 2.2\n; Note: Written by batchloop, crc32 ";
 inline constexpr std::string_view kJobListOpening = R"({"note": "Written by batchloop, crc32 )";
 
-// Fails on what SWF cannot say: an application, or a dependency. Names become numbers.
-absl::StatusOr<std::string> WriteSwf(const Workload& workload);
+// Reading either text again gives the same run.
+
+// What its fields cannot hold goes into notes, except for what it tells of in `losses`. It fails on
+// a job with an application or a range of sizes.
+absl::StatusOr<std::string> WriteSwf(const Workload& workload, std::vector<std::string>& losses);
 
 // A job list, with each application once.
 std::string WriteJobList(const Workload& workload);

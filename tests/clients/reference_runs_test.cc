@@ -189,7 +189,7 @@ TEST_F(OutsideData, LogsGiveTheKnownMeanWaits) {
   } logs[] = {{"lublin_256.swf", "256", 10000, 2388443.7601, 97155.9945},
               {"KTH-SP2-1996-2.1-cln.swf.gz", "100", 28475, 390083.0298, 6858.5475},
               {"NASA-iPSC-1993-3.1-cln.swf.gz", "128", 18239, 8.0047, 4.0281},
-              {"CEA-Curie-2011-2.1-cln.swf.gz", "93312", 312807, 16913.9977, 1488.9795}};
+              {"CEA-Curie-2011-2.1-cln.swf.gz", "93312", 303036, 16595.1273, 1463.7741}};
   for (const auto& log : logs) {
     for (const auto& [policy, wait] : {std::pair("fcfs", log.fcfs), std::pair("easy", log.easy)}) {
       const std::string summary =

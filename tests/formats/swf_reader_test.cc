@@ -1,20 +1,18 @@
-#include "simcore/formats/swf_reader.h"
-
 #include <absl/strings/str_replace.h>
 
-#include "tests/support/matchers.h"
+#include "tests/formats/read_log.h"
 #include "tests/support/scenarios.h"
 
 namespace batchloop {
 namespace {
 
-absl::StatusOr<Workload> Read(const std::string& text, bool kill_at_request = false) {
-  Findings findings;
-  return ReadSwf({"log.swf", text}, kill_at_request, findings);
+absl::StatusOr<Workload> Read(const std::string& text) {
+  ASSIGN_OR_RETURN(PreparedWorkload prepared, TryLog(text));
+  return std::move(prepared.workload);
 }
 
-std::vector<JobRequest> Requests(const std::string& text, bool kill_at_request = false) {
-  const Workload workload = Must(Read(text, kill_at_request));
+std::vector<JobRequest> Requests(const std::string& text) {
+  const Workload workload = Must(Read(text));
   std::vector<JobRequest> requests;
   requests.reserve(workload.jobs.size());
   for (const Job& job : workload.jobs) requests.push_back(job.request);
@@ -28,7 +26,9 @@ TEST(Swf, SortsRowsAndKeepsAllLoggedWork) {
   EXPECT_EQ(jobs[0].id, "2");
   EXPECT_EQ(jobs[0].walltime, 30);
   EXPECT_EQ(jobs[1].walltime, 100);
-  EXPECT_EQ(Requests(log, true).at(1).walltime, 60);
+  TestScenario scenario = OnFlatMachine(4, log);
+  scenario.spec.kill_at_request = true;
+  EXPECT_EQ(RunPolicy(scenario).Table().at(1)["execution_time"], 60);
 }
 
 TEST(Swf, FallsBackOnTheRequestedSize) {
@@ -56,11 +56,59 @@ TEST(Swf, ReadsALogAsPeopleSaveIt) {
   }
 }
 
+// Each job is its status and its preceding job.
+std::string LogOf(const std::vector<std::pair<int, int>>& jobs) {
+  std::string log;
+  for (size_t i = 0; i < jobs.size(); ++i)
+    log += fmt::format("{} 0 0 5 1 -1 -1 1 9 -1 {} 1 1 -1 1 1 {} 0\n", i + 1, jobs[i].first,
+                       jobs[i].second);
+  return log;
+}
+
+TEST(Swf, KeepsHowJobsEndedUnlessAllAreSaidToHaveFailed) {
+  const Summary mixed =
+      RunPolicy(OnFlatMachine(4, LogOf({{0, -1}, {1, -1}, {5, -1}, {-1, -1}}))).summary;
+  EXPECT_THAT((std::vector{mixed.completed, mixed.failed, mixed.killed}), ElementsAre(2, 1, 1));
+  const PreparedWorkload uniform = Must(TryLog(LogOf({{0, -1}, {0, -1}})));
+  EXPECT_EQ(uniform.workload.jobs.at(0).ending, Ending::kSuccess);
+  EXPECT_THAT(uniform.warnings, ElementsAre(HasSubstr("field 11")));
+}
+
+TEST(Swf, FollowsOnlyAnEarlierJobAndNoMarkThatEveryRowHas) {
+  const PreparedWorkload marked = Must(TryLog(LogOf({{1, 1}, {1, 1}, {1, 1}})));
+  EXPECT_THAT(marked.workload.jobs.at(2).request.dependencies, IsEmpty());
+  EXPECT_THAT(marked.warnings, ElementsAre(HasSubstr("the same in every row")));
+  const PreparedWorkload cyclic = Must(TryLog(LogOf({{1, 2}, {1, 1}, {1, 77}})));
+  EXPECT_THAT(cyclic.workload.jobs.at(1).request.dependencies, ElementsAre("1"));
+  EXPECT_THAT(cyclic.warnings, ElementsAre(HasSubstr("ignored for 2 jobs")));
+}
+
+TEST(Swf, TakesTheRowOfAWholeRunEvenBelowItsParts) {
+  const auto row = [](int submit_time, int run_time, int status) {
+    return fmt::format("1 {} 0 {} 1 -1 -1 1 9 -1 {} 1 1 -1 1 1 -1 -1\n", submit_time, run_time,
+                       status);
+  };
+  const std::string parts = row(0, 2, 2) + row(-1, 3, 4);
+  EXPECT_EQ(JobsOfLog(parts).at(0).ending, Ending::kFailure);
+  const std::vector<Job> jobs = JobsOfLog(parts + row(0, 6, 0));
+  ASSERT_THAT(jobs, SizeIs(1));
+  EXPECT_EQ(jobs[0].run_time, 6);
+}
+
+TEST(Swf, MayHaveItsOwnNamesAboveIt) {
+  const std::string log = SwfLog({{0, 5, 1, 9}});
+  EXPECT_EQ(
+      Requests(
+          "Job Submit Wait Run Procs Cpu Mem RProcs RTime RMem Status U G App Q P Prev Think\n" +
+          log),
+      Requests(log));
+}
+
 TEST(Swf, NamesTheLineAndFieldOfAFault) {
   const std::string row = SwfLog({{0, 5, 1}});
-  EXPECT_BAD_INPUT(Read(row + "2 0 0 5"), "log.swf:2: expected 18 fields, found 4");
+  EXPECT_BAD_INPUT(Read(row + "2 0 0 5"), "log:2: expected 18 fields, found 4");
   EXPECT_BAD_INPUT(Read(row + absl::StrReplaceAll(row, {{" 5 ", " 5,5 "}})),
-                   "log.swf:2: field 4 (run time)");
+                   "log:2: field 4 (run time)");
   EXPECT_BAD_INPUT(Read("; only a header\n"), "found no jobs");
 }
 

@@ -38,7 +38,7 @@ bool Loads(const ScenarioSpec& spec, const Bundle& files) {
 }
 
 // A workload in any format, gzipped or not.
-bool ReadWorkload(std::string_view input) {
+bool ReadAnyWorkload(std::string_view input) {
   return Loads({.nodes = 8, .workload = "w"}, {{"w", std::string(input)}, {"a", kApplication}});
 }
 
@@ -153,10 +153,15 @@ bool TakeSteps(std::string_view input) {
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
-  static const std::map<std::string, FuzzTarget> targets = {{"swf", ReadWorkload},
-                                                            {"jobs", ReadWorkload},
-                                                            {"sacct", ReadWorkload},
-                                                            {"batsim", ReadWorkload},
+  static const std::map<std::string, FuzzTarget> targets = {{"swf", ReadAnyWorkload},
+                                                            {"jobs", ReadAnyWorkload},
+                                                            {"sacct", ReadAnyWorkload},
+                                                            {"sacct_json", ReadAnyWorkload},
+                                                            {"table", ReadAnyWorkload},
+                                                            {"pbs", ReadAnyWorkload},
+                                                            {"lsf", ReadAnyWorkload},
+                                                            {"grid_engine", ReadAnyWorkload},
+                                                            {"batsim", ReadAnyWorkload},
                                                             {"batsim_events", ReadEventFile},
                                                             {"outages", ReadOutageTable},
                                                             {"results", ReadResults},

@@ -10,14 +10,51 @@ namespace {
 
 Workload Prepared(const TestScenario& scenario) {
   BundleSource source(scenario.files);
-  std::vector<std::string> warnings;
-  return Must(PrepareWorkload(scenario.spec, source, warnings));
+  return Must(PrepareWorkload(scenario.spec, source)).workload;
 }
 
 TEST(Shaping, CutsAWindowAndScalesItsLoad) {
   TestScenario scenario = OnFlatMachine(4, BusyLog(10, 4));
   scenario.spec.shaping = {.from = 40, .to = 100, .load_factor = 2};
   EXPECT_THAT(Column(RunPolicy(scenario).Table(), "submission_time"), ElementsAre(40, 50, 60));
+}
+
+TEST(Shaping, TakesDatesOnTheLogsOwnCalendar) {
+  // The log starts at midnight in Paris, and has a job every hour.
+  const std::string rows = SwfLog({{0, 5}, {3600, 5}, {7200, 5}, {10800, 5}});
+  const std::string header = "; UnixStartTime: 1709247600\n";
+  const auto kept = [](const std::string& log, const std::string& from,
+                       const std::string& to = "") {
+    TestScenario scenario = OnFlatMachine(4, log);
+    scenario.spec.shaping = {.from_date = from, .to_date = to};
+    return Column(RunPolicy(scenario).Table(), "job_id");
+  };
+  const std::string in_paris = header + "; TimeZoneString: Europe/Paris\n" + rows;
+  EXPECT_THAT(kept(in_paris, "2024-03-01 01:00", "1 Mar 2024 03:00"), ElementsAre(2, 3));
+  EXPECT_THAT(kept(in_paris, "2024-03-01T01:00:00Z"), ElementsAre(3, 4));
+  EXPECT_THAT(kept(header + "; TimeZone: 3600\n" + rows, "2024-03-01 02:00"), ElementsAre(3, 4));
+  EXPECT_THAT(kept(header + rows, "2024-03-01 02:00"), ElementsAre(4));
+  for (const auto& [log, date, message] :
+       {std::tuple{rows, "2024-03-01", "clock has none"},
+        {in_paris, "01/03/2024", "day/month"},
+        {in_paris, "2025-03-01", "from 2024-03-01T00:00:00 to 2024-03-01T03:00:00"},
+        {header + "; TimeZoneString: /etc/localtime\n" + rows, "2024-03-01", "is not known"}}) {
+    TestScenario scenario = OnFlatMachine(4, log);
+    scenario.spec.shaping.from_date = date;
+    EXPECT_BAD_INPUT(scenario.Open(), message);
+  }
+}
+
+TEST(Shaping, FitsSizesThatCountHostsOrGpus) {
+  const auto size = [](const std::string& column, MachineOptions machine) {
+    TestScenario scenario = OnFlatMachine(16, "submit_time,run_time," + column + "\n0,5,6\n");
+    scenario.spec.machine = machine;
+    return RunPolicy(scenario).Table().at(0)["requested_number_of_resources"];
+  };
+  EXPECT_EQ(size("num_nodes", {.cores = 4}), 6);
+  EXPECT_EQ(size("num_nodes", {.cores = 4, .by_core = true}), 24);
+  EXPECT_EQ(size("gpu_num", {.cores = 32, .gpus = 4}), 2);
+  EXPECT_EQ(size("gpu_num", {}), 6);
 }
 
 TEST(Shaping, MakesASeededShareFlexible) {
@@ -45,16 +82,6 @@ TEST(Shaping, AnExactEstimateIsTheTimeAlone) {
       OnFlatMachine(2, JobList({Rigid(0, 2, Sleeps(3, 4)), Holds("a", 0, 1, 7)}));
   scenario.spec.shaping.exact_estimates = true;
   EXPECT_THAT(Column(RunPolicy(scenario).Table(), "estimate"), ElementsAre(12, 7));
-}
-
-TEST(Conversion, KeepsTheSchedule) {
-  TestScenario scenario = OnFlatMachine(8, BusyLog(50, 8));
-  EXPECT_EQ(RunPolicy(OnFlatMachine(8, Must(WriteSwf(Prepared(scenario)))), "easy").summary,
-            RunPolicy(scenario, "easy").summary);
-  scenario.spec.shaping = {.malleable = 0.5, .evolving = 0.2};
-  EXPECT_EQ(RunPolicy(OnFlatMachine(8, WriteJobList(Prepared(scenario))), "malleable-pref").files,
-            RunPolicy(scenario, "malleable-pref").files);
-  EXPECT_BAD_INPUT(WriteSwf(Prepared(scenario)), "SWF cannot say");
 }
 
 // The means of: being serial, log2 size, log run time, and log(1 + the gap to the next).

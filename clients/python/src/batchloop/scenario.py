@@ -1,6 +1,7 @@
 """What to simulate, and the files that it needs."""
 
 import contextlib
+import datetime
 import gzip
 import io
 import json
@@ -13,13 +14,18 @@ from typing import Any, Literal, TypedDict
 from xml.sax.saxutils import unescape
 
 from batchloop.errors import BadInputError
+from batchloop.quantities import parse_duration, parse_share
 from batchloop.v1 import scenario_pb2 as wire
 
 FileName = str | os.PathLike[str]
+# Seconds, or text as the command takes it, such as "2 days".
+Time = float | str | datetime.timedelta
+# From 0 to 1, or such as "25%".
+Share = float | str
 
 
 class Scenario(TypedDict, total=False):
-    """The flags of `batchloop run`, as keywords. Times are seconds, and shares from 0 to 1."""
+    """The flags of `batchloop run`, as keywords."""
 
     config: FileName
     workload: FileName
@@ -29,7 +35,7 @@ class Scenario(TypedDict, total=False):
     gpus: int
     allocate: Literal["nodes", "cores"]
     # By class of links, or one share for all links between nodes.
-    throttle: float | Mapping[str, float]
+    throttle: Share | Mapping[str, Share]
     engine: Literal["fast", "simgrid"]
     seed: int
     first_job: int
@@ -41,21 +47,22 @@ class Scenario(TypedDict, total=False):
     columns: str
     generate: Literal["lublin", "deep-learning"]
     jobs: int
-    from_seconds: float
-    to_seconds: float
+    # Since the first submission, or a date on the log's calendar.
+    from_seconds: Time | datetime.date
+    to_seconds: Time | datetime.date
     load: float
-    moldable: float
-    malleable: float
-    evolving: float
-    communication: float
+    moldable: Share
+    malleable: Share
+    evolving: Share
+    communication: Share
     traffic: Literal["all_to_all", "ring"]
     estimates: Literal["given", "exact"]
     outages: FileName
-    mtbf: float
-    mttr: float
+    mtbf: Time
+    mttr: Time
     max_requeues: int
-    checkpoint_every: float
-    sample_every: float
+    checkpoint_every: Time
+    sample_every: Time
     # By name. If given, nothing is read from disk.
     files: Mapping[str, bytes]
 
@@ -74,6 +81,12 @@ _WORDS: dict[str, dict[str, int]] = {
     "traffic": {"all_to_all": wire.TRAFFIC_ALL_TO_ALL, "ring": wire.TRAFFIC_RING},
     "generate": {"lublin": wire.GENERATOR_LUBLIN, "deep-learning": wire.GENERATOR_DEEP_LEARNING},
 }
+_DATE_KEYS = {"from_seconds": "from_date", "to_seconds": "to_date"}
+_PARSERS = dict.fromkeys(
+    (*_DATE_KEYS, "mtbf", "mttr", "checkpoint_every", "sample_every"), parse_duration
+) | dict.fromkeys(("moldable", "malleable", "evolving", "communication", "throttle"), parse_share)
+# Three parts, of which the month may be a word. The server reads it, since it has the calendar.
+_DATE = re.compile(r"\s*[^\W_]+[-./ ]+[^\W_]+[-./, ]+\d\d")
 LINK_CLASSES = {name: f"{name}_links" for name in ("host", "switch", "global", "file_system")}
 _JSON_NAME = re.compile(
     rb'"(?:jobs_file|platform_file|application_model)"\s*:\s*("(?:[^"\\]|\\.)*")', re.I
@@ -88,6 +101,24 @@ def choose(key: str, word: object, words: Mapping[str, Any]) -> Any:
     return words[str(word).lower()]
 
 
+def plain_value(key: str, value: Any) -> Any:
+    """Times and shares become numbers, and dates text. Any other value stays as it is."""
+    if key not in _PARSERS:
+        return value
+    if isinstance(value, Mapping):
+        return {name: plain_value(key, share) for name, share in value.items()}
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, datetime.date | datetime.time):
+        value = value.isoformat()
+    try:
+        return _PARSERS[key](value) if isinstance(value, str) else value
+    except BadInputError as error:
+        if key in _DATE_KEYS and _DATE.match(value):
+            return value
+        raise BadInputError(f"{key}: {error}") from None
+
+
 def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
     message = wire.Scenario()
     for key, value in scenario.items():
@@ -96,6 +127,9 @@ def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
             raise BadInputError(f"expected one of the options {known}, found {key!r}")
         if value is None or key == "files":
             continue
+        value = plain_value(key, value)
+        if key in _DATE_KEYS and isinstance(value, str):
+            key = _DATE_KEYS[key]
         if key in _WORDS:
             value = choose(key, value, _WORDS[key])
         if key == "throttle":

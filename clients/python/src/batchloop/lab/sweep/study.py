@@ -1,6 +1,5 @@
 """Reads a study, and crosses its factors into runs."""
 
-import argparse
 import contextlib
 import itertools
 import json
@@ -12,15 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from batchloop.errors import BadInputError, LimitError
-from batchloop.lab.flags import duration
 from batchloop.lab.sweep.python_policy import gather_sources
 from batchloop.lab.sweep.recipe import Recipe, digest_of
-from batchloop.scenario import FILE_KEYS, Scenario, gather_files, to_wire
+from batchloop.scenario import FILE_KEYS, Scenario, gather_files, plain_value, to_wire
 
 MOST_RUNS = 100_000
 _SECTIONS = ("workloads", "machines", "policies", "parameters", "seeds")
-_TIMES = ("from_seconds", "to_seconds", "mtbf", "mttr", "checkpoint_every", "sample_every")
-_SHARES = ("moldable", "malleable", "evolving", "communication", "throttle")
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ def read_study(path: Path) -> Study:
         document = _plain_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         with contextlib.chdir(path.parent):
             return _cross(document)
-    except (ValueError, RecursionError, argparse.ArgumentTypeError) as error:
+    except (ValueError, RecursionError) as error:
         raise BadInputError(f"{path}: {error}") from None
 
 
@@ -91,11 +87,15 @@ def _machine(entry: Any) -> dict[str, Any]:
 
 
 def _seeds(seeds: Any) -> list[int]:
+    if isinstance(seeds, str) and seeds.strip().isdecimal():
+        seeds = int(seeds)
     if type(seeds) is int:
         _check_size(seeds)
         seeds = list(range(seeds))
     if not (isinstance(seeds, list) and seeds and all(type(s) is int and s >= 0 for s in seeds)):
-        raise BadInputError("seeds: expected their number, or a list of whole numbers from 0")
+        raise BadInputError(
+            f"seeds: expected their number, or a list of whole numbers from 0, found {seeds!r:.60}"
+        )
     return list(dict.fromkeys(seeds))
 
 
@@ -124,11 +124,7 @@ def _options(table: Mapping[str, Any]) -> dict[str, Any]:
     def value_of(key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [value_of(key, item) for item in value]
-        if isinstance(value, str) and key in _TIMES:
-            return duration(value)
-        if isinstance(value, str) and key in _SHARES and value.endswith("%"):
-            return float(value[:-1]) / 100
-        return value
+        return plain_value(key, value)
 
     options = {key: value_of(key, value) for key, value in _plain_keys(table).items()}
     known = [key for key in Scenario.__annotations__ if key not in ("files", "seed")]

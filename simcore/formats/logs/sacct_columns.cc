@@ -1,4 +1,4 @@
-#include "simcore/formats/sacct_columns.h"
+#include "simcore/formats/logs/sacct_columns.h"
 
 #include <absl/strings/ascii.h>
 
@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "simcore/formats/spelling.h"
+#include "simcore/formats/time_text.h"
+#include "simcore/model/quantities.h"
 
 namespace batchloop {
 
@@ -47,10 +49,10 @@ bool IsState(std::string_view field) {
          });
 }
 
-bool Suits(Kind kind, std::string_view field, TimeReader& times) {
+bool Suits(Kind kind, std::string_view field) {
   if (kind == Kind::kId) return !field.empty() && absl::ascii_isdigit(field.front());
   if (MeansNothing(field)) return true;
-  if (kind == Kind::kTime) return times.Read(field).has_value();
+  if (kind == Kind::kTime) return IsTime(field);
   if (kind == Kind::kDuration) return ReadSlurmDuration(field).has_value();
   if (kind == Kind::kCount) return ReadSacctCount(field).has_value();
   if (kind == Kind::kTres) return field.find('=') != std::string_view::npos;
@@ -112,21 +114,7 @@ std::optional<double> ReadTres(std::string_view list, std::string_view name) {
   return typed;
 }
 
-bool IsSacctHeader(const Header& header) {
-  constexpr size_t kMostColumns = 1000;
-  if (header.names.size() > kMostColumns) return false;
-  const auto known =
-      std::count_if(header.names.begin(), header.names.end(), [](const std::string& name) {
-        return KindOf(name) != Kind::kOther && name.find('=') == std::string::npos;
-      });
-  // The names that people give to the fields of SWF have some in common with sacct's, but not
-  // these.
-  return known >= 3 &&
-         std::any_of(header.names.begin(), header.names.end(), [](const std::string& name) {
-           return IsAmong(name,
-                          {"start", "end", "elapsed", "elapsedraw", "state", "alloccpus", "ncpus"});
-         });
-}
+bool IsSacctColumn(std::string_view name) { return KindOf(name) != Kind::kOther; }
 
 SacctColumns::SacctColumns(const Header& header) : separator_(header.separator) {
   for (const std::string& name : header.names) {
@@ -136,25 +124,22 @@ SacctColumns::SacctColumns(const Header& header) : separator_(header.separator) 
   }
 }
 
-bool SacctColumns::FitsExactly(std::span<const std::string_view> fields, TimeReader& times) const {
-  return std::equal(
-      kinds_.begin(), kinds_.end(), fields.begin(), fields.end(),
-      [&times](Kind kind, std::string_view field) { return Suits(kind, field, times); });
+bool SacctColumns::FitsExactly(std::span<const std::string_view> fields) const {
+  return std::equal(kinds_.begin(), kinds_.end(), fields.begin(), fields.end(), Suits);
 }
 
-bool SacctColumns::Fit(std::vector<std::string_view>& fields, TimeReader& times) const {
+bool SacctColumns::Fit(std::vector<std::string_view>& fields) const {
   if (fields.size() == size()) return true;
   if (fields.size() < size() || fields.size() - size() > kMostSurplusFields) return false;
   std::vector<bool> tried(size() * (fields.size() - size() + 1));
   std::vector<std::string_view> joined(size());
-  if (!FitFrom(0, 0, fields, times, tried, joined)) return false;
+  if (!FitFrom(0, 0, fields, tried, joined)) return false;
   fields = std::move(joined);
   return true;
 }
 
 bool SacctColumns::FitFrom(size_t column, size_t field, std::span<const std::string_view> fields,
-                           TimeReader& times, std::vector<bool>& tried,
-                           std::vector<std::string_view>& joined) const {
+                           std::vector<bool>& tried, std::vector<std::string_view>& joined) const {
   const std::span<const std::string_view> rest = fields.subspan(field);
   if (column == size())
     return std::all_of(rest.begin(), rest.end(),
@@ -163,14 +148,14 @@ bool SacctColumns::FitFrom(size_t column, size_t field, std::span<const std::str
   if (was_tried) return false;
   was_tried = true;
   const Kind kind = kinds_[column];
-  if (!Suits(kind, rest.front(), times)) return false;
+  if (!Suits(kind, rest.front())) return false;
   const size_t most = rest.size() - (size() - column - 1);
   const size_t least = separator_ == ',' ? LeastParts(kind, rest.first(most)) : 1;
   const bool stretches = kind == Kind::kFreeText || (separator_ == ',' && kind == Kind::kList) ||
                          (separator_ == kAnyBlanks && kind == Kind::kState);
   for (size_t parts = least; parts <= (stretches ? most : least); ++parts) {
     joined[column] = Joined(rest.front(), rest[parts - 1]);
-    if (FitFrom(column + 1, field + parts, fields, times, tried, joined)) return true;
+    if (FitFrom(column + 1, field + parts, fields, tried, joined)) return true;
   }
   return false;
 }

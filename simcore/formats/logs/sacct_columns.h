@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "simcore/formats/delimited_text.h"
-#include "simcore/formats/time_text.h"
 
 namespace batchloop {
 
@@ -18,7 +17,8 @@ std::optional<double> ReadSacctCount(std::string_view field);
 // One amount in a list such as "cpu=12,gres/gpu=2".
 std::optional<double> ReadTres(std::string_view list, std::string_view name);
 
-bool IsSacctHeader(const Header& header);
+// Whether we know what sacct writes under this name, which is in lower case.
+bool IsSacctColumn(std::string_view name);
 
 // Matches the fields of a row to the columns. sacct escapes nothing, so free text and lists may
 // have been split at a separator of their own.
@@ -32,9 +32,9 @@ class SacctColumns {
   bool ends_in_free_text() const { return kinds_.back() == Kind::kFreeText; }
 
   // Joins the parts of split fields. Returns false if the row fits the columns in no way.
-  bool Fit(std::vector<std::string_view>& fields, TimeReader& times) const;
+  bool Fit(std::vector<std::string_view>& fields) const;
   // Whether the row has one field for each column, and each of the right kind.
-  bool FitsExactly(std::span<const std::string_view> fields, TimeReader& times) const;
+  bool FitsExactly(std::span<const std::string_view> fields) const;
 
   enum class Kind : uint8_t {
     kOther,
@@ -50,8 +50,7 @@ class SacctColumns {
 
  private:
   bool FitFrom(size_t column, size_t field, std::span<const std::string_view> fields,
-               TimeReader& times, std::vector<bool>& tried,
-               std::vector<std::string_view>& joined) const;
+               std::vector<bool>& tried, std::vector<std::string_view>& joined) const;
 
   char separator_;
   std::vector<Kind> kinds_;

@@ -1,0 +1,79 @@
+#include "simcore/formats/logs/cell_reader.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "simcore/formats/calendar.h"
+#include "simcore/formats/logs/sacct_columns.h"
+#include "simcore/model/quantities.h"
+
+namespace batchloop {
+
+bool IsGrouped(std::string_view text, char mark) {
+  for (; text.size() > 7 && text[text.size() - 4] == mark; text.remove_suffix(4)) {
+    if (!std::ranges::all_of(text.substr(text.size() - 3), absl::ascii_isdigit)) return false;
+  }
+  return MayGroupThousands(text, mark);
+}
+
+std::optional<double> CellReader::Number(std::string_view text) const {
+  if (!decimal_comma_ || text.find('.') == std::string_view::npos) {
+    if (const std::optional<double> number = ReadNumber(text)) return number;
+  }
+  if (text.find(':') != std::string_view::npos) return std::nullopt;
+  const size_t decimals = std::min(text.size(), text.find(decimal_comma_ ? ',' : '.'));
+  // Some languages group with a no-break space, which may be a narrow one.
+  std::string digits = absl::StrReplaceAll(std::string(text.substr(0, decimals)),
+                                           {{"\u00a0", " "}, {"\u202f", " "}});
+  for (const char mark : {decimal_comma_ ? '.' : ',', ' ', '\''}) {
+    if (IsGrouped(digits, mark)) std::erase(digits, mark);
+  }
+  if (digits.find('.') != std::string::npos) return std::nullopt;
+  if (decimals < text.size()) (digits += '.') += text.substr(decimals + 1);
+  return ReadNumber(digits);
+}
+
+std::optional<double> CellReader::Count(std::string_view text) const {
+  if (absl::ascii_isalpha(text.back())) return ReadSacctCount(text);
+  const std::optional<double> number = Number(text);
+  return number && *number == std::floor(*number) ? number : std::nullopt;
+}
+
+std::optional<double> CellReader::Duration(std::string_view text, const Column& column) const {
+  if (const std::optional<double> number = Number(text)) return *number * column.unit.value_or(1);
+  const std::optional<double> by_slurm = ReadSlurmDuration(text);
+  if (!by_slurm) {
+    const absl::StatusOr<double> typed = ParseDuration(text);
+    return typed.ok() ? std::optional(*typed) : std::nullopt;
+  }
+  if (std::ranges::count(text, ':') != 1 || text.find('-') != std::string_view::npos)
+    return by_slurm;
+  // "02:00" is two minutes to Slurm, and two hours to many others.
+  if (column.unit >= 60) return *by_slurm * *column.unit / 60;
+  return IsSacctColumn(absl::AsciiStrToLower(column.name)) ? by_slurm : std::nullopt;
+}
+
+std::optional<double> CellReader::Time(std::string_view text, const Column& column) {
+  // As seconds this would be in the year 5138, so it counts smaller units.
+  constexpr double kLatestSeconds = 1e11;
+  std::optional<double> number = Number(text);
+  was_local_date_ = !number;
+  if (!number) {
+    const std::optional<double> time = times_.Read(text);
+    was_local_date_ = times_.lacked_zone();
+    return time;
+  }
+  // A spreadsheet that shows 1.71E+09 has saved no more than that.
+  if (*number < 0 || (*number >= kEarliestUnixTime && text.find_first_of("eE") < 10))
+    return std::nullopt;
+  if (column.unit == kSecondsInADay && *number >= kFirstSpreadsheetDay)
+    return std::round((*number - kFirstSpreadsheetDay) * kSecondsInADay);
+  if (column.unit) return *number * *column.unit;
+  while (*number > kLatestSeconds) *number /= 1000;
+  return number;
+}
+
+}  // namespace batchloop

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace batchloop {
+
+// What a column can tell of a job.
+enum class Meaning : uint8_t {
+  kId,
+  kRawId,
+  kCluster,
+  kSubmit,
+  kEligible,
+  kStart,
+  kEnd,
+  kWait,
+  kRunTime,
+  kLimit,
+  kCpus,
+  kHosts,
+  kGpus,
+  kAllocatedTres,
+  kRequestedTres,
+  kAllocatedGres,
+  kRequestedGres,
+  kState,
+  kExitCode,
+  kNodeList,
+  kUser,
+  kAccount,
+  kPartition,
+  kQos,
+  kConstraint,
+  kPriority,
+  kSubmitLine,
+  kDependency,
+};
+inline constexpr size_t kNumMeanings = static_cast<size_t>(Meaning::kDependency) + 1;
+
+// Such as "run time".
+std::string_view LabelOf(Meaning meaning);
+
+// A column's name in lower case, without the signs between its words: "Run_Time" is "runtime".
+std::string BareName(std::string_view name);
+
+struct KnownName {
+  Meaning meaning = Meaning::kId;
+  size_t rank = 0;             // among the names of that meaning; the lowest is the best
+  std::optional<double> unit;  // the seconds that a bare 1 stands for, if the name tells
+};
+
+// Knows the names of sacct, of our job lists and of public job data sets, also with a unit at their
+// end, as in "walltime_hours" or "Run time (s)".
+std::optional<KnownName> LookUpColumn(std::string_view name);
+
+}  // namespace batchloop

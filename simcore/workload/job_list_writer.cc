@@ -1,0 +1,88 @@
+#include <absl/container/flat_hash_map.h>
+
+#include "simcore/model/status.h"
+#include "simcore/output/sealed_file.h"
+#include "simcore/workload/logged_fields.h"
+#include "simcore/workload/writers.h"
+
+namespace batchloop {
+
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void AddRange(const std::string& key, CountRange range, bool fixed, Json& out) {
+  if (fixed) {
+    out[key] = range.min;
+  } else {
+    out[key + "_min"] = range.min;
+    out[key + "_max"] = range.max;
+  }
+}
+
+Json ToJson(const Job& job, bool counts_cpus) {
+  const JobRequest& request = job.request;
+  Json out = {
+      {"id", request.id}, {"type", NameOf(request.type)}, {"submit_time", request.submit_time}};
+  const bool rigid = request.type == JobType::kRigid;
+  if (!counts_cpus) AddRange("num_nodes", request.nodes, rigid, out);
+  if (request.preferred_nodes > 0) out["num_nodes_pref"] = request.preferred_nodes;
+  if (request.gpus_per_node.max > 0)
+    AddRange("num_gpus_per_node", request.gpus_per_node, rigid, out);
+  // In a job list, a walltime of 0 is none.
+  if (request.walltime != kNever)
+    out[request.walltime > 0 ? "walltime" : "estimate"] = request.walltime;
+  AddSharedFields(job, counts_cpus, out);
+  for (const auto& [key, text] : {std::pair{"user", &request.user},
+                                  {"account", &request.account},
+                                  {"partition", &request.partition}}) {
+    if (!text->empty()) out[key] = *text;
+  }
+  for (const auto& [name, value] : request.arguments) out["arguments"][name] = value;
+  for (const auto& [name, text] : request.text_arguments) out["arguments"][name] = text;
+  for (const auto& [name, text] : request.attributes) out["attributes"][name] = text;
+  if (job.recorded_wait >= 0) out["recorded_wait"] = job.recorded_wait;
+  if (!job.application) out["run_time"] = job.run_time;
+  return out;
+}
+
+// The members beside the jobs, each on a line of its own.
+std::string MachineAndCalendar(const Workload& workload) {
+  std::string text;
+  const auto add = [&text](const char* key, const Json& value) {
+    text += fmt::format("\"{}\": {},\n ", key, OneLine(value));
+  };
+  if (const uint32_t size = workload.machine_size; size > 0) {
+    if (workload.has_one_cpu_per_node || !workload.counts_cpus) add("num_nodes", size);
+    if (workload.counts_cpus) add("logged_cpus", size);
+  }
+  if (const std::optional<Calendar>& calendar = workload.calendar) {
+    add("unix_start_time", calendar->unix_start);
+    if (!calendar->zone.empty()) add("time_zone", calendar->zone);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string WriteJobList(const Workload& workload) {
+  absl::flat_hash_map<const Application*, std::string> names;
+  std::string applications;
+  std::string jobs;
+  for (const Job& job : workload.jobs) {
+    Json entry = ToJson(job, workload.counts_cpus);
+    if (job.application) {
+      const auto [name, added] =
+          names.try_emplace(job.application.get(), fmt::format("application{}", names.size() + 1));
+      if (added)
+        applications += fmt::format("{}\n  \"{}\": {}", applications.empty() ? "" : ",",
+                                    name->second, job.application->json);
+      entry["application_model"] = name->second;
+    }
+    jobs += (jobs.empty() ? "\n  " : ",\n  ") + OneLine(entry);
+  }
+  return Seal(kJobListOpening, fmt::format("\",\n {}\"applications\": {{{}}},\n \"jobs\": [{}]}}\n",
+                                           MachineAndCalendar(workload), applications, jobs));
+}
+
+}  // namespace batchloop
