@@ -6,7 +6,7 @@ namespace batchloop {
 
 namespace {
 
-// What rounding leaves of a resource that is used up, as a part of its capacity.
+// What rounding leaves of a capacity that is used up, or of a bound that is reached, as a part.
 constexpr double kNothingLeft = 1e-12;
 
 }  // namespace
@@ -51,10 +51,12 @@ void Sharing::Solve(std::span<Claim> claims, std::span<const double> capacities)
       // A raise too small to count would repeat for ever.
       if (claim->rate + raise == claim->rate) claim->bound = claim->rate;
     }
-    std::erase_if(unfinished_, [&](const Claim* claim) {
+    std::erase_if(unfinished_, [&](Claim* claim) {
       if (claim->rate < claim->bound &&
           std::none_of(claim->uses.begin(), claim->uses.end(), used_up)) {
-        return false;
+        // A claim that stayed only through rounding would shrink the next offers to the others.
+        if (claim->rate < claim->bound * (1 - kNothingLeft)) return false;
+        claim->rate = claim->bound;
       }
       for (const Use& use : claim->uses) offers_[use.resource].users -= use.count;
       return true;
