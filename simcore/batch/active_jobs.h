@@ -8,11 +8,20 @@
 
 namespace batchloop {
 
+// Where cores are allocated: the cores that a job keeps busy on a host that it does not fill.
+struct BusyCores {
+  uint32_t host = 0;
+  uint32_t cores_of_host = 0;
+  double count = 0;       // a core that jobs share counts for each in equal parts
+  double step_watts = 0;  // from idle to the slightest load, for one core
+};
+
 // The power of a job's nodes, and what they would draw without it.
 struct Draw {
   double watts = 0;
   double idle_watts = 0;
   uint64_t version = 0;  // of the MachineState for which it holds
+  std::vector<BusyCores> partly_used_hosts;
 };
 
 // The state of a job that is starting or running.

@@ -123,6 +123,100 @@ TEST_F(Power, JobsAndIdleNodesAddUpToTheTotalAlsoForKilledJobsOnSharedHosts) {
   EXPECT_EQ(results.summary.energy_joules, 3600 + 6000);
 }
 
+// Each host has four cores, and draws 100 W when idle, and 120 W + 20 W for each busy core.
+TestScenario ByCore(const std::string& workload) {
+  TestScenario scenario = OnPlatform(Platform("wattage_per_state", 4), workload);
+  scenario.spec.machine.by_core = true;
+  return scenario;
+}
+
+TEST_F(Power, TheFirstBusyCoreBringsItsHostToEpsilon) {
+  const std::string folder = SourcePath("tests/data/cases/logs/");
+  TestScenario scenario =
+      OnPlatform(ReadWholeFile(folder + "watts.xml"), ReadWholeFile(folder + "one_core.json"));
+  for (const bool by_core : {false, true}) {
+    scenario.spec.machine.by_core = by_core;
+    const Summary summary = Simulate(scenario).summary;
+    EXPECT_EQ(summary.energy_joules, 18500);
+    EXPECT_EQ(summary.peak_watts, 185);
+    EXPECT_EQ(summary.idle_energy_joules, by_core ? 3 * 25 * 100 : 0);
+  }
+}
+
+TEST_F(Power, TheBusyCoresOfAHostPayForItsEpsilonInEqualParts) {
+  // The second job has three cores of the first host, all of the second, and one of the third.
+  // A core costs its 25 W of idle power and 20 W of load, and a host 20 W more.
+  for (const std::string& workload :
+       {JobList({Computes(0, 1, 30), Computes(0, 8, 10)}), SwfLog({{0, 30, 1}, {0, 10, 8}})}) {
+    TestScenario scenario = ByCore(workload);
+    scenario.spec.sample_seconds = 8;
+    const Results results = Simulate(scenario);
+    EXPECT_THAT(Column(results.Table(), "consumed_energy"),
+                ElementsAre(10 * (45 + 5) + 20 * (45 + 20), 10 * (8 * 45 + 15 + 20 + 20)));
+    EXPECT_EQ(results.summary.energy_joules, 10 * (200 + 200 + 140 + 100) + 20 * (140 + 300));
+    EXPECT_EQ(results.summary.idle_energy_joules, 25 * (10 * 7 + 20 * 15));
+    EXPECT_EQ(results.summary.peak_watts, 640);
+    EXPECT_THAT(Column(results.Table(kUsageFile), "watts"), ElementsAre(640, 640, 440, 440));
+  }
+}
+
+TEST_F(Power, ACoreThatWaitsPaysNoPartOfEpsilon) {
+  const Results results = Simulate(ByCore(JobList({Computes(0, 1, 10), Rigid(0, 2, Sleeps(20))})));
+  EXPECT_THAT(Column(results.Table(), "consumed_energy"), ElementsAre(10 * 65, 20 * 2 * 25));
+  EXPECT_EQ(results.summary.energy_joules, 10 * 440 + 10 * 400);
+}
+
+TEST_F(Power, CoresUnderPartialLoadBringTheirHostToEpsilon) {
+  // The link stretches one second of computing to ten, on one core of each of two hosts.
+  const auto simulation = Open(ByCore(JobList({Rigid(0, 2, App(PhaseOf(R"({
+      "type": "cpu", "flops": 1e9, "computation_pattern": "uniform", "coupled": true,
+      "bytes": 2e10, "communication_pattern": "gather"})")))})));
+  Step(*simulation);
+  EXPECT_NEAR(Step(*simulation, {Start(0, 3, 4)}).time, 10, 1e-9);
+  EXPECT_NEAR(ResultsOf(*simulation).summary.energy_joules.value_or(0), 10 * (2 * 122 + 200), 1e-6);
+}
+
+TEST_F(Power, JobsThatShareACoreShareEpsilonInTheHostsState) {
+  TestScenario scenario = ByCore(JobList({Computes(0, 1, 5), Computes(0, 1, 5)}));
+  EXPECT_EQ(Simulate(scenario, "fcfs:power-state=1").summary.energy_joules, 10 * (110 + 3 * 80));
+
+  scenario.spec.allow_oversubscription = true;
+  const auto simulation = Open(scenario);
+  Step(*simulation);
+  Step(*simulation, {Start(0, 0, 0), Start(1, 0, 0)});
+  const Results results = ResultsOf(*simulation);
+  EXPECT_THAT(Column(results.Table(), "consumed_energy"), ElementsAre(325, 325));
+  EXPECT_EQ(results.summary.energy_joules, 10 * 440);
+}
+
+// SimGrid's formula for each host, second by second, for jobs that start and end on whole seconds.
+double JoulesByHost(const Results& results) {
+  double joules = 0;
+  const std::vector<Row> jobs = results.Table();
+  for (int second = 0; second < results.summary.makespan; ++second) {
+    for (uint32_t host = 0; host < 4; ++host) {
+      const NodeSet cores(NodeRange{4 * host, 4 * host + 4});
+      uint32_t busy = 0;
+      for (const Row& job : jobs) {
+        if (job["starting_time"] <= second && second < job["finish_time"])
+          busy += ReadNodeSet(job.Text("allocated_resources")).value().Intersection(cores).size();
+      }
+      joules += busy > 0 ? 120 + (200 - 120) * busy / 4.0 : 100;
+    }
+  }
+  return joules;
+}
+
+TEST_F(Power, ScatteredCoresDrawWhatTheirHostsWould) {
+  CheckProperty(20, [this] {
+    std::vector<LogJob> jobs(Pick(1, 8));
+    for (LogJob& job : jobs) job = {0, 1.0 * Pick(1, 9), Pick(1, 11)};
+    const Results results = Simulate(ByCore(SwfLog(jobs)), "easy:placement=random");
+    Require(std::abs(results.summary.energy_joules.value_or(0) - JoulesByHost(results)) < 1e-6,
+            SwfLog(jobs));
+  });
+}
+
 TEST_F(Power, TheOlderPropertyStillLoads) {
   EXPECT_EQ(Simulate(OnPlatform(Platform("watt_per_state"), JobList({Computes(0, 4, 1)})))
                 .summary.energy_joules,
