@@ -180,6 +180,7 @@ struct Need {
   bool (*of_application)(const ApplicationTraits&);
   bool (*of_task)(const Task&);
   bool (*met_by)(const HostKind&);
+  bool only_on_whole_nodes = false;
 };
 
 bool UsesStorage(const Task& task, Storage storage) {
@@ -200,7 +201,7 @@ bool UsesCpus(const Task& task) {
 
 constexpr Need kNeeds[] = {
     {"GPUs (the host property num_gpus)", [](const ApplicationTraits& uses) { return uses.gpus; },
-     UsesGpus, [](const HostKind& kind) { return kind.gpus > 0; }},
+     UsesGpus, [](const HostKind& kind) { return kind.gpus > 0; }, true},
     {"a speed above 0", [](const ApplicationTraits& uses) { return uses.cpus; }, UsesCpus,
      [](const HostKind& kind) { return kind.flops_per_second > 0; }},
     {"a memory_bandwidth", [](const ApplicationTraits& uses) { return uses.memory; },
@@ -212,7 +213,7 @@ constexpr Need kNeeds[] = {
     {"a burst buffer (the host property node_local_bb)",
      [](const ApplicationTraits& uses) { return uses.burst_buffers; },
      [](const Task& task) { return UsesStorage(task, Storage::kBurstBuffer); },
-     [](const HostKind& kind) { return kind.burst_buffer.has_value(); }},
+     [](const HostKind& kind) { return kind.burst_buffer.has_value(); }, true},
     {"a file system (a host with the property pfs_host)",
      [](const ApplicationTraits& uses) { return uses.reads_files || uses.writes_files; },
      [](const Task& task) { return UsesStorage(task, Storage::kFileSystem); },
@@ -237,6 +238,8 @@ absl::Status CheckMachine(const Application& application, const Machine& machine
                     cores, machine.name(), application.ranks.per_node);
   for (const Need& need : kNeeds) {
     if (!need.of_application(application.traits)) continue;
+    if (need.only_on_whole_nodes && machine.num_hosts() < machine.num_nodes())
+      return Unmet(application, need, "--allocate cores offers none");
     const auto& kinds = machine.kinds();
     if (std::none_of(kinds.begin(), kinds.end(), need.met_by)) {
       return Unmet(application, need, machine.name() + " has none");
