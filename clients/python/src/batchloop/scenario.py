@@ -1,17 +1,10 @@
-"""What to simulate, and the files that it needs."""
+"""What to simulate."""
 
-import contextlib
 import datetime
-import gzip
-import io
-import json
 import os
 import re
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
-from xml.sax.saxutils import unescape
 
 from batchloop.errors import BadInputError
 from batchloop.quantities import parse_duration, parse_share
@@ -88,11 +81,6 @@ _PARSERS = dict.fromkeys(
 # Three parts, of which the month may be a word. The server reads it, since it has the calendar.
 _DATE = re.compile(r"\s*[^\W_]+[-./ ]+[^\W_]+[-./, ]+\d\d")
 LINK_CLASSES = {name: f"{name}_links" for name in ("host", "switch", "global", "file_system")}
-_JSON_NAME = re.compile(
-    rb'"(?:jobs_file|platform_file|application_model)"\s*:\s*("(?:[^"\\]|\\.)*")', re.I
-)
-_XML_NAME = re.compile(rb"""[\s_]file\s*=\s*(["'])(.*?)\1""")
-_MOST_BYTES = 2_000_000_000  # no server takes more
 
 
 def choose(key: str, word: object, words: Mapping[str, Any]) -> Any:
@@ -143,47 +131,3 @@ def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
         except (TypeError, ValueError) as error:
             raise BadInputError(f"{key}: cannot use {value!r}: {error}") from None
     return message
-
-
-def gather_files(scenario: Mapping[str, Any]) -> dict[str, bytes]:
-    """The scenario's files, and those that they name. The server tells of any that is missing."""
-    if scenario.get("files") is not None:
-        return dict(scenario["files"])
-    files: dict[str, bytes] = {}
-
-    def add(name: str, path: Path, folder: Path) -> None:
-        try:
-            files[name] = path.read_bytes()
-            text = _unzipped(files[name])
-        except (OSError, EOFError, zlib.error) as error:
-            raise BadInputError(f"{name}: cannot read it: {error}") from None
-        is_xml = b"<platform" in text[:10_000]
-        base = path.absolute().parent if is_xml else folder
-        for other in dict.fromkeys(_names_in(text, is_xml)):
-            places = [Path(other), *(f / other.lstrip("/") for f in (base, *base.parents))]
-            found = next((place for place in places if os.path.isfile(place)), None)  # noqa: PTH113
-            if found and other not in files:
-                add(other, found, base)
-
-    for key in FILE_KEYS:
-        if scenario.get(key):
-            path = Path(scenario[key])
-            add(os.fspath(scenario[key]), path, path.absolute().parent)
-    return files
-
-
-def _unzipped(content: bytes) -> bytes:
-    if not content.startswith(b"\x1f\x8b"):
-        return content
-    with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-        return file.read(_MOST_BYTES)
-
-
-def _names_in(text: bytes, is_xml: bool) -> Iterator[str]:
-    if is_xml:
-        for _, name in _XML_NAME.findall(text):
-            yield unescape(name.decode(errors="replace"))
-        return
-    for quoted in dict.fromkeys(_JSON_NAME.findall(text)):
-        with contextlib.suppress(ValueError):
-            yield json.loads(quoted)

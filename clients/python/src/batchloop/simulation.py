@@ -11,8 +11,9 @@ from typing import Any, Self, Unpack
 from batchloop import errors
 from batchloop.cluster import Cluster
 from batchloop.connection import Connection
+from batchloop.input_files import gather_files
 from batchloop.results import Results, figures_of
-from batchloop.scenario import Scenario, gather_files, to_wire
+from batchloop.scenario import Scenario, to_wire
 from batchloop.v1 import simulator_pb2 as wire
 from batchloop.v1.environment_pb2 import EnvironmentOptions, PlayRequest, PlayResponse, Restart
 from batchloop.v1.scenario_pb2 import FileChunk, Window

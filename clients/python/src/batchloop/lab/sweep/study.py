@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from batchloop.errors import BadInputError, LimitError
+from batchloop.input_files import gather_files
 from batchloop.lab.sweep.python_policy import gather_sources
 from batchloop.lab.sweep.recipe import Recipe, digest_of
-from batchloop.scenario import FILE_KEYS, Scenario, gather_files, plain_value, to_wire
+from batchloop.scenario import FILE_KEYS, Scenario, plain_value, to_wire
 
 MOST_RUNS = 100_000
 _SECTIONS = ("workloads", "machines", "policies", "parameters", "seeds")
