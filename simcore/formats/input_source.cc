@@ -3,11 +3,13 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "simcore/model/huge_pages.h"
@@ -73,14 +75,28 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit) {
   return content;
 }
 
-// `path` itself, then `path` under `folder` and under each folder above it.
-std::vector<std::string> PlacesToLook(const std::string& path, fs::path folder) {
-  std::vector<std::string> places = {path};
+// `path` under `folder` and under each folder above it.
+std::vector<std::string> PlacesFrom(fs::path folder, const std::string& path) {
+  std::vector<std::string> places;
   for (bool top = false; !top; folder = folder.parent_path()) {
     places.push_back((folder / fs::path(path).relative_path()).lexically_normal());
     top = !folder.has_relative_path();
   }
   return places;
+}
+
+bool IsFile(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool HaveSameContent(const std::string& path, const std::string& other, uint64_t limit) {
+  std::error_code ignored;
+  return fs::equivalent(path, other, ignored) || ReadFile(path, limit) == ReadFile(other, limit);
+}
+
+std::string NamedIn(const std::string& referrer, const std::string& path) {
+  return fmt::format("{} (named in {})", path, referrer);
 }
 
 }  // namespace
@@ -122,30 +138,66 @@ absl::Status DiskSource::Scan(const std::string& path,
 absl::StatusOr<InputFile> DiskSource::Fetch(const std::string& path, const std::string& referrer) {
   InputFile file{path};
   if (!referrer.empty()) {
-    std::error_code error;
-    const fs::path folder = fs::absolute(referrer, error).lexically_normal().parent_path();
-    const std::vector<std::string> places = PlacesToLook(path, folder);
-    const auto found = std::find_if(places.begin(), places.end(), [&](const std::string& place) {
-      return fs::is_regular_file(place, error);
-    });
-    if (found == places.end()) {
-      return BadInput("expected a file \"{}\", as given or under {} or a folder above it", path,
-                      folder.string());
-    }
-    file.name = *found;
+    ASSIGN_OR_RETURN(file.name, Find(path, referrer));
   }
   ASSIGN_OR_RETURN(file.content, ReadFile(file.name, limits().input_bytes));
   fetched_.push_back(file.name);
-  if (copy_ != nullptr) copy_->try_emplace(path, file.content);
+  if (copy_ != nullptr) Copy(path, referrer, file);
   return file;
+}
+
+absl::StatusOr<std::string> DiskSource::Find(const std::string& path, const std::string& referrer) {
+  const bool is_there_as_given = IsFile(path);
+  if (is_there_as_given && fs::path(path).is_absolute()) return path;
+  std::error_code ignored;
+  const fs::path folder = fs::absolute(referrer, ignored).lexically_normal().parent_path();
+  const std::vector<std::string> places = PlacesFrom(folder, path);
+  const auto found = std::find_if(places.begin(), places.end(), IsFile);
+  const auto warn = [&](const std::string& text) {
+    std::string warning = fmt::format("{}: \"{}\" {}", referrer, path, text);
+    if (std::find(warnings_.begin(), warnings_.end(), warning) == warnings_.end())
+      warnings_.push_back(std::move(warning));
+  };
+  if (found != places.end()) {
+    if (is_there_as_given && !HaveSameContent(path, *found, limits().input_bytes))
+      warn(fmt::format("is taken to be {}, and not the file in the working folder", *found));
+    return *found;
+  }
+  if (!is_there_as_given) {
+    return BadInput("expected a file \"{}\", as given or under {} or a folder above it", path,
+                    folder.string());
+  }
+  warn(fmt::format("is taken from the working folder, as it is not under {} or a folder above it",
+                   folder.string()));
+  return path;
+}
+
+void DiskSource::Copy(const std::string& path, const std::string& referrer, const InputFile& file) {
+  const std::string referring_path = referrer.empty() ? "" : paths_by_place_[referrer];
+  paths_by_place_[file.name] = path;
+  std::string& content = copy_->try_emplace(path, file.content).first->second;
+  std::vector<std::string>& referrers = referrers_[path];
+  if (content == file.content) {
+    if (!referrer.empty()) referrers.push_back(referring_path);
+  } else if (!referrer.empty()) {
+    (*copy_)[NamedIn(referring_path, path)] = file.content;
+  } else {
+    // The scenario names the user's own file by this path, so the file that has it must make way.
+    for (const std::string& earlier : std::exchange(referrers, {}))
+      (*copy_)[NamedIn(earlier, path)] = content;
+    content = file.content;
+  }
 }
 
 absl::StatusOr<InputFile> BundleSource::Fetch(const std::string& path,
                                               const std::string& referrer) {
-  for (const std::string& place : PlacesToLook(path, fs::path(referrer).parent_path())) {
-    if (const auto file = bundle_.find(place); file != bundle_.end()) {
+  for (const std::string& name : {NamedIn(referrer, path), path}) {
+    if (const auto file = bundle_.find(name); file != bundle_.end())
+      return InputFile{path, file->second};
+  }
+  for (const std::string& place : PlacesFrom(fs::path(referrer).parent_path(), path)) {
+    if (const auto file = bundle_.find(place); file != bundle_.end())
       return InputFile{place, file->second};
-    }
   }
   return BadInput("expected a file \"{}\" among those uploaded", path);
 }

@@ -40,10 +40,13 @@ class InputSource {
   uint64_t bytes_read_ = 0;
 };
 
-// Files by the path that refers to them.
+// Files by the path that refers to them. Where one path means different files, those that another
+// file names are under "PATH (named in REFERRER)", with both paths as they are written.
 using Bundle = std::map<std::string, std::string>;
 
-// Tries a path as given, then under the referrer's folder and each folder above it.
+// Opens the user's own paths as they are. A path in a file is tried as given if it is absolute,
+// then under the referrer's folder and each folder above it. The working folder comes last, so that
+// a file that happens to lie there hides none of the project's.
 class DiskSource final : public InputSource {
  public:
   // If `copy` is not null, it gets every file that is read, so that a BundleSource can serve them.
@@ -56,13 +59,23 @@ class DiskSource final : public InputSource {
 
   // Where it has found the files that it has fetched.
   const std::vector<std::string>& fetched() const { return fetched_; }
+  // One for each path that the working folder has supplied, or has another file for.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  absl::StatusOr<std::string> Find(const std::string& path, const std::string& referrer);
+  void Copy(const std::string& path, const std::string& referrer, const InputFile& file);
+
   Bundle* copy_;
   std::vector<std::string> fetched_;
+  std::vector<std::string> warnings_;
+  std::map<std::string, std::string> paths_by_place_;  // as they are written
+  // For each path in the copy, the files that mean its content by it.
+  std::map<std::string, std::vector<std::string>> referrers_;
 };
 
-// Looks a path up by the same rule, among the names of a bundle. It never opens a file.
+// Looks a path up among the names of a bundle: as named in its referrer, as given, then under the
+// referrer's folder and each folder above it. It never opens a file.
 class BundleSource final : public InputSource {
  public:
   explicit BundleSource(const Bundle& bundle, const Limits& limits = {})
