@@ -3,6 +3,7 @@
 
 #include "simcore/model/limits.h"
 #include "simcore/policy/cluster_view.h"
+#include "simcore/policy/instants.h"
 
 namespace batchloop {
 
@@ -18,7 +19,7 @@ uint32_t ClusterView::NodesOf(JobIndex index, uint32_t gpus) const {
 // A job that may never end cannot wait for a gap, so it takes its chance.
 NodeSet ClusterView::SafeUntil(double until, NodeSet nodes) const {
   for (const Outage& window : maintenance_) {
-    if (until == kNever || window.start >= until) break;
+    if (until == kNever || !ComesBefore(window.start, until)) break;
     nodes.Remove(window.nodes);
   }
   return nodes;
@@ -165,6 +166,12 @@ void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
 void ClusterView::Grant(const ResizeRequested& request) {
   SetSize(request.job, request.num_nodes);
   decisions_->emplace_back(AnswerRequest{request.job, job(request.job).nodes});
+}
+
+NodeSet ClusterView::Withhold(const NodeSet& nodes) {
+  NodeSet withheld = free_.Intersection(nodes);
+  free_.Remove(withheld);
+  return withheld;
 }
 
 void ClusterView::CallAt(double time) {

@@ -5,6 +5,7 @@
 
 #include "simcore/model/huge_pages.h"
 #include "simcore/model/overloaded.h"
+#include "simcore/policy/instants.h"
 
 namespace batchloop {
 
@@ -28,7 +29,8 @@ ClusterView::ClusterView(const SimulationInfo& info, const ViewOptions& options,
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {
   now_ = reply.time;
   decisions_ = &decisions;
-  std::erase_if(maintenance_, [this](const Outage& window) { return window.end <= now_; });
+  std::erase_if(maintenance_,
+                [this](const Outage& window) { return !ComesBefore(now_, window.end); });
   if (!reply.gone_nodes.empty()) OnNodesGone(reply.gone_nodes);
   for (const Event& event : reply.events) Handle(event);
   const std::vector<uint32_t>& lapsed = reply.lapsed_decisions;
@@ -88,6 +90,7 @@ void ClusterView::Handle(const Event& event) {
 
 void ClusterView::OnSubmitted(const JobSubmitted& submitted) {
   const JobRequest& request = *submitted.request;
+  if (jobs_.empty()) first_submission_ = request.submit_time;
   jobs_.resize(Raw(submitted.job) + 1);
   if (!CanEverFit(request)) {
     decisions_->emplace_back(RejectJob{submitted.job});

@@ -48,6 +48,8 @@ class ClusterView {
   void Finish();
 
   double now() const { return now_; }
+  // The time at which the run's first job was submitted.
+  double first_submission() const { return first_submission_; }
   const Job& job(JobIndex index) const { return jobs_[Raw(index)]; }
   const JobQueue& queue() const { return queue_; }
   // The number of nodes of each running job, by its limit.
@@ -82,6 +84,11 @@ class ClusterView {
   // It takes effect at the job's next scheduling point.
   void ResizeAhead(JobIndex index, uint32_t num_nodes);
   void CallAt(double time);
+
+  // Hides those of `nodes` that are free, and returns them. They must be offered again before
+  // Finish().
+  NodeSet Withhold(const NodeSet& nodes);
+  void Offer(const NodeSet& withheld) { free_.Add(withheld); }
 
  private:
   // An action of the last step, in case it lapses.
@@ -132,6 +139,7 @@ class ClusterView {
   absl::flat_hash_map<JobIndex, Held> held_;
   mutable std::optional<NodeSet> leaving_;  // of them all; made when it is asked for
   double now_ = 0;
+  double first_submission_ = 0;
   std::vector<Job> jobs_;
   JobQueue queue_;
   absl::btree_map<std::pair<double, JobIndex>, uint32_t> running_;
