@@ -2,16 +2,23 @@
 
 namespace batchloop {
 
+bool HasOvertakenForGood(JobIndex running, JobIndex blocked, const ClusterView& view) {
+  return running > blocked && view.job(running).limit == kNever;
+}
+
 Reservation::Reservation(JobIndex blocked, const ClusterView& view) : shadow_time_(view.now()) {
   const ClusterView::Job& head = view.job(blocked);
   const uint32_t gpus = head.request->gpus_per_node.min;
   const uint32_t need = head.request->nodes.min;
   const bool all_count = gpus == 0 && view.out_of_service().empty();
   uint64_t free = view.FreeNodes(gpus);
+  uint64_t spare_in_use = 0;
   for (const auto& [key, nodes] : view.running()) {
     const auto [limit, job] = key;
-    if (free >= need && limit > shadow_time_) break;
-    free += all_count ? nodes : view.NodesOf(job, gpus);
+    if (free >= need && ComesBefore(shadow_time_, limit)) break;
+    const uint32_t returned = all_count ? nodes : view.NodesOf(job, gpus);
+    free += returned;
+    if (HasOvertakenForGood(job, blocked, view)) spare_in_use += returned;
     shadow_time_ = std::max(limit, view.now());
   }
   if (free < need) {
@@ -19,12 +26,12 @@ Reservation::Reservation(JobIndex blocked, const ClusterView& view) : shadow_tim
     shadow_time_ = kNever;
     free = need;
   }
-  spare_nodes_ = free - need;
+  spare_nodes_ = free - std::min(free, need + spare_in_use);
   for (const Outage& window : view.maintenance()) {
-    if (window.start <= view.now()) {
+    if (!ComesBefore(view.now(), window.start)) {
       if (shadow_time_ == kNever) shadow_time_ = window.end;
-    } else if (head.seconds != kNever && window.start < shadow_time_ + head.seconds &&
-               window.end > shadow_time_) {
+    } else if (head.seconds != kNever && ComesBefore(window.start, shadow_time_ + head.seconds) &&
+               ComesBefore(shadow_time_, window.end)) {
       const uint32_t lost = window.nodes.size();
       if (lost > spare_nodes_) shadow_time_ = window.end;
       spare_nodes_ -= std::min<uint64_t>(lost, spare_nodes_);

@@ -1,8 +1,13 @@
 #pragma once
 
 #include "simcore/policy/cluster_view.h"
+#include "simcore/policy/instants.h"
 
 namespace batchloop {
+
+// Whether a running job came after `blocked`, and has no planned end. A plan must not count on its
+// nodes: they would be handed out as spare again and again, and `blocked` would never start.
+bool HasOvertakenForGood(JobIndex running, JobIndex blocked, const ClusterView& view);
 
 // EASY's promise to a job that is blocked: no other start will delay it.
 class Reservation {
@@ -20,7 +25,7 @@ class Reservation {
 
  private:
   bool EndsInTime(double seconds, const ClusterView& view) const {
-    return seconds != kNever && view.now() + seconds <= shadow_time_;
+    return seconds != kNever && !ComesBefore(shadow_time_, view.now() + seconds);
   }
 
   double shadow_time_;        // when the blocked job can start at the latest

@@ -3,17 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simcore/policy/instants.h"
+
 namespace batchloop {
 
 double CapacityPlan::EndOf(double start, double seconds) {
-  return start + seconds > start ? start + seconds : std::nextafter(start, kNever);
+  constexpr double kMomentSeconds = 4 * kInstantSeconds;
+  return std::max(start + std::max(seconds, kMomentSeconds), std::nextafter(start, kNever));
 }
 
 size_t CapacityPlan::SplitAt(double time) {
   if (time == kNever) return steps_.size();
-  auto step = std::partition_point(steps_.begin(), steps_.end(),
-                                   [time](const Step& other) { return other.time < time; });
-  if (step != steps_.begin() && (step == steps_.end() || step->time != time))
+  auto step = std::partition_point(steps_.begin(), steps_.end(), [time](const Step& other) {
+    return ComesBefore(other.time, time);
+  });
+  if (step != steps_.begin() && (step == steps_.end() || ComesBefore(time, step->time)))
     step = steps_.insert(step, {time, std::prev(step)->free});
   return step - steps_.begin();
 }
@@ -33,7 +37,7 @@ double CapacityPlan::FirstFit(int64_t nodes, double seconds) const {
   double start = kNever;
   double end = kNever;
   for (const Step& step : steps_) {
-    if (step.time >= end) break;
+    if (!ComesBefore(step.time, end)) break;
     if (step.free < nodes) {
       start = end = kNever;
     } else if (start == kNever) {

@@ -4,6 +4,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "simcore/model/status.h"
+#include "simcore/policy/backfill.h"
+#include "simcore/policy/instants.h"
 #include "simcore/policy/link_choice.h"
 #include "simcore/policy/policies.h"
 
@@ -125,11 +127,15 @@ class Grap final : public Policy {
     GroupRoom later = room_;
     double shadow = view.now();
     for (const auto& [key, nodes] : view.running()) {
-      if (key.first > shadow && Fit(later, need)) break;
+      if (ComesBefore(shadow, key.first) && Fit(later, need)) break;
       shadow = std::max(shadow, key.first);
       later.Return(SharesOf(key.second, view));
     }
     const bool waits_for_repair = !Fit(later, need);
+    for (const auto& [key, nodes] : view.running()) {
+      if (shadow == kNever && HasOvertakenForGood(key.second, head, view))
+        later.Take(SharesOf(key.second, view));
+    }
     const auto may_fit = [&view](JobQueue::Need least) { return least.nodes <= view.FreeNodes(); };
     absl::flat_hash_map<uint32_t, std::optional<GroupShares>> by_size;
     for (auto job = view.queue().FirstAfter(head, may_fit); job;
@@ -140,7 +146,7 @@ class Grap final : public Policy {
       const std::optional<GroupShares> shares = known->second;
       if (!shares) continue;
       const double end = view.now() + view.job(*job).seconds;
-      if (!waits_for_repair && (end > shadow || end == kNever)) {
+      if (!waits_for_repair && (ComesBefore(shadow, end) || end == kNever)) {
         GroupRoom with_job = later;
         with_job.Take(*shares);
         if (!Fit(with_job, need)) continue;
