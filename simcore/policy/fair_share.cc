@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "simcore/policy/instants.h"
 #include "simcore/policy/ordered_policy.h"
 #include "simcore/policy/policies.h"
 
@@ -32,8 +33,8 @@ class FairShare final : public OrderedPolicy {
   }
 
   void BeginPass(const ClusterView& view) override {
-    const double lost =
-        -std::expm1((std::exchange(last_pass_, view.now()) - view.now()) / decay_seconds_);
+    const double passed = SecondsBetween(std::exchange(last_pass_, view.now()), view.now());
+    const double lost = -std::expm1(-passed / decay_seconds_);
     for (auto& [owner, usage] : usage_)
       usage.node_seconds +=
           lost * (std::exchange(usage.nodes, 0) * decay_seconds_ - usage.node_seconds);

@@ -1,5 +1,6 @@
 #include "simcore/model/status.h"
 #include "simcore/policy/backfill.h"
+#include "simcore/policy/instants.h"
 #include "simcore/policy/policies.h"
 
 namespace batchloop {
@@ -44,7 +45,7 @@ class IoAware final : public Policy {
     // No event tells when the load falls.
     if (view.queue().Least().nodes > view.FreeNodes() || polling_) return;
     polling_ = true;
-    view.CallAt(view.now() + poll_seconds_);
+    view.CallAt(WakeUpTimeFor(view.now() + poll_seconds_));
   }
 
   double threshold_;

@@ -5,6 +5,7 @@
 
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
+#include "simcore/policy/instants.h"
 
 namespace batchloop {
 
@@ -109,7 +110,7 @@ void PowerManager::ShutDownIdle(double now, const NodeSet& idle, std::vector<Dec
     timed_.Remove(taken);
     overdue_.Remove(taken);
   }
-  for (; !timeouts_.empty() && timeouts_.front().first <= now; timeouts_.pop_front())
+  for (; !timeouts_.empty() && !ComesBefore(now, timeouts_.front().first); timeouts_.pop_front())
     overdue_.Add(timeouts_.front().second);
   for (const NodeGroup& group : groups_) {
     const std::optional<uint32_t> sleep = group.power.First(PowerRole::kSleep);
@@ -122,7 +123,8 @@ void PowerManager::ShutDownIdle(double now, const NodeSet& idle, std::vector<Dec
   }
   NodeSet fresh = idle.Without(asleep_).Without(timed_);
   if (fresh.empty()) return;
-  const double time = std::min(limits::kSeconds, now + options_.idle_seconds.value_or(0));
+  const double time =
+      std::min(limits::kSeconds, WakeUpTimeFor(now + options_.idle_seconds.value_or(0)));
   timed_.Add(fresh);
   timeouts_.emplace_back(time, std::move(fresh));
   decisions.emplace_back(WakeAt{time});
