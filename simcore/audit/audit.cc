@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "simcore/audit/dependency_cell.h"
 #include "simcore/audit/listed_files.h"
@@ -30,14 +31,47 @@ struct Rules {
   double time_error = 0;    // relative
 };
 
+// The rows that have one id. A log gives the same id to the runs of a requeued job, or to the tasks
+// of an array, and allocations.csv does not tell which of them a row is about.
+struct Namesakes {
+  std::vector<const ResultRow*> jobs;
+  std::multimap<double, const ResultRow*> jobs_by_start;  // those that ran
+  const ResultRow* last_to_end = nullptr;
+  // How many allocations the jobs account for, and how many there are.
+  double fewest_periods = 0;
+  double most_periods = 0;
+  double periods = 0;
+
+  void Add(const ResultRow& job) {
+    jobs.push_back(&job);
+    const double resizes = std::fmax(job.reconfigurations, 0);
+    most_periods += 1 + resizes + std::fmax(job.requeues, 0);
+    if (!job.has_run()) return;
+    fewest_periods += 1 + resizes;
+    jobs_by_start.emplace(job.start, &job);
+    if (last_to_end == nullptr || job.finish > last_to_end->finish) last_to_end = &job;
+  }
+};
+
+// Takes one off the count of `key`, if there is one left.
+template <typename Key>
+bool TakeOne(absl::flat_hash_map<Key, size_t>& counts, const Key& key) {
+  size_t& count = counts[key];
+  if (count == 0) return false;
+  --count;
+  return true;
+}
+
 class Auditor {
  public:
-  Auditor(const Rules& rules, const std::vector<ResultRow>& jobs, Audit& audit)
+  Auditor(const Rules& rules, const std::vector<ResultRow>& jobs,
+          const std::vector<ResultRow>& periods, Audit& audit)
       : rules_(rules), audit_(audit) {
     for (const ResultRow& job : jobs) {
-      by_id_[job.id].push_back(&job);
+      by_id_[job.id].Add(job);
       most_words_ = std::max<size_t>(most_words_, 1 + std::ranges::count(job.id, ' '));
     }
+    for (const ResultRow& period : periods) ++by_id_[period.id].periods;
   }
 
   void CheckJob(const ResultRow& job) {
@@ -53,11 +87,9 @@ class Auditor {
     if (!AllowsSize(job, job.nodes.size()))
       Report(job, "starts on {} resources, outside its range", job.nodes.size());
     for (const std::string& id : DependenciesOf(job)) {
-      for (const ResultRow* first : Named(id)) {
-        if (IsBefore(job.start, first->finish))
-          Report(job, "starts at {}, before job {} has ended at {}", job.start, Quoted(first->id),
-                 first->finish);
-      }
+      if (EndsAfter(id, job.start))
+        Report(job, "starts at {}, before job {} has ended at {}", job.start, Quoted(id),
+               Named(id).last_to_end->finish);
     }
   }
 
@@ -70,30 +102,47 @@ class Auditor {
     if (period.nodes.ranges().back().end > rules_.nodes)
       Report(period, "holds resource {}, which the machine lacks",
              period.nodes.ranges().back().end - 1);
-    const std::vector<const ResultRow*>& jobs = Named(period.id);
+    const Namesakes& named = Named(period.id);
+    // A job that has not ended is in no row of jobs.csv, but may have allocations.
+    if (audit_.unfinished > 0 && named.periods > named.most_periods) return;
     const auto allows = [&](const ResultRow* job) {
-      return AllowsSize(*job, period.nodes.size()) && !IsBefore(period.start, job->submission);
+      return AllowsSize(*job, period.nodes.size()) && !IsBefore(period.start, job->submission) &&
+             !IsBefore(job->finish, period.finish);
     };
-    if ((!jobs.empty() || audit_.unfinished == 0) &&
-        std::none_of(jobs.begin(), jobs.end(), allows)) {
-      Report(period, "holds {} resources at {}, outside its range or before its submission",
-             period.nodes.size(), period.start);
+    // Most allocations are a job's first, which spares a search through all of a large array.
+    const auto [first, last] = named.jobs_by_start.equal_range(period.start);
+    if (std::none_of(first, last, [&](const auto& entry) { return allows(entry.second); }) &&
+        std::ranges::none_of(named.jobs, allows)) {
+      Report(period,
+             "holds {} resources from {} to {}, outside its range, before its submission or after "
+             "its finish",
+             period.nodes.size(), period.start, period.finish);
     }
   }
 
   // A job that ran has an allocation from its start, one up to its finish, and one for each resize.
+  // No allocation can stand in for those of two jobs.
   void CheckCoverage(const std::vector<ResultRow>& jobs, const std::vector<ResultRow>& periods) {
-    absl::flat_hash_map<std::string_view, std::vector<const ResultRow*>> periods_by_id;
-    for (const ResultRow& period : periods) periods_by_id[period.id].push_back(&period);
+    using Beginning = std::tuple<std::string_view, double, std::string>;
+    using Ending = std::pair<std::string_view, double>;
+    const auto beginning_of = [](const ResultRow& row) {
+      return Beginning(row.id, row.start, ToString(row.nodes.ranges()));
+    };
+    absl::flat_hash_map<Beginning, size_t> beginnings;
+    absl::flat_hash_map<Ending, size_t> endings;
+    for (const ResultRow& period : periods) {
+      // A table cannot find a key again that is not a number. CheckAllocation reports such a row.
+      if (!(period.finish >= period.start)) continue;
+      ++beginnings[beginning_of(period)];
+      ++endings[Ending(period.id, period.finish)];
+    }
     for (const ResultRow& job : jobs) {
       if (!job.has_run()) continue;
-      const std::vector<const ResultRow*>& own = periods_by_id[job.id];
-      const auto is_first = [&job](const ResultRow* period) {
-        return period->start == job.start && period->nodes == job.nodes;
-      };
-      const auto is_last = [&job](const ResultRow* period) { return period->finish == job.finish; };
-      if (std::ranges::none_of(own, is_first) || std::ranges::none_of(own, is_last) ||
-          static_cast<double>(own.size()) <= job.reconfigurations) {
+      const Namesakes& named = Named(job.id);
+      const bool has_first = TakeOne(beginnings, beginning_of(job));
+      const bool has_last = !std::isnan(job.finish) && TakeOne(endings, Ending(job.id, job.finish));
+      const bool lacks_a_resize = job.reconfigurations > 0 && named.periods < named.fewest_periods;
+      if (!has_first || !has_last || lacks_a_resize) {
         Report(job, "runs from {} to {}, but {} lacks a row of that", job.start, job.finish,
                kAllocationsFile);
       }
@@ -134,20 +183,21 @@ class Auditor {
   std::vector<std::string> DependenciesOf(const ResultRow& job) const {
     if (rules_.quotes_ids) return ReadDependencies(job.dependencies);
     return GuessDependencies(job.dependencies, most_words_, [&](const std::string& id) {
-      if (Named(id).empty()) return Standing::kNoSuchJob;
-      const auto ends_later = [&](const ResultRow* first) {
-        return IsBefore(job.start, first->finish);
-      };
-      return std::ranges::any_of(Named(id), ends_later) ? Standing::kEndsLater
-                                                        : Standing::kHasEnded;
+      if (Named(id).jobs.empty()) return Standing::kNoSuchJob;
+      return EndsAfter(id, job.start) ? Standing::kEndsLater : Standing::kHasEnded;
     });
+  }
+
+  bool EndsAfter(const std::string& id, double time) const {
+    const ResultRow* last = Named(id).last_to_end;
+    return last != nullptr && IsBefore(time, last->finish);
   }
 
   static bool AllowsSize(const ResultRow& job, double size) {
     return size >= job.least_nodes && size <= job.most_nodes;
   }
 
-  const std::vector<const ResultRow*>& Named(const std::string& id) const {
+  const Namesakes& Named(const std::string& id) const {
     const auto found = by_id_.find(id);
     return found != by_id_.end() ? found->second : none_;
   }
@@ -159,9 +209,8 @@ class Auditor {
   }
 
   Rules rules_;
-  absl::flat_hash_map<std::string, std::vector<const ResultRow*>>
-      by_id_;  // a log may use an id again
-  std::vector<const ResultRow*> none_;
+  absl::flat_hash_map<std::string, Namesakes> by_id_;
+  Namesakes none_;
   size_t most_words_ = 1;  // of an id
   Audit& audit_;
 };
@@ -214,7 +263,7 @@ absl::StatusOr<Audit> AuditResults(const std::string& folder, InputSource& sourc
   audit.allocations = periods->size();
   CheckTotals(summary, *jobs, *periods, listed.present() && audit.resaved.empty(), audit);
   RETURN_IF_ERROR(findings.status());
-  Auditor auditor(rules, *jobs, audit);
+  Auditor auditor(rules, *jobs, *periods, audit);
   for (const ResultRow& job : *jobs) auditor.CheckJob(job);
   for (const ResultRow& period : *periods) auditor.CheckAllocation(period);
   auditor.CheckCoverage(*jobs, *periods);

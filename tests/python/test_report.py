@@ -2,6 +2,7 @@ import base64
 import html
 import json
 import os
+import random
 import re
 import warnings
 from xml.etree import ElementTree
@@ -9,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import BATCHLOOP, ROOT, need_tool, output_of, swf
+from conftest import BATCHLOOP, ROOT, need_tool, output_of, sleeper, swf
 from matplotlib.image import imread
 from runs import busy_log, rigid
 
@@ -128,6 +129,38 @@ def test_a_table_of_jobs_alone_gives_the_same_figures_however_it_is_saved(tmp_pa
     (tmp_path / "saved.csv").write_text(f"Jobs\n\n{rows};Total;;123\n")
     whole, alone = read_run(folder, ""), read_run(tmp_path / "saved.csv", "")
     assert alone.summary == pytest.approx({key: whole.summary[key] for key in alone.summary})
+
+
+def periods_under_one_id_and_under_many(folder, jobs, *flags):
+    for name in ("one", "many"):
+        named = [job | {"id": "7" if name == "one" else str(i)} for i, job in enumerate(jobs)]
+        (folder / name).mkdir()
+        run = of_text(folder / name, json.dumps({"jobs": named}), 16, *flags)
+        output_of(BATCHLOOP, "check", run)
+        yield read_run(run, "").periods
+
+
+@pytest.mark.parametrize("policy", ["easy", "fcfs-grow", "equipartition"])
+def test_jobs_that_share_an_id_each_get_their_own_allocations(tmp_path, policy):
+    draw = random.Random(1)
+    jobs = [
+        rigid(time, draw.randint(1, 8), draw.choice([0, 10, 30]))
+        if draw.random() < 0.5
+        else sleeper("malleable", draw.randint(1, 3), 12, "10", draw.randint(1, 6), time)
+        for time in sorted(10 * draw.randint(0, 40) for _ in range(80))
+    ]
+    one, many = periods_under_one_id_and_under_many(tmp_path, jobs, "--policy", policy)
+    assert many["growth"].any() == (policy != "easy")
+    pd.testing.assert_frame_equal(one, many)
+
+
+def test_an_interrupted_attempt_goes_to_its_own_job_of_those_that_share_an_id(tmp_path):
+    (tmp_path / "outages.csv").write_text("start,end,nodes,kind\n20,30,2-15,failure\n")
+    jobs = [rigid(0, 2, 25), rigid(0, 5, 50), rigid(0, 2, 50), rigid(0, 3, 50)]
+    flags = ["--outages", tmp_path / "outages.csv", "--policy", "sjf"]
+    one, many = periods_under_one_id_and_under_many(tmp_path, jobs, *flags)
+    assert list(many["job"].value_counts().sort_index()) == [1, 2, 2, 2]
+    pd.testing.assert_frame_equal(one, many)
 
 
 def test_a_run_in_which_no_job_ran_says_so(tmp_path):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from batchloop.errors import BadInputError
 from batchloop.lab.completeness import check_not_only_partial, check_tables, cut_short
+from batchloop.lab.report.owners import NOBODY, TELLING_COLUMNS, owners_of
 from batchloop.lab.tables import Column, expect, read_table
 from batchloop.result_folder import PARTIAL, is_partial, summary_in
 
@@ -26,6 +27,7 @@ _JOBS = (
         Column(name, required=False)
         for name in ("success", "consumed_energy", "recorded_waiting_time", "communication_time")
     ),
+    *(Column(name, required=False) for name in TELLING_COLUMNS),
 )
 _ALLOCATIONS = (
     Column("job_id", "text"),
@@ -88,9 +90,8 @@ def read_run(path: Path, name: str) -> RunResults:
     if has("allocations.csv"):
         source = path / "allocations.csv"
         held = read_table(source, _ALLOCATIONS, may_be_empty=True)
-        row_of = pd.Series(range(len(jobs)), jobs["job_id"])
-        owners = held["job_id"].map(row_of[~row_of.index.duplicated()])
-        held, owner = held[owners.notna()], owners.dropna().to_numpy(int)
+        owner = owners_of(held, jobs, all_have_ended=not stated.get("unfinished"))
+        held, owner = held[owner != NOBODY], owner[owner != NOBODY]
     else:
         owner = np.arange(len(jobs))
     for file, rows in ((jobs_file, jobs), (source, held)):
@@ -126,10 +127,9 @@ def _check_rows(folder: Path, run: RunResults, rows: int) -> None:
     ended = run.summary["jobs"] - run.summary.get("unfinished", 0)
     if rows != ended:
         raise cut_short(folder / "jobs.csv", f"it has {rows:,} jobs, and the summary {ended:,}")
-    # A log may give several jobs one id, so the periods are matched by id and time.
     ids = run.jobs["job_id"]
-    ends = set(zip(ids.to_numpy()[run.periods["job"]], run.periods["end"], strict=True))
-    has_end = np.array([job in ends for job in zip(ids, run.jobs["end"], strict=True)], bool)
+    ends = set(zip(run.periods["job"], run.periods["end"], strict=True))
+    has_end = np.array([job in ends for job in enumerate(run.jobs["end"])], bool)
     completed = (run.jobs.get("success") == 1) & (run.jobs["end"] > run.jobs["start"])
     if (lacking := completed & ~has_end).any():
         job = ids[lacking].iloc[0]
