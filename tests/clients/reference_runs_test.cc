@@ -116,8 +116,7 @@ INSTANTIATE_TEST_SUITE_P(, BatsimScenario,
 class OutsideData : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (!Exists(OutsideDataPath("benchmarks")))
-      GTEST_SKIP() << "there is no " << OutsideDataPath("");
+    if (!HasOutsideData("benchmarks")) GTEST_SKIP() << "there is no " << OutsideDataPath("");
   }
 
   // Returns the folder of results.

@@ -248,7 +248,7 @@ TEST_F(Platform, TheFlatMachineIsTheSameOnBothEngines) {
 
 TEST_F(Platform, ThoseOfRealUsersRunAlikeOnBothEnginesOrAreRefused) {
   const std::string folder = OutsideDataPath("platforms/");
-  if (!Exists(folder)) GTEST_SKIP() << "there is no " << folder;
+  if (!HasOutsideData("platforms")) GTEST_SKIP() << "there is no " << folder;
   for (const char* name : {"pollard-fattree-288.xml", "pollard-dragonfly-3-3-4-8.xml"}) {
     ExpectRefusal(ReadWholeFile(folder + name), JobList({Talks(8)}), "expected");
   }

@@ -11,10 +11,13 @@ BATCHLOOP = os.environ.setdefault("BATCHLOOP_BIN", str(ROOT / "build/bin/batchlo
 
 
 def outside_data(name):
-    path = Path(os.environ.get("BATCHLOOP_DATA", ROOT.parent / "shared"), name)
-    if not path.exists():
-        pytest.skip(f"there is no {path}")
-    return path
+    """A machine may be without other people's data. One that has it must have all of it."""
+    folder = Path(os.environ.get("BATCHLOOP_DATA", ROOT.parent / "shared"))
+    if not folder.exists():
+        pytest.skip(f"there is no {folder}")
+    if not (folder / name).exists():
+        lack(folder / name)
+    return folder / name
 
 
 def lack(what):

@@ -1,6 +1,7 @@
 #include "tests/support/files.h"
 
 #include <absl/strings/str_split.h>
+#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -18,6 +19,13 @@ std::string SourcePath(const std::string& relative) { return BATCHLOOP_SOURCE_DI
 std::string OutsideDataPath(const std::string& relative) {
   const char* chosen = std::getenv("BATCHLOOP_DATA");
   return (chosen != nullptr ? chosen : SourcePath("../shared")) + "/" + relative;
+}
+
+bool HasOutsideData(const std::string& relative) {
+  const bool found = Exists(OutsideDataPath(relative));
+  if (!found && Exists(OutsideDataPath("")) && std::getenv("BATCHLOOP_REQUIRE_TOOLS") != nullptr)
+    ADD_FAILURE() << "there is no " << OutsideDataPath(relative);
+  return found;
 }
 
 bool Exists(const std::string& path) { return fs::exists(path); }

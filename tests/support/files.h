@@ -9,6 +9,9 @@ namespace batchloop {
 // Paths under the root of the repository, and under the folder of other people's data.
 std::string SourcePath(const std::string& relative);
 std::string OutsideDataPath(const std::string& relative);
+// Whether a test can read that path of other people's data; if not, it skips. Under
+// BATCHLOOP_REQUIRE_TOOLS, a folder of such data that lacks the path fails the test.
+bool HasOutsideData(const std::string& relative);
 
 bool Exists(const std::string& path);
 std::string ReadWholeFile(const std::string& path);

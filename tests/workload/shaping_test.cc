@@ -99,7 +99,7 @@ std::vector<double> Traits(const std::vector<Job>& jobs) {
 
 TEST(Generators, LublinsModelResemblesItsAuthorsOwnTrace) {
   const std::string trace = OutsideDataPath("traces/lublin_256.swf");
-  if (!Exists(trace)) GTEST_SKIP() << "there is no " << trace;
+  if (!HasOutsideData("traces/lublin_256.swf")) GTEST_SKIP() << "there is no " << trace;
   const std::vector<double> theirs =
       Traits(Prepared(OnFlatMachine(256, ReadWholeFile(trace))).jobs);
   const std::vector<double> ours =
