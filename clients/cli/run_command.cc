@@ -134,6 +134,7 @@ absl::Status Run(const RunOptions& given) {
   }
   if (uploads) files = std::move(upload);
   plan.inputs = disk.fetched();
+  PrintWarnings(disk.warnings());
   ASSIGN_OR_RETURN(const auto results, OpenResults(options, std::move(plan)));
 
   const Driver drive = [&](Simulation& simulation, ProgressLine& progress) {

@@ -99,6 +99,7 @@ absl::Status RunWorkload(const WorkloadCommand& command) {
   DiskSource source(nullptr, command.limits);
   ASSIGN_OR_RETURN(const PreparedWorkload prepared, PrepareWorkload(command.scenario, source));
   const Workload& workload = prepared.workload;
+  PrintWarnings(source.warnings());
   PrintWarnings(prepared.warnings);
   if (command.out.empty()) {
     for (const auto& [label, text] : prepared.explanation) PrintRow(label, text);

@@ -169,11 +169,11 @@ def _cell(value: Any) -> Any:
 
 
 class _Gatherer:
-    """Reads each file once."""
+    """Reads each set of files once."""
 
     def __init__(self) -> None:
         self.study = Study()
-        self._known: dict[tuple[str, str], dict[str, str]] = {}
+        self._known: dict[str, dict[str, str]] = {}
 
     def add(
         self, factors: dict[str, Any], scenario: dict[str, Any], choice: dict[str, Any]
@@ -186,21 +186,21 @@ class _Gatherer:
         if not isinstance(policy, str):
             raise BadInputError(f"expected a policy's name, or FILE.py:FUNCTION, found {policy}")
         _cell(parameters)
-        files: dict[str, str] = {}
-        for key in scenario.keys() & FILE_KEYS:
-            files |= self._digests(key, scenario[key])
+        # Together, since two of them may mean different files by one path.
+        files = self._digests({key: scenario[key] for key in FILE_KEYS if key in scenario})
         file, is_python, name = policy.rpartition(".py:")
-        sources = self._digests("policy", f"{file}.py") if is_python else {}
+        sources = self._digests({"policy": f"{file}.py"}) if is_python else {}
         if is_python:
             policy = f"{Path(file).name}.py:{name}"
         self.study.runs.append(Run(factors, Recipe(scenario, policy, parameters, files, sources)))
 
-    def _digests(self, key: str, name: str) -> dict[str, str]:
-        if not name:
-            raise BadInputError(f"{key}: expected the name of a file")
-        if (key, name) not in self._known:
-            files = gather_sources(Path(name)) if key == "policy" else gather_files({key: name})
+    def _digests(self, names: dict[str, str]) -> dict[str, str]:
+        if empty := [key for key, name in names.items() if not name]:
+            raise BadInputError(f"{empty[0]}: expected the name of a file")
+        if str(names) not in self._known:
+            policy = names.get("policy")
+            files = gather_sources(Path(policy)) if policy else gather_files(names)
             digests = {file: digest_of(content) for file, content in files.items()}
             self.study.blobs |= {digests[file]: content for file, content in files.items()}
-            self._known[key, name] = digests
-        return self._known[key, name]
+            self._known[str(names)] = digests
+        return self._known[str(names)]
