@@ -35,16 +35,27 @@ double IdleWatts(const PowerOptions& options, const MachineInfo& machine) {
   return watts;
 }
 
+// The most that jobs on the group's lowest `count` nodes add to the power of the idle machine.
+double AddedWatts(const PowerOptions& options, const NodeGroup& group, uint32_t count) {
+  const auto [idle, busy] = HighestWatts(options, group);
+  const uint32_t on_last_host = count % group.nodes_per_host;
+  if (on_last_host == 0 || group.power.states.empty()) return count * (busy - idle);
+  // One busy core brings the other cores of its host to the power of the slightest load.
+  const double step = group.power.states[WorkingState(options, group)].least_busy_watts - idle;
+  return count * (busy - idle) + (group.nodes_per_host - on_last_host) * std::max(0.0, step);
+}
+
 NodeSet AllowedNodes(const PowerOptions& options, const MachineInfo& machine) {
   if (!options.cap_watts) return NodeSet(NodeRange{0, machine.num_nodes});
   double room = *options.cap_watts - IdleWatts(options, machine);
   NodeSet allowed;
   for (const NodeGroup& group : machine.groups) {
     const auto [idle, busy] = HighestWatts(options, group);
-    const double count = std::clamp<double>(busy > idle ? std::floor(room / (busy - idle)) : kNever,
-                                            0, group.nodes.size());
-    allowed.Add(NodeSet(group.nodes.Lowest(static_cast<uint64_t>(count))));
-    room -= count * (busy - idle);
+    auto count = static_cast<uint32_t>(std::clamp<double>(
+        busy > idle ? std::floor(room / (busy - idle)) : kNever, 0, group.nodes.size()));
+    while (count % group.nodes_per_host != 0 && AddedWatts(options, group, count) > room) --count;
+    allowed.Add(NodeSet(group.nodes.Lowest(count)));
+    room -= AddedWatts(options, group, count);
   }
   return allowed;
 }

@@ -223,6 +223,13 @@ TEST_F(Power, TheOlderPropertyStillLoads) {
             800);
 }
 
+TEST_F(Power, ACapCountsTheEpsilonOfAPartlyUsedHost) {
+  const TestScenario scenario = ByCore(SwfLog(std::vector<LogJob>(16, {0, 10, 1})));
+  for (const auto& [cap, peak] : {std::pair(440, 440), {455, 440}, {530, 500}, {575, 560}}) {
+    EXPECT_EQ(Simulate(scenario, fmt::format("fcfs:power-cap={}", cap)).summary.peak_watts, peak);
+  }
+}
+
 TEST_F(Power, ACapAndShutdownGoWithEveryPolicy) {
   TestScenario scenario = OnPlatform(Platform("wattage_per_state", 2), BusyLog(40, 4));
   scenario.spec.machine.by_core = true;
