@@ -128,7 +128,7 @@ WITHOUT_PEER = {
     ),
     "curie": Workload(
         ["--workload", DATA / "traces/CEA-Curie-2011-2.1-cln.swf.gz", "--policy", "easy"],
-        [summary_matches("mean_waiting_time", 1488.9795, 1e-5)],
+        [summary_matches("mean_waiting_time", 1463.7741, 1e-5)],
         target_seconds=1,
     ),
     "theta-grap": _theta("reconfigurable", "grap:mode=adaptive"),

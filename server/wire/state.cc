@@ -128,6 +128,7 @@ void ToWire(const SimulationInfo& info, v1::SimulationInfo& out) {
     ToWire(window.nodes.ranges(), *entry.mutable_nodes());
   }
   out.set_seed(info.seed);
+  out.set_workload_start(info.workload_start);
 }
 
 SimulationInfo FromWire(const v1::SimulationInfo& info) {
@@ -137,7 +138,8 @@ SimulationInfo FromWire(const v1::SimulationInfo& info) {
                       .subscriptions = FromWire(info.subscriptions()),
                       .allow_oversubscription = info.allow_oversubscription(),
                       .warnings = {info.warnings().begin(), info.warnings().end()},
-                      .seed = info.seed()};
+                      .seed = info.seed(),
+                      .workload_start = info.workload_start()};
   for (const v1::Maintenance& window : info.maintenance())
     read.maintenance.push_back({OutageKind::kMaintenance, window.start(), window.end(),
                                 NodeSet(FromWire(window.nodes()))});

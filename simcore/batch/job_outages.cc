@@ -1,5 +1,6 @@
 // The methods of JobLifecycle that deal with nodes going out of service, and with checkpoints.
 #include "simcore/batch/job_lifecycle.h"
+#include "simcore/model/instants.h"
 
 namespace batchloop {
 
@@ -22,8 +23,12 @@ void JobLifecycle::HitJobs() {
     if (!down.Overlaps(NodeSet(job.held.nodes)) && !down.Overlaps(NodeSet(job.promised().nodes)))
       continue;
     const JobRecord& record = RecordOf(index);
-    if (record.state == JobState::kRunning &&
-        record.requeues >= scenario_->failures.most_requeues) {
+    if (!ComesBefore(now_, job.end_timer)) {
+      // Only rounding has put its end after the outage's start.
+      timers_.erase({job.end_timer, index});
+      HandleEndTimer(index);
+    } else if (record.state == JobState::kRunning &&
+               record.requeues >= scenario_->failures.most_requeues) {
       End(index, JobOutcome::kFailed);
     } else {
       Requeue(index);

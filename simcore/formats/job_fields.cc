@@ -4,7 +4,6 @@
 
 #include <cfloat>
 
-#include "simcore/formats/logs/log_rules.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/status.h"
 
@@ -45,21 +44,13 @@ void ReadLoggedFields(const JsonValue& value, Job& job) {
     job.ending = static_cast<Ending>(ending.Choice(kEndings));
   job.think_seconds = value["think_time"].Seconds(job.think_seconds);
   job.overrun_limit = value["logged_limit"].Seconds(job.overrun_limit);
-}
-
-bool HasLoggedSize(const JsonValue& value) {
-  return value["logged_cpus"].present() || value["logged_nodes"].present() ||
-         value["logged_gpus"].present();
-}
-
-void ReadLoggedSize(const JsonValue& value, uint32_t cpus, Job& job) {
-  const auto count = [&value](const char* key, uint32_t fallback) -> double {
-    return value[key].Count(0, INT32_MAX, fallback);
-  };
-  const LoggedSize size{count("logged_cpus", cpus), count("logged_nodes", 0),
-                        count("logged_gpus", 0)};
-  if (size.cpus + size.hosts + size.gpus == 0) return value.Fail("expected a logged size above 0");
-  SetLoggedSize(size, job);
+  if (const JsonValue unit = value["size_unit"]; unit.present())
+    job.size_unit = static_cast<SizeUnit>(unit.Choice(kSizeUnits));
+  for (const auto& [key, count] :
+       {std::pair{"logged_nodes", &job.recorded_hosts}, {"logged_gpus", &job.recorded_gpus}}) {
+    if (const JsonValue given = value[key]; given.present())
+      *count = static_cast<int32_t>(given.Count(1, INT32_MAX));
+  }
 }
 
 void DropMissingDependencies(Workload& workload) {

@@ -20,10 +20,8 @@ double ReadWalltime(const JsonValue& walltime);
 
 // What a job that comes from a log keeps of it in a job list, or in a note of an SWF log.
 inline constexpr std::string_view kEndings[] = {"success", "failure", "timeout", "cancellation"};
+inline constexpr std::string_view kSizeUnits[] = {"cpus", "nodes", "gpus"};
 void ReadLoggedFields(const JsonValue& value, Job& job);
-bool HasLoggedSize(const JsonValue& value);
-// `cpus` counts unless the job states its own.
-void ReadLoggedSize(const JsonValue& value, uint32_t cpus, Job& job);
 
 // For a workload that has been cut. A job that is not in it counts as ended.
 void DropMissingDependencies(Workload& workload);

@@ -47,7 +47,7 @@ constexpr std::string_view kJobKeys[] = {"type",
                                          "fails",
                                          "ends_as",
                                          "think_time",
-                                         "logged_cpus",
+                                         "size_unit",
                                          "logged_nodes",
                                          "logged_gpus",
                                          "logged_limit",
@@ -92,10 +92,9 @@ void ReadArguments(const JsonValue& job, JobRequest& request) {
 }
 
 void ReadMachineAndCalendar(const JsonValue& root, Workload& workload) {
-  const uint32_t nodes = root["num_nodes"].Count(1, limits::kNodes, 0);
-  workload.machine_size = root["logged_cpus"].Count(1, limits::kNodes, nodes);
-  workload.has_one_cpu_per_node =
-      workload.counts_cpus && nodes > 0 && nodes == workload.machine_size;
+  workload.machine_size = root["num_nodes"].Count(1, limits::kNodes, 0);
+  workload.counts_cpus = root["counts_cpus"].Flag(false);
+  workload.has_one_cpu_per_node = root["one_cpu_per_node"].Flag(false);
   if (const JsonValue start = root["unix_start_time"]; start.present())
     workload.calendar = {start.Number(0, limits::kSeconds), root["time_zone"].Text("")};
 }
@@ -119,7 +118,9 @@ class JobReader {
     request.type = static_cast<JobType>(value["type"].Choice(kJobTypes));
     request.submit_time = value["submit_time"].Seconds();
     request.walltime = ReadWalltime(value["walltime"]);
-    ReadSize(value, job);
+    if (counts_cpus_ && request.type != JobType::kRigid)
+      value.Fail("expected a rigid job, since the list counts CPUs");
+    request.nodes = ReadNodes(value, request.type == JobType::kRigid);
     request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
     ReadArguments(value, request);
     if (const JsonValue id = value["id"]; id.present()) request.id = id.AsWritten();
@@ -152,16 +153,6 @@ class JobReader {
   }
 
  private:
-  void ReadSize(const JsonValue& value, Job& job) const {
-    const bool rigid = job.request.type == JobType::kRigid;
-    if (counts_cpus_ && rigid && HasLoggedSize(value) && !value["num_nodes"].present())
-      return ReadLoggedSize(value, 0, job);
-    if (counts_cpus_ || HasLoggedSize(value))
-      return value.Fail(
-          "expected every job to be rigid with a logged size and no num_nodes, or none");
-    job.request.nodes = ReadNodes(value, rigid);
-  }
-
   const ReadApplication& FindModel(const JsonValue& value) {
     if (value.is_object()) return inline_model_ = ReadApplicationModel(value, formulas_);
     if (!value.is_string()) {
@@ -194,8 +185,14 @@ Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsC
   if (root["jobs_file"].present()) {
     root.Fail("this is an ElastiSim configuration; expected a job list or an SWF log");
   }
-  constexpr std::string_view kKeys[] = {
-      "jobs", "applications", "num_nodes", "logged_cpus", "unix_start_time", "time_zone", "note"};
+  constexpr std::string_view kKeys[] = {"jobs",
+                                        "applications",
+                                        "num_nodes",
+                                        "counts_cpus",
+                                        "one_cpu_per_node",
+                                        "unix_start_time",
+                                        "time_zone",
+                                        "note"};
   if (!root.is_array()) root.ExpectKeys(kKeys);
   const JsonValue list = root.is_array() ? root : root["jobs"];
 
@@ -205,8 +202,6 @@ Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsC
     return workload;
   }
   ReserveTable(workload.jobs, list.size());
-  const JsonValue first = list.First();
-  workload.counts_cpus = HasLoggedSize(first) && !first["num_nodes"].present();
   ReadMachineAndCalendar(root, workload);
   JobReader reader(context, workload.counts_cpus);
   if (const JsonValue named = root["applications"]; named.present()) {

@@ -74,6 +74,10 @@ class InProcess final : public LocalSimulation {
              loaded_->warnings,
              {},
              episode.seed};
+    // A generated workload exists only for its episode.
+    const std::span<const Job> listed = loaded_->scenario->workload.jobs;
+    if (!jobs.empty())
+      info_.workload_start = (listed.empty() ? jobs : listed).front().request.submit_time;
     std::copy_if(scenario->outages.begin(), scenario->outages.end(),
                  std::back_inserter(info_.maintenance),
                  [](const Outage& outage) { return outage.kind == OutageKind::kMaintenance; });

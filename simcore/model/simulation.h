@@ -25,6 +25,7 @@ struct SimulationInfo {
   std::vector<std::string> warnings;  // about the inputs
   std::vector<Outage> maintenance;
   uint64_t seed = 0;
+  double workload_start = 0;  // its first submission, also if a window begins later
 
   bool operator==(const SimulationInfo&) const = default;
 };

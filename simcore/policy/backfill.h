@@ -1,7 +1,7 @@
 #pragma once
 
+#include "simcore/model/instants.h"
 #include "simcore/policy/cluster_view.h"
-#include "simcore/policy/instants.h"
 
 namespace batchloop {
 

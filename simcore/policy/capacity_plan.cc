@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simcore/policy/instants.h"
+#include "simcore/model/instants.h"
 
 namespace batchloop {
 

@@ -1,9 +1,9 @@
 // What a policy can ask of a ClusterView, and do with it.
 #include <algorithm>
 
+#include "simcore/model/instants.h"
 #include "simcore/model/limits.h"
 #include "simcore/policy/cluster_view.h"
-#include "simcore/policy/instants.h"
 
 namespace batchloop {
 

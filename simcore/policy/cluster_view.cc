@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "simcore/model/huge_pages.h"
+#include "simcore/model/instants.h"
 #include "simcore/model/overloaded.h"
-#include "simcore/policy/instants.h"
 
 namespace batchloop {
 
@@ -90,7 +90,6 @@ void ClusterView::Handle(const Event& event) {
 
 void ClusterView::OnSubmitted(const JobSubmitted& submitted) {
   const JobRequest& request = *submitted.request;
-  if (jobs_.empty()) first_submission_ = request.submit_time;
   jobs_.resize(Raw(submitted.job) + 1);
   if (!CanEverFit(request)) {
     decisions_->emplace_back(RejectJob{submitted.job});

@@ -48,8 +48,6 @@ class ClusterView {
   void Finish();
 
   double now() const { return now_; }
-  // The time at which the run's first job was submitted.
-  double first_submission() const { return first_submission_; }
   const Job& job(JobIndex index) const { return jobs_[Raw(index)]; }
   const JobQueue& queue() const { return queue_; }
   // The number of nodes of each running job, by its limit.
@@ -139,7 +137,6 @@ class ClusterView {
   absl::flat_hash_map<JobIndex, Held> held_;
   mutable std::optional<NodeSet> leaving_;  // of them all; made when it is asked for
   double now_ = 0;
-  double first_submission_ = 0;
   std::vector<Job> jobs_;
   JobQueue queue_;
   absl::btree_map<std::pair<double, JobIndex>, uint32_t> running_;

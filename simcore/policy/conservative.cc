@@ -1,5 +1,5 @@
+#include "simcore/model/instants.h"
 #include "simcore/policy/capacity_plan.h"
-#include "simcore/policy/instants.h"
 #include "simcore/policy/policies.h"
 
 namespace batchloop {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "simcore/policy/instants.h"
+#include "simcore/model/instants.h"
 #include "simcore/policy/ordered_policy.h"
 #include "simcore/policy/policies.h"
 

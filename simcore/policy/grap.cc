@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "simcore/model/instants.h"
 #include "simcore/model/status.h"
 #include "simcore/policy/backfill.h"
-#include "simcore/policy/instants.h"
 #include "simcore/policy/link_choice.h"
 #include "simcore/policy/policies.h"
 

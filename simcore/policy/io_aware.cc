@@ -1,6 +1,6 @@
+#include "simcore/model/instants.h"
 #include "simcore/model/status.h"
 #include "simcore/policy/backfill.h"
-#include "simcore/policy/instants.h"
 #include "simcore/policy/policies.h"
 
 namespace batchloop {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simcore/model/instants.h"
 #include "simcore/model/limits.h"
 #include "simcore/model/status.h"
-#include "simcore/policy/instants.h"
 
 namespace batchloop {
 

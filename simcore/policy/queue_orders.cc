@@ -1,7 +1,7 @@
 // The orders that are one formula over a job.
 #include <cmath>
 
-#include "simcore/policy/instants.h"
+#include "simcore/model/instants.h"
 #include "simcore/policy/ordered_policy.h"
 #include "simcore/policy/policies.h"
 
@@ -13,7 +13,7 @@ struct Terms {
   double estimate;
   double remaining;
   double size;
-  double submission;  // since the origin
+  double submission;  // since the workload's first
   double wait;
   double priority;
 };
@@ -21,32 +21,29 @@ struct Terms {
 class FormulaOrder final : public OrderedPolicy {
  public:
   using Key = double (*)(const Terms&);
-  // Without an `origin`, submission times count from the first of them.
-  FormulaOrder(Parameters& parameters, Key key, std::optional<double> origin)
-      : OrderedPolicy(parameters), key_(key), origin_(origin) {}
+  FormulaOrder(Parameters& parameters, Key key) : OrderedPolicy(parameters), key_(key) {}
 
  private:
-  void BeginPass(const ClusterView& view) override {
-    if (!origin_ && view.queue().Head()) origin_ = view.first_submission();
+  void Prepare(const SimulationInfo& info, Subscriptions& /*unchanged*/) override {
+    origin_ = info.workload_start;
   }
 
   double KeyOf(const ClusterView::Job& job, double now) const override {
     const JobRequest& request = *job.request;
     return key_({request.ExpectedSeconds(), job.seconds, static_cast<double>(request.nodes.min),
-                 request.submit_time - origin_.value_or(0),
-                 SecondsBetween(request.submit_time, now), request.priority});
+                 request.submit_time - origin_, SecondsBetween(request.submit_time, now),
+                 request.priority});
   }
 
   Key key_;
-  std::optional<double> origin_;
+  double origin_ = 0;
 };
 
 // Keeps a logarithm or a quotient finite.
 double AtLeastOne(double seconds) { return std::max(1.0, seconds); }
 
-std::unique_ptr<Policy> By(Parameters& parameters, FormulaOrder::Key key,
-                           std::optional<double> origin = std::nullopt) {
-  return std::make_unique<FormulaOrder>(parameters, key, origin);
+std::unique_ptr<Policy> By(Parameters& parameters, FormulaOrder::Key key) {
+  return std::make_unique<FormulaOrder>(parameters, key);
 }
 
 }  // namespace
@@ -76,13 +73,11 @@ std::unique_ptr<Policy> MakeUnicep(Parameters& parameters) {
   });
 }
 
-// Carastan-Santos and de Camargo (SC 2017) count submission times from the first job of each run.
 std::unique_ptr<Policy> MakeF1(Parameters& parameters) {
-  const auto key = [](const Terms& job) {
+  return By(parameters, [](const Terms& job) {
     return job.size * std::log10(AtLeastOne(job.estimate)) +
            870 * std::log10(AtLeastOne(job.submission));
-  };
-  return By(parameters, key, parameters.Number("origin", 0, 1e12));
+  });
 }
 
 }  // namespace batchloop

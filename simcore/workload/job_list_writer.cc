@@ -25,7 +25,7 @@ Json ToJson(const Job& job, bool counts_cpus) {
   Json out = {
       {"id", request.id}, {"type", NameOf(request.type)}, {"submit_time", request.submit_time}};
   const bool rigid = request.type == JobType::kRigid;
-  if (!counts_cpus) AddRange("num_nodes", request.nodes, rigid, out);
+  AddRange("num_nodes", request.nodes, rigid, out);
   if (request.preferred_nodes > 0) out["num_nodes_pref"] = request.preferred_nodes;
   if (request.gpus_per_node.max > 0)
     AddRange("num_gpus_per_node", request.gpus_per_node, rigid, out);
@@ -33,6 +33,10 @@ Json ToJson(const Job& job, bool counts_cpus) {
   if (request.walltime != kNever)
     out[request.walltime > 0 ? "walltime" : "estimate"] = request.walltime;
   AddSharedFields(job, counts_cpus, out);
+  if (job.ending == Ending::kFailure) {
+    out.erase("ends_as");
+    out["fails"] = true;
+  }
   for (const auto& [key, text] : {std::pair{"user", &request.user},
                                   {"account", &request.account},
                                   {"partition", &request.partition}}) {
@@ -52,10 +56,9 @@ std::string MachineAndCalendar(const Workload& workload) {
   const auto add = [&text](const char* key, const Json& value) {
     text += fmt::format("\"{}\": {},\n ", key, OneLine(value));
   };
-  if (const uint32_t size = workload.machine_size; size > 0) {
-    if (workload.has_one_cpu_per_node || !workload.counts_cpus) add("num_nodes", size);
-    if (workload.counts_cpus) add("logged_cpus", size);
-  }
+  if (workload.machine_size > 0) add("num_nodes", workload.machine_size);
+  if (workload.counts_cpus) add("counts_cpus", true);
+  if (workload.counts_cpus && workload.has_one_cpu_per_node) add("one_cpu_per_node", true);
   if (const std::optional<Calendar>& calendar = workload.calendar) {
     add("unix_start_time", calendar->unix_start);
     if (!calendar->zone.empty()) add("time_zone", calendar->zone);

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "simcore/formats/job_fields.h"
-#include "simcore/formats/logs/log_rules.h"
 
 namespace batchloop {
 
@@ -11,11 +10,10 @@ namespace batchloop {
 // defaults. `counts_cpus` is the workload's.
 inline void AddSharedFields(const Job& job, bool counts_cpus, nlohmann::ordered_json& out) {
   const JobRequest& request = job.request;
-  const LoggedSize size = counts_cpus ? LoggedSizeOf(job) : LoggedSize{};
-  for (const auto& [key, count] : {std::pair{"logged_cpus", size.cpus},
-                                   {"logged_nodes", size.hosts},
-                                   {"logged_gpus", size.gpus}}) {
-    if (count > 0) out[key] = static_cast<uint32_t>(count);
+  if (counts_cpus) {
+    if (job.size_unit != SizeUnit::kCpus) out["size_unit"] = kSizeUnits[Raw(job.size_unit)];
+    if (job.recorded_hosts > 0) out["logged_nodes"] = job.recorded_hosts;
+    if (job.recorded_gpus > 0) out["logged_gpus"] = job.recorded_gpus;
   }
   if (job.overrun_limit > 0) out["logged_limit"] = job.overrun_limit;
   if (request.estimate != kNever) out["estimate"] = request.estimate;

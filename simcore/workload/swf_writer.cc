@@ -89,7 +89,7 @@ class Writer {
         header_ += fmt::format("; MaxNodes: {}\n", size);
       header_ += fmt::format("; MaxProcs: {}\n", size);
     }
-    if (!workload_.counts_cpus) AddNote({{"counts_nodes", true}});
+    if (!workload_.counts_cpus) AddNote({{"counts_cpus", false}});
     if (origin_ > 0) AddNote({{"unix_times", true}});
   }
 
@@ -138,7 +138,6 @@ class Writer {
     if (NumberOf(row) != request.id) note["id"] = request.id;
     if (request.gpus_per_node.min > 0) note["num_gpus_per_node"] = request.gpus_per_node.min;
     AddSharedFields(job, workload_.counts_cpus, note);
-    if (note.erase("logged_cpus") == 0 && workload_.counts_cpus) note["logged_cpus"] = 0;
     const double requested_time = RequestedTime(job, note);
     const int status = Status(job, note);
     const std::string follows = PrecedingJobAndThinkTime(row, note);

@@ -25,6 +25,18 @@ TEST(Outages, AFailureRequeuesTheJobThatItHits) {
   EXPECT_EQ(Describe(Step(*simulation, {Start(0, 0, 1)})), "140: ended 0, finished");
 }
 
+TEST(Outages, SpareAJobThatOnlyRoundingKeepsUntilTheirStart) {
+  const TestScenario scenario =
+      WithOutages(1, {Holds("a", 0.1, 1, 0.2, R"("walltime": 0.2)")}, "0.3,9,0,maintenance");
+  EXPECT_THAT(Finishes(scenario), ElementsAre(0.3));
+}
+
+TEST(Outages, TakeUnixTimesAndTimesWithUnitsOnALogThatCountsFromItsStart) {
+  TestScenario scenario = WithOutages(1, {}, "1700000000,1700000060,0,drain\n1m,2 min,0,drain");
+  scenario.files[scenario.spec.workload] = "; UnixStartTime: 1700000000\n" + SwfLog({{5, 10}});
+  EXPECT_THAT(Finishes(scenario), ElementsAre(130));
+}
+
 TEST(Outages, AJobFailsAfterItsLastRequeue) {
   TestScenario scenario =
       WithOutages(1, {Holds("a", 0, 1, 100)}, "10,20,0,failure\n30,40,all,failure");

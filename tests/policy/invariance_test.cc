@@ -225,13 +225,16 @@ TEST(Maintenance, LeavesRoomForAJobThatEndsAsItBeginsAtAnyDate) {
   }
 }
 
-TEST(F1, CountsSubmissionsFromTheFirstUnlessGivenAnOrigin) {
+TEST(F1, CountsSubmissionsFromTheWorkloadsFirst) {
   // Early on, the logarithm of the submission outweighs the length. At a late date it is flat.
   const TestScenario scenario = OnFlatMachine(
       1, SwfLog({{kDate, 100, 1, 100}, {kDate + 10, 90, 1, 90}, {kDate + 20, 5, 1, 5}}));
   EXPECT_THAT(Column(RunPolicy(scenario, "f1").Table(), "waiting_time"), ElementsAre(0, 90, 170));
-  EXPECT_THAT(Column(RunPolicy(scenario, "f1:origin=0").Table(), "waiting_time"),
-              ElementsAre(0, 95, 80));
+  TestScenario window = OnFlatMachine(
+      1,
+      SwfLog({{0, 1, 1, 1}, {kDate, 100, 1, 100}, {kDate + 10, 90, 1, 90}, {kDate + 20, 5, 1, 5}}));
+  window.spec.episode.window.first_job = 1;
+  EXPECT_THAT(Column(RunPolicy(window, "f1").Table(), "waiting_time"), ElementsAre(0, 95, 80));
 }
 
 }  // namespace

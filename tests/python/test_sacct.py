@@ -79,7 +79,9 @@ def test_the_manuals_export_replays_what_slurm_ran(tmp_path):
         ("COMPLETED_SUCCESSFULLY", "600"),
     ]
     with (site.out / "partial/allocations.csv").open() as file:
-        ran = [float(row["finish_time"]) - float(row["starting_time"]) for row in csv.DictReader(file)]
+        ran = [
+            float(row["finish_time"]) - float(row["starting_time"]) for row in csv.DictReader(file)
+        ]
     assert [float(row["execution_time"]) for row in rows] == pytest.approx(ran[:4], abs=1)
     done = command("workload", "convert", "jobs.txt", "--out", "again.json", cwd=tmp_path)
     assert done.returncode == 0

@@ -13,7 +13,7 @@ namespace batchloop {
 
 namespace {
 
-void ApplyNote(const JsonValue& note, bool counts_cpus, Job& job) {
+void ApplyNote(const JsonValue& note, Job& job) {
   JobRequest& request = job.request;
   if (const JsonValue id = note["id"]; id.present()) request.id = id.AsWritten();
   if (const JsonValue walltime = note["walltime"]; walltime.present()) {
@@ -26,7 +26,6 @@ void ApplyNote(const JsonValue& note, bool counts_cpus, Job& job) {
   if (note["dependencies"].present()) request.dependencies.clear();
   ReadSchedulerFields(note, request);
   ReadLoggedFields(note, job);
-  if (counts_cpus) ReadLoggedSize(note, request.nodes.min, job);
 }
 
 }  // namespace
@@ -83,11 +82,10 @@ void SwfHeader::ApplyNotes(Workload& workload) const {
     const JsonValue note = document.root();
     if (const JsonValue number = note["job"]; number.present()) {
       // The job's row may have been cut out since.
-      if (const auto job = by_number.extract(number.AsWritten()))
-        ApplyNote(note, workload.counts_cpus, *job.mapped());
+      if (const auto job = by_number.extract(number.AsWritten())) ApplyNote(note, *job.mapped());
       continue;
     }
-    workload.counts_cpus &= !note["counts_nodes"].Flag(false);
+    workload.counts_cpus = note["counts_cpus"].Flag(workload.counts_cpus);
     if (note["unix_times"].Flag(false) && workload.calendar) {
       const double start = std::exchange(workload.calendar->unix_start, 0);
       for (Job& job : workload.jobs) job.request.submit_time += start;
