@@ -7,6 +7,7 @@
 #include "simcore/formats/application_reader.h"
 #include "simcore/formats/argument_binding.h"
 #include "simcore/formats/job_fields.h"
+#include "simcore/formats/logs/log_rules.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/formula_scope.h"
 #include "simcore/model/huge_pages.h"
@@ -140,6 +141,8 @@ class JobReader {
                                NameOf(request.type)));
       }
       job.run_time = value["run_time"].Seconds();
+      if (job.overrun_limit >= 0 && !value["walltime"].present())
+        SetLoggedLimit(job.overrun_limit, job);
       job.busy = value["busy"].Flag(true);
       return job;
     }

@@ -31,7 +31,7 @@ Json ToJson(const Job& job, bool counts_cpus) {
     AddRange("num_gpus_per_node", request.gpus_per_node, rigid, out);
   // In a job list, a walltime of 0 is none.
   if (request.walltime != kNever)
-    out[request.walltime > 0 ? "walltime" : "estimate"] = request.walltime;
+    out[request.walltime > 0 ? "walltime" : "logged_limit"] = request.walltime;
   AddSharedFields(job, counts_cpus, out);
   if (job.ending == Ending::kFailure) {
     out.erase("ends_as");

@@ -165,6 +165,20 @@ TEST(Tables, NameWhatTheyLackAndWhatIsAmbiguous) {
   EXPECT_BAD_INPUT(TryLog("submit_time,run_time,cpus\n0,60,1.5\n"), "an unreadable size");
 }
 
+TEST(Tables, TakeGroupedIdsForNoStepsAndOneUnitForAllTimes) {
+  const std::vector<Job> jobs = JobsOfLog(
+      "JobID;queued;Start;ElapsedRaw;NCPUS\n999;45414,25;45414,5;3.600;1\n1.000;45415;45415;5;1\n",
+      {.columns = "submit=queued:days"});
+  ASSERT_THAT(jobs, SizeIs(2));
+  EXPECT_EQ(jobs[0].recorded_wait, 21600);
+  EXPECT_EQ(jobs[1].request.id, "1000");
+}
+
+TEST(Tables, WarnOfARowThatCannotBeRead) {
+  EXPECT_THAT(Must(TryLog("submit,run,cpus,walltime\n0,5,1,9\n1,#REF!,1,9\n")).warnings,
+              ElementsAre("log: skipped 1: an unreadable duration (first on line 3)"));
+}
+
 TEST(Tables, ExplainEachColumn) {
   using ::testing::Pair;
   EXPECT_THAT(Must(TryLog("submit_time,took,NCPUS,ReqCPUS,user,colour\n0,5,1,1,ann,red\n",

@@ -231,9 +231,9 @@ def test_a_real_export_gives_the_same_run_through_a_conversion(run, tmp_path, en
         ("lsf-accounting.log", "128 128", "40368 40368"),
         ("sge-accounting.log", "1", "60"),
         ("uge-accounting.log", "1 16", "60 12837.318"),
-        ("pbs-accounting.log", "32 32 4 65 12 28 28 28 48", "2197 2197 9350 156 156 8407"),
+        ("pbs-accounting.log", "32 32 4 65 12 28 28 28 48", "2197 2197 9350 156 156 8407 100000 100000 36072"),
         ("sacct-21.08.json", "4 4", "86307 20615"),
-        ("slurmrestd-24.11/slurmdb-job-completed.json", "", ""),
+        ("slurmrestd-24.11/slurmdb-job-completed.json", "32", "61"),
         ("slurmrestd-25.11/slurmdb-job-completed.json", "4", "30"),
     ],
 )
@@ -241,7 +241,7 @@ def test_real_accounting_files(run, name, sizes, run_times):
     outcome = run(f"{outside_data('measured/formats') / name} --nodes 1000")
     assert outcome.column(SIZE) == sizes
     found = [round(float(seconds), 3) for seconds in outcome.column("execution_time").split()]
-    assert found[: len(run_times.split())] == [float(seconds) for seconds in run_times.split()]
+    assert found == [float(seconds) for seconds in run_times.split()]
 
 
 @pytest.mark.parametrize(

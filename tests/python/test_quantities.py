@@ -8,7 +8,7 @@ import random
 import pytest
 from conftest import ROOT
 from runs import rigid
-from served import command
+from served import command, first_fit
 
 import batchloop
 from batchloop.lab.sweep.study import read_study
@@ -43,12 +43,12 @@ def test_the_command_reads_random_texts_as_python_does(tmp_path):
         return json.loads((tmp_path / "out.json").read_text())["jobs"][0]["run_time"]
 
     draw = random.Random(1)
-    numbers = ["1", "07", "23", "61", "1.5", "2,5", "1,500", "1e2", ".5", "2024"]
+    numbers = 4 * ["1", "07", "23"] + ["61", "1.5", "2,5", "1,500", "1e2", ".5", "2024", "100"]
     joints = ["", ":", ":", ":", "-", " ", "d", "h ", " days, ", "m", " sec", "w", "x", ","]
     texts = {
         "".join(draw.choice(numbers) + draw.choice(joints) for _ in range(draw.randint(0, 3)))
         + draw.choice([*numbers[:3], ""])
-        for _ in range(300)
+        for _ in range(600)
     }
     ours = {text: value_of(parse_duration, text) for text in texts}
     assert sum(value is not None for value in ours.values()) > 30
@@ -65,8 +65,8 @@ def test_the_command_reads_random_texts_as_python_does(tmp_path):
     ],
 )
 def test_keywords_take_times_and_dates(options, jobs):
-    with batchloop.Simulation(workload=TEN_DAYS, malleable="0,5", **options) as simulation:
-        assert simulation.info.num_jobs == jobs
+    results = batchloop.run(first_fit, workload=TEN_DAYS, malleable="0,5", **options)
+    assert results.summary["jobs"] == jobs
 
 
 def test_a_study_takes_them_too(tmp_path):

@@ -51,11 +51,6 @@ std::vector<std::map<std::string, std::string>> Outcome(const TestScenario& scen
   for (const char* table : {kJobsFile, kAllocationsFile}) {
     for (Row& row : results.Table(table)) {
       row.cells.erase("user");
-      // A job list cannot have a walltime of 0, and has that estimate instead.
-      if (row.cells.contains("estimate") && row.Text("execution_time") == "0") {
-        row.cells.erase("requested_time");
-        row.cells.erase("estimate");
-      }
       rows.push_back(std::move(row.cells));
     }
   }

@@ -113,6 +113,12 @@ void AccountingLog::SetLimits() {
 
 absl::StatusOr<Workload> AccountingLog::Finish() && {
   RETURN_IF_ERROR(ExpectJobs(workload_));
+  for (const SkippedRows& rows : workload_.skipped) {
+    // Steps and the like are no jobs, but these rows most likely are.
+    if (rows.reason.starts_with("an unreadable") || rows.reason == kMisfitRow ||
+        rows.reason == kBrokenRecord)
+      findings_.Warn(fmt::format("{}: skipped {}", workload_.file, Describe(rows)));
+  }
   SetLimits();
   SortBySubmission(workload_.jobs);
   dependencies_.Link(workload_, findings_);

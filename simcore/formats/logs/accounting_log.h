@@ -42,6 +42,10 @@ struct JobAccount {
   std::string dependency;  // as sbatch takes it
 };
 
+// Reasons to skip a row, which also get a warning.
+inline constexpr std::string_view kMisfitRow = "it does not fit the columns";
+inline constexpr std::string_view kBrokenRecord = "no whole record";
+
 // Makes a workload of such records, by the same rules whatever their format.
 class AccountingLog {
  public:

@@ -19,18 +19,26 @@ bool IsGrouped(std::string_view text, char mark) {
   return MayGroupThousands(text, mark);
 }
 
+std::string CellReader::Ungrouped(std::string_view text) const {
+  std::string digits(text);
+  if (std::ranges::all_of(text, absl::ascii_isdigit)) return digits;
+  // Some languages group with a no-break space, which may be a narrow one.
+  absl::StrReplaceAll({{"\u00a0", " "}, {"\u202f", " "}}, &digits);
+  for (const char mark : {decimal_comma_ ? '.' : ',', ' ', '\''}) {
+    if (!IsGrouped(digits, mark)) continue;
+    std::erase(digits, mark);
+    return digits;
+  }
+  return std::string(text);
+}
+
 std::optional<double> CellReader::Number(std::string_view text) const {
   if (!decimal_comma_ || text.find('.') == std::string_view::npos) {
     if (const std::optional<double> number = ReadNumber(text)) return number;
   }
   if (text.find(':') != std::string_view::npos) return std::nullopt;
   const size_t decimals = std::min(text.size(), text.find(decimal_comma_ ? ',' : '.'));
-  // Some languages group with a no-break space, which may be a narrow one.
-  std::string digits = absl::StrReplaceAll(std::string(text.substr(0, decimals)),
-                                           {{"\u00a0", " "}, {"\u202f", " "}});
-  for (const char mark : {decimal_comma_ ? '.' : ',', ' ', '\''}) {
-    if (IsGrouped(digits, mark)) std::erase(digits, mark);
-  }
+  std::string digits = Ungrouped(text.substr(0, decimals));
   if (digits.find('.') != std::string::npos) return std::nullopt;
   if (decimals < text.size()) (digits += '.') += text.substr(decimals + 1);
   return ReadNumber(digits);

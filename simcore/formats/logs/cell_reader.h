@@ -22,6 +22,8 @@ class CellReader {
   CellReader(bool day_first, bool decimal_comma)
       : times_(day_first), decimal_comma_(decimal_comma) {}
 
+  // A whole number without the marks between its thousands. Any other text stays as it is.
+  std::string Ungrouped(std::string_view text) const;
   // It may have its thousands grouped.
   std::optional<double> Number(std::string_view text) const;
   // A whole number, or such as "1.5K".

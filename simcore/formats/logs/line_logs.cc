@@ -26,7 +26,7 @@ absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& 
     if (line->starts_with('#')) continue;
     JobAccount record{.line = lines.number()};
     const std::string_view reason =
-        format.has_record(*line) ? format.read(*line, record) : "no whole record";
+        format.has_record(*line) ? format.read(*line, record) : kBrokenRecord;
     if (reason.empty()) {
       RETURN_IF_ERROR(log.Add(std::move(record)));
     } else {

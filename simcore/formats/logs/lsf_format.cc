@@ -107,7 +107,7 @@ std::string_view Read(std::string_view line, JobAccount& record) {
   record.partition = FieldText(fields.Text(kQueue));
   fields.TakeList(kNumAskedHosts);
   const auto slots = fields.TakeList(0);
-  if (!slots || !fields.Number(kStatus)) return "no whole record";
+  if (!slots || !fields.Number(kStatus)) return kBrokenRecord;
   if (!(record.start > 0)) return "it never started";
 
   // A host is named for each of its slots, or once as "16*host".

@@ -14,8 +14,9 @@ std::optional<double> NumberOf(const JsonValue& value) {
   constexpr double kNoValues[] = {INT32_MAX, UINT32_MAX - 1.0, UINT32_MAX};
   if (!value.present() || (value.is_object() && !value["set"].Flag(true))) return std::nullopt;
   if (value.is_object() && value["infinite"].Flag(false)) return std::nullopt;
-  const double number =
-      value.is_object() ? value["number"].Number(-kNever, kNever) : value.Number(-kNever, kNever);
+  constexpr double kHighest = 1e20;  // above all that 64 bits can hold
+  const double number = value.is_object() ? value["number"].Number(-kHighest, kHighest)
+                                          : value.Number(-kHighest, kHighest);
   if (std::ranges::count(kNoValues, number) > 0) return std::nullopt;
   return number;
 }

@@ -22,7 +22,8 @@ constexpr size_t kMostFurtherLinks = 2'000'000;
 bool ReadIds(const std::string& list, const std::string& own_id, std::vector<std::string>& ids) {
   if (list.find('?') != std::string::npos) return false;
   bool whole = true;
-  for (const auto item : absl::StrSplit(absl::AsciiStrToLower(list), ',', absl::SkipEmpty())) {
+  for (const auto item :
+       absl::StrSplit(absl::AsciiStrToLower(list), absl::ByAnyChar(", "), absl::SkipEmpty())) {
     std::vector<std::string> words = absl::StrSplit(item, ':');
     if (absl::ascii_isdigit(item.front())) words.insert(words.begin(), "afterany");
     const std::string& kind = words.front();

@@ -49,8 +49,7 @@ class Reader {
   absl::StatusOr<Workload> Read() && {
     table_.rows().ForEach([this](uint64_t line, Cells cells) {
       JobAccount record{.line = line};
-      const std::string_view reason =
-          cells.empty() ? "it does not fit the columns" : ReadRow(cells, record);
+      const std::string_view reason = cells.empty() ? kMisfitRow : ReadRow(cells, record);
       if (reason.empty()) {
         status_.Update(log_.Add(std::move(record)));
       } else {
@@ -135,6 +134,8 @@ class Reader {
     if (id.empty() || (cut && !record.raw_id.empty())) id = record.raw_id;
     if (habits_.ids_have_digits && !id.empty() && std::ranges::none_of(id, absl::ascii_isdigit))
       return "no job id";
+    const std::string ungrouped = habits_.cells.Ungrouped(id);
+    id = ungrouped;
     const bool has_dot = id.find('.') != std::string_view::npos;
     if (has_dot ? habits_.dots_mark_steps || cut
                 : id.ends_with('+') && IsStepWithCutId(record.line))

@@ -87,6 +87,10 @@ struct Sample {
   bool bare_limit = false;
 };
 
+Meaning ArrivalOf(const JobTable& table) {
+  return *std::ranges::find_if(kTimes, [&table](Meaning time) { return !table[time].empty(); });
+}
+
 // Enough rows to tell a unit by.
 std::vector<Sample> TakeSamples(const JobTable& table, CellReader& reader) {
   constexpr size_t kMostSamples = 5000;
@@ -99,7 +103,7 @@ std::vector<Sample> TakeSamples(const JobTable& table, CellReader& reader) {
       return meaning <= kEnd ? reader.Time(cells[column->place], *column)
                              : reader.Duration(cells[column->place], *column);
     };
-    const Meaning arrival = table[kSubmit].empty() ? kStart : kSubmit;
+    const Meaning arrival = ArrivalOf(table);
     samples.push_back({read(arrival), read(kStart), read(kEnd), read(kWait), read(kRunTime),
                        read(kLimit), reader.Number(table.Text(kPartition, cells)),
                        reader.Number(table.Text(arrival, cells)).has_value(),
@@ -132,6 +136,13 @@ bool LacksUnit(const JobTable& table, Meaning meaning) {
   return !table[meaning].empty() && !table[meaning].front().unit;
 }
 
+// For those that have none of their own.
+void SetUnitOfTimes(double unit, JobTable& table) {
+  for (const Meaning time : kTimes) {
+    for (Column& column : table[time]) column.unit = column.unit.value_or(unit);
+  }
+}
+
 // A spreadsheet that forgets a cell's format saves a date as its number of days since 1900.
 absl::Status FindSpreadsheetDays(std::span<const Sample> samples, JobTable& table) {
   bool any_fraction = false;
@@ -147,24 +158,20 @@ absl::Status FindSpreadsheetDays(std::span<const Sample> samples, JobTable& tabl
     any_fraction |= *row.end != std::floor(*row.end);
     longest_span = std::max(longest_span, *row.end - *row.start);
   }
-  const Meaning arrival = table[kSubmit].empty() ? kStart : kSubmit;
   const std::optional<double> ratio =
       MedianRatio(samples, &Sample::start, &Sample::end, &Sample::run_time);
   constexpr double kLongestJobInDays = 60;
-  if (!LacksUnit(table, arrival)) return absl::OkStatus();
   if (!IsAbout(ratio, 1 / kSecondsInADay)) {
     if (!any_fraction || longest_span > kLongestJobInDays) return absl::OkStatus();
     if (!any_span || IsAbout(ratio, 1)) {
-      const std::string& name = table[arrival].front().name;
+      const std::string& name = table[ArrivalOf(table)].front().name;
       return BadInput(
           "the times in {} can be seconds or a spreadsheet's days; expected them as dates, or say "
           "which with --columns submit_time=NAME:seconds or :days",
           Quoted(name));
     }
   }
-  for (const Meaning time : kTimes) {
-    for (Column& column : table[time]) column.unit = column.unit.value_or(kSecondsInADay);
-  }
+  SetUnitOfTimes(kSecondsInADay, table);
   return absl::OkStatus();
 }
 
@@ -230,7 +237,11 @@ absl::StatusOr<TableHabits> Survey(JobTable& table, const std::string& file, Fin
   ASSIGN_OR_RETURN(TableHabits habits, SurveySpelling(table));
   // Each finding changes what the next one sees.
   const auto samples = [&] { return TakeSamples(table, habits.cells); };
-  RETURN_IF_ERROR(FindSpreadsheetDays(samples(), table));
+  if (const std::optional<double> unit = table[ArrivalOf(table)].front().unit) {
+    SetUnitOfTimes(*unit, table);
+  } else {
+    RETURN_IF_ERROR(FindSpreadsheetDays(samples(), table));
+  }
   FindRunTimeUnit(samples(), table, file, findings);
   FindLimitUnit(samples(), table, file, findings);
   FindWaitsAsPartition(samples(), table);
