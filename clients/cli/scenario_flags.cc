@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
+#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include "simcore/formats/time_text.h"
@@ -30,7 +31,16 @@ void AddEndOfSpan(CLI::App& command, const char* flag, double& seconds, std::str
                   const char* help) {
   const auto read = [flag, &seconds, &date](const std::string& text) {
     const absl::StatusOr<double> time = ParseDuration(text);
-    if (time.ok()) {
+    absl::Time day;
+    // From 16 years on, a count of seconds may be a Unix time.
+    constexpr double kLeastUnixTime = 5e8;
+    if (text.size() == 8 && absl::ParseTime("%E4Y%m%d", text, &day, nullptr) &&
+        text.starts_with("20")) {
+      throw CLI::ValidationError(
+          flag,
+          fmt::format("{0} can be a date or seconds; expected such as 2024-01-31, or {0}s", text));
+    }
+    if (time.ok() && !(ReadNumber(text) >= kLeastUnixTime)) {
       seconds = *time;
     } else if (IsTime(text)) {
       date = text;
@@ -158,7 +168,8 @@ void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec) {
                "Keep the jobs submitted from this date, or from so long after the first");
   AddEndOfSpan(command, "--to", options.to, options.to_date,
                "Keep the jobs submitted before this date, or before so long after the first");
-  add("--load", options.load_factor, "FACTOR", "2 halves the time between submissions");
+  add("--load", options.load_factor, "FACTOR", "2 halves the time between submissions")
+      ->transform(Quantity(ParseFactor));
   add("--first-job", spec.episode.window.first_job, "N", "Leave out so many jobs at the start")
       ->transform(WholeNumber(0, UINT32_MAX));
   add("--num-jobs", spec.episode.window.num_jobs, "N", "Keep at most so many jobs")

@@ -119,7 +119,10 @@ class SacctReader {
   }
 
   std::string_view ReadRow() {
-    if (table_.RepeatsHeader(cells_)) return "a repeated header";
+    const std::vector<std::string>& header = table_.header().names;
+    if (EqualIgnoringCase(cells_.front(), header.front()) &&
+        EqualIgnoringCase(cells_.back(), header.back()))
+      return "a repeated header";
     const std::string_view id = Text({"jobid", "jobidraw"});
     if (!id.empty() && std::ranges::none_of(id, absl::ascii_isdigit)) return "no job id";
     if (id.find('.') != std::string_view::npos) return "a step of a job";

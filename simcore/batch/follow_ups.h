@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
 #include <optional>
@@ -12,7 +13,8 @@
 namespace batchloop {
 
 // The jobs that their users submit only after they have seen others end, and have thought for a
-// while. That time is no wait, since the scheduler does not know of them yet.
+// while. That time is no wait, since the scheduler does not know of them yet. One that has a
+// think time and no dependencies follows the earlier jobs of its own id, as a requeued run does.
 class FollowUps {
  public:
   // `jobs` must outlive this object. A dependency that is not among them counts as long ended.
@@ -27,7 +29,7 @@ class FollowUps {
   template <typename Visitor>
   void ForEach(Visitor visit) const {
     for (const auto& [id, awaited] : awaited_) {
-      for (const Waiter& waiter : awaited.waiters) visit(*waiter.job);
+      for (const auto& [ends, waiter] : awaited.waiters) visit(*waiter.job);
     }
   }
 
@@ -38,14 +40,16 @@ class FollowUps {
     double last_end = -kNever;  // of those
   };
   struct Awaited {
-    uint32_t unended = 0;  // ids need not be unique
+    uint32_t jobs = 0;  // ids need not be unique
+    uint32_t ended = 0;
     double last_end = -kNever;
-    std::vector<Waiter> waiters;
+    absl::btree_multimap<uint32_t, Waiter> waiters;  // by the number of ends that they wait for
   };
 
   std::optional<Job> GoOn(Waiter waiter);
 
   absl::flat_hash_map<std::string_view, Awaited> awaited_;
+  absl::flat_hash_map<const Job*, uint32_t> earlier_runs_;
 };
 
 }  // namespace batchloop

@@ -58,9 +58,9 @@ void DropMissingDependencies(Workload& workload) {
   absl::flat_hash_set<std::string_view> ids;
   for (const Job& job : workload.jobs) ids.insert(job.request.id);
   for (Job& job : workload.jobs) {
-    std::erase_if(job.request.dependencies,
-                  [&ids](const std::string& id) { return !ids.contains(id); });
-    if (job.request.dependencies.empty()) job.think_seconds = -1;
+    const size_t dropped = std::erase_if(
+        job.request.dependencies, [&ids](const std::string& id) { return !ids.contains(id); });
+    if (dropped > 0 && job.request.dependencies.empty()) job.think_seconds = -1;
   }
 }
 

@@ -24,6 +24,7 @@ TimeReader::TimeReader(bool day_first) {
                           {" %H:%M:%E*S UTC", true},
                           {"%ET%H:%M"},
                           {" %H:%M"},
+                          {" %H:%M UTC", true},
                           {"%ET%H:%M%Ez", true},
                           {" %H:%M %Ez", true},
                           {" %I:%M:%S %p"},

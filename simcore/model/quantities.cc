@@ -52,19 +52,21 @@ absl::Status Expected(std::string_view what, std::string_view text) {
                   absl::Utf8SafeCEscape(std::string(text.substr(0, kShown))));
 }
 
-// Whether it has only Slurm's signs, and no minutes or seconds past 59 after the first part.
+// Whether it is [DAYS-]HH[:MM[:SS]], with decimals in the seconds alone and no part too large for
+// the one before it.
 bool IsClock(std::string_view text) {
-  if (text.find_first_not_of("0123456789:-.") != std::string_view::npos) return false;
-  const size_t dash = text.find('-');
-  if (dash != std::string_view::npos &&
-      (text.find('.') < dash ||
-       !(ReadNumber(text.substr(dash + 1, text.find(':') - dash - 1)).value_or(kDay) < 24)))
-    return false;
-  for (size_t colon = text.find(':'); colon != std::string_view::npos; colon = text.find(':')) {
-    text.remove_prefix(colon + 1);
-    if (!(ReadNumber(text.substr(0, text.find(':'))).value_or(kDay) < 60)) return false;
+  const bool has_seconds = std::ranges::count(text, ':') == 2;
+  if (text.find(' ') != std::string_view::npos || Take(text, kDigits).empty()) return false;
+  for (const char sign : {'-', ':', ':'}) {
+    if (!text.starts_with(sign)) continue;
+    text.remove_prefix(1);
+    const std::string_view part = text.substr(0, text.find_first_not_of(kDigits));
+    text.remove_prefix(part.size());
+    if (part.size() > 2 || !(ReadNumber(part).value_or(kDay) < (sign == '-' ? 24 : 60)))
+      return false;
   }
-  return true;
+  return text.empty() || (has_seconds && text.size() > 1 && text.front() == '.' &&
+                          text.find_first_not_of(kDigits, 1) == std::string_view::npos);
 }
 
 // Parts such as "1d" and "12 hours", each with a smaller unit than the one before. As pandas and
@@ -170,12 +172,16 @@ absl::StatusOr<double> ParseDuration(std::string_view text) {
   return Expected("a time such as 90, 15m, 1d12h, 2 weeks, 36:00:00 or 1-12:00:00", text);
 }
 
-absl::StatusOr<double> ParseShare(std::string_view text) {
+absl::StatusOr<double> ParseFactor(std::string_view text) {
   const std::string tidy = Tidied(text);
   std::string_view rest = tidy;
   const std::optional<double> number = TakeNumber(rest);
-  const double share = number.value_or(-1) / (rest == "%" ? 100 : 1);
-  if ((rest.empty() || rest == "%") && share >= 0 && share <= 1) return share;
+  if (number && (rest.empty() || rest == "%")) return rest.empty() ? *number : *number / 100;
+  return Expected("a factor such as 1.5 or 150%", text);
+}
+
+absl::StatusOr<double> ParseShare(std::string_view text) {
+  if (const double share = ParseFactor(text).value_or(INFINITY); share <= 1) return share;
   return Expected("a share such as 0.25 or 25%", text);
 }
 

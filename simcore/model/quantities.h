@@ -25,6 +25,8 @@ std::optional<double> SecondsIn(std::string_view unit);
 
 // Seconds, from such as "90", "1w", "2 days", "1d12h", "36:00:00" or "1-00:00:00".
 absl::StatusOr<double> ParseDuration(std::string_view text);
+// Of 0 or more, from such as "1.5" or "150%".
+absl::StatusOr<double> ParseFactor(std::string_view text);
 // From 0 to 1, from such as "0.25" or "25%".
 absl::StatusOr<double> ParseShare(std::string_view text);
 // Bytes. "64G" and "64GiB" count in powers of 1,024, and "64GB" in powers of 1,000.

@@ -4,6 +4,7 @@
 
 #include "simcore/formats/application_reader.h"
 #include "simcore/formats/calendar.h"
+#include "simcore/model/quantities.h"
 #include "simcore/model/random.h"
 #include "simcore/model/status.h"
 
@@ -90,9 +91,17 @@ uint32_t NodesFor(const Job& job, const Site& site) {
 absl::StatusOr<double> SinceFirst(const char* flag, double seconds, const std::string& date,
                                   const Workload& workload) {
   if (date.empty()) return seconds;
-  const absl::StatusOr<double> time = ParseDate(date, CalendarOf(workload));
+  const std::optional<Calendar> calendar = CalendarOf(workload);
+  const double first = workload.jobs.front().request.submit_time;
+  if (const std::optional<double> number = ReadNumber(date)) {
+    // It is a Unix time unless it lies long before the log.
+    constexpr double kYear = 365 * 86400;
+    const double since_first = calendar ? *number - calendar->unix_start - first : -kNever;
+    return since_first > -kYear ? since_first : *number;
+  }
+  const absl::StatusOr<double> time = ParseDate(date, calendar);
   RETURN_IF_ERROR(Within(flag, time.status()));
-  return *time - workload.jobs.front().request.submit_time;
+  return *time - first;
 }
 
 }  // namespace

@@ -39,6 +39,18 @@ TEST(Pbs, CountsWhatJobsGotInEachSpelling) {
   EXPECT_EQ(JobsOfLog(log).at(1).request.partition, "short");
 }
 
+TEST(Pbs, TakesTheRequestWhereTheListOfHostsHasNoCpus) {
+  for (const char* size :
+       {"exec_host=n1/0+n2/0 Resource_List.select=2:ncpus=24",
+        "exec_host=n1/0 Resource_List.ncpus=48", "exec_host=login1/5 Resource_List.mppwidth=48"}) {
+    EXPECT_EQ(JobsOfLog(fmt::format("05/02/2024 09:00:10;E;1;qtime=1 start=1 end=2 {}", size))
+                  .at(0)
+                  .request.nodes.min,
+              48U)
+        << size;
+  }
+}
+
 TEST(Lsf, FindsTheFieldsBehindItsLists) {
   const std::string log = Sample("lsf/lsb.acct");
   EXPECT_THAT(InShort(log),

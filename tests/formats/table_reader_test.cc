@@ -108,7 +108,8 @@ TEST(Sacct, TakesDependenciesFromTheCommandThatSubmittedAJob) {
     return JobsOfLog(log(id, options)).back().request.dependencies;
   };
   for (const char* options :
-       {"-d afterok:1", "-dafterany:1", "--dependency=1", "--depend 'afternotok:1'"})
+       {"-d afterok:1", "-dafterany:1", "-p all -d 1 job.sh", "-J two words -d afterok:1",
+        "--dependency=1", "--depend 'afternotok:1'"})
     EXPECT_THAT(dependencies(options), ElementsAre("1")) << options;
   EXPECT_THAT(dependencies("-d afterok:1,afterany:2"), ElementsAre("1", "2_0", "2_1"));
   EXPECT_THAT(dependencies("-d afterok:3"), ElementsAre("2_0"));
@@ -143,7 +144,11 @@ TEST(Tables, TellTheirUnitsByNameByOtherColumnsOrByTheUser) {
   const std::pair<double, double> expected(3600, 7200);
   for (const char* text :
        {"run_time,time_limit\n1,0,3600,7200", "run_time,time_limit\n1,0,3600,120",
-        "Run time (h),walltime_minutes\n1,0,1,120", "run_time,walltime\n1,0,1h,2:00:00",
+        "Elapsed,Timelimit\n1,0,3600.0,7200.0", "ElapsedRaw,Timelimit\n1,0,3600,120",
+        "Start,End,Elapsed,Timelimit\n1,5,5,3605,1:00,02:00",
+        "Start,End,Elapsed,Timelimit\n1,5,5,3605,3600000,7200000",
+        "Start,End,Timelimit\n1,5,5,3605,120", "Run time (h),walltime_minutes\n1,0,1,120",
+        "run_time,walltime\n1,0,1h,2:00:00",
         "start_time,end_time,duration,wallclock_req\n1,5,5,3605,60,7200",
         "start_time,end_time,walltime\n1,1700000000000,1700000000000,1700003600000,7200"})
     EXPECT_EQ(seconds(text), expected) << text;
@@ -155,6 +160,15 @@ TEST(Tables, TellTheirUnitsByNameByOtherColumnsOrByTheUser) {
                    "an unreadable duration");
 }
 
+TEST(Tables, TakeTheUnitOfLimitsFromAJobThatTimedOut) {
+  EXPECT_EQ(JobsOfLog("Submit|ElapsedRaw|Timelimit|State|NCPUS\n0|3610|3600|TIMEOUT|1\n")
+                .at(0)
+                .overrun_limit,
+            3600);
+  EXPECT_EQ(JobsOfLog("submit,run,time_limit,state,cpus\n0,130,2,TIMEOUT,1\n").at(0).overrun_limit,
+            120);
+}
+
 TEST(Tables, NameWhatTheyLackAndWhatIsAmbiguous) {
   const std::string text = "job,submit_time,took,cpus\n1,0,5,1\n";
   EXPECT_BAD_INPUT(TryLog(text), "--columns run_time=NAME. Not understood: \"took\"");
@@ -163,6 +177,65 @@ TEST(Tables, NameWhatTheyLackAndWhatIsAmbiguous) {
   EXPECT_BAD_INPUT(TryLog("submit_time,run_time,cpus\n45414.25,60,1\n"), "a spreadsheet's days");
   EXPECT_BAD_INPUT(TryLog("submit_time,run_time,cpus\n1.71E+09,60,1\n"), "an unreadable time");
   EXPECT_BAD_INPUT(TryLog("submit_time,run_time,cpus\n0,60,1.5\n"), "an unreadable size");
+}
+
+TEST(Sacct, DropsADependencyThatTheLogShowsWasNotKept) {
+  const PreparedWorkload log =
+      Must(TryLog("JobID|Submit|Start|End|Timelimit|NCPUS|SubmitLine\n1|5|5|900|60|1|sbatch a\n"
+                  "2|6|6|900|60|1|sbatch run.sh --dependency=afterok:1\n"));
+  EXPECT_THAT(log.workload.jobs.at(1).request.dependencies, IsEmpty());
+  EXPECT_THAT(log.warnings, SizeIs(1));
+}
+
+TEST(Sacct, KeepsTheRunsOfARequeuedJobApartAndTasksOfOneIdTogether) {
+  const std::string first =
+      "JobID|Submit|Start|End|State|NCPUS\n4|1|1|3000|COMPLETED|4\n5|2|2|1002|NODE_FAIL|2\n";
+  EXPECT_THAT(Column(RunExport(first + "5|1002|1100|2000|COMPLETED|2\n").Table(), "starting_time"),
+              ElementsAre(1, 3000, 4000));
+  EXPECT_THAT(Column(RunExport(first + "5|2|1100|2000|COMPLETED|2\n").Table(), "starting_time"),
+              ElementsAre(1, 3000, 3000));
+}
+
+TEST(Sacct, TakesJoinedExportsOnlyWithOneHeader) {
+  EXPECT_THAT(JobsOfLog(kExport + std::string(kExport)), SizeIs(2));
+  EXPECT_BAD_INPUT(TryLog(kExport + Changed({{"Start|End", "End|Start"}})),
+                   "log:4: this header differs");
+}
+
+TEST(Tables, KnowPlaceholdersForNeverAndCompactDates) {
+  const std::string header =
+      "job_id,submit_time,start_time,end_time,cpus\n1,20240101100000,20240101105900,20240101110100,"
+      "2\n";
+  EXPECT_EQ(JobsOfLog(header).at(0).run_time, 120);
+  EXPECT_THAT(SkippedOfLog(header + "2,2024-01-15 10:00,1970-01-01 01:00,2024-01-15 11:00,4\n"
+                                    "3,2024-01-15 10:00,2024-01-15 10:00,2106-02-07 06:28:14,4\n"),
+              ElementsAre("3: it never started", "4: it had not ended"));
+}
+
+TEST(Tables, ReadADumpOfSlurmsDatabase) {
+  const std::vector<Job> jobs = JobsOfLog(
+      "id_job,time_submit,time_start,time_end,cpus_req,state,exit_code,timelimit,tres_alloc\n"
+      "1,5,10,3610,20,6,0,60,\"1=40,4=2\"\n2,5,10,610,20,4,0,4294967295,\"1=40,4=2\"\n");
+  ASSERT_THAT(jobs, SizeIs(2));
+  EXPECT_EQ(std::tuple(jobs[0].ending, jobs[0].request.walltime, jobs[0].request.nodes.min,
+                       jobs[0].recorded_hosts),
+            std::tuple(Ending::kTimeout, 3600.0, 40U, 2));
+  EXPECT_EQ(std::pair(jobs[1].ending, jobs[1].request.walltime),
+            std::pair(Ending::kCancellation, kNever));
+}
+
+TEST(Tables, TellNamesThatOtherSystemsUseOtherwise) {
+  const std::vector<Job> jobs = JobsOfLog(
+      "job_id,submit,start,end,wall_time,num_nodes,ppn,gpus_per_node,job_state,Exit_status\n"
+      "7,1,1,61,60,2,8,1,F,0\n7.0,1,1,31,30,1,1,0,F,0\n100.1,2,2,92,90,1,1,0,F,1\n");
+  ASSERT_THAT(jobs, SizeIs(2));
+  EXPECT_EQ(std::tuple(jobs[0].ending, jobs[0].request.nodes.min, jobs[0].recorded_gpus),
+            std::tuple(Ending::kSuccess, 16U, 2));
+  EXPECT_EQ(std::pair(jobs[1].request.id, jobs[1].ending),
+            std::pair(std::string("100.1"), Ending::kFailure));
+  const PreparedWorkload log =
+      Must(TryLog("submit,start,end,wall_time,nodes,cpus\n1,1,61,60,n[1-2],8\n"));
+  EXPECT_THAT(log.warnings, ElementsAre(HasSubstr("no time limits")));
 }
 
 TEST(Tables, TakeGroupedIdsForNoStepsAndOneUnitForAllTimes) {
@@ -176,7 +249,8 @@ TEST(Tables, TakeGroupedIdsForNoStepsAndOneUnitForAllTimes) {
 
 TEST(Tables, WarnOfARowThatCannotBeRead) {
   EXPECT_THAT(Must(TryLog("submit,run,cpus,walltime\n0,5,1,9\n1,#REF!,1,9\n")).warnings,
-              ElementsAre("log: skipped 1: an unreadable duration (first on line 3)"));
+              ElementsAre("log: skipped 1: an unreadable duration (first on line 3)",
+                          R"(log:3: cannot read "#REF!" in the column "run")"));
 }
 
 TEST(Tables, ExplainEachColumn) {

@@ -5,6 +5,7 @@ import datetime
 import json
 import random
 
+import numpy as np
 import pytest
 from conftest import ROOT
 from runs import rigid
@@ -60,6 +61,9 @@ def test_the_command_reads_random_texts_as_python_does(tmp_path):
     [
         ({"to_seconds": "1w"}, 14),
         ({"to_seconds": datetime.timedelta(hours=36)}, 3),
+        ({"to_seconds": np.timedelta64(36 * 3600 * 10**9, "ns")}, 3),
+        ({"from_seconds": np.datetime64("2024-01-04", "ns"), "load": "1,5"}, 14),
+        ({"from_seconds": 1704326400}, 14),
         ({"from_seconds": "4 Jan 2024"}, 14),
         ({"from_seconds": datetime.date(2024, 1, 4), "to_seconds": "2024-01-05 12:00"}, 3),
     ],

@@ -69,7 +69,6 @@ def test_the_manuals_export_replays_what_slurm_ran(tmp_path):
 
     replay = Run(tmp_path, "--workload", tmp_path / "jobs.txt", "--nodes", "2").checked()
     assert replay.messages == ""
-    print((tmp_path / "jobs.txt").read_text())
     with (replay.out / "jobs.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [(row["final_state"], row["requested_time"]) for row in rows] == [

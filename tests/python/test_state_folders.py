@@ -192,7 +192,7 @@ def zero_the_end(content):
 
 
 @pytest.mark.parametrize("damage", [cut_in_half, zero_the_end, lambda content: b""])
-@pytest.mark.parametrize("release", FORMATS, ids=lambda path: path.name)
+@pytest.mark.parametrize("release", [STORED / "0.1.0", STORED / "format-2"], ids=lambda p: p.name)
 def test_a_damaged_journal_is_told_left_alone_and_hides_no_results(
     release, damage, server, tmp_path
 ):

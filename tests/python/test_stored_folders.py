@@ -73,7 +73,9 @@ def test_a_stored_sweep_runs_again_in_its_folder_and_keeps_its_runs(tmp_path):
     folder = released("sweep", tmp_path)
     command = Path(sys.executable).with_name("batchloop-lab")
     output_of(command, "sweep", STUDY, "--out", folder, "--workers=1")
-    assert list(pd.read_csv(folder / "runs.csv")["completed"]) == [61] * 4
+    assert (
+        list(pd.read_csv(folder / "runs.csv")["completed"]) == [35] * 4
+    )  # by the corrected reader
     assert contents(folder / "runs").items() >= contents(RELEASED / "sweep/runs").items()
 
 
@@ -85,9 +87,10 @@ def test_new_tables_take_the_report_of_the_old_ones_away(client, tmp_path):
     assert not list(folder.glob("report*"))
 
 
-def test_a_stored_run_is_repeated(tmp_path, capsys):
-    assert lab("repeat", RELEASED / "sweep" / RUN, "--out", tmp_path) == 0
-    assert "agree with the sweep" in capsys.readouterr().out
+def test_a_stored_run_is_repeated_and_shows_what_a_corrected_reader_changes(tmp_path, capsys):
+    assert lab("repeat", RELEASED / "sweep" / RUN, "--out", tmp_path) == 1
+    assert "jobs: 61 in the sweep, 54 now" in capsys.readouterr().err
+    assert len(pd.read_csv(tmp_path / "jobs.csv")) == 54
 
 
 def test_repeat_shows_both_figures_when_another_release_gave_others(tmp_path, capsys):
@@ -129,11 +132,13 @@ def test_a_damaged_run_is_repeated_whole_or_refused(new_sweep, tmp_path, writer,
     source = new_sweep if writer == "package" else RELEASED / "sweep"
     folder = shutil.copytree(source, tmp_path / "sweep")
     run, file = min(folder.glob("runs/*")), min(folder.glob(pattern))
-    assert lab("repeat", run, "--out", tmp_path / "whole") == 0
+    # The release's own figures differ from today's, since its log is now read right.
+    assert lab("repeat", run, "--out", tmp_path / "whole") == (writer == "release")
     whole = (tmp_path / "whole/jobs.csv").read_bytes()
     for damaged in damages(file.read_bytes()):
         file.write_bytes(damaged)
-        if lab("repeat", run, "--out", tmp_path / "again") == 0:
+        lab("repeat", run, "--out", tmp_path / "again")
+        if (tmp_path / "again/jobs.csv").exists():
             assert (tmp_path / "again/jobs.csv").read_bytes() == whole
 
 

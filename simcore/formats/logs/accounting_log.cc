@@ -23,6 +23,21 @@ void CompleteTimes(JobAccount& record) {
   if (!record.run_time && record.start && record.end) record.run_time = *record.end - *record.start;
 }
 
+// A job that came back into the queue when a run of it had failed cannot overtake that run.
+void ChainRequeuedRuns(std::vector<Job>& jobs) {
+  absl::flat_hash_map<std::string_view, const Job*> broken_off;  // by id
+  for (Job& job : jobs) {
+    const auto earlier = broken_off.find(job.request.id);
+    if (earlier != broken_off.end() &&
+        earlier->second->request.submit_time < job.request.submit_time &&
+        RecordedEnd(*earlier->second) <= RecordedEnd(job) - job.run_time + 1) {
+      job.request.dependencies.clear();  // The first run has waited for them.
+      job.think_seconds = 0;
+    }
+    if (job.ending != Ending::kSuccess) broken_off[job.request.id] = &job;
+  }
+}
+
 double Largest(const LoggedSize& size) { return std::max({size.cpus, size.hosts, size.gpus}); }
 
 }  // namespace
@@ -121,7 +136,8 @@ absl::StatusOr<Workload> AccountingLog::Finish() && {
   }
   SetLimits();
   SortBySubmission(workload_.jobs);
-  dependencies_.Link(workload_, findings_);
+  RETURN_IF_ERROR(dependencies_.Link(workload_, findings_));
+  ChainRequeuedRuns(workload_.jobs);
   return std::move(workload_);
 }
 

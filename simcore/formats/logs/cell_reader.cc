@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
+#include <absl/time/time.h>
 
 #include <algorithm>
 #include <cmath>
@@ -17,6 +18,10 @@ bool IsGrouped(std::string_view text, char mark) {
     if (!std::ranges::all_of(text.substr(text.size() - 3), absl::ascii_isdigit)) return false;
   }
   return MayGroupThousands(text, mark);
+}
+
+bool HasTwoParts(std::string_view text) {
+  return std::ranges::count(text, ':') == 1 && text.find('-') == std::string_view::npos;
 }
 
 std::string CellReader::Ungrouped(std::string_view text) const {
@@ -47,26 +52,35 @@ std::optional<double> CellReader::Number(std::string_view text) const {
 std::optional<double> CellReader::Count(std::string_view text) const {
   if (absl::ascii_isalpha(text.back())) return ReadSacctCount(text);
   const std::optional<double> number = Number(text);
+  // A part of one, as of a shared GPU, takes it whole.
+  if (number > 0 && number < 1) return 1;
   return number && *number == std::floor(*number) ? number : std::nullopt;
 }
 
 std::optional<double> CellReader::Duration(std::string_view text, const Column& column) const {
-  if (const std::optional<double> number = Number(text)) return *number * column.unit.value_or(1);
+  if (const std::optional<double> number = Number(text)) {
+    const double seconds = IsSlurmsNoValue(*number) ? kNever : *number * column.unit.value_or(1);
+    // A spreadsheet rounds its fractions of a day.
+    return column.unit == kSecondsInADay ? std::round(seconds) : seconds;
+  }
   const std::optional<double> by_slurm = ReadSlurmDuration(text);
   if (!by_slurm) {
     const absl::StatusOr<double> typed = ParseDuration(text);
     return typed.ok() ? std::optional(*typed) : std::nullopt;
   }
-  if (std::ranges::count(text, ':') != 1 || text.find('-') != std::string_view::npos)
-    return by_slurm;
-  // "02:00" is two minutes to Slurm, and two hours to many others.
-  if (column.unit >= 60) return *by_slurm * *column.unit / 60;
-  return IsSacctColumn(absl::AsciiStrToLower(column.name)) ? by_slurm : std::nullopt;
+  if (!HasTwoParts(text)) return by_slurm;
+  return column.first_of_two ? std::optional(*by_slurm * *column.first_of_two / 60) : std::nullopt;
 }
 
 std::optional<double> CellReader::Time(std::string_view text, const Column& column) {
   // As seconds this would be in the year 5138, so it counts smaller units.
   constexpr double kLatestSeconds = 1e11;
+  // As milliseconds, such as 20240131080000 would be centuries from now.
+  if (absl::Time time; text.size() == 14 && text.starts_with("20") && !column.unit &&
+                       absl::ParseTime("%E4Y%m%d%H%M%S", std::string(text), &time, nullptr)) {
+    was_local_date_ = true;
+    return absl::ToDoubleSeconds(time - absl::UnixEpoch());
+  }
   std::optional<double> number = Number(text);
   was_local_date_ = !number;
   if (!number) {

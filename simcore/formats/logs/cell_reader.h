@@ -16,6 +16,9 @@ inline constexpr double kSecondsInADay = 86400;
 // Whether the text is digits in groups of three, such as "1,234,567" with a `mark` of ','.
 bool IsGrouped(std::string_view text, char mark);
 
+// Whether it is such as "02:00", which is two minutes to Slurm and two hours to many others.
+bool HasTwoParts(std::string_view text);
+
 // Reads the values of a table. Each function returns nothing for a text that is no such value.
 class CellReader {
  public:

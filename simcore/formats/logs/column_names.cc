@@ -21,39 +21,48 @@ constexpr struct {
     {"cluster", "cluster clustername"},
     {"submission",
      "submit submittime submissiontime submission submitted submittedtime submittedat submitdate "
-     "submittimestamp subtime timesubmit queuedtimestamp qtime arrivaltime arrival"},
+     "submittimestamp subtime timesubmit queuedtimestamp qtime arrivaltime arrival adt"},
     {"eligible from", "eligible eligibletime timeeligible"},
-    {"start", "start starttime startingtime started startedat startdate starttimestamp timestart"},
+    {"start",
+     "start starttime startingtime started startedat startdate starttimestamp timestart sdt"},
     {"end",
      "end endtime finishtime finish ended endedat finishedat enddate endtimestamp timeend "
-     "completiontime stoptime"},
+     "completiontime stoptime edt"},
     {"recorded wait", "wait waittime waitingtime queuewait queuedwait queuewaittime"},
     {"run time",
      "elapsedraw elapsed runtime elapsedtime executiontime exectime wallclockused walltimeused "
      "usedwalltime duration run"},
     {"time limit",
      "timelimit timelimitraw wallclockreq wallclocklimit walltimereq reqwalltime requestedwalltime "
-     "requestedtime reqtime walltime limit"},
+     "requestedtime reqtime walltime elpl limit"},
     {"CPUs",
-     "alloccpus ncpus numcoresalloc cpusalloc coresused numberofallocatedprocessors "
+     "alloccpus ncpus numcoresalloc cpusalloc coresused cpusused processorsused "
+     "numberofallocatedprocessors "
      "allocatedprocessors numcpus cpunum cpucount cpus numcores corecount ncores cores numprocs "
-     "nprocs procs numprocessors processors reqcpus cpusreq numcoresreq coresreq coresrequested "
+     "nprocs procs numprocessors processors slots reqcpus cpusreq numcoresreq coresreq "
+     "coresrequested "
      "processorsreq reqprocs requestedprocessors requestednumberofprocessors"},
     {"nodes",
-     "allocnodes nnodes numnodesalloc nodesalloc nodesused numnodes nodenum nodecount reqnodes "
+     "allocnodes nnodes numnodesalloc nodesalloc nodesused nnuma numnodes nodenum nodecount "
+     "reqnodes "
      "nodesreq numnodesreq nodesrequested requestednodes requestednumberofresources nodes"},
     {"GPUs",
-     "numgpusalloc gpusalloc numgpus numgpu gpunum gpucount ngpus gpus reqgpus gpusreq numgpusreq "
+     "numgpusalloc gpusalloc gpusused numgpus numgpu gpunum gpucount ngpus gpus reqgpus gpusreq "
+     "numgpusreq "
      "gpusrequested"},
-    {"allocated CPUs, nodes and GPUs", "alloctres"},
-    {"requested CPUs, nodes and GPUs", "reqtres"},
+    {"CPUs for each node", "ppn cpuspernode corespernode"},
+    {"GPUs for each node", "gpuspernode numgpuspernode"},
+    {"allocated CPUs, nodes and GPUs", "alloctres tresalloc"},
+    {"requested CPUs, nodes and GPUs", "reqtres tresreq"},
     {"GPUs in all", "allocgres"},
     {"requested GPUs", "reqgres"},
-    {"state", "state jobstate finalstate status jobstatus newstatus"},
+    {"state", "state jobstate finalstate exitstate status jobstatus newstatus"},
     {"exit code, for want of a state", "exitcode exitstatus"},
     {"whether it got nodes", "nodelist"},
-    {"user", "user username owner uid userid usernamegenid"},
-    {"account", "account accountid project projectname projectid projectnamegenid group groupid"},
+    {"user", "user username owner uid userid iduser userhash usernamegenid usr"},
+    {"account",
+     "account accountid accounthash project projectname projectid projectnamegenid group groupid "
+     "idgroup"},
     {"partition", "partition partitionname queuename queue"},
     {"QOS", "qos"},
     {"constraint", "constraints constraint features"},
@@ -95,8 +104,6 @@ std::optional<KnownName> LookUpColumn(std::string_view name) {
   constexpr size_t kLongestName = 60;
   if (name.size() > kLongestName || name.find('=') != std::string_view::npos) return std::nullopt;
   std::optional<KnownName> known = LookUpExactly(name);
-  // Slurm's own Timelimit counts minutes. Under other spellings, data sets differ.
-  if (known && absl::AsciiStrToLower(std::string(name)) == "timelimit") known->unit = 60;
   const size_t last_word = name.find_last_of(" _-([");
   if (known || last_word == std::string_view::npos) return known;
   const std::optional<double> unit = SecondsIn(BareName(name.substr(last_word)));

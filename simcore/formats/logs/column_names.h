@@ -22,6 +22,8 @@ enum class Meaning : uint8_t {
   kCpus,
   kHosts,
   kGpus,
+  kCpusPerHost,
+  kGpusPerHost,
   kAllocatedTres,
   kRequestedTres,
   kAllocatedGres,
@@ -39,6 +41,9 @@ enum class Meaning : uint8_t {
   kDependency,
 };
 inline constexpr size_t kNumMeanings = static_cast<size_t>(Meaning::kDependency) + 1;
+
+inline constexpr Meaning kPointsInTime[] = {Meaning::kSubmit, Meaning::kEligible, Meaning::kStart,
+                                            Meaning::kEnd};
 
 // Such as "run time".
 std::string_view LabelOf(Meaning meaning);

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "simcore/model/quantities.h"
+
 namespace batchloop {
 
 namespace {
@@ -48,6 +50,16 @@ std::optional<LoggedState> ReadState(std::string_view word) {
       return known.state;
   }
   return std::nullopt;
+}
+
+std::optional<LoggedState> ReadSlurmdbdState(std::string_view word) {
+  constexpr std::string_view kStates[] = {"pd", "r",  "s",  "cd", "ca", "f",
+                                          "to", "nf", "pr", "bf", "dl", "oom"};
+  constexpr double kRequeued = 1024;  // a flag, beside the state in the lowest byte
+  const double number = ReadNumber(word).value_or(-1);
+  if (number == kRequeued) return ReadState("rq");
+  return ReadState(number >= 0 && number < std::size(kStates) ? kStates[static_cast<size_t>(number)]
+                                                              : word);
 }
 
 Ending EndingOfExit(bool failed, bool killed, double run_time, std::optional<double> limit) {

@@ -17,6 +17,9 @@ struct LoggedState {
 // Slurm's states, also cut short or as codes, and the words of other resource managers.
 std::optional<LoggedState> ReadState(std::string_view word);
 
+// The same, or one of the numbers that Slurm's database has for them.
+std::optional<LoggedState> ReadSlurmdbdState(std::string_view word);
+
 // For formats that tell only whether a job failed, and whether that was by SIGTERM or SIGKILL.
 Ending EndingOfExit(bool failed, bool killed, double run_time, std::optional<double> limit);
 

@@ -20,16 +20,22 @@ using Meanings = std::bitset<kNumMeanings>;
 
 constexpr size_t kMostColumns = 1000;
 
-// What a table with columns of these meanings cannot tell; empty if it has all that is needed.
-std::string_view LackOf(const Meanings& meanings) {
+struct Need {
+  const char* what;
+  const char* name;  // for an example
+};
+
+// What a table with columns of these meanings cannot tell, if anything.
+std::optional<Need> LackOf(const Meanings& meanings) {
   using enum Meaning;
   const auto has = [&meanings](auto... any) { return (meanings[Raw(any)] || ...); };
-  if (!has(kSubmit, kEligible, kStart)) return "the submission, such as Submit or submit_time";
+  if (!has(kSubmit, kEligible, kStart))
+    return Need{"the submission, such as Submit or submit_time", "submit_time"};
   if (!has(kRunTime) && !(has(kEnd) && has(kStart, kWait)))
-    return "the run time, such as ElapsedRaw or run_time, or both Start and End";
+    return Need{"the run time, such as ElapsedRaw or run_time, or both Start and End", "run_time"};
   if (!has(kCpus, kHosts, kGpus, kAllocatedTres, kRequestedTres))
-    return "the size, such as NCPUS, NNodes, AllocTRES, num_cpus or num_nodes";
-  return "";
+    return Need{"the size, such as NCPUS, NNodes, AllocTRES, num_cpus or num_nodes", "num_cpus"};
+  return std::nullopt;
 }
 
 Meanings MeaningsIn(const Header& row) {
@@ -51,7 +57,7 @@ std::optional<TableRows> FindRows(std::string_view text,
 
 // A title may have some of the same words, so a header that has all we need goes first.
 std::optional<TableRows> FindKnownHeader(std::string_view text) {
-  if (auto rows = FindRows(text, [](const Header& row) { return LackOf(MeaningsIn(row)).empty(); }))
+  if (auto rows = FindRows(text, [](const Header& row) { return !LackOf(MeaningsIn(row)); }))
     return rows;
   return FindRows(text, [](const Header& row) {
     const Meanings meanings = MeaningsIn(row);
@@ -221,16 +227,23 @@ std::string JobTable::Lack() const {
   Meanings meanings;
   for (size_t meaning = 0; meaning < kNumMeanings; ++meaning)
     meanings[meaning] = !columns_[meaning].empty();
-  const std::string_view lack = LackOf(meanings);
-  if (lack.empty()) return "";
+  const std::optional<Need> lack = LackOf(meanings);
+  if (!lack) return "";
   constexpr size_t kMostShown = 30;
   std::vector<std::string> unknown;
   for (size_t place = 0; place < names_.size() && unknown.size() < kMostShown; ++place) {
     if (!MeaningAt(place)) unknown.push_back(Quoted(names_[place]));
   }
   return fmt::format(
-      "expected a column for {}. To read another as that, give such as --columns run_time=NAME{}{}",
-      lack, unknown.empty() ? "" : ". Not understood: ", fmt::join(unknown, ", "));
+      "expected a column for {}. To read another as that, give such as --columns {}=NAME{}{}",
+      lack->what, lack->name,
+      unknown.empty() ? "" : ". Not understood: ", fmt::join(unknown, ", "));
+}
+
+void JobTable::Reinterpret(Meaning from, Meaning to) {
+  std::vector<Column>& columns = (*this)[from];
+  (*this)[to].push_back(std::move(columns.front()));
+  columns.erase(columns.begin());
 }
 
 const Column* JobTable::Source(Meaning meaning, Cells cells) const {

@@ -17,8 +17,9 @@ namespace batchloop {
 
 struct Column {
   size_t place = 0;
-  std::string name;            // as the file or --columns spells it
-  std::optional<double> unit;  // the seconds that a bare 1 stands for, if that is known
+  std::string name;                    // as the file or --columns spells it
+  std::optional<double> unit;          // the seconds that a bare 1 stands for, if that is known
+  std::optional<double> first_of_two;  // the seconds in the first part of such as "02:00"
 };
 
 // A table of jobs, and what its columns mean.
@@ -35,6 +36,8 @@ class JobTable {
   // The best first.
   std::span<const Column> operator[](Meaning meaning) const { return columns_[Raw(meaning)]; }
   std::vector<Column>& operator[](Meaning meaning) { return columns_[Raw(meaning)]; }
+  // Gives the best column of one meaning another, behind the columns that have that already.
+  void Reinterpret(Meaning from, Meaning to);
   // The first of those columns whose cell has a value, or null.
   const Column* Source(Meaning meaning, Cells cells) const;
   std::string_view Text(Meaning meaning, Cells cells) const;

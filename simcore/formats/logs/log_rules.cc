@@ -25,6 +25,10 @@ void SetLoggedLimit(double limit, Job& job) {
   job.overrun_limit = limit > 0 && limit < job.run_time ? limit : -1;
 }
 
+double RecordedEnd(const Job& job) {
+  return job.request.submit_time + std::max(0.0, job.recorded_wait) + job.run_time;
+}
+
 void CountSkippedRow(std::string_view reason, uint64_t line, Workload& workload) {
   std::vector<SkippedRows>& skipped = workload.skipped;
   auto rows = std::ranges::find(skipped, reason, &SkippedRows::reason);

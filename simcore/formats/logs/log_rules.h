@@ -26,6 +26,9 @@ LoggedSize LoggedSizeOf(const Job& job);
 // 0, the run time stands in for it.
 void SetLoggedLimit(double limit, Job& job);
 
+// When it ended on the real machine. A wait that is not recorded counts as none.
+double RecordedEnd(const Job& job);
+
 void CountSkippedRow(std::string_view reason, uint64_t line, Workload& workload);
 // Such as "3: it never started (first on line 7)".
 std::string Describe(const SkippedRows& rows);

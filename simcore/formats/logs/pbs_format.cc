@@ -106,9 +106,14 @@ LoggedSize SizeOf(const Attributes& job) {
   const LoggedSize asked =
       SizeOfChunks(job.Text("Resource_List.select", "Resource_List.nodes", "Resource_List.nodect"));
   const auto stated = [&job](auto... keys) { return job.Number(keys...).value_or(0); };
-  return {FirstAboveZero({vnodes.cpus, hosts.cpus, asked.cpus,
-                          stated("Resource_List.ncpus", "Resource_List.procs")}),
-          FirstAboveZero({hosts.hosts, stated("Resource_List.nodect"), asked.hosts}),
+  // exec_host may name each host once whatever its CPUs, and on a Cray only the login node.
+  const double cpus = std::max(
+      {hosts.cpus, asked.cpus, stated("Resource_List.ncpus"), stated("Resource_List.procs")});
+  const double cray_cpus = stated("Resource_List.mppwidth");
+  return {FirstAboveZero({cray_cpus, vnodes.cpus, cpus}),
+          cray_cpus > 0
+              ? stated("Resource_List.mppnodect")
+              : FirstAboveZero({hosts.hosts, stated("Resource_List.nodect"), asked.hosts}),
           FirstAboveZero({stated("Resource_List.ngpus", "Resource_List.gpus", "Resource_List.gpu"),
                           vnodes.gpus, asked.gpus})};
 }

@@ -90,6 +90,10 @@ bool MeansNothing(std::string_view field) {
                           "infinite", "partition_limit", "partition+", "invalid"}));
 }
 
+bool IsSlurmsNoValue(double number) {
+  return number == INT32_MAX || number == UINT32_MAX - 1.0 || number == UINT32_MAX;
+}
+
 std::optional<double> ReadSacctCount(std::string_view field) {
   const size_t power = field.empty()
                            ? std::string_view::npos

@@ -12,6 +12,8 @@ namespace batchloop {
 
 // Such as "None" and "Unknown".
 bool MeansNothing(std::string_view field);
+// Slurm keeps the highest numbers of its types for no value and for no limit.
+bool IsSlurmsNoValue(double number);
 // Such as "12" or "1.5K".
 std::optional<double> ReadSacctCount(std::string_view field);
 // One amount in a list such as "cpu=12,gres/gpu=2".

@@ -1,6 +1,7 @@
 #include "simcore/formats/logs/sacct_json_reader.h"
 
 #include "simcore/formats/logs/accounting_log.h"
+#include "simcore/formats/logs/sacct_columns.h"
 #include "simcore/formats/spelling.h"
 #include "simcore/model/status.h"
 
@@ -11,13 +12,12 @@ namespace {
 // Newer versions write {"set": true, "infinite": false, "number": 5} where older ones have 5, null,
 // or one of the highest numbers of its type.
 std::optional<double> NumberOf(const JsonValue& value) {
-  constexpr double kNoValues[] = {INT32_MAX, UINT32_MAX - 1.0, UINT32_MAX};
   if (!value.present() || (value.is_object() && !value["set"].Flag(true))) return std::nullopt;
   if (value.is_object() && value["infinite"].Flag(false)) return std::nullopt;
   constexpr double kHighest = 1e20;  // above all that 64 bits can hold
   const double number = value.is_object() ? value["number"].Number(-kHighest, kHighest)
                                           : value.Number(-kHighest, kHighest);
-  if (std::ranges::count(kNoValues, number) > 0) return std::nullopt;
+  if (IsSlurmsNoValue(number)) return std::nullopt;
   return number;
 }
 

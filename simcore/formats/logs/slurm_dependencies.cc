@@ -7,15 +7,16 @@
 #include <algorithm>
 
 #include "simcore/formats/delimited_text.h"
+#include "simcore/formats/logs/log_rules.h"
 #include "simcore/formats/spelling.h"
+#include "simcore/model/status.h"
 
 namespace batchloop {
 
 namespace {
 
 // Two arrays, of which one waits for the other, need a link for each pair of their tasks.
-constexpr size_t kMostLinksForEachJob = 16;
-constexpr size_t kMostFurtherLinks = 2'000'000;
+constexpr size_t kMostLinks = 20'000'000;
 
 // The ids whose end the job waits for. Returns false if it waits for anything else too, such as
 // another's start, or for only one of several.
@@ -48,7 +49,11 @@ std::string DependencyIn(std::string_view submit_line) {
   if (submit_line.find("-d") == std::string_view::npos) return "";
   std::vector<std::string_view> words;
   SplitFields(submit_line, kAnyBlanks, words);
+  bool past_options = false;
   for (size_t i = 1; i < words.size(); ++i) {
+    past_options |=
+        !words[i].starts_with('-') &&
+        (!words[i - 1].starts_with('-') || words[i - 1].find('=') != std::string_view::npos);
     const std::string_view name = words[i].substr(0, words[i].find('='));
     // sbatch takes any start of an option's name that is unique.
     const bool is_long =
@@ -58,8 +63,10 @@ std::string DependencyIn(std::string_view submit_line) {
     if (value.empty() && i + 1 < words.size()) value = words[i + 1];
     std::erase_if(value,
                   [](char letter) { return letter == '=' || letter == '"' || letter == '\''; });
-    // The job's own program may have a -d as well.
-    if (is_long || value.starts_with("after") || value.starts_with("singleton")) return value;
+    // The job's own program may have a -d as well. But sacct shows no quotes, so what seems to be
+    // that program may be the second word of a name.
+    if (is_long || !past_options || value.starts_with("after") || value.starts_with("singleton"))
+      return value;
   }
   return "";
 }
@@ -69,8 +76,8 @@ void SlurmDependencies::Note(const Job& job, std::string_view raw_id, std::strin
   if (!raw_id.empty() && raw_id != job.request.id) raw_ids_.emplace_back(raw_id, job.position);
 }
 
-void SlurmDependencies::Link(Workload& workload, Findings& findings) const {
-  if (lists_.empty()) return;
+absl::Status SlurmDependencies::Link(Workload& workload, Findings& findings) const {
+  if (lists_.empty()) return absl::OkStatus();
   std::vector<Job>& jobs = workload.jobs;
   // The places in `jobs` of all that a name stands for, in rising order.
   absl::flat_hash_map<std::string_view, std::vector<uint32_t>> named;
@@ -87,7 +94,7 @@ void SlurmDependencies::Link(Workload& workload, Findings& findings) const {
     if (!named.contains(raw_id)) named.emplace(raw_id, std::vector(named.at(id)));
   }
 
-  size_t links_left = kMostFurtherLinks + kMostLinksForEachJob * jobs.size();
+  size_t links_left = kMostLinks;
   std::vector<const Job*> incomplete;
   for (uint32_t place = 0; place < jobs.size(); ++place) {
     const auto list = lists_.find(jobs[place].position);
@@ -97,13 +104,23 @@ void SlurmDependencies::Link(Workload& workload, Findings& findings) const {
     bool whole = ReadIds(list->second, request.id, names);
     for (const std::string& name : names) {
       const auto others = named.find(name);
-      // A link only to earlier jobs leads into no cycle, even if the log uses an id again.
-      if (others == named.end() || others->second.back() >= place ||
-          others->second.size() > links_left) {
+      if (others != named.end() && others->second.size() > links_left) {
+        return PastLimit(workload.file + ": its dependencies are",
+                         "{} pairs of jobs; --columns unused=SubmitLine leaves them to Eligible",
+                         kMostLinks);
+      }
+      links_left -= others != named.end() ? others->second.size() : 0;
+      // A link only to earlier jobs leads into no cycle, even if the log uses an id again. If the
+      // job has started before one of them ended, somebody has lifted the dependency.
+      const auto came_first = [&](uint32_t other) {
+        return other < place &&
+               (jobs[place].recorded_wait < 0 ||
+                RecordedEnd(jobs[other]) <= RecordedEnd(jobs[place]) - jobs[place].run_time + 1);
+      };
+      if (others == named.end() || !std::ranges::all_of(others->second, came_first)) {
         whole = false;
         continue;
       }
-      links_left -= others->second.size();
       for (const uint32_t other : others->second)
         request.dependencies.push_back(jobs[other].request.id);
     }
@@ -112,13 +129,14 @@ void SlurmDependencies::Link(Workload& workload, Findings& findings) const {
                                request.dependencies.end());
     if (!whole) incomplete.push_back(&jobs[place]);
   }
-  if (incomplete.empty()) return;
+  if (incomplete.empty()) return absl::OkStatus();
   findings.Warn(
       fmt::format("{}: {} jobs have a dependency that is not on the end of an earlier job of the "
                   "log, such as {} "
                   "of job {}; only their time of eligibility stands for it",
                   workload.file, incomplete.size(), Quoted(lists_.at(incomplete.front()->position)),
                   Quoted(incomplete.front()->request.id)));
+  return absl::OkStatus();
 }
 
 }  // namespace batchloop

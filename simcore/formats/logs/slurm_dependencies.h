@@ -20,7 +20,7 @@ class SlurmDependencies {
   // For each job, in the order of their positions.
   void Note(const Job& job, std::string_view raw_id, std::string list);
   // Once the jobs are sorted. It warns of the dependencies that the model cannot keep.
-  void Link(Workload& workload, Findings& findings) const;
+  absl::Status Link(Workload& workload, Findings& findings) const;
 
  private:
   absl::flat_hash_map<uint32_t, std::string> lists_;       // by position

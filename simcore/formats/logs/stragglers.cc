@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "simcore/formats/calendar.h"
+#include "simcore/formats/logs/log_rules.h"
 #include "simcore/formats/spelling.h"
 
 namespace batchloop {
@@ -15,10 +16,7 @@ void WarnOfStragglers(const Workload& workload, Findings& findings) {
   const std::vector<Job>& jobs = workload.jobs;
   // No job of the export has ended before its period began.
   double first_end = kNever;
-  for (const Job& job : jobs) {
-    first_end = std::min(first_end,
-                         job.request.submit_time + std::max(0.0, job.recorded_wait) + job.run_time);
-  }
+  for (const Job& job : jobs) first_end = std::min(first_end, RecordedEnd(job));
   const auto others = std::ranges::partition_point(
       jobs, [first_end](const Job& job) { return job.request.submit_time < first_end - kDay; });
   const auto count = static_cast<size_t>(others - jobs.begin());

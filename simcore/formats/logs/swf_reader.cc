@@ -102,6 +102,17 @@ class Reader {
     return 0;
   }
 
+  // For a field that a site may have put to another use.
+  double NumberIfAny(SwfField field) {
+    const std::string_view text = lines_.row()[field];
+    const std::optional<double> value = text.empty() ? -1 : ReadNumber(text);
+    if (!value && findings_.WantsWarning(fmt::format("field {}", Raw(field)))) {
+      findings_.Warn(fmt::format("{}:{}: field {} is ignored where it is no number, as in {}",
+                                 workload_.file, lines_.number(), Raw(field), Quoted(text)));
+    }
+    return value.value_or(-1);
+  }
+
   absl::Status ReadRow(const SwfRow& row) {
     RETURN_IF_ERROR(lines_.ExpectWholeRow());
     const double submit_time = Number(kSubmitTime, "submit time", limits::kSeconds);
@@ -111,10 +122,8 @@ class Reader {
     const double size = allocated > 0
                             ? allocated
                             : Number(kRequestedProcessors, "requested processors", UINT32_MAX);
-    const double status = Number(kStatus, "status", limits::kSeconds);
-    const double preceding = Number(kPrecedingJob, "preceding job", limits::kSeconds);
-    const double think_time =
-        preceding > 0 ? Number(kThinkTime, "think time", limits::kSeconds) : 0;
+    const double status = NumberIfAny(kStatus);
+    const double preceding = NumberIfAny(kPrecedingJob);
     RETURN_IF_ERROR(fault_);
     if (size > 0 && size != std::floor(size)) {
       return BadInput("expected a whole number of processors, found {}", size);
@@ -152,7 +161,7 @@ class Reader {
     }
     if (preceding > 0) {
       job.request.dependencies.push_back(fmt::format("{}", preceding));
-      job.think_seconds = std::max(0.0, think_time);
+      job.think_seconds = std::clamp(NumberIfAny(kThinkTime), 0.0, limits::kSeconds);
     }
     return absl::OkStatus();
   }

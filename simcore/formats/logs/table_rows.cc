@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "simcore/formats/logs/sacct_columns.h"
-#include "simcore/formats/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -115,11 +114,6 @@ void TableRows::ForEach(absl::FunctionRef<bool(uint64_t, Cells)> visit) const {
       continue;  // more of the last row's text
     if (!visit(number, fits ? Cells(gatherer.fields()) : Cells())) return;
   }
-}
-
-bool TableRows::RepeatsHeader(Cells cells) const {
-  return EqualIgnoringCase(cells.front(), header_.names.front()) &&
-         EqualIgnoringCase(cells.back(), header_.names.back());
 }
 
 }  // namespace batchloop

@@ -30,8 +30,6 @@ class TableRows {
   // gets no cells for a row that does not fit the columns. It returns whether to go on.
   void ForEach(absl::FunctionRef<bool(uint64_t, Cells)> visit) const;
 
-  bool RepeatsHeader(Cells cells) const;
-
  private:
   TableRows(Header header, Lines rows) : header_(std::move(header)), rows_(rows) {}
 

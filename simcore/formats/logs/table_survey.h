@@ -16,8 +16,8 @@ struct TableHabits {
   bool ids_have_digits = false;
 };
 
-// Looks through the rows for how they write dates and numbers, and gives the table's columns their
-// units. Fails if that can be read in two ways.
-absl::StatusOr<TableHabits> Survey(JobTable& table, const std::string& file, Findings& findings);
+// Looks through the rows for how they write dates, numbers and ids. Fails if that can be read in
+// two ways.
+absl::StatusOr<TableHabits> SurveySpelling(const JobTable& table);
 
 }  // namespace batchloop

@@ -46,7 +46,9 @@ def _sum_of(parts: re.Match[str], units: tuple[int, ...]) -> float:
 
 
 def _seconds(text: str) -> float:
-    if not math.isnan(plain := _number(text)) or not text or text.endswith(","):
+    if not text or text.endswith(","):
+        return math.nan
+    if not math.isnan(plain := _number(text)):
         return plain
     if (slurm := _SLURM.fullmatch(text)) and not _LIKE_DATE.fullmatch(text):
         return _sum_of(slurm, (_DAY, 3600, 60, 1))
@@ -76,14 +78,20 @@ def parse_duration(text: str) -> float:
     raise BadInputError(f"expected {expected}, found {text!r}")
 
 
-def parse_fraction(text: str) -> float:
-    """A number or a percentage of any size, or NaN."""
+def _factor(text: str) -> float:
     tidy = text.strip().lower()
     return _number(tidy[:-1].rstrip(" ")) / 100 if tidy.endswith("%") else _number(tidy)
 
 
+def parse_factor(text: str) -> float:
+    """Of 0 or more, from such as "1.5" or "150%"."""
+    if math.isfinite(factor := _factor(text)):
+        return factor
+    raise BadInputError(f"expected a factor such as 1.5 or 150%, found {text!r}")
+
+
 def parse_share(text: str) -> float:
     """From 0 to 1, from such as "0.25" or "25%"."""
-    if (share := parse_fraction(text)) <= 1:
+    if (share := _factor(text)) <= 1:
         return share
     raise BadInputError(f"expected a share such as 0.25 or 25%, found {text!r}")

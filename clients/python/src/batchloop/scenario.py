@@ -1,13 +1,15 @@
 """What to simulate."""
 
 import datetime
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal, TypedDict
 
 from batchloop.errors import BadInputError
-from batchloop.quantities import parse_duration, parse_share
+from batchloop.quantities import parse_duration, parse_factor, parse_share
 from batchloop.v1 import scenario_pb2 as wire
 
 FileName = str | os.PathLike[str]
@@ -43,7 +45,7 @@ class Scenario(TypedDict, total=False):
     # Since the first submission, or a date on the log's calendar.
     from_seconds: Time | datetime.date
     to_seconds: Time | datetime.date
-    load: float
+    load: float | str
     moldable: Share
     malleable: Share
     evolving: Share
@@ -75,9 +77,17 @@ _WORDS: dict[str, dict[str, int]] = {
     "generate": {"lublin": wire.GENERATOR_LUBLIN, "deep-learning": wire.GENERATOR_DEEP_LEARNING},
 }
 _DATE_KEYS = {"from_seconds": "from_date", "to_seconds": "to_date"}
-_PARSERS = dict.fromkeys(
-    (*_DATE_KEYS, "mtbf", "mttr", "checkpoint_every", "sample_every"), parse_duration
-) | dict.fromkeys(("moldable", "malleable", "evolving", "communication", "throttle"), parse_share)
+_PARSERS = {
+    **dict.fromkeys(
+        (*_DATE_KEYS, "mtbf", "mttr", "checkpoint_every", "sample_every"), parse_duration
+    ),
+    **dict.fromkeys(
+        ("moldable", "malleable", "evolving", "communication", "throttle"), parse_share
+    ),
+    "load": parse_factor,
+}
+# From 16 years on, a count of seconds may be a Unix time. The server tells, as for a date.
+_LEAST_UNIX_TIME = 5e8
 # Three parts, of which the month may be a word. The server reads it, since it has the calendar.
 _DATE = re.compile(r"\s*[^\W_]+[-./ ]+[^\W_]+[-./, ]+\d\d")
 LINK_CLASSES = {name: f"{name}_links" for name in ("host", "switch", "global", "file_system")}
@@ -95,6 +105,8 @@ def plain_value(key: str, value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return {name: plain_value(key, share) for name, share in value.items()}
+    if (kind := getattr(getattr(value, "dtype", None), "kind", "")) in ("M", "m"):
+        value = value.astype(f"{kind}8[us]").item()  # NumPy's times would pass for plain numbers.
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()
     if isinstance(value, datetime.date | datetime.time):
@@ -116,8 +128,11 @@ def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
         if value is None or key == "files":
             continue
         value = plain_value(key, value)
-        if key in _DATE_KEYS and isinstance(value, str):
-            key = _DATE_KEYS[key]
+        if key in _DATE_KEYS and (
+            isinstance(value, str)
+            or (isinstance(value, Real) and _LEAST_UNIX_TIME <= float(value) < math.inf)
+        ):
+            key, value = _DATE_KEYS[key], str(value)
         if key in _WORDS:
             value = choose(key, value, _WORDS[key])
         if key == "throttle":

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from batchloop.errors import BadInputError
-from batchloop.quantities import parse_duration, parse_fraction
+from batchloop.quantities import parse_duration, parse_factor
 
 
 def above_zero(kind: type[int] | type[float], most: float = 1e15) -> Callable[[str], Any]:
     def read(text: str) -> Any:
         try:
-            value = parse_fraction(text) if kind is float else int(text)
+            value = parse_factor(text) if kind is float else int(text)
         except ValueError:
             value = math.nan
         if not 0 < value <= most:
