@@ -55,6 +55,7 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS
     "slurmctld, slurm-client, slurmdbd, mariadb-server-core, oar-server, libdbd-pg-perl, postgresql")
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME batchloop-dev)
 set(CPACK_DEBIAN_DEV_DESCRIPTION "The C++ client library, for find_package(batchloop).")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS tzdata)  # for the time zone that a log names
 set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS
     "batchloop (= ${PROJECT_VERSION})" libabsl-dev libfmt-dev libgrpc++-dev libmuparser-dev
     libprotobuf-dev libpugixml-dev pkg-config zlib1g-dev)

@@ -8,7 +8,7 @@ build_packages=(
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev
   libzmq3-dev zlib1g-dev
-  curl libgmock-dev libgtest-dev librapidcheck-dev python3
+  curl libgmock-dev libgtest-dev librapidcheck-dev python3 tzdata
 )
 
 apt_get() {

@@ -105,13 +105,13 @@ std::optional<double> SecondsOf(std::string_view text) {
 }  // namespace
 
 std::optional<double> ReadNumber(std::string_view text) {
-  const char* const end = text.data() + text.size();
+  const char* const end = text.end();
   // Most numbers in a log are whole, and those are much faster to read.
   if (int64_t whole = 0;
-      std::from_chars(text.data(), end, whole) == std::from_chars_result{end, {}})
+      std::from_chars(text.begin(), end, whole) == std::from_chars_result{end, {}})
     return static_cast<double>(whole);
   double number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  const auto [stop, error] = std::from_chars(text.begin(), end, number);
   if (error != std::errc() || stop != end || !std::isfinite(number)) return std::nullopt;
   return number;
 }

@@ -154,6 +154,21 @@ def test_a_job_larger_than_the_machine_is_rejected_at_once(slurm):
     assert "larger than the machine" in run.messages
 
 
+def test_a_logs_qos_and_constraint_reach_slurm_if_it_knows_them(slurm):
+    need_packaged("usr/sbin/slurmdbd")
+    log = """JobID|QOS|Constraints|Submit|ElapsedRaw|Timelimit|NCPUS
+        1|normal|big|1700000000|10|05:00|1
+        2|gold|fast|1700000000|10|05:00|1"""
+    conf = f"""{BASE}AccountingStorageType=accounting_storage/slurmdbd
+        AccountingStorageEnforce=qos
+        NodeName=n1
+        NodeName=n2 Feature=big"""
+    run = slurm(log, 2, conf).checked()
+    assert [job["allocated_resources"] for job in run.jobs.values()] == ["1", "0"]
+    assert 'job "2" submitted without the qos "gold"' in run.messages
+    assert 'job "2" submitted without the constraint "fast"' in run.messages
+
+
 def test_jobs_share_a_node_by_cores(slurm):
     flags = ["--cores", "8", "--allocate", "cores"]
     jobs = (

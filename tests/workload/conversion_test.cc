@@ -71,7 +71,7 @@ TEST(Conversion, GivesTheSameRunOnAnyMachine) {
     for (const std::string& text : {WriteJobList(workload), Must(WriteSwf(workload, losses))}) {
       scenario.files[scenario.spec.workload] = text;
       Require(Outcome(scenario, policy) == direct,
-              "the run differs through\n" + text + "from\n" + log);
+              fmt::format("the run differs through\n{}from\n{}", text, log));
     }
     Require(losses.empty(), "SWF has lost something of\n" + log);
   });

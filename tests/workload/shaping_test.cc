@@ -34,11 +34,12 @@ TEST(Shaping, TakesDatesOnTheLogsOwnCalendar) {
   EXPECT_THAT(kept(in_paris, "2024-03-01T01:00:00Z"), ElementsAre(3, 4));
   EXPECT_THAT(kept(header + "; TimeZone: 3600\n" + rows, "2024-03-01 02:00"), ElementsAre(3, 4));
   EXPECT_THAT(kept(header + rows, "2024-03-01 02:00"), ElementsAre(4));
+  const std::string with_path = header + "; TimeZoneString: /etc/localtime\n" + rows;
   for (const auto& [log, date, message] :
        {std::tuple{rows, "2024-03-01", "clock has none"},
         {in_paris, "01/03/2024", "day/month"},
         {in_paris, "2025-03-01", "from 2024-03-01T00:00:00 to 2024-03-01T03:00:00"},
-        {header + "; TimeZoneString: /etc/localtime\n" + rows, "2024-03-01", "is not known"}}) {
+        {with_path, "2024-03-01", "is not known"}}) {
     TestScenario scenario = OnFlatMachine(4, log);
     scenario.spec.shaping.from_date = date;
     EXPECT_BAD_INPUT(scenario.Open(), message);

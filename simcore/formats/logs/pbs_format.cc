@@ -118,6 +118,12 @@ LoggedSize SizeOf(const Attributes& job) {
                           vnodes.gpus, asked.gpus})};
 }
 
+// "[[[DD:]HH:]MM:]SS".
+std::optional<double> SecondsOf(std::string text) {
+  if (std::ranges::count(text, ':') == 3) text[text.find(':')] = '-';
+  return text.find(':') != std::string::npos ? ReadSlurmDuration(text) : ReadNumber(text);
+}
+
 bool HasRecord(std::string_view line) {
   const std::string_view date = TakeUpTo(line, ";");
   const std::string_view type = TakeUpTo(line, ";");
@@ -144,7 +150,7 @@ std::string_view Read(std::string_view line, JobAccount& record) {
   record.end = job.Number("end");
   if (!(record.start > 0)) return "it never started";
   if (const std::string_view limit = job.Text("Resource_List.walltime"); !limit.empty()) {
-    record.limit = ReadNumber(limit) ? ReadNumber(limit) : ReadSlurmDuration(limit);
+    record.limit = SecondsOf(std::string(limit));
     if (!record.limit) return "an unreadable duration";
   }
   const double exit_status = job.Number("Exit_status").value_or(0);

@@ -89,10 +89,8 @@ absl::Status SlurmDependencies::Link(Workload& workload, Findings& findings) con
     if (const size_t task = id.find('_'); task != std::string_view::npos)
       named[id.substr(0, task)].push_back(place);
   }
-  for (const auto& [raw_id, position] : raw_ids_) {
-    const std::string_view id = jobs[place_of[position]].request.id;
-    if (!named.contains(raw_id)) named.emplace(raw_id, std::vector(named.at(id)));
-  }
+  absl::flat_hash_map<std::string_view, std::string_view> ids;  // by raw id
+  for (const auto& [raw_id, position] : raw_ids_) ids[raw_id] = jobs[place_of[position]].request.id;
 
   size_t links_left = kMostLinks;
   std::vector<const Job*> incomplete;
@@ -103,7 +101,8 @@ absl::Status SlurmDependencies::Link(Workload& workload, Findings& findings) con
     std::vector<std::string> names;
     bool whole = ReadIds(list->second, request.id, names);
     for (const std::string& name : names) {
-      const auto others = named.find(name);
+      const auto id = named.contains(name) ? ids.end() : ids.find(name);
+      const auto others = named.find(id != ids.end() ? id->second : name);
       if (others != named.end() && others->second.size() > links_left) {
         return PastLimit(workload.file + ": its dependencies are",
                          "{} pairs of jobs; --columns unused=SubmitLine leaves them to Eligible",
@@ -125,15 +124,15 @@ absl::Status SlurmDependencies::Link(Workload& workload, Findings& findings) con
         request.dependencies.push_back(jobs[other].request.id);
     }
     std::ranges::sort(request.dependencies);
-    request.dependencies.erase(std::ranges::unique(request.dependencies).begin(),
-                               request.dependencies.end());
+    request.dependencies.erase(
+        std::unique(request.dependencies.begin(), request.dependencies.end()),
+        request.dependencies.end());
     if (!whole) incomplete.push_back(&jobs[place]);
   }
   if (incomplete.empty()) return absl::OkStatus();
   findings.Warn(
-      fmt::format("{}: {} jobs have a dependency that is not on the end of an earlier job of the "
-                  "log, such as {} "
-                  "of job {}; only their time of eligibility stands for it",
+      fmt::format("{}: {} jobs have a dependency other than a wait for the end of an earlier job "
+                  "of the log, such as {} of job {}; only their time of eligibility stands for it",
                   workload.file, incomplete.size(), Quoted(lists_.at(incomplete.front()->position)),
                   Quoted(incomplete.front()->request.id)));
   return absl::OkStatus();
