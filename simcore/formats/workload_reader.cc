@@ -81,6 +81,18 @@ absl::StatusOr<Workload> ReadText(const InputFile& file, const std::string& colu
   return ReadJobTable(file, columns, findings);
 }
 
+// Job lists and SWF count seconds by definition, so this is no reason to read them otherwise.
+void WarnOfMilliseconds(const Workload& workload, Findings& findings) {
+  constexpr double kYear2001 = 1e12;
+  constexpr double kYear2065 = 3e12;
+  const double first = workload.jobs.empty() ? 0 : workload.jobs.front().request.submit_time;
+  if (first <= kYear2001 || first > kYear2065) return;
+  findings.Warn(
+      fmt::format("{}: its first submission, {}, looks like a Unix time in milliseconds, but is "
+                  "read as seconds",
+                  workload.file, first));
+}
+
 }  // namespace
 
 bool LooksLikeJson(std::string_view text) {
@@ -101,6 +113,7 @@ absl::StatusOr<Workload> ReadWorkload(const InputFile& file, const WorkloadOptio
                         : ReadText(file, options.columns, findings, is_accounting));
   if (is_accounting && options.from == 0 && options.from_date.empty())
     WarnOfStragglers(workload, findings);
+  WarnOfMilliseconds(workload, findings);
   return workload;
 }
 

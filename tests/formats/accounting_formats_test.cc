@@ -92,6 +92,11 @@ TEST(Recognition, RefusesNumbersThatOnlyStandInTheRightPlaces) {
   }
 }
 
+TEST(Recognition, WarnsOfMillisecondsInAFormatThatCountsSeconds) {
+  EXPECT_THAT(Must(TryLog("1 1714636800000 0 5 1 -1 -1 1 9 -1 1 1 1 -1 1 1 -1 -1\n")).warnings,
+              ElementsAre(HasSubstr("milliseconds")));
+}
+
 TEST(Recognition, RefusesColumnsForAFormatThatHasNone) {
   for (const char* sample : {"pbs/accounting", "sacct_json/jobs.json"})
     EXPECT_BAD_INPUT(TryLog(Sample(sample), {.columns = "JobID"}), "--columns is for a table");

@@ -1,5 +1,7 @@
 #include "simcore/formats/logs/sacct_json_reader.h"
 
+#include <absl/strings/ascii.h>
+
 #include "simcore/formats/logs/accounting_log.h"
 #include "simcore/formats/logs/sacct_columns.h"
 #include "simcore/formats/spelling.h"
@@ -27,7 +29,9 @@ std::optional<double> TimeOf(const JsonValue& value) {
   return time > 0 ? time : std::nullopt;
 }
 
-std::string TextOf(const JsonValue& value) { return value.present() ? value.AsWritten() : ""; }
+std::string TextOf(const JsonValue& value) {
+  return value.present() ? std::string(absl::StripAsciiWhitespace(value.AsWritten())) : "";
+}
 
 LoggedSize SizeOf(const JsonValue& list) {
   LoggedSize size;

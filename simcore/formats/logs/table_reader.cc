@@ -168,7 +168,11 @@ class Reader {
     record.raw_id = Text(kRawId);
     std::string_view id = Text(kId);
     if (id.empty() || (id.ends_with('+') && !record.raw_id.empty())) id = record.raw_id;
-    if (habits_.ids_have_digits && !id.empty() && std::ranges::none_of(id, absl::ascii_isdigit))
+    // Other scripts have digits of their own.
+    const auto may_be_digit = [](char sign) {
+      return absl::ascii_isdigit(sign) || !absl::ascii_isascii(sign);
+    };
+    if (habits_.ids_have_digits && !id.empty() && std::ranges::none_of(id, may_be_digit))
       return "no job id";
     const std::string ungrouped = habits_.cells.Ungrouped(id);
     id = ungrouped;
