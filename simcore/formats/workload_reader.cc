@@ -29,17 +29,14 @@ absl::Status Unrecognised(const InputFile& file) {
   if (absl::ascii_isdigit(first->front()) && std::ranges::count(*first, '|') >= 2) {
     return BadInput(
         "{}: it looks like a sacct export without a header; name its fields with --columns, as "
-        "they "
-        "were given to sacct --format",
+        "they were given to sacct --format",
         file.name);
   }
   return BadInput(
       "{}: found no jobs in a format that batchloop knows; it begins with {}. Expected a job list, "
-      "a "
-      "Batsim workload, an SWF log (18 numbers in a row), sacct's table or JSON, the accounting of "
-      "PBS, LSF or Grid Engine, or a table with columns such as submit_time, run_time and "
-      "num_nodes. "
-      "Name the columns of another table with --columns, as in --columns "
+      "a Batsim workload, an SWF log (18 numbers in a row), sacct's table or JSON, the accounting "
+      "of PBS, LSF or Grid Engine, or a table with columns such as submit_time, run_time and "
+      "num_nodes. Name the columns of another table with --columns, as in --columns "
       "submit_time=NAME,run_time=NAME,num_cpus=NAME",
       file.name, Quoted(*first));
 }

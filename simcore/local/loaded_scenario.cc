@@ -241,8 +241,7 @@ absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, Input
       !workload.has_one_cpu_per_node) {
     prepared.warnings.emplace_back(
         "flexible jobs count nodes, so each CPU of the log has become a node; for larger nodes, "
-        "give "
-        "--nodes and --cores, or --platform");
+        "give --nodes and --cores, or --platform");
   }
   return prepared;
 }

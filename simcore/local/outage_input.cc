@@ -59,8 +59,7 @@ void WarnOfIdleOutages(Inputs& inputs) {
   const std::optional<Calendar> calendar = CalendarOf(workload);
   inputs.warnings.push_back(
       fmt::format("{}: {} ends before the first submission or begins after the run, such as the "
-                  "one at {}; jobs "
-                  "are submitted from {} to {}{}",
+                  "one at {}; jobs are submitted from {} to {}{}",
                   inputs.outages->name, missed == outages.size() ? "every outage" : "an outage",
                   DescribeTime(example.start, calendar), DescribeTime(first, calendar),
                   DescribeTime(last, calendar), calendar ? "" : ", on a clock that has no dates"));

@@ -38,6 +38,17 @@ def write(folder, files):
     return folder / "study.toml"
 
 
+@pytest.mark.parametrize("policy", ["fcfs", "mine.py:first_fit"])
+def test_a_warning_about_an_input_is_printed_once(tmp_path, policy):
+    files = {
+        "study.toml": f'workloads = ["log.csv"]\nmachines = [2, 4]\npolicies = ["{policy}"]',
+        "log.csv": "submit_time,run_time,num_nodes\n0,5,1\n",
+        "mine.py": "def first_fit(cluster):\n    for job in cluster.queue: cluster.start(job)",
+    }
+    said = lab(tmp_path, "sweep", write(tmp_path, files), "--workers=1")
+    assert said.count("batchloop: warning: log.csv: it has no time limits") == 1
+
+
 class DaskCluster:
     """Its processes see none of a study's files by their names."""
 

@@ -76,12 +76,11 @@ void ClockChanges::Mend(JobAccount& record) {
 
 void ClockChanges::Warn(const std::string& file, Findings& findings) const {
   if (touched_ == 0) return;
-  findings.Warn(fmt::format(
-      "{}:{}: its dates name no zone, and {} jobs ran in a night when clocks change for daylight "
-      "saving; a time is off by an hour where its row does not show that. Export seconds since "
-      "1970, "
-      "as sacct does with SLURM_TIME_FORMAT=%s",
-      file, first_line_, touched_));
+  findings.Warn(
+      fmt::format("{}:{}: its dates name no zone, and {} jobs ran in a night when clocks change "
+                  "for daylight saving; a time is off by an hour where its row does not show that. "
+                  "Export seconds since 1970, as sacct does with SLURM_TIME_FORMAT=%s",
+                  file, first_line_, touched_));
 }
 
 }  // namespace batchloop

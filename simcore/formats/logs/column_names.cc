@@ -37,19 +37,17 @@ constexpr struct {
      "requestedtime reqtime walltime elpl limit"},
     {"CPUs",
      "alloccpus ncpus numcoresalloc cpusalloc coresused cpusused processorsused "
-     "numberofallocatedprocessors "
-     "allocatedprocessors numcpus cpunum cpucount cpus numcores corecount ncores cores numprocs "
-     "nprocs procs numprocessors processors slots reqcpus cpusreq numcoresreq coresreq "
-     "coresrequested "
-     "processorsreq reqprocs requestedprocessors requestednumberofprocessors"},
+     "numberofallocatedprocessors allocatedprocessors numcpus cpunum cpucount cpus numcores "
+     "corecount ncores cores numprocs nprocs procs numprocessors processors slots reqcpus cpusreq "
+     "numcoresreq coresreq coresrequested processorsreq reqprocs requestedprocessors "
+     "requestednumberofprocessors"},
     {"nodes",
      "allocnodes nnodes numnodesalloc nodesalloc nodesused nnuma numnodes nodenum nodecount "
-     "reqnodes "
-     "nodesreq numnodesreq nodesrequested requestednodes requestednumberofresources nodes"},
+     "reqnodes nodesreq numnodesreq nodesrequested requestednodes requestednumberofresources "
+     "nodes"},
     {"GPUs",
      "numgpusalloc gpusalloc gpusused numgpus numgpu gpunum gpucount ngpus gpus reqgpus gpusreq "
-     "numgpusreq "
-     "gpusrequested"},
+     "numgpusreq gpusrequested"},
     {"CPUs for each node", "ppn cpuspernode corespernode"},
     {"GPUs for each node", "gpuspernode numgpuspernode"},
     {"allocated CPUs, nodes and GPUs", "alloctres tresalloc"},

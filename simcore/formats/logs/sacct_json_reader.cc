@@ -83,8 +83,7 @@ void ReadJob(const JsonValue& job, AccountingLog& log) {
   if (!time.is_object()) {
     return job.Fail(
         "expected a record of sacct --json, which has \"time\"; squeue's tell only of jobs that "
-        "have "
-        "not ended");
+        "have not ended");
   }
   const std::string raw_id = TextOf(job["job_id"]);
   const std::string cluster = TextOf(job["cluster"]);
@@ -127,10 +126,9 @@ bool IsSlurmJson(const JsonValue& root) {
 
 absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root) {
   Findings& findings = root.findings();
-  findings.Explain(
-      "Fields read",
-      "job_id, array, het, cluster, time, tres, state, nodes, user, account, partition, "
-      "qos, constraints, priority, submit_line");
+  findings.Explain("Fields read",
+                   "job_id, array, het, cluster, time, tres, state, nodes, user, account, "
+                   "partition, qos, constraints, priority, submit_line");
   AccountingLog log(file, findings);
   const JsonValue jobs = root.is_array() ? root : root["jobs"];
   jobs.ForEachElement([&log](const JsonValue& job) { ReadJob(job, log); });

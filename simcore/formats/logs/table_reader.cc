@@ -146,10 +146,10 @@ class Reader {
     for (const Meaning meaning : {kUser, kPartition, kLimit}) {
       if (!table_[meaning].empty()) return cells_[table_[meaning].front().place].empty();
     }
-    status_.Update(BadInput(
-        "{}:{}: the job id is cut off, so a job cannot be told from its steps; export with "
-        "sacct -P",
-        file_, line_));
+    status_.Update(
+        BadInput("{}:{}: the job id is cut off, so a job cannot be told from its steps; export "
+                 "with sacct -P",
+                 file_, line_));
     return true;
   }
 
@@ -303,8 +303,7 @@ class Reader {
     }
     if (unknown_states_ > 0) {
       findings_.Warn(
-          fmt::format("{}: {} jobs count as completed, since their state is not known, "
-                      "such as {}",
+          fmt::format("{}: {} jobs count as completed, since their state is not known, such as {}",
                       file_, unknown_states_, first_unknown_state_));
     }
     clock_changes_.Warn(file_, findings_);

@@ -71,7 +71,7 @@ def sweep(
         progress = _Progress(len(recipes), len(records))
         for key, outcome in _outcomes(client, wanted, study.blobs, version, timeout, keep_results):
             records[key] = store.save_run(out / "runs" / key, recipes[key], outcome)
-            progress.add(failed=outcome.error is not None)
+            progress.add(outcome)
     except CancelledError:
         raise UnavailableError("the Dask scheduler is gone; start again to go on") from None
     runs, tables = make_tables(study.runs, keys, records)
@@ -128,16 +128,21 @@ def _task(recipe: Recipe, blobs: Blobs, version: str, *options: Any) -> Outcome:
 
 
 class _Progress:
-    """One line on a terminal, and otherwise a line for each tenth."""
+    """One line on a terminal, and otherwise a line for each tenth; and each warning once."""
 
     def __init__(self, total: int, skipped: int) -> None:
         self._total, self._skipped, self._done, self._failed = total, skipped, skipped, 0
         self._start = time.monotonic()
+        self._warnings: set[str] = set()
         print(f"{total} runs, of which {skipped} have finished before", file=sys.stderr)
 
-    def add(self, *, failed: bool) -> None:
+    def add(self, outcome: Outcome) -> None:
         self._done += 1
-        self._failed += failed
+        self._failed += outcome.error is not None
+        for warning in outcome.warnings:
+            if warning not in self._warnings:
+                self._warnings.add(warning)
+                print("\r\x1b[K" * sys.stderr.isatty() + warning, file=sys.stderr)
         left = self._total - self._done
         seconds = (time.monotonic() - self._start) * left / (self._done - self._skipped)
         line = f"{self._done} of {self._total} runs, {self._failed} failed"

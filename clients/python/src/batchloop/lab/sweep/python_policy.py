@@ -7,12 +7,14 @@ import json
 import random
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import batchloop
 from batchloop.errors import BadInputError
+from batchloop.lab.sweep.recipe import WARNING_LEAD
 
 
 def gather_sources(file: Path) -> dict[str, bytes]:
@@ -62,6 +64,7 @@ def _load(policy: str, parameters: dict[str, Any]) -> batchloop.Scheduler:
 def _main() -> None:
     import numpy
 
+    warnings.showwarning = lambda message, *_: print(f"{WARNING_LEAD}{message}", file=sys.stderr)
     recipe = json.loads(Path("recipe.json").read_text())
     random.seed(recipe["scenario"]["seed"])
     numpy.random.seed(recipe["scenario"]["seed"] % 2**32)

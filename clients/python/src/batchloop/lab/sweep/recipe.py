@@ -25,6 +25,7 @@ from batchloop.v1.simulator_pb2 import CreateSimulationRequest
 
 # The contents of files, by their digests.
 Blobs = Mapping[str, bytes]
+WARNING_LEAD = "batchloop: warning: "
 _LONGEST_ERROR = 4000
 _LONGEST_TIMEOUT = 2e6  # the system counts it in 31 bits of milliseconds
 
@@ -67,6 +68,7 @@ class Outcome:
     version: str
     results: Results | None = None
     error: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def find_version() -> str:
@@ -107,13 +109,15 @@ def carry_out(
             )
         except subprocess.TimeoutExpired:
             return Outcome(version, error=f"it has run for longer than {timeout:g} s (--timeout)")
+        said = done.stderr.decode(errors="replace").replace(f"{folder}/", "").strip()
         if done.returncode != 0 or not (folder / "out/summary.json").exists():
-            said = done.stderr.decode(errors="replace").replace(f"{folder}/", "").strip()
             said = without_place_of_partial_results(said)
             said = said.removeprefix("batchloop: error: ")[-_LONGEST_ERROR:]
             return Outcome(version, error=said or f"it has ended with status {done.returncode}")
         kept = (folder / "out").glob("*" if keep_results else "summary.json")
-        return Outcome(version, Results({file.name: file.read_bytes() for file in kept}))
+        results = Results({file.name: file.read_bytes() for file in kept})
+        warnings = tuple(line for line in said.splitlines() if line.startswith(WARNING_LEAD))
+        return Outcome(version, results, warnings=warnings)
 
 
 def _program() -> str:
