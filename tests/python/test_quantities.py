@@ -89,5 +89,5 @@ def test_a_study_takes_them_too(tmp_path):
 
 def test_a_study_reads_a_quoted_count_of_seeds_and_names_a_bad_share():
     assert len(read_study(CASES / "small-refusals/seeds.toml").runs) == 2
-    with pytest.raises(batchloop.BadInputError, match=r"malleable: expected a share such as 0\.25"):
+    with pytest.raises(batchloop.BadInputError, match="malleable: cannot use '': expected a share"):
         read_study(CASES / "small-refusals/empty.toml")

@@ -116,7 +116,8 @@ def plain_value(key: str, value: Any) -> Any:
     except BadInputError as error:
         if key in _DATE_KEYS and _DATE.match(value):
             return value
-        raise BadInputError(f"{key}: {error}") from None
+        expected = str(error).partition(", found ")[0]
+        raise BadInputError(f"{key}: cannot use {value!r}: {expected}") from None
 
 
 def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
