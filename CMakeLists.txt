@@ -25,6 +25,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Protobuf REQUIRED)
 
+include(cmake/Layers.cmake)
 add_subdirectory(simcore)
 add_subdirectory(proto)
 add_subdirectory(server)

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 # The command looks for its helpers in ../lib/batchloop, on any system.
 install(TARGETS batchloop RUNTIME DESTINATION bin COMPONENT runtime)
-install(FILES clients/oar/oar_agent.pl clients/oar/BatchloopClock.pm
+install(FILES clients/bridges/oar/oar_agent.pl clients/bridges/oar/BatchloopClock.pm
         DESTINATION lib/batchloop COMPONENT runtime)
 if(TARGET slurm_agent)
   install(TARGETS slurm_agent slurm_clock slurm_site DESTINATION lib/batchloop COMPONENT runtime)
@@ -16,16 +16,17 @@ install(DIRECTORY docs examples DESTINATION share/doc/batchloop USE_SOURCE_PERMI
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/batchloop COMPONENT runtime)
 install(FILES LICENSE DESTINATION share/doc/batchloop RENAME copyright COMPONENT runtime)
 
-foreach(library client policy proto grpc wire formats model)
+foreach(library client policy proto grpc wire scheduling formats platforms workloads applications
+        text model base)
   set_target_properties(batchloop_${library} PROPERTIES EXPORT_NAME ${library})
   target_compile_features(batchloop_${library} INTERFACE cxx_std_20)
   install(TARGETS batchloop_${library} EXPORT batchloop
           ARCHIVE DESTINATION lib/batchloop COMPONENT dev
           INCLUDES DESTINATION include/batchloop)
 endforeach()
-install(DIRECTORY simcore/model simcore/policy DESTINATION include/batchloop/simcore
-        COMPONENT dev FILES_MATCHING PATTERN *.h)
-install(FILES simcore/formats/input_source.h DESTINATION include/batchloop/simcore/formats
+install(DIRECTORY simcore/base simcore/model simcore/policy simcore/scheduling
+        DESTINATION include/batchloop/simcore COMPONENT dev FILES_MATCHING PATTERN *.h)
+install(FILES simcore/formats/text/input_source.h DESTINATION include/batchloop/simcore/formats/text
         COMPONENT dev)
 install(FILES clients/cpp/client.h DESTINATION include/batchloop/clients/cpp COMPONENT dev)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/batchloop/v1

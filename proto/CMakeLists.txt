@@ -34,3 +34,5 @@ target_link_libraries(batchloop_proto PUBLIC protobuf::libprotobuf)
 generate_proto(stubs ${CMAKE_CURRENT_SOURCE_DIR} GRPC FILES batchloop/v1/simulator.proto)
 add_library(batchloop_grpc STATIC ${stubs})
 target_link_libraries(batchloop_grpc PUBLIC batchloop_proto PkgConfig::grpc)
+
+add_layer(wire wire USES text PUBLIC batchloop_proto)

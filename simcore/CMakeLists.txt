@@ -1,30 +1,32 @@
-# One library for each folder, so that a dependency against the grain fails to link.
 find_package(muparser REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(simgrid REQUIRED IMPORTED_TARGET simgrid)
 
-function(simcore_library folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  add_library(batchloop_${folder} STATIC ${sources})
-  target_link_libraries(batchloop_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-endfunction()
-
-simcore_library(model
+add_layer(base base
   PUBLIC absl::statusor absl::inlined_vector absl::flat_hash_map absl::flat_hash_set absl::btree
-         absl::strings absl::cord fmt::fmt
-  PRIVATE muparser::muparser)
-simcore_library(machine PUBLIC batchloop_model PRIVATE PkgConfig::simgrid)
-simcore_library(engine PUBLIC batchloop_machine PRIVATE PkgConfig::simgrid)
-simcore_library(batch PUBLIC batchloop_engine)
-simcore_library(formats
-  PUBLIC batchloop_model
-  PRIVATE absl::time pugixml::pugixml ZLIB::ZLIB)
-simcore_library(output PUBLIC batchloop_model PRIVATE ZLIB::ZLIB)
-simcore_library(results PUBLIC batchloop_batch batchloop_output PRIVATE nlohmann_json::nlohmann_json)
-simcore_library(policy PUBLIC batchloop_model)
-simcore_library(workload PUBLIC batchloop_formats PRIVATE batchloop_output nlohmann_json::nlohmann_json)
-simcore_library(audit PUBLIC batchloop_formats batchloop_output)
-simcore_library(local PUBLIC batchloop_workload PRIVATE batchloop_results)
-simcore_library(environment PUBLIC batchloop_local batchloop_policy)
+         absl::strings absl::cord fmt::fmt)
+add_layer(model model USES base PRIVATE muparser::muparser)
+add_layer(output output USES model PRIVATE ZLIB::ZLIB)
+
+add_layer(text formats/text USES model PRIVATE absl::time ZLIB::ZLIB)
+add_layer(applications formats/applications USES text)
+add_layer(platforms formats/platforms USES text PRIVATE pugixml::pugixml)
+add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications PRIVATE absl::time)
+add_layer(formats formats USES platforms workloads)
+add_layer(workload workload USES workloads output PRIVATE nlohmann_json::nlohmann_json)
+add_layer(audit audit USES text output)
+
+add_layer(machine machine USES model)
+add_layer(engine engine WITH_SUBFOLDERS USES machine)
+add_layer(simgrid simgrid USES engine PRIVATE PkgConfig::simgrid)
+add_layer(history history USES machine)
+add_layer(resources resources USES engine)
+add_layer(execution execution USES resources history)
+add_layer(batch batch USES execution)
+add_layer(results results USES history output PRIVATE nlohmann_json::nlohmann_json)
+add_layer(local local USES batch formats results simgrid workload)
+
+add_layer(scheduling scheduling USES model)
+add_layer(policy policy USES scheduling)
+add_layer(environment environment USES local policy)

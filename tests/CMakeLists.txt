@@ -4,17 +4,15 @@ include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc *_test.cc fuzz/targets.cc)
 add_executable(batchloop_tests ${sources})
-# Optimising the tests themselves takes longer than it saves.
-target_compile_options(batchloop_tests PRIVATE -O0)
 target_compile_definitions(batchloop_tests PRIVATE
   BATCHLOOP_BIN="$<TARGET_FILE:batchloop>" BATCHLOOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(batchloop_tests PRIVATE
-  batchloop_client batchloop_service batchloop_policy batchloop_results batchloop_audit
-  batchloop_bridges GTest::gmock_main ${RAPIDCHECK})
+  batchloop_client batchloop_service batchloop_policy batchloop_audit batchloop_slurm
+  GTest::gmock_main ${RAPIDCHECK})
 add_dependencies(batchloop_tests batchloop)
 gtest_discover_tests(batchloop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
-file(GLOB modules CONFIGURE_DEPENDS python/test_*.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS test_*.py)
 foreach(module ${modules})
   cmake_path(GET module STEM name)
   add_test(NAME Python.${name} COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/pytest -q -rs ${module})
@@ -23,9 +21,8 @@ foreach(module ${modules})
 endforeach()
 
 # It links only with Clang; see the preset "fuzz".
-add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc
-  ../clients/slurm/conf_reader.cc)
-target_link_libraries(batchloop_fuzz PRIVATE batchloop_worker batchloop_store batchloop_audit)
+add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc)
+target_link_libraries(batchloop_fuzz PRIVATE batchloop_worker batchloop_audit batchloop_slurm)
 target_link_options(batchloop_fuzz PRIVATE -fsanitize=fuzzer)
 
 # For clang-tidy. test_install.py builds it against the installed library.

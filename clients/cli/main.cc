@@ -5,7 +5,7 @@
 #include <exception>
 
 #include "clients/cli/commands.h"
-#include "simcore/model/out_of_memory.h"
+#include "simcore/base/out_of_memory.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -9,13 +9,13 @@
 #include "clients/cli/server_run.h"
 #include "clients/cli/terminal.h"
 #include "clients/cli/watched_simulation.h"
-#include "server/wire/request_file.h"
+#include "proto/wire/request_file.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
-#include "simcore/policy/decision_time.h"
 #include "simcore/policy/drive.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/decision_time.h"
 
 namespace batchloop {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "clients/bridge/kept_log.h"
+#include "clients/bridges/common/kept_log.h"
 #include "simcore/model/application.h"
 #include "simcore/model/status.h"
 

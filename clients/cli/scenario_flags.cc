@@ -6,7 +6,7 @@
 #include <absl/time/time.h>
 #include <fmt/format.h>
 
-#include "simcore/formats/time_text.h"
+#include "simcore/formats/text/time_text.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 

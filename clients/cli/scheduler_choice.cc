@@ -2,8 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include "clients/bridges/elastisim/elastisim_bridge.h"
 #include "clients/cli/scenario_flags.h"
-#include "simcore/formats/spelling.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

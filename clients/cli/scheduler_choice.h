@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "clients/compat/compat.h"
-#include "clients/oar/oar.h"
-#include "clients/slurm/slurm.h"
+#include "clients/bridges/batsim/batsim_bridge.h"
+#include "clients/bridges/oar/oar.h"
+#include "clients/bridges/slurm/slurm.h"
 
 namespace CLI {
 class App;

@@ -2,8 +2,8 @@
 
 #include "clients/cli/interrupts.h"
 #include "clients/cli/terminal.h"
-#include "server/wire/credentials.h"
-#include "server/wire/wire.h"
+#include "proto/wire/credentials.h"
+#include "proto/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simcore/formats/logs/log_rules.h"
+#include "simcore/formats/workloads/logs/log_rules.h"
 
 namespace batchloop {
 namespace {

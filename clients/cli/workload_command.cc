@@ -7,8 +7,8 @@
 #include <map>
 
 #include "clients/cli/terminal.h"
-#include "simcore/formats/calendar.h"
-#include "simcore/formats/job_fields.h"
+#include "simcore/formats/text/calendar.h"
+#include "simcore/formats/workloads/job_fields.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/output/destination.h"

@@ -4,13 +4,13 @@
 #include <grpcpp/create_channel.h>
 
 #include "clients/cpp/connection.h"
-#include "server/wire/address.h"
-#include "server/wire/credentials.h"
-#include "server/wire/keepalive.h"
-#include "server/wire/parts.h"
-#include "server/wire/wire.h"
+#include "proto/wire/address.h"
+#include "proto/wire/credentials.h"
+#include "proto/wire/keepalive.h"
+#include "proto/wire/parts.h"
+#include "proto/wire/wire.h"
 #include "simcore/formats/scenario_reader.h"
-#include "simcore/formats/spelling.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

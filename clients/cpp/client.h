@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "simcore/formats/input_source.h"
+#include "simcore/formats/text/input_source.h"
 #include "simcore/model/scenario.h"
 #include "simcore/model/simulation.h"
 

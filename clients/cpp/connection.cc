@@ -1,7 +1,7 @@
 #include "clients/cpp/connection.h"
 
-#include "server/wire/credentials.h"
-#include "server/wire/wire.h"
+#include "proto/wire/credentials.h"
+#include "proto/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "clients/cpp/connection.h"
-#include "server/wire/wire.h"
+#include "proto/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

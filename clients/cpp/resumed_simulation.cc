@@ -1,5 +1,5 @@
 #include "clients/cpp/connection.h"
-#include "server/wire/wire.h"
+#include "proto/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

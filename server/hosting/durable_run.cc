@@ -1,8 +1,8 @@
 #include "server/hosting/durable_run.h"
 
+#include "proto/wire/wire.h"
 #include "server/hosting/log.h"
 #include "server/store/format_1.h"
-#include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

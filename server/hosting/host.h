@@ -7,7 +7,7 @@
 #include "server/hosting/worker_pool.h"
 #include "server/store/state_folder.h"
 #include "server/store/upload.h"
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
 
 namespace batchloop {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/wire/wire.h"
+#include "proto/wire/wire.h"
 
 namespace batchloop {
 

@@ -1,7 +1,7 @@
 #include "server/hosting/replay_folder.h"
 
+#include "proto/wire/wire.h"
 #include "server/hosting/durable_run.h"
-#include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "server/hosting/log.h"
-#include "simcore/formats/spelling.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -4,8 +4,8 @@
 
 #include <thread>
 
+#include "proto/wire/wire.h"
 #include "server/hosting/allowance.h"
-#include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
 
 namespace batchloop {
 

@@ -9,8 +9,8 @@
 #include <csignal>
 #include <fstream>
 
+#include "proto/wire/wire.h"
 #include "server/hosting/log.h"
-#include "server/wire/wire.h"
 #include "server/worker/worker.h"
 #include "simcore/model/status.h"
 

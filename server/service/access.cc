@@ -5,8 +5,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "proto/wire/credentials.h"
 #include "server/service/peer_user.h"
-#include "server/wire/credentials.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "proto/wire/address.h"
 #include "server/service/token_file.h"
-#include "server/wire/address.h"
 
 namespace grpc {
 class ServerContext;

@@ -2,7 +2,7 @@
 
 #include <prometheus/exposer.h>
 
-#include "server/wire/address.h"
+#include "proto/wire/address.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "server/wire/address.h"
+#include "proto/wire/address.h"
 
 namespace batchloop {
 

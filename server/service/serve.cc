@@ -16,6 +16,8 @@
 #include <thread>
 
 #include "grpc/health/v1/health.pb.h"
+#include "proto/wire/address.h"
+#include "proto/wire/keepalive.h"
 #include "server/hosting/allowance.h"
 #include "server/hosting/log.h"
 #include "server/hosting/simulation_table.h"
@@ -23,8 +25,6 @@
 #include "server/service/metrics_endpoint.h"
 #include "server/service/simulator_service.h"
 #include "server/service/upkeep.h"
-#include "server/wire/address.h"
-#include "server/wire/keepalive.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

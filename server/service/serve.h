@@ -6,7 +6,7 @@
 #include <string>
 
 #include "server/service/access.h"
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
 
 namespace batchloop {
 

@@ -3,9 +3,9 @@
 #include <chrono>
 
 #include "batchloop/v1/simulator.grpc.pb.h"
+#include "proto/wire/credentials.h"
+#include "proto/wire/wire.h"
 #include "server/hosting/step_many.h"
-#include "server/wire/credentials.h"
-#include "server/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

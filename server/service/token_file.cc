@@ -6,7 +6,7 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#include "server/wire/credentials.h"
+#include "proto/wire/credentials.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

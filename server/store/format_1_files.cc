@@ -9,8 +9,8 @@
 #include <pugixml.hpp>
 #include <sstream>
 
-#include "simcore/formats/json_reader.h"
-#include "simcore/formats/platform_master.h"
+#include "simcore/formats/platforms/platform_master.h"
+#include "simcore/formats/text/json_reader.h"
 
 namespace batchloop {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simcore/formats/input_source.h"
+#include "simcore/formats/text/input_source.h"
 
 namespace batchloop {
 

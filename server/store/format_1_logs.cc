@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simcore/formats/logs/log_rules.h"
-#include "simcore/formats/logs/sacct_columns.h"
-#include "simcore/formats/logs/swf_lines.h"
-#include "simcore/formats/logs/table_rows.h"
-#include "simcore/formats/spelling.h"
-#include "simcore/formats/time_text.h"
+#include "simcore/formats/text/spelling.h"
+#include "simcore/formats/text/time_text.h"
+#include "simcore/formats/workloads/logs/log_rules.h"
+#include "simcore/formats/workloads/logs/sacct_columns.h"
+#include "simcore/formats/workloads/logs/swf_lines.h"
+#include "simcore/formats/workloads/logs/table_rows.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simcore/formats/workload_reader.h"
+#include "simcore/formats/workloads/workload_reader.h"
 
 namespace batchloop {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/worker/worker.pb.h"
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
 
 namespace batchloop {
 

@@ -1,6 +1,6 @@
 #include "server/worker/play.h"
 
-#include "server/wire/wire.h"
+#include "proto/wire/wire.h"
 #include "simcore/environment/environment.h"
 #include "simcore/model/status.h"
 

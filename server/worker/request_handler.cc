@@ -3,10 +3,10 @@
 #include <chrono>
 
 #include "batchloop/stored/stored.pb.h"
+#include "proto/wire/wire.h"
 #include "server/store/format_1.h"
 #include "server/store/format_1_files.h"
 #include "server/store/scenario_parts.h"
-#include "server/wire/wire.h"
 #include "server/worker/limits_wire.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/local/local_simulation.h"

@@ -7,11 +7,11 @@
 #include <cstdlib>
 #include <thread>
 
-#include "server/wire/wire.h"
+#include "proto/wire/wire.h"
 #include "server/worker/channel.h"
 #include "server/worker/request_handler.h"
-#include "simcore/machine/simgrid_guard.h"
 #include "simcore/model/status.h"
+#include "simcore/simgrid/simgrid_guard.h"
 
 namespace batchloop {
 namespace {

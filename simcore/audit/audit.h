@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "simcore/formats/input_source.h"
+#include "simcore/formats/text/input_source.h"
 
 namespace batchloop {
 

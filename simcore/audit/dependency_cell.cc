@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "simcore/audit/result_rows.h"
-#include "simcore/formats/delimited_text.h"
+#include "simcore/formats/text/delimited_text.h"
 
 namespace batchloop {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "simcore/audit/audit.h"
-#include "simcore/formats/json_reader.h"
+#include "simcore/formats/text/json_reader.h"
 
 namespace batchloop {
 

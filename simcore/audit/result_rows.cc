@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "simcore/formats/delimited_text.h"
-#include "simcore/formats/outage_reader.h"
-#include "simcore/formats/spelling.h"
+#include "simcore/formats/text/delimited_text.h"
+#include "simcore/formats/text/node_text.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "simcore/formats/input_source.h"
+#include "simcore/formats/text/input_source.h"
 #include "simcore/model/node_set.h"
 
 namespace batchloop {

@@ -4,7 +4,7 @@
 
 #include "simcore/audit/audit.h"
 #include "simcore/audit/result_rows.h"
-#include "simcore/formats/json_reader.h"
+#include "simcore/formats/text/json_reader.h"
 
 namespace batchloop {
 

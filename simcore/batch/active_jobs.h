@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "simcore/batch/application_run.h"
+#include "simcore/execution/application_run.h"
 
 namespace batchloop {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "simcore/base/limits.h"
+#include "simcore/base/overloaded.h"
 #include "simcore/batch/decision_check.h"
-#include "simcore/model/limits.h"
-#include "simcore/model/overloaded.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simcore/batch/job_check.h"
-#include "simcore/batch/storage_labels.h"
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
+#include "simcore/execution/job_check.h"
+#include "simcore/execution/storage_labels.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "simcore/batch/active_jobs.h"
-#include "simcore/batch/history.h"
-#include "simcore/batch/machine_state.h"
-#include "simcore/batch/node_ledger.h"
+#include "simcore/history/history.h"
+#include "simcore/resources/machine_state.h"
+#include "simcore/resources/node_ledger.h"
 
 namespace batchloop {
 

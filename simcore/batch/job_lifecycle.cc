@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "simcore/batch/storage_labels.h"
-#include "simcore/model/huge_pages.h"
+#include "simcore/base/huge_pages.h"
+#include "simcore/execution/storage_labels.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -8,14 +8,14 @@
 #include "absl/container/btree_map.h"
 #include "simcore/batch/active_jobs.h"
 #include "simcore/batch/arrivals.h"
-#include "simcore/batch/checkpoint.h"
 #include "simcore/batch/dependencies.h"
 #include "simcore/batch/energy_meter.h"
-#include "simcore/batch/history.h"
-#include "simcore/batch/node_ledger.h"
-#include "simcore/batch/outbox.h"
 #include "simcore/batch/sampler.h"
+#include "simcore/execution/checkpoint.h"
+#include "simcore/history/history.h"
 #include "simcore/model/scenario.h"
+#include "simcore/resources/node_ledger.h"
+#include "simcore/resources/outbox.h"
 
 namespace batchloop {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "simcore/batch/active_jobs.h"
-#include "simcore/batch/history.h"
+#include "simcore/history/history.h"
 
 namespace batchloop {
 

@@ -1,8 +1,8 @@
 #include "simcore/environment/member.h"
 
 #include "simcore/model/status.h"
-#include "simcore/policy/backfill.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/backfill.h"
 
 namespace batchloop {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "simcore/environment/options.h"
-#include "simcore/policy/cluster_view.h"
+#include "simcore/scheduling/cluster_view.h"
 
 namespace batchloop {
 

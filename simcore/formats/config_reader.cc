@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "simcore/formats/spelling.h"
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
+#include "simcore/formats/text/spelling.h"
 
 namespace batchloop {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "simcore/formats/json_reader.h"
+#include "simcore/formats/text/json_reader.h"
 #include "simcore/model/scenario.h"
 
 namespace batchloop {

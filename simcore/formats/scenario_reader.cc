@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "simcore/base/limits.h"
 #include "simcore/formats/config_reader.h"
-#include "simcore/formats/platform_reader.h"
-#include "simcore/model/limits.h"
+#include "simcore/formats/platforms/platform_reader.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

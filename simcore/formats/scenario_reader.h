@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "simcore/formats/input_source.h"
-#include "simcore/formats/workload_reader.h"
+#include "simcore/formats/text/input_source.h"
+#include "simcore/formats/workloads/workload_reader.h"
 #include "simcore/model/platform_spec.h"
 #include "simcore/model/scenario.h"
 

@@ -1,8 +1,8 @@
 #include "simcore/local/estimates.h"
 
 #include "simcore/batch/batch_system.h"
-#include "simcore/batch/job_check.h"
 #include "simcore/engine/fast/fast_engine.h"
+#include "simcore/execution/job_check.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "simcore/formats/workload_reader.h"
+#include "simcore/formats/workloads/workload_reader.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/machine/machine.h"
 #include "simcore/model/platform_spec.h"

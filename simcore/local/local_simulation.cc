@@ -4,13 +4,13 @@
 
 #include "simcore/batch/batch_system.h"
 #include "simcore/engine/fast/fast_engine.h"
-#include "simcore/engine/simgrid/simgrid_engine.h"
-#include "simcore/formats/submission_reader.h"
+#include "simcore/formats/workloads/submission_reader.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/model/status.h"
 #include "simcore/results/rank_table.h"
 #include "simcore/results/results.h"
 #include "simcore/results/summary_file.h"
+#include "simcore/simgrid/simgrid_engine.h"
 
 namespace batchloop {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "simcore/formats/input_source.h"
+#include "simcore/formats/text/input_source.h"
 #include "simcore/model/pause.h"
 #include "simcore/model/scenario.h"
 #include "simcore/model/simulation.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "simcore/formats/calendar.h"
-#include "simcore/formats/outage_reader.h"
+#include "simcore/formats/platforms/outage_reader.h"
+#include "simcore/formats/text/calendar.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

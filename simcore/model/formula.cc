@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

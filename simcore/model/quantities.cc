@@ -8,7 +8,7 @@
 #include <cmath>
 #include <string>
 
-#include "simcore/model/limits.h"
+#include "simcore/base/limits.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

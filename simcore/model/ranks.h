@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "simcore/base/random.h"
 #include "simcore/model/formula.h"
-#include "simcore/model/random.h"
 
 namespace batchloop {
 

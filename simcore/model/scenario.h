@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "simcore/base/limits.h"
 #include "simcore/model/events.h"
 #include "simcore/model/job.h"
-#include "simcore/model/limits.h"
 #include "simcore/model/outage.h"
 #include "simcore/model/throttle.h"
 

@@ -1,6 +1,6 @@
 #include "simcore/model/instants.h"
-#include "simcore/policy/capacity_plan.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/capacity_plan.h"
 
 namespace batchloop {
 

@@ -1,7 +1,7 @@
 #include <absl/container/flat_hash_map.h>
 
-#include "simcore/policy/ordered_policy.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/ordered_policy.h"
 
 namespace batchloop {
 

@@ -1,5 +1,5 @@
-#include "simcore/policy/backfill.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/backfill.h"
 
 namespace batchloop {
 

@@ -4,8 +4,8 @@
 #include <numbers>
 
 #include "simcore/model/instants.h"
-#include "simcore/policy/ordered_policy.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/ordered_policy.h"
 
 namespace batchloop {
 

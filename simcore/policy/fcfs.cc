@@ -1,5 +1,5 @@
 #include "simcore/policy/policies.h"
-#include "simcore/policy/policy.h"
+#include "simcore/scheduling/policy.h"
 
 namespace batchloop {
 

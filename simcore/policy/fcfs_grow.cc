@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "simcore/policy/policies.h"
-#include "simcore/policy/policy.h"
+#include "simcore/scheduling/policy.h"
 
 namespace batchloop {
 

@@ -5,9 +5,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "simcore/model/instants.h"
 #include "simcore/model/status.h"
-#include "simcore/policy/backfill.h"
-#include "simcore/policy/link_choice.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/backfill.h"
+#include "simcore/scheduling/link_choice.h"
 
 namespace batchloop {
 namespace {

@@ -1,7 +1,7 @@
 #include "simcore/model/instants.h"
 #include "simcore/model/status.h"
-#include "simcore/policy/backfill.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/backfill.h"
 
 namespace batchloop {
 

@@ -1,7 +1,7 @@
 // The policies of Posner, Hupfeld and Finnerty (PECS 2023), and equipartition. Each waiting job, in
 // order, starts if the running ones can give up all that it needs. What is left goes to growth.
 #include "simcore/policy/policies.h"
-#include "simcore/policy/size_plan.h"
+#include "simcore/scheduling/size_plan.h"
 
 namespace batchloop {
 

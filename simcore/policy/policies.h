@@ -6,8 +6,8 @@
 #include <span>
 #include <string_view>
 
-#include "simcore/policy/parameters.h"
-#include "simcore/policy/policy.h"
+#include "simcore/scheduling/parameters.h"
+#include "simcore/scheduling/policy.h"
 
 namespace batchloop {
 

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "simcore/model/instants.h"
-#include "simcore/policy/ordered_policy.h"
 #include "simcore/policy/policies.h"
+#include "simcore/scheduling/ordered_policy.h"
 
 namespace batchloop {
 

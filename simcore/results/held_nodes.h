@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "simcore/batch/history.h"
+#include "simcore/history/history.h"
 
 namespace batchloop {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "simcore/batch/rank_record.h"
+#include "simcore/history/rank_record.h"
 #include "simcore/results/csv_file.h"
 
 namespace batchloop {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simcore/batch/history.h"
+#include "simcore/history/history.h"
 #include "simcore/machine/machine.h"
 #include "simcore/model/scenario.h"
 #include "simcore/model/summary.h"

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "simcore/formats/application_reader.h"
-#include "simcore/model/random.h"
+#include "simcore/base/random.h"
+#include "simcore/formats/applications/application_reader.h"
 #include "simcore/workload/generators.h"
 
 namespace batchloop {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "simcore/formats/job_fields.h"
+#include "simcore/formats/workloads/job_fields.h"
 
 namespace batchloop {
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "simcore/model/random.h"
+#include "simcore/base/random.h"
 #include "simcore/workload/generators.h"
 
 namespace batchloop {

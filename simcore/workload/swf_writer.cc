@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simcore/formats/calendar.h"
-#include "simcore/formats/logs/swf_header.h"
-#include "simcore/formats/spelling.h"
+#include "simcore/formats/text/calendar.h"
+#include "simcore/formats/text/spelling.h"
+#include "simcore/formats/workloads/logs/swf_header.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "simcore/formats/application_reader.h"
-#include "simcore/formats/calendar.h"
+#include "simcore/base/random.h"
+#include "simcore/formats/applications/application_reader.h"
+#include "simcore/formats/text/calendar.h"
 #include "simcore/model/quantities.h"
-#include "simcore/model/random.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "simcore/audit/audit.h"
+#include "simcore/base/overloaded.h"
 #include "simcore/local/local_simulation.h"
-#include "simcore/model/overloaded.h"
 #include "simcore/policy/drive.h"
 #include "simcore/policy/policies.h"
 #include "tests/support/matchers.h"

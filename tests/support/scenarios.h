@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "simcore/formats/input_source.h"
+#include "simcore/formats/text/input_source.h"
 #include "simcore/model/simulation.h"
 #include "tests/support/files.h"
 

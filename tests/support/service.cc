@@ -2,7 +2,7 @@
 
 #include <google/protobuf/text_format.h>
 
-#include "server/wire/wire.h"
+#include "proto/wire/wire.h"
 #include "tests/support/process.h"
 
 namespace batchloop {

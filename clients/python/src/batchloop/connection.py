@@ -28,7 +28,7 @@ from batchloop.v1.simulator_pb2 import (
 Reply = TypeVar("Reply", bound=Message)
 Result = TypeVar("Result")
 _SERVICE = "/batchloop.v1.SimulatorService/"
-# As in server/wire/keepalive.h.
+# As in proto/wire/keepalive.h.
 _PING_MS = 10_000
 _PING_TIMEOUT_MS = 20_000
 _BRIEF_CALL_SECONDS = 5

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "clients/bridges/common/child.h"
+
+namespace batchloop {
+
+// A private folder, and the programs that work in it. Both go when this object or this process
+// does. Every wait fails if a program has ended or the watchdog's time is up, and then quotes the
+// logs.
+class Enclosure {
+ public:
+  struct Options {
+    std::string main_log;  // the name of the log that tells most
+    std::string keep_log;  // where to copy that at the end, if anywhere
+    double watchdog_seconds = 0;
+    bool for_nobody = false;  // under root, a program that is never root must reach it
+    std::function<absl::Status()> check_interrupt;
+    std::vector<std::string> log_noise;  // lines with one of these are not quoted
+  };
+
+  static absl::StatusOr<std::unique_ptr<Enclosure>> Open(Options options);
+
+  Enclosure(Options options, std::string folder)
+      : options_(std::move(options)), folder_(std::move(folder)) {}
+  Enclosure(const Enclosure&) = delete;
+  Enclosure& operator=(const Enclosure&) = delete;
+  ~Enclosure();
+
+  const std::string& folder() const { return folder_; }
+  std::string PathOf(const std::string& name) const { return folder_ + "/" + name; }
+  absl::Status Write(const std::string& name, std::string_view text) const;
+  std::string LogOf(const std::string& name) const;
+
+  // A program that runs until the end.
+  absl::StatusOr<Child*> Launch(const Command& command);
+  // One that must end with the status 0.
+  absl::Status Run(const Command& command);
+
+  // Sends one line of JSON, and waits for one.
+  absl::StatusOr<nlohmann::json> Ask(Child& child, const nlohmann::json& request);
+  absl::Status AwaitFile(Child& maker, const std::string& name);
+
+ private:
+  // `done` waits a short while itself.
+  absl::Status Await(const Child& child, absl::FunctionRef<bool()> done);
+  absl::Status Failure(const Child& child, const std::string& problem) const;
+  std::string EndOfLog(const std::string& name) const;
+
+  Options options_;
+  std::string folder_;
+  std::unique_ptr<Child> janitor_;
+  std::vector<std::unique_ptr<Child>> children_;
+};
+
+}  // namespace batchloop

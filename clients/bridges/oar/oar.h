@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "clients/bridges/common/resource_manager.h"
+
+namespace batchloop {
+
+struct OarOptions {
+  ManagerOptions manager;
+  std::string queue_scheduler;  // one of OAR's by name, or a program; empty for OAR's default
+  std::string admission_rules;  // a file of Perl, run after OAR's default rules
+};
+
+// Runs the simulation to its end under OAR's meta-scheduler, on a private PostgreSQL.
+absl::Status RunOar(const OarOptions& options, const BridgeContext& context);
+
+}  // namespace batchloop

@@ -1,0 +1,167 @@
+// The functions of the C library by which slurmctld tells the time or waits, in terms of turns.
+
+#include <sys/epoll.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+#include "clients/bridges/slurm/preload/real.h"
+#include "clients/bridges/slurm/preload/turns.h"
+
+namespace {
+
+namespace turns = batchloop::turns;
+using turns::kSecond;
+
+int threads_behind_locks = 0;
+
+int64_t Nanoseconds(const timespec& time) {
+  return time.tv_sec < turns::kForever / kSecond ? time.tv_sec * kSecond + time.tv_nsec
+                                                 : turns::kForever;
+}
+
+template <typename Lock>
+int Acquire(Lock* lock, int (*try_lock)(Lock*)) {
+  int error = 0;
+  while ((error = try_lock(lock)) == EBUSY) {
+    ++threads_behind_locks;
+    turns::Wait(lock);
+    --threads_behind_locks;
+  }
+  return error;
+}
+
+int Released(const void* lock, int error) {
+  if (turns::Active() && threads_behind_locks > 0) turns::Wake(lock, true);
+  return error;
+}
+
+int AwaitSignal(pthread_cond_t* condition, pthread_mutex_t* mutex, int64_t deadline) {
+  pthread_mutex_unlock(mutex);
+  const bool signalled = turns::Wait(condition, deadline);
+  pthread_mutex_lock(mutex);
+  return signalled ? 0 : ETIMEDOUT;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved.
+
+REPLACES int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  if (!turns::Active()) return REAL(clock_gettime)(clock, time);
+  *time = {turns::Now() / kSecond, turns::Now() % kSecond};
+  return 0;
+}
+
+REPLACES int gettimeofday(timeval* time, void* /*zone*/) noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  *time = {now.tv_sec, now.tv_nsec / 1000};
+  return 0;
+}
+
+REPLACES time_t time(time_t* result) noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  if (result != nullptr) *result = now.tv_sec;
+  return now.tv_sec;
+}
+
+REPLACES int nanosleep(const timespec* duration, timespec* left) {
+  if (!turns::Active()) return REAL(nanosleep)(duration, left);
+  turns::Sleep(Nanoseconds(*duration));
+  return 0;
+}
+
+REPLACES int usleep(useconds_t microseconds) {
+  const timespec duration{microseconds / 1'000'000, microseconds % 1'000'000 * 1000L};
+  return nanosleep(&duration, nullptr);
+}
+
+REPLACES unsigned sleep(unsigned seconds) {
+  const timespec duration{seconds, 0};
+  nanosleep(&duration, nullptr);
+  return 0;
+}
+
+REPLACES int pthread_create(pthread_t* id, const pthread_attr_t* attributes, void* (*start)(void*),
+                            void* argument) noexcept {
+  return (turns::Active() ? turns::Create : REAL(pthread_create))(id, attributes, start, argument);
+}
+
+REPLACES int pthread_join(pthread_t id, void** result) {
+  if (turns::Active()) turns::AwaitEnd(id);
+  return REAL(pthread_join)(id, result);
+}
+
+REPLACES int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  return turns::Active() ? Acquire(mutex, pthread_mutex_trylock) : REAL(pthread_mutex_lock)(mutex);
+}
+
+REPLACES int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
+  return Released(mutex, REAL(pthread_mutex_unlock)(mutex));
+}
+
+REPLACES int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
+  return turns::Active() ? Acquire(lock, pthread_rwlock_tryrdlock)
+                         : REAL(pthread_rwlock_rdlock)(lock);
+}
+
+REPLACES int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
+  return turns::Active() ? Acquire(lock, pthread_rwlock_trywrlock)
+                         : REAL(pthread_rwlock_wrlock)(lock);
+}
+
+REPLACES int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
+  return Released(lock, REAL(pthread_rwlock_unlock)(lock));
+}
+
+REPLACES int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
+  return turns::Active() ? AwaitSignal(condition, mutex, turns::kForever)
+                         : REAL(pthread_cond_wait)(condition, mutex);
+}
+
+REPLACES int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
+                                    const timespec* deadline) {
+  return turns::Active() ? AwaitSignal(condition, mutex, Nanoseconds(*deadline))
+                         : REAL(pthread_cond_timedwait)(condition, mutex, deadline);
+}
+
+REPLACES int pthread_cond_signal(pthread_cond_t* condition) noexcept {
+  if (!turns::Active()) return REAL(pthread_cond_signal)(condition);
+  turns::Wake(condition, false);
+  return 0;
+}
+
+REPLACES int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
+  if (!turns::Active()) return REAL(pthread_cond_broadcast)(condition);
+  turns::Wake(condition, true);
+  return 0;
+}
+
+// A wait with a timeout is for another process's answer. It keeps the turn, so that the answer
+// always comes at the same point.
+REPLACES int poll(pollfd* descriptors, nfds_t count, int timeout) {
+  if (turns::Active() && timeout < 0) turns::Wait(nullptr, turns::kForever, {descriptors, count});
+  return REAL(poll)(descriptors, count, timeout);
+}
+
+REPLACES int epoll_wait(int epoll, epoll_event* events, int most, int timeout) {
+  pollfd descriptor{epoll, POLLIN, 0};
+  if (turns::Active() && timeout < 0) turns::Wait(nullptr, turns::kForever, {&descriptor, 1});
+  return REAL(epoll_wait)(epoll, events, most, timeout);
+}
+
+// Nothing signals this slurmctld but SIGKILL.
+REPLACES int sigwait(const sigset_t* signals, int* received) {
+  if (turns::Active()) turns::Wait(nullptr);
+  return REAL(sigwait)(signals, received);
+}
+
+// Its state is thrown away.
+REPLACES int fsync(int /*descriptor*/) { return 0; }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "clients/bridges/common/resource_manager.h"
+
+namespace batchloop {
+
+struct SlurmOptions {
+  ManagerOptions manager;
+  std::string accounts;  // a file of sacctmgr commands
+};
+
+// Runs the simulation to its end under a private slurmctld.
+absl::Status RunSlurm(const SlurmOptions& options, const BridgeContext& context);
+
+}  // namespace batchloop

@@ -1,0 +1,245 @@
+#include "proto/wire/parts.h"
+
+#include <absl/strings/ascii.h>
+#include <google/protobuf/stubs/common.h>
+
+#include "absl/strings/escaping.h"
+#include "proto/wire/wire.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+namespace {
+
+void ToWire(CountRange range, v1::CountRange& out) {
+  out.set_min(range.min);
+  out.set_max(range.max);
+}
+
+}  // namespace
+
+void ToWire(const Named<std::string>& values, Repeated<v1::NamedText>& out) {
+  for (const auto& [name, value] : values) {
+    v1::NamedText& entry = *out.Add();
+    entry.set_name(WireText(name));
+    entry.set_value(WireText(value));
+  }
+}
+
+Named<std::string> FromWire(const Repeated<v1::NamedText>& values) {
+  Named<std::string> named;
+  for (const v1::NamedText& entry : values) named.emplace_back(entry.name(), entry.value());
+  return named;
+}
+
+std::string WireText(std::string_view text) {
+  std::string copy(text);
+  return google::protobuf::internal::IsStructurallyValidUTF8(copy) ? copy : absl::CHexEscape(copy);
+}
+
+absl::Status WithReason(const absl::Status& status) {
+  if (status.ok() || !ReasonOf(status).empty()) return status;
+  return Because(IsPastLimit(status)
+                     ? "limit"
+                     : absl::AsciiStrToLower(absl::StatusCodeToString(status.code())),
+                 status);
+}
+
+void ToWire(const absl::Status& status, v1::Error& out) {
+  out.set_code(status.raw_code());
+  out.set_message(WireText(MessageOf(status)));
+  out.set_reason(ReasonOf(status));
+}
+
+absl::Status FromWire(const v1::Error& error) {
+  return Because(error.reason(), {static_cast<absl::StatusCode>(error.code()), error.message()});
+}
+
+void ToWire(std::span<const NodeRange> ranges, Repeated<v1::NodeRange>& out) {
+  for (const NodeRange range : ranges) {
+    v1::NodeRange& entry = *out.Add();
+    entry.set_first(range.begin);
+    entry.set_count(range.size());
+  }
+}
+
+NodeList FromWire(const Repeated<v1::NodeRange>& ranges) {
+  NodeList nodes;
+  for (const v1::NodeRange& range : ranges) {
+    nodes.Append(NodeRange{range.first(), range.first() + range.count()});
+  }
+  return nodes;
+}
+
+void ToWire(const Named<double>& values, Repeated<v1::NamedNumber>& out) {
+  for (const auto& [name, value] : values) {
+    v1::NamedNumber& entry = *out.Add();
+    entry.set_name(WireText(name));
+    entry.set_value(value);
+  }
+}
+
+Named<double> FromWire(const Repeated<v1::NamedNumber>& values) {
+  Named<double> named;
+  for (const v1::NamedNumber& entry : values) named.emplace_back(entry.name(), entry.value());
+  return named;
+}
+
+void ToWire(const JobRequest& request, v1::JobRequest& out) {
+  out.set_id(WireText(request.id));
+  out.set_type(EnumToWire<v1::JobType>(request.type));
+  out.set_submit_time(request.submit_time);
+  if (request.walltime != kNever) out.set_walltime(request.walltime);
+  ToWire(request.nodes, *out.mutable_num_nodes());
+  if (request.gpus_per_node.max > 0) ToWire(request.gpus_per_node, *out.mutable_gpus_per_node());
+  ToWire(request.arguments, *out.mutable_arguments());
+  ToWire(request.text_arguments, *out.mutable_text_arguments());
+  ToWire(request.attributes, *out.mutable_attributes());
+  out.set_num_nodes_pref(request.preferred_nodes);
+  if (request.estimate != kNever) out.set_estimate(request.estimate);
+  out.set_priority(request.priority);
+  if (request.bandwidth_share != 1) out.set_bandwidth_share(request.bandwidth_share);
+  if (!request.user.empty()) out.set_user(WireText(request.user));
+  if (!request.account.empty()) out.set_account(WireText(request.account));
+  if (!request.partition.empty()) out.set_partition(WireText(request.partition));
+  for (const std::string& id : request.dependencies) out.add_dependencies(WireText(id));
+}
+
+JobRequest FromWire(const v1::JobRequest& request) {
+  return {.id = request.id(),
+          .type = EnumFromWire<JobType>(request.type()),
+          .submit_time = request.submit_time(),
+          .walltime = request.has_walltime() ? request.walltime() : kNever,
+          .nodes = {request.num_nodes().min(), request.num_nodes().max()},
+          .gpus_per_node = {request.gpus_per_node().min(), request.gpus_per_node().max()},
+          .arguments = FromWire(request.arguments()),
+          .text_arguments = FromWire(request.text_arguments()),
+          .attributes = FromWire(request.attributes()),
+          .preferred_nodes = request.num_nodes_pref(),
+          .estimate = request.has_estimate() ? request.estimate() : kNever,
+          .priority = request.priority(),
+          .user = request.user(),
+          .account = request.account(),
+          .partition = request.partition(),
+          .dependencies = {request.dependencies().begin(), request.dependencies().end()},
+          .bandwidth_share = request.has_bandwidth_share() ? request.bandwidth_share() : 1};
+}
+
+void ToWire(const LinkShares& shares, v1::LinkShares& out) {
+  out.set_host_links(shares[LinkClass::kHost]);
+  out.set_switch_links(shares[LinkClass::kSwitch]);
+  out.set_global_links(shares[LinkClass::kGlobal]);
+  out.set_file_system_links(shares[LinkClass::kFileSystem]);
+}
+
+LinkShares FromWire(const v1::LinkShares& shares) {
+  return {{shares.has_host_links() ? shares.host_links() : 1,
+           shares.has_switch_links() ? shares.switch_links() : 1,
+           shares.has_global_links() ? shares.global_links() : 1,
+           shares.has_file_system_links() ? shares.file_system_links() : 1}};
+}
+
+void ToWire(const Subscriptions& subscriptions, v1::Subscriptions& out) {
+  out.set_submissions(subscriptions.submissions);
+  out.set_job_ends(subscriptions.job_ends);
+  out.set_resizes(subscriptions.resizes);
+  out.set_scheduling_points(subscriptions.scheduling_points);
+  out.set_interval(subscriptions.interval);
+  out.set_min_interval(subscriptions.min_interval);
+  out.set_file_system_load(subscriptions.file_system_load);
+  out.set_next_event_time(subscriptions.next_event_time);
+}
+
+Subscriptions FromWire(const v1::Subscriptions& subscriptions) {
+  return {.submissions = subscriptions.submissions(),
+          .job_ends = subscriptions.job_ends(),
+          .resizes = subscriptions.resizes(),
+          .scheduling_points = subscriptions.scheduling_points(),
+          .interval = subscriptions.interval(),
+          .min_interval = subscriptions.min_interval(),
+          .file_system_load = subscriptions.file_system_load(),
+          .next_event_time = subscriptions.next_event_time()};
+}
+
+void ToWire(const PowerChanged& change, v1::PowerChanged& out) {
+  ToWire(change.nodes.ranges(), *out.mutable_nodes());
+  out.set_state(change.state);
+}
+
+PowerChanged FromWire(const v1::PowerChanged& change) {
+  return {NodeSet(FromWire(change.nodes())), change.state()};
+}
+
+void ToWire(const LinkLayout& layout, Repeated<v1::GroupLinks>& out) {
+  for (const GroupLinks& links : layout) {
+    v1::GroupLinks& entry = *out.Add();
+    entry.set_group(links.group);
+    entry.set_other_group(links.other_group);
+    entry.set_count(links.count);
+  }
+}
+
+LinkLayout FromWire(const Repeated<v1::GroupLinks>& layout) {
+  LinkLayout read;
+  for (const v1::GroupLinks& links : layout)
+    read.push_back({links.group(), links.other_group(), links.count()});
+  return read;
+}
+
+void ToWire(const std::vector<FreeTrees>& switches, Repeated<v1::FreeTrees>& out) {
+  for (const FreeTrees& slots : switches) {
+    v1::FreeTrees& entry = *out.Add();
+    entry.set_tree_switch(slots.tree_switch);
+    entry.set_trees(slots.trees);
+    entry.set_streaming_trees(slots.streaming_trees);
+  }
+}
+
+std::vector<FreeTrees> FromWire(const Repeated<v1::FreeTrees>& switches) {
+  std::vector<FreeTrees> read;
+  for (const v1::FreeTrees& slots : switches)
+    read.push_back({slots.tree_switch(), slots.trees(), slots.streaming_trees()});
+  return read;
+}
+
+void ToWire(const Counts& counts, v1::Counts& out) {
+  out.set_queued(counts.queued);
+  out.set_running(counts.running);
+  out.set_completed(counts.completed);
+  out.set_killed(counts.killed);
+  out.set_rejected(counts.rejected);
+  out.set_failed(counts.failed);
+  out.set_free_nodes(counts.free_nodes);
+  out.set_allocated_nodes(counts.allocated_nodes);
+  out.set_reserved_nodes(counts.reserved_nodes);
+  out.set_offline_nodes(counts.offline_nodes);
+  out.set_offloaded_operations(counts.offloaded_operations);
+  out.set_offload_fallbacks(counts.offload_fallbacks);
+  out.set_rewirings(counts.rewirings);
+}
+
+Counts FromWire(const v1::Counts& counts) {
+  return {.queued = counts.queued(),
+          .running = counts.running(),
+          .completed = counts.completed(),
+          .killed = counts.killed(),
+          .rejected = counts.rejected(),
+          .failed = counts.failed(),
+          .free_nodes = counts.free_nodes(),
+          .allocated_nodes = counts.allocated_nodes(),
+          .reserved_nodes = counts.reserved_nodes(),
+          .offline_nodes = counts.offline_nodes(),
+          .offloaded_operations = counts.offloaded_operations(),
+          .offload_fallbacks = counts.offload_fallbacks(),
+          .rewirings = counts.rewirings()};
+}
+
+void ToWire(const FileSystemRates& rates, v1::FileSystemRates& out) {
+  out.set_read_bytes_per_second(rates.read_bytes_per_second);
+  out.set_write_bytes_per_second(rates.write_bytes_per_second);
+}
+
+FileSystemRates FromWire(const v1::FileSystemRates& rates) {
+  return {rates.read_bytes_per_second(), rates.write_bytes_per_second()};
+}
+
+}  // namespace batchloop

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "simcore/formats/text/input_source.h"
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+struct PackedScenario {
+  ScenarioSpec spec;
+  Bundle files;
+};
+
+// Reads one CreateSimulationRequest in binary form.
+absl::StatusOr<PackedScenario> ReadRequestFile(const std::string& path, const Limits& limits);
+
+}  // namespace batchloop

@@ -1,0 +1,53 @@
+#include "simcore/execution/exchange_plan.h"
+
+#include <algorithm>
+
+#include "simcore/engine/round_plan.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+absl::StatusOr<ExchangePlan> PlanExchange(const Machine& machine, const Program& program,
+                                          TeamId team, const ExchangeTask& task,
+                                          std::span<const uint32_t> distances, double bytes,
+                                          absl::FunctionRef<Action(const MessageWork&)> prepare) {
+  const Placement& placement = *program.placement;
+  const auto& cohorts = placement.team(team).cohorts;
+  const std::vector<uint32_t> shape = ShapeOf(task, cohorts.size());
+  const auto ranks = static_cast<double>(cohorts.size());
+  ExchangePlan plan;
+  plan.neighbours.resize(program.cohorts());
+  plan.sends.resize(program.cohorts());
+  plan.copies.resize(program.cohorts());
+  std::vector<HostId> receivers;
+  for (uint32_t rank = 0; rank < cohorts.size(); ++rank) {
+    const uint32_t cohort = cohorts[rank];
+    const MemorySpec& memory = placement.cohorts[cohort].kind->memory;
+    Action& send = plan.sends[cohort];
+    Action& copy = plan.copies[cohort];
+    receivers.clear();
+    ForEachNeighbour(shape, task.periodic, distances, rank, [&](uint32_t other_rank) {
+      const uint32_t other = cohorts[other_rank];
+      plan.neighbours[cohort].push_back(other);
+      if (program.sockets[other].host != program.sockets[cohort].host) {
+        receivers.push_back(placement.cohorts[other].host);
+      } else if (memory.known()) {
+        copy = {Action::Kind::kTimer, copy.seconds + bytes / memory.OfOneCore()};
+      }
+    });
+    TrafficFigures figures;
+    if (!receivers.empty()) {
+      const MessageWork work{program.NodeOf(cohort), receivers, bytes};
+      ASSIGN_OR_RETURN(const MessagePlan messages, PlanMessages(machine, program.nodes, work));
+      send = messages.seconds ? Action{Action::Kind::kTimer, *messages.seconds} : prepare(work);
+      figures = messages.figures;
+    }
+    if (send.kind != Action::Kind::kEngine)
+      plan.use.seconds += std::max(send.seconds, copy.seconds) / ranks;
+    plan.use.ideal_seconds += std::max(figures.ideal_seconds, copy.seconds) / ranks;
+    plan.use.global_bytes += figures.global_bytes;
+  }
+  return plan;
+}
+
+}  // namespace batchloop

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "simcore/formats/text/json_reader.h"
+#include "simcore/model/application.h"
+
+namespace batchloop {
+
+// Compiles each distinct formula once, however many jobs and files repeat it.
+class FormulaCache {
+ public:
+  explicit FormulaCache(const Limits& limits) : deepest_(limits.formula_depth) {}
+
+  absl::StatusOr<Formula> Compile(const std::string& text);
+
+ private:
+  uint32_t deepest_;
+  absl::flat_hash_map<std::string, Formula> formulas_;
+};
+
+// A variable that some formula of an application needs.
+struct VariableUse {
+  std::string name;
+  std::string where;  // the first such formula
+  bool in_evolving_request = false;
+};
+
+struct ReadApplication {
+  std::shared_ptr<const Application> application;
+  std::vector<VariableUse> variables;
+};
+
+// One of the program's own, which is known to be good.
+std::shared_ptr<const Application> ReadOwnApplication(const std::string& json);
+
+// Reads an ElastiSim application model. Faults go to the findings of `value`.
+ReadApplication ReadApplicationModel(const JsonValue& value, FormulaCache& formulas);
+
+}  // namespace batchloop

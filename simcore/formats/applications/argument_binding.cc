@@ -1,0 +1,82 @@
+#include "simcore/formats/applications/argument_binding.h"
+
+#include <algorithm>
+
+#include "simcore/formats/text/spelling.h"
+#include "simcore/model/formula_scope.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+ArgumentBinder::ArgumentBinder(std::span<const std::string> promised, bool round_arguments)
+    : promised_(promised),
+      round_arguments_(round_arguments),
+      built_in_{BuiltInVariables(false), BuiltInVariables(true)} {}
+
+std::optional<BindingFault> ArgumentBinder::Bind(const ReadApplication& model,
+                                                 FormulaCache& formulas, Job& job) const {
+  JobRequest& request = job.request;
+  if (round_arguments_) {
+    for (auto& [name, number] : request.arguments) number = std::stod(std::to_string(number));
+  }
+  job.application = model.application;
+  if (JobRequest& request = job.request; request.type != JobType::kRigid) {
+    if (const uint32_t most = job.application->most_nodes)
+      request.nodes.max = std::clamp(most, request.nodes.min, request.nodes.max);
+    const uint32_t preferred =
+        request.preferred_nodes > 0 ? request.preferred_nodes : job.application->preferred_nodes;
+    if (preferred > 0)
+      request.preferred_nodes = std::clamp(preferred, request.nodes.min, request.nodes.max);
+  }
+  for (const VariableUse& use : model.variables) {
+    if (auto fault = BindVariable(use, formulas, job)) return fault;
+  }
+  if (!job.application->traits.gpus) return std::nullopt;
+  if (request.gpus_per_node.max == 0) {
+    return BindingFault{
+        BadInput("its application has a gpu task; expected num_gpus_per_node of at least 1")};
+  }
+  request.gpus_per_node.min = std::max(request.gpus_per_node.min, 1U);
+  return std::nullopt;
+}
+
+bool ArgumentBinder::IsNumeric(const std::string& name, const Job& job,
+                               bool in_evolving_request) const {
+  const std::vector<std::string_view>& built_in = built_in_[in_evolving_request ? 1 : 0];
+  return FindOrNull(job.request.arguments, name) != nullptr ||
+         std::find(built_in.begin(), built_in.end(), name) != built_in.end() ||
+         std::find(promised_.begin(), promised_.end(), name) != promised_.end();
+}
+
+std::optional<BindingFault> ArgumentBinder::BindVariable(const VariableUse& use,
+                                                         FormulaCache& formulas, Job& job) const {
+  if (IsNumeric(use.name, job, use.in_evolving_request) ||
+      FindOrNull(job.formula_arguments, use.name) != nullptr) {
+    return std::nullopt;
+  }
+  const std::string* text = FindOrNull(job.request.text_arguments, use.name);
+  if (text == nullptr) {
+    std::vector<std::string_view> known = BuiltInVariables(use.in_evolving_request);
+    for (const auto& [name, unused] : job.request.arguments) known.push_back(name);
+    return BindingFault{BadInput(
+        "{}: unknown variable {}; expected one of the job's arguments, a built-in variable, or a "
+        "name listed in runtime_arguments (the nearest is \"{}\")",
+        use.where, Quoted(use.name), Nearest(use.name, known))};
+  }
+  absl::StatusOr<Formula> formula = formulas.Compile(*text);
+  if (!formula.ok()) return BindingFault{formula.status(), use.name};
+  for (const std::string& name : formula->variables()) {
+    if (IsNumeric(name, job, false) && (FindOrNull(job.request.arguments, name) != nullptr ||
+                                        FindOrNull(job.request.text_arguments, name) == nullptr)) {
+      continue;
+    }
+    return BindingFault{BadInput("expected a number, or a formula over numeric arguments and "
+                                 "built-in variables, found {}",
+                                 Quoted(*text)),
+                        use.name};
+  }
+  job.formula_arguments.emplace_back(use.name, *std::move(formula));
+  return std::nullopt;
+}
+
+}  // namespace batchloop

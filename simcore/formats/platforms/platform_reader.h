@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "simcore/formats/text/input_source.h"
+#include "simcore/formats/text/json_reader.h"
+#include "simcore/model/platform_spec.h"
+
+namespace batchloop {
+
+// Reads a SimGrid platform and the trace files that it names, without SimGrid. `spec` comes with
+// the settings that are not in the file: the order of nodes and the file system's links.
+absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& findings,
+                          PlatformSpec& spec);
+
+}  // namespace batchloop

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "simcore/formats/text/json_reader.h"
+#include "simcore/model/topology.h"
+
+namespace batchloop {
+
+// The description of a generated machine. A fault goes to the value's findings.
+Topology ReadTopology(const JsonValue& root);
+
+}  // namespace batchloop

@@ -1,0 +1,205 @@
+#include "simcore/formats/text/input_source.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "simcore/base/huge_pages.h"
+#include "simcore/base/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kBlockBytes = size_t{1} << 16;
+
+absl::Status TooLarge(const std::string& name, uint64_t limit) {
+  return PastLimit(name + ": the input is", "{} bytes, unzipped (--max-input-bytes)", limit);
+}
+
+// Stops once it has more than `most` bytes.
+absl::StatusOr<std::string> Gunzip(const InputFile& file, uint64_t most) {
+  z_stream stream{};
+  stream.next_in = reinterpret_cast<const Bytef*>(file.content.data());
+  stream.avail_in = file.content.size();
+  if (inflateInit2(&stream, 16 + MAX_WBITS) == Z_MEM_ERROR) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
+  std::string text;
+  ReserveTable(text, std::min(file.content.size() * 10, most));
+  for (int result = Z_OK; result != Z_STREAM_END || stream.avail_in > 0;) {
+    if (result == Z_STREAM_END) inflateReset(&stream);  // gzip files can be joined
+    const size_t done = text.size();
+    if (done > most) break;
+    text.resize(done + kBlockBytes);
+    stream.next_out = reinterpret_cast<Bytef*>(&text[done]);
+    stream.avail_out = kBlockBytes;
+    result = inflate(&stream, Z_NO_FLUSH);
+    text.erase(text.size() - stream.avail_out);
+    if (result == Z_MEM_ERROR) throw std::bad_alloc();
+    if (result != Z_OK && result != Z_STREAM_END) {
+      return BadInput("{}: expected whole gzip data: {}", file.name,
+                      stream.msg != nullptr ? stream.msg : "the file is cut short");
+    }
+  }
+  return text;
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  std::string content;
+  std::error_code not_regular;
+  if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular) {
+    if (size > limit) return TooLarge(path, limit);
+    ReserveTable(content, size + kBlockBytes);
+  }
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+    const size_t done = content.size();
+    if (done > limit) return TooLarge(path, limit);
+    content.resize(done + kBlockBytes);
+    content.resize(done + std::fread(&content[done], 1, kBlockBytes, file.get()));
+  }
+  if (!file || std::ferror(file.get()) != 0) {
+    return BadInput("{}: cannot read it: {}", path, std::strerror(errno));
+  }
+  return content;
+}
+
+// `path` under `folder` and under each folder above it.
+std::vector<std::string> PlacesFrom(fs::path folder, const std::string& path) {
+  std::vector<std::string> places;
+  for (bool top = false; !top; folder = folder.parent_path()) {
+    places.push_back((folder / fs::path(path).relative_path()).lexically_normal());
+    top = !folder.has_relative_path();
+  }
+  return places;
+}
+
+bool IsFile(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool HaveSameContent(const std::string& path, const std::string& other, uint64_t limit) {
+  std::error_code ignored;
+  return fs::equivalent(path, other, ignored) || ReadFile(path, limit) == ReadFile(other, limit);
+}
+
+std::string NamedIn(const std::string& referrer, const std::string& path) {
+  return fmt::format("{} (named in {})", path, referrer);
+}
+
+}  // namespace
+
+absl::StatusOr<InputFile> InputSource::Read(const std::string& path, const std::string& referrer) {
+  ASSIGN_OR_RETURN(InputFile file, Fetch(path, referrer));
+  if (file.content.starts_with("\x1f\x8b")) {
+    ASSIGN_OR_RETURN(file.content, Gunzip(file, limits_.input_bytes - bytes_read_));
+  }
+  if (file.content.size() > limits_.input_bytes - bytes_read_) {
+    return TooLarge(file.name, limits_.input_bytes);
+  }
+  bytes_read_ += file.content.size();
+  if (file.content.starts_with("\xef\xbb\xbf")) file.content.erase(0, 3);
+  if (file.content.find('\0') != std::string::npos) {
+    return BadInput("{}: expected UTF-8 text, plain or gzipped", file.name);
+  }
+  return file;
+}
+
+absl::Status InputSource::Scan(const std::string& path,
+                               absl::FunctionRef<void(std::string_view)> on_block) {
+  ASSIGN_OR_RETURN(const InputFile file, Fetch(path, ""));
+  on_block(file.content);
+  return absl::OkStatus();
+}
+
+absl::Status DiskSource::Scan(const std::string& path,
+                              absl::FunctionRef<void(std::string_view)> on_block) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  std::string block(kBlockBytes, 0);
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
+    on_block({block.data(), std::fread(block.data(), 1, block.size(), file.get())});
+  if (!file || std::ferror(file.get()) != 0)
+    return BadInput("{}: cannot read it: {}", path, std::strerror(errno));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<InputFile> DiskSource::Fetch(const std::string& path, const std::string& referrer) {
+  InputFile file{path};
+  if (!referrer.empty()) {
+    ASSIGN_OR_RETURN(file.name, Find(path, referrer));
+  }
+  ASSIGN_OR_RETURN(file.content, ReadFile(file.name, limits().input_bytes));
+  fetched_.push_back(file.name);
+  if (copy_ != nullptr) Copy(path, referrer, file);
+  return file;
+}
+
+absl::StatusOr<std::string> DiskSource::Find(const std::string& path, const std::string& referrer) {
+  const bool is_there_as_given = IsFile(path);
+  if (is_there_as_given && fs::path(path).is_absolute()) return path;
+  std::error_code ignored;
+  const fs::path folder = fs::absolute(referrer, ignored).lexically_normal().parent_path();
+  const std::vector<std::string> places = PlacesFrom(folder, path);
+  const auto found = std::find_if(places.begin(), places.end(), IsFile);
+  const auto warn = [&](const std::string& text) {
+    std::string warning = fmt::format("{}: \"{}\" {}", referrer, path, text);
+    if (std::find(warnings_.begin(), warnings_.end(), warning) == warnings_.end())
+      warnings_.push_back(std::move(warning));
+  };
+  if (found != places.end()) {
+    if (is_there_as_given && !HaveSameContent(path, *found, limits().input_bytes))
+      warn(fmt::format("is taken to be {}, and not the file in the working folder", *found));
+    return *found;
+  }
+  if (!is_there_as_given) {
+    return BadInput("expected a file \"{}\", as given or under {} or a folder above it", path,
+                    folder.string());
+  }
+  warn(fmt::format("is taken from the working folder, as it is not under {} or a folder above it",
+                   folder.string()));
+  return path;
+}
+
+void DiskSource::Copy(const std::string& path, const std::string& referrer, const InputFile& file) {
+  const std::string referring_path = referrer.empty() ? "" : paths_by_place_[referrer];
+  paths_by_place_[file.name] = path;
+  std::string& content = copy_->try_emplace(path, file.content).first->second;
+  std::vector<std::string>& referrers = referrers_[path];
+  if (content == file.content) {
+    if (!referrer.empty()) referrers.push_back(referring_path);
+  } else if (!referrer.empty()) {
+    (*copy_)[NamedIn(referring_path, path)] = file.content;
+  } else {
+    // The scenario names the user's own file by this path, so the file that has it must make way.
+    for (const std::string& earlier : std::exchange(referrers, {}))
+      (*copy_)[NamedIn(earlier, path)] = content;
+    content = file.content;
+  }
+}
+
+absl::StatusOr<InputFile> BundleSource::Fetch(const std::string& path,
+                                              const std::string& referrer) {
+  for (const std::string& name : {NamedIn(referrer, path), path}) {
+    if (const auto file = bundle_.find(name); file != bundle_.end())
+      return InputFile{path, file->second};
+  }
+  for (const std::string& place : PlacesFrom(fs::path(referrer).parent_path(), path)) {
+    if (const auto file = bundle_.find(place); file != bundle_.end())
+      return InputFile{place, file->second};
+  }
+  return BadInput("expected a file \"{}\" among those uploaded", path);
+}
+
+}  // namespace batchloop

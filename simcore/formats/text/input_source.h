@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "simcore/base/limits.h"
+
+namespace batchloop {
+
+struct InputFile {
+  std::string name;  // where it was found, for messages
+  std::string content;
+};
+
+// Where the readers get their files.
+class InputSource {
+ public:
+  explicit InputSource(const Limits& limits) : limits_(limits) {}
+  virtual ~InputSource() = default;
+
+  const Limits& limits() const { return limits_; }
+
+  // The file as stored. `referrer` is the name of the file that refers to `path`, or empty if the
+  // user does.
+  virtual absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) = 0;
+
+  // The same, unzipped and without a byte-order mark.
+  absl::StatusOr<InputFile> Read(const std::string& path, const std::string& referrer);
+
+  // Shows the file as stored, block by block, for one that may not fit in memory.
+  virtual absl::Status Scan(const std::string& path,
+                            absl::FunctionRef<void(std::string_view)> on_block);
+
+ private:
+  Limits limits_;
+  uint64_t bytes_read_ = 0;
+};
+
+// Files by the path that refers to them. Where one path means different files, those that another
+// file names are under "PATH (named in REFERRER)", with both paths as they are written.
+using Bundle = std::map<std::string, std::string>;
+
+// Opens the user's own paths as they are. A path in a file is tried as given if it is absolute,
+// then under the referrer's folder and each folder above it. The working folder comes last, so that
+// a file that happens to lie there hides none of the project's.
+class DiskSource final : public InputSource {
+ public:
+  // If `copy` is not null, it gets every file that is read, so that a BundleSource can serve them.
+  explicit DiskSource(Bundle* copy = nullptr, const Limits& limits = {})
+      : InputSource(limits), copy_(copy) {}
+
+  absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
+  absl::Status Scan(const std::string& path,
+                    absl::FunctionRef<void(std::string_view)> on_block) override;
+
+  // Where it has found the files that it has fetched.
+  const std::vector<std::string>& fetched() const { return fetched_; }
+  // One for each path that the working folder has supplied, or has another file for.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  absl::StatusOr<std::string> Find(const std::string& path, const std::string& referrer);
+  void Copy(const std::string& path, const std::string& referrer, const InputFile& file);
+
+  Bundle* copy_;
+  std::vector<std::string> fetched_;
+  std::vector<std::string> warnings_;
+  std::map<std::string, std::string> paths_by_place_;  // as they are written
+  // For each path in the copy, the files that mean its content by it.
+  std::map<std::string, std::vector<std::string>> referrers_;
+};
+
+// Looks a path up among the names of a bundle: as named in its referrer, as given, then under the
+// referrer's folder and each folder above it. It never opens a file.
+class BundleSource final : public InputSource {
+ public:
+  explicit BundleSource(const Bundle& bundle, const Limits& limits = {})
+      : InputSource(limits), bundle_(bundle) {}
+
+  absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
+
+ private:
+  const Bundle& bundle_;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
+
+#include <string>
+
+#include "simcore/formats/applications/application_reader.h"
+#include "simcore/model/job.h"
+
+namespace batchloop {
+
+// Turns the profiles of a Batsim workload into applications, by way of our own JSON, so that a
+// converted workload runs alike. Faults go to the findings of `profiles`.
+class BatsimProfiles {
+ public:
+  // `profiles` must outlive it.
+  explicit BatsimProfiles(const JsonValue& profiles);
+
+  // Gives the job the work of the profile that `name` names. Its size must be set.
+  void Apply(const JsonValue& name, Job& job);
+
+ private:
+  struct Tasks {
+    std::string json;  // separated by commas
+    bool fails = false;
+  };
+  struct Work {
+    std::shared_ptr<const Application> application;
+    double run_time = 0;
+    bool fails = false;
+  };
+
+  const JsonValue* Find(const JsonValue& name) const;
+  Tasks Translate(const JsonValue& profile, uint32_t size, uint32_t depth);
+  Tasks TranslateSequence(const JsonValue& profile, uint32_t size, uint32_t depth);
+
+  absl::node_hash_map<std::string, JsonValue> profiles_;
+  absl::flat_hash_map<std::pair<const JsonValue*, uint32_t>, Work> work_;  // by profile and size
+  FormulaCache formulas_;
+  uint64_t bytes_left_;  // sequences that name each other can unfold to any size
+};
+
+}  // namespace batchloop

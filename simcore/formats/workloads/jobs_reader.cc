@@ -1,0 +1,225 @@
+#include "simcore/formats/workloads/jobs_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/node_hash_map.h"
+#include "simcore/base/huge_pages.h"
+#include "simcore/base/limits.h"
+#include "simcore/formats/applications/application_reader.h"
+#include "simcore/formats/applications/argument_binding.h"
+#include "simcore/formats/text/spelling.h"
+#include "simcore/formats/workloads/job_fields.h"
+#include "simcore/formats/workloads/logs/log_rules.h"
+#include "simcore/model/formula_scope.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+constexpr std::string_view kJobTypes[] = {NameOf(JobType::kRigid), NameOf(JobType::kMoldable),
+                                          NameOf(JobType::kMalleable), NameOf(JobType::kEvolving),
+                                          NameOf(JobType::kAdaptive)};
+
+constexpr std::string_view kJobKeys[] = {"type",
+                                         "submit_time",
+                                         "num_nodes",
+                                         "num_nodes_min",
+                                         "num_nodes_max",
+                                         "num_gpus_per_node",
+                                         "num_gpus_per_node_min",
+                                         "num_gpus_per_node_max",
+                                         "walltime",
+                                         "arguments",
+                                         "attributes",
+                                         "application_model",
+                                         "id",
+                                         "num_nodes_pref",
+                                         "estimate",
+                                         "priority",
+                                         "bandwidth_share",
+                                         "user",
+                                         "account",
+                                         "partition",
+                                         "dependencies",
+                                         "run_time",
+                                         "busy",
+                                         "fails",
+                                         "ends_as",
+                                         "think_time",
+                                         "size_unit",
+                                         "logged_nodes",
+                                         "logged_gpus",
+                                         "logged_limit",
+                                         "recorded_wait"};
+
+CountRange ReadGpus(const JsonValue& job, bool rigid) {
+  const uint32_t fixed = job["num_gpus_per_node"].Count(0, limits::kGpusPerNode, 0);
+  const JsonValue min = job["num_gpus_per_node_min"];
+  const JsonValue max = job["num_gpus_per_node_max"];
+  if (rigid || (!min.present() && !max.present())) return {fixed, fixed};
+  const uint32_t least = min.Count(0, limits::kGpusPerNode, 0);
+  return {least, max.Count(least, limits::kGpusPerNode)};
+}
+
+CountRange ReadNodes(const JsonValue& job, bool rigid) {
+  const uint32_t least = job[rigid ? "num_nodes" : "num_nodes_min"].Count(1, limits::kNodes);
+  return {least, rigid ? least : job["num_nodes_max"].Count(least, limits::kNodes)};
+}
+
+void ReadArguments(const JsonValue& job, JobRequest& request) {
+  if (const JsonValue arguments = job["arguments"]; arguments.present()) {
+    if (arguments.size() > limits::kArguments) {
+      return arguments.Fail(PastLimit("they are", "{} arguments", limits::kArguments));
+    }
+    request.arguments.reserve(arguments.size());
+    arguments.ForEachMember([&request](const std::string& name, const JsonValue& value) {
+      // Of a name that is given twice, the last value counts.
+      const auto same = [&name](const auto& argument) { return argument.first == name; };
+      std::erase_if(request.arguments, same);
+      std::erase_if(request.text_arguments, same);
+      if (const std::optional<double> number = value.NumberIfAny()) {
+        request.arguments.emplace_back(name, *number);
+      }
+      if (!value.is_number()) request.text_arguments.emplace_back(name, value.AsWritten());
+    });
+  }
+  if (const JsonValue attributes = job["attributes"]; attributes.present()) {
+    attributes.ForEachMember([&request](const std::string& name, const JsonValue& value) {
+      request.attributes.emplace_back(name, value.AsWritten());
+    });
+  }
+}
+
+void ReadMachineAndCalendar(const JsonValue& root, Workload& workload) {
+  workload.machine_size = root["num_nodes"].Count(1, limits::kNodes, 0);
+  workload.counts_cpus = root["counts_cpus"].Flag(false);
+  workload.has_one_cpu_per_node = root["one_cpu_per_node"].Flag(false);
+  if (const JsonValue start = root["unix_start_time"]; start.present())
+    workload.calendar = {start.Number(0, limits::kSeconds), root["time_zone"].Text("")};
+}
+
+class JobReader {
+ public:
+  JobReader(const JobsContext& context, bool counts_cpus)
+      : context_(context),
+        counts_cpus_(counts_cpus),
+        formulas_(context.source.limits()),
+        binder_(context.runtime_arguments, context.round_arguments) {}
+
+  void Name(const std::string& name, const JsonValue& model) {
+    models_[name] = ReadApplicationModel(model, formulas_);
+  }
+
+  Job ReadJob(const JsonValue& value) {
+    value.ExpectKeys(kJobKeys);
+    Job job;
+    JobRequest& request = job.request;
+    request.type = static_cast<JobType>(value["type"].Choice(kJobTypes));
+    request.submit_time = value["submit_time"].Seconds();
+    request.walltime = ReadWalltime(value["walltime"]);
+    if (counts_cpus_ && request.type != JobType::kRigid)
+      value.Fail("expected a rigid job, since the list counts CPUs");
+    request.nodes = ReadNodes(value, request.type == JobType::kRigid);
+    request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
+    ReadArguments(value, request);
+    if (const JsonValue id = value["id"]; id.present()) request.id = id.AsWritten();
+    ReadSchedulerFields(value, request);
+    const double* argued = FindOrNull(request.arguments, "num_nodes_pref");
+    const double preferred =
+        value["num_nodes_pref"].Number(1, limits::kNodes, argued != nullptr ? *argued : 0);
+    if (preferred >= 1)
+      request.preferred_nodes = static_cast<uint32_t>(
+          std::clamp<double>(preferred, request.nodes.min, request.nodes.max));
+    if (value["fails"].Flag(false)) job.ending = Ending::kFailure;
+    ReadLoggedFields(value, job);
+    job.recorded_wait = value["recorded_wait"].Number(0, limits::kSeconds, -1);
+    if (value["run_time"].present() && !value["application_model"].present()) {
+      if (request.type != JobType::kRigid && request.type != JobType::kMoldable) {
+        value.Fail(fmt::format("expected an application_model for a job that is {}",
+                               NameOf(request.type)));
+      }
+      job.run_time = value["run_time"].Seconds();
+      if (job.overrun_limit >= 0 && !value["walltime"].present())
+        SetLoggedLimit(job.overrun_limit, job);
+      job.busy = value["busy"].Flag(true);
+      return job;
+    }
+    const ReadApplication& model = FindModel(value["application_model"]);
+    if (value.findings().failed()) return job;
+    if (const auto fault = binder_.Bind(model, formulas_, job)) {
+      const JsonValue arguments = value["arguments"];
+      (fault->argument.empty() ? value : arguments[fault->argument]).Fail(fault->status);
+    }
+    return job;
+  }
+
+ private:
+  const ReadApplication& FindModel(const JsonValue& value) {
+    if (value.is_object()) return inline_model_ = ReadApplicationModel(value, formulas_);
+    if (!value.is_string()) {
+      value.Expected("a file name or an application");
+      return inline_model_;
+    }
+    const auto [entry, added] = models_.try_emplace(value.Text());
+    if (!added) return entry->second;
+    const absl::StatusOr<InputFile> file = context_.source.Read(entry->first, context_.referrer);
+    if (!file.ok()) {
+      value.Fail(file.status());
+      return entry->second;
+    }
+    const JsonDocument document(*file, value.findings());
+    return entry->second = ReadApplicationModel(document.root(), formulas_);
+  }
+
+  const JobsContext& context_;
+  bool counts_cpus_;
+  FormulaCache formulas_;
+  ArgumentBinder binder_;
+  absl::node_hash_map<std::string, ReadApplication> models_;
+  ReadApplication inline_model_;
+};
+
+}  // namespace
+
+Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsContext& context) {
+  const Findings& findings = root.findings();
+  if (root["jobs_file"].present()) {
+    root.Fail("this is an ElastiSim configuration; expected a job list or an SWF log");
+  }
+  constexpr std::string_view kKeys[] = {"jobs",
+                                        "applications",
+                                        "num_nodes",
+                                        "counts_cpus",
+                                        "one_cpu_per_node",
+                                        "unix_start_time",
+                                        "time_zone",
+                                        "note"};
+  if (!root.is_array()) root.ExpectKeys(kKeys);
+  const JsonValue list = root.is_array() ? root : root["jobs"];
+
+  Workload workload{.file = file};
+  if (list.size() > findings.limits().jobs) {
+    list.Fail(PastLimit("the list is", "{} jobs (--max-jobs)", findings.limits().jobs));
+    return workload;
+  }
+  ReserveTable(workload.jobs, list.size());
+  ReadMachineAndCalendar(root, workload);
+  JobReader reader(context, workload.counts_cpus);
+  if (const JsonValue named = root["applications"]; named.present()) {
+    named.ForEachMember(
+        [&reader](const std::string& name, const JsonValue& model) { reader.Name(name, model); });
+  }
+  list.ForEachElement([&](const JsonValue& value) {
+    workload.jobs.push_back(reader.ReadJob(value));
+    workload.jobs.back().position = workload.jobs.size() - 1;
+  });
+  SortBySubmission(workload.jobs);
+  for (size_t i = 0; i < workload.jobs.size(); ++i) {
+    if (std::string& id = workload.jobs[i].request.id; id.empty()) id = std::to_string(i);
+  }
+  return workload;
+}
+
+}  // namespace batchloop

@@ -1,0 +1,39 @@
+#include "simcore/formats/workloads/logs/line_logs.h"
+
+#include "simcore/formats/text/delimited_text.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+const LineFormat* FindLineFormat(std::string_view text) {
+  constexpr int kLinesToTry = 20;
+  Lines lines(text);
+  for (int tried = 0; tried < kLinesToTry; ++tried) {
+    const std::string_view line = lines.Next().value_or("");
+    for (const LineFormat* format : {&kPbsFormat, &kLsfFormat, &kGridEngineFormat}) {
+      if (format->has_record(line)) return format;
+    }
+  }
+  return nullptr;
+}
+
+absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& file,
+                                     Findings& findings) {
+  findings.Explain("Fields read", format.fields_read);
+  AccountingLog log(file.name, findings);
+  Lines lines(file.content);
+  while (const std::optional<std::string_view> line = lines.Next()) {
+    if (line->starts_with('#')) continue;
+    JobAccount record{.line = lines.number()};
+    const std::string_view reason =
+        format.has_record(*line) ? format.read(*line, record) : kBrokenRecord;
+    if (reason.empty()) {
+      RETURN_IF_ERROR(log.Add(std::move(record)));
+    } else {
+      log.Skip(reason, lines.number());
+    }
+  }
+  return std::move(log).Finish();
+}
+
+}  // namespace batchloop

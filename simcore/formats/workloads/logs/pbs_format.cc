@@ -1,0 +1,180 @@
+// The accounting logs of PBS Professional, OpenPBS and Torque: "date;type;id;key=value ...".
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "simcore/formats/text/spelling.h"
+#include "simcore/formats/workloads/logs/line_logs.h"
+#include "simcore/model/quantities.h"
+
+namespace batchloop {
+
+namespace {
+
+// Takes off the start of `text` up to the next of `separators`, and that too.
+std::string_view TakeUpTo(std::string_view& text, std::string_view separators) {
+  const std::string_view part = text.substr(0, text.find_first_of(separators));
+  text.remove_prefix(std::min(text.size(), part.size() + 1));
+  return part;
+}
+
+class Attributes {
+ public:
+  explicit Attributes(std::string_view text) {
+    while (!text.empty()) {
+      if (text.front() == ' ') {
+        text.remove_prefix(1);
+        continue;
+      }
+      const std::string_view key = TakeUpTo(text, "=");
+      const bool quoted = text.starts_with('"') || text.starts_with('\'');
+      const std::string_view end = quoted ? text.substr(0, 1) : " ";
+      if (quoted) text.remove_prefix(1);
+      // Torque does not quote a value with blanks, whose further words then precede the next key.
+      values_.emplace_back(key.substr(key.rfind(' ') + 1), TakeUpTo(text, end));
+    }
+  }
+
+  // The first of those keys that the record has.
+  template <typename... Keys>
+  std::string_view Text(std::string_view key, Keys... others) const {
+    for (const auto& [name, value] : values_) {
+      if (EqualIgnoringCase(name, key)) return value;
+    }
+    if constexpr (sizeof...(others) > 0) return Text(others...);
+    return "";
+  }
+  template <typename... Keys>
+  std::optional<double> Number(Keys... keys) const {
+    return ReadNumber(Text(keys...));
+  }
+
+ private:
+  std::vector<std::pair<std::string_view, std::string_view>> values_;
+};
+
+// What was asked for, in such as "2:ncpus=8:ngpus=1+1:ncpus=4" or, in Torque, "4:ppn=8:gpus=1".
+// What was given has the same form with a host for each count: "(c1:ncpus=8)+(c2:ncpus=8)".
+LoggedSize SizeOfChunks(std::string_view chunks) {
+  LoggedSize size;
+  while (!chunks.empty()) {
+    std::string_view chunk = TakeUpTo(chunks, "+");
+    const double count = ReadNumber(chunk.substr(0, chunk.find(':'))).value_or(1);
+    double cpus = 0;
+    while (!chunk.empty()) {
+      std::string_view setting = TakeUpTo(chunk, ":)");
+      const std::string_view key = TakeUpTo(setting, "=");
+      const double amount = ReadNumber(setting).value_or(0);
+      if (key == "ncpus" || key == "ppn") cpus = amount;
+      if (key == "ngpus" || key == "gpus" || key == "gpu") size.gpus += count * amount;
+    }
+    size.hosts += count;
+    size.cpus += count * cpus;
+  }
+  return size;
+}
+
+// From such as "n1/0+n1/1", "n1/0*8" or "n1/0-3,6".
+LoggedSize SizeOfHosts(std::string_view list) {
+  absl::flat_hash_set<std::string_view> hosts;
+  double cpus = 0;
+  while (!list.empty()) {
+    std::string_view slots = TakeUpTo(list, "+");
+    hosts.insert(TakeUpTo(slots, "/"));
+    if (const size_t star = slots.find('*'); star != std::string_view::npos) {
+      cpus += ReadNumber(slots.substr(star + 1)).value_or(0);
+      continue;
+    }
+    while (!slots.empty()) {
+      std::string_view range = TakeUpTo(slots, ",");
+      const double first = ReadNumber(TakeUpTo(range, "-")).value_or(0);
+      cpus += 1 + ReadNumber(range).value_or(first) - first;
+    }
+  }
+  return {cpus, static_cast<double>(hosts.size())};
+}
+
+double FirstAboveZero(std::initializer_list<double> counts) {
+  const double* const first = std::ranges::find_if(counts, [](double count) { return count > 0; });
+  return first != counts.end() ? *first : 0;
+}
+
+LoggedSize SizeOf(const Attributes& job) {
+  const LoggedSize vnodes = SizeOfChunks(job.Text("exec_vnode"));
+  const LoggedSize hosts = SizeOfHosts(job.Text("exec_host"));
+  const LoggedSize asked =
+      SizeOfChunks(job.Text("Resource_List.select", "Resource_List.nodes", "Resource_List.nodect"));
+  const auto stated = [&job](auto... keys) { return job.Number(keys...).value_or(0); };
+  // exec_host may name each host once whatever its CPUs, and on a Cray only the login node.
+  const double cpus = std::max(
+      {hosts.cpus, asked.cpus, stated("Resource_List.ncpus"), stated("Resource_List.procs")});
+  const double cray_cpus = stated("Resource_List.mppwidth");
+  return {FirstAboveZero({cray_cpus, vnodes.cpus, cpus}),
+          cray_cpus > 0
+              ? stated("Resource_List.mppnodect")
+              : FirstAboveZero({hosts.hosts, stated("Resource_List.nodect"), asked.hosts}),
+          FirstAboveZero({stated("Resource_List.ngpus", "Resource_List.gpus", "Resource_List.gpu"),
+                          vnodes.gpus, asked.gpus})};
+}
+
+// "[[[DD:]HH:]MM:]SS".
+std::optional<double> SecondsOf(std::string text) {
+  if (std::ranges::count(text, ':') == 3) text[text.find(':')] = '-';
+  return text.find(':') != std::string::npos ? ReadSlurmDuration(text) : ReadNumber(text);
+}
+
+bool HasRecord(std::string_view line) {
+  const std::string_view date = TakeUpTo(line, ";");
+  const std::string_view type = TakeUpTo(line, ";");
+  return !date.empty() && absl::ascii_isdigit(date.front()) &&
+         date.find(':') != std::string_view::npos && type.size() == 1 &&
+         absl::ascii_isalpha(type.front()) && line.find(';') != std::string_view::npos &&
+         (line.ends_with(';') || line.find('=') != std::string_view::npos || type != "E");
+}
+
+std::string_view Read(std::string_view line, JobAccount& record) {
+  constexpr double kKilledBySignal[] = {256 + 15, 256 + 9, 128 + 15, 128 + 9};
+  TakeUpTo(line, ";");
+  const std::string_view type = TakeUpTo(line, ";");
+  record.id = TakeUpTo(line, ";");
+  const Attributes job(line);
+  // The type R ends a run of a job that is then queued again.
+  const bool rerun = EqualIgnoringCase(type, "R") && job.Number("start") && job.Number("end");
+  if (!EqualIgnoringCase(type, "E") && !rerun)
+    return "a record of something other than a job's end";
+  if (record.id.find("[]") != std::string::npos) return "the record of a whole array";
+  record.submit = job.Number("qtime", "ctime");
+  record.eligible = job.Number("etime");
+  record.start = job.Number("start");
+  record.end = job.Number("end");
+  if (!(record.start > 0)) return "it never started";
+  if (const std::string_view limit = job.Text("Resource_List.walltime"); !limit.empty()) {
+    record.limit = SecondsOf(std::string(limit));
+    if (!record.limit) return "an unreadable duration";
+  }
+  const double exit_status = job.Number("Exit_status").value_or(0);
+  record.state.ending =
+      rerun ? Ending::kCancellation
+            : EndingOfExit(exit_status != 0, std::ranges::count(kKilledBySignal, exit_status) > 0,
+                           record.end.value_or(0) - *record.start, record.limit);
+  record.size = SizeOf(job);
+  record.user = job.Text("user");
+  const std::string_view project = job.Text("account", "project");
+  record.account =
+      project.empty() || project == "_pbs_project_default" ? job.Text("group") : project;
+  record.partition = job.Text("queue");
+  record.qos = job.Text("Resource_List.qos");
+  record.constraint = job.Text("Resource_List.feature");
+  return {};
+}
+
+}  // namespace
+
+const LineFormat kPbsFormat = {
+    "PBS accounting",
+    "qtime, etime, start, end, Exit_status, user, account, project, group, queue, exec_host, "
+    "exec_vnode, and of Resource_List: walltime, select, nodes, nodect, ncpus, ngpus, qos, feature",
+    HasRecord, Read};
+
+}  // namespace batchloop

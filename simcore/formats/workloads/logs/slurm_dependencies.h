@@ -1,0 +1,30 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "simcore/formats/text/json_reader.h"
+#include "simcore/model/scenario.h"
+
+namespace batchloop {
+
+// The value of --dependency or -d in a command such as "sbatch -d afterok:7 job.sh"; else empty.
+std::string DependencyIn(std::string_view submit_line);
+
+// Turns lists such as "afterok:7:8,afterany:9" into the ids of the jobs of a log.
+class SlurmDependencies {
+ public:
+  // For each job, in the order of their positions.
+  void Note(const Job& job, std::string_view raw_id, std::string list);
+  // Once the jobs are sorted. It warns of the dependencies that the model cannot keep.
+  absl::Status Link(Workload& workload, Findings& findings) const;
+
+ private:
+  absl::flat_hash_map<uint32_t, std::string> lists_;       // by position
+  std::vector<std::pair<std::string, uint32_t>> raw_ids_;  // that are not the job's id
+};
+
+}  // namespace batchloop

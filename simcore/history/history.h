@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "simcore/history/network_use.h"
+#include "simcore/history/rank_record.h"
+#include "simcore/machine/cohort.h"
+#include "simcore/model/simulation.h"
+
+namespace batchloop {
+
+// What a simulation has recorded, from which all results are written. Times count from `origin`.
+
+struct JobRecord {
+  const Job* job = nullptr;
+  double start = kNever;  // of its last attempt; kNever if it did not run
+  double end = kNever;
+  double joules = 0;          // of all its attempts
+  uint32_t first_period = 0;  // of its last attempt
+  uint32_t reconfigurations = 0;
+  uint32_t requeues = 0;
+  JobState state = JobState::kQueued;
+  JobOutcome outcome = JobOutcome::kCompleted;  // once it has ended
+};
+
+// A job held the same nodes from `start` up to, but without, `end`.
+struct Period {
+  JobIndex job{};
+  uint32_t gpus_per_node = 0;
+  double start = 0;
+  double end = kNever;
+  uint32_t num_nodes = 0;
+  bool ends_in_resize = false;
+  // The nodes that it gained or lost at `start`. Whole sets would take gigabytes in a malleable
+  // run.
+  NodeSet changed;
+};
+
+struct NodeChange {
+  enum class Kind : uint8_t { kReserve, kUnreserve, kAcquire, kRelease };
+
+  double time = 0;
+  JobIndex job{};
+  Kind kind = Kind::kAcquire;
+  NodeSet nodes;
+};
+
+// The ranks of a cohort finished all iterations of a task.
+struct TaskTime {
+  double end = 0;
+  double seconds = 0;
+  JobIndex job{};
+  const Task* task = nullptr;
+  std::shared_ptr<const Cohort> cohort;
+};
+
+// One value for each node, as runs of equal values.
+struct ValueRun {
+  uint32_t nodes = 0;
+  double value = 0;
+
+  bool operator==(const ValueRun&) const = default;
+};
+
+struct Sample {
+  std::vector<ValueRun> busy_cores;
+  std::vector<ValueRun> busy_gpus;
+  double network = 0;  // as in Load
+  FileSystemRates file_system;
+
+  bool operator==(const Sample&) const = default;
+};
+
+struct SampleRun {
+  Sample sample;
+  uint64_t repeats = 1;
+};
+
+struct Usage {
+  double network = 0;  // as in Load
+  FileSystemRates file_system;
+  double watts = 0;
+
+  bool operator==(const Usage&) const = default;
+};
+
+struct UsageRun {
+  Usage usage;
+  uint64_t repeats = 0;
+};
+
+struct Energy {
+  double joules = 0;
+  double peak_watts = 0;
+};
+
+struct JobNetwork {
+  NetworkUse last_attempt;
+  uint32_t rewirings = 0;
+};
+
+struct History {
+  double origin = 0;
+  uint64_t num_jobs = 0;        // with those still to be submitted
+  std::vector<JobRecord> jobs;  // by JobIndex
+  std::vector<Period> periods;  // in the order of their starts
+  Energy energy;
+  Energy energy_at_last_end;                       // up to the last time that a job held nodes
+  NetworkUse network_use;                          // of all attempts that have ended
+  absl::btree_map<JobIndex, JobNetwork> networks;  // of the jobs that have used it
+  absl::btree_map<uint32_t, LinkLayout> layouts;   // by period
+  RankRecord ranks;
+
+  // Only if the scenario's outputs need them:
+  std::vector<NodeChange> node_changes;
+  std::vector<TaskTime> task_times;
+  std::vector<SampleRun> samples;  // from time 0 of the input, one for each sensing interval
+  std::vector<UsageRun> usage;     // from `origin`, one for each usage interval
+};
+
+}  // namespace batchloop

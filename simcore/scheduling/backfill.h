@@ -1,0 +1,40 @@
+#pragma once
+
+#include "simcore/model/instants.h"
+#include "simcore/scheduling/cluster_view.h"
+
+namespace batchloop {
+
+// Whether a running job came after `blocked`, and has no planned end. A plan must not count on its
+// nodes: they would be handed out as spare again and again, and `blocked` would never start.
+bool HasOvertakenForGood(JobIndex running, JobIndex blocked, const ClusterView& view);
+
+// EASY's promise to a job that is blocked: no other start will delay it.
+class Reservation {
+ public:
+  Reservation(JobIndex blocked, const ClusterView& view);
+
+  // Whether a job that needs so much might start. If one does, so does any smaller.
+  bool Admits(JobQueue::Need need, const ClusterView& view) const {
+    return need.nodes <= view.FreeNodes() &&
+           (EndsInTime(need.walltime, view) || need.nodes <= spare_nodes_);
+  }
+
+  // Starts the job at its least size, if that keeps the promise.
+  bool Backfill(JobIndex job, ClusterView& view);
+
+ private:
+  bool EndsInTime(double seconds, const ClusterView& view) const {
+    return seconds != kNever && !ComesBefore(shadow_time_, view.now() + seconds);
+  }
+
+  double shadow_time_;        // when the blocked job can start at the latest
+  uint64_t spare_nodes_ = 0;  // those that it leaves over then
+};
+
+// Starts the other jobs, in the order of submission, that do not delay `blocked`.
+void BackfillAround(JobIndex blocked, ClusterView& view);
+// The same for the head of the queue, if there is one.
+void BackfillInOrder(ClusterView& view);
+
+}  // namespace batchloop

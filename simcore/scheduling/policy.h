@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "simcore/model/scheduler.h"
+#include "simcore/scheduling/cluster_view.h"
+
+namespace batchloop {
+
+// The base of the built-in policies, which act on a ClusterView.
+class Policy : public Scheduler {
+ public:
+  // Before Begin().
+  void Configure(const ViewOptions& options) { options_ = options; }
+
+  absl::Status Suits(const SimulationInfo& info) const override;
+  void Begin(const SimulationInfo& info, std::vector<Decision>& decisions) final;
+  void Decide(const StepReply& reply, std::vector<Decision>& decisions) final;
+
+ protected:
+  virtual bool resizes_at_points() const { return false; }
+  // Called once. It may ask for more in `subscriptions`.
+  virtual void Prepare(const SimulationInfo& /*info*/, Subscriptions& /*subscriptions*/) {}
+  virtual void Schedule(const StepReply& reply, ClusterView& view) = 0;
+
+ private:
+  ViewOptions options_;
+  std::optional<ClusterView> view_;
+};
+
+// Starts the job if it fits, with as many free nodes as it can use.
+bool StartIfItFits(JobIndex job, ClusterView& view);
+// The same for the head of the queue, as long as it fits.
+void StartInOrder(ClusterView& view);
+
+// Grants a request that shrinks, or whose whole increase is free.
+void GrantIfPossible(const ResizeRequested& request, ClusterView& view);
+
+// Calls `start` between the answers to a reply's requests. Shrinking comes first, so that a start
+// can use what it frees; growing comes last, so that it cannot overtake the queue.
+void AmidRequests(const StepReply& reply, ClusterView& view,
+                  absl::FunctionRef<void(ClusterView&)> start);
+
+}  // namespace batchloop
