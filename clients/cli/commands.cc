@@ -147,9 +147,9 @@ void AddServeFlags(CLI::App& command, ServeOptions& options) {
   command.add_flag("--insecure", access.insecure, "Serve everybody without TLS or a token")
       ->group("Access");
   AddInputLimits(command, options.limits);
-  AddLimit(command, "--max-simulations", options.most_simulations, UINT32_MAX,
+  AddLimit(command, "--max-simulations", options.max_simulations, UINT32_MAX,
            "At one time, with those stored");
-  AddLimit(command, "--max-workers", options.most_workers, UINT32_MAX, "Worker processes");
+  AddLimit(command, "--max-workers", options.max_workers, UINT32_MAX, "Worker processes");
   AddLimit(command, "--max-worker-bytes", options.worker_bytes, UINT64_MAX,
            "Memory for each worker");
   AddLimit(command, "--max-memory-bytes", options.memory_bytes, UINT64_MAX,
@@ -159,7 +159,7 @@ void AddServeFlags(CLI::App& command, ServeOptions& options) {
            "Then a simulation is unloaded or, if it has no journal and is not kept, deleted");
   AddLimit(command, "--max-abandoned-seconds", options.abandoned_seconds, UINT32_MAX,
            "Then a temporary simulation whose client is gone is deleted");
-  AddLimit(command, "--max-labelled-simulations", options.most_labelled_simulations, UINT32_MAX,
+  AddLimit(command, "--max-labelled-simulations", options.max_labelled_simulations, UINT32_MAX,
            "Those with metrics of their own");
 }
 

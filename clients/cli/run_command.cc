@@ -23,7 +23,7 @@ namespace {
 absl::StatusOr<std::unique_ptr<Scheduler>> ChoosePolicy(const RunOptions& options) {
   absl::StatusOr<std::unique_ptr<Scheduler>> policy =
       MakePolicy(options.policy.empty() ? "fcfs" : options.policy);
-  RETURN_IF_ERROR(Within("--policy", policy.status()));
+  RETURN_IF_ERROR(WithContext("--policy", policy.status()));
   return WithDecisionTime(*std::move(policy), options.decision_time);
 }
 

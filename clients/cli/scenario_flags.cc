@@ -222,7 +222,7 @@ void AddFailureFlags(CLI::App& command, FailureOptions& options) {
   add("--mttr", options.mean_repair_seconds, "TIME", "The mean time to repair one")
       ->transform(Duration())
       ->capture_default_str();
-  add("--max-requeues", options.most_requeues, "N", "A job that is hit once more fails")
+  add("--max-requeues", options.max_requeues, "N", "A job that is hit once more fails")
       ->transform(WholeNumber(0, UINT32_MAX))
       ->capture_default_str();
   add("--checkpoint-every", options.checkpoint_seconds, "TIME", "For jobs without an application")

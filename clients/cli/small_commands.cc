@@ -33,7 +33,7 @@ absl::Status RunReplay(const ReplayOptions& options) {
     fmt::print("The replay matches all {} steps of the journal.\n", replayed.steps);
   RETURN_IF_ERROR(PublishStoredResults(*results, replayed.summary, options.out));
   absl::Status unchecked =
-      Within("these are the stored results, which no replay has checked", replayed.obstacle);
+      WithContext("these are the stored results, which no replay has checked", replayed.obstacle);
   if (!IsOtherModel(unchecked)) return unchecked;
   PrintWarnings({MessageOf(unchecked)});
   return absl::OkStatus();

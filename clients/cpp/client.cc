@@ -96,8 +96,8 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Create(
 
 absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Attach(const std::string& id) const {
   v1::GetStateResponse state;
-  ASSIGN_OR_RETURN(Reins reins, connection_->TakeOver(id, state));
-  return MakeRemoteSimulation(connection_, std::move(reins), FromWire(state.info()));
+  ASSIGN_OR_RETURN(SteeringHandle steering, connection_->TakeOver(id, state));
+  return MakeRemoteSimulation(connection_, std::move(steering), FromWire(state.info()));
 }
 
 absl::StatusOr<std::vector<std::string>> Client::List() const {

@@ -29,11 +29,11 @@ absl::Status Connection::Convert(const grpc::Status& status,
   const auto& trailers = context.GetServerTrailingMetadata();
   if (const auto reason = trailers.find(kReasonKey); reason != trailers.end())
     converted = Because({reason->second.data(), reason->second.size()}, converted);
-  return absl::IsUnavailable(converted) ? Within("server " + address, converted) : converted;
+  return absl::IsUnavailable(converted) ? WithContext("server " + address, converted) : converted;
 }
 
-absl::StatusOr<Reins> Connection::TakeOver(const std::string& id,
-                                           v1::GetStateResponse& state) const {
+absl::StatusOr<SteeringHandle> Connection::TakeOver(const std::string& id,
+                                                    v1::GetStateResponse& state) const {
   v1::TakeOverRequest take_over;
   take_over.set_simulation_id(WireText(id));
   v1::TakeOverResponse taken;
@@ -42,7 +42,7 @@ absl::StatusOr<Reins> Connection::TakeOver(const std::string& id,
   request.set_simulation_id(id);
   RETURN_IF_ERROR(Call(&Stub::GetState, request, state));
   // If it is temporary, it is now this client that it must wait for.
-  return Reins{id, taken.steering_key(), state.step(), taken.journaled(), true};
+  return SteeringHandle{id, taken.steering_key(), state.step(), taken.journaled(), true};
 }
 
 std::optional<double> Connection::Renew(const std::set<std::string>& ids) const {

@@ -14,7 +14,7 @@ namespace batchloop {
 using Stub = v1::SimulatorService::Stub;
 
 // What it takes to steer a simulation.
-struct Reins {
+struct SteeringHandle {
   std::string id;
   std::string steering_key;
   uint64_t last_step = 0;
@@ -43,13 +43,14 @@ struct Connection {
     return Convert(((*stub).*method)(context.get(), request, &response), *context);
   }
 
-  absl::StatusOr<Reins> TakeOver(const std::string& id, v1::GetStateResponse& state) const;
+  absl::StatusOr<SteeringHandle> TakeOver(const std::string& id, v1::GetStateResponse& state) const;
 
  private:
   std::optional<double> Renew(const std::set<std::string>& ids) const;
 };
 
 std::unique_ptr<RemoteSimulation> MakeRemoteSimulation(std::shared_ptr<const Connection> connection,
-                                                       Reins reins, SimulationInfo info);
+                                                       SteeringHandle steering,
+                                                       SimulationInfo info);
 
 }  // namespace batchloop

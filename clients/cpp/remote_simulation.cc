@@ -11,34 +11,35 @@ namespace {
 
 class StreamedSimulation final : public RemoteSimulation {
  public:
-  StreamedSimulation(std::shared_ptr<const Connection> connection, Reins reins, SimulationInfo info)
-      : connection_(std::move(connection)), reins_(std::move(reins)), info_(std::move(info)) {
-    if (reins_.needs_renewing) connection_->leases.Hold(reins_.id);
+  StreamedSimulation(std::shared_ptr<const Connection> connection, SteeringHandle steering,
+                     SimulationInfo info)
+      : connection_(std::move(connection)), steering_(std::move(steering)), info_(std::move(info)) {
+    if (steering_.needs_renewing) connection_->leases.Hold(steering_.id);
   }
   StreamedSimulation(const StreamedSimulation&) = delete;
   StreamedSimulation& operator=(const StreamedSimulation&) = delete;
 
   ~StreamedSimulation() override {
-    if (reins_.needs_renewing) connection_->leases.Release(reins_.id);
+    if (steering_.needs_renewing) connection_->leases.Release(steering_.id);
     if (!stream_) return;
     context_->TryCancel();
     stream_->Finish();
   }
 
-  const std::string& id() const override { return reins_.id; }
-  bool journaled() const override { return reins_.journaled; }
+  const std::string& id() const override { return steering_.id; }
+  bool journaled() const override { return steering_.journaled; }
   const SimulationInfo& info() const override { return info_; }
 
   absl::Status Step(std::span<const Decision> decisions, double until, StepReply& reply) override {
     v1::StepRequest& step = *request_.mutable_request();
     step.Clear();
-    step.set_simulation_id(reins_.id);
-    step.set_steering_key(reins_.steering_key);
-    step.set_step(reins_.last_step + 1);
+    step.set_simulation_id(steering_.id);
+    step.set_steering_key(steering_.steering_key);
+    step.set_step(steering_.last_step + 1);
     for (const Decision& decision : decisions) ToWire(decision, *step.add_decisions());
     if (until != kNever) step.set_until(until);
     RETURN_IF_ERROR(Persist([this] { return Exchange(); }));
-    ++reins_.last_step;
+    ++steering_.last_step;
     FromWire(response_.response(), reply);
     return absl::OkStatus();
   }
@@ -72,14 +73,14 @@ class StreamedSimulation final : public RemoteSimulation {
 
   absl::Status Reset(const Episode& episode) override {
     auto request = About<v1::ResetSimulationRequest>();
-    request.set_steering_key(reins_.steering_key);
+    request.set_steering_key(steering_.steering_key);
     ToWire(episode.window, *request.mutable_window());
     request.set_seed(episode.seed);
     v1::ResetSimulationResponse response;
     RETURN_IF_ERROR(
         Persist([&] { return connection_->Call(&Stub::ResetSimulation, request, response); }));
     info_ = FromWire(response.info());
-    reins_.last_step = 0;
+    steering_.last_step = 0;
     return absl::OkStatus();
   }
 
@@ -102,7 +103,7 @@ class StreamedSimulation final : public RemoteSimulation {
   template <typename Request>
   Request About() const {
     Request request;
-    request.set_simulation_id(reins_.id);
+    request.set_simulation_id(steering_.id);
     return request;
   }
 
@@ -110,7 +111,7 @@ class StreamedSimulation final : public RemoteSimulation {
   absl::Status Persist(absl::FunctionRef<absl::Status()> call) const {
     constexpr std::chrono::milliseconds kPause(50);
     absl::Status status = call();
-    if (status.ok() || !reins_.journaled) return status;
+    if (status.ok() || !steering_.journaled) return status;
     const auto end = std::chrono::steady_clock::now() +
                      std::chrono::duration<double>(connection_->options.retry_seconds);
     while (absl::IsUnavailable(status) && std::chrono::steady_clock::now() < end) {
@@ -136,7 +137,7 @@ class StreamedSimulation final : public RemoteSimulation {
   }
 
   std::shared_ptr<const Connection> connection_;
-  Reins reins_;
+  SteeringHandle steering_;
   SimulationInfo info_;
   std::unique_ptr<grpc::ClientContext> context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::StepStreamRequest, v1::StepStreamResponse>> stream_;
@@ -147,8 +148,9 @@ class StreamedSimulation final : public RemoteSimulation {
 }  // namespace
 
 std::unique_ptr<RemoteSimulation> MakeRemoteSimulation(std::shared_ptr<const Connection> connection,
-                                                       Reins reins, SimulationInfo info) {
-  return std::make_unique<StreamedSimulation>(std::move(connection), std::move(reins),
+                                                       SteeringHandle steering,
+                                                       SimulationInfo info) {
+  return std::make_unique<StreamedSimulation>(std::move(connection), std::move(steering),
                                               std::move(info));
 }
 

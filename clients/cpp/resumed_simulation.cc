@@ -80,15 +80,15 @@ class ResumedSimulation final : public RemoteSimulation {
 
 absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Resume(const std::string& id) const {
   v1::GetStateResponse state;
-  ASSIGN_OR_RETURN(Reins reins, connection_->TakeOver(id, state));
-  const uint64_t steps = reins.last_step;
-  if (steps > 0) --reins.last_step;
-  auto real = MakeRemoteSimulation(connection_, std::move(reins), FromWire(state.info()));
+  ASSIGN_OR_RETURN(SteeringHandle steering, connection_->TakeOver(id, state));
+  const uint64_t steps = steering.last_step;
+  if (steps > 0) --steering.last_step;
+  auto real = MakeRemoteSimulation(connection_, std::move(steering), FromWire(state.info()));
   if (steps == 0) return real;
 
   ASSIGN_OR_RETURN(const Listing listing, Describe(id));
   auto copy = real->ForkAs({.journal = false, .temporary = true});
-  RETURN_IF_ERROR(Within("resuming needs a second simulation for a while", copy.status()));
+  RETURN_IF_ERROR(WithContext("resuming needs a second simulation for a while", copy.status()));
   std::unique_ptr<RemoteSimulation> stand_in = *std::move(copy);
   const absl::Status reset = stand_in->Reset(listing.scenario.episode);
   auto resumed =

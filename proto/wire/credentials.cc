@@ -20,7 +20,7 @@ constexpr size_t kLongestName = 48;
 absl::StatusOr<std::string> ReadSmallFile(const char* flag, const std::string& path) {
   const absl::StatusOr<InputFile> file =
       DiskSource(nullptr, {.input_bytes = 1 << 20}).Read(path, "");
-  RETURN_IF_ERROR(Within(flag, file.status()));
+  RETURN_IF_ERROR(WithContext(flag, file.status()));
   return file->content;
 }
 

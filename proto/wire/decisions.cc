@@ -142,7 +142,7 @@ absl::Status FromWire(const v1::StepRequest& request, std::vector<Decision>& dec
   for (const v1::Decision& message : request.decisions()) {
     absl::StatusOr<Decision> decision = DecisionFromWire(message);
     if (!decision.ok()) {
-      return Within(fmt::format("decision {}", decisions.size()), decision.status());
+      return WithContext(fmt::format("decision {}", decisions.size()), decision.status());
     }
     decisions.push_back(*std::move(decision));
   }

@@ -36,7 +36,7 @@ std::string WireText(std::string_view text) {
   return google::protobuf::internal::IsStructurallyValidUTF8(copy) ? copy : absl::CHexEscape(copy);
 }
 
-absl::Status WithReason(const absl::Status& status) {
+absl::Status WithDefaultReason(const absl::Status& status) {
   if (status.ok() || !ReasonOf(status).empty()) return status;
   return Because(IsPastLimit(status)
                      ? "limit"

@@ -18,7 +18,7 @@ void OptionsToWire(const ScenarioSpec& spec, v1::Scenario& out) {
     failures.set_outages(WireText(from.outages));
     failures.set_mtbf(from.mean_seconds_between);
     failures.set_mttr(from.mean_repair_seconds);
-    failures.set_max_requeues(from.most_requeues);
+    failures.set_max_requeues(from.max_requeues);
     failures.set_checkpoint_every(from.checkpoint_seconds);
   }
   if (const WorkloadOptions& from = spec.shaping; from != WorkloadOptions{}) {
@@ -51,7 +51,7 @@ FailureOptions FailuresFromWire(const v1::FailureOptions& from) {
                          .mean_seconds_between = from.mtbf(),
                          .checkpoint_seconds = from.checkpoint_every()};
   if (from.has_mttr()) options.mean_repair_seconds = from.mttr();
-  if (from.has_max_requeues()) options.most_requeues = from.max_requeues();
+  if (from.has_max_requeues()) options.max_requeues = from.max_requeues();
   return options;
 }
 

@@ -53,7 +53,7 @@ class ResultReceiver {
 };
 
 // The same failure, with a reason made from its code if it has none.
-absl::Status WithReason(const absl::Status& status);
+absl::Status WithDefaultReason(const absl::Status& status);
 void ToWire(const absl::Status& status, v1::Error& out);
 absl::Status FromWire(const v1::Error& error);
 

@@ -22,9 +22,9 @@ constexpr int kTimeBetweenSavesOverCost = 20;
 
 bool CanCopy(const v1::Scenario& scenario) { return scenario.engine() != v1::ENGINE_SIMGRID; }
 
-auto PartsOf(Replica& replica, worker::Resolved which, Patience patience) {
-  return [&replica, which, patience](RecordSink write) {
-    return replica.GetParts(which, patience, write);
+auto PartsOf(Replica& replica, worker::Resolved which, Deadline deadline) {
+  return [&replica, which, deadline](RecordSink write) {
+    return replica.GetParts(which, deadline, write);
   };
 }
 
@@ -39,10 +39,10 @@ StoredRun::Pointer StoreIn(const std::filesystem::path& folder, const std::strin
 
 }  // namespace
 
-DurableRun::DurableRun(Host& host, Identity identity, StoredRun::Pointer store)
-    : host_(host),
+DurableRun::DurableRun(SharedState& shared, Identity identity, StoredRun::Pointer store)
+    : shared_(shared),
       identity_(std::move(identity)),
-      tenant_(std::make_shared<Tenant>(host.AccountOf(identity_.owner), store != nullptr)),
+      tenant_(std::make_shared<Tenant>(shared.AccountOf(identity_.owner), store != nullptr)),
       store_(std::move(store)) {}
 
 stored::Start DurableRun::StartOf(const v1::Scenario& scenario,
@@ -71,24 +71,23 @@ stored::Status DurableRun::StatusWith(const stored::Start& start) const {
 
 absl::Status DurableRun::BeginScratchJournal(const stored::Start& start) {
   ASSIGN_OR_RETURN(RecordFile::Pointer file, RecordFile::CreateTemporary(kJournalFile));
-  ASSIGN_OR_RETURN(scratch_journal_, Journal::Begin(std::move(file), start,
-                                                    PartsOf(*replica_, worker::EPISODE, Forever)));
+  ASSIGN_OR_RETURN(
+      scratch_journal_,
+      Journal::Begin(std::move(file), start, PartsOf(*replica_, worker::EPISODE, NoDeadline)));
   return absl::OkStatus();
 }
 
-absl::StatusOr<DurableRun::Pointer> DurableRun::Create(Host& host, const Identity& identity,
-                                                       std::shared_ptr<Upload> upload,
-                                                       const v1::Scenario& scenario,
-                                                       Patience patience,
-                                                       v1::SimulationInfo& info) {
-  auto run = std::make_unique<DurableRun>(host, identity, StoreIn(identity.folder, identity.id));
+absl::StatusOr<DurableRun::Pointer> DurableRun::Create(
+    SharedState& shared, const Identity& identity, std::shared_ptr<Upload> upload,
+    const v1::Scenario& scenario, Deadline deadline, v1::SimulationInfo& info) {
+  auto run = std::make_unique<DurableRun>(shared, identity, StoreIn(identity.folder, identity.id));
   run->upload_ = std::move(upload);
-  ASSIGN_OR_RETURN(run->replica_, run->OpenReplica(scenario, nullptr, patience, info));
+  ASSIGN_OR_RETURN(run->replica_, run->OpenReplica(scenario, nullptr, deadline, info));
   const stored::Start start = run->StartOf(scenario, info);
   if (run->store_) {
     RETURN_IF_ERROR(run->store_->Create(run->StatusWith(start), *run->upload_,
-                                        PartsOf(*run->replica_, worker::SCENARIO, patience),
-                                        PartsOf(*run->replica_, worker::EPISODE, patience)));
+                                        PartsOf(*run->replica_, worker::SCENARIO, deadline),
+                                        PartsOf(*run->replica_, worker::EPISODE, deadline)));
   } else if (!CanCopy(scenario)) {
     RETURN_IF_ERROR(run->BeginScratchJournal(start));
   }
@@ -96,12 +95,13 @@ absl::StatusOr<DurableRun::Pointer> DurableRun::Create(Host& host, const Identit
   return run;
 }
 
-absl::StatusOr<DurableRun::Pointer> DurableRun::Fork(const Identity& identity, Patience patience) {
-  auto fork = std::make_unique<DurableRun>(host_, identity, StoreIn(identity.folder, identity.id));
+absl::StatusOr<DurableRun::Pointer> DurableRun::Fork(const Identity& identity, Deadline deadline) {
+  auto fork =
+      std::make_unique<DurableRun>(shared_, identity, StoreIn(identity.folder, identity.id));
   fork->scenario_ = scenario_;
   if (CanCopy(scenario_)) {
-    RETURN_IF_ERROR(With(patience, [&](Replica& replica) {
-      ASSIGN_OR_RETURN(fork->replica_, replica.Copy(fork->tenant_, patience));
+    RETURN_IF_ERROR(With(deadline, [&](Replica& replica) {
+      ASSIGN_OR_RETURN(fork->replica_, replica.Copy(fork->tenant_, deadline));
       return absl::OkStatus();
     }));
   }
@@ -124,7 +124,7 @@ absl::StatusOr<DurableRun::Pointer> DurableRun::Fork(const Identity& identity, P
   return fork;
 }
 
-DurableRun::Pointer DurableRun::Restore(Host& host, const std::string& id,
+DurableRun::Pointer DurableRun::Restore(SharedState& shared, const std::string& id,
                                         const std::filesystem::path& folder,
                                         RecordFile::Access access) {
   StoredRun::Pointer store = StoreIn(folder, id, access);
@@ -138,7 +138,7 @@ DurableRun::Pointer DurableRun::Restore(Host& host, const std::string& id,
                     .shared = status.shared(),
                     .temporary = status.temporary()};
   if (identity.created == 0) identity.created = store->folder().Modified(kInputsFile);
-  auto run = std::make_unique<DurableRun>(host, std::move(identity), std::move(store));
+  auto run = std::make_unique<DurableRun>(shared, std::move(identity), std::move(store));
   run->ListStored();
   run->NoteProblem(opened).IgnoreError();
   return run;
@@ -174,7 +174,7 @@ absl::Status DurableRun::NoteProblem(absl::Status status) {
   if (!problem_.ok() || !(absl::IsDataLoss(status) || absl::IsFailedPrecondition(status)))
     return status;
   problem_ = status;
-  monitor_.SetProblem(WithReason(status));
+  monitor_.SetProblem(WithDefaultReason(status));
   LogError("simulation_unusable", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
   return status;
 }
@@ -196,62 +196,62 @@ absl::Status DurableRun::FindUpload() {
   ASSIGN_OR_RETURN(RecordFile::Pointer file,
                    store_->folder().OpenFile(kInputsFile, RecordFile::Access::kRead));
   v1::Scenario scenario;
-  ASSIGN_OR_RETURN(upload_, host_.uploads.Read(std::move(file), scenario));
+  ASSIGN_OR_RETURN(upload_, shared_.uploads.Read(std::move(file), scenario));
   // With the journal's start and the status lost, only the window and the seed are unknown.
   if (!store_->status().start().has_scenario()) scenario_ = std::move(scenario);
   return absl::OkStatus();
 }
 
 absl::StatusOr<Replica::Pointer> DurableRun::OpenReplica(const v1::Scenario& scenario,
-                                                         const Journal* journal, Patience patience,
+                                                         const Journal* journal, Deadline deadline,
                                                          v1::SimulationInfo& info) {
   for (int attempt = 1;; ++attempt) {
-    auto replica = Replica::Open(host_, tenant_, *upload_, scenario, journal, patience, info);
+    auto replica = Replica::Open(shared_, tenant_, *upload_, scenario, journal, deadline, info);
     if (!absl::IsUnavailable(replica.status()) || attempt == kAttempts) return replica;
   }
 }
 
-absl::Status DurableRun::Revive(Patience patience) {
+absl::Status DurableRun::Revive(Deadline deadline) {
   if (tenant_->deleted) return Deleted();
   if (replica_) return absl::OkStatus();
   RETURN_IF_ERROR(problem_);
-  absl::Status status = GoOnWithReplay(patience);
+  absl::Status status = GoOnWithReplay(deadline);
   // The release that stored it accepted all of it.
   if (absl::IsInvalidArgument(status)) status = OtherModel(MessageOf(status));
   status = NoteProblem(status);
   const bool interrupted =
       !status.ok() && problem_.ok() && replay_ && replay_->replica()->loss().ok();
   if (!interrupted) replay_.reset();
-  if (status.ok()) MigrateIfOld(patience);
+  if (status.ok()) MigrateIfOld(deadline);
   return status;
 }
 
-absl::Status DurableRun::GoOnWithReplay(Patience patience) {
+absl::Status DurableRun::GoOnWithReplay(Deadline deadline) {
   ASSIGN_OR_RETURN(const Journal* journal, OpenJournal());
   if (!replay_) {
     RETURN_IF_ERROR(FindUpload());
     v1::SimulationInfo info;
-    ASSIGN_OR_RETURN(Replica::Pointer replica, OpenReplica(scenario_, journal, patience, info));
+    ASSIGN_OR_RETURN(Replica::Pointer replica, OpenReplica(scenario_, journal, deadline, info));
     if (journal == nullptr) {  // then it has taken no step
       replica_ = std::move(replica);
       return absl::OkStatus();
     }
     replay_.emplace(std::move(replica), std::move(info), *journal);
-    ++host_.replays;
+    ++shared_.replays;
     LogInfo("replay_started", {{"simulation", identity_.id}});
   }
-  RETURN_IF_ERROR(replay_->Run(*journal, monitor_, patience));
+  RETURN_IF_ERROR(replay_->Run(*journal, monitor_, deadline));
   replica_ = std::move(replay_->replica());
   may_be_unsaved_ = true;
   return absl::OkStatus();
 }
 
 // A failure costs nothing: it is tried again after the next replay.
-void DurableRun::MigrateIfOld(Patience patience) {
+void DurableRun::MigrateIfOld(Deadline deadline) {
   if (!store_ || !upload_->format_1() || !store_->folder().writable()) return;
   const absl::Status status =
-      MigrateFormat1(*store_, *upload_, PartsOf(*replica_, worker::SCENARIO, patience),
-                     PartsOf(*replica_, worker::EPISODE, patience));
+      MigrateFormat1(*store_, *upload_, PartsOf(*replica_, worker::SCENARIO, deadline),
+                     PartsOf(*replica_, worker::EPISODE, deadline));
   if (!status.ok())
     LogError("migration_failed", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
 }
@@ -267,9 +267,9 @@ void DurableRun::DropIfLost() {
   replica_.reset();
 }
 
-absl::Status DurableRun::With(Patience patience, absl::FunctionRef<absl::Status(Replica&)> use) {
+absl::Status DurableRun::With(Deadline deadline, absl::FunctionRef<absl::Status(Replica&)> use) {
   for (int attempt = 1;; ++attempt) {
-    absl::Status status = Revive(patience);
+    absl::Status status = Revive(deadline);
     if (status.ok()) status = use(*replica_);
     DropIfLost();
     if (!absl::IsUnavailable(status) || attempt == kAttempts) return status;
@@ -297,16 +297,16 @@ absl::Status DurableRun::RecordStep() {
   return absl::OkStatus();
 }
 
-absl::Status DurableRun::StoreResults(Patience patience) {
+absl::Status DurableRun::StoreResults(Deadline deadline) {
   const std::optional<uint64_t> finished = JobsIfFinished(store_->status().last_step());
   // Nobody comes back for the first half of a temporary run.
   if (!replica_ || replica_->step() == 0 || (identity_.temporary && !finished))
     return absl::OkStatus();
   if (!store_->CurrentResults()) {
     v1::GetStateResponse state;
-    RETURN_IF_ERROR(replica_->GetState(patience, state));
+    RETURN_IF_ERROR(replica_->GetState(deadline, state));
     RETURN_IF_ERROR(store_->StoreResults(std::move(state), [&](ResultFile::Visitor visit) {
-      return replica_->GetResults(false, patience, visit);
+      return replica_->GetResults(false, deadline, visit);
     }));
   }
   stored_jobs_ = finished.value_or(stored_jobs_);
@@ -314,11 +314,11 @@ absl::Status DurableRun::StoreResults(Patience patience) {
 }
 
 // A failure costs nothing but a later replay.
-void DurableRun::Save(Patience patience) {
+void DurableRun::Save(Deadline deadline) {
   if (!store_ || !may_be_unsaved_ || tenant_->deleted) return;
   const Clock::time_point start = Clock::now();
   absl::Status status = store_->Sync();
-  if (status.ok()) status = StoreResults(patience);
+  if (status.ok()) status = StoreResults(deadline);
   may_be_unsaved_ = !status.ok() || !replica_;
   const Clock::time_point end = Clock::now();
   next_save_ = end + (status.ok() ? (end - start) * kTimeBetweenSavesOverCost
@@ -331,21 +331,21 @@ bool DurableRun::SaveIfDue(Clock::time_point now) {
   const Clock::duration rest = replica_ ? kRestBeforeSaving : kRestBeforeReplaying;
   if (!store_ || !may_be_unsaved_ || now < next_save_ || now - monitor_.last_used() < rest)
     return false;
-  const auto patience = [deadline = Clock::now() + std::chrono::seconds(1)] {
-    return Clock::now() < deadline ? absl::OkStatus()
-                                   : absl::DeadlineExceededError("its worker is busy");
+  const auto deadline = [end = Clock::now() + std::chrono::seconds(1)] {
+    return Clock::now() < end ? absl::OkStatus()
+                              : absl::DeadlineExceededError("its worker is busy");
   };
-  if (!replica_) return ReplayAndSave(patience);
-  Save(patience);
+  if (!replica_) return ReplayAndSave(deadline);
+  Save(deadline);
   return false;
 }
 
-bool DurableRun::ReplayAndSave(Patience patience) {
+bool DurableRun::ReplayAndSave(Deadline deadline) {
   if (!identity_.temporary && store_->status().has_last_step() &&
       !store_->SeemsToHaveCurrentResults()) {
-    const absl::Status status = Revive(patience);
+    const absl::Status status = Revive(deadline);
     if (absl::IsDeadlineExceeded(status) && replay_) return true;
-    if (status.ok()) Save(patience);
+    if (status.ok()) Save(deadline);
     Close();
   }
   // Trying again is left to whoever uses it next.
@@ -360,26 +360,26 @@ std::optional<ResultFile> DurableRun::StoredResults() {
   return store_->CurrentResults();
 }
 
-absl::Status DurableRun::GetState(Patience patience, v1::GetStateResponse& state) {
+absl::Status DurableRun::GetState(Deadline deadline, v1::GetStateResponse& state) {
   absl::Status status =
-      With(patience, [&](Replica& replica) { return replica.GetState(patience, state); });
+      With(deadline, [&](Replica& replica) { return replica.GetState(deadline, state); });
   const std::optional<ResultFile> told = IsOtherModel(status) ? StoredResults() : std::nullopt;
   if (!told || !told->head().has_state()) return status;
   state = told->head().state();
   return absl::OkStatus();
 }
 
-absl::StatusOr<ResultFile> DurableRun::GetResults(Patience patience) {
+absl::StatusOr<ResultFile> DurableRun::GetResults(Deadline deadline) {
   absl::StatusOr<ResultFile> file;
-  RETURN_IF_ERROR(With(patience, [&](Replica& replica) {
+  RETURN_IF_ERROR(With(deadline, [&](Replica& replica) {
     file = ResultFile::Spool(
-        [&](ResultFile::Visitor visit) { return replica.GetResults(false, patience, visit); });
+        [&](ResultFile::Visitor visit) { return replica.GetResults(false, deadline, visit); });
     return file.status();
   }));
   return file;
 }
 
-absl::Status DurableRun::Reset(const v1::ResetSimulationRequest& request, Patience patience,
+absl::Status DurableRun::Reset(const v1::ResetSimulationRequest& request, Deadline deadline,
                                v1::SimulationInfo& info) {
   replay_.reset();
   RETURN_IF_ERROR(NoteProblem(FindUpload()));
@@ -387,19 +387,19 @@ absl::Status DurableRun::Reset(const v1::ResetSimulationRequest& request, Patien
   if (request.has_window()) *scenario.mutable_window() = request.window();
   if (request.has_seed()) scenario.set_seed(request.seed());
   if (replica_ && CanCopy(scenario)) {
-    const absl::Status status = replica_->Reset(scenario, patience, info);
+    const absl::Status status = replica_->Reset(scenario, deadline, info);
     DropIfLost();
     if (replica_) RETURN_IF_ERROR(status);
   }
   if (!replica_ || !CanCopy(scenario)) {
     const bool same_jobs = problem_.ok() && EpisodeOf(scenario) == EpisodeOf(scenario_);
     const Journal* journal = same_jobs ? OpenJournal().value_or(nullptr) : nullptr;
-    ASSIGN_OR_RETURN(replica_, OpenReplica(scenario, journal, patience, info));
+    ASSIGN_OR_RETURN(replica_, OpenReplica(scenario, journal, deadline, info));
   }
   if (identity_.steering_key.empty()) identity_.steering_key = request.steering_key();
   const stored::Start start = StartOf(scenario, info);
   absl::Status status;
-  if (store_) status = store_->Restart(start, PartsOf(*replica_, worker::EPISODE, patience));
+  if (store_) status = store_->Restart(start, PartsOf(*replica_, worker::EPISODE, deadline));
   if (scratch_journal_) status = BeginScratchJournal(start);
   if (!status.ok()) {
     replica_.reset();
@@ -408,7 +408,7 @@ absl::Status DurableRun::Reset(const v1::ResetSimulationRequest& request, Patien
   stored_jobs_ = 0;
   problem_ = absl::OkStatus();
   List(start);
-  MigrateIfOld(patience);
+  MigrateIfOld(deadline);
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "server/hosting/deadline.h"
 #include "server/hosting/replay.h"
 #include "server/store/stored_run.h"
 
@@ -30,16 +31,16 @@ class DurableRun {
     bool kept = false;  // its client has named it, and not called it a throw-away
   };
 
-  static absl::StatusOr<Pointer> Create(Host& host, const Identity& identity,
+  static absl::StatusOr<Pointer> Create(SharedState& shared, const Identity& identity,
                                         std::shared_ptr<Upload> upload,
-                                        const v1::Scenario& scenario, Patience patience,
+                                        const v1::Scenario& scenario, Deadline deadline,
                                         v1::SimulationInfo& info);
-  absl::StatusOr<Pointer> Fork(const Identity& identity, Patience patience);
+  absl::StatusOr<Pointer> Fork(const Identity& identity, Deadline deadline);
   // Loads nothing until it is used. If the folder cannot be read, each use tells why.
-  static Pointer Restore(Host& host, const std::string& id, const std::filesystem::path& folder,
-                         RecordFile::Access access);
+  static Pointer Restore(SharedState& shared, const std::string& id,
+                         const std::filesystem::path& folder, RecordFile::Access access);
 
-  DurableRun(Host& host, Identity identity, StoredRun::Pointer store);
+  DurableRun(SharedState& shared, Identity identity, StoredRun::Pointer store);
 
   const Identity& identity() const { return identity_; }
   const Tenant& tenant() const { return *tenant_; }
@@ -49,24 +50,24 @@ class DurableRun {
 
   // Calls `use` with a replica that has taken all steps, and again with a new one if its worker
   // dies.
-  absl::Status With(Patience patience, absl::FunctionRef<absl::Status(Replica&)> use);
+  absl::Status With(Deadline deadline, absl::FunctionRef<absl::Status(Replica&)> use);
 
   // From within With(), after a step. If this fails, the step is undone.
   absl::Status RecordStep();
 
-  absl::Status Reset(const v1::ResetSimulationRequest& request, Patience patience,
+  absl::Status Reset(const v1::ResetSimulationRequest& request, Deadline deadline,
                      v1::SimulationInfo& info);
   absl::Status SetSteeringKey(const std::string& key);
   absl::Status SetFlags(bool shared, bool temporary);
   // If this release computes the run differently, the state that its client was told.
-  absl::Status GetState(Patience patience, v1::GetStateResponse& state);
-  absl::StatusOr<ResultFile> GetResults(Patience patience);
+  absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
+  absl::StatusOr<ResultFile> GetResults(Deadline deadline);
   // Null unless the disk has the results after its last step, whole.
   std::optional<ResultFile> StoredResults();
 
   // Gets all that it has onto the disk. That includes the results so far, since a later release
   // may be unable to compute them again.
-  void Save(Patience patience = Forever);
+  void Save(Deadline deadline = NoDeadline);
   // The same if it has rested for a moment, so that a crash finds little unsaved.
   // One that a crash or format 1 has left unsaved, and that nobody asks for, is replayed for that.
   // It takes about a second at a time, and returns whether there is more to do.
@@ -86,19 +87,19 @@ class DurableRun {
   absl::StatusOr<const Journal*> OpenJournal();
   absl::Status FindUpload();
   absl::StatusOr<Replica::Pointer> OpenReplica(const v1::Scenario& scenario, const Journal* journal,
-                                               Patience patience, v1::SimulationInfo& info);
-  absl::Status Revive(Patience patience);
-  absl::Status GoOnWithReplay(Patience patience);
-  void MigrateIfOld(Patience patience);
+                                               Deadline deadline, v1::SimulationInfo& info);
+  absl::Status Revive(Deadline deadline);
+  absl::Status GoOnWithReplay(Deadline deadline);
+  void MigrateIfOld(Deadline deadline);
   void DropIfLost();
   // Returns `status`. One that trying again cannot mend stays until a reset.
   absl::Status NoteProblem(absl::Status status);
   void List(const stored::Start& start, const stored::Step* last_step = nullptr);
   void ListStored();
-  absl::Status StoreResults(Patience patience);
-  bool ReplayAndSave(Patience patience);
+  absl::Status StoreResults(Deadline deadline);
+  bool ReplayAndSave(Deadline deadline);
 
-  Host& host_;
+  SharedState& shared_;
   Identity identity_;
   const std::shared_ptr<Tenant> tenant_;
   const StoredRun::Pointer store_;  // null if nothing is stored

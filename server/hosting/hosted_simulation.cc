@@ -23,12 +23,12 @@ HostedSimulation::HostedSimulation(DurableRun::Pointer run)
       temporary_(run_->identity().temporary),
       kept_(run_->identity().kept) {}
 
-absl::StatusOr<Turns::Turn> HostedSimulation::TakeTurn(Patience patience) {
-  ASSIGN_OR_RETURN(Turns::Turn turn,
-                   turns_.Take([&] { return deleted() ? Deleted() : patience(); }));
+absl::StatusOr<FairMutex::Lock> HostedSimulation::AcquireLock(Deadline deadline) {
+  ASSIGN_OR_RETURN(FairMutex::Lock lock,
+                   fair_mutex_.Acquire([&] { return deleted() ? Deleted() : deadline(); }));
   if (deleted()) return Deleted();
   run_->monitor().NoteUse();
-  return turn;
+  return lock;
 }
 
 absl::Status HostedSimulation::CheckKey(const std::string& key) const {
@@ -40,26 +40,26 @@ absl::Status HostedSimulation::CheckKey(const std::string& key) const {
       "over");
 }
 
-absl::Status HostedSimulation::StillWanted(Patience patience) const {
+absl::Status HostedSimulation::StillWanted(Deadline deadline) const {
   if (deleted()) return Deleted();
   if (takeovers_ > 0) return absl::AbortedError("another client is taking over");
-  return patience();
+  return deadline();
 }
 
-absl::Status HostedSimulation::Step(const v1::StepRequest& request, Patience patience,
+absl::Status HostedSimulation::Step(const v1::StepRequest& request, Deadline deadline,
                                     v1::StepResponse& response) {
   v1::StepRequest step = request;
   step.clear_simulation_id();
   step.clear_steering_key();
-  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock, AcquireLock(deadline));
   RETURN_IF_ERROR(CheckKey(request.steering_key()));
-  const auto wanted = [&] { return StillWanted(patience); };
+  const auto wanted = [&] { return StillWanted(deadline); };
   return run_->With(wanted,
                     [&](Replica& replica) { return StepReplica(replica, step, wanted, response); });
 }
 
 absl::Status HostedSimulation::StepReplica(Replica& replica, const v1::StepRequest& step,
-                                           Patience patience, v1::StepResponse& response) {
+                                           Deadline deadline, v1::StepResponse& response) {
   const std::string bytes = step.SerializeAsString();
   const uint64_t last = replica.step();
   const bool repeated = last > 0 && step.step() == last;
@@ -76,60 +76,60 @@ absl::Status HostedSimulation::StepReplica(Replica& replica, const v1::StepReque
     worker_hint_ = replica.worker_pid();
     absl::Status impatience;
     RETURN_IF_ERROR(
-        replica.Step(step.step(), bytes, std::nullopt, [&] { return impatience = patience(); }));
+        replica.Step(step.step(), bytes, std::nullopt, [&] { return impatience = deadline(); }));
     RETURN_IF_ERROR(run_->RecordStep());
     monitor.NoteReply(replica.last().response());
     if (replica.paused()) return impatience;
     monitor.Count(step, replica.last());
     // A watcher may have joined in the middle of a paused step, or missed its decisions.
-    if (after_pause) audience_.Dismiss();
-    audience_.Publish(step, replica.last().response());
+    if (after_pause) watchers_.DisconnectAll();
+    watchers_.Publish(step, replica.last().response());
   }
   response = replica.last().response();
   return absl::OkStatus();
 }
 
-absl::Status HostedSimulation::Reset(const v1::ResetSimulationRequest& request, Patience patience,
+absl::Status HostedSimulation::Reset(const v1::ResetSimulationRequest& request, Deadline deadline,
                                      v1::SimulationInfo& info) {
-  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock, AcquireLock(deadline));
   RETURN_IF_ERROR(CheckKey(request.steering_key()));
-  RETURN_IF_ERROR(run_->Reset(request, patience, info));
-  audience_.Dismiss();
+  RETURN_IF_ERROR(run_->Reset(request, deadline, info));
+  watchers_.DisconnectAll();
   return absl::OkStatus();
 }
 
 absl::StatusOr<DurableRun::Pointer> HostedSimulation::Fork(const DurableRun::Identity& identity,
-                                                           Patience patience) {
-  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
-  return run_->Fork(identity, [&] { return StillWanted(patience); });
+                                                           Deadline deadline) {
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock, AcquireLock(deadline));
+  return run_->Fork(identity, [&] { return StillWanted(deadline); });
 }
 
 absl::StatusOr<Replica::Pointer> HostedSimulation::CopyForPlay(const Account& caller,
-                                                               Patience patience) {
-  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+                                                               Deadline deadline) {
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock, AcquireLock(deadline));
   if (run_->scenario().engine() == v1::ENGINE_SIMGRID)
     return BadInput("episodes need the fast engine");
   Replica::Pointer copy;
-  RETURN_IF_ERROR(run_->With(patience, [&](Replica& replica) {
-    ASSIGN_OR_RETURN(copy, replica.Copy(std::make_shared<Tenant>(caller, false), patience));
+  RETURN_IF_ERROR(run_->With(deadline, [&](Replica& replica) {
+    ASSIGN_OR_RETURN(copy, replica.Copy(std::make_shared<Tenant>(caller, false), deadline));
     return absl::OkStatus();
   }));
   return copy;
 }
 
-absl::Status HostedSimulation::TakeOver(const std::string& steering_key, Patience patience) {
+absl::Status HostedSimulation::TakeOver(const std::string& steering_key, Deadline deadline) {
   ++takeovers_;
-  const absl::StatusOr<Turns::Turn> turn = TakeTurn(patience);
+  const absl::StatusOr<FairMutex::Lock> lock = AcquireLock(deadline);
   --takeovers_;
-  RETURN_IF_ERROR(turn.status());
+  RETURN_IF_ERROR(lock.status());
   RETURN_IF_ERROR(run_->SetSteeringKey(steering_key));
   LogInfo("simulation_taken_over", {{"simulation", run_->identity().id}});
   return absl::OkStatus();
 }
 
 absl::Status HostedSimulation::Update(const v1::UpdateSimulationRequest& request,
-                                      Patience patience) {
-  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
+                                      Deadline deadline) {
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock, AcquireLock(deadline));
   if (request.has_shared()) shared_ = request.shared();
   if (request.has_temporary()) temporary_ = request.temporary();
   if (request.has_temporary()) kept_ = !request.temporary();
@@ -144,15 +144,15 @@ v1::SimulationListing HostedSimulation::Listing() const {
   return listing;
 }
 
-absl::Status HostedSimulation::GetState(Patience patience, v1::GetStateResponse& state) {
-  ASSIGN_OR_RETURN(const Turns::Turn turn, TakeTurn(patience));
-  return run_->GetState([&] { return StillWanted(patience); }, state);
+absl::Status HostedSimulation::GetState(Deadline deadline, v1::GetStateResponse& state) {
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock, AcquireLock(deadline));
+  return run_->GetState([&] { return StillWanted(deadline); }, state);
 }
 
-absl::Status HostedSimulation::GetResults(bool summary_only, Patience patience,
+absl::Status HostedSimulation::GetResults(bool summary_only, Deadline deadline,
                                           ResultFile::Visitor send) {
-  const auto wanted = [&] { return StillWanted(patience); };
-  ASSIGN_OR_RETURN(Turns::Turn turn, TakeTurn(patience));
+  const auto wanted = [&] { return StillWanted(deadline); };
+  ASSIGN_OR_RETURN(FairMutex::Lock lock, AcquireLock(deadline));
   std::optional<ResultFile> file = run_->StoredResults();
   if (!file && summary_only) {
     v1::GetResultsResponse summary;
@@ -162,29 +162,29 @@ absl::Status HostedSimulation::GetResults(bool summary_only, Patience patience,
         return absl::OkStatus();
       });
     }));
-    turn.reset();
+    lock.reset();
     return send(summary);
   }
   if (!file) {
     ASSIGN_OR_RETURN(file, run_->GetResults(wanted));
   }
-  turn.reset();
+  lock.reset();
   return file->ForEachPart([&](const v1::GetResultsResponse& part) {
     return summary_only && part.has_file() ? absl::OkStatus() : send(part);
   });
 }
 
 absl::Status HostedSimulation::Watch(
-    Patience patience, absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send) {
-  const auto wanted = [&] { return deleted() ? Deleted() : patience(); };
+    Deadline deadline, absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send) {
+  const auto wanted = [&] { return deleted() ? Deleted() : deadline(); };
   while (true) {
     v1::WatchSimulationResponse whole;
-    absl::StatusOr<Turns::Turn> turn = TakeTurn(patience);
+    absl::StatusOr<FairMutex::Lock> lock = AcquireLock(deadline);
     if (deleted()) return absl::OkStatus();
-    RETURN_IF_ERROR(turn.status());
+    RETURN_IF_ERROR(lock.status());
     RETURN_IF_ERROR(run_->GetState(wanted, *whole.mutable_state()));
-    const std::shared_ptr<Backlog> backlog = audience_.Join();
-    turn->reset();
+    const std::shared_ptr<Backlog> backlog = watchers_.Join();
+    lock->reset();
     RETURN_IF_ERROR(send(whole));
     while (true) {
       const absl::StatusOr<Backlog::Update> update = backlog->Pop(wanted);
@@ -197,26 +197,26 @@ absl::Status HostedSimulation::Watch(
 
 absl::Status HostedSimulation::Delete() {
   RETURN_IF_ERROR(run_->Delete());
-  // Otherwise the call that has the turn frees all, when it lets go of this object.
-  if (const Turns::Turn turn = turns_.TryTake()) {
-    audience_.Dismiss();
+  // Otherwise the call that holds the lock frees all, when it lets go of this object.
+  if (const FairMutex::Lock lock = fair_mutex_.TryAcquire()) {
+    watchers_.DisconnectAll();
     run_->Close();
   }
   return absl::OkStatus();
 }
 
 void HostedSimulation::Save() {
-  const auto turn = turns_.Take(Forever);
+  const auto lock = fair_mutex_.Acquire(NoDeadline);
   run_->Save();
 }
 
 bool HostedSimulation::SaveIfDue(Monitor::Clock::time_point now) {
-  const Turns::Turn turn = turns_.TryTake();
-  return turn && run_->SaveIfDue(now);
+  const FairMutex::Lock lock = fair_mutex_.TryAcquire();
+  return lock && run_->SaveIfDue(now);
 }
 
 void HostedSimulation::Unload() {
-  if (const Turns::Turn turn = turns_.TryTake()) run_->Unload();
+  if (const FairMutex::Lock lock = fair_mutex_.TryAcquire()) run_->Unload();
 }
 
 }  // namespace batchloop

@@ -7,8 +7,9 @@
 #include <memory>
 #include <string>
 
-#include "server/hosting/audience.h"
+#include "server/hosting/deadline.h"
 #include "server/hosting/durable_run.h"
+#include "server/hosting/watchers.h"
 
 namespace batchloop {
 
@@ -18,19 +19,19 @@ class HostedSimulation {
  public:
   explicit HostedSimulation(DurableRun::Pointer run);
 
-  absl::Status Step(const v1::StepRequest& request, Patience patience, v1::StepResponse& response);
-  absl::Status Reset(const v1::ResetSimulationRequest& request, Patience patience,
+  absl::Status Step(const v1::StepRequest& request, Deadline deadline, v1::StepResponse& response);
+  absl::Status Reset(const v1::ResetSimulationRequest& request, Deadline deadline,
                      v1::SimulationInfo& info);
-  absl::StatusOr<DurableRun::Pointer> Fork(const DurableRun::Identity& identity, Patience patience);
+  absl::StatusOr<DurableRun::Pointer> Fork(const DurableRun::Identity& identity, Deadline deadline);
   // A copy that is in no table and has no journal.
-  absl::StatusOr<Replica::Pointer> CopyForPlay(const Account& caller, Patience patience);
-  absl::Status TakeOver(const std::string& steering_key, Patience patience);
-  absl::Status Update(const v1::UpdateSimulationRequest& request, Patience patience);
-  absl::Status GetState(Patience patience, v1::GetStateResponse& state);
+  absl::StatusOr<Replica::Pointer> CopyForPlay(const Account& caller, Deadline deadline);
+  absl::Status TakeOver(const std::string& steering_key, Deadline deadline);
+  absl::Status Update(const v1::UpdateSimulationRequest& request, Deadline deadline);
+  absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
 
   // These hold nobody up while they send.
-  absl::Status GetResults(bool summary_only, Patience patience, ResultFile::Visitor send);
-  absl::Status Watch(Patience patience,
+  absl::Status GetResults(bool summary_only, Deadline deadline, ResultFile::Visitor send);
+  absl::Status Watch(Deadline deadline,
                      absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send);
 
   // Removes its files and ends the calls under way, without waiting for them. Later calls are
@@ -53,25 +54,25 @@ class HostedSimulation {
   bool temporary() const { return temporary_; }
   // Whether its client has shown that it wants it to stay, even without a journal.
   bool kept() const { return kept_; }
-  bool busy() { return !turns_.TryTake(); }
+  bool busy() { return !fair_mutex_.TryAcquire(); }
   // Simulations that give the same number cannot run at the same time.
   pid_t worker_hint() const { return worker_hint_; }
 
  private:
   bool deleted() const { return run_->tenant().deleted; }
-  absl::StatusOr<Turns::Turn> TakeTurn(Patience patience);
+  absl::StatusOr<FairMutex::Lock> AcquireLock(Deadline deadline);
   absl::Status CheckKey(const std::string& key) const;
-  absl::Status StillWanted(Patience patience) const;
-  absl::Status StepReplica(Replica& replica, const v1::StepRequest& step, Patience patience,
+  absl::Status StillWanted(Deadline deadline) const;
+  absl::Status StepReplica(Replica& replica, const v1::StepRequest& step, Deadline deadline,
                            v1::StepResponse& response);
 
   const DurableRun::Pointer run_;
-  Turns turns_;
-  Audience audience_;
+  FairMutex fair_mutex_;
+  Watchers watchers_;
   std::atomic<bool> shared_;
   std::atomic<bool> temporary_;
   std::atomic<bool> kept_;
-  std::atomic<int> takeovers_ = 0;  // that wait for their turn
+  std::atomic<int> takeovers_ = 0;  // that wait for the lock
   std::atomic<pid_t> worker_hint_ = 0;
 };
 

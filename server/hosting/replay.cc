@@ -30,17 +30,17 @@ absl::Status OtherModel(std::string_view evidence) {
 
 bool IsOtherModel(const absl::Status& status) { return ReasonOf(status) == kOtherModel; }
 
-absl::Status Replay::Run(const Journal& journal, Monitor& monitor, Patience patience) {
+absl::Status Replay::Run(const Journal& journal, Monitor& monitor, Deadline deadline) {
   constexpr uint64_t kStepsBetweenChecks = 64;
   stored::Entry entry;
   v1::StepRequest request;
   for (uint64_t next = offset_, done = 1;; offset_ = next, ++done) {
-    if (done % kStepsBetweenChecks == 0) RETURN_IF_ERROR(patience());
+    if (done % kStepsBetweenChecks == 0) RETURN_IF_ERROR(deadline());
     ASSIGN_OR_RETURN(const bool found, journal.Read(next, entry));
     if (!found) return absl::OkStatus();
     if (entry.has_start()) RETURN_IF_ERROR(CheckStart(entry.start()));
     if (!entry.has_step()) continue;
-    RETURN_IF_ERROR(Repeat(entry.step(), patience));
+    RETURN_IF_ERROR(Repeat(entry.step(), deadline));
     request.ParseFromString(entry.step().request());
     monitor.Count(request, replica_->last());
   }
@@ -57,7 +57,7 @@ absl::Status Replay::CheckStart(const stored::Start& start) const {
                      info_.machine().num_nodes(), info_.start_time()));
 }
 
-absl::Status Replay::Repeat(const stored::Step& step, Patience patience) {
+absl::Status Replay::Repeat(const stored::Step& step, Deadline deadline) {
   const v1::StepResponse* response = nullptr;
   const auto overshot = [&] {
     response = &replica_->last().response();
@@ -65,7 +65,7 @@ absl::Status Replay::Repeat(const stored::Step& step, Patience patience) {
   };
   // A step that has gone astray might never end.
   absl::Status impatience;
-  const auto go_on = [&] { return overshot() ? absl::DataLossError("") : impatience = patience(); };
+  const auto go_on = [&] { return overshot() ? absl::DataLossError("") : impatience = deadline(); };
   const absl::Status status =
       replica_->Step(step.number(), step.request(),
                      step.has_paused_at() ? std::optional(step.paused_at()) : std::nullopt, go_on);

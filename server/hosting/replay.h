@@ -2,6 +2,7 @@
 
 #include <absl/status/status.h>
 
+#include "server/hosting/deadline.h"
 #include "server/hosting/monitor.h"
 #include "server/hosting/replica.h"
 #include "server/store/journal.h"
@@ -19,15 +20,15 @@ class Replay {
   Replay(Replica::Pointer replica, v1::SimulationInfo info, const Journal& journal)
       : replica_(std::move(replica)), info_(std::move(info)), offset_(journal.begin()) {}
 
-  // If patience runs out, a later call goes on from there. A replay that differs from the journal
+  // If deadline runs out, a later call goes on from there. A replay that differs from the journal
   // gives OtherModel(). `monitor` counts the steps.
-  absl::Status Run(const Journal& journal, Monitor& monitor, Patience patience);
+  absl::Status Run(const Journal& journal, Monitor& monitor, Deadline deadline);
 
   Replica::Pointer& replica() { return replica_; }
 
  private:
   absl::Status CheckStart(const stored::Start& start) const;
-  absl::Status Repeat(const stored::Step& step, Patience patience);
+  absl::Status Repeat(const stored::Step& step, Deadline deadline);
 
   Replica::Pointer replica_;
   v1::SimulationInfo info_;

@@ -16,10 +16,10 @@ absl::StatusOr<Replayed> ReplayFolder(const std::filesystem::path& path, ResultS
                     path.string());
   }
   // Its server may have had higher limits than the defaults.
-  Host host{.pool = WorkerPool({}), .limits = kHighestLimits};
+  SharedState shared{.pool = WorkerPool({}), .limits = kHighestLimits};
   const DurableRun::Pointer run =
-      DurableRun::Restore(host, folder.filename(), folder, RecordFile::Access::kRead);
-  absl::StatusOr<ResultFile> results = run->GetResults(Forever);
+      DurableRun::Restore(shared, folder.filename(), folder, RecordFile::Access::kRead);
+  absl::StatusOr<ResultFile> results = run->GetResults(NoDeadline);
   const absl::Status obstacle = results.status();
   if (std::optional<ResultFile> stored = results.ok() ? std::nullopt : run->StoredResults())
     results = *std::move(stored);

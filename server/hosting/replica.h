@@ -6,7 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "server/hosting/host.h"
+#include "server/hosting/deadline.h"
+#include "server/hosting/shared_state.h"
 #include "server/store/journal.h"
 #include "server/store/result_file.h"
 
@@ -18,9 +19,9 @@ class Replica {
   using Pointer = std::unique_ptr<Replica>;
 
   // If `journal` is not null and has the episode's jobs, they are used.
-  static absl::StatusOr<Pointer> Open(Host& host, std::shared_ptr<const Tenant> tenant,
+  static absl::StatusOr<Pointer> Open(SharedState& shared, std::shared_ptr<const Tenant> tenant,
                                       Upload& upload, const v1::Scenario& scenario,
-                                      const Journal* journal, Patience patience,
+                                      const Journal* journal, Deadline deadline,
                                       v1::SimulationInfo& info);
 
   Replica(WorkerPool::Lease worker, std::shared_ptr<const Tenant> tenant);
@@ -38,27 +39,27 @@ class Replica {
   const std::string& last_request() const { return last_request_; }
   const worker::Stepped& last() const { return last_; }
 
-  // Begins a step, or goes on with the paused one of that number. If patience runs out once it has
+  // Begins a step, or goes on with the paused one of that number. If deadline runs out once it has
   // begun, the result is OK and it has paused.
   absl::Status Step(uint64_t number, const std::string& request, std::optional<double> pause_at,
-                    Patience patience);
+                    Deadline deadline);
 
   // These three need the fast engine.
-  absl::Status Reset(const v1::Scenario& scenario, Patience patience, v1::SimulationInfo& info);
-  absl::StatusOr<Pointer> Copy(std::shared_ptr<const Tenant> tenant, Patience patience);
+  absl::Status Reset(const v1::Scenario& scenario, Deadline deadline, v1::SimulationInfo& info);
+  absl::StatusOr<Pointer> Copy(std::shared_ptr<const Tenant> tenant, Deadline deadline);
   // After an error, it must not be asked to play again.
-  absl::Status Play(const v1::PlayRequest& request, Patience patience, v1::PlayResponse& response);
+  absl::Status Play(const v1::PlayRequest& request, Deadline deadline, v1::PlayResponse& response);
 
-  absl::Status GetState(Patience patience, v1::GetStateResponse& state);
-  absl::Status GetResults(bool summary_only, Patience patience, ResultFile::Visitor visit);
+  absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
+  absl::Status GetResults(bool summary_only, Deadline deadline, ResultFile::Visitor visit);
   // Each stored::ScenarioPart.
-  absl::Status GetParts(worker::Resolved which, Patience patience, RecordSink visit);
+  absl::Status GetParts(worker::Resolved which, Deadline deadline, RecordSink visit);
 
  private:
-  absl::Status Call(worker::Request& request, worker::Reply& reply, Patience patience);
-  absl::Status Download(worker::Request& request, worker::Reply& reply, Patience patience,
+  absl::Status Call(worker::Request& request, worker::Reply& reply, Deadline deadline);
+  absl::Status Download(worker::Request& request, worker::Reply& reply, Deadline deadline,
                         absl::FunctionRef<absl::Status(v1::FileChunk&)> visit);
-  absl::Status SendPart(worker::Resolved of, std::string_view part, Patience patience);
+  absl::Status SendPart(worker::Resolved of, std::string_view part, Deadline deadline);
   absl::Status NoteLoss(absl::Status status, const worker::Reply& reply);
 
   const WorkerPool::Lease worker_;

@@ -56,13 +56,13 @@ DurableRun::Identity IdentityOf(const Account& caller, const std::string& id,
 
 }  // namespace
 
-SimulationTable::SimulationTable(Host& host, const Options& options)
-    : host_(host), options_(options) {
-  if (!host.state) return;
-  for (const std::string& id : host.state->ids()) {
+SimulationTable::SimulationTable(SharedState& shared, const Options& options)
+    : shared_(shared), options_(options) {
+  if (!shared.state) return;
+  for (const std::string& id : shared.state->ids()) {
     if (!IsValidId(id)) continue;
     simulations_[id] = std::make_shared<HostedSimulation>(
-        DurableRun::Restore(host, id, host.state->FolderOf(id), RecordFile::Access::kWrite));
+        DurableRun::Restore(shared, id, shared.state->FolderOf(id), RecordFile::Access::kWrite));
     ++counts_[simulations_[id]->owner()];
     LogInfo("simulation_restored", {{"simulation", id}});
   }
@@ -87,15 +87,15 @@ absl::Status SimulationTable::Add(const Account& caller, DurableRun::Identity& i
                     kLongestName, Quoted(id));
   }
   ASSIGN_OR_RETURN(identity.steering_key, ChooseKey(identity.steering_key));
-  if (durable) identity.folder = host_.state->FolderOf(id);
+  if (durable) identity.folder = shared_.state->FolderOf(id);
   if (durable) RETURN_IF_ERROR(CheckStoredBytes(caller));
 
   std::unique_lock lock(mutex_);
   if (simulations_.contains(id))
     return absl::AlreadyExistsError("there is a simulation " + Quoted(id) + " already");
-  if (simulations_.size() >= options_.most_simulations) {
+  if (simulations_.size() >= options_.max_simulations) {
     return PastLimit("one more is", "{} simulations (--max-simulations){}",
-                     options_.most_simulations, kHowToMakeRoom);
+                     options_.max_simulations, kHowToMakeRoom);
   }
   size_t& count = counts_[caller.name];
   if (count >= caller.max_simulations) {
@@ -118,13 +118,13 @@ absl::Status SimulationTable::Add(const Account& caller, DurableRun::Identity& i
 }
 
 absl::Status SimulationTable::Create(const Account& caller, const v1::CreateSimulationRequest& head,
-                                     std::string inputs, Patience patience,
+                                     std::string inputs, Deadline deadline,
                                      v1::CreateSimulationResponse& response) {
   DurableRun::Identity identity = IdentityOf(caller, head.simulation_id(), head);
-  const bool durable = host_.state && !head.no_journal();
+  const bool durable = shared_.state && !head.no_journal();
   RETURN_IF_ERROR(Add(caller, identity, durable, [&](const DurableRun::Identity& chosen) {
-    return DurableRun::Create(host_, chosen, host_.uploads.Intern(std::move(inputs)),
-                              head.scenario(), patience, *response.mutable_info());
+    return DurableRun::Create(shared_, chosen, shared_.uploads.Intern(std::move(inputs)),
+                              head.scenario(), deadline, *response.mutable_info());
   }));
   response.set_simulation_id(identity.id);
   response.set_steering_key(identity.steering_key);
@@ -134,12 +134,12 @@ absl::Status SimulationTable::Create(const Account& caller, const v1::CreateSimu
 }
 
 absl::Status SimulationTable::Fork(const Account& caller, const v1::ForkSimulationRequest& request,
-                                   Patience patience, v1::ForkSimulationResponse& response) {
+                                   Deadline deadline, v1::ForkSimulationResponse& response) {
   ASSIGN_OR_RETURN(const Pointer parent, Find(caller, request.simulation_id(), Right::kRead));
   DurableRun::Identity identity = IdentityOf(caller, request.fork_id(), request);
   const bool durable = parent->durable() && !request.no_journal();
   RETURN_IF_ERROR(Add(caller, identity, durable, [&](const DurableRun::Identity& chosen) {
-    absl::StatusOr<DurableRun::Pointer> fork = parent->Fork(chosen, patience);
+    absl::StatusOr<DurableRun::Pointer> fork = parent->Fork(chosen, deadline);
     if (fork.ok()) response.set_step((*fork)->monitor().listing().step());
     return fork;
   }));
@@ -151,11 +151,11 @@ absl::Status SimulationTable::Fork(const Account& caller, const v1::ForkSimulati
 }
 
 absl::Status SimulationTable::TakeOver(const Account& caller, const v1::TakeOverRequest& request,
-                                       Patience patience, v1::TakeOverResponse& response) {
+                                       Deadline deadline, v1::TakeOverResponse& response) {
   ASSIGN_OR_RETURN(const Pointer simulation, Find(caller, request.simulation_id(), Right::kChange));
   ASSIGN_OR_RETURN(*response.mutable_steering_key(), ChooseKey(request.steering_key()));
   response.set_journaled(simulation->durable());
-  return simulation->TakeOver(response.steering_key(), patience);
+  return simulation->TakeOver(response.steering_key(), deadline);
 }
 
 absl::Status SimulationTable::NotFound(const Account& caller, const std::string& id) const {

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "server/hosting/deadline.h"
 #include "server/hosting/hosted_simulation.h"
 
 namespace batchloop {
@@ -24,22 +25,22 @@ class SimulationTable {
   using Pointer = std::shared_ptr<HostedSimulation>;
 
   struct Options {
-    size_t most_simulations = 0;
+    size_t max_simulations = 0;
     std::chrono::seconds longest_idle{0};
     std::chrono::seconds lease{0};  // of a temporary simulation
   };
 
-  // It starts with the simulations of the host's state folder.
-  SimulationTable(Host& host, const Options& options);
+  // It starts with the simulations of the server's state folder.
+  SimulationTable(SharedState& shared, const Options& options);
 
   // `head` and `inputs` are from an UploadBuilder.
   absl::Status Create(const Account& caller, const v1::CreateSimulationRequest& head,
-                      std::string inputs, Patience patience,
+                      std::string inputs, Deadline deadline,
                       v1::CreateSimulationResponse& response);
   absl::Status Fork(const Account& caller, const v1::ForkSimulationRequest& request,
-                    Patience patience, v1::ForkSimulationResponse& response);
+                    Deadline deadline, v1::ForkSimulationResponse& response);
   absl::Status TakeOver(const Account& caller, const v1::TakeOverRequest& request,
-                        Patience patience, v1::TakeOverResponse& response);
+                        Deadline deadline, v1::TakeOverResponse& response);
   absl::Status Delete(const Account& caller, const std::string& id);
   void Renew(const Account& caller, const v1::RenewSimulationsRequest& request,
              v1::RenewSimulationsResponse& response) const;
@@ -69,7 +70,7 @@ class SimulationTable {
   absl::Status Remove(const Pointer& simulation, const absl::Status& farewell);
   absl::Status NotFound(const Account& caller, const std::string& id) const;
 
-  Host& host_;
+  SharedState& shared_;
   const Options options_;
   mutable std::mutex mutex_;
   std::map<std::string, Pointer> simulations_;  // null while one is made or removed

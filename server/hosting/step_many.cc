@@ -11,19 +11,19 @@
 namespace batchloop {
 
 absl::Status StepOne(const SimulationTable& table, const Account& caller,
-                     const v1::StepRequest& request, Patience patience,
+                     const v1::StepRequest& request, Deadline deadline,
                      v1::StepStreamResponse& result) {
   const absl::StatusOr<SimulationTable::Pointer> simulation =
       table.Find(caller, request.simulation_id(), Right::kChange);
   absl::Status status = simulation.ok()
-                            ? (*simulation)->Step(request, patience, *result.mutable_response())
+                            ? (*simulation)->Step(request, deadline, *result.mutable_response())
                             : simulation.status();
-  if (!status.ok()) ToWire(WithReason(status), *result.mutable_error());
+  if (!status.ok()) ToWire(WithDefaultReason(status), *result.mutable_error());
   return status;
 }
 
 void StepMany(const SimulationTable& table, const Account& caller,
-              const v1::StepManyRequest& request, Patience patience,
+              const v1::StepManyRequest& request, Deadline deadline,
               v1::StepManyResponse& response) {
   static const size_t cores = ReadAllowance().cores;
   // One thread for each lane. All steps of a simulation stay in one, in their order.
@@ -44,7 +44,7 @@ void StepMany(const SimulationTable& table, const Account& caller,
   }
   const auto run = [&](const std::vector<int>& lane) {
     for (const int i : lane)
-      StepOne(table, caller, request.requests(i), patience, *response.mutable_results(i))
+      StepOne(table, caller, request.requests(i), deadline, *response.mutable_results(i))
           .IgnoreError();
   };
   std::vector<std::jthread> threads;

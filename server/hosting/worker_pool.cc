@@ -27,7 +27,7 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const std::string& machine,
   }
   if (workers > 0 &&
       (least_used->leases == 0 || workers >= options_.workers_per_machine ||
-       entries_.size() >= options_.most_workers || InUseBy(account) >= account.max_workers)) {
+       entries_.size() >= options_.max_workers || InUseBy(account) >= account.max_workers)) {
     return LeaseOf(least_used);
   }
   return Spawn(machine, account, false);
@@ -55,12 +55,12 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine,
   for (const Entry& entry : entries_) {
     if (entry.process->alive()) slots.insert(entry.slot);
   }
-  if (slots.size() >= options_.most_workers) {
+  if (slots.size() >= options_.max_workers) {
     const auto idle = std::find_if(entries_.begin(), entries_.end(), [](const Entry& entry) {
       return entry.leases == 0 && !entry.process->ended();
     });
     if (idle == entries_.end())
-      return PastLimit("one more is", "{} worker processes (--max-workers)", options_.most_workers);
+      return PastLimit("one more is", "{} worker processes (--max-workers)", options_.max_workers);
     slots.erase(idle->slot);
     entries_.erase(idle);
   }

@@ -19,7 +19,7 @@ class WorkerPool {
     std::string program = "/proc/self/exe";
     // The simulations of one machine are spread over so many workers.
     size_t workers_per_machine = 1;
-    size_t most_workers = 256;
+    size_t max_workers = 256;
     uint64_t worker_bytes = 0;  // 0 for no limit
   };
 

@@ -17,7 +17,7 @@
 namespace batchloop {
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::string& program,
-                                                                    uint64_t most_bytes,
+                                                                    uint64_t max_bytes,
                                                                     std::atomic<uint64_t>& losses) {
   std::array<int, 2> sockets{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
@@ -41,7 +41,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::s
 
   std::string name = "batchloop";
   std::string command = "worker";
-  std::string limit = std::to_string(most_bytes);
+  std::string limit = std::to_string(max_bytes);
   const std::array<char*, 4> arguments = {name.data(), command.data(), limit.data(), nullptr};
   pid_t pid = 0;
   const int error =
@@ -123,7 +123,7 @@ void WorkerProcess::Evict(const Tenant& tenant, uint64_t simulation) {
     const std::lock_guard lock(mutex_);
     evicted_.push_back(simulation);
   }
-  if (const Turns::Turn turn = turns_.TryTake()) CloseEvicted();
+  if (const FairMutex::Lock lock = fair_mutex_.TryAcquire()) CloseEvicted();
 }
 
 void WorkerProcess::CloseEvicted() {
@@ -140,9 +140,9 @@ void WorkerProcess::CloseEvicted() {
 }
 
 absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply,
-                                 const Tenant& tenant, Patience patience, FileHandler on_file) {
-  ASSIGN_OR_RETURN(const Turns::Turn turn,
-                   turns_.Take([&] { return tenant.deleted ? Deleted() : patience(); }));
+                                 const Tenant& tenant, Deadline deadline, FileHandler on_file) {
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock,
+                   fair_mutex_.Acquire([&] { return tenant.deleted ? Deleted() : deadline(); }));
   if (ended_) return Ended(false);
   const auto give_up_if_deleted = [&] {
     stuck_ = tenant.deleted.load();

@@ -10,8 +10,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "server/hosting/deadline.h"
+#include "server/hosting/fair_mutex.h"
 #include "server/hosting/tenant.h"
-#include "server/hosting/turns.h"
 #include "server/worker/channel.h"
 #include "server/worker/worker.pb.h"
 
@@ -24,7 +25,7 @@ class WorkerProcess {
 
   // Runs `program worker MOST_BYTES`. If the worker dies, `losses` goes up by one.
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Spawn(const std::string& program,
-                                                              uint64_t most_bytes,
+                                                              uint64_t max_bytes,
                                                               std::atomic<uint64_t>& losses);
 
   WorkerProcess(pid_t pid, int socket, std::atomic<uint64_t>& losses)
@@ -33,11 +34,11 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  // Returns the worker's error, or UNAVAILABLE if it has ended. Patience counts only until the call
-  // has its turn. A worker cannot be interrupted after that, so if the tenant is deleted meanwhile,
-  // it is killed as soon as that loses no other simulation.
+  // Returns the worker's error, or UNAVAILABLE if it has ended. Deadline counts only until the call
+  // holds the lock. A worker cannot be interrupted after that, so if the tenant is deleted
+  // meanwhile, it is killed as soon as that loses no other simulation.
   absl::Status Call(
-      const worker::Request& request, worker::Reply& reply, const Tenant& tenant, Patience patience,
+      const worker::Request& request, worker::Reply& reply, const Tenant& tenant, Deadline deadline,
       FileHandler on_file = [](v1::FileChunk& /*none*/) {});
 
   // Brackets the time that it holds a simulation. Neither waits for a call.
@@ -67,7 +68,7 @@ class WorkerProcess {
   // Returns how it has ended.
   std::string NoteEnd();
   absl::Status Ended(bool during_call);
-  // The caller has the turn.
+  // The caller holds the lock.
   void CloseEvicted();
 
   const pid_t pid_;  // stays ours until the destructor, which alone reaps it
@@ -78,7 +79,7 @@ class WorkerProcess {
   std::mutex mutex_;                     // for the next two
   std::vector<uint64_t> evicted_;
   absl::Status cause_;
-  Turns turns_;
+  FairMutex fair_mutex_;
   Channel channel_;
 };
 

@@ -108,9 +108,9 @@ void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
 
 class Collector final : public prometheus::Collectable {
  public:
-  Collector(Host& host, const SimulationTable& table, const CallFigures& calls,
-            size_t most_labelled)
-      : host_(host), table_(table), calls_(calls), most_labelled_(most_labelled) {}
+  Collector(SharedState& shared, const SimulationTable& table, const CallFigures& calls,
+            size_t max_labelled)
+      : shared_(shared), table_(table), calls_(calls), max_labelled_(max_labelled) {}
 
   std::vector<MetricFamily> Collect() const override {
     Scrape scrape;
@@ -125,16 +125,16 @@ class Collector final : public prometheus::Collectable {
       scrape.Add("refusals_total", "Calls and steps that failed, by reason.", {{"reason", reason}},
                  count);
     }
-    const std::vector<WorkerPool::Listing> workers = host_.pool.List();
+    const std::vector<WorkerPool::Listing> workers = shared_.pool.List();
     scrape.Add("workers", "Worker processes.", {}, workers.size());
     for (const WorkerPool::Listing& worker : workers) {
       scrape.Add("worker_resident_bytes", "A worker's resident memory.",
                  {{"worker", std::to_string(worker.slot)}}, worker.resident_bytes);
     }
     scrape.Add("worker_restarts_total", "Workers that died, and are replaced when next needed.", {},
-               host_.pool.losses());
+               shared_.pool.losses());
     scrape.Add("replays_total", "Simulations made again from their journals.", {},
-               host_.replays.load());
+               shared_.replays.load());
     return std::move(scrape).Families();
   }
 
@@ -145,23 +145,24 @@ class Collector final : public prometheus::Collectable {
       all.emplace_back(simulation->monitor().last_used(), simulation);
     scrape.Add("simulations", "Simulations on the server.", {}, all.size());
     std::sort(all.rbegin(), all.rend());
-    all.resize(std::min(all.size(), most_labelled_));
+    all.resize(std::min(all.size(), max_labelled_));
     for (const auto& [last_used, simulation] : all)
       AddSimulation(simulation->monitor().figures(), scrape);
   }
 
-  Host& host_;
+  SharedState& shared_;
   const SimulationTable& table_;
   const CallFigures& calls_;
-  size_t most_labelled_;
+  size_t max_labelled_;
 };
 
 }  // namespace
 
-std::shared_ptr<prometheus::Collectable> MakeCollector(Host& host, const SimulationTable& table,
+std::shared_ptr<prometheus::Collectable> MakeCollector(SharedState& shared,
+                                                       const SimulationTable& table,
                                                        const CallFigures& calls,
-                                                       size_t most_labelled) {
-  return std::make_shared<Collector>(host, table, calls, most_labelled);
+                                                       size_t max_labelled) {
+  return std::make_shared<Collector>(shared, table, calls, max_labelled);
 }
 
 }  // namespace batchloop

@@ -13,9 +13,10 @@ class Collectable;
 namespace batchloop {
 
 // Reads the figures at each scrape, so that a simulation's series go when it does. Only the
-// `most_labelled` simulations that were used last have series of their own.
-std::shared_ptr<prometheus::Collectable> MakeCollector(Host& host, const SimulationTable& table,
+// `max_labelled` simulations that were used last have series of their own.
+std::shared_ptr<prometheus::Collectable> MakeCollector(SharedState& shared,
+                                                       const SimulationTable& table,
                                                        const CallFigures& calls,
-                                                       size_t most_labelled);
+                                                       size_t max_labelled);
 
 }  // namespace batchloop

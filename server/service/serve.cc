@@ -127,8 +127,8 @@ absl::Status Serve(const ServeOptions& options) {
   ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
   ASSIGN_OR_RETURN(Access access, Access::For(address, options.access,
                                               {.limits = options.limits,
-                                               .max_simulations = options.most_simulations,
-                                               .max_workers = options.most_workers}));
+                                               .max_simulations = options.max_simulations,
+                                               .max_workers = options.max_workers}));
   // A unix socket is then closed to others from its first moment.
   if (access.own_user_only()) umask(S_IRWXG | S_IRWXO);
   if (options.attached) SilenceLog();
@@ -137,23 +137,24 @@ absl::Status Serve(const ServeOptions& options) {
 
   const Allowance allowance = ReadAllowance();
   const std::optional<uint64_t> memory_bytes = MemoryForWorkers(options, allowance);
-  Host host{.pool = WorkerPool({.workers_per_machine = allowance.cores,
-                                .most_workers = options.most_workers,
-                                .worker_bytes = options.worker_bytes}),
-            .limits = options.limits};
-  for (const Token& token : access.tokens()) host.accounts[token.account.name] = token.account;
+  SharedState shared{.pool = WorkerPool({.workers_per_machine = allowance.cores,
+                                         .max_workers = options.max_workers,
+                                         .worker_bytes = options.worker_bytes}),
+                     .limits = options.limits};
+  for (const Token& token : access.tokens()) shared.accounts[token.account.name] = token.account;
   if (!options.state.empty()) {
-    ASSIGN_OR_RETURN(host.state, StateFolder::Open(options.state));
+    ASSIGN_OR_RETURN(shared.state, StateFolder::Open(options.state));
   }
-  SimulationTable table(host, {options.most_simulations, std::chrono::seconds(options.idle_seconds),
-                               std::chrono::seconds(options.abandoned_seconds)});
+  SimulationTable table(shared,
+                        {options.max_simulations, std::chrono::seconds(options.idle_seconds),
+                         std::chrono::seconds(options.abandoned_seconds)});
   CallFigures calls;
   std::unique_ptr<MetricsEndpoint> metrics;
   if (!options.metrics.empty()) {
     ASSIGN_OR_RETURN(
         metrics,
-        MetricsEndpoint::Start(
-            options.metrics, MakeCollector(host, table, calls, options.most_labelled_simulations)));
+        MetricsEndpoint::Start(options.metrics, MakeCollector(shared, table, calls,
+                                                              options.max_labelled_simulations)));
   }
   std::atomic<bool> stopping = false;
   const std::unique_ptr<grpc::Service> service =
@@ -166,13 +167,13 @@ absl::Status Serve(const ServeOptions& options) {
 
   if (options.attached) AttachToParent(address);
   {
-    const Upkeep upkeep(table, host.pool, memory_bytes);
+    const Upkeep upkeep(table, shared.pool, memory_bytes);
     while (sigwaitinfo(&stop_signals, nullptr) < 0) {
     }
   }
   LogInfo("stopping");
   stopping = true;
-  Drain(*server, table, host.pool);
+  Drain(*server, table, shared.pool);
   LogInfo("stopped");
   return absl::OkStatus();
 }

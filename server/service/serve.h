@@ -17,9 +17,9 @@ struct ServeOptions {
   bool attached = false;  // to the program that has started it
   AccessOptions access;
   Limits limits;
-  uint32_t most_simulations = 10'000;
-  uint32_t most_labelled_simulations = 100;
-  uint32_t most_workers = 256;
+  uint32_t max_simulations = 10'000;
+  uint32_t max_labelled_simulations = 100;
+  uint32_t max_workers = 256;
   uint64_t worker_bytes = uint64_t{16} << 30;
   uint64_t memory_bytes = 0;  // of all workers; 0 to go by the container's limit
   uint32_t idle_seconds = 7 * 86'400;

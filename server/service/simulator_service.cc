@@ -35,34 +35,34 @@ class SimulatorService final : public v1::SimulatorService::Service {
   grpc::Status CreateSimulation(ServerContext* context,
                                 grpc::ServerReader<v1::CreateSimulationRequest>* reader,
                                 v1::CreateSimulationResponse* response) override {
-    return Serve("CreateSimulation", context, [&](const Account& caller, Patience patience) {
+    return Serve("CreateSimulation", context, [&](const Account& caller, Deadline deadline) {
       UploadBuilder builder(caller.limits.input_bytes);
       for (v1::CreateSimulationRequest request; reader->Read(&request);)
         RETURN_IF_ERROR(builder.Add(request));
-      RETURN_IF_ERROR(patience());  // a stream that broke off ends like a whole one
+      RETURN_IF_ERROR(deadline());  // a stream that broke off ends like a whole one
       ASSIGN_OR_RETURN(std::string inputs, builder.Finish());
-      return table_.Create(caller, builder.head(), std::move(inputs), patience, *response);
+      return table_.Create(caller, builder.head(), std::move(inputs), deadline, *response);
     });
   }
 
   grpc::Status Step(ServerContext* context, const v1::StepRequest* request,
                     v1::StepResponse* response) override {
-    return Serve("Step", context, [&](const Account& caller, Patience patience) {
+    return Serve("Step", context, [&](const Account& caller, Deadline deadline) {
       ASSIGN_OR_RETURN(const auto simulation,
                        table_.Find(caller, request->simulation_id(), Right::kChange));
-      return simulation->Step(*request, patience, *response);
+      return simulation->Step(*request, deadline, *response);
     });
   }
 
   grpc::Status StepStream(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::StepStreamResponse, v1::StepStreamRequest>* stream) override {
-    return Serve("", context, [&](const Account& caller, Patience patience) {
+    return Serve("", context, [&](const Account& caller, Deadline deadline) {
       v1::StepStreamResponse result;
       for (v1::StepStreamRequest next; stream->Read(&next);) {
         if (parts_.stopping) return Stopping();
         const Clock::time_point start = Clock::now();
-        if (!StepOne(table_, caller, next.request(), patience, result).ok())
+        if (!StepOne(table_, caller, next.request(), deadline, result).ok())
           parts_.calls.NoteRefusal(result.error().reason());
         NoteCall("StepStream", start);
         if (!stream->Write(result)) break;
@@ -73,10 +73,10 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status StepMany(ServerContext* context, const v1::StepManyRequest* request,
                         v1::StepManyResponse* response) override {
-    return Serve("StepMany", context, [&](const Account& caller, Patience patience) {
+    return Serve("StepMany", context, [&](const Account& caller, Deadline deadline) {
       if (request->requests_size() > kStepsInOneMessage)
         return PastLimit("the message is", "{} steps", kStepsInOneMessage);
-      batchloop::StepMany(table_, caller, *request, patience, *response);
+      batchloop::StepMany(table_, caller, *request, deadline, *response);
       for (const v1::StepStreamResponse& result : response->results()) {
         if (result.has_error()) parts_.calls.NoteRefusal(result.error().reason());
       }
@@ -86,7 +86,7 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status Play(ServerContext* context,
                     grpc::ServerReaderWriter<v1::PlayResponse, v1::PlayRequest>* stream) override {
-    return Serve("", context, [&](const Account& caller, Patience patience) {
+    return Serve("", context, [&](const Account& caller, Deadline deadline) {
       Replica::Pointer replica;
       v1::PlayResponse response;
       for (v1::PlayRequest request; stream->Read(&request);) {
@@ -95,9 +95,9 @@ class SimulatorService final : public v1::SimulatorService::Service {
         if (!replica) {
           ASSIGN_OR_RETURN(const auto model,
                            table_.Find(caller, request.options().simulation_id(), Right::kRead));
-          ASSIGN_OR_RETURN(replica, model->CopyForPlay(caller, patience));
+          ASSIGN_OR_RETURN(replica, model->CopyForPlay(caller, deadline));
         }
-        RETURN_IF_ERROR(replica->Play(request, patience, response));
+        RETURN_IF_ERROR(replica->Play(request, deadline, response));
         NoteCall("Play", start);
         if (!stream->Write(response)) break;
       }
@@ -107,59 +107,59 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status ResetSimulation(ServerContext* context, const v1::ResetSimulationRequest* request,
                                v1::ResetSimulationResponse* response) override {
-    return Serve("ResetSimulation", context, [&](const Account& caller, Patience patience) {
+    return Serve("ResetSimulation", context, [&](const Account& caller, Deadline deadline) {
       ASSIGN_OR_RETURN(const auto simulation,
                        table_.Find(caller, request->simulation_id(), Right::kChange));
-      return simulation->Reset(*request, patience, *response->mutable_info());
+      return simulation->Reset(*request, deadline, *response->mutable_info());
     });
   }
 
   grpc::Status ForkSimulation(ServerContext* context, const v1::ForkSimulationRequest* request,
                               v1::ForkSimulationResponse* response) override {
-    return Serve("ForkSimulation", context, [&](const Account& caller, Patience patience) {
-      return table_.Fork(caller, *request, patience, *response);
+    return Serve("ForkSimulation", context, [&](const Account& caller, Deadline deadline) {
+      return table_.Fork(caller, *request, deadline, *response);
     });
   }
 
   grpc::Status TakeOver(ServerContext* context, const v1::TakeOverRequest* request,
                         v1::TakeOverResponse* response) override {
-    return Serve("TakeOver", context, [&](const Account& caller, Patience patience) {
-      return table_.TakeOver(caller, *request, patience, *response);
+    return Serve("TakeOver", context, [&](const Account& caller, Deadline deadline) {
+      return table_.TakeOver(caller, *request, deadline, *response);
     });
   }
 
   grpc::Status WatchSimulation(ServerContext* context, const v1::WatchSimulationRequest* request,
                                grpc::ServerWriter<v1::WatchSimulationResponse>* writer) override {
-    return Serve("", context, [&](const Account& caller, Patience patience) {
+    return Serve("", context, [&](const Account& caller, Deadline deadline) {
       ASSIGN_OR_RETURN(const auto simulation,
                        table_.Find(caller, request->simulation_id(), Right::kRead));
-      return simulation->Watch([&] { return parts_.stopping ? Stopping() : patience(); },
+      return simulation->Watch([&] { return parts_.stopping ? Stopping() : deadline(); },
                                SenderTo(writer));
     });
   }
 
   grpc::Status GetState(ServerContext* context, const v1::GetStateRequest* request,
                         v1::GetStateResponse* response) override {
-    return Serve("GetState", context, [&](const Account& caller, Patience patience) {
+    return Serve("GetState", context, [&](const Account& caller, Deadline deadline) {
       ASSIGN_OR_RETURN(const auto simulation,
                        table_.Find(caller, request->simulation_id(), Right::kRead));
-      return simulation->GetState(patience, *response);
+      return simulation->GetState(deadline, *response);
     });
   }
 
   grpc::Status GetResults(ServerContext* context, const v1::GetResultsRequest* request,
                           grpc::ServerWriter<v1::GetResultsResponse>* writer) override {
-    return Serve("GetResults", context, [&](const Account& caller, Patience patience) {
+    return Serve("GetResults", context, [&](const Account& caller, Deadline deadline) {
       ASSIGN_OR_RETURN(const auto simulation,
                        table_.Find(caller, request->simulation_id(), Right::kRead));
-      return simulation->GetResults(request->summary_only(), patience, SenderTo(writer));
+      return simulation->GetResults(request->summary_only(), deadline, SenderTo(writer));
     });
   }
 
   grpc::Status ListSimulations(ServerContext* context,
                                const v1::ListSimulationsRequest* /*request*/,
                                v1::ListSimulationsResponse* response) override {
-    return Serve("ListSimulations", context, [&](const Account& caller, Patience /*patience*/) {
+    return Serve("ListSimulations", context, [&](const Account& caller, Deadline /*deadline*/) {
       for (const auto& simulation : table_.ReadableBy(caller))
         *response->add_simulations() = simulation->Listing();
       return absl::OkStatus();
@@ -168,16 +168,16 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status UpdateSimulation(ServerContext* context, const v1::UpdateSimulationRequest* request,
                                 v1::UpdateSimulationResponse* /*response*/) override {
-    return Serve("UpdateSimulation", context, [&](const Account& caller, Patience patience) {
+    return Serve("UpdateSimulation", context, [&](const Account& caller, Deadline deadline) {
       ASSIGN_OR_RETURN(const auto simulation,
                        table_.Find(caller, request->simulation_id(), Right::kChange));
-      return simulation->Update(*request, patience);
+      return simulation->Update(*request, deadline);
     });
   }
 
   grpc::Status RenewSimulations(ServerContext* context, const v1::RenewSimulationsRequest* request,
                                 v1::RenewSimulationsResponse* response) override {
-    return Serve("RenewSimulations", context, [&](const Account& caller, Patience /*patience*/) {
+    return Serve("RenewSimulations", context, [&](const Account& caller, Deadline /*deadline*/) {
       table_.Renew(caller, *request, *response);
       return absl::OkStatus();
     });
@@ -185,7 +185,7 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status DeleteSimulation(ServerContext* context, const v1::DeleteSimulationRequest* request,
                                 v1::DeleteSimulationResponse* /*response*/) override {
-    return Serve("DeleteSimulation", context, [&](const Account& caller, Patience /*patience*/) {
+    return Serve("DeleteSimulation", context, [&](const Account& caller, Deadline /*deadline*/) {
       return table_.Delete(caller, request->simulation_id());
     });
   }
@@ -199,19 +199,19 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   // `method` is empty for a stream whose length says nothing of the server.
   grpc::Status Serve(std::string_view method, ServerContext* context,
-                     absl::FunctionRef<absl::Status(const Account&, Patience)> call) const {
+                     absl::FunctionRef<absl::Status(const Account&, Deadline)> call) const {
     const Clock::time_point start = Clock::now();
-    const auto patience = [&] {
+    const auto deadline = [&] {
       if (std::chrono::system_clock::now() >= context->deadline())
         return absl::DeadlineExceededError("the deadline has passed");
       if (!context->IsCancelled()) return absl::OkStatus();
       return parts_.stopping ? Stopping() : Gone();
     };
     const absl::StatusOr<const Account*> caller = parts_.access.Check(*context);
-    const absl::Status status = caller.ok() ? call(**caller, patience) : caller.status();
+    const absl::Status status = caller.ok() ? call(**caller, deadline) : caller.status();
     if (!method.empty()) NoteCall(method, start);
     if (status.ok()) return grpc::Status::OK;
-    const std::string reason = ReasonOf(WithReason(status));
+    const std::string reason = ReasonOf(WithDefaultReason(status));
     parts_.calls.NoteRefusal(reason);
     context->AddTrailingMetadata(kReasonKey, reason);
     return {static_cast<grpc::StatusCode>(status.code()),

@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<Token>> ReadTokens(const std::string& path, const Acc
     Account& account = tokens.emplace_back(Token{line.secret, share}).account;
     account.name = line.name;
     for (const std::string& word : line.settings)
-      RETURN_IF_ERROR(Within(place, ApplySetting(word, whole, account)));
+      RETURN_IF_ERROR(WithContext(place, ApplySetting(word, whole, account)));
   }
   return tokens;
 }

@@ -7,7 +7,7 @@ namespace batchloop {
 
 namespace {
 
-constexpr size_t kMostFiles = 1'000'000;
+constexpr size_t kMaxFiles = 1'000'000;
 
 v1::Scenario WithoutEpisode(v1::Scenario scenario) {
   scenario.clear_window();
@@ -104,12 +104,12 @@ absl::Status UploadBuilder::Add(const v1::CreateSimulationRequest& request) {
     return BadInput("expected nothing but files after the first message");
   }
   bytes_ += request.ByteSizeLong();
-  if (bytes_ > most_bytes_)
-    return PastLimit("the upload is", "{} bytes (--max-input-bytes)", most_bytes_);
+  if (bytes_ > max_bytes_)
+    return PastLimit("the upload is", "{} bytes (--max-input-bytes)", max_bytes_);
   for (const v1::FileChunk& chunk : request.files()) {
     if (chunk.name().empty()) return BadInput("expected a name for each chunk of a file");
     files_[chunk.name()] += chunk.has_text() ? chunk.text() : chunk.data();
-    if (files_.size() > kMostFiles) return PastLimit("the upload is", "{} files", kMostFiles);
+    if (files_.size() > kMaxFiles) return PastLimit("the upload is", "{} files", kMaxFiles);
   }
   return absl::OkStatus();
 }

@@ -70,7 +70,7 @@ class UploadCache {
 // Joins the messages of one CreateSimulation call.
 class UploadBuilder {
  public:
-  explicit UploadBuilder(uint64_t most_bytes) : most_bytes_(most_bytes) {}
+  explicit UploadBuilder(uint64_t max_bytes) : max_bytes_(max_bytes) {}
 
   absl::Status Add(const v1::CreateSimulationRequest& request);
 
@@ -81,7 +81,7 @@ class UploadBuilder {
   absl::StatusOr<std::string> Finish();
 
  private:
-  uint64_t most_bytes_;
+  uint64_t max_bytes_;
   v1::CreateSimulationRequest head_;
   std::map<std::string, std::string> files_;
   uint64_t bytes_ = 0;

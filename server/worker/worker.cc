@@ -26,12 +26,12 @@ namespace {
 // SimGrid and our guard around it catch exceptions, so the cause is noted where it arises.
 bool out_of_memory = false;
 
-void LimitMemory([[maybe_unused]] uint64_t most_bytes) {
+void LimitMemory([[maybe_unused]] uint64_t max_bytes) {
   // A sanitizer maps terabytes of its own.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   rlimit limit{};
   getrlimit(RLIMIT_DATA, &limit);
-  if (most_bytes > 0) limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, most_bytes);
+  if (max_bytes > 0) limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, max_bytes);
   setrlimit(RLIMIT_DATA, &limit);
 #endif
   std::set_new_handler([] {
@@ -42,13 +42,13 @@ void LimitMemory([[maybe_unused]] uint64_t most_bytes) {
 
 }  // namespace
 
-void RunWorker(uint64_t most_bytes) {
+void RunWorker(uint64_t max_bytes) {
   prctl(PR_SET_NAME, "batchloop");  // it was started as /proc/self/exe
   std::thread(ExitWithServer).detach();
   Channel channel(kWorkerSocket);
-  const absl::Status too_large = PastLimit("the simulation's worker is",
-                                           "{} bytes of memory (--max-worker-bytes)", most_bytes);
-  LimitMemory(most_bytes);
+  const absl::Status too_large =
+      PastLimit("the simulation's worker is", "{} bytes of memory (--max-worker-bytes)", max_bytes);
+  LimitMemory(max_bytes);
   SetSimGridAbortHandler([&](const absl::Status& status) {
     worker::Reply reply;
     ToWire(out_of_memory ? too_large : status, *reply.mutable_fatal());

@@ -39,13 +39,13 @@ struct Namesakes {
   const ResultRow* last_to_end = nullptr;
   // How many allocations the jobs account for, and how many there are.
   double fewest_periods = 0;
-  double most_periods = 0;
+  double max_periods = 0;
   double periods = 0;
 
   void Add(const ResultRow& job) {
     jobs.push_back(&job);
     const double resizes = std::fmax(job.reconfigurations, 0);
-    most_periods += 1 + resizes + std::fmax(job.requeues, 0);
+    max_periods += 1 + resizes + std::fmax(job.requeues, 0);
     if (!job.has_run()) return;
     fewest_periods += 1 + resizes;
     jobs_by_start.emplace(job.start, &job);
@@ -69,7 +69,7 @@ class Auditor {
       : rules_(rules), audit_(audit) {
     for (const ResultRow& job : jobs) {
       by_id_[job.id].Add(job);
-      most_words_ = std::max<size_t>(most_words_, 1 + std::ranges::count(job.id, ' '));
+      max_words_ = std::max<size_t>(max_words_, 1 + std::ranges::count(job.id, ' '));
     }
     for (const ResultRow& period : periods) ++by_id_[period.id].periods;
   }
@@ -104,7 +104,7 @@ class Auditor {
              period.nodes.ranges().back().end - 1);
     const Namesakes& named = Named(period.id);
     // A job that has not ended is in no row of jobs.csv, but may have allocations.
-    if (audit_.unfinished > 0 && named.periods > named.most_periods) return;
+    if (audit_.unfinished > 0 && named.periods > named.max_periods) return;
     const auto allows = [&](const ResultRow* job) {
       return AllowsSize(*job, period.nodes.size()) && !IsBefore(period.start, job->submission) &&
              !IsBefore(job->finish, period.finish);
@@ -182,7 +182,7 @@ class Auditor {
 
   std::vector<std::string> DependenciesOf(const ResultRow& job) const {
     if (rules_.quotes_ids) return ReadDependencies(job.dependencies);
-    return GuessDependencies(job.dependencies, most_words_, [&](const std::string& id) {
+    return GuessDependencies(job.dependencies, max_words_, [&](const std::string& id) {
       if (Named(id).jobs.empty()) return Standing::kNoSuchJob;
       return EndsAfter(id, job.start) ? Standing::kEndsLater : Standing::kHasEnded;
     });
@@ -194,7 +194,7 @@ class Auditor {
   }
 
   static bool AllowsSize(const ResultRow& job, double size) {
-    return size >= job.least_nodes && size <= job.most_nodes;
+    return size >= job.least_nodes && size <= job.max_nodes;
   }
 
   const Namesakes& Named(const std::string& id) const {
@@ -211,7 +211,7 @@ class Auditor {
   Rules rules_;
   absl::flat_hash_map<std::string, Namesakes> by_id_;
   Namesakes none_;
-  size_t most_words_ = 1;  // of an id
+  size_t max_words_ = 1;  // of an id
   Audit& audit_;
 };
 

@@ -22,7 +22,7 @@ std::vector<std::string> ReadDependencies(std::string_view cell) {
   return ids;
 }
 
-std::vector<std::string> GuessDependencies(std::string_view cell, size_t most_words,
+std::vector<std::string> GuessDependencies(std::string_view cell, size_t max_words,
                                            absl::FunctionRef<Standing(const std::string&)> judge) {
   if (cell.empty()) return {};
   const std::vector<std::string> words = absl::StrSplit(std::string(cell), ' ');
@@ -35,7 +35,7 @@ std::vector<std::string> GuessDependencies(std::string_view cell, size_t most_wo
   std::vector<std::optional<Reading>> best(words.size() + 1);
   best.front().emplace();
   for (size_t end = 1; end <= words.size(); ++end) {
-    for (size_t begin = end - std::min(end, most_words); begin < end; ++begin) {
+    for (size_t begin = end - std::min(end, max_words); begin < end; ++begin) {
       // That release's own ids have lost what looked like a guard.
       std::string id = WithoutGuard(absl::StrJoin(words.begin() + begin, words.begin() + end, " "));
       const Standing standing = judge(id);

@@ -10,7 +10,7 @@ namespace batchloop {
 
 namespace {
 
-constexpr double kMostBytes = 1e18;
+constexpr double kMaxBytes = 1e18;
 
 // A spreadsheet's line ends, separators, quotes or byte-order mark. We write none of them there.
 bool HasForeignHeader(std::string_view start) {
@@ -59,7 +59,7 @@ void CheckListedFiles(const std::string& folder, const JsonValue& listed, InputS
     if (!listed[name].present()) audit.Add(fmt::format("{} does not list {}", kSummaryFile, name));
   }
   listed.ForEachMember([&](const std::string& name, const JsonValue& entry) {
-    const Checksum written{static_cast<uint64_t>(entry["bytes"].Number(0, kMostBytes)),
+    const Checksum written{static_cast<uint64_t>(entry["bytes"].Number(0, kMaxBytes)),
                            entry["crc32"].Count(0, UINT32_MAX)};
     if (!IsPlainFileName(name)) entry.Fail("expected the name of a file in this folder");
     if (listed.findings().failed()) return;

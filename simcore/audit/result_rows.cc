@@ -82,7 +82,7 @@ absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file) {
                     .submission = number("submission_time"),
                     .walltime = number("requested_time"),
                     .least_nodes = number("requested_number_of_resources"),
-                    .most_nodes = number("max_number_of_resources"),
+                    .max_nodes = number("max_number_of_resources"),
                     .dependencies = WithoutGuard(FieldText(text("dependencies"))),
                     .state = StateNamed(text("final_state")),
                     .size = number("number_of_resources"),
@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file) {
                     .recorded_wait = number("recorded_waiting_time"),
                     .communication_time = number("communication_time"),
                     .communication_slowdown = number("communication_slowdown")});
-    if (!status.ok()) return Within(fmt::format("{}:{}", file.name, lines.number()), status);
+    if (!status.ok()) return WithContext(fmt::format("{}:{}", file.name, lines.number()), status);
   }
   return rows;
 }

@@ -23,7 +23,7 @@ struct ResultRow {
   double submission = 0;
   double walltime = 0;
   double least_nodes = 0;
-  double most_nodes = 0;
+  double max_nodes = 0;
   std::string dependencies;
   State state = State::kUnknown;
   double size = 0;

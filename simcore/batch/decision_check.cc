@@ -49,7 +49,7 @@ class Check {
       }
       const absl::Status status =
           Apply(decision, *records[Raw(decision.job)].job, DraftOf(decision.job));
-      return status.ok() ? status : Within(fmt::format("job {}", Raw(decision.job)), status);
+      return status.ok() ? status : WithContext(fmt::format("job {}", Raw(decision.job)), status);
     } else {
       return Apply(decision);
     }
@@ -298,7 +298,7 @@ class Check {
       return PastLimit("the simulation is", "{} jobs (--max-jobs)", most);
     }
     if (const double time = submit.request.submit_time; time != 0) {
-      RETURN_IF_ERROR(Within("submit_time", Apply(WakeAt{time})));
+      RETURN_IF_ERROR(WithContext("submit_time", Apply(WakeAt{time})));
     }
     ASSIGN_OR_RETURN(Job job, make_job_(submit));
     return CheckJob(submitted_.emplace_back(std::move(job)), jobs_.machine(),
@@ -365,7 +365,7 @@ Verdict CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decis
   for (size_t i = 0; i < decisions.size(); ++i) {
     const absl::Status status = std::visit(check, decisions[i]);
     if (!status.ok())
-      return {Within(fmt::format("decision {} ({})", i, NameOf(decisions[i])), status), i};
+      return {WithContext(fmt::format("decision {} ({})", i, NameOf(decisions[i])), status), i};
   }
   return verdict;
 }

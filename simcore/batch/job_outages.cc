@@ -28,7 +28,7 @@ void JobLifecycle::HitJobs() {
       timers_.erase({job.end_timer, index});
       HandleEndTimer(index);
     } else if (record.state == JobState::kRunning &&
-               record.requeues >= scenario_->failures.most_requeues) {
+               record.requeues >= scenario_->failures.max_requeues) {
       End(index, JobOutcome::kFailed);
     } else {
       Requeue(index);

@@ -60,7 +60,7 @@ class Planner {
   std::shared_ptr<const Demand> last_;
 };
 
-uint32_t MostShifts(const Machine& machine, const Placement& placement, const Team& team) {
+uint32_t MaxShifts(const Machine& machine, const Placement& placement, const Team& team) {
   uint64_t routes = placement.contention.links ? team.size() : 0;  // of one round
   for (const NodeRange range : team.nodes.ranges())
     machine.ForEachRun(range, [&routes](NodeRange, const HostRun&) { ++routes; });
@@ -103,7 +103,7 @@ absl::StatusOr<CollectivePlan> PlanCollective(
     planner.Add(
         ShiftRound(collective.ranks, 1, collective.bytes / (streaming ? offload.efficiency : 1)));
   } else {
-    ForEachRound(collective, MostShifts(machine, *placement, placement->team(team)),
+    ForEachRound(collective, MaxShifts(machine, *placement, placement->team(team)),
                  [&planner](Round round) { planner.Add(std::move(round)); });
   }
   ASSIGN_OR_RETURN(plan.rounds, std::move(planner).Finish());

@@ -11,9 +11,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr uint64_t kMostSlots = 1 << 22;  // of all members; they must fit one message
-constexpr uint32_t kMostMembers = 4096;
-constexpr uint32_t kMostLevels = 64;
+constexpr uint64_t kMaxSlots = 1 << 22;  // of all members; they must fit one message
+constexpr uint32_t kMaxMembers = 4096;
+constexpr uint32_t kMaxLevels = 64;
 
 template <typename Number>
 void Append(std::string& bytes, std::span<const Number> numbers) {
@@ -26,10 +26,10 @@ void Append(std::string& bytes, Number number) {
 }
 
 absl::Status Check(const EnvironmentOptions& options, const MachineInfo& machine) {
-  if (options.members > kMostMembers || options.size_levels > kMostLevels ||
-      uint64_t{options.members} * options.queue_slots > kMostSlots) {
+  if (options.members > kMaxMembers || options.size_levels > kMaxLevels ||
+      uint64_t{options.members} * options.queue_slots > kMaxSlots) {
     return PastLimit("the environment is", "{} members, {} slots in all, or {} size levels",
-                     kMostMembers, kMostSlots, kMostLevels);
+                     kMaxMembers, kMaxSlots, kMaxLevels);
   }
   if (options.size_levels == 1)
     return BadInput("size_levels: expected 2 or more, for the least and the largest size");
@@ -51,7 +51,7 @@ absl::StatusOr<std::unique_ptr<Environment>> Environment::Open(const Environment
   RETURN_IF_ERROR(Check(options, model.info().machine));
   Parameters parameters(options.parameters);
   const ViewOptions view_options = ReadViewOptions(parameters);
-  RETURN_IF_ERROR(Within("parameters", parameters.Finish()));
+  RETURN_IF_ERROR(WithContext("parameters", parameters.Finish()));
   RETURN_IF_ERROR(PowerManager::Check(view_options.power, model.info().machine));
   auto environment = std::make_unique<Environment>(options);
   for (uint32_t member = 0; member < options.members; ++member) {

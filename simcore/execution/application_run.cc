@@ -48,7 +48,7 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
     added = MovesBetween(program_->placement->team(TeamId::kAll).nodes, held.nodes).gained;
     // Each decision was checked, but not what several add up to.
     const absl::Status status = CheckSize(scope, added.size());
-    context.fault.Update(status.ok() ? status : Within("job " + job_->request.id, status));
+    context.fault.Update(status.ok() ? status : WithContext("job " + job_->request.id, status));
     if (!status.ok()) return;
     if (!job_->application->on_expansion) added = {};
   }

@@ -14,7 +14,7 @@ namespace {
 using Kind = Action::Kind;
 
 // The iterations of a collective task run in so many bundles at most.
-constexpr uint64_t kMostCollectivePasses = 32;
+constexpr uint64_t kMaxCollectivePasses = 32;
 
 class Compiler {
  public:
@@ -242,7 +242,7 @@ class Compiler {
                        {task.operation, task.algorithm, team().size(), bytes}, options_.take_tree);
     status_.Update(plan.status());
     if (!plan.ok()) return;
-    const uint64_t passes = std::min(count, kMostCollectivePasses);
+    const uint64_t passes = std::min(count, kMaxCollectivePasses);
     const double calls = static_cast<double>(count) / static_cast<double>(passes);
     Repeat(passes, true, [&] {
       double seconds = calls * plan->overhead;

@@ -317,7 +317,7 @@ absl::Status CheckWorkload(const Workload& workload, const Machine& machine,
                                     ? CheckJob(job, machine, storage_is_mapped)
                                     : CheckOnlySize(job);
     if (!status.ok()) {
-      return Within(fmt::format("{}: jobs[{}]", workload.file, job.position), status);
+      return WithContext(fmt::format("{}: jobs[{}]", workload.file, job.position), status);
     }
   }
   return absl::OkStatus();

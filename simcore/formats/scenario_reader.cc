@@ -92,12 +92,12 @@ class Reader {
   absl::Status CheckThrottles(const Workload& workload) const {
     const bool fast = spec_.engine == EngineKind::kFast;
     for (const double share : spec_.link_shares.shares)
-      RETURN_IF_ERROR(Within("--throttle", CheckBandwidthShare(share, fast)));
+      RETURN_IF_ERROR(WithContext("--throttle", CheckBandwidthShare(share, fast)));
     for (const Job& job : workload.jobs) {
       const absl::Status status = CheckBandwidthShare(job.request.bandwidth_share, fast);
       if (!status.ok())
-        return Within(fmt::format("{}: jobs[{}].bandwidth_share", workload.file, job.position),
-                      status);
+        return WithContext(fmt::format("{}: jobs[{}].bandwidth_share", workload.file, job.position),
+                           status);
     }
     return absl::OkStatus();
   }
@@ -107,7 +107,7 @@ class Reader {
                                  const char* key) {
     if (!chosen.empty()) return source_.Read(chosen, "");
     absl::StatusOr<InputFile> file = source_.Read(configured, config_.file);
-    RETURN_IF_ERROR(Within(fmt::format("{}: {}", config_.file, key), file.status()));
+    RETURN_IF_ERROR(WithContext(fmt::format("{}: {}", config_.file, key), file.status()));
     return file;
   }
 

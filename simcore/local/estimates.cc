@@ -9,7 +9,7 @@ namespace batchloop {
 
 namespace {
 
-constexpr uint64_t kMostInstants = 20'000'000;  // of one job
+constexpr uint64_t kMaxInstants = 20'000'000;  // of one job
 
 // kNever if the machine cannot run it.
 absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machine,
@@ -33,7 +33,7 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
   alone.rank_record().DivertTo(
       [](std::span<const RankStep> /*unwanted*/) { return absl::OkStatus(); });
   uint64_t instants = 0;
-  const auto too_long = [&instants] { return ++instants > kMostInstants; };
+  const auto too_long = [&instants] { return ++instants > kMaxInstants; };
   StepReply reply;
   RETURN_IF_ERROR(alone.Begin({}, kNever));
   RETURN_IF_ERROR(alone.Continue({too_long}, reply).status());
@@ -46,7 +46,7 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
   RETURN_IF_ERROR(alone.Begin(decisions, kNever));
   while (true) {
     ASSIGN_OR_RETURN(const bool ended, alone.Continue({too_long}, reply));
-    if (!ended) return PastLimit("its run alone is", "{} events", kMostInstants);
+    if (!ended) return PastLimit("its run alone is", "{} events", kMaxInstants);
     if (reply.status == RunStatus::kStalled) return kNever;
     if (reply.status == RunStatus::kFinished)
       return reply.time - alone.history().jobs.front().start;
@@ -63,8 +63,8 @@ absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine,
     const absl::StatusOr<double> seconds =
         job.application ? SecondsAlone(machine, link_shares, job) : job.run_time;
     if (!seconds.ok())
-      return Within(fmt::format("{}: the estimate of job {}", workload.file, job.request.id),
-                    seconds.status());
+      return WithContext(fmt::format("{}: the estimate of job {}", workload.file, job.request.id),
+                         seconds.status());
     job.request.estimate = *seconds;
   }
   return absl::OkStatus();

@@ -69,12 +69,12 @@ HostKind CoreOf(const HostKind& host, uint32_t shift) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Machine>> SplitIntoCores(
-    const std::shared_ptr<const Machine>& hosts, uint32_t most_cores) {
+    const std::shared_ptr<const Machine>& hosts, uint32_t max_cores) {
   const MachineParts& whole = hosts->parts();
   uint64_t cores = 0;
   for (const NodeGroup& group : hosts->info().groups)
     cores += uint64_t{group.cores} * group.nodes.size();
-  if (cores > most_cores) return PastLimit("the machine is", "{} cores (--max-nodes)", most_cores);
+  if (cores > max_cores) return PastLimit("the machine is", "{} cores (--max-nodes)", max_cores);
   const auto shift =
       static_cast<uint32_t>(cores - whole.num_nodes);  // of the hosts that run no job
   if (shift == 0) return hosts;

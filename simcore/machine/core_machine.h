@@ -12,6 +12,6 @@ namespace batchloop {
 // share its links, talk to each other at no cost, and each draw their part of its power. They have
 // no GPUs and no burst buffer.
 absl::StatusOr<std::shared_ptr<const Machine>> SplitIntoCores(
-    const std::shared_ptr<const Machine>& hosts, uint32_t most_cores);
+    const std::shared_ptr<const Machine>& hosts, uint32_t max_cores);
 
 }  // namespace batchloop

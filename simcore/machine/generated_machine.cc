@@ -10,7 +10,7 @@
 namespace batchloop {
 namespace {
 
-constexpr size_t kMostPartsInXml = 400;
+constexpr size_t kMaxPartsInXml = 400;
 
 std::vector<NodeRange> Blocks(uint32_t nodes, uint32_t size) {
   std::vector<NodeRange> blocks;
@@ -148,9 +148,9 @@ absl::StatusOr<std::string> GeneratedMachineXml(const Machine& machine) {
   if (topology.non_minimal || machine.info().reconfigurable)
     return BadInput("{}: only the fast engine has non-minimal routing and rewiring",
                     machine.name());
-  if (runs.size() > kMostPartsInXml + 1)
+  if (runs.size() > kMaxPartsInXml + 1)
     return PastLimit(machine.name() + ": for the simgrid engine, it is",
-                     "{} edge switches, or groups of a dragonfly", kMostPartsInXml);
+                     "{} edge switches, or groups of a dragonfly", kMaxPartsInXml);
 
   const size_t storage = runs.size() - 1;
   const auto gateway = [storage](size_t part) {

@@ -32,7 +32,7 @@ uint32_t FollowLayout(const Topology& topology, const LinkLayout& layout,
     loads[{one, other}] = {one, other, count * topology.link_bandwidth};
     loads[{other, one}] = {other, one, count * topology.link_bandwidth};
   }
-  uint32_t most_hops = 1;
+  uint32_t max_hops = 1;
   uint32_t source = UINT32_MAX;
   absl::btree_map<uint32_t, uint32_t> before;
   for (const auto& [pair, bytes] : traffic) {
@@ -44,12 +44,12 @@ uint32_t FollowLayout(const Topology& topology, const LinkLayout& layout,
     uint32_t hops = 0;
     for (uint32_t at = pair.second; at != source; at = before.at(at), ++hops)
       loads.at({before.at(at), at}).bytes += bytes;
-    most_hops = std::max(most_hops, hops);
+    max_hops = std::max(max_hops, hops);
   }
   for (const auto& [pair, load] : loads) {
     if (load.bytes > 0) visit(load);
   }
-  return most_hops;
+  return max_hops;
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ struct Application {
   RankBehaviour ranks;
   // For the flexible jobs that run it; 0 where it does not say.
   uint32_t preferred_nodes = 0;
-  uint32_t most_nodes = 0;
+  uint32_t max_nodes = 0;
   ApplicationTraits traits;  // TraitsOf(*this)
   std::string json;          // what it was read from
 };

@@ -50,11 +50,8 @@ enum class Way : uint8_t { kIn, kOut };
 // The parts that the algorithms are made of.
 class Rounds {
  public:
-  Rounds(const Collective& call, uint32_t most_shifts, absl::FunctionRef<void(Round)> visit)
-      : ranks_(call.ranks),
-        core_(std::bit_floor(ranks_)),
-        most_shifts_(most_shifts),
-        visit_(visit) {}
+  Rounds(const Collective& call, uint32_t max_shifts, absl::FunctionRef<void(Round)> visit)
+      : ranks_(call.ranks), core_(std::bit_floor(ranks_)), max_shifts_(max_shifts), visit_(visit) {}
 
   uint32_t core() const { return core_; }
 
@@ -95,7 +92,7 @@ class Rounds {
   void Ring(double block) const { visit_(ShiftRound(ranks_, 1, block, ranks_ - 1)); }
 
   void Pairwise(double block) const {
-    const uint32_t stride = (ranks_ - 2) / most_shifts_ + 1;
+    const uint32_t stride = (ranks_ - 2) / max_shifts_ + 1;
     for (uint32_t first = 1; first < ranks_; first += stride) {
       const uint32_t count = std::min(stride, ranks_ - first);
       visit_(ShiftRound(ranks_, first + count / 2, block, count));
@@ -125,7 +122,7 @@ class Rounds {
 
   uint32_t ranks_;
   uint32_t core_;
-  uint32_t most_shifts_;
+  uint32_t max_shifts_;
   absl::FunctionRef<void(Round)> visit_;
 };
 
@@ -172,12 +169,12 @@ Round ShiftRound(uint32_t ranks, uint32_t distance, double bytes, double repeats
           repeats};
 }
 
-void ForEachRound(const Collective& collective, uint32_t most_shifts,
+void ForEachRound(const Collective& collective, uint32_t max_shifts,
                   absl::FunctionRef<void(Round)> visit) {
   const auto [operation, named, ranks, given] = collective;
   const Algorithm algorithm =
       named == kAuto || named == kOffload ? ChooseBySize(collective) : named;
-  const Rounds rounds(collective, most_shifts, visit);
+  const Rounds rounds(collective, max_shifts, visit);
   const bool is_barrier = operation == Operation::kBarrier;
   const double bytes = is_barrier ? 0 : given;
   const double block = operation == Operation::kAllgather ? bytes : bytes / ranks;

@@ -62,9 +62,9 @@ struct Collective {
   double bytes = 0;  // that each rank puts in
 };
 
-// The rounds of the host algorithm. Those of `pairwise` all differ, so past `most_shifts` each one
+// The rounds of the host algorithm. Those of `pairwise` all differ, so past `max_shifts` each one
 // that is visited stands for its neighbours.
-void ForEachRound(const Collective& collective, uint32_t most_shifts,
+void ForEachRound(const Collective& collective, uint32_t max_shifts,
                   absl::FunctionRef<void(Round)> visit);
 
 }  // namespace batchloop

@@ -43,7 +43,7 @@ struct FailureOptions {
   std::string outages;              // a file that lists them
   double mean_seconds_between = 0;  // the random failures of one host; 0 for none
   double mean_repair_seconds = 3600;
-  uint32_t most_requeues = 10;    // a job that is hit once more fails
+  uint32_t max_requeues = 10;     // a job that is hit once more fails
   double checkpoint_seconds = 0;  // for jobs without an application; 0 for none
   bool operator==(const FailureOptions&) const = default;
 };

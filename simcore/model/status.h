@@ -76,7 +76,7 @@ inline std::string ReasonOf(const absl::Status& status) {
 }
 
 // The same failure, with the place where it happened in front.
-inline absl::Status Within(std::string_view place, const absl::Status& status) {
+inline absl::Status WithContext(std::string_view place, const absl::Status& status) {
   if (status.ok()) return status;
   return Because(ReasonOf(status),
                  {status.code(), fmt::format("{}: {}", place, MessageOf(status))});

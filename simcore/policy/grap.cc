@@ -87,8 +87,8 @@ class Grap final : public Policy {
   }
 
   // A job keeps what it can of its nodes.
-  ClusterView::Seat SeatFor(JobIndex job, const GroupShares& shares,
-                            const ClusterView& view) const {
+  ClusterView::Assignment AssignmentFor(JobIndex job, const GroupShares& shares,
+                                        const ClusterView& view) const {
     const NodeSet own(view.job(job).nodes);
     const NodeSet open = view.OpenTo(job);
     NodeSet nodes;
@@ -107,7 +107,7 @@ class Grap final : public Policy {
 
   void Start(JobIndex job, const GroupShares& shares, ClusterView& view) {
     room_.Take(shares);
-    view.StartOn(job, SeatFor(job, shares, view));
+    view.StartOn(job, AssignmentFor(job, shares, view));
   }
 
   void StartHeads(ClusterView& view) {
@@ -175,7 +175,7 @@ class Grap final : public Policy {
     // Even shares of fewer groups can need nodes that the job does not have.
     if (!shares && size < view.job(job).nodes.size()) shares = room.Fit(size, false);
     if (!shares) return false;
-    view.MoveTo(job, SeatFor(job, *shares, view), answers);
+    view.MoveTo(job, AssignmentFor(job, *shares, view), answers);
     Survey(view);
     return true;
   }

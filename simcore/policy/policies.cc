@@ -56,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text) {
     Parameters parameters(text.substr(colon));
     std::unique_ptr<Policy> policy = entry.make(parameters);
     policy->Configure(ReadViewOptions(parameters));
-    RETURN_IF_ERROR(Within(name, parameters.Finish()));
+    RETURN_IF_ERROR(WithContext(name, parameters.Finish()));
     return policy;
   }
   return BadInput("expected one of {}, found \"{}\"", fmt::join(names, ", "), name);

@@ -97,31 +97,32 @@ void ClusterView::Start(JobIndex index, uint32_t num_nodes) {
   Launch(index, {any_node ? Take(free_, num_nodes) : Take(OpenTo(index), num_nodes)});
 }
 
-void ClusterView::StartOn(JobIndex index, Seat seat) {
-  free_.Remove(NodeSet(seat.nodes));
-  Launch(index, std::move(seat));
+void ClusterView::StartOn(JobIndex index, Assignment assignment) {
+  free_.Remove(NodeSet(assignment.nodes));
+  Launch(index, std::move(assignment));
 }
 
-void ClusterView::MoveTo(JobIndex index, Seat seat, bool answers) {
+void ClusterView::MoveTo(JobIndex index, Assignment assignment, bool answers) {
   Job& job = jobs_[Raw(index)];
-  Release(NodeSet(job.nodes).Without(NodeSet(seat.nodes)));
-  free_.Remove(NodeSet(seat.nodes));
-  running_[{job.limit, index}] = seat.nodes.size();
-  actions_.push_back({decisions_->size(), index, std::exchange(job.nodes, seat.nodes)});
+  Release(NodeSet(job.nodes).Without(NodeSet(assignment.nodes)));
+  free_.Remove(NodeSet(assignment.nodes));
+  running_[{job.limit, index}] = assignment.nodes.size();
+  actions_.push_back({decisions_->size(), index, std::exchange(job.nodes, assignment.nodes)});
   NoteHeld(index);
   if (answers) {
     decisions_->emplace_back(
-        AnswerRequest{index, std::move(seat.nodes), {}, std::move(seat.links)});
+        AnswerRequest{index, std::move(assignment.nodes), {}, std::move(assignment.links)});
   } else {
-    decisions_->emplace_back(ResizeJob{index, std::move(seat.nodes), {}, std::move(seat.links)});
+    decisions_->emplace_back(
+        ResizeJob{index, std::move(assignment.nodes), {}, std::move(assignment.links)});
   }
 }
 
-void ClusterView::Launch(JobIndex index, Seat seat) {
+void ClusterView::Launch(JobIndex index, Assignment assignment) {
   Job& job = jobs_[Raw(index)];
   const CountRange gpus = job.request->gpus_per_node;
   job.limit = now_ + job.seconds;
-  job.nodes = std::move(seat.nodes);
+  job.nodes = std::move(assignment.nodes);
   job.gpus_per_node = gpus.min;
   if (gpus.max > gpus.min) {
     const NodeSet taken(job.nodes);
@@ -133,7 +134,7 @@ void ClusterView::Launch(JobIndex index, Seat seat) {
   queue_.Remove(index);
   actions_.push_back({decisions_->size(), index});
   decisions_->emplace_back(
-      StartJob{index, job.nodes, job.gpus_per_node, {}, std::move(seat.links)});
+      StartJob{index, job.nodes, job.gpus_per_node, {}, std::move(assignment.links)});
 }
 
 void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {

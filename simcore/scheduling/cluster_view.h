@@ -33,7 +33,7 @@ class ClusterView {
   };
 
   // Nodes and global links that a policy has chosen by itself.
-  struct Seat {
+  struct Assignment {
     NodeList nodes;
     LinkLayout links;
   };
@@ -73,9 +73,9 @@ class ClusterView {
 
   // The job gets as many GPUs as it can use and all those nodes have.
   void Start(JobIndex index, uint32_t num_nodes);
-  void StartOn(JobIndex index, Seat seat);
+  void StartOn(JobIndex index, Assignment assignment);
   // For a stopped job: a resize, or the answer to its request.
-  void MoveTo(JobIndex index, Seat seat, bool answers);
+  void MoveTo(JobIndex index, Assignment assignment, bool answers);
   // The last ranks leave, and new ones follow the old. These two are for a stopped job.
   void Resize(JobIndex index, uint32_t num_nodes);
   void Grant(const ResizeRequested& request);
@@ -122,7 +122,7 @@ class ClusterView {
   bool MayGrowAnywhere(JobIndex index) const;
   NodeSet CandidatesToGrow(JobIndex index) const;
   NodeList Take(const NodeSet& candidates, uint32_t count);
-  void Launch(JobIndex index, Seat seat);
+  void Launch(JobIndex index, Assignment assignment);
   void SetSize(JobIndex index, uint32_t num_nodes);
 
   NodeChoice choice_;

@@ -38,12 +38,12 @@ std::optional<GroupShares> Evenly(GroupShares offers, uint32_t nodes, uint32_t c
 }
 
 // As evenly as the emptiest groups allow, and over no more of them than it needs.
-std::optional<GroupShares> OverTheEmptiest(GroupShares offers, uint32_t nodes, size_t most_groups) {
+std::optional<GroupShares> OverTheEmptiest(GroupShares offers, uint32_t nodes, size_t max_groups) {
   std::stable_sort(offers.begin(), offers.end(),
                    [](GroupShare a, GroupShare b) { return a.nodes > b.nodes; });
   size_t count = 0;
   for (uint32_t found = 0; found < nodes; found += offers[count++].nodes) {
-    if (count == std::min(most_groups, offers.size())) return std::nullopt;
+    if (count == std::min(max_groups, offers.size())) return std::nullopt;
   }
   offers.resize(count);
   for (; count > 0; --count) {

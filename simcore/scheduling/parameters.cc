@@ -37,7 +37,7 @@ std::optional<double> Parameters::Quantity(const std::string& key, double least,
   if (!text) return std::nullopt;
   const absl::StatusOr<double> number = parse(*text);
   if (number.ok() && *number >= least && *number <= most) return *number;
-  status_.Update(Within(key, number.status()));
+  status_.Update(WithContext(key, number.status()));
   status_.Update(
       BadInput("{}: expected a number from {} to {}, found \"{}\"", key, least, most, *text));
   return std::nullopt;

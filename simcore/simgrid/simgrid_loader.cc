@@ -46,9 +46,9 @@ class MemoryFiles {
 
 // For a name that it lacks, SimGrid lists up to 4 kB of those that it has, and stops amid a name.
 std::string WithFewerNames(const std::string& words) {
-  constexpr size_t kMostNames = 20;
+  constexpr size_t kMaxNames = 20;
   size_t end = words.find("Existing netpoints:");
-  for (size_t i = 0; i < kMostNames && end != std::string::npos; ++i)
+  for (size_t i = 0; i < kMaxNames && end != std::string::npos; ++i)
     end = words.find("','", end + 1);
   return end == std::string::npos ? words : words.substr(0, end) + "' and more";
 }

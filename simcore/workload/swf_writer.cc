@@ -158,9 +158,9 @@ class Writer {
 
   template <typename Value>
   void NoteLostKeys(const Named<Value>& values) {
-    constexpr size_t kMostShown = 10;
+    constexpr size_t kMaxShown = 10;
     for (const auto& [key, value] : values) {
-      if (lost_keys_.size() < kMostShown) lost_keys_.insert(Quoted(key));
+      if (lost_keys_.size() < kMaxShown) lost_keys_.insert(Quoted(key));
     }
   }
 

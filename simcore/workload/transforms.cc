@@ -17,10 +17,10 @@ constexpr double kHighEfficiency = 0.95;
 constexpr double kLoggedEfficiency = 0.8;
 constexpr double kLowEfficiency = 0.5;
 constexpr double kIterationSeconds = 60;
-constexpr double kMostIterations = 1000;
+constexpr double kMaxIterations = 1000;
 
 // A rigid job has no scheduling points, but its traffic should not come all at once.
-constexpr double kMostRigidIterations = 10;
+constexpr double kMaxRigidIterations = 10;
 
 // An evolving job spends its second and its last quarter at another size.
 std::shared_ptr<const Application> LogApplication(bool busy, bool flexible, const char* traffic) {
@@ -46,7 +46,7 @@ void MakeCommunicate(double share, double bytes_per_second, Job& job) {
                                {"traffic_bytes", share * job.run_time * bytes_per_second * size}});
   if (!flexible)
     Override(request.arguments, {{"steps", std::clamp(std::ceil(job.run_time / kIterationSeconds),
-                                                      1.0, kMostRigidIterations)}});
+                                                      1.0, kMaxRigidIterations)}});
   request.estimate = request.ExpectedSeconds();
   request.walltime = kNever;
 }
@@ -70,7 +70,7 @@ void MakeFlexible(JobType type, Random& random, Job& job) {
        {"serial", serial},
        {"logged_size", size},
        {"other_size", other},
-       {"steps", std::clamp(std::ceil(job.run_time / kIterationSeconds), 1.0, kMostIterations)}});
+       {"steps", std::clamp(std::ceil(job.run_time / kIterationSeconds), 1.0, kMaxIterations)}});
   // So that it is killed at no size where it was not at its own.
   const double slowdown =
       (serial + (1 - serial) / request.nodes.min) / (serial + (1 - serial) / size);
@@ -100,7 +100,7 @@ absl::StatusOr<double> SinceFirst(const char* flag, double seconds, const std::s
     return since_first > -kYear ? since_first : *number;
   }
   const absl::StatusOr<double> time = ParseDate(date, calendar);
-  RETURN_IF_ERROR(Within(flag, time.status()));
+  RETURN_IF_ERROR(WithContext(flag, time.status()));
   return *time - first;
 }
 

@@ -226,7 +226,7 @@ class BatsimBridge {
         RETURN_IF_ERROR(ReadingReply(type, [&] {
           RETURN_IF_ERROR(PassTime(event.at("timestamp")));
           const absl::Status obeyed = Obey(type, event.value("data", Json::object()));
-          return absl::IsInvalidArgument(obeyed) ? Within(type, obeyed) : obeyed;
+          return absl::IsInvalidArgument(obeyed) ? WithContext(type, obeyed) : obeyed;
         }));
       }
       return PassTime(reply.at("now"));

@@ -13,7 +13,7 @@ namespace batchloop {
 namespace {
 
 // How long a manager may keep jobs waiting on an idle machine, with nothing more to come.
-constexpr double kPatienceSeconds = 3600;
+constexpr double kMaxIdleSeconds = 3600;
 constexpr int64_t kMadeUpEpoch = 1'704'067'200;  // Monday, 1 January 2024
 constexpr double kEarliestDate = 1e8;
 constexpr double kLatestDate = 4e9;
@@ -39,7 +39,7 @@ class Lockstep {
   absl::Status Advance() {
     const double next = reply_.next_event_time.value();
     const bool idle = next == kNever;
-    const double limit = idle ? reply_.time + kPatienceSeconds : next;
+    const double limit = idle ? reply_.time + kMaxIdleSeconds : next;
     std::vector<Decision> decided;
     ASSIGN_OR_RETURN(const double reached, manager_.Think(limit, decided));
     if (decided.empty() && idle) {

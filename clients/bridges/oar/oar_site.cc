@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kTestedVersion = "2.5.9";
 constexpr double kWatchdogSeconds = 600;
-constexpr uint32_t kMostResources = 200'000;
+constexpr uint32_t kMaxResources = 200'000;
 constexpr int kNewestPostgres = 30;
 
 // Keys that begin so name addresses, files and programs, or count real time.
@@ -127,8 +127,8 @@ absl::StatusOr<std::string> LinkSchedulers(const std::string& chosen, const fs::
 
 absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, int64_t now,
                                        const BridgeContext& context) {
-  if (context.machine.num_nodes() > kMostResources)
-    return PastLimit("the machine is", "{} resources for OAR", kMostResources);
+  if (context.machine.num_nodes() > kMaxResources)
+    return PastLimit("the machine is", "{} resources for OAR", kMaxResources);
   const std::optional<std::string> meta_scheduler = FindPackaged("usr/lib/oar/oar_meta_sched");
   if (!meta_scheduler)
     return absl::NotFoundError("expected Debian's oar-server; ./dev setup --all unpacks it");

@@ -11,8 +11,8 @@ namespace batchloop {
 
 namespace {
 
-constexpr size_t kMostIncludes = 1000;
-constexpr size_t kMostNames = 1'000'000;
+constexpr size_t kMaxIncludes = 1000;
+constexpr size_t kMaxNames = 1'000'000;
 constexpr size_t kLongestName = 255;
 constexpr std::string_view kRecords[] = {"NodeName", "PartitionName", "NodeSet", "DownNodes",
                                          "FrontendName"};
@@ -61,9 +61,9 @@ class Reader {
   explicit Reader(InputSource& source) : source_(source) {}
 
   absl::Status Read(const std::string& path, const std::string& referrer, uint32_t depth) {
-    if (++files_ > kMostIncludes || depth > source_.limits().nesting)
+    if (++files_ > kMaxIncludes || depth > source_.limits().nesting)
       return PastLimit(referrer + ": it includes itself, or Include is", "{} files or {} levels",
-                       kMostIncludes, source_.limits().nesting);
+                       kMaxIncludes, source_.limits().nesting);
     ASSIGN_OR_RETURN(const InputFile file, source_.Read(path, referrer));
     std::string joined;
     size_t number = 0;
@@ -148,9 +148,9 @@ absl::StatusOr<std::vector<std::string>> ExpandHostList(const ConfEntry& list) {
       if (!numbers) {
         for (std::string& stem : stems) stem += part;
       } else if (text.empty() ||
-                 !Multiply(stems, part, kMostNames - std::min(kMostNames, names.size()))) {
+                 !Multiply(stems, part, kMaxNames - std::min(kMaxNames, names.size()))) {
         return BadInput("{}: {}: expected at most {} names such as n[01-16], found {}", list.origin,
-                        list.key, kMostNames, Quoted(list.value));
+                        list.key, kMaxNames, Quoted(list.value));
       }
       text.remove_prefix(numbers ? 1 : 0);
     }

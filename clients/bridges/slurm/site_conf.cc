@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint32_t kMostHosts = 65'000;
+constexpr uint32_t kMaxHosts = 65'000;
 constexpr uint32_t kMegabytesPerCore = 1 << 16;
 
 // Keys that begin so name addresses, files and programs, or concern the nodes' side.
@@ -359,10 +359,10 @@ class Adapter {
 
 absl::StatusOr<SiteConf> AdaptConf(const std::vector<ConfLine>& lines, const Machine& machine,
                                    const SiteSetting& setting) {
-  if (machine.num_hosts() > kMostHosts)
+  if (machine.num_hosts() > kMaxHosts)
     return PastLimit("the machine is",
                      "{} hosts for Slurm; describe it with --nodes, --cores and --allocate cores",
-                     kMostHosts);
+                     kMaxHosts);
   return Adapter(machine, setting).Adapt(lines);
 }
 

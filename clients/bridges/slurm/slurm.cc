@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr double kMostMinutes = 365 * 1440 * 100.0;
+constexpr double kMaxMinutes = 365 * 1440 * 100.0;
 constexpr uint32_t kExitStatusOne = 1 << 8;
 
 struct SlurmJob {
@@ -161,7 +161,7 @@ class SlurmManager final : public ResourceManager {
     }
     if (request.walltime != kNever)
       job["minutes"] =
-          static_cast<uint32_t>(std::clamp(std::ceil(request.walltime / 60), 1.0, kMostMinutes));
+          static_cast<uint32_t>(std::clamp(std::ceil(request.walltime / 60), 1.0, kMaxMinutes));
     if (request.gpus_per_node.min > 0)
       job["gres"] = fmt::format("gres:gpu:{}", request.gpus_per_node.min);
     for (const char* key : {"qos", "constraint"}) {

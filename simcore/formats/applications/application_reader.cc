@@ -51,7 +51,7 @@ class Reader {
         [&](const JsonValue& phase) { application.phases.push_back(ReadPhase(phase)); });
     application.ranks = ReadRankBehaviour(value);
     application.preferred_nodes = value["num_nodes_pref"].Count(1, limits::kNodes, 0);
-    application.most_nodes = value["num_nodes_max"].Count(1, limits::kNodes, 0);
+    application.max_nodes = value["num_nodes_max"].Count(1, limits::kNodes, 0);
     application.traits = TraitsOf(application);
     if (!value.findings().failed()) application.json = value.Dump();
     return {std::make_shared<const Application>(std::move(application)), std::move(variables_)};

@@ -21,7 +21,7 @@ std::optional<BindingFault> ArgumentBinder::Bind(const ReadApplication& model,
   }
   job.application = model.application;
   if (JobRequest& request = job.request; request.type != JobType::kRigid) {
-    if (const uint32_t most = job.application->most_nodes)
+    if (const uint32_t most = job.application->max_nodes)
       request.nodes.max = std::clamp(most, request.nodes.min, request.nodes.max);
     const uint32_t preferred =
         request.preferred_nodes > 0 ? request.preferred_nodes : job.application->preferred_nodes;

@@ -16,8 +16,8 @@ namespace batchloop {
 
 namespace {
 
-constexpr size_t kMostEvents = 200'000;
-constexpr size_t kMostDrains = 100'000;
+constexpr size_t kMaxEvents = 200'000;
+constexpr size_t kMaxDrains = 100'000;
 constexpr std::string_view kBlanks = " \t\r\n";
 
 struct MachineEvent {
@@ -57,7 +57,7 @@ NodeSet ReadHosts(const JsonValue& resources, uint32_t num_hosts) {
 
 void AddEvent(const JsonValue& value, uint32_t num_hosts, std::vector<MachineEvent>& events) {
   if (!value.is_object()) return value.Expected("an event");
-  if (events.size() == kMostEvents) return value.Fail(PastLimit("it is", "{} events", kMostEvents));
+  if (events.size() == kMaxEvents) return value.Fail(PastLimit("it is", "{} events", kMaxEvents));
   const JsonValue type = value["type"];
   const std::string name = type.Text();
   const bool unavailable = EqualIgnoringCase(name, "machine_unavailable");
@@ -104,7 +104,7 @@ class Drains {
       SplitAt(range.end);
       RETURN_IF_ERROR(event.unavailable ? Begin(range, event.time) : End(range, event.time));
     }
-    if (ended_.size() > kMostDrains) return PastLimit("it is", "{} outages", kMostDrains);
+    if (ended_.size() > kMaxDrains) return PastLimit("it is", "{} outages", kMaxDrains);
     return absl::OkStatus();
   }
 
@@ -178,7 +178,7 @@ absl::StatusOr<std::vector<Outage>> ReadBatsimEvents(const InputFile& file, uint
   });
   Drains drains;
   for (const MachineEvent& event : events)
-    RETURN_IF_ERROR(Within(event.place, drains.Apply(event)));
+    RETURN_IF_ERROR(WithContext(event.place, drains.Apply(event)));
   return drains.Finish();
 }
 

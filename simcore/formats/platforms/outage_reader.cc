@@ -14,7 +14,7 @@ namespace batchloop {
 
 namespace {
 
-constexpr size_t kMostOutages = 100'000;
+constexpr size_t kMaxOutages = 100'000;
 
 class RowReader {
  public:
@@ -63,7 +63,7 @@ class RowReader {
 
   absl::StatusOr<double> Time(const char* name) {
     const absl::StatusOr<double> time = OnClock(Field(name));
-    RETURN_IF_ERROR(Within(name, time.status()));
+    RETURN_IF_ERROR(WithContext(name, time.status()));
     return *time;
   }
 
@@ -104,15 +104,15 @@ absl::StatusOr<std::vector<Outage>> ReadOutages(const InputFile& file, uint32_t 
   });
   if (!header) return BadInput("{}: expected a header with start, end, nodes and kind", file.name);
   const absl::StatusOr<bool> day_first = IsDayFirst(*header, lines);
-  RETURN_IF_ERROR(Within(file.name, day_first.status()));
+  RETURN_IF_ERROR(WithContext(file.name, day_first.status()));
   RowReader reader(*header, num_hosts, calendar, *day_first);
   std::vector<Outage> outages;
   while (const std::optional<std::string_view> line = lines.Next()) {
     if (line->starts_with('#')) continue;
     absl::StatusOr<Outage> outage = reader.Read(*line);
-    RETURN_IF_ERROR(Within(fmt::format("{}:{}", file.name, lines.number()), outage.status()));
-    if (outages.size() == kMostOutages)
-      return PastLimit(file.name + ": it is", "{} outages", kMostOutages);
+    RETURN_IF_ERROR(WithContext(fmt::format("{}:{}", file.name, lines.number()), outage.status()));
+    if (outages.size() == kMaxOutages)
+      return PastLimit(file.name + ": it is", "{} outages", kMaxOutages);
     outages.push_back(*std::move(outage));
   }
   std::stable_sort(outages.begin(), outages.end(),

@@ -104,7 +104,7 @@ class Reader {
   }
 
   absl::Status At(pugi::xml_node node, const absl::Status& status) {
-    return status.ok() ? status : Within(Where(node), status);
+    return status.ok() ? status : WithContext(Where(node), status);
   }
 
   void WriteLine(pugi::xml_node node, const std::string& line) {
@@ -187,7 +187,7 @@ class Reader {
   absl::Status InspectCluster(pugi::xml_node node) {
     const std::string id = node.attribute("id").value();
     const absl::StatusOr<ClusterShape> shape = ShapeOf(node);
-    RETURN_IF_ERROR(Within(fmt::format("<{}> {}", node.name(), Quoted(id)), shape.status()));
+    RETURN_IF_ERROR(WithContext(fmt::format("<{}> {}", node.name(), Quoted(id)), shape.status()));
     hosts_ += std::max(shape->hosts, shape->named_hosts);
     links_ += shape->links;
     if (shape->named_hosts > shape->hosts && findings_.WantsWarning("radical of " + id)) {

@@ -180,12 +180,12 @@ void ReadOver(const JsonValue& root, Topology& machine, bool has_kind) {
   fields.Finish();
 }
 
-absl::Status Complete(Topology& machine, uint32_t most_nodes) {
+absl::Status Complete(Topology& machine, uint32_t max_nodes) {
   if (machine.is_dragonfly() && machine.nodes_per_group == 0)
     return BadInput(R"(expected "nodes_per_group")");
   if (machine.nodes == 0) return BadInput(R"(expected "nodes")");
-  if (machine.nodes > most_nodes)
-    return PastLimit("the machine is", "{} nodes (--max-nodes)", most_nodes);
+  if (machine.nodes > max_nodes)
+    return PastLimit("the machine is", "{} nodes (--max-nodes)", max_nodes);
   if (machine.nodes_per_switch == 0)
     machine.nodes_per_switch =
         machine.nodes_per_group > 0 ? machine.nodes_per_group : machine.nodes;

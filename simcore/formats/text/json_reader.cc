@@ -37,7 +37,7 @@ using Utf8 = rapidjson::UTF8<>;
 using Document = rapidjson::GenericDocument<Utf8, JsonNode::AllocatorType, JsonAllocator>;
 using Reader = rapidjson::GenericReader<Utf8, Utf8, JsonAllocator>;
 
-constexpr size_t kMostWarnings = 50;
+constexpr size_t kMaxWarnings = 50;
 
 std::string_view View(const JsonNode& text) { return {text.GetString(), text.GetStringLength()}; }
 
@@ -73,7 +73,7 @@ struct ExactNumbers : Document {
 }  // namespace
 
 bool Findings::WantsWarning(std::string_view topic) {
-  return topics_.size() < kMostWarnings && topics_.emplace(std::string(topic)).second;
+  return topics_.size() < kMaxWarnings && topics_.emplace(std::string(topic)).second;
 }
 
 JsonDocument::JsonDocument(const InputFile& file, Findings& findings)
@@ -265,7 +265,7 @@ std::string JsonValue::Dump() const {
 }
 
 void JsonValue::Fail(const absl::Status& problem) const {
-  if (!findings().failed()) findings().Fail(Within(Where(), problem));
+  if (!findings().failed()) findings().Fail(WithContext(Where(), problem));
 }
 
 void JsonValue::Fail(std::string_view problem) const {

@@ -93,12 +93,12 @@ const Form* FindForm(const JsonValue& type) {
 
 // Returns the first few of them, in quotes.
 std::vector<std::string> WarnOfUnknownKeys(const JsonValue& profile, Keys known) {
-  constexpr size_t kMostListed = 5;
+  constexpr size_t kMaxListed = 5;
   std::vector<std::string> unknown;
   profile.ForEachMember([&](const std::string& key, const JsonValue& /*value*/) {
     const auto is_key = [&key](std::string_view name) { return EqualIgnoringCase(key, name); };
     if (std::ranges::any_of(known, is_key) || std::ranges::any_of(kNoteKeys, is_key)) return;
-    if (unknown.size() < kMostListed) unknown.push_back(Quoted(key));
+    if (unknown.size() < kMaxListed) unknown.push_back(Quoted(key));
     if (!profile.findings().WantsWarning("profile key " + key)) return;
     profile.findings().Warn(
         fmt::format("{}: unknown key {} is ignored; the nearest known key is \"{}\"",

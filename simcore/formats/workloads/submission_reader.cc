@@ -80,8 +80,9 @@ absl::StatusOr<Job> SubmissionReader::Read(const SubmitJob& submission) {
   ASSIGN_OR_RETURN(const ReadApplication* model, FindModel(submission.application));
   const std::optional<BindingFault> fault = binder_.Bind(*model, formulas_, job);
   if (!fault) return job;
-  return fault->argument.empty() ? fault->status
-                                 : Within("argument " + Quoted(fault->argument), fault->status);
+  return fault->argument.empty()
+             ? fault->status
+             : WithContext("argument " + Quoted(fault->argument), fault->status);
 }
 
 absl::StatusOr<const ReadApplication*> SubmissionReader::FindModel(const std::string& text) {

@@ -17,9 +17,9 @@ class Hosting : public ::testing::Test {
 
   void Restart() {
     table_.reset();
-    host_.state.reset();
-    host_.state = Must(StateFolder::Open(state_.path()));
-    table_.emplace(host_,
+    shared_.state.reset();
+    shared_.state = Must(StateFolder::Open(state_.path()));
+    table_.emplace(shared_,
                    SimulationTable::Options{100, std::chrono::hours(1), std::chrono::minutes(10)});
   }
 
@@ -37,7 +37,7 @@ class Hosting : public ::testing::Test {
     UploadBuilder builder(1 << 20);
     Must(builder.Add(request));
     v1::CreateSimulationResponse response;
-    return table_->Create(caller_, builder.head(), Must(builder.Finish()), Forever, response);
+    return table_->Create(caller_, builder.head(), Must(builder.Finish()), NoDeadline, response);
   }
 
   absl::StatusOr<SimulationTable::Pointer> Find(const std::string& id) const {
@@ -56,40 +56,40 @@ class Hosting : public ::testing::Test {
 
   absl::StatusOr<v1::StepResponse> Step(const std::string& id, uint64_t number,
                                         const std::vector<Decision>& decisions = {},
-                                        Patience patience = Forever) {
+                                        Deadline deadline = NoDeadline) {
     v1::StepStreamResponse result;
     absl::Status status =
-        StepOne(*table_, caller_, Request(id, number, decisions), patience, result);
+        StepOne(*table_, caller_, Request(id, number, decisions), deadline, result);
     if (!status.ok()) return status;
     return result.response();
   }
 
   v1::GetStateResponse State(const std::string& id) {
     v1::GetStateResponse state;
-    Must(Must(Find(id))->GetState(Forever, state));
+    Must(Must(Find(id))->GetState(NoDeadline, state));
     return state;
   }
 
   void KillWorkers() {
-    for (const WorkerPool::Listing& worker : host_.pool.List()) kill(worker.pid, SIGKILL);
-    ASSERT_TRUE(Eventually([this] { return host_.pool.List().empty(); }));
+    for (const WorkerPool::Listing& worker : shared_.pool.List()) kill(worker.pid, SIGKILL);
+    ASSERT_TRUE(Eventually([this] { return shared_.pool.List().empty(); }));
   }
 
   // Runs the endless step for a few slices.
   void BeginEndlessStep(const std::string& id) {
     Must(Step(id, 1));
     int slices = 0;
-    const auto patience = [&slices] {
+    const auto deadline = [&slices] {
       return ++slices < 3 ? absl::OkStatus() : absl::CancelledError("enough");
     };
-    EXPECT_FAILS(Step(id, 2, both_starts_, patience), kCancelled, "enough");
+    EXPECT_FAILS(Step(id, 2, both_starts_, deadline), kCancelled, "enough");
   }
 
   const std::vector<Decision> both_starts_ = {Start(0, 0, 0), Start(1, 1, 1)};
   const TestScenario log_ = OnFlatMachine(8, BusyLog(60, 8));
   const Account caller_;
   TempDir state_;
-  Host host_{.pool = WorkerPool({.program = BATCHLOOP_BIN, .workers_per_machine = 2})};
+  SharedState shared_{.pool = WorkerPool({.program = BATCHLOOP_BIN, .workers_per_machine = 2})};
   std::optional<SimulationTable> table_;
 };
 
@@ -104,7 +104,7 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
         std::async(std::launch::async, [&, simulation = Must(Find(id))] {
           persist([&] {
             return simulation->Watch(
-                Forever, [](const v1::WatchSimulationResponse&) { return absl::OkStatus(); });
+                NoDeadline, [](const v1::WatchSimulationResponse&) { return absl::OkStatus(); });
           });
         });
     v1::StepManyResponse results;
@@ -114,13 +114,13 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
       fork.set_steering_key("k");
       fork.set_no_journal(number % 2 == 0);
       v1::ForkSimulationResponse forked;
-      persist([&] { return table_->Fork(caller_, fork, Forever, forked); });
+      persist([&] { return table_->Fork(caller_, fork, NoDeadline, forked); });
       v1::StepManyRequest both;
       *both.add_requests() = Request(id, number);
       *both.add_requests() = Request(forked.simulation_id(), number);
       persist([&] {
         results.Clear();
-        StepMany(*table_, caller_, both, Forever, results);
+        StepMany(*table_, caller_, both, NoDeadline, results);
         return FromWire(results.results(0).error());
       });
       EXPECT_OK(table_->Delete(caller_, forked.simulation_id()));
@@ -141,7 +141,7 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
     }
     table_->Expire(Monitor::Clock::now());
     // The lease keeps the process id ours.
-    if (round % 10 == 2 && round < 100) kill(Must(host_.pool.Share("", caller_))->pid(), SIGKILL);
+    if (round % 10 == 2 && round < 100) kill(Must(shared_.pool.Share("", caller_))->pid(), SIGKILL);
   }
   for (auto& driver : drivers) EXPECT_EQ(driver.get(), 59 * 20);
   EXPECT_THAT(NamesIn(state_ / "simulations"), IsEmpty());
@@ -177,7 +177,7 @@ TEST_F(Hosting, AnEndlessStepStarvesNobodyAndYieldsToATakeOverOrADelete) {
   auto second = std::async(std::launch::async, endless, "b");
   ASSERT_TRUE(Eventually([&] { return running == 2; }));
   EXPECT_OK(Step("c", 1));
-  EXPECT_OK(Must(Find("a"))->TakeOver("mine", Forever));
+  EXPECT_OK(Must(Find("a"))->TakeOver("mine", NoDeadline));
   EXPECT_FAILS(first.get(), kAborted, "taking over");
   EXPECT_OK(table_->Delete(caller_, "b"));
   EXPECT_FAILS(second.get(), kNotFound, "deleted");
@@ -190,7 +190,7 @@ TEST_F(Hosting, AnInterruptedReplayGoesOnWhereItWas) {
   int calls = 1;
   while (!Step("a", 201, {}, [] { return absl::CancelledError(""); }).ok() && calls < 100) ++calls;
   EXPECT_THAT(calls, AllOf(::testing::Gt(1), ::testing::Lt(10)));
-  EXPECT_EQ(host_.replays, 1U);
+  EXPECT_EQ(shared_.replays, 1U);
   EXPECT_EQ(State("a").time(), 4000);
 }
 
@@ -203,7 +203,7 @@ TEST_F(Hosting, WithoutAJournalALossIsReportedAndAResetMendsIt) {
   v1::ResetSimulationRequest reset;
   reset.set_steering_key("k");
   v1::SimulationInfo info;
-  Must(Must(Find("a"))->Reset(reset, Forever, info));
+  Must(Must(Find("a"))->Reset(reset, NoDeadline, info));
   EXPECT_OK(Step("a", 1));
 }
 
@@ -285,7 +285,7 @@ TEST_F(Hosting, WhatACrashOrFormat1HasLeftUnsavedIsSavedUnasked) {
       while (simulation->SaveIfDue(Monitor::Clock::now() + std::chrono::minutes(2))) {
       }
     }
-    EXPECT_EQ(host_.replays, 2U);
+    EXPECT_EQ(shared_.replays, 2U);
   }
   EXPECT_THAT(NamesIn(state_ / "simulations/crashed"), Contains("results"));
   EXPECT_THAT(NamesIn(state_ / "simulations/old"),
@@ -299,18 +299,18 @@ TEST_F(Hosting, ForksResetsAndKeysOutliveARestart) {
   fork.set_simulation_id("parent");
   fork.set_fork_id("child");
   v1::ForkSimulationResponse forked;
-  Must(table_->Fork(caller_, fork, Forever, forked));
+  Must(table_->Fork(caller_, fork, NoDeadline, forked));
   EXPECT_EQ(std::filesystem::hard_link_count(state_ / "simulations/child/inputs"), 2U);
   v1::ResetSimulationRequest reset;
   reset.set_steering_key("k");
   reset.mutable_window()->set_first_job(50);
   v1::SimulationInfo info;
-  Must(Must(Find("parent"))->Reset(reset, Forever, info));
+  Must(Must(Find("parent"))->Reset(reset, NoDeadline, info));
   Restart();
   EXPECT_EQ(Must(Step("parent", 1)).time(), 1000);
   Must(table_->Delete(caller_, "parent"));
   EXPECT_FAILS(Step("child", 2), kPermissionDenied, "steering_key");
-  Must(Must(Find("child"))->TakeOver("k", Forever));
+  Must(Must(Find("child"))->TakeOver("k", NoDeadline));
   Restart();
   EXPECT_EQ(Must(Step("child", 2)).time(), 20);
 }
@@ -324,13 +324,13 @@ TEST_F(Hosting, AnIdleSimulationIsUnloadedOrElseDeleted) {
   table_->Expire(Monitor::Clock::now() + std::chrono::minutes(61));
   EXPECT_FAILS(Step("gone", 2), kResourceExhausted, "--max-idle-seconds");
   EXPECT_EQ(Must(Step("kept", 2)).time(), 20);
-  EXPECT_EQ(host_.replays, 1U);
+  EXPECT_EQ(shared_.replays, 1U);
 }
 
 TEST_F(Hosting, WhatAUserKeptOnAServerWithoutStateOutlastsAnyIdleness) {
   table_.reset();
-  host_.state.reset();
-  table_.emplace(host_, SimulationTable::Options{100, std::chrono::hours(1)});
+  shared_.state.reset();
+  table_.emplace(shared_, SimulationTable::Options{100, std::chrono::hours(1)});
   Must(Create("kept", log_));
   Must(Step("kept", 1));
   table_->Expire(Monitor::Clock::now() + std::chrono::hours(1000));
@@ -338,14 +338,14 @@ TEST_F(Hosting, WhatAUserKeptOnAServerWithoutStateOutlastsAnyIdleness) {
 }
 
 TEST_F(Hosting, AWatcherThatFallsBehindGetsTheWholeStateInstead) {
-  Audience audience;
+  Watchers audience;
   const auto backlog = audience.Join();
   v1::StepResponse large;
   for (int i = 0; i < 30'000; ++i) large.add_events()->set_time(1);
   audience.Publish({}, large);
-  EXPECT_NE(Must(backlog->Pop(Forever)), nullptr);
+  EXPECT_NE(Must(backlog->Pop(NoDeadline)), nullptr);
   for (int i = 0; i < 10; ++i) audience.Publish({}, large);
-  EXPECT_EQ(Must(backlog->Pop(Forever)), nullptr);
+  EXPECT_EQ(Must(backlog->Pop(NoDeadline)), nullptr);
 }
 
 }  // namespace

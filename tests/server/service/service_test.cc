@@ -74,7 +74,7 @@ TEST_F(Service, AnswersExactlyAsALocalSimulationDoes) {
       const std::vector<Decision> decisions = {RandomDecision(state, 16)};
       StepReply here;
       StepReply there;
-      Require(WithReason(local->Step(decisions, kNever, here)) ==
+      Require(WithDefaultReason(local->Step(decisions, kNever, here)) ==
                   remote->Step(decisions, kNever, there),
               "status");
       Require(here == there, Describe(here) + " against " + Describe(there));

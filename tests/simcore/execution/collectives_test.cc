@@ -28,7 +28,7 @@ double On(const std::string& machine, uint32_t nodes, const std::string& task) {
   return RunPolicy(OnGenerated(machine, Alone(nodes, task))).summary.makespan;
 }
 
-auto Within(double share, double expected) {
+auto WithContext(double share, double expected) {
   return testing::DoubleNear(expected, share * expected);
 }
 
@@ -66,7 +66,7 @@ TEST(Collectives, MatchTheirTextbookCostsOnACrossbar) {
           {"AllToAll", "pairwise", p - 1, most}};
       for (const auto& [operation, algorithm, rounds, bytes] : costs) {
         EXPECT_THAT(OnCrossbar(nodes, CollectiveOf(operation, algorithm, m)),
-                    Within(1e-9, rounds * kAlpha + bytes * kBeta))
+                    WithContext(1e-9, rounds * kAlpha + bytes * kBeta))
             << operation << " " << algorithm << " " << nodes;
       }
     }
@@ -78,10 +78,12 @@ TEST(Collectives, PayForRanksPastAPowerOfTwo) {
     return OnCrossbar(12, CollectiveOf(operation, algorithm, 1e6));
   };
   const double message = 1e6 * kBeta;
-  EXPECT_THAT(on_twelve("broadcast", "binomial"), Within(1e-9, 4 * (kAlpha + message)));
-  EXPECT_THAT(on_twelve("allreduce", "recursive_doubling"), Within(1e-9, 5 * (kAlpha + message)));
-  EXPECT_THAT(on_twelve("allreduce", "rabenseifner"), Within(1e-9, 8 * kAlpha + 3.75 * message));
-  EXPECT_THAT(on_twelve("allgather", "bruck"), Within(1e-9, 4 * kAlpha + 11 * message));
+  EXPECT_THAT(on_twelve("broadcast", "binomial"), WithContext(1e-9, 4 * (kAlpha + message)));
+  EXPECT_THAT(on_twelve("allreduce", "recursive_doubling"),
+              WithContext(1e-9, 5 * (kAlpha + message)));
+  EXPECT_THAT(on_twelve("allreduce", "rabenseifner"),
+              WithContext(1e-9, 8 * kAlpha + 3.75 * message));
+  EXPECT_THAT(on_twelve("allgather", "bruck"), WithContext(1e-9, 4 * kAlpha + 11 * message));
   EXPECT_EQ(OnCrossbar(1, CollectiveOf("allreduce", "auto", 1e6)), 0);
 }
 
@@ -111,14 +113,14 @@ TEST(Collectives, NameWhatIsWrong) {
 TEST(Collectives, SkipRepeatedRounds) {
   const std::string large = CollectiveOf("allreduce", "ring", 1e9);
   EXPECT_THAT(On(kFrontera, 7861, CollectiveOf("allreduce", "ring", 1e9, 1e12)),
-              Within(1e-9, 1e12 * On(kFrontera, 7861, large)));
+              WithContext(1e-9, 1e12 * On(kFrontera, 7861, large)));
   const std::string small = CollectiveOf("allreduce", "auto", 8);
   const Results steps =
       RunPolicy(OnGenerated(kFrontera, Alone(7861, Idle(1e-3) + "," + small, 1e12)));
   EXPECT_THAT(steps.Table()[0]["communication_time"],
-              Within(1e-9, 1e12 * On(kFrontera, 7861, small)));
+              WithContext(1e-9, 1e12 * On(kFrontera, 7861, small)));
   EXPECT_THAT(OnCrossbar(100'000, CollectiveOf("all_to_all", "pairwise", 1e10)),
-              Within(1e-9, 99'999 * (kAlpha + 1e5 * kBeta)));
+              WithContext(1e-9, 99'999 * (kAlpha + 1e5 * kBeta)));
 }
 
 TEST(Collectives, ShareUplinksWithOtherJobs) {
@@ -127,8 +129,8 @@ TEST(Collectives, ShareUplinksWithOtherJobs) {
   const auto simulation = Must(OnGenerated(kTaperedTree, JobList({job, job})).Open());
   Step(*simulation);
   EXPECT_THAT(Step(*simulation, {Start(0, 7, 8), StartJob{JobIndex{1}, {{0, 1}, {9, 10}}}}).time,
-              Within(1e-9, 2 + 4e-6));
-  EXPECT_THAT(ResultsOf(*simulation).Table()[0]["communication_slowdown"], Within(1e-5, 2));
+              WithContext(1e-9, 2 + 4e-6));
+  EXPECT_THAT(ResultsOf(*simulation).Table()[0]["communication_slowdown"], WithContext(1e-5, 2));
 }
 
 TEST(Collectives, ShareANodesLinkWithItsOwnWrites) {
@@ -137,7 +139,7 @@ TEST(Collectives, ShareANodesLinkWithItsOwnWrites) {
   const std::string tasks =
       write + "," + Idle(1) + "," + CollectiveOf("broadcast", "binomial", 12.5e9);
   EXPECT_THAT(RunPolicy(OnFlatMachine(2, Alone(2, tasks))).Table()[0]["communication_time"],
-              Within(1e-5, 2));
+              WithContext(1e-5, 2));
 }
 
 TEST(Collectives, CountOnlyWhatAKilledJobHasDone) {
@@ -157,14 +159,14 @@ TEST(Collectives, FittedOnAbcisSmallRunsPredictItsLargeOnes) {
                                              {16, 7.55, 0.2},
                                              {32, 9.93, 0.2}})
     EXPECT_THAT(On(abci, nodes, CollectiveOf("allreduce", "auto", 8)),
-                Within(error, micros * 1e-6));
+                WithContext(error, micros * 1e-6));
 }
 
 TEST(Offload, StreamsAsNvidiaMeasured) {
   for (const auto& [kibibytes, micros] :
        {std::pair{16, 15.48}, {64, 17.62}, {256, 33.90}, {512, 58.98}, {1024, 101.53}})
     EXPECT_THAT(On(kFrontera, 128, CollectiveOf("allreduce", "offload", kibibytes * 1024)),
-                Within(0.1, micros * 1e-6));
+                WithContext(0.1, micros * 1e-6));
 }
 
 TEST(Offload, GainsOnFronteraWhatItsPresetWasFittedTo) {
@@ -172,7 +174,7 @@ TEST(Offload, GainsOnFronteraWhatItsPresetWasFittedTo) {
        {std::pair{"reduce", 5.4}, {"allreduce", 5.1}, {"barrier", 7.1}})
     EXPECT_THAT(On(kFrontera, 7861, CollectiveOf(operation, "auto", 8)) /
                     On(kFrontera, 7861, CollectiveOf(operation, "offload", 8)),
-                Within(0.3, gain));
+                WithContext(0.3, gain));
 }
 
 TEST(Offload, FollowsTheHeightOfTheTree) {

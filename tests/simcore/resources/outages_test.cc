@@ -40,7 +40,7 @@ TEST(Outages, TakeUnixTimesAndTimesWithUnitsOnALogThatCountsFromItsStart) {
 TEST(Outages, AJobFailsAfterItsLastRequeue) {
   TestScenario scenario =
       WithOutages(1, {Holds("a", 0, 1, 100)}, "10,20,0,failure\n30,40,all,failure");
-  scenario.spec.failures.most_requeues = 1;
+  scenario.spec.failures.max_requeues = 1;
   const Row row = RunPolicy(scenario).Table().at(0);
   EXPECT_EQ(row.Text("final_state"), "COMPLETED_FAILED");
   EXPECT_EQ(row["finish_time"], 30);
@@ -75,7 +75,7 @@ TEST(Outages, RandomFailuresFollowTheirRateAndTheSeed) {
   TestScenario scenario = OnFlatMachine(10, JobList({Holds("a", 0, 10, 1e6)}));
   scenario.spec.failures = {.mean_seconds_between = 1e4,
                             .mean_repair_seconds = 1,
-                            .most_requeues = 10000,
+                            .max_requeues = 10000,
                             .checkpoint_seconds = 1};
   const Results results = RunPolicy(scenario);
   EXPECT_NEAR(results.summary.requeues, 1000, 100);

@@ -113,7 +113,7 @@ TEST(Generators, LublinsModelResemblesItsAuthorsOwnTrace) {
 TEST(Generators, TrainingJobsUseGpusAndSurviveFailures) {
   const TestScenario scenario{
       {.nodes = 16,
-       .failures = {.mean_seconds_between = 1e5, .most_requeues = 99},
+       .failures = {.mean_seconds_between = 1e5, .max_requeues = 99},
        .shaping = {.generator = Generator::kDeepLearning, .generated_jobs = 20}}};
   const Results results = RunPolicy(scenario, "malleable-pref");
   EXPECT_EQ(results.summary.completed, 20U);

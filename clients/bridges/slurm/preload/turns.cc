@@ -23,7 +23,7 @@ namespace {
 // Slurm takes shorter sleeps to let other threads on, often amid a call that the bridge waits for.
 constexpr int64_t kShortestSleep = kSecond / 10;
 // So many in one instant are a wait for time to pass.
-constexpr int kMostShortSleeps = 100;
+constexpr int kMaxShortSleeps = 100;
 
 struct Thread {
   std::atomic<uint32_t> has_turn = 0;
@@ -205,7 +205,7 @@ void Wake(const void* key, bool all) {
 void Sleep(int64_t nanoseconds) {
   if (std::exchange(self->short_sleeps_at, state->now) != state->now) self->short_sleeps = 0;
   if ((nanoseconds < kShortestSleep || self->serves_call) &&
-      ++self->short_sleeps <= kMostShortSleeps) {
+      ++self->short_sleeps <= kMaxShortSleeps) {
     state->ready.push_back(self);
     PassTurn();
   } else {

@@ -92,7 +92,7 @@ absl::Status AccountingLog::Add(JobAccount record) {
     Skip(reason, record.line);
     return absl::OkStatus();
   }
-  RETURN_IF_ERROR(Within(workload_.file, ExpectRoomForJob(workload_, findings_.limits())));
+  RETURN_IF_ERROR(WithContext(workload_.file, ExpectRoomForJob(workload_, findings_.limits())));
   const auto position = static_cast<uint32_t>(workload_.jobs.size());
   Job& job = workload_.jobs.emplace_back(
       Job{.request = {.id = record.id.empty() ? std::to_string(position + 1) : std::move(record.id),

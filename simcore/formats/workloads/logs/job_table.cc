@@ -18,7 +18,7 @@ namespace {
 
 using Meanings = std::bitset<kNumMeanings>;
 
-constexpr size_t kMostColumns = 1000;
+constexpr size_t kMaxColumns = 1000;
 
 struct Need {
   const char* what;
@@ -40,7 +40,7 @@ std::optional<Need> LackOf(const Meanings& meanings) {
 
 Meanings MeaningsIn(const Header& row) {
   Meanings meanings;
-  if (row.names.size() > kMostColumns) return meanings;
+  if (row.names.size() > kMaxColumns) return meanings;
   for (const std::string& name : row.names) {
     if (const std::optional<KnownName> known = LookUpColumn(name))
       meanings.set(Raw(known->meaning));
@@ -104,7 +104,7 @@ struct Pair {
 
 absl::StatusOr<TableRows> FindRowsToMap(std::string_view text, const std::string& first_pair) {
   if (auto rows = FindRows(text, [&first_pair](const Header& row) {
-        return row.names.size() > 2 && row.names.size() <= kMostColumns &&
+        return row.names.size() > 2 && row.names.size() <= kMaxColumns &&
                Pair(first_pair).PlaceIn(row.names);
       }))
     return *std::move(rows);
@@ -128,7 +128,7 @@ absl::StatusOr<JobTable> JobTable::Find(const InputFile& file, const std::string
   const bool by_name = columns.find('=') != std::string::npos;
   const std::vector<std::string> entries =
       absl::StrSplit(columns, absl::ByAnyChar(by_name ? ",;" : ",|; \t"), absl::SkipWhitespace());
-  if (entries.size() > kMostColumns) return PastLimit("--columns is", "{} names", kMostColumns);
+  if (entries.size() > kMaxColumns) return PastLimit("--columns is", "{} names", kMaxColumns);
   std::optional<TableRows> rows;
   if (by_name) {
     ASSIGN_OR_RETURN(rows, FindRowsToMap(file.content, entries.front()));
@@ -146,9 +146,9 @@ absl::StatusOr<JobTable> JobTable::Find(const InputFile& file, const std::string
   }
   JobTable table(*std::move(rows));
   table.UnderstandNames();
-  RETURN_IF_ERROR(
-      Within("--columns", by_name ? table.AssignByName(entries)
-                                  : table.AssignInOrder(entries, has_header, file.name, findings)));
+  RETURN_IF_ERROR(WithContext(
+      "--columns", by_name ? table.AssignByName(entries)
+                           : table.AssignInOrder(entries, has_header, file.name, findings)));
   if (const std::string lack = table.Lack(); !lack.empty()) return BadInput("{}", lack);
   return table;
 }
@@ -229,9 +229,9 @@ std::string JobTable::Lack() const {
     meanings[meaning] = !columns_[meaning].empty();
   const std::optional<Need> lack = LackOf(meanings);
   if (!lack) return "";
-  constexpr size_t kMostShown = 30;
+  constexpr size_t kMaxShown = 30;
   std::vector<std::string> unknown;
-  for (size_t place = 0; place < names_.size() && unknown.size() < kMostShown; ++place) {
+  for (size_t place = 0; place < names_.size() && unknown.size() < kMaxShown; ++place) {
     if (!MeaningAt(place)) unknown.push_back(Quoted(names_[place]));
   }
   return fmt::format(

@@ -16,7 +16,7 @@ namespace {
 using Kind = SacctColumns::Kind;
 
 // Past this, a row is not worth the search.
-constexpr size_t kMostSurplusFields = 256;
+constexpr size_t kMaxSurplusFields = 256;
 
 bool IsAmong(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::any_of(words.begin(), words.end(),
@@ -134,7 +134,7 @@ bool SacctColumns::FitsExactly(std::span<const std::string_view> fields) const {
 
 bool SacctColumns::Fit(std::vector<std::string_view>& fields) const {
   if (fields.size() == size()) return true;
-  if (fields.size() < size() || fields.size() - size() > kMostSurplusFields) return false;
+  if (fields.size() < size() || fields.size() - size() > kMaxSurplusFields) return false;
   std::vector<bool> tried(size() * (fields.size() - size() + 1));
   std::vector<std::string_view> joined(size());
   if (!FitFrom(0, 0, fields, tried, joined)) return false;

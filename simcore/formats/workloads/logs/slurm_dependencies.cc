@@ -16,7 +16,7 @@ namespace batchloop {
 namespace {
 
 // Two arrays, of which one waits for the other, need a link for each pair of their tasks.
-constexpr size_t kMostLinks = 20'000'000;
+constexpr size_t kMaxLinks = 20'000'000;
 
 // The ids whose end the job waits for. Returns false if it waits for anything else too, such as
 // another's start, or for only one of several.
@@ -92,7 +92,7 @@ absl::Status SlurmDependencies::Link(Workload& workload, Findings& findings) con
   absl::flat_hash_map<std::string_view, std::string_view> ids;  // by raw id
   for (const auto& [raw_id, position] : raw_ids_) ids[raw_id] = jobs[place_of[position]].request.id;
 
-  size_t links_left = kMostLinks;
+  size_t links_left = kMaxLinks;
   std::vector<const Job*> incomplete;
   for (uint32_t place = 0; place < jobs.size(); ++place) {
     const auto list = lists_.find(jobs[place].position);
@@ -106,7 +106,7 @@ absl::Status SlurmDependencies::Link(Workload& workload, Findings& findings) con
       if (others != named.end() && others->second.size() > links_left) {
         return PastLimit(workload.file + ": its dependencies are",
                          "{} pairs of jobs; --columns unused=SubmitLine leaves them to Eligible",
-                         kMostLinks);
+                         kMaxLinks);
       }
       links_left -= others != named.end() ? others->second.size() : 0;
       // A link only to earlier jobs leads into no cycle, even if the log uses an id again. If the

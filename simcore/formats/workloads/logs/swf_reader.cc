@@ -66,7 +66,7 @@ class Reader {
         header_.Read(lines_.text(), lines_.number());
       } else if (kind == SwfLines::Kind::kRow) {
         if (const absl::Status status = ReadRow(lines_.row()); !status.ok())
-          return Within(fmt::format("{}:{}", workload_.file, lines_.number()), status);
+          return WithContext(fmt::format("{}:{}", workload_.file, lines_.number()), status);
       } else if (findings_.WantsWarning("title")) {
         findings_.Warn(fmt::format("{}:{}: text above the first job is ignored: {}", workload_.file,
                                    lines_.number(), Quoted(lines_.text())));

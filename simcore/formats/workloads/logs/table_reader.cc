@@ -333,10 +333,10 @@ class Reader {
 absl::StatusOr<Workload> ReadJobTable(const InputFile& file, const std::string& columns,
                                       Findings& findings) {
   absl::StatusOr<JobTable> table = JobTable::Find(file, columns, findings);
-  RETURN_IF_ERROR(Within(file.name, table.status()));
+  RETURN_IF_ERROR(WithContext(file.name, table.status()));
   absl::StatusOr<TableHabits> habits = SurveySpelling(*table);
-  RETURN_IF_ERROR(Within(file.name, habits.status()));
-  RETURN_IF_ERROR(Within(file.name, SettleUnits(habits->cells, *table, file.name, findings)));
+  RETURN_IF_ERROR(WithContext(file.name, habits.status()));
+  RETURN_IF_ERROR(WithContext(file.name, SettleUnits(habits->cells, *table, file.name, findings)));
   table->Explain(findings);
   return Reader(*table, *std::move(habits), file.name, findings).Read();
 }

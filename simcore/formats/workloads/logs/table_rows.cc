@@ -13,7 +13,7 @@ namespace {
 
 using Fields = std::vector<std::string_view>;
 
-constexpr int kMostLinesOfARow = 100;
+constexpr int kMaxLinesOfARow = 100;
 
 class RowGatherer {
  public:
@@ -27,7 +27,7 @@ class RowGatherer {
     Split(row);
     if (fields_.size() >= columns_.size()) return columns_.Fit(fields_);
     Lines ahead = lines;
-    for (int count = 1; count < kMostLinesOfARow && fields_.size() < columns_.size(); ++count) {
+    for (int count = 1; count < kMaxLinesOfARow && fields_.size() < columns_.size(); ++count) {
       const bool in_quotes = std::ranges::count(row, '"') % 2 == 1;
       const std::optional<std::string_view> next = ahead.Next();
       if (!next || !(in_quotes || columns_.MayBreakIn(fields_.size() - 1))) return false;

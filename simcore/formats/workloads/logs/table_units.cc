@@ -40,7 +40,7 @@ Meaning ArrivalOf(const JobTable& table) {
 
 // Enough rows to tell a unit by.
 std::vector<Sample> TakeSamples(const JobTable& table, CellReader& reader) {
-  constexpr size_t kMostSamples = 5000;
+  constexpr size_t kMaxSamples = 5000;
   std::vector<Sample> samples;
   table.rows().ForEach([&](uint64_t /*line*/, Cells cells) {
     if (cells.empty()) return true;
@@ -69,7 +69,7 @@ std::vector<Sample> TakeSamples(const JobTable& table, CellReader& reader) {
          .names_hosts = !hosts.empty() && !reader.Count(hosts),
          .run_time_cell = table.Text(kRunTime, cells),
          .limit_cell = table.Text(kLimit, cells)});
-    return samples.size() < kMostSamples;
+    return samples.size() < kMaxSamples;
   });
   return samples;
 }

@@ -12,7 +12,7 @@
 namespace batchloop {
 
 // What the simulations of a server share. It must outlive them.
-struct Host {
+struct SharedState {
   WorkerPool pool;
   Limits limits;
   std::unique_ptr<StateFolder> state;  // null if nothing is kept

@@ -1,4 +1,4 @@
-#include "server/hosting/audience.h"
+#include "server/hosting/watchers.h"
 
 #include <chrono>
 
@@ -30,11 +30,11 @@ void Backlog::Close() {
   changed_.notify_one();
 }
 
-absl::StatusOr<Backlog::Update> Backlog::Pop(Patience patience) {
+absl::StatusOr<Backlog::Update> Backlog::Pop(Deadline deadline) {
   constexpr std::chrono::milliseconds kPoll(100);
   std::unique_lock lock(mutex_);
   while (!changed_.wait_for(lock, kPoll, [this] { return closed_ || !updates_.empty(); })) {
-    if (absl::Status status = patience(); !status.ok()) return status;
+    if (absl::Status status = deadline(); !status.ok()) return status;
   }
   if (updates_.empty()) return nullptr;
   auto [update, bytes] = std::move(updates_.front());
@@ -43,14 +43,14 @@ absl::StatusOr<Backlog::Update> Backlog::Pop(Patience patience) {
   return update;
 }
 
-std::shared_ptr<Backlog> Audience::Join() {
+std::shared_ptr<Backlog> Watchers::Join() {
   ForgetThoseGone();
   auto backlog = std::make_shared<Backlog>();
   backlogs_.push_back(backlog);
   return backlog;
 }
 
-void Audience::Publish(const v1::StepRequest& request, const v1::StepResponse& response) {
+void Watchers::Publish(const v1::StepRequest& request, const v1::StepResponse& response) {
   ForgetThoseGone();
   if (backlogs_.empty()) return;
   const auto update = std::make_shared<v1::WatchSimulationResponse>();
@@ -62,13 +62,13 @@ void Audience::Publish(const v1::StepRequest& request, const v1::StepResponse& r
   }
 }
 
-void Audience::Dismiss() {
+void Watchers::DisconnectAll() {
   for (const auto& watcher : std::exchange(backlogs_, {})) {
     if (const auto backlog = watcher.lock()) backlog->Close();
   }
 }
 
-void Audience::ForgetThoseGone() {
+void Watchers::ForgetThoseGone() {
   std::erase_if(backlogs_, [](const auto& watcher) { return watcher.expired(); });
 }
 

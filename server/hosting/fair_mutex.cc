@@ -1,10 +1,10 @@
-#include "server/hosting/turns.h"
+#include "server/hosting/fair_mutex.h"
 
 #include <chrono>
 
 namespace batchloop {
 
-absl::StatusOr<Turns::Turn> Turns::Take(Patience patience) {
+absl::StatusOr<FairMutex::Lock> FairMutex::Acquire(Deadline deadline) {
   constexpr std::chrono::milliseconds kPoll(20);
   std::unique_lock lock(mutex_);
   if (taken_ || !waiting_.empty()) {
@@ -12,20 +12,20 @@ absl::StatusOr<Turns::Turn> Turns::Take(Patience patience) {
     waiting_.push_back(&called);
     const auto is_ours = [&] { return !taken_ && waiting_.front() == &called; };
     absl::Status status;
-    while (status.ok() && !called.wait_for(lock, kPoll, is_ours)) status = patience();
+    while (status.ok() && !called.wait_for(lock, kPoll, is_ours)) status = deadline();
     std::erase(waiting_, &called);
     if (!status.ok()) return status;
   }
   taken_ = true;
-  return Turn(this);
+  return Lock(this);
 }
 
-Turns::Turn Turns::TryTake() {
+FairMutex::Lock FairMutex::TryAcquire() {
   const std::lock_guard lock(mutex_);
-  return Turn(waiting_.empty() && !std::exchange(taken_, true) ? this : nullptr);
+  return Lock(waiting_.empty() && !std::exchange(taken_, true) ? this : nullptr);
 }
 
-void Turns::PassOn() {
+void FairMutex::PassOn() {
   const std::lock_guard lock(mutex_);
   taken_ = false;
   if (!waiting_.empty()) waiting_.front()->notify_one();

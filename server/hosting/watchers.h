@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "batchloop/v1/simulator.pb.h"
-#include "server/hosting/turns.h"
+#include "server/hosting/deadline.h"
 
 namespace batchloop {
 
@@ -21,7 +21,7 @@ class Backlog {
   void Close();
 
   // Waits for an update. Null once it is closed and empty.
-  absl::StatusOr<Update> Pop(Patience patience);
+  absl::StatusOr<Update> Pop(Deadline deadline);
 
  private:
   std::mutex mutex_;
@@ -32,13 +32,13 @@ class Backlog {
 };
 
 // The watchers of one simulation. Not thread-safe.
-class Audience {
+class Watchers {
  public:
   // The watcher leaves by dropping it.
   std::shared_ptr<Backlog> Join();
   void Publish(const v1::StepRequest& request, const v1::StepResponse& response);
   // Each watcher then has to join again, and so gets the whole state.
-  void Dismiss();
+  void DisconnectAll();
 
  private:
   void ForgetThoseGone();
