@@ -73,7 +73,7 @@ absl::Status ForEachId(const SimulationsCommand& command, const char* done,
   for (const std::string& id : command.ids) {
     const absl::Status status = act(client, id);
     if (status.ok()) fmt::print("{} {}\n", done, id);
-    if (!absl::IsNotFound(status) && ReasonOf(status) != "owner") RETURN_IF_ERROR(status);
+    if (!absl::IsNotFound(status) && ReasonOf(status) != Reason::kOwner) RETURN_IF_ERROR(status);
     if (!status.ok()) unknown.push_back(MessageOf(status));
   }
   return unknown.empty() ? absl::OkStatus() : BadInput("{}", fmt::join(unknown, "; "));

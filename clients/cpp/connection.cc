@@ -28,7 +28,7 @@ absl::Status Connection::Convert(const grpc::Status& status,
                          status.error_message());
   const auto& trailers = context.GetServerTrailingMetadata();
   if (const auto reason = trailers.find(kReasonKey); reason != trailers.end())
-    converted = Because({reason->second.data(), reason->second.size()}, converted);
+    converted = WithReason(ReasonNamed({reason->second.data(), reason->second.size()}), converted);
   return absl::IsUnavailable(converted) ? WithContext("server " + address, converted) : converted;
 }
 

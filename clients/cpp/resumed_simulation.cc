@@ -32,7 +32,7 @@ class ResumedSimulation final : public RemoteSimulation {
     // The server answers a step again only if it is the same, and finishes one that had paused.
     StepReply told;
     const absl::Status repeated = real_->Step(decisions, until, told);
-    if (ReasonOf(repeated) == "step_number") return Astray();
+    if (ReasonOf(repeated) == Reason::kStepNumber) return Astray();
     RETURN_IF_ERROR(repeated);
     ASSIGN_OR_RETURN(const SimulationState reached, stand_in_->GetState());
     ASSIGN_OR_RETURN(const SimulationState stored, real_->GetState());

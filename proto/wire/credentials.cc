@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "simcore/formats/text/input_source.h"
 #include "simcore/model/status.h"
 

@@ -36,22 +36,21 @@ std::string WireText(std::string_view text) {
   return google::protobuf::internal::IsStructurallyValidUTF8(copy) ? copy : absl::CHexEscape(copy);
 }
 
-absl::Status WithDefaultReason(const absl::Status& status) {
-  if (status.ok() || !ReasonOf(status).empty()) return status;
-  return Because(IsPastLimit(status)
-                     ? "limit"
-                     : absl::AsciiStrToLower(absl::StatusCodeToString(status.code())),
-                 status);
+std::string WireReason(const absl::Status& status) {
+  if (status.ok()) return {};
+  if (const std::optional<Reason> reason = ReasonOf(status)) return std::string(NameOf(*reason));
+  return absl::AsciiStrToLower(absl::StatusCodeToString(status.code()));
 }
 
 void ToWire(const absl::Status& status, v1::Error& out) {
   out.set_code(status.raw_code());
   out.set_message(WireText(MessageOf(status)));
-  out.set_reason(ReasonOf(status));
+  out.set_reason(WireReason(status));
 }
 
 absl::Status FromWire(const v1::Error& error) {
-  return Because(error.reason(), {static_cast<absl::StatusCode>(error.code()), error.message()});
+  return WithReason(ReasonNamed(error.reason()),
+                    {static_cast<absl::StatusCode>(error.code()), error.message()});
 }
 
 void ToWire(std::span<const NodeRange> ranges, Repeated<v1::NodeRange>& out) {

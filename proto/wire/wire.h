@@ -52,8 +52,8 @@ class ResultReceiver {
   Summary summary_;
 };
 
-// The same failure, with a reason made from its code if it has none.
-absl::Status WithDefaultReason(const absl::Status& status);
+// The name of its reason or, if it has none, its code in lower case. Empty if it is OK.
+std::string WireReason(const absl::Status& status);
 void ToWire(const absl::Status& status, v1::Error& out);
 absl::Status FromWire(const v1::Error& error);
 

@@ -174,7 +174,7 @@ absl::Status DurableRun::NoteProblem(absl::Status status) {
   if (!problem_.ok() || !(absl::IsDataLoss(status) || absl::IsFailedPrecondition(status)))
     return status;
   problem_ = status;
-  monitor_.SetProblem(WithDefaultReason(status));
+  monitor_.SetProblem(status);
   LogError("simulation_unusable", {{"simulation", identity_.id}, {"cause", MessageOf(status)}});
   return status;
 }

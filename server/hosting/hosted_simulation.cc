@@ -8,11 +8,11 @@ namespace batchloop {
 namespace {
 
 absl::Status NotSteering(const char* message) {
-  return Because("steering_key", absl::PermissionDeniedError(message));
+  return WithReason(Reason::kSteeringKey, absl::PermissionDeniedError(message));
 }
 
 absl::Status BadNumber(const std::string& message) {
-  return Because("step_number", absl::FailedPreconditionError(message));
+  return WithReason(Reason::kStepNumber, absl::FailedPreconditionError(message));
 }
 
 }  // namespace

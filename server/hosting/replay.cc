@@ -6,8 +6,6 @@ namespace batchloop {
 
 namespace {
 
-constexpr const char* kOtherModel = "other_model";
-
 absl::Status Diverges(uint64_t step, std::string_view how) {
   return OtherModel(fmt::format("its replay diverges from the journal at step {}: {}", step, how));
 }
@@ -20,15 +18,16 @@ bool SameCounts(const v1::Counts& a, const v1::Counts& b) {
 }  // namespace
 
 absl::Status OtherModel(std::string_view evidence) {
-  return Because(kOtherModel,
-                 absl::FailedPreconditionError(fmt::format(
-                     "this release computes the run differently from the one that stored it, so it "
-                     "cannot go on here; its files are unchanged. Reset it, or go on with that "
-                     "release ({})",
-                     evidence)));
+  return WithReason(
+      Reason::kOtherModel,
+      absl::FailedPreconditionError(fmt::format(
+          "this release computes the run differently from the one that stored it, so it "
+          "cannot go on here; its files are unchanged. Reset it, or go on with that "
+          "release ({})",
+          evidence)));
 }
 
-bool IsOtherModel(const absl::Status& status) { return ReasonOf(status) == kOtherModel; }
+bool IsOtherModel(const absl::Status& status) { return ReasonOf(status) == Reason::kOtherModel; }
 
 absl::Status Replay::Run(const Journal& journal, Monitor& monitor, Deadline deadline) {
   constexpr uint64_t kStepsBetweenChecks = 64;

@@ -173,9 +173,10 @@ absl::StatusOr<SimulationTable::Pointer> SimulationTable::Find(const Account& ca
   if (entry == simulations_.end() || !entry->second || !MayRead(caller, *entry->second))
     return NotFound(caller, id);
   if (right == Right::kRead || Owns(caller, entry->second->owner())) return entry->second;
-  return Because("owner",
-                 absl::PermissionDeniedError(fmt::format(
-                     "the simulation {} is another's; you may read it and fork it", Quoted(id))));
+  return WithReason(
+      Reason::kOwner,
+      absl::PermissionDeniedError(
+          fmt::format("the simulation {} is another's; you may read it and fork it", Quoted(id))));
 }
 
 absl::Status SimulationTable::Delete(const Account& caller, const std::string& id) {

@@ -18,7 +18,7 @@ absl::Status StepOne(const SimulationTable& table, const Account& caller,
   absl::Status status = simulation.ok()
                             ? (*simulation)->Step(request, deadline, *result.mutable_response())
                             : simulation.status();
-  if (!status.ok()) ToWire(WithDefaultReason(status), *result.mutable_error());
+  if (!status.ok()) ToWire(status, *result.mutable_error());
   return status;
 }
 

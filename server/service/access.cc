@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "absl/strings/match.h"
 #include "proto/wire/credentials.h"
 #include "server/service/peer_user.h"
 #include "simcore/model/status.h"
@@ -65,8 +66,8 @@ absl::Status Access::CheckUser(const grpc::ServerContext& call) const {
       UserOfPeer(call.peer(), {.host = address_.host, .port = static_cast<uint16_t>(port_)});
   if (user.ok() && *user == geteuid()) return absl::OkStatus();
   const std::string why = user.ok() ? "" : fmt::format(" ({})", MessageOf(user.status()));
-  return Because(
-      "other_user",
+  return WithReason(
+      Reason::kOtherUser,
       absl::PermissionDeniedError(fmt::format(
           "this server admits only the user who runs it{}. Start one of your own, or ask "
           "for this one to be given a --token-file",

@@ -211,7 +211,7 @@ class SimulatorService final : public v1::SimulatorService::Service {
     const absl::Status status = caller.ok() ? call(**caller, deadline) : caller.status();
     if (!method.empty()) NoteCall(method, start);
     if (status.ok()) return grpc::Status::OK;
-    const std::string reason = ReasonOf(WithDefaultReason(status));
+    const std::string reason = WireReason(status);
     parts_.calls.NoteRefusal(reason);
     context->AddTrailingMetadata(kReasonKey, reason);
     return {static_cast<grpc::StatusCode>(status.code()),

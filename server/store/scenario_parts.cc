@@ -5,6 +5,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/reflection.h>
 
+#include "absl/strings/match.h"
 #include "batchloop/stored/scenario.pb.h"
 #include "server/store/stored_members.h"
 #include "simcore/model/status.h"

@@ -30,8 +30,8 @@ std::string Describe(CountRange range) {
 absl::Status ExpectState(JobState state, JobState expected) {
   constexpr const char* kNames[] = {"is queued", "is about to start", "is running", "has ended"};
   if (state == expected) return absl::OkStatus();
-  return Because("job_state", BadInput("the job {}; expected one that {}", kNames[Raw(state)],
-                                       kNames[Raw(expected)]));
+  return WithReason(Reason::kJobState, BadInput("the job {}; expected one that {}",
+                                                kNames[Raw(state)], kNames[Raw(expected)]));
 }
 
 class Check {
@@ -44,8 +44,8 @@ class Check {
     if constexpr (requires { decision.job; }) {
       const std::vector<JobRecord>& records = jobs_.history().jobs;
       if (Raw(decision.job) >= records.size()) {
-        return Because("unknown_job",
-                       BadInput("no job with index {} has been submitted", Raw(decision.job)));
+        return WithReason(Reason::kUnknownJob,
+                          BadInput("no job with index {} has been submitted", Raw(decision.job)));
       }
       const absl::Status status =
           Apply(decision, *records[Raw(decision.job)].job, DraftOf(decision.job));
@@ -80,11 +80,12 @@ class Check {
 
   absl::Status CheckIds(const NodeList& nodes, const NodeSet& set) const {
     const uint32_t count = jobs_.machine().num_nodes();
-    if (set.size() != nodes.size()) return Because("bad_nodes", BadInput("a node is named twice"));
-    if (set.empty()) return Because("bad_nodes", BadInput("expected one or more nodes"));
+    if (set.size() != nodes.size())
+      return WithReason(Reason::kBadNodes, BadInput("a node is named twice"));
+    if (set.empty()) return WithReason(Reason::kBadNodes, BadInput("expected one or more nodes"));
     if (set.ranges().back().end <= count) return absl::OkStatus();
-    return Because("bad_nodes", BadInput("there is no node {}; expected 0 to {}",
-                                         set.ranges().back().end - 1, count - 1));
+    return WithReason(Reason::kBadNodes, BadInput("there is no node {}; expected 0 to {}",
+                                                  set.ranges().back().end - 1, count - 1));
   }
 
   absl::Status CheckUsable(const NodeSet& nodes) const {
@@ -93,8 +94,8 @@ class Check {
                                         {&outages.drained(), "drained"},
                                         {&sleepers(), "asleep; wake them first"}}) {
       if (!unusable->Overlaps(nodes)) continue;
-      return Because(
-          "offline_nodes",
+      return WithReason(
+          Reason::kOfflineNodes,
           BadInput("the nodes {} are {}", ToString(unusable->Intersection(nodes).ranges()), why));
     }
     return absl::OkStatus();
@@ -122,9 +123,9 @@ class Check {
     if (!unclaimed) {
       NodeSet busy = gained.Without(returned_).Without(jobs_.ledger().available());
       busy.Add(taken_.Intersection(gained));
-      return Because("busy_nodes",
-                     BadInput("expected free nodes, but another job holds or is promised {}",
-                              ToString(busy.ranges())));
+      return WithReason(Reason::kBusyNodes,
+                        BadInput("expected free nodes, but another job holds or is promised {}",
+                                 ToString(busy.ranges())));
     }
     taken_.Remove(lost);
     returned_.Add(lost);
@@ -135,7 +136,7 @@ class Check {
 
   absl::Status PromisePorts(Draft& draft, const NodeList& nodes, const LinkLayout& links) {
     Wiring wiring = WiringOf(jobs_.machine().info(), nodes, links);
-    RETURN_IF_ERROR(Because("bad_links", CheckLayout(jobs_.machine().info(), wiring)));
+    RETURN_IF_ERROR(WithReason(Reason::kBadLinks, CheckLayout(jobs_.machine().info(), wiring)));
     if (wiring.groups.empty()) return absl::OkStatus();
     std::optional<std::pair<uint32_t, JobIndex>>
         clash;  // the lowest, whatever the order of the drafts
@@ -148,8 +149,9 @@ class Check {
       if (!drafts_.contains(other)) compare(other, jobs_.active()[other].promised().wiring);
     }
     if (clash)
-      return Because("busy_ports", BadInput("job {} holds or is promised the ports of group {}",
-                                            Raw(clash->second), clash->first));
+      return WithReason(Reason::kBusyPorts,
+                        BadInput("job {} holds or is promised the ports of group {}",
+                                 Raw(clash->second), clash->first));
     draft.wiring = std::move(wiring);
     return absl::OkStatus();
   }
@@ -159,12 +161,12 @@ class Check {
     const NodeList& nodes = decision.nodes;
     const uint32_t gpus = decision.gpus_per_node.value_or(usual_gpus);
     if (!job.request.nodes.Contains(nodes.size())) {
-      return Because("size", BadInput("expected {} nodes, found {}", Describe(job.request.nodes),
-                                      nodes.size()));
+      return WithReason(Reason::kSize, BadInput("expected {} nodes, found {}",
+                                                Describe(job.request.nodes), nodes.size()));
     }
     if (!job.request.gpus_per_node.Contains(gpus)) {
-      return Because("size", BadInput("expected {} GPUs per node, found {}",
-                                      Describe(job.request.gpus_per_node), gpus));
+      return WithReason(Reason::kSize, BadInput("expected {} GPUs per node, found {}",
+                                                Describe(job.request.gpus_per_node), gpus));
     }
     const NodeList none;
     RETURN_IF_ERROR(Claim(draft.promised != nullptr ? *draft.promised : none, nodes));
@@ -172,7 +174,7 @@ class Check {
     draft.promised = &nodes;
     draft.gpus_per_node = gpus;
     RETURN_IF_ERROR(PromisePorts(draft, nodes, decision.links));
-    return Because("hardware", CheckHardware(jobs_.machine(), job, nodes, gpus));
+    return WithReason(Reason::kHardware, CheckHardware(jobs_.machine(), job, nodes, gpus));
   }
 
   absl::Status CheckFormulas(JobIndex index, const Job& job, const Draft& draft) const {
@@ -181,18 +183,19 @@ class Check {
     if (draft.state == JobState::kRunning) {
       added = MovesBetween(jobs_.active()[index].held.nodes, *draft.promised).gained.size();
     }
-    return Because("formula",
-                   CheckSize({job, draft.arguments, static_cast<uint32_t>(draft.promised->size()),
-                              draft.gpus_per_node},
-                             added));
+    return WithReason(Reason::kFormula, CheckSize({job, draft.arguments,
+                                                   static_cast<uint32_t>(draft.promised->size()),
+                                                   draft.gpus_per_node},
+                                                  added));
   }
 
   absl::Status Apply(const StartJob& start, const Job& job, Draft& draft) {
     RETURN_IF_ERROR(ExpectState(draft.state, JobState::kQueued));
     if (jobs_.IsHeld(start.job))
-      return Because("dependency", BadInput("a job that it depends on has not ended"));
+      return WithReason(Reason::kDependency, BadInput("a job that it depends on has not ended"));
     if (!start.storage.empty() || jobs_.scenario().settings.scheduler_maps_storage)
-      RETURN_IF_ERROR(Because("hardware", CheckStorage(job, jobs_.machine(), start.storage)));
+      RETURN_IF_ERROR(
+          WithReason(Reason::kHardware, CheckStorage(job, jobs_.machine(), start.storage)));
     draft.state = JobState::kStarting;
     RETURN_IF_ERROR(Promise(job, draft, start, job.request.gpus_per_node.min));
     return CheckFormulas(start.job, job, draft);
@@ -202,8 +205,9 @@ class Check {
     if (draft.state != JobState::kStarting)
       RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
     if (!HasSchedulingPoints(job.request.type)) {
-      return Because("job_type", BadInput("the job is {}; expected a malleable or adaptive one",
-                                          NameOf(job.request.type)));
+      return WithReason(Reason::kJobType,
+                        BadInput("the job is {}; expected a malleable or adaptive one",
+                                 NameOf(job.request.type)));
     }
     RETURN_IF_ERROR(Promise(job, draft, resize, draft.gpus_per_node));
     return CheckFormulas(resize.job, job, draft);
@@ -214,15 +218,15 @@ class Check {
     const ActiveJob& active = jobs_.active()[answer.job];
     const uint32_t requested = active.run ? active.run->requested_nodes() : 0;
     if (requested == 0 || std::exchange(draft.answered, true)) {
-      return Because("job_state", BadInput("the job has no open request"));
+      return WithReason(Reason::kJobState, BadInput("the job has no open request"));
     }
     if (answer.nodes.empty()) return absl::OkStatus();
     const uint32_t held = active.held.size();
     const CountRange allowed{std::min(held, requested), std::max(held, requested)};
     if (!allowed.Contains(answer.nodes.size())) {
-      return Because("size",
-                     BadInput("the job holds {} nodes and asks for {}; expected {}, found {}", held,
-                              requested, Describe(allowed), answer.nodes.size()));
+      return WithReason(Reason::kSize,
+                        BadInput("the job holds {} nodes and asks for {}; expected {}, found {}",
+                                 held, requested, Describe(allowed), answer.nodes.size()));
     }
     RETURN_IF_ERROR(Promise(job, draft, answer, draft.gpus_per_node));
     return CheckFormulas(answer.job, job, draft);
@@ -248,7 +252,8 @@ class Check {
   }
 
   absl::Status Apply(const SetArguments& set, const Job& job, Draft& draft) const {
-    if (draft.state == JobState::kEnded) return Because("job_state", BadInput("the job has ended"));
+    if (draft.state == JobState::kEnded)
+      return WithReason(Reason::kJobState, BadInput("the job has ended"));
     const std::vector<std::string_view> built_in = BuiltInVariables(true);
     for (const auto& [name, value] : set.arguments) {
       if (!std::isfinite(value)) return BadInput("expected a finite value for \"{}\"", name);
@@ -264,7 +269,8 @@ class Check {
   }
 
   absl::Status Apply(const ThrottleJob& to, const Job& /*job*/, const Draft& draft) const {
-    if (draft.state == JobState::kEnded) return Because("job_state", BadInput("the job has ended"));
+    if (draft.state == JobState::kEnded)
+      return WithReason(Reason::kJobState, BadInput("the job has ended"));
     return CheckBandwidthShare(to.share, jobs_.scenario().engine == EngineKind::kFast);
   }
 
@@ -318,18 +324,19 @@ class Check {
       if (to.state >= states.size() || states[to.state].role == PowerRole::kTransition ||
           (states[to.state].role == PowerRole::kComputing &&
            states[to.state].flops_per_second <= 0)) {
-        return Because("hardware", BadInput("node {} has no power state {} to compute or sleep in",
-                                            part.ranges().front().begin, to.state));
+        return WithReason(Reason::kHardware,
+                          BadInput("node {} has no power state {} to compute or sleep in",
+                                   part.ranges().front().begin, to.state));
       }
       if (group.HostsAround(part) != part)
-        return Because("bad_nodes", BadInput("expected all cores of each host"));
+        return WithReason(Reason::kBadNodes, BadInput("expected all cores of each host"));
       if (states[to.state].role != PowerRole::kSleep) {
         sleepers_->Remove(part);
         continue;
       }
       if (taken_.Overlaps(part) || !jobs_.ledger().Free().Contains(part)) {
-        return Because(
-            "busy_nodes",
+        return WithReason(
+            Reason::kBusyNodes,
             BadInput("expected nodes that no job has held or been promised in this step"));
       }
       sleepers_->Add(part);

@@ -8,28 +8,16 @@
 #include <vector>
 
 #include "simcore/base/limits.h"
+#include "simcore/model/episode.h"
 #include "simcore/model/events.h"
 #include "simcore/model/job.h"
 #include "simcore/model/outage.h"
+#include "simcore/model/summary.h"
 #include "simcore/model/throttle.h"
 
 namespace batchloop {
 
 enum class EngineKind : uint8_t { kFast, kSimGrid };
-
-// A run of consecutive jobs of the workload, counted from 0 in the order of submission.
-struct Window {
-  uint64_t first_job = 0;
-  uint64_t num_jobs = 0;  // at most; 0 for all to the end
-  bool operator==(const Window&) const = default;
-};
-
-// What can differ between runs of a scenario that is loaded once.
-struct Episode {
-  Window window;
-  uint64_t seed = 0;
-  bool operator==(const Episode&) const = default;
-};
 
 struct MachineOptions {
   // For each node of a flat machine.
@@ -97,15 +85,6 @@ struct ScenarioSpec {
       0;  // between the rows of usage.csv; 0 for a configuration's sensing, or none
 
   bool operator==(const ScenarioSpec&) const = default;
-};
-
-// The rows of a log that were left out for one reason.
-struct SkippedRows {
-  std::string reason;
-  uint64_t count = 0;
-  uint64_t first_line = 0;  // 0 in a format without lines
-
-  bool operator==(const SkippedRows&) const = default;
 };
 
 // Ties keep their order.

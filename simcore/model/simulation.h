@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "simcore/model/decisions.h"
+#include "simcore/model/episode.h"
 #include "simcore/model/events.h"
 #include "simcore/model/machine_info.h"
 #include "simcore/model/summary.h"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -11,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "simcore/model/reason.h"
 
 #define BATCHLOOP_JOIN_TOKENS(a, b) a##b
 #define BATCHLOOP_JOIN(a, b) BATCHLOOP_JOIN_TOKENS(a, b)
@@ -42,15 +42,13 @@ absl::Status BadInput(fmt::format_string<Args...> format, Args&&... args) {
 // unit and, if there is one, the flag that sets it.
 template <typename... Args>
 absl::Status PastLimit(std::string_view what, fmt::format_string<Args...> limit, Args&&... args) {
-  return absl::ResourceExhaustedError(fmt::format("{} past the limit of {}", what,
-                                                  fmt::format(limit, std::forward<Args>(args)...)));
+  return WithReason(Reason::kLimit, absl::ResourceExhaustedError(fmt::format(
+                                        "{} past the limit of {}", what,
+                                        fmt::format(limit, std::forward<Args>(args)...))));
 }
 
-// Tells it from a full disk, which has the same code. Only the text survives every transport.
-inline bool IsPastLimit(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) &&
-         absl::StrContains(status.message(), " past the limit of ");
-}
+// A full disk has the same status code, but is no fault of the input.
+inline bool IsPastLimit(const absl::Status& status) { return ReasonOf(status) == Reason::kLimit; }
 
 // A failed system call, with the `errno` that it set.
 template <typename... Args>
@@ -64,28 +62,17 @@ absl::Status SystemError(int error, fmt::format_string<Args...> format, Args&&..
 
 inline std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }
 
-// The same failure, with a word for its cause from a small fixed set, for programs and metrics.
-inline absl::Status Because(std::string_view reason, absl::Status status) {
-  if (!status.ok() && !reason.empty()) status.SetPayload("reason", absl::Cord(std::string(reason)));
-  return status;
-}
-
-// Empty if none was given.
-inline std::string ReasonOf(const absl::Status& status) {
-  return std::string(status.GetPayload("reason").value_or(absl::Cord()));
-}
-
 // The same failure, with the place where it happened in front.
 inline absl::Status WithContext(std::string_view place, const absl::Status& status) {
   if (status.ok()) return status;
-  return Because(ReasonOf(status),
-                 {status.code(), fmt::format("{}: {}", place, MessageOf(status))});
+  return WithReason(ReasonOf(status),
+                    {status.code(), fmt::format("{}: {}", place, MessageOf(status))});
 }
 
 // The same failure, with one more line.
 inline absl::Status WithLine(const absl::Status& failure, std::string_view line) {
-  return Because(ReasonOf(failure),
-                 {failure.code(), fmt::format("{}\n{}", MessageOf(failure), line)});
+  return WithReason(ReasonOf(failure),
+                    {failure.code(), fmt::format("{}\n{}", MessageOf(failure), line)});
 }
 
 }  // namespace batchloop

@@ -2,13 +2,22 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
-
-#include "simcore/model/scenario.h"
 
 namespace batchloop {
 
 inline constexpr double kShortestRunForSlowdown = 10;
+
+// The rows of a log that were left out for one reason.
+struct SkippedRows {
+  std::string reason;
+  uint64_t count = 0;
+  uint64_t first_line = 0;  // 0 in a format without lines
+
+  bool operator==(const SkippedRows&) const = default;
+};
 
 // The figures of summary.json; docs/results.md defines them.
 struct Summary {

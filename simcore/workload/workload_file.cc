@@ -7,6 +7,7 @@
 #include <fstream>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
 #include "simcore/workload/writers.h"

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "absl/strings/match.h"
 #include "clients/bridges/common/kept_log.h"
 #include "simcore/model/status.h"
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "clients/bridges/common/programs.h"
 #include "clients/bridges/slurm/accounting.h"
 #include "simcore/model/status.h"

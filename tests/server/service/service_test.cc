@@ -74,8 +74,7 @@ TEST_F(Service, AnswersExactlyAsALocalSimulationDoes) {
       const std::vector<Decision> decisions = {RandomDecision(state, 16)};
       StepReply here;
       StepReply there;
-      Require(WithDefaultReason(local->Step(decisions, kNever, here)) ==
-                  remote->Step(decisions, kNever, there),
+      Require(local->Step(decisions, kNever, here) == remote->Step(decisions, kNever, there),
               "status");
       Require(here == there, Describe(here) + " against " + Describe(there));
     }
