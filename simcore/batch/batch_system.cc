@@ -5,31 +5,59 @@
 #include <utility>
 
 #include "simcore/base/limits.h"
-#include "simcore/base/overloaded.h"
 #include "simcore/batch/decision_check.h"
+#include "simcore/batch/decision_effects.h"
+#include "simcore/batch/stops.h"
+#include "simcore/batch/timeline.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
+namespace {
+
+LiveJob DescribeJob(const BatchState& state, JobIndex job) {
+  const BatchJob& record = state.jobs[job];
+  LiveJob live{.job = job,
+               .request = record.spec->request,
+               .state = record.state(),
+               .runtime_arguments = record.arguments,
+               .held = record.unmet_dependencies > 0,
+               .progress = state.ProgressOf(job),
+               .bandwidth_share = record.bandwidth_share};
+  if (record.state() == JobState::kQueued) return live;
+  const Attempt& attempt = state.jobs.AttemptOf(job);
+  if (record.state() == JobState::kRunning)
+    live.start_time = state.origin() + state.recorder.history().jobs[Raw(job)].start;
+  live.nodes = attempt.held.nodes;
+  live.gpus_per_node = attempt.held.gpus_per_node;
+  if (attempt.pending) live.pending_nodes = attempt.pending->nodes;
+  live.stopped = attempt.stop != Stop::kNone;
+  live.links = attempt.promised().links;
+  live.requested_nodes = attempt.requested_nodes();
+  return live;
+}
+
+}  // namespace
+
 BatchSystem::BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::span<const Job> jobs,
                          std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
-                         uint64_t seed, JobMaker make_job)
-    : jobs_(scenario, jobs, std::move(machine), std::move(engine), seed),
-      clock_(scenario->settings.subscriptions, OriginOf(*scenario, jobs)),
+                         uint64_t seed, const Recording& recording, JobMaker make_job)
+    : state_(scenario, jobs, std::move(machine), std::move(engine), seed, recording),
+      calls_(scenario->settings.subscriptions, OriginOf(*scenario, jobs)),
       make_job_(std::move(make_job)) {}
 
 absl::Status BatchSystem::Begin(std::span<const Decision> decisions, double until) {
-  RETURN_IF_ERROR(jobs_.fault());
-  if (!(until >= jobs_.input_time()) || (until > limits::kSeconds && until != kNever)) {
-    return BadInput("until: expected a time from now ({}) to {}, found {}", jobs_.input_time(),
+  RETURN_IF_ERROR(state_.runtime.fault);
+  if (!(until >= state_.input_time()) || (until > limits::kSeconds && until != kNever)) {
+    return BadInput("until: expected a time from now ({}) to {}, found {}", state_.input_time(),
                     limits::kSeconds, until);
   }
   Verdict verdict;
-  if (!decisions.empty()) verdict = CheckDecisions(jobs_, decisions, make_job_);
+  if (!decisions.empty()) verdict = CheckDecisions(state_, decisions, make_job_);
   RETURN_IF_ERROR(verdict.status);
 
-  step_ = {.limit = ToClock(until), .passed = jobs_.now()};
-  step_.outlasts_jobs = jobs_.finished() && until != kNever;
+  step_ = {.limit = state_.ToClock(until), .passed = state_.now()};
+  step_.outlasts_jobs = state_.finished() && until != kNever;
   bool takes_time = false;
   for (const Decision& decision : decisions) {
     const auto* delay = std::get_if<TakeTime>(&decision);
@@ -37,8 +65,8 @@ absl::Status BatchSystem::Begin(std::span<const Decision> decisions, double unti
     step_.decided |= delay == nullptr;
   }
   if (takes_time) {
-    step_.delayed_from = jobs_.input_time();
-    step_.delayed = DelayedDecisions(decisions, jobs_.now());
+    step_.delayed_from = state_.input_time();
+    step_.delayed = DelayedDecisions(decisions, state_.now());
   } else {
     ApplyAll(decisions, verdict);
   }
@@ -46,16 +74,14 @@ absl::Status BatchSystem::Begin(std::span<const Decision> decisions, double unti
 }
 
 void BatchSystem::ApplyAll(std::span<const Decision> decisions, Verdict& verdict) {
-  for (const Decision& decision : decisions) Apply(decision);
-  for (Job& job : verdict.submitted) jobs_.Add(std::move(job));
-  jobs_.TakeEffect();
-  if (step_.delayed.due() == kNever) jobs_.ResumeStopped(JobLifecycle::Stops::kSettled);
+  ApplyDecisions(state_, calls_, decisions, std::move(verdict.submitted));
+  if (step_.delayed.due() == kNever) ResumeStopped(state_, Stops::kSettled);
 }
 
 absl::StatusOr<bool> BatchSystem::Continue(const Pause& pause, StepReply& reply) {
   Cause cause = pause.at <= step_.passed ? Cause::kPause : RunWhileDeciding(pause);
   if (cause == Cause::kNone) cause = RunToEvent(pause);
-  RETURN_IF_ERROR(jobs_.fault());
+  RETURN_IF_ERROR(state_.runtime.fault);
   reply.events.clear();
   reply.lapsed_decisions.clear();
   reply.free_trees.clear();
@@ -67,9 +93,9 @@ absl::StatusOr<bool> BatchSystem::Continue(const Pause& pause, StepReply& reply)
   } else {
     Deliver(cause, reply);
   }
-  reply.time = jobs_.input_time();
+  reply.time = state_.input_time();
   reply.status = status_;
-  reply.counts = jobs_.counts();
+  reply.counts = state_.counts();
   return cause != Cause::kPause;
 }
 
@@ -77,74 +103,52 @@ void BatchSystem::Deliver(Cause cause, StepReply& reply) {
   double triggers_since = kNever;
   if (cause == Cause::kEvent || cause == Cause::kTick || cause == Cause::kMissedCall) {
     triggers_since =
-        cause == Cause::kMissedCall ? -kNever : std::min(step_.delayed_from, jobs_.input_time());
-    clock_.NoteCall(jobs_.now());
+        cause == Cause::kMissedCall ? -kNever : std::min(step_.delayed_from, state_.input_time());
+    calls_.NoteCall(state_.now());
     missed_call_ = false;
   }
-  const Subscriptions& subscriptions = clock_.subscriptions();
-  jobs_.AnnounceStops();
-  jobs_.outbox().Deliver(subscriptions, triggers_since, reply.events);
-  if (const NodeSet& gone = jobs_.machine_state().outages().gone();
+  const Subscriptions& subscriptions = calls_.subscriptions();
+  AnnounceStops(state_);
+  state_.outbox.Deliver(subscriptions, triggers_since, reply.events);
+  if (const NodeSet& gone = state_.resources.machine_state().outages().gone();
       gone.size() > told_gone_.size() && !reply.events.empty()) {
     reply.gone_nodes = gone.Without(told_gone_);
     told_gone_ = gone;
   }
   status_ = StatusAfter(cause, step_.decided);
   reply.lapsed_decisions = step_.delayed.Lapsed();
-  jobs_.trees().MoveChangesTo(reply.free_trees);
-  if (subscriptions.file_system_load) reply.file_system_load = jobs_.engine().FileSystemLoad();
+  state_.resources.trees().MoveChangesTo(reply.free_trees);
+  if (subscriptions.file_system_load)
+    reply.file_system_load = state_.runtime.engine->FileSystemLoad();
   if (subscriptions.next_event_time) reply.next_event_time = NextEventTime();
 }
 
-// A reply's time is rounded, and must still mean "now" when it comes back.
-double BatchSystem::ToClock(double input_time) const {
-  if (input_time == jobs_.input_time()) return jobs_.now();
-  return std::max(jobs_.now(), input_time - history().origin);
-}
-
-void BatchSystem::Apply(const Decision& decision) {
-  std::visit(
-      Overloaded{[this](const StartJob& start) { jobs_.Start(start); },
-                 [this](const ResizeJob& to) {
-                   jobs_.Resize(to.job, to.nodes, to.gpus_per_node, to.links);
-                 },
-                 [this](const AnswerRequest& to) {
-                   if (!to.nodes.empty())
-                     jobs_.Resize(to.job, to.nodes, to.gpus_per_node, to.links);
-                 },
-                 [this](const KillJob& kill) { jobs_.End(kill.job, JobOutcome::kKilled); },
-                 [this](const RejectJob& reject) { jobs_.End(reject.job, JobOutcome::kRejected); },
-                 [this](const RequeueJob& requeue) { jobs_.Requeue(requeue.job); },
-                 [this](const SetArguments& set) { jobs_.SetArguments(set.job, set.arguments); },
-                 [this](const WakeAt& wake) { clock_.WakeAt(ToClock(wake.time)); },
-                 [this](const Subscribe& subscribe) {
-                   clock_.Subscribe(subscribe.subscriptions, jobs_.now());
-                   jobs_.WatchPoints(subscribe.subscriptions.scheduling_points);
-                 },
-                 [this](const SetPowerState& set) { jobs_.SetPowerState(set.nodes, set.state); },
-                 [this](const ThrottleJob& to) { jobs_.SetThrottle(to); },
-                 [this](const ThrottleLinks& to) { jobs_.SetThrottle(to); },
-                 [](const SubmitJob& /*in the verdict*/) {}, [](const TakeTime& /*none*/) {}},
-      decision);
+bool BatchSystem::Advance(double limit) {
+  return AdvanceClock(state_, limit, [this](double end) {
+    if (state_.machine->has_power()) meter_.MeterUntil(end, state_);
+    absl::Status& fault = state_.runtime.fault;
+    if (fault.ok() && state_.recorder.recording().usage_interval > 0)
+      fault = sampler_.SampleUntil(end, meter_.watts(), state_);
+  });
 }
 
 bool BatchSystem::PausesHere(const Pause& pause) {
-  if (std::exchange(step_.passed, jobs_.now()) == jobs_.now()) return false;
-  return jobs_.now() >= pause.at || pause.wanted();
+  if (std::exchange(step_.passed, state_.now()) == state_.now()) return false;
+  return state_.now() >= pause.at || pause.wanted();
 }
 
 // The machine goes on, but jobs that wait for the scheduler stay where they are.
 BatchSystem::Cause BatchSystem::RunWhileDeciding(const Pause& pause) {
   while (step_.delayed.due() != kNever) {
-    jobs_.HandleDue();
-    if (!jobs_.fault().ok()) return Cause::kNothingLeft;
-    if (jobs_.now() >= step_.delayed.due()) {
+    HandleDue(state_);
+    if (!state_.runtime.fault.ok()) return Cause::kNothingLeft;
+    if (state_.now() >= step_.delayed.due()) {
       Verdict verdict;
-      const std::vector<Decision> group = step_.delayed.TakeGroup(jobs_, make_job_, verdict);
+      const std::vector<Decision> group = step_.delayed.TakeGroup(state_, make_job_, verdict);
       ApplyAll(group, verdict);
-    } else if (!jobs_.ResumeStopped(JobLifecycle::Stops::kUnwatched)) {
+    } else if (!ResumeStopped(state_, Stops::kUnwatched)) {
       if (PausesHere(pause)) return Cause::kPause;
-      if (!jobs_.Advance(std::min({step_.delayed.due(), jobs_.NextDue(), pause.at})))
+      if (!Advance(std::min({step_.delayed.due(), NextDue(state_), pause.at})))
         return Cause::kNothingLeft;
     }
   }
@@ -153,104 +157,88 @@ BatchSystem::Cause BatchSystem::RunWhileDeciding(const Pause& pause) {
 
 BatchSystem::Cause BatchSystem::RunToEvent(const Pause& pause) {
   while (true) {
-    jobs_.HandleDue();
+    HandleDue(state_);
     if (const Cause cause = CauseNow(); cause != Cause::kNone) return cause;
-    if ((jobs_.finished() && !step_.outlasts_jobs) || !jobs_.fault().ok())
+    if ((state_.finished() && !step_.outlasts_jobs) || !state_.runtime.fault.ok())
       return Cause::kNothingLeft;
-    if (jobs_.now() >= step_.limit) return Cause::kLimit;
-    if (jobs_.ResumeStopped(JobLifecycle::Stops::kAll)) continue;
+    if (state_.now() >= step_.limit) return Cause::kLimit;
+    if (ResumeStopped(state_, Stops::kAll)) continue;
     if (PausesHere(pause)) return Cause::kPause;
-    if (jobs_.Advance(std::min(
-            {step_.limit, pause.at, jobs_.NextDue(), clock_.NextWakeUp(), clock_.NextTick()}))) {
+    if (Advance(std::min(
+            {step_.limit, pause.at, NextDue(state_), calls_.NextWakeUp(), calls_.NextTick()}))) {
       continue;
     }
-    if (!missed_call_ || !jobs_.fault().ok()) return Cause::kNothingLeft;
+    if (!missed_call_ || !state_.runtime.fault.ok()) return Cause::kNothingLeft;
     // No later event will call the scheduler, so the one that came too soon does.
-    const double call = std::max(jobs_.now(), clock_.EarliestCall());
-    while (jobs_.now() < call && jobs_.Advance(call)) jobs_.HandleDue();
+    const double call = std::max(state_.now(), calls_.EarliestCall());
+    while (state_.now() < call && Advance(call)) HandleDue(state_);
     return Cause::kMissedCall;
   }
 }
 
 BatchSystem::Cause BatchSystem::CauseNow() {
-  const double now = jobs_.now();
-  Outbox& outbox = jobs_.outbox();
-  const bool woken = clock_.TakeWakeUp(now);
-  if (woken) outbox.Add({jobs_.input_time(), WakeUp{.periodic = false}});
-  const bool news = outbox.TakeNews(clock_.subscriptions());
-  const bool event = news || jobs_.HasUnannouncedStop();
-  const bool tick = clock_.TakeTick(now);
+  const double now = state_.now();
+  const bool woken = calls_.TakeWakeUp(now);
+  if (woken) state_.Announce(WakeUp{.periodic = false});
+  const bool news = state_.outbox.TakeNews(calls_.subscriptions());
+  const bool event = news || HasStopToAnnounce(state_);
+  const bool tick = calls_.TakeTick(now);
   if (!event && !tick) return Cause::kNone;
-  if (!woken && !clock_.MayCall(now)) {
+  if (!woken && !calls_.MayCall(now)) {
     missed_call_ |= news;
     return Cause::kNone;
   }
-  if (tick) outbox.Add({jobs_.input_time(), WakeUp{.periodic = true}});
+  if (tick) state_.Announce(WakeUp{.periodic = true});
   return event ? Cause::kEvent : Cause::kTick;
 }
 
 // Whether nothing but periodic calls will ever happen.
 bool BatchSystem::Idle() {
-  if (missed_call_ || jobs_.has_stopped_jobs() || jobs_.NextDue() != kNever ||
-      clock_.NextWakeUp() != kNever) {
+  if (missed_call_ || !state_.jobs.stopped().empty() || NextDue(state_) != kNever ||
+      calls_.NextWakeUp() != kNever) {
     return false;
   }
-  return jobs_.counts().running == 0 ||
-         (jobs_.machine().first_trace().empty() && jobs_.engine().NextChange() == kNever);
+  return state_.jobs.running() == 0 ||
+         (state_.machine->first_trace().empty() && state_.runtime.engine->NextChange() == kNever);
 }
 
 RunStatus BatchSystem::StatusAfter(Cause cause, bool decided) {
-  if (jobs_.finished()) return RunStatus::kFinished;
+  if (state_.finished()) return RunStatus::kFinished;
   const bool idle_tick = cause == Cause::kTick && Idle();
   // The scheduler gets one periodic call to act on, before the next one counts as a stall.
   const bool ignored_tick = std::exchange(last_tick_idle_, idle_tick) && idle_tick && !decided;
-  const bool idle_limit = cause == Cause::kLimit && clock_.NextTick() == kNever && Idle();
+  const bool idle_limit = cause == Cause::kLimit && calls_.NextTick() == kNever && Idle();
   return cause == Cause::kNothingLeft || ignored_tick || idle_limit ? RunStatus::kStalled
                                                                     : RunStatus::kRunning;
 }
 
 double BatchSystem::NextEventTime() {
-  if (jobs_.finished()) return kNever;
-  if (jobs_.has_stopped_jobs()) return jobs_.input_time();
-  return history().origin +
-         std::min({jobs_.NextDue(), jobs_.engine().NextChange(),
-                   jobs_.counts().running > 0 ? jobs_.machine_state().outages().NextRandomFailure()
-                                              : kNever,
-                   clock_.NextWakeUp(), clock_.NextTick()});
+  if (state_.finished()) return kNever;
+  if (!state_.jobs.stopped().empty()) return state_.input_time();
+  return state_.origin() +
+         std::min({NextDue(state_), state_.runtime.engine->NextChange(),
+                   state_.jobs.running() > 0
+                       ? state_.resources.machine_state().outages().NextRandomFailure()
+                       : kNever,
+                   calls_.NextWakeUp(), calls_.NextTick()});
 }
 
 SimulationState BatchSystem::GetState() const {
-  SimulationState state{.time = jobs_.input_time(),
+  SimulationState whole{.time = state_.input_time(),
                         .status = status_,
-                        .counts = jobs_.counts(),
-                        .free_nodes = jobs_.FreeNodes(),
-                        .subscriptions = clock_.subscriptions(),
-                        .free_trees = jobs_.trees().free(),
-                        .link_shares = jobs_.link_shares()};
-  jobs_.machine_state().Describe(NodeSet(NodeRange{0, jobs_.machine().num_nodes()}), state);
-  if (jobs_.machine().has_power()) state.energy_joules = history().energy.joules;
-  for (uint32_t i = 0; i < history().jobs.size(); ++i) {
-    const JobRecord& record = history().jobs[i];
-    if (record.state == JobState::kEnded) continue;
-    LiveJob& live =
-        state.jobs.emplace_back(LiveJob{.job = JobIndex{i},
-                                        .request = record.job->request,
-                                        .state = record.state,
-                                        .runtime_arguments = jobs_.RuntimeArguments(JobIndex{i}),
-                                        .held = jobs_.IsHeld(JobIndex{i}),
-                                        .progress = jobs_.ProgressOf(JobIndex{i}),
-                                        .bandwidth_share = jobs_.ThrottleOf(JobIndex{i}).job});
-    if (record.state == JobState::kQueued) continue;
-    const ActiveJob& active = jobs_.active()[live.job];
-    if (record.state == JobState::kRunning) live.start_time = history().origin + record.start;
-    live.nodes = active.held.nodes;
-    live.gpus_per_node = active.held.gpus_per_node;
-    if (active.pending) live.pending_nodes = active.pending->nodes;
-    live.stopped = active.stopped;
-    live.links = active.promised().wiring.layout;
-    if (active.run) live.requested_nodes = active.run->requested_nodes();
+                        .counts = state_.counts(),
+                        .free_nodes = state_.resources.FreeNodes(),
+                        .subscriptions = calls_.subscriptions(),
+                        .free_trees = state_.resources.trees().free(),
+                        .link_shares = state_.link_shares};
+  state_.resources.machine_state().Describe(NodeSet(NodeRange{0, state_.machine->num_nodes()}),
+                                            whole);
+  if (state_.machine->has_power()) whole.energy_joules = history().energy.joules;
+  for (uint32_t i = 0; i < state_.jobs.submitted(); ++i) {
+    if (state_.jobs.StateOf(JobIndex{i}) != JobState::kEnded)
+      whole.jobs.push_back(DescribeJob(state_, JobIndex{i}));
   }
-  return state;
+  return whole;
 }
 
 }  // namespace batchloop

@@ -3,9 +3,11 @@
 #include <memory>
 #include <span>
 
+#include "simcore/batch/batch_state.h"
 #include "simcore/batch/call_clock.h"
 #include "simcore/batch/delayed_decisions.h"
-#include "simcore/batch/job_lifecycle.h"
+#include "simcore/batch/energy_meter.h"
+#include "simcore/batch/sampler.h"
 #include "simcore/model/pause.h"
 #include "simcore/model/simulation.h"
 
@@ -18,33 +20,38 @@ class BatchSystem {
   // `jobs` are a part of the scenario's, which have passed CheckWorkload. The engine is new.
   BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::span<const Job> jobs,
               std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine, uint64_t seed,
-              JobMaker make_job);
+              const Recording& recording, JobMaker make_job);
 
   absl::Status Begin(std::span<const Decision> decisions, double until);
   absl::StatusOr<bool> Continue(const Pause& pause, StepReply& reply);
   SimulationState GetState() const;
-  double Utilization() const { return jobs_.Utilization(); }
+  double Utilization() const { return state_.recorder.Utilization(state_.machine->num_nodes()); }
 
-  const History& history() const { return jobs_.history(); }
-  RankRecord& rank_record() { return jobs_.rank_record(); }
-  double now() const { return jobs_.now(); }
+  const History& history() const { return state_.recorder.history(); }
+  // As RankRecord::DivertTo.
+  void DivertRankStepsTo(RankRecord::Reader reader) {
+    state_.recorder.DivertRankStepsTo(std::move(reader));
+  }
+  double now() const { return state_.now(); }
 
  private:
   // Why a step ends.
   enum class Cause : uint8_t { kNone, kEvent, kTick, kMissedCall, kLimit, kNothingLeft, kPause };
 
   struct OpenStep {
-    double limit = kNever;
-    bool outlasts_jobs = false;  // it has begun after the last end, with a time to run to
-    bool decided = false;
-    double passed = 0;             // the last instant at which it could have paused
-    double delayed_from = kNever;  // on the input's clock, if the scheduler takes time
+    double limit = kNever;  // the time that it is to run to
+    // If true, it has begun after the last job's end, and still runs to its limit.
+    bool outlasts_jobs = false;
+    bool decided = false;  // It has a decision other than TakeTime.
+    double passed = 0;     // the last instant at which it could have paused
+    // If the scheduler takes time: when it began to, on the input's clock.
+    double delayed_from = kNever;
     DelayedDecisions delayed;
   };
 
-  double ToClock(double input_time) const;
-  void Apply(const Decision& decision);
   void ApplyAll(std::span<const Decision> decisions, Verdict& verdict);
+  // As AdvanceClock, with the meters looking on.
+  bool Advance(double limit);
   bool PausesHere(const Pause& pause);
   Cause RunWhileDeciding(const Pause& pause);
   Cause RunToEvent(const Pause& pause);
@@ -54,8 +61,10 @@ class BatchSystem {
   RunStatus StatusAfter(Cause cause, bool decided);
   double NextEventTime();
 
-  JobLifecycle jobs_;
-  CallClock clock_;
+  BatchState state_;
+  EnergyMeter meter_;
+  Sampler sampler_;
+  CallClock calls_;
   JobMaker make_job_;
   OpenStep step_;
   NodeSet told_gone_;  // the nodes that replies have given as gone

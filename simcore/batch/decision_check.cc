@@ -36,13 +36,13 @@ absl::Status ExpectState(JobState state, JobState expected) {
 
 class Check {
  public:
-  Check(const JobLifecycle& jobs, const JobMaker& make_job, std::vector<Job>& submitted)
-      : jobs_(jobs), make_job_(make_job), submitted_(submitted) {}
+  Check(const BatchState& state, const JobMaker& make_job, std::vector<Job>& submitted)
+      : state_(state), make_job_(make_job), submitted_(submitted) {}
 
   template <typename Kind>
   absl::Status operator()(const Kind& decision) {
     if constexpr (requires { decision.job; }) {
-      const std::vector<JobRecord>& records = jobs_.history().jobs;
+      const std::vector<JobRecord>& records = state_.recorder.history().jobs;
       if (Raw(decision.job) >= records.size()) {
         return WithReason(Reason::kUnknownJob,
                           BadInput("no job with index {} has been submitted", Raw(decision.job)));
@@ -60,12 +60,14 @@ class Check {
     const auto [entry, added] = drafts_.try_emplace(job);
     Draft& draft = entry->second;
     if (!added) return draft;
-    draft.state = jobs_.history().jobs[Raw(job)].state;
-    draft.arguments = jobs_.RuntimeArguments(job);
-    if (draft.state == JobState::kStarting || draft.state == JobState::kRunning) {
-      draft.promised = &jobs_.active()[job].promised().nodes;
-      draft.gpus_per_node = jobs_.active()[job].promised().gpus_per_node;
-      draft.wiring = jobs_.active()[job].promised().wiring;
+    draft.state = state_.jobs.StateOf(job);
+    if (draft.state == JobState::kEnded) return draft;
+    draft.arguments = state_.jobs[job].arguments;
+    if (draft.state != JobState::kQueued) {
+      const Allocation& promised = state_.jobs.AttemptOf(job).promised();
+      draft.promised = &promised.nodes;
+      draft.gpus_per_node = promised.gpus_per_node;
+      draft.wiring = WiringOf(state_.machine->info(), promised.nodes, promised.links);
     }
     return draft;
   }
@@ -79,7 +81,7 @@ class Check {
   }
 
   absl::Status CheckIds(const NodeList& nodes, const NodeSet& set) const {
-    const uint32_t count = jobs_.machine().num_nodes();
+    const uint32_t count = state_.machine->num_nodes();
     if (set.size() != nodes.size())
       return WithReason(Reason::kBadNodes, BadInput("a node is named twice"));
     if (set.empty()) return WithReason(Reason::kBadNodes, BadInput("expected one or more nodes"));
@@ -89,7 +91,7 @@ class Check {
   }
 
   absl::Status CheckUsable(const NodeSet& nodes) const {
-    const OutageClock& outages = jobs_.machine_state().outages();
+    const OutageClock& outages = state_.resources.machine_state().outages();
     for (const auto& [unusable, why] : {std::pair{&outages.down(), "down"},
                                         {&outages.drained(), "drained"},
                                         {&sleepers(), "asleep; wake them first"}}) {
@@ -102,18 +104,18 @@ class Check {
   }
 
   const NodeSet& sleepers() const {
-    return sleepers_ ? *sleepers_ : jobs_.machine_state().power().bound_for_sleep();
+    return sleepers_ ? *sleepers_ : state_.resources.machine_state().power().bound_for_sleep();
   }
 
   bool AreUnclaimed(const NodeSet& nodes) const {
-    const NodeSet& available = jobs_.ledger().available();
+    const NodeSet& available = state_.resources.nodes().available();
     return !taken_.Overlaps(nodes) &&
            (available.Contains(nodes) || available.Contains(nodes.Without(returned_)));
   }
 
   absl::Status Claim(const NodeList& before, const NodeList& nodes) {
     const auto [lost, gained] = MovesBetween(before, nodes);
-    const bool shared = jobs_.ledger().shared();
+    const bool shared = state_.resources.nodes().shared();
     const bool unclaimed = !shared && AreUnclaimed(gained);
     // Unclaimed nodes exist, and are none of those that the job keeps. That saves sorting them all.
     if (!unclaimed || before.size() - lost.size() + gained.size() != nodes.size())
@@ -121,7 +123,7 @@ class Check {
     RETURN_IF_ERROR(CheckUsable(gained));
     if (shared) return absl::OkStatus();
     if (!unclaimed) {
-      NodeSet busy = gained.Without(returned_).Without(jobs_.ledger().available());
+      NodeSet busy = gained.Without(returned_).Without(state_.resources.nodes().available());
       busy.Add(taken_.Intersection(gained));
       return WithReason(Reason::kBusyNodes,
                         BadInput("expected free nodes, but another job holds or is promised {}",
@@ -135,19 +137,19 @@ class Check {
   }
 
   absl::Status PromisePorts(Draft& draft, const NodeList& nodes, const LinkLayout& links) {
-    Wiring wiring = WiringOf(jobs_.machine().info(), nodes, links);
-    RETURN_IF_ERROR(WithReason(Reason::kBadLinks, CheckLayout(jobs_.machine().info(), wiring)));
+    Wiring wiring = WiringOf(state_.machine->info(), nodes, links);
+    RETURN_IF_ERROR(WithReason(Reason::kBadLinks, CheckLayout(state_.machine->info(), wiring)));
     if (wiring.groups.empty()) return absl::OkStatus();
-    std::optional<std::pair<uint32_t, JobIndex>>
-        clash;  // the lowest, whatever the order of the drafts
+    // The lowest group and job, so that the message does not depend on the order of the drafts.
+    std::optional<std::pair<uint32_t, JobIndex>> clash;
     const auto compare = [&](JobIndex other, const Wiring& theirs) {
       const std::optional<uint32_t> group = wiring.ClashWith(theirs);
       if (group && (!clash || std::pair(*group, other) < *clash)) clash = {*group, other};
     };
     for (const auto& [other, its_draft] : drafts_) compare(other, its_draft.wiring);
-    for (const JobIndex other : jobs_.wired()) {
-      if (!drafts_.contains(other)) compare(other, jobs_.active()[other].promised().wiring);
-    }
+    state_.resources.ports().ForEachPromise([&](JobIndex other, const Wiring& theirs) {
+      if (!drafts_.contains(other)) compare(other, theirs);
+    });
     if (clash)
       return WithReason(Reason::kBusyPorts,
                         BadInput("job {} holds or is promised the ports of group {}",
@@ -174,14 +176,14 @@ class Check {
     draft.promised = &nodes;
     draft.gpus_per_node = gpus;
     RETURN_IF_ERROR(PromisePorts(draft, nodes, decision.links));
-    return WithReason(Reason::kHardware, CheckHardware(jobs_.machine(), job, nodes, gpus));
+    return WithReason(Reason::kHardware, CheckHardware(*state_.machine, job, nodes, gpus));
   }
 
   absl::Status CheckFormulas(JobIndex index, const Job& job, const Draft& draft) const {
     if (draft.promised == nullptr || !job.application) return absl::OkStatus();
     std::optional<uint32_t> added;
     if (draft.state == JobState::kRunning) {
-      added = MovesBetween(jobs_.active()[index].held.nodes, *draft.promised).gained.size();
+      added = MovesBetween(state_.jobs.AttemptOf(index).held.nodes, *draft.promised).gained.size();
     }
     return WithReason(Reason::kFormula, CheckSize({job, draft.arguments,
                                                    static_cast<uint32_t>(draft.promised->size()),
@@ -191,11 +193,11 @@ class Check {
 
   absl::Status Apply(const StartJob& start, const Job& job, Draft& draft) {
     RETURN_IF_ERROR(ExpectState(draft.state, JobState::kQueued));
-    if (jobs_.IsHeld(start.job))
+    if (state_.jobs[start.job].unmet_dependencies > 0)
       return WithReason(Reason::kDependency, BadInput("a job that it depends on has not ended"));
-    if (!start.storage.empty() || jobs_.scenario().settings.scheduler_maps_storage)
+    if (!start.storage.empty() || state_.scenario->settings.scheduler_maps_storage)
       RETURN_IF_ERROR(
-          WithReason(Reason::kHardware, CheckStorage(job, jobs_.machine(), start.storage)));
+          WithReason(Reason::kHardware, CheckStorage(job, *state_.machine, start.storage)));
     draft.state = JobState::kStarting;
     RETURN_IF_ERROR(Promise(job, draft, start, job.request.gpus_per_node.min));
     return CheckFormulas(start.job, job, draft);
@@ -215,13 +217,13 @@ class Check {
 
   absl::Status Apply(const AnswerRequest& answer, const Job& job, Draft& draft) {
     RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
-    const ActiveJob& active = jobs_.active()[answer.job];
-    const uint32_t requested = active.run ? active.run->requested_nodes() : 0;
+    const Attempt& attempt = state_.jobs.AttemptOf(answer.job);
+    const uint32_t requested = attempt.requested_nodes();
     if (requested == 0 || std::exchange(draft.answered, true)) {
       return WithReason(Reason::kJobState, BadInput("the job has no open request"));
     }
     if (answer.nodes.empty()) return absl::OkStatus();
-    const uint32_t held = active.held.size();
+    const uint32_t held = attempt.held.size();
     const CountRange allowed{std::min(held, requested), std::max(held, requested)};
     if (!allowed.Contains(answer.nodes.size())) {
       return WithReason(Reason::kSize,
@@ -271,16 +273,16 @@ class Check {
   absl::Status Apply(const ThrottleJob& to, const Job& /*job*/, const Draft& draft) const {
     if (draft.state == JobState::kEnded)
       return WithReason(Reason::kJobState, BadInput("the job has ended"));
-    return CheckBandwidthShare(to.share, jobs_.scenario().engine == EngineKind::kFast);
+    return CheckBandwidthShare(to.share, state_.scenario->engine == EngineKind::kFast);
   }
 
   absl::Status Apply(const ThrottleLinks& to) const {
-    return CheckBandwidthShare(to.share, jobs_.scenario().engine == EngineKind::kFast);
+    return CheckBandwidthShare(to.share, state_.scenario->engine == EngineKind::kFast);
   }
 
   absl::Status Apply(const WakeAt& wake) const {
-    if (wake.time >= jobs_.input_time() && wake.time <= limits::kSeconds) return absl::OkStatus();
-    return BadInput("expected a time from now ({}) to {}, found {}", jobs_.input_time(),
+    if (wake.time >= state_.input_time() && wake.time <= limits::kSeconds) return absl::OkStatus();
+    return BadInput("expected a time from now ({}) to {}, found {}", state_.input_time(),
                     limits::kSeconds, wake.time);
   }
 
@@ -299,25 +301,25 @@ class Check {
   }
 
   absl::Status Apply(const SubmitJob& submit) {
-    const uint32_t most = jobs_.scenario().limits.jobs;
-    if (jobs_.history().num_jobs + submitted_.size() >= most) {
-      return PastLimit("the simulation is", "{} jobs (--max-jobs)", most);
+    const uint32_t max_jobs = state_.scenario->limits.jobs;
+    if (state_.recorder.history().num_jobs + submitted_.size() >= max_jobs) {
+      return PastLimit("the simulation is", "{} jobs (--max-jobs)", max_jobs);
     }
     if (const double time = submit.request.submit_time; time != 0) {
       RETURN_IF_ERROR(WithContext("submit_time", Apply(WakeAt{time})));
     }
     ASSIGN_OR_RETURN(Job job, make_job_(submit));
-    return CheckJob(submitted_.emplace_back(std::move(job)), jobs_.machine(),
-                    jobs_.scenario().settings.scheduler_maps_storage);
+    return CheckJob(submitted_.emplace_back(std::move(job)), *state_.machine,
+                    state_.scenario->settings.scheduler_maps_storage);
   }
 
   absl::Status Apply(const SetPowerState& to) {
     const NodeSet nodes(to.nodes);
     RETURN_IF_ERROR(CheckIds(to.nodes, nodes));
-    if (jobs_.ledger().shared())
+    if (state_.resources.nodes().shared())
       return BadInput("power states cannot change where jobs may share nodes");
     if (!sleepers_) sleepers_ = sleepers();
-    for (const NodeGroup& group : jobs_.machine().info().groups) {
+    for (const NodeGroup& group : state_.machine->info().groups) {
       const NodeSet part = group.nodes.Intersection(nodes);
       if (part.empty()) continue;
       const std::vector<PowerState>& states = group.power.states;
@@ -334,7 +336,7 @@ class Check {
         sleepers_->Remove(part);
         continue;
       }
-      if (taken_.Overlaps(part) || !jobs_.ledger().Free().Contains(part)) {
+      if (taken_.Overlaps(part) || !state_.resources.nodes().Free().Contains(part)) {
         return WithReason(
             Reason::kBusyNodes,
             BadInput("expected nodes that no job has held or been promised in this step"));
@@ -346,13 +348,13 @@ class Check {
 
   absl::Status Apply(const TakeTime& delay) {
     time_taken_ += delay.seconds;
-    if (delay.seconds >= 0 && jobs_.input_time() + time_taken_ <= limits::kSeconds)
+    if (delay.seconds >= 0 && state_.input_time() + time_taken_ <= limits::kSeconds)
       return absl::OkStatus();
     return BadInput("expected 0 or more seconds, that end by time {}, found {}", limits::kSeconds,
                     delay.seconds);
   }
 
-  const JobLifecycle& jobs_;
+  const BatchState& state_;
   const JobMaker& make_job_;
   std::vector<Job>& submitted_;
   double time_taken_ = 0;
@@ -365,10 +367,10 @@ class Check {
 
 }  // namespace
 
-Verdict CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decisions,
+Verdict CheckDecisions(const BatchState& state, std::span<const Decision> decisions,
                        const JobMaker& make_job) {
   Verdict verdict;
-  Check check(jobs, make_job, verdict.submitted);
+  Check check(state, make_job, verdict.submitted);
   for (size_t i = 0; i < decisions.size(); ++i) {
     const absl::Status status = std::visit(check, decisions[i]);
     if (!status.ok())

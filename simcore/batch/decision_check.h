@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "simcore/batch/job_lifecycle.h"
+#include "simcore/batch/batch_state.h"
 #include "simcore/model/decisions.h"
 
 namespace batchloop {
@@ -22,7 +22,7 @@ struct Verdict {
 
 // Checks a step's decisions in order, each as if those before it had been applied. It changes
 // nothing.
-Verdict CheckDecisions(const JobLifecycle& jobs, std::span<const Decision> decisions,
+Verdict CheckDecisions(const BatchState& state, std::span<const Decision> decisions,
                        const JobMaker& make_job);
 
 }  // namespace batchloop

@@ -6,11 +6,11 @@ namespace batchloop {
 
 namespace {
 
-bool ConcernsEndedJob(const Decision& decision, const JobLifecycle& jobs) {
+bool ConcernsEndedJob(const Decision& decision, const BatchState& state) {
   return std::visit(
-      [&jobs](const auto& kind) {
+      [&state](const auto& kind) {
         if constexpr (requires { kind.job; }) {
-          return jobs.history().jobs[Raw(kind.job)].state == JobState::kEnded;
+          return state.jobs.StateOf(kind.job) == JobState::kEnded;
         }
         return false;
       },
@@ -27,24 +27,24 @@ void CatchUp(Decision& decision, double now) {
 
 }  // namespace
 
-std::vector<Decision> DelayedDecisions::TakeGroup(const JobLifecycle& jobs,
-                                                  const JobMaker& make_job, Verdict& verdict) {
+std::vector<Decision> DelayedDecisions::TakeGroup(const BatchState& state, const JobMaker& make_job,
+                                                  Verdict& verdict) {
   std::vector<Decision> group;
   std::vector<uint32_t> places;
   due_ = kNever;
   for (; next_ < decisions_.size() && due_ == kNever; ++next_) {
     Decision& decision = decisions_[next_];
     if (const auto* delay = std::get_if<TakeTime>(&decision)) {
-      if (delay->seconds > 0) due_ = jobs.now() + delay->seconds;
-    } else if (ConcernsEndedJob(decision, jobs)) {
+      if (delay->seconds > 0) due_ = state.now() + delay->seconds;
+    } else if (ConcernsEndedJob(decision, state)) {
       lapsed_.push_back(next_);
     } else {
-      CatchUp(decision, jobs.input_time());
+      CatchUp(decision, state.input_time());
       group.push_back(std::move(decision));
       places.push_back(next_);
     }
   }
-  while (!(verdict = CheckDecisions(jobs, group, make_job)).status.ok()) {
+  while (!(verdict = CheckDecisions(state, group, make_job)).status.ok()) {
     const auto refused = static_cast<ptrdiff_t>(verdict.refused);
     lapsed_.push_back(places[verdict.refused]);
     group.erase(group.begin() + refused);

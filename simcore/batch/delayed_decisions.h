@@ -21,7 +21,7 @@ class DelayedDecisions {
   double due() const { return due_; }
 
   // Leaves out the decisions that events have overtaken. The verdict on the rest is good.
-  std::vector<Decision> TakeGroup(const JobLifecycle& jobs, const JobMaker& make_job,
+  std::vector<Decision> TakeGroup(const BatchState& state, const JobMaker& make_job,
                                   Verdict& verdict);
 
   // The places of those left out, in rising order.

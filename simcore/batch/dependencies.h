@@ -1,60 +1,39 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
+#include <cstdint>
 #include <string>
 #include <vector>
 
-#include "simcore/model/job.h"
+#include "absl/container/flat_hash_map.h"
+#include "simcore/batch/arrivals.h"
+#include "simcore/batch/job_table.h"
 
 namespace batchloop {
 
-// Which jobs wait for others to end. It keeps nothing until a job has a dependency.
+// Which jobs wait for the end of which. Jobs name each other by id, and an id has ended when all
+// jobs that bear it have. It keeps nothing until the first job with a dependency is submitted.
 class Dependencies {
  public:
-  bool in_use() const { return in_use_; }
-  // From here on, it must be told of every job that has not ended, submitted or not.
-  void Use() { in_use_ = true; }
-  void Expect(const std::string& id) { ++by_id_[id].unended; }
-
-  // Returns whether the job has to wait. An id that no such job has counts as ended.
-  bool Hold(JobIndex job, const JobRequest& request) {
-    for (const std::string& id : request.dependencies) {
-      const auto entry = by_id_.find(id);
-      if (entry == by_id_.end()) continue;
-      entry->second.waiters.push_back(job);
-      ++unmet_[job];
-    }
-    return IsHeld(job);
+  // For a job that joins the arrivals during the run.
+  void Expect(const Job& job) {
+    if (in_use_) ++by_id_[job.request.id].unended;
   }
 
-  bool IsHeld(JobIndex job) const { return !unmet_.empty() && unmet_.contains(job); }
+  // For a job that has just been submitted: sets its unmet dependencies. An id that no job in the
+  // table or among the arrivals bears counts as ended.
+  void Hold(JobIndex job, JobTable& jobs, const Arrivals& arrivals);
 
-  // Returns the jobs that have nothing more to wait for.
-  std::vector<JobIndex> NoteEnd(JobIndex job, const std::string& id) {
-    unmet_.erase(job);
-    std::vector<JobIndex> released;
-    const auto entry = by_id_.find(id);
-    if (--entry->second.unended > 0) return released;
-    for (const JobIndex waiter : entry->second.waiters) {
-      const auto count = unmet_.find(waiter);
-      if (count == unmet_.end() || --count->second > 0) continue;
-      unmet_.erase(count);
-      released.push_back(waiter);
-    }
-    by_id_.erase(entry);
-    return released;
-  }
+  // For a job that has just left the table. Returns the jobs that have nothing more to wait for.
+  std::vector<JobIndex> Release(const Job& ended, JobTable& jobs);
 
  private:
   struct Entry {
-    uint32_t unended = 0;  // ids need not be unique
+    uint32_t unended = 0;
     std::vector<JobIndex> waiters;
   };
 
   bool in_use_ = false;
   absl::flat_hash_map<std::string, Entry> by_id_;
-  absl::flat_hash_map<JobIndex, uint32_t> unmet_;
 };
 
 }  // namespace batchloop

@@ -21,64 +21,65 @@ void NoteBusyCores(const Machine& machine, const PowerState& power, NodeRange co
   }
 }
 
-Draw SteadyDraw(const EnergyMeter::Subject& subject, const NodeSet& nodes, double load) {
-  const MachineState& state = subject.state;
-  Draw draw{.version = state.version()};
-  state.power().ForEachPart(
+Draw SteadyDraw(const BatchState& state, const NodeSet& nodes, double load) {
+  const MachineState& machine_state = state.resources.machine_state();
+  Draw draw{.version = machine_state.version()};
+  machine_state.power().ForEachPart(
       nodes, [&](const NodeSet& part, const NodeGroup& group, uint32_t index) {
-        const uint32_t down = part.Intersection(state.outages().down()).size();
+        const uint32_t down = part.Intersection(machine_state.outages().down()).size();
         const PowerState& power = group.power.states[index];
         draw.watts += (part.size() - down) * power.WattsAt(load) + down * group.power.off_watts;
         draw.idle_watts += (part.size() - down) * power.idle_watts;
         if (load == 0) return;
         for (const NodeRange range : part.ranges())
-          NoteBusyCores(subject.machine, power, range, 1, draw.partly_used_hosts);
+          NoteBusyCores(*state.machine, power, range, 1, draw.partly_used_hosts);
       });
   return draw;
 }
 
 }  // namespace
 
-void EnergyMeter::MeterUntil(double end, const Subject& subject, History& history) {
+void EnergyMeter::MeterUntil(double end, BatchState& state) {
   const double seconds = end - std::exchange(metered_until_, end);
-  if (seconds <= 0 || history.jobs.empty()) return;
-  const MachineState& state = subject.state;
-  if (std::exchange(version_, state.version()) != state.version()) {
-    idle_watts_ = SteadyDraw(subject, NodeSet(NodeRange{0, subject.machine.num_nodes()}), 0).watts;
+  if (seconds <= 0 || state.jobs.submitted() == 0) return;
+  const uint64_t version = state.resources.machine_state().version();
+  if (std::exchange(version_, version) != version) {
+    idle_watts_ = SteadyDraw(state, NodeSet(NodeRange{0, state.machine->num_nodes()}), 0).watts;
   }
   double watts = idle_watts_;
   bool measured = false;
   bool any_host_partly_used = false;
-  subject.jobs.ForEach([&](ActiveJob& job) {
-    if (job.held.nodes.empty()) return;
-    JobRecord& record = history.jobs[Raw(job.job)];
-    if (job.run || subject.ledger.shared()) {
-      if (!std::exchange(measured, true)) MeasureLoad(end - seconds / 2, subject, history);
-      job.draw = DrawByLoad(subject, job);
-    } else if (job.draw.version != state.version()) {
-      job.draw = SteadyDraw(subject, NodeSet(job.held.nodes), record.job->busy ? 1 : 0);
+  state.jobs.ForEachAttempt([&](Attempt& attempt) {
+    if (!attempt.execution) return;
+    Draw& draw = attempt.draw;
+    // A draw that was measured has no version, and so is measured anew each time.
+    if (draw.version != version) {
+      const std::optional<double> constant_load = attempt.execution->ConstantCpuLoad();
+      if (constant_load && !state.resources.nodes().shared()) {
+        draw = SteadyDraw(state, NodeSet(attempt.held.nodes), *constant_load);
+      } else {
+        if (!std::exchange(measured, true)) MeasureLoad(end - seconds / 2, state);
+        draw = DrawByLoad(state, attempt);
+      }
     }
-    record.joules += job.draw.watts * seconds;
-    watts += job.draw.watts - job.draw.idle_watts;
-    any_host_partly_used |= !job.draw.partly_used_hosts.empty();
+    state.recorder.Charge(attempt.job, draw.watts * seconds);
+    watts += draw.watts - draw.idle_watts;
+    any_host_partly_used |= !draw.partly_used_hosts.empty();
   });
-  if (any_host_partly_used) watts += ChargeForIdleCores(seconds, subject, history);
+  if (any_host_partly_used) watts += ChargeForIdleCores(seconds, state);
   watts_ = watts;
-  history.energy.joules += watts * seconds;
-  history.energy.peak_watts = std::max(history.energy.peak_watts, watts);
-  if (!subject.ledger.all_idle()) history.energy_at_last_end = history.energy;
+  state.recorder.AddEnergy(watts, seconds);
 }
 
 // One busy core takes its whole host from idle to the slightest load, but a job's draw holds that
 // step only for its own busy cores. They pay for the host's other cores in equal parts.
-double EnergyMeter::ChargeForIdleCores(double seconds, const Subject& subject, History& history) {
-  const auto for_each_part = [&subject](auto visit) {
-    subject.jobs.ForEach([&visit](const ActiveJob& job) {
-      if (job.held.nodes.empty()) return;
-      for (const BusyCores& cores : job.draw.partly_used_hosts) visit(job.job, cores);
+double EnergyMeter::ChargeForIdleCores(double seconds, BatchState& state) {
+  const auto for_each_part = [&state](auto visit) {
+    state.jobs.ForEachAttempt([&visit](const Attempt& attempt) {
+      for (const BusyCores& cores : attempt.draw.partly_used_hosts) visit(attempt.job, cores);
     });
   };
-  busy_cores_of_host_.resize(subject.machine.num_hosts());
+  busy_cores_of_host_.resize(state.machine->num_hosts());
   for_each_part([this](JobIndex, const BusyCores& cores) { busy_cores_of_host_[cores.host] = 0; });
   for_each_part(
       [this](JobIndex, const BusyCores& cores) { busy_cores_of_host_[cores.host] += cores.count; });
@@ -86,39 +87,39 @@ double EnergyMeter::ChargeForIdleCores(double seconds, const Subject& subject, H
   for_each_part([&](JobIndex job, const BusyCores& cores) {
     const double busy = busy_cores_of_host_[cores.host];
     const double watts = (cores.cores_of_host - busy) * cores.step_watts * cores.count / busy;
-    history.jobs[Raw(job)].joules += watts * seconds;
+    state.recorder.Charge(job, watts * seconds);
     total_watts += watts;
   });
   return total_watts;
 }
 
-void EnergyMeter::MeasureLoad(double time, const Subject& subject, const History& history) {
-  load_.busy_cores.assign(subject.machine.num_nodes(), 0);
-  subject.engine.AddLoad(load_);
-  subject.memory.AddLoad(time, load_);
-  if (!subject.ledger.shared()) return;
-  subject.jobs.ForEach([&](const ActiveJob& job) {
-    if (job.run || !history.jobs[Raw(job.job)].job->busy) return;
-    for (const NodeRange range : job.held.nodes.ranges()) {
+void EnergyMeter::MeasureLoad(double time, BatchState& state) {
+  load_.busy_cores.assign(state.machine->num_nodes(), 0);
+  state.runtime.engine->AddLoad(time, load_);
+  if (!state.resources.nodes().shared()) return;
+  state.jobs.ForEachAttempt([&](const Attempt& attempt) {
+    if (!attempt.execution || attempt.execution->ConstantCpuLoad().value_or(0) == 0) return;
+    for (const NodeRange range : attempt.held.nodes.ranges()) {
       std::fill(load_.busy_cores.begin() + range.begin, load_.busy_cores.begin() + range.end,
                 kNever);
     }
   });
 }
 
-Draw EnergyMeter::DrawByLoad(const Subject& subject, const ActiveJob& job) const {
+Draw EnergyMeter::DrawByLoad(const BatchState& state, const Attempt& attempt) const {
   Draw draw;
-  subject.state.power().ForEachPart(
-      NodeSet(job.held.nodes), [&](const NodeSet& part, const NodeGroup& group, uint32_t index) {
+  state.resources.machine_state().power().ForEachPart(
+      NodeSet(attempt.held.nodes),
+      [&](const NodeSet& part, const NodeGroup& group, uint32_t index) {
         const PowerState& power = group.power.states[index];
         for (const NodeRange range : part.ranges()) {
           for (uint32_t node = range.begin; node < range.end; ++node) {
-            const double holders = subject.ledger.HoldersOf(node);
+            const double holders = state.resources.nodes().HoldersOf(node);
             draw.watts +=
                 power.WattsAt(std::min(1.0, load_.busy_cores[node] / group.cores)) / holders;
             draw.idle_watts += power.idle_watts / holders;
             if (load_.busy_cores[node] > 0)
-              NoteBusyCores(subject.machine, power, {node, node + 1}, 1 / holders,
+              NoteBusyCores(*state.machine, power, {node, node + 1}, 1 / holders,
                             draw.partly_used_hosts);
           }
         }

@@ -3,466 +3,195 @@
 #include <algorithm>
 #include <utility>
 
-#include "simcore/base/huge_pages.h"
 #include "simcore/execution/storage_labels.h"
-#include "simcore/model/status.h"
+#include "simcore/model/instants.h"
 
 namespace batchloop {
 
 namespace {
 
-// How far rounding may put an end that is meant to equal the walltime.
-double RoundingAt(double time) { return std::max(1e-9, time * 1e-14); }
+double AllowedSeconds(const BatchState& state, const Attempt& attempt) {
+  return attempt.spec->request.walltime + state.scenario->settings.kill_grace_seconds;
+}
+
+void AnnounceQueued(BatchState& state, JobQueued event) {
+  state.jobs[event.job].announced_at = state.now();
+  state.Announce(event);
+}
+
+bool IsClear(const BatchState& state, const Attempt& attempt) {
+  return state.resources.IsClear(attempt.job, attempt.held, attempt.promised());
+}
+
+NodeMoves TakePromised(BatchState& state, Attempt& attempt) {
+  NodeMoves moves = state.resources.Take(attempt.job, attempt.held, attempt.pending.value());
+  attempt.held = *std::move(attempt.pending);
+  attempt.pending.reset();
+  return moves;
+}
+
+bool ResizeIfClear(BatchState& state, Attempt& attempt) {
+  if (!attempt.pending || !IsClear(state, attempt)) return false;
+  NodeMoves moves = TakePromised(state, attempt);
+  state.recorder.Resized(state.now(), attempt.log, attempt.held, std::move(moves));
+  attempt.changed_at = state.now();
+  state.Announce(JobResized{attempt.job, attempt.held.nodes, attempt.held.gpus_per_node});
+  return true;
+}
+
+void Launch(BatchState& state, Attempt& attempt) {
+  const JobIndex job = attempt.job;
+  const double now = state.now();
+  NodeMoves moves = TakePromised(state, attempt);
+  state.recorder.Started(now, attempt.log, attempt.held, std::move(moves));
+  if (attempt.start_has_waited) {
+    attempt.changed_at = now;
+    state.Announce(JobStarted{job});
+  }
+  const BatchJob& record = state.jobs[job];
+  attempt.execution = ClonePtr(MakeExecution({.index = job,
+                                              .job = *attempt.spec,
+                                              .arguments = record.arguments,
+                                              .checkpoint = record.checkpoint,
+                                              .throttle = state.ThrottleOf(job),
+                                              .seed = state.seed},
+                                             *state.scenario));
+  Execution& execution = *attempt.execution;
+  attempt.end_timer = now + std::min(AllowedSeconds(state, attempt), execution.PlannedSeconds());
+  if (attempt.end_timer != kNever) state.runtime.timers.insert({attempt.end_timer, job});
+  execution.Begin(state.Context(), attempt.held);
+  if (execution.state() != Execution::State::kRunning) state.to_follow.push_back(job);
+}
+
+// Stops the job's work and gives back all that it holds. The table must drop the attempt next.
+void Vacate(BatchState& state, Attempt& attempt) {
+  if (attempt.execution) {
+    if (attempt.end_timer != kNever) state.runtime.timers.erase({attempt.end_timer, attempt.job});
+    state.recorder.StoppedRunning(state.now(), attempt.log,
+                                  attempt.execution->Abandon(state.Context()));
+  }
+  const NodeSet held(attempt.held.nodes);
+  state.promise_may_be_clear |=
+      attempt.pending ? state.resources.Release(attempt.job, held, NodeSet(attempt.pending->nodes))
+                      : state.resources.Release(attempt.job, held, held);
+  state.recorder.Released(state.now(), attempt.log, held);
+}
 
 }  // namespace
 
-JobLifecycle::JobLifecycle(std::shared_ptr<const Scenario> scenario, std::span<const Job> jobs,
-                           std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
-                           uint64_t seed)
-    : scenario_(std::move(scenario)),
-      machine_(std::move(machine)),
-      engine_(std::move(engine)),
-      arrivals_(scenario_, jobs),
-      seed_(seed),
-      points_watched_(scenario_->settings.subscriptions.scheduling_points),
-      ledger_(machine_->num_nodes(), scenario_->settings.allow_oversubscription),
-      machine_state_(*scenario_, *machine_, seed, OriginOf(*scenario_, jobs)) {
-  history_.origin = OriginOf(*scenario_, jobs);
-  history_.num_jobs = jobs.size();
-  ReserveTable(history_.jobs, jobs.size());
-  ReserveTable(history_.periods, jobs.size());
+void AddJob(BatchState& state, Job job) {
+  job.request.submit_time = std::max(job.request.submit_time, state.input_time());
+  state.dependencies.Expect(state.arrivals.Add(std::move(job)));
+  state.recorder.ExpectOneMoreJob();
 }
 
-RunContext JobLifecycle::Context() {
-  return {*machine_,      scenario_->settings, engine(),
-          timers_,        gpu_queues_,         trees_,
-          memory_,        history_.ranks,      history_.task_times,
-          fault_,         operations_,         now_,
-          points_watched_};
+void SubmitNextJob(BatchState& state) {
+  const std::shared_ptr<const Job> spec = state.arrivals.Take();
+  if (!spec) return;
+  const JobIndex job = state.jobs.Submit(*spec);
+  state.recorder.Submitted(*spec);
+  state.dependencies.Hold(job, state.jobs, state.arrivals);
+  state.Announce(JobSubmitted{job, {spec, &spec->request}, state.jobs[job].unmet_dependencies > 0});
 }
 
-const Named<double>& JobLifecycle::RuntimeArguments(JobIndex job) const {
-  static const auto* const none = new Named<double>;
-  if (history_.jobs[Raw(job)].state == JobState::kRunning) {
-    if (const auto& run = active_[job].run) return run->arguments();
-  }
-  const auto set = waiting_arguments_.find(job);
-  return set != waiting_arguments_.end() ? set->second : *none;
+void PromiseStart(BatchState& state, const StartJob& start) {
+  Attempt& attempt = state.jobs.Start(start.job);
+  const Job& spec = *attempt.spec;
+  attempt.pending = {.nodes = start.nodes,
+                     .gpus_per_node = start.gpus_per_node.value_or(spec.request.gpus_per_node.min),
+                     .links = start.links};
+  state.resources.Promise(start.job, attempt.held, attempt.held, *attempt.pending);
+  if (!start.storage.empty() && spec.application)
+    attempt.spec = &state.arrivals.Keep(WithStorage(spec, start.storage));
 }
 
-Counts JobLifecycle::counts() const {
-  Counts counts = counts_;
-  counts.queued = history_.jobs.size() - counts.running - counts.ended();
-  ledger_.FillCounts(counts);
-  if (machine_state_.any_offline()) {
-    counts.offline_nodes = counts.free_nodes - FreeNodes().size();
-    counts.free_nodes -= counts.offline_nodes;
-  }
-  return counts;
-}
-
-double JobLifecycle::Utilization() const {
-  if (node_seconds_ == 0) return 0;
-  const double first = history_.jobs.front().job->request.submit_time - history_.origin;
-  return node_seconds_ / ((busy_until_ - first) * machine_->num_nodes());
-}
-
-void JobLifecycle::Add(Job job) {
-  job.request.submit_time = std::max(job.request.submit_time, input_time());
-  const Job& added = arrivals_.Add(std::move(job));
-  if (dependencies_.in_use()) dependencies_.Expect(added.request.id);
-  ++history_.num_jobs;
-}
-
-void JobLifecycle::Start(const StartJob& start) {
-  JobRecord& record = RecordOf(start.job);
-  record.state = JobState::kStarting;
-  Allocation& pending = active_.Add(start.job).pending.emplace(
-      Allocation{start.nodes, start.gpus_per_node.value_or(record.job->request.gpus_per_node.min),
-                 WiringOf(machine_->info(), start.nodes, start.links)});
-  ledger_.Promise({}, {}, pending.nodes);
-  if (!pending.wiring.groups.empty()) wired_.insert(start.job);
-  if (!start.storage.empty() && record.job->application)
-    active_[start.job].mapped = &arrivals_.Keep(WithStorage(*record.job, start.storage));
-  starting_.push_back(start.job);
-  decided_.push_back(start.job);
-}
-
-void JobLifecycle::Resize(JobIndex index, const NodeList& nodes,
-                          std::optional<uint32_t> gpus_per_node, const LinkLayout& links) {
-  ActiveJob& job = active_[index];
-  Allocation next{nodes, gpus_per_node.value_or(job.promised().gpus_per_node),
-                  WiringOf(machine_->info(), nodes, links)};
-  ledger_.Promise(job.held.nodes, job.promised().nodes, nodes);
-  decided_.push_back(index);
-  if (!next.wiring.groups.empty()) wired_.insert(index);
-  CancelRewiring(job);
-  if (next.nodes == job.held.nodes && next.gpus_per_node == job.held.gpus_per_node &&
-      links == job.held.wiring.layout) {
-    job.pending.reset();
+void PromiseResize(BatchState& state, JobIndex job, Allocation next) {
+  Attempt& attempt = state.jobs.AttemptOf(job);
+  state.resources.Promise(job, attempt.held, attempt.promised(), next);
+  if (next == attempt.held) {
+    attempt.pending.reset();
     return;
   }
-  job.pending = std::move(next);
-  if (job.run) job.run->StopSkipping(Context(), fresh_instant_);
+  attempt.pending = std::move(next);
+  if (attempt.execution) attempt.execution->StopAtNextPoint(state.Context());
 }
 
-void JobLifecycle::End(JobIndex job, JobOutcome outcome) {
-  JobRecord& record = RecordOf(job);
-  if (record.state == JobState::kEnded) return;
-  if (outcome == JobOutcome::kCompleted) outcome = OutcomeOf(record.job->ending);
-  const bool late = (record.state == JobState::kRunning && active_[job].changed_at == now_) ||
-                    just_queued_.contains(job);
-  NodeList nodes = record.state == JobState::kQueued ? NodeList{} : Deactivate(job);
-  waiting_arguments_.erase(job);
-  record.state = JobState::kEnded;
-  record.outcome = outcome;
-  record.end = now_;
-  ++counts_.OfOutcome(outcome);
-  outbox_.Add({input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
-  checkpoints_.erase(job);
-  job_shares_.erase(job);
-  arrivals_.NoteEnd(record.job->request.id, input_time());
-  if (!dependencies_.in_use()) return;
-  for (const JobIndex released : dependencies_.NoteEnd(job, record.job->request.id))
-    Queue({released});
-}
-
-void JobLifecycle::Queue(JobQueued event) {
-  just_queued_.insert(event.job);
-  outbox_.Add({input_time(), event});
-}
-
-void JobLifecycle::Requeue(JobIndex job) {
-  if (RecordOf(job).state == JobState::kRunning) SaveCheckpoint(job);
-  Named<double> arguments = RuntimeArguments(job);
-  Deactivate(job);
-  if (!arguments.empty()) waiting_arguments_[job] = std::move(arguments);
-  JobRecord& record = RecordOf(job);
-  record.state = JobState::kQueued;
-  record.start = kNever;
-  ++record.requeues;
-}
-
-NodeList JobLifecycle::Deactivate(JobIndex index) {
-  ActiveJob& job = active_[index];
-  if (RecordOf(index).state == JobState::kRunning) {
-    --counts_.running;
-    history_.periods[job.period].end = now_;
-    if (job.end_timer != kNever) timers_.erase({job.end_timer, index});
-    if (job.run) job.run->Abandon(Context());
-    LogNetworkUse(job);
-    if (job.stopped) std::erase(stopped_, index);
-  } else {
-    std::erase(starting_, index);
-    CancelRewiring(job);
-  }
-  may_unblock_ |= wired_.erase(index) > 0 || ledger_.has_lingering();
-  const NodeSet held(job.held.nodes);
-  if (job.pending) {
-    ledger_.Release(held, NodeSet(job.pending->nodes));
-  } else {
-    ledger_.Release(held, held);
-  }
-  job.pending.reset();
-  LogReservation(job);
-  LogNodes(index, NodeChange::Kind::kRelease, held);
-  job_nodes_ -= held.size();
-  NodeList nodes = std::move(job.held.nodes);
-  active_.Remove(index);
-  return nodes;
-}
-
-void JobLifecycle::SetArguments(JobIndex job, const Named<double>& changes) {
-  if (RecordOf(job).state == JobState::kRunning) {
-    if (auto& run = active_[job].run) {
-      run->SetArguments(changes);
-      run->StopSkipping(Context(), fresh_instant_);
-      return;
-    }
-  }
-  Override(waiting_arguments_[job], changes);
-}
-
-void JobLifecycle::WatchPoints(bool watched) {
-  if (std::exchange(points_watched_, watched) || !watched) return;
-  for (const JobIndex job : active_.Indices()) {
-    if (auto& run = active_[job].run) run->StopSkipping(Context(), fresh_instant_);
-  }
-}
-
-void JobLifecycle::TakeEffect() {
-  fresh_instant_ = false;
-  operations_ = 0;
-  if (decided_.empty() && !may_unblock_) return;
-  ApplyPending();
-  for (const JobIndex index : decided_) {
-    const JobState state = RecordOf(index).state;
-    if (state != JobState::kStarting && state != JobState::kRunning) continue;
-    active_[index].delayed = state == JobState::kStarting;
-    LogReservation(active_[index]);
-  }
-  decided_.clear();
-}
-
-void JobLifecycle::ApplyPending() {
-  may_unblock_ = false;
+void KeepClearPromises(BatchState& state) {
+  state.promise_may_be_clear = false;
   // One job's shrink may be what another's growth waits for.
   for (bool resized = true; resized;) {
     resized = false;
-    for (const JobIndex job : stopped_) resized |= TryResize(active_[job]);
+    for (const JobIndex job : state.jobs.stopped())
+      resized |= ResizeIfClear(state, state.jobs.AttemptOf(job));
   }
-  size_t waiting = 0;
-  for (const JobIndex job : starting_) {
-    if (CanTakePromised(active_[job]) && PortsAreClear(active_[job]) && IsRewired(active_[job])) {
-      Launch(job);
-    } else {
-      starting_[waiting++] = job;
-    }
+  state.jobs.LaunchWhere(
+      [&state](const Attempt& attempt) {
+        return IsClear(state, attempt) && state.resources.Rewire(attempt.job, state.now());
+      },
+      [&state](Attempt& attempt) { Launch(state, attempt); });
+}
+
+void RequeueAttempt(BatchState& state, JobIndex job) {
+  Attempt& attempt = state.jobs.AttemptOf(job);
+  if (attempt.execution) {
+    const Checkpoint saved = attempt.execution->SaveCheckpoint(state.now());
+    if (saved.progress > 0) state.jobs[job].checkpoint = saved;
   }
-  starting_.resize(waiting);
+  Vacate(state, attempt);
+  state.jobs.Requeue(job);
+  state.recorder.Requeued(job);
 }
 
-void JobLifecycle::HoldPending(ActiveJob& job) {
-  Allocation next = std::move(job.pending.value());
-  job.pending.reset();
-  LogReservation(job);
-  auto [lost, gained] = MovesBetween(job.held.nodes, next.nodes);
-  ledger_.Take(gained);
-  ledger_.Leave(lost);
-  LogNodes(job.job, NodeChange::Kind::kAcquire, gained);
-  LogNodes(job.job, NodeChange::Kind::kRelease, lost);
-  job_nodes_ = job_nodes_ + gained.size() - lost.size();
-  job.held = std::move(next);
-  job.period = history_.periods.size();
-  gained.Add(lost);
-  history_.periods.push_back({.job = job.job,
-                              .gpus_per_node = job.held.gpus_per_node,
-                              .start = now_,
-                              .num_nodes = job.held.size(),
-                              .changed = std::move(gained)});
-  LogLayout(job);
-}
-
-bool JobLifecycle::TryResize(ActiveJob& job) {
-  if (!job.pending || !CanTakePromised(job) || !PortsAreClear(job)) return false;
-  history_.periods[job.period].ends_in_resize = true;
-  history_.periods[job.period].end = now_;
-  HoldPending(job);
-  ++RecordOf(job.job).reconfigurations;
-  job.changed_at = now_;
-  outbox_.Add({input_time(), JobResized{job.job, job.held.nodes, job.held.gpus_per_node}});
-  return true;
-}
-
-void JobLifecycle::Launch(JobIndex index) {
-  ActiveJob& job = active_[index];
-  HoldPending(job);
-  if (job.delayed) {
-    job.changed_at = now_;
-    outbox_.Add({input_time(), JobStarted{index}});
+void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {
+  if (state.jobs.StateOf(job) == JobState::kEnded) return;
+  const BatchJob& record = state.jobs[job];
+  const Job& spec = *record.spec;
+  if (outcome == JobOutcome::kCompleted) outcome = OutcomeOf(spec.ending);
+  // Ends come first in a reply, but not before an event of the same job at the same instant.
+  bool late = record.announced_at == state.now();
+  NodeList nodes;
+  if (record.state() != JobState::kQueued) {
+    Attempt& attempt = state.jobs.AttemptOf(job);
+    late |= attempt.changed_at == state.now();
+    Vacate(state, attempt);
+    nodes = std::move(attempt.held.nodes);
   }
-  JobRecord& record = RecordOf(index);
-  const Job& spec = job.mapped != nullptr ? *job.mapped : *record.job;
-  if (spec.application)
-    job.run.emplace(index, spec, RuntimeArguments(index), CheckpointOf(index).position,
-                    ThrottleOf(index), seed_);
-  record.state = JobState::kRunning;
-  record.start = now_;
-  record.first_period = job.period;
-  ++counts_.running;
-
-  const double allowed = spec.request.walltime + scenario_->settings.kill_grace_seconds;
-  job.end_timer = now_ + (job.run ? allowed : std::min(allowed, SecondsLeft(index)));
-  if (job.end_timer != kNever) timers_.insert({job.end_timer, index});
-  if (!job.run) return;
-  job.run->Begin(Context(), job.held);
-  // It may be done or stopped already; that is handled with whatever else is due.
-  if (job.run->state() != ApplicationRun::State::kRunning) launched_.push_back(index);
+  state.jobs.End(job, outcome);
+  state.recorder.Ended(state.now(), job, outcome);
+  state.outbox.Add({state.input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
+  state.arrivals.NoteEnd(spec.request.id, state.input_time());
+  for (const JobIndex released : state.dependencies.Release(spec, state.jobs))
+    AnnounceQueued(state, {released});
 }
 
-void JobLifecycle::FollowRun(JobIndex index) {
-  ActiveJob& job = active_[index];
-  ApplicationRun& run = job.run.value();
-  if (run.state() == ApplicationRun::State::kGathered)
-    run.Resume(Context(), job.held, job.pending.has_value());
-  if (run.state() == ApplicationRun::State::kDone) {
-    End(index, JobOutcome::kCompleted);
-  } else if (run.stopped() && !job.stopped) {
-    job.stopped = true;
-    job.announced = false;
-    stopped_.push_back(index);
-    may_unblock_ |= job.pending.has_value();
-  }
+void EndJobByTimer(BatchState& state, JobIndex job) {
+  Attempt& attempt = state.jobs.AttemptOf(job);
+  attempt.end_timer = kNever;
+  const bool done =
+      attempt.execution->FinishInTime(state.Context(), AllowedSeconds(state, attempt));
+  EndJob(state, job, done ? JobOutcome::kCompleted : JobOutcome::kWalltimeReached);
 }
 
-bool JobLifecycle::IsNews(const ActiveJob& job) const {
-  return !job.announced && (points_watched_ || job.run.value().requested_nodes() != 0);
-}
-
-bool JobLifecycle::HasUnannouncedStop() const {
-  return std::any_of(stopped_.begin(), stopped_.end(),
-                     [this](JobIndex job) { return IsNews(active_[job]); });
-}
-
-void JobLifecycle::AnnounceStops() {
-  for (const JobIndex index : stopped_) {
-    ActiveJob& job = active_[index];
-    if (!IsNews(job)) continue;
-    job.announced = true;
-    if (const uint32_t requested = job.run.value().requested_nodes()) {
-      outbox_.Add({input_time(), ResizeRequested{index, requested, ProgressOf(index)}});
-    } else {
-      outbox_.Add({input_time(), SchedulingPoint{index, ProgressOf(index)}});
-    }
-  }
-}
-
-bool JobLifecycle::ResumeStopped(Stops which) {
-  bool any = false;
-  resuming_.swap(stopped_);
-  for (const JobIndex index : resuming_) {
-    ActiveJob& job = active_[index];
-    if ((which != Stops::kAll && IsNews(job)) || (which == Stops::kUnwatched && job.announced)) {
-      stopped_.push_back(index);
+void EvictFromDownNodes(BatchState& state) {
+  const NodeSet& down = state.resources.machine_state().outages().down();
+  if (down.empty()) return;
+  for (const JobIndex job : state.jobs.Active()) {
+    const Attempt& attempt = state.jobs.AttemptOf(job);
+    if (!down.Overlaps(NodeSet(attempt.held.nodes)) &&
+        !down.Overlaps(NodeSet(attempt.promised().nodes)))
       continue;
-    }
-    any = true;
-    fresh_instant_ = false;
-    job.stopped = false;
-    job.run.value().Resume(Context(), job.held, job.pending.has_value());
-    FollowRun(index);
-  }
-  resuming_.clear();
-  return any;
-}
-
-double JobLifecycle::NextDue() const {
-  return std::min({NextSubmission(), timers_.empty() ? kNever : timers_.begin()->time,
-                   memory_.NextDue(), machine_state_.NextDue()});
-}
-
-bool JobLifecycle::Advance(double limit) {
-  // An idle machine does not fail, or a job that needs all of it might wait for ever.
-  if (counts_.running > 0) limit = std::min(limit, machine_state_.outages().NextRandomFailure());
-  const absl::StatusOr<double> reached = engine().Advance(
-      limit, [this](double end) { Observe(end); }, completions_);
-  if (!reached.ok()) {
-    fault_.Update(reached.status());
-    return false;
-  }
-  if (*reached == kNever) return false;
-  if (*reached > now_) {
-    fresh_instant_ = true;
-    if (!just_queued_.empty()) just_queued_.clear();
-    operations_ = 0;
-    node_seconds_ += (*reached - now_) * static_cast<double>(job_nodes_);
-    if (job_nodes_ > 0) busy_until_ = *reached;
-  }
-  now_ = *reached;
-  return true;
-}
-
-void JobLifecycle::HandleCompletions() {
-  for (const Completion& completion : completions_) {
-    const JobIndex job = completion.waiter.job;
-    if (RecordOf(job).state != JobState::kRunning) continue;  // an earlier one failed
-    if (completion.failed) {
-      End(job, JobOutcome::kFailed);
+    if (!ComesBefore(state.now(), attempt.end_timer)) {
+      // Only rounding has put its end after the outage's start.
+      state.runtime.timers.erase({attempt.end_timer, job});
+      EndJobByTimer(state, job);
+    } else if (attempt.execution &&
+               state.jobs[job].requeues >= state.scenario->failures.max_requeues) {
+      EndJob(state, job, JobOutcome::kFailed);
     } else {
-      active_[job].run.value().OnCompletion(Context(), completion.waiter);
-      FollowRun(job);
+      RequeueAttempt(state, job);
+      AnnounceQueued(state, {job, true, state.ProgressOf(job)});
     }
   }
-  completions_.clear();
-}
-
-void JobLifecycle::HandleDue() {
-  HandleCompletions();
-
-  while (fault_.ok()) {
-    if (!launched_.empty()) {
-      const JobIndex job = launched_.back();
-      launched_.pop_back();
-      FollowRun(job);
-    } else if (memory_.NextDue() <= now_) {
-      memory_.HandleDue(now_, completions_);
-      HandleCompletions();
-    } else if (!timers_.empty() && timers_.begin()->time <= now_) {
-      const Timer timer = *timers_.begin();
-      timers_.erase(timers_.begin());
-      if (timer.cohort == Timer::kJobEnd) {
-        HandleEndTimer(timer.job);
-      } else if (timer.cohort == Timer::kRewired) {
-        may_unblock_ = true;
-      } else {
-        active_[timer.job].run.value().OnTimer(Context(), timer.cohort);
-        FollowRun(timer.job);
-      }
-    } else if (machine_state_.HandleDue(now_, engine(), outbox_)) {
-      HitJobs();
-      may_unblock_ = true;
-    } else if (may_unblock_) {
-      ApplyPending();
-    } else {
-      break;
-    }
-  }
-  // The two clocks round differently, and a job that was added for now is due on the input's.
-  while (NextSubmission() <= now_ || arrivals_.NextAddedTime() <= input_time()) Submit();
-}
-
-void JobLifecycle::HandleEndTimer(JobIndex index) {
-  ActiveJob& job = active_[index];
-  job.end_timer = kNever;
-  const Job& spec = *RecordOf(index).job;
-  bool done = SecondsLeft(index) <= spec.request.walltime + scenario_->settings.kill_grace_seconds;
-  if (job.run) {
-    job.run->FinishEarly(Context(), RoundingAt(now_));
-    done = job.run->state() == ApplicationRun::State::kDone;
-  }
-  End(index, done ? JobOutcome::kCompleted : JobOutcome::kWalltimeReached);
-}
-
-void JobLifecycle::Submit() {
-  const JobIndex index{static_cast<uint32_t>(history_.jobs.size())};
-  const std::shared_ptr<const Job> job = arrivals_.Take();
-  if (!job) return;
-  history_.jobs.push_back({.job = job.get()});
-  if (!job->request.dependencies.empty() && !dependencies_.in_use()) {
-    dependencies_.Use();
-    arrivals_.ForEach([this](const Job& later) { dependencies_.Expect(later.request.id); });
-    for (const JobRecord& record : history_.jobs) {
-      if (record.state != JobState::kEnded) dependencies_.Expect(record.job->request.id);
-    }
-  }
-  outbox_.Add({input_time(),
-               JobSubmitted{index, {job, &job->request}, dependencies_.Hold(index, job->request)}});
-}
-
-void JobLifecycle::LogNodes(JobIndex job, NodeChange::Kind kind, const NodeSet& nodes) {
-  if (nodes.empty() || !logs_nodes()) return;
-  history_.node_changes.push_back({now_, job, kind, nodes});
-}
-
-void JobLifecycle::LogReservation(ActiveJob& job) {
-  if (!logs_nodes() || (!job.pending && job.logged_reservation.empty())) return;
-  NodeSet reserved = MovesBetween(job.held.nodes, job.promised().nodes).gained;
-  LogNodes(job.job, NodeChange::Kind::kUnreserve, job.logged_reservation.Without(reserved));
-  LogNodes(job.job, NodeChange::Kind::kReserve, reserved.Without(job.logged_reservation));
-  job.logged_reservation = std::move(reserved);
-}
-
-void JobLifecycle::Observe(double end) {
-  if (machine_->has_power())
-    meter_.MeterUntil(end, {*machine_, machine_state_, engine(), memory_, ledger_, active_},
-                      history_);
-  const Settings& settings = scenario_->settings;
-  if (settings.usage_interval == 0 || !fault_.ok()) return;
-  const Sampler::Subject subject{*machine_, engine(), active_, gpu_queues_, memory_};
-  if (settings.sensing_interval > 0)
-    fault_.Update(sampler_.SampleUntil(end, settings.sensing_interval, subject, history_));
-  fault_.Update(
-      sampler_.SampleUsageUntil(end, settings.usage_interval, meter_.watts(), subject, history_));
 }
 
 }  // namespace batchloop

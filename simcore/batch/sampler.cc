@@ -18,16 +18,12 @@ std::vector<ValueRun> RunsOf(const std::vector<double>& values) {
   return runs;
 }
 
-void AddLoad(const Sampler::Subject& subject, std::span<const JobIndex> jobs, double time,
-             Load& load, std::vector<double>& busy_gpus) {
-  load.busy_cores.resize(subject.machine.num_nodes());
-  busy_gpus.resize(subject.machine.num_nodes());
+void AddLoad(const BatchState& state, std::span<const JobIndex> jobs, double time, Load& load) {
+  load.busy_cores.resize(state.machine->num_nodes());
   if (time < 0) return;
-  subject.engine.AddLoad(load);
-  subject.memory.AddLoad(time, load);
-  subject.gpu_queues.AddBusyGpus(time, busy_gpus);
+  state.runtime.engine->AddLoad(time, load);
   for (const JobIndex job : jobs) {
-    if (const auto& run = subject.jobs[job].run) run->AddLoad(time, load, busy_gpus);
+    if (const auto& execution = state.jobs.AttemptOf(job).execution) execution->AddLoad(time, load);
   }
   for (const auto& [id, pipe] : load.fat_pipes) {
     AddLinkLoad(pipe.first->role, pipe.first->bytes_per_second, pipe.second, load.network,
@@ -35,40 +31,44 @@ void AddLoad(const Sampler::Subject& subject, std::span<const JobIndex> jobs, do
   }
 }
 
-Sample Measure(const Sampler::Subject& subject, std::span<const JobIndex> jobs, double time) {
-  Load load;
-  std::vector<double> busy_gpus;
-  AddLoad(subject, jobs, time, load, busy_gpus);
-  return {RunsOf(load.busy_cores), RunsOf(busy_gpus), load.network, load.file_system};
+Sample Measure(const BatchState& state, std::span<const JobIndex> jobs, double time) {
+  Load load{.busy_gpus = std::vector<double>(state.machine->num_nodes())};
+  AddLoad(state, jobs, time, load);
+  return {RunsOf(load.busy_cores), RunsOf(load.busy_gpus), load.network, load.file_system};
 }
 
 }  // namespace
 
-absl::Status Sampler::SampleUntil(double end, double interval, const Subject& subject,
-                                  History& history) {
-  const auto next_time = [&] { return static_cast<double>(taken_) * interval - history.origin; };
+absl::Status Sampler::SampleUntil(double end, double watts, BatchState& state) {
+  const Recording& recording = state.recorder.recording();
+  if (recording.node_sample_interval > 0)
+    RETURN_IF_ERROR(SampleNodes(end, recording.node_sample_interval, state));
+  return SampleUsage(end, recording.usage_interval, watts, state);
+}
+
+absl::Status Sampler::SampleNodes(double end, double interval, BatchState& state) {
+  const auto next_time = [&] {
+    return static_cast<double>(node_samples_taken_) * interval - state.origin();
+  };
   if (next_time() >= end) return absl::OkStatus();
-  if ((history.origin + end) / interval > static_cast<double>(limits::kSamples)) {
+  if ((state.origin() + end) / interval > static_cast<double>(limits::kSamples)) {
     return PastLimit(fmt::format("sensing_interval: one sample every {} s up to time {} is",
-                                 interval, history.origin + end),
+                                 interval, state.origin() + end),
                      "{} samples", limits::kSamples);
   }
-  const std::vector<JobIndex> jobs = subject.jobs.Indices();
-  for (bool first = true; next_time() < end; ++taken_, first = false) {
+  const std::vector<JobIndex> jobs = state.jobs.Active();
+  for (bool first = true; next_time() < end; ++node_samples_taken_, first = false) {
     const bool still_idle = !first && (jobs.empty() || next_time() < 0);
-    if (!still_idle) {
-      Sample sample = Measure(subject, jobs, next_time());
-      if (history.samples.empty() || history.samples.back().sample != sample) {
-        history.samples.push_back({std::move(sample), 0});
-      }
+    if (still_idle) {
+      state.recorder.RepeatSample();
+    } else {
+      state.recorder.AddSample(Measure(state, jobs, next_time()));
     }
-    ++history.samples.back().repeats;
   }
   return absl::OkStatus();
 }
 
-absl::Status Sampler::SampleUsageUntil(double end, double interval, double watts,
-                                       const Subject& subject, History& history) {
+absl::Status Sampler::SampleUsage(double end, double interval, double watts, BatchState& state) {
   const auto next_time = [&] { return static_cast<double>(usage_taken_) * interval; };
   if (next_time() >= end) return absl::OkStatus();
   if (end / interval > static_cast<double>(limits::kSamples)) {
@@ -76,15 +76,15 @@ absl::Status Sampler::SampleUsageUntil(double end, double interval, double watts
         fmt::format("--sample-every: one sample every {} s for {} s is", interval, end),
         "{} samples", limits::kSamples);
   }
-  std::vector<JobIndex> jobs = subject.jobs.Indices();
-  std::erase_if(jobs, [&subject](JobIndex job) { return !subject.jobs[job].run; });
+  std::vector<JobIndex> jobs = state.jobs.Active();
+  std::erase_if(jobs, [&state](JobIndex job) {
+    const auto& execution = state.jobs.AttemptOf(job).execution;
+    return !execution || execution->ConstantCpuLoad();
+  });
   for (; next_time() < end; ++usage_taken_) {
     load_ = {.busy_cores = std::move(load_.busy_cores)};
-    if (!jobs.empty()) AddLoad(subject, jobs, next_time(), load_, busy_gpus_);
-    const Usage usage{load_.network, load_.file_system, watts};
-    if (history.usage.empty() || history.usage.back().usage != usage)
-      history.usage.push_back({usage});
-    ++history.usage.back().repeats;
+    if (!jobs.empty()) AddLoad(state, jobs, next_time(), load_);
+    state.recorder.AddUsage({load_.network, load_.file_system, watts});
   }
   return absl::OkStatus();
 }

@@ -5,24 +5,15 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "simcore/engine/activity.h"
+#include "simcore/engine/gpu_queues.h"
+#include "simcore/engine/load.h"
+#include "simcore/engine/memory_sharing.h"
 #include "simcore/engine/work.h"
 
 namespace batchloop {
-
-// Ends that differ by no more than this factor, through rounding, are one event.
-inline constexpr double kSameTime = 1 + 1e-15;
-
-// The load of the machine at one moment.
-struct Load {
-  std::vector<double> busy_cores;  // for each node
-  double network = 0;              // the sum of load over bandwidth, over the network's links
-  FileSystemRates file_system;
-  // A fat pipe's load is that of its largest flow, so these are gathered apart, by link id.
-  absl::btree_map<uint32_t, std::pair<const Link*, double>> fat_pipes;
-};
 
 struct TrafficFigures {
   double ideal_seconds = 0;  // if no link but the nodes' own held it back
@@ -49,25 +40,17 @@ class PreparedWork {
 
 using WorkHandle = std::shared_ptr<const PreparedWork>;
 
-// Who waits for an activity.
-struct Waiter {
-  JobIndex job{};
-  uint32_t cohort = 0;
-  uint32_t scope = 0;
-};
-
-struct Completion {
-  Waiter waiter;
-  bool failed = false;  // a host or link went off
-};
-
-// Decides how long work takes. Its clock starts at 0.
+// Decides how long work takes when it has to share the machine. Each kind of engine solves the
+// sharing of CPUs, links and disks in its own way. SimGrid knows neither memory bandwidth nor GPUs,
+// so those are shared here, in the same way for every kind. The clock starts at 0.
 class Engine {
  public:
   // Called with the end of a period of constant rates, while AddLoad() still reports them.
   using PeriodObserver = absl::FunctionRef<void(double)>;
 
   virtual ~Engine() = default;
+
+  double now() const { return time_; }
 
   // Whether one rank can stand for a cohort of many.
   virtual bool groups_ranks() const = 0;
@@ -79,42 +62,66 @@ class Engine {
   // have a `scale` other than 1.
   virtual uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies, double scale) = 0;
 
+  // Starts a rank's traffic on the memory of its socket. One completion follows, from
+  // CompleteMemoryAccesses().
+  void StartMemoryAccess(Socket socket, const MemorySpec& memory,
+                         const MemorySharing::Access& access) {
+    memory_.Start(socket, memory, access, time_);
+  }
+
+  // For a node that several jobs share: these queue `seconds` of work on its GPUs, or on the links
+  // between them. They return the time at which it will end, and no completion follows.
+  double QueueOnGpus(const Cohort& rank, uint32_t gpus, double seconds) {
+    return gpus_.Compute(rank, gpus, time_, seconds);
+  }
+  double QueueOnGpuLinks(const Cohort& rank, double seconds) {
+    return gpus_.Transfer(rank, time_, seconds);
+  }
+
   // Drops the job's activities without completions.
-  virtual void Cancel(JobIndex job) = 0;
+  void Cancel(JobIndex job);
 
   // Completes those of the job's activities that have at most `seconds` to go.
-  virtual void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) = 0;
+  void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions);
 
   // The nodes compute in this state from now on, at `speed` times their nominal speed.
   virtual void SetPowerState(const NodeSet& nodes, uint32_t state, double speed) = 0;
 
   // When a rate changes next, or kNever. Asking changes no result.
-  virtual double NextChange() = 0;
+  double NextChange();
 
   // Moves the clock to the next change or to `limit`, whichever is first, and returns the new time.
   // If both are kNever, it returns that and stays.
-  virtual absl::StatusOr<double> Advance(double limit, PeriodObserver observer,
-                                         std::vector<Completion>& completions) = 0;
+  absl::StatusOr<double> Advance(double limit, PeriodObserver observer,
+                                 std::vector<Completion>& completions);
 
-  // Adds the load of the started activities, at the rates that held up to now.
-  virtual void AddLoad(Load& load) const = 0;
+  // Completes the memory accesses of one socket that are due now, and returns false if none are.
+  bool CompleteMemoryAccesses(std::vector<Completion>& completions) {
+    if (memory_.NextDue() > time_) return false;
+    memory_.HandleDue(time_, completions);
+    return true;
+  }
+
+  // Adds the load of all started work at `time`, which lies in the period that is being observed.
+  void AddLoad(double time, Load& load) const;
   virtual FileSystemRates FileSystemLoad() const = 0;
 
   // An independent engine in the same state, or null if this kind cannot be copied.
   virtual std::unique_ptr<Engine> Clone() const { return nullptr; }
-};
 
-// Adds `bytes_per_second` on a link to the figure that its role feeds.
-inline void AddLinkLoad(LinkRole role, double bandwidth, double bytes_per_second, double& network,
-                        FileSystemRates& file_system) {
-  if (role == LinkRole::kNetwork && bandwidth > 0) network += bytes_per_second / bandwidth;
-  const bool both = role == LinkRole::kFileSystemBoth;
-  if (both || role == LinkRole::kFileSystemRead) {
-    file_system.read_bytes_per_second += bytes_per_second;
-  }
-  if (both || role == LinkRole::kFileSystemWrite) {
-    file_system.write_bytes_per_second += bytes_per_second;
-  }
-}
+ private:
+  // What each kind does for the public methods of similar names, for the work of Start() alone.
+  virtual void CancelWork(JobIndex job) = 0;
+  virtual void FinishWorkEarly(JobIndex job, double seconds,
+                               std::vector<Completion>& completions) = 0;
+  virtual double NextChangeOfWork() = 0;
+  virtual absl::StatusOr<double> AdvanceWork(double limit, PeriodObserver observer,
+                                             std::vector<Completion>& completions) = 0;
+  virtual void AddLoadOfWork(Load& load) const = 0;
+
+  double time_ = 0;
+  MemorySharing memory_;
+  GpuQueues gpus_;
+};
 
 }  // namespace batchloop

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "simcore/engine/placement.h"
+#include "simcore/machine/cohort.h"
 
 namespace batchloop {
 

@@ -6,7 +6,8 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
-#include "simcore/engine/engine.h"
+#include "simcore/engine/activity.h"
+#include "simcore/engine/load.h"
 
 namespace batchloop {
 

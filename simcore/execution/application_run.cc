@@ -10,6 +10,54 @@
 
 namespace batchloop {
 
+namespace {
+
+// How far rounding may put an end that is meant to equal the walltime.
+double RoundingAt(double time) { return std::max(1e-9, time * 1e-14); }
+
+// The last position up to `reached` that follows an iteration of a phase with checkpoints.
+Position LastCheckpoint(const Application& application, Position reached) {
+  const std::vector<Phase>& phases = application.phases;
+  if (reached.iteration > 0 && phases[reached.phase].checkpoint) return reached;
+  uint32_t phase = reached.phase;
+  while (phase > 0 && !phases[phase - 1].checkpoint) --phase;
+  return {phase, 0};
+}
+
+// A step can only be interrupted between instants, so an instant must end.
+bool CountOperation(Runtime& runtime, const Job& job) {
+  if (++runtime.operations <= limits::kOperationsPerInstant) return true;
+  runtime.fault = PastLimit(fmt::format("job {}: its tasks take no time, and are", job.request.id),
+                            "{} operations at one instant", limits::kOperationsPerInstant);
+  return false;
+}
+
+}  // namespace
+
+Position ApplicationRun::Reached(double now) const {
+  if (state_ == State::kAtPoint || state_ == State::kRequesting || cursors_.empty())
+    return position_;
+  Position reached{phases(), 0};
+  for (const Cursor& cursor : cursors_)
+    reached = std::min(reached, cursor.Reached(*program_, phases(), now));
+  return reached;
+}
+
+double ApplicationRun::ProgressAt(Position position) const {
+  double all = 0;
+  auto done = static_cast<double>(position.iteration);
+  for (size_t phase = 0; phase < phase_counts_.size(); ++phase) {
+    all += static_cast<double>(phase_counts_[phase]);
+    if (phase < position.phase) done += static_cast<double>(phase_counts_[phase]);
+  }
+  return all > 0 ? std::min(1.0, done / all) : 0;
+}
+
+Checkpoint ApplicationRun::SaveCheckpoint(double now) const {
+  const Position position = std::max(began_at_, LastCheckpoint(*job_->application, Reached(now)));
+  return {.position = position, .progress = ProgressAt(position)};
+}
+
 void ApplicationRun::Begin(const RunContext& context, const Allocation& held) {
   const FormulaScope scope{*job_, arguments_, held.size(), held.gpus_per_node};
   for (const Phase& phase : job_->application->phases) {
@@ -27,10 +75,10 @@ void ApplicationRun::Resume(const RunContext& context, const Allocation& held,
   const Placement& before = *program_->placement;
   const bool resized = held.nodes != before.team(TeamId::kAll).nodes ||
                        held.gpus_per_node != program_->gpus_per_node;
-  const bool moved = resized || held.wiring.layout != before.layout;
-  if (moved || outdated_) {
+  const bool moved = resized || held.links != before.layout;
+  if (moved || needs_recompiling_) {
     EnterProgram(context, held, resized ? Entry::kResize : Entry::kContinue,
-                 moved && !held.wiring.layout.empty());
+                 moved && !held.links.empty());
     return;
   }
   for (uint32_t cohort = cursors_.size(); cohort-- > 0;) {
@@ -48,7 +96,8 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
     added = MovesBetween(program_->placement->team(TeamId::kAll).nodes, held.nodes).gained;
     // Each decision was checked, but not what several add up to.
     const absl::Status status = CheckSize(scope, added.size());
-    context.fault.Update(status.ok() ? status : WithContext("job " + job_->request.id, status));
+    context.runtime.fault.Update(status.ok() ? status
+                                             : WithContext("job " + job_->request.id, status));
     if (!status.ok()) return;
     if (!job_->application->on_expansion) added = {};
   }
@@ -56,151 +105,147 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
   auto placement = std::make_shared<Placement>(
       Place(context.machine, job_->application->traits, held.nodes, added,
             {.shares_nodes = shares_nodes,
-             .separate_ranks = !context.engine.groups_ranks(),
+             .separate_ranks = !context.engine().groups_ranks(),
              .ranks_per_node = job_->ranks_per_node()}));
   placement->throttle = throttle_;
-  placement->layout = held.wiring.layout;
+  placement->layout = held.links;
   context.trees.Release(index_);
   const auto take_tree = [&](bool streaming) {
     return context.trees.Take(index_, context.machine, held.nodes, streaming);
   };
+  const std::span<const uint64_t> phase_counts(phase_counts_.data(), phase_counts_.size());
   auto program = Compile(scope, std::move(placement),
                          {.entry = entry,
                           .position = position_,
-                          .phase_counts = {phase_counts_.data(), phase_counts_.size()},
+                          .phase_counts = phase_counts,
                           .shares_nodes = shares_nodes,
-                          .logs_tasks = !context.settings.outputs.task_times.empty(),
+                          .logs_tasks = context.recorder.recording().task_times,
                           .machine = &context.machine,
                           .rewiring_seconds = rewires ? context.machine.info().rewiring_seconds : 0,
                           .take_tree = take_tree},
-                         context.engine);
-  context.fault.Update(program.status());
+                         context.engine());
+  context.runtime.fault.Update(program.status());
   if (!program.ok()) return;
 
-  other_use_ = network_use();
-  for (uint32_t rank = 0; rank < ranks_.size(); ++rank) EndStep(context, rank);
+  traffic_.ChangeProgram(program_.get(), **program);
+  for (const Cursor& cursor : cursors_) ranks_.EndStep(context, *program_, cursor.cohort);
   program_ = *std::move(program);
-  use_counts_.assign(program_->uses.size(), 0);
-  outdated_ = false;
-  gather_at_.reset();
-  ResetRanks();
+  needs_recompiling_ = false;
+  pause_at_.reset();
+  ranks_.Reset(*program_, FirstStepOf(phase_counts, position_.phase) + position_.iteration);
   Cursor fresh;
   fresh.pending.resize(program_->scopes);
   cursors_.assign(program_->cohorts(), fresh);
-  for (uint32_t cohort = cursors_.size(); cohort-- > 0;) ready_.push_back(cohort);
+  for (uint32_t cohort = cursors_.size(); cohort-- > 0;) {
+    cursors_[cohort].cohort = cohort;
+    ready_.push_back(cohort);
+  }
   RunReady(context);
 }
 
 void ApplicationRun::OnTimer(const RunContext& context, uint32_t cohort) {
   Cursor& cursor = cursors_[cohort];
   cursor.wake = kNever;
-  if (cursor.skips_to != 0) EndSkip(context, cohort);
+  if (cursor.skips_to != 0) EndSkip(context, cursor);
   ready_.push_back(cohort);
   RunReady(context);
 }
 
 void ApplicationRun::OnCompletion(const RunContext& context, Waiter waiter) {
-  if (!ranks_.empty()) NoteCompletion(context, waiter);
   Cursor& cursor = cursors_[waiter.cohort];
+  if (waiter.scope == kOwnScope && !ranks_.empty()) ranks_.EndWork(cursor.cohort, context.now());
+  if (waiter.scope == kMessageScope) {
+    // The job's time in an exchange is the mean over the ranks of the team.
+    const double end = std::max(context.now(), cursor.pending[kMessageScope].timers_until);
+    traffic_.AddSeconds((end - ranks_.SendingSince(cursor.cohort)) /
+                        program_->placement->RanksOf(program_->ops[cursor.at].team));
+  }
   if (--cursor.pending[waiter.scope].activities > 0 || !cursor.waits_for_engine) return;
   cursor.waits_for_engine = false;
   ready_.push_back(waiter.cohort);
   RunReady(context);
 }
 
-void ApplicationRun::FinishEarly(const RunContext& context, double seconds) {
+bool ApplicationRun::FinishInTime(const RunContext& context, double /*allowed_seconds*/) {
+  // What is due within the rounding ends now, so that rounding does not turn an end into a kill.
+  const double seconds = RoundingAt(context.now());
   std::vector<Completion> completions;
-  context.engine.FinishEarly(index_, seconds, completions);
-  if (job_->application->traits.memory)
-    context.memory.Finish(index_, context.now + seconds, context.now, completions);
+  context.engine().FinishEarly(index_, seconds, completions);
   for (const Completion& completion : completions) OnCompletion(context, completion.waiter);
-  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
-    if (cursors_[cohort].wake > context.now + seconds) continue;
-    for (Pending& pending : cursors_[cohort].pending) {
-      if (pending.timers_until <= context.now + seconds) pending.timers_until = 0;
+  for (Cursor& cursor : cursors_) {
+    if (cursor.wake > context.now() + seconds) continue;
+    for (Cursor::Pending& pending : cursor.pending) {
+      if (pending.timers_until <= context.now() + seconds) pending.timers_until = 0;
     }
-    ClearTimer(context, cohort);
-    OnTimer(context, cohort);
+    ClearTimer(context, cursor);
+    OnTimer(context, cursor.cohort);
   }
+  return state_ == State::kDone;
 }
 
-void ApplicationRun::SetArguments(const Named<double>& changes) {
-  Override(arguments_, changes);
-  outdated_ = true;
+void ApplicationRun::SetArguments(const RunContext& context, const Named<double>& arguments) {
+  arguments_ = arguments;
+  needs_recompiling_ = true;
+  StopAtNextPoint(context);
 }
 
 void ApplicationRun::SetThrottle(const RunContext& context, const Throttle& throttle) {
   if (std::exchange(throttle_, throttle) == throttle || !job_->application->traits.links) return;
-  outdated_ = true;
+  needs_recompiling_ = true;
   if (state_ != State::kRunning) return;
   Position target;
-  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort)
-    target = std::max(target, NextToBegin(cohort, context.now));
-  gather_at_ = target;
-  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
-    Cursor& cursor = cursors_[cohort];
-    if (cursor.skips_to <= target.iteration || !LoopAt(cursor).is_phase ||
-        LoopAt(cursor).phase != target.phase)
-      continue;
+  for (const Cursor& cursor : cursors_)
+    target = std::max(target, cursor.NextToBegin(*program_, phases(), context.now()));
+  pause_at_ = target;
+  for (Cursor& cursor : cursors_) {
+    if (cursor.skips_to <= target.iteration) continue;
+    const Loop& loop = cursor.SkippedLoop(*program_);
+    if (!loop.is_phase || loop.phase != target.phase) continue;
     cursor.skips_to = target.iteration;
-    RetimeSkip(context, cohort);
+    RetimeSkip(context, cursor);
   }
 }
 
-void ApplicationRun::RetimeSkip(const RunContext& context, uint32_t cohort) {
-  ClearTimer(context, cohort);
-  const double wake = cursors_[cohort].wake = std::max(context.now, SkipEnd(cohort));
-  context.timers.insert({wake, index_, cohort});
+void ApplicationRun::RetimeSkip(const RunContext& context, Cursor& cursor) {
+  ClearTimer(context, cursor);
+  cursor.wake = std::max(context.now(), cursor.SkipEnd(*program_));
+  context.runtime.timers.insert({cursor.wake, index_, cursor.cohort});
 }
 
-void ApplicationRun::StopSkipping(const RunContext& context, bool including_now) {
+void ApplicationRun::StopAtNextPoint(const RunContext& context) {
   stop_wanted_ = true;
-  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
-    Cursor& cursor = cursors_[cohort];
-    if (cursor.skips_to == 0 || LoopAt(cursor).gate == Gate::kNone) continue;
-    const Frame& frame = cursor.frames.back();
-    uint64_t low = frame.iteration + 1;
-    while (low < cursor.skips_to) {
-      const uint64_t middle = low + (cursor.skips_to - low) / 2;
-      const double boundary =
-          LoopAt(cursor).Boundary(cohort, frame.anchor, middle - frame.anchor_iteration);
-      if (boundary > context.now || (including_now && boundary == context.now)) {
-        cursor.skips_to = middle;
-      } else {
-        low = middle + 1;
-      }
-    }
-    RetimeSkip(context, cohort);
+  for (Cursor& cursor : cursors_) {
+    if (cursor.skips_to == 0 || cursor.SkippedLoop(*program_).gate == Gate::kNone) continue;
+    cursor.ShortenSkip(*program_, context.now(), context.runtime.instant_is_fresh);
+    RetimeSkip(context, cursor);
   }
 }
 
-void ApplicationRun::Abandon(const RunContext& context) {
+NetworkUse ApplicationRun::Abandon(const RunContext& context) {
   context.trees.Release(index_);
-  if (state_ == State::kDone) return;
-  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
-    if (const Cursor& cursor = cursors_[cohort]; cursor.skips_to != 0) {
-      LogSkippedTasks(context, cohort, context.now);
-      CountUse(cohort, LoopAt(cursor).team, LoopAt(cursor).use,
-               IterationReached(cohort, context.now) - cursor.frames.back().iteration);
+  if (state_ != State::kDone) {
+    for (Cursor& cursor : cursors_) {
+      if (cursor.skips_to != 0)
+        AccountForSkip(context, cursor, cursor.IterationAt(*program_, context.now()),
+                       context.now());
+      ClearTimer(context, cursor);
     }
-    ClearTimer(context, cohort);
+    context.engine().Cancel(index_);
   }
-  context.engine.Cancel(index_);
-  std::vector<Completion> dropped;
-  if (job_->application->traits.memory) context.memory.Finish(index_, kNever, context.now, dropped);
+  return program_ ? traffic_.Total(*program_) : NetworkUse{};
 }
 
-void ApplicationRun::AddLoad(double time, Load& load, std::vector<double>& busy_gpus) const {
-  for (uint32_t cohort = 0; cohort < cursors_.size(); ++cohort) {
+void ApplicationRun::AddLoad(double time, Load& load) const {
+  for (const Cursor& cursor : cursors_) {
     const auto add = [&](const Action& action, double elapsed) {
       if (action.work) action.work->AddLoad(elapsed, load);
-      if (action.kind != Action::Kind::kGpus) return;
-      program_->placement->cohorts[cohort].ForEachMember(
-          [&](ResourceId node) { busy_gpus[Raw(node)] += program_->gpus_per_node; });
+      if (action.kind != Action::Kind::kGpus || load.busy_gpus.empty()) return;
+      program_->placement->cohorts[cursor.cohort].ForEachMember(
+          [&](ResourceId node) { load.busy_gpus[Raw(node)] += program_->gpus_per_node; });
     };
-    const Cursor& cursor = cursors_[cohort];
     if (cursor.skips_to != 0) {
-      ForEachActionAt(*program_, LoopAt(cursor), cohort, time - cursor.frames.back().anchor, add);
+      ForEachActionAt(*program_, cursor.SkippedLoop(*program_), cursor.cohort,
+                      time - cursor.frames.back().anchor, add);
     }
     for (const auto& [action, start, end] : cursor.timed) {
       if (time < end) add(*action, time - start);
@@ -208,50 +253,44 @@ void ApplicationRun::AddLoad(double time, Load& load, std::vector<double>& busy_
   }
 }
 
-// A step can only be interrupted between instants, so an instant must end.
-bool ApplicationRun::Spend(const RunContext& context, const Job& job) {
-  if (++context.operations <= limits::kOperationsPerInstant) return true;
-  context.fault = PastLimit(fmt::format("job {}: its tasks take no time, and are", job.request.id),
-                            "{} operations at one instant", limits::kOperationsPerInstant);
-  return false;
-}
-
 void ApplicationRun::RunReady(const RunContext& context) {
+  Runtime& runtime = context.runtime;
   while (!ready_.empty()) {
-    const uint32_t cohort = ready_.back();
+    Cursor& cursor = cursors_[ready_.back()];
     ready_.pop_back();
-    while (context.fault.ok() && Spend(context, *job_) && Execute(context, cohort))
-      ++cursors_[cohort].at;
+    while (runtime.fault.ok() && CountOperation(runtime, *job_) && Execute(context, cursor))
+      ++cursor.at;
   }
 }
 
-bool ApplicationRun::Execute(const RunContext& context, uint32_t cohort) {
-  Cursor& cursor = cursors_[cohort];
+bool ApplicationRun::Execute(const RunContext& context, Cursor& cursor) {
+  const uint32_t cohort = cursor.cohort;
   const Op& op = program_->ops[cursor.at];
   switch (op.code) {
     case OpCode::kStart:
-      StartAction(context, cohort, op);
+      StartAction(context, cursor, op);
       return true;
     case OpCode::kWait:
-      if (!Wait(context, cohort, op.scope)) return false;
-      if (op.use == kNoUse) return true;
-      CountUse(cohort, op.team, op.use, 1);
-      if (traffic_since_ != kNever && cohort == program_->placement->team(op.team).cohorts.front())
-        other_use_.seconds += context.now - std::exchange(traffic_since_, kNever);
+      if (!Wait(context, cursor, op.scope)) return false;
+      if (op.use != kNoUse) traffic_.EndTraffic(*program_, cohort, op, context.now());
       return true;
     case OpCode::kMeet:
       return Meet(op.team);
     case OpCode::kPost:
-      Post(cohort, op);
+      ranks_.Post(*program_, cohort, op, ready_);
       return true;
     case OpCode::kAwait:
-      return AwaitNeighbours(cohort, op);
+      return ranks_.AwaitNeighbours(*program_, cohort, op);
     case OpCode::kDraw:
-      ranks_[cohort].noise = job_->application->ranks.noise.DrawFactor(ranks_[cohort].random);
+      ranks_.DrawNoise(cohort);
       return true;
     case OpCode::kStep:
-      BeginStep(context, cohort,
-                program_->loops[op.index].first_step + cursor.frames.back().iteration);
+      if (const std::optional<double> delayed_until = ranks_.BeginStep(
+              context, *program_, cohort,
+              program_->loops[op.index].first_step + cursor.frames.back().iteration)) {
+        NoteOwnWork(context, cursor, *delayed_until);
+        cursor.pending[kOwnScope].timers_until = *delayed_until;
+      }
       return true;
     case OpCode::kOnlyAdded:
       if (!program_->placement->cohorts[cohort].added) cursor.at = op.index - 1;
@@ -260,9 +299,9 @@ bool ApplicationRun::Execute(const RunContext& context, uint32_t cohort) {
       cursor.frames.push_back({.iteration = program_->loops[op.index].first});
       return true;
     case OpCode::kGate:
-      return PassGate(context, cohort, program_->loops[op.index]);
+      return PassGate(context, cursor, program_->loops[op.index]);
     case OpCode::kBody:
-      return EnterBody(context, cohort, program_->loops[op.index]);
+      return EnterBody(context, cursor, program_->loops[op.index]);
     case OpCode::kEndLoop:
       if (++cursor.frames.back().iteration < program_->loops[op.index].count) {
         cursor.at = program_->loops[op.index].begin;
@@ -271,77 +310,83 @@ bool ApplicationRun::Execute(const RunContext& context, uint32_t cohort) {
       }
       return true;
     case OpCode::kBeginTask:
-      cursor.task_starts.push_back(context.now);
+      cursor.task_starts.push_back(context.now());
       return true;
     case OpCode::kEndTask:
-      LogTask(context, cohort, *op.task, context.now, context.now - cursor.task_starts.back());
+      RecordTask(context, cohort, *op.task, context.now(),
+                 context.now() - cursor.task_starts.back());
       cursor.task_starts.pop_back();
       return true;
     case OpCode::kEnd:
-      if (!ranks_.empty()) EndStep(context, cohort);
+      ranks_.EndStep(context, *program_, cohort);
       if (++halted_ == cursors_.size()) state_ = State::kDone;
       break;
   }
   return false;
 }
 
-void ApplicationRun::StartAction(const RunContext& context, uint32_t cohort, const Op& op) {
+void ApplicationRun::StartAction(const RunContext& context, Cursor& cursor, const Op& op) {
+  const uint32_t cohort = cursor.cohort;
   const Action& action = program_->ActionOf(op, cohort);
   if (action.kind == Action::Kind::kNothing) return;
-  Cursor& cursor = cursors_[cohort];
-  Pending& pending = cursor.pending[op.scope];
+  Cursor::Pending& pending = cursor.pending[op.scope];
   if (op.scope == kTrafficScope)
-    traffic_since_ = action.kind == Action::Kind::kEngine ? context.now : kNever;
-  if (op.scope == kMessageScope) ranks_[cohort].sending_since = context.now;
+    traffic_.BeginTraffic(context.now(), action.kind == Action::Kind::kEngine);
+  if (op.scope == kMessageScope) ranks_.BeginSending(cohort, context.now());
   const bool noted = program_->recorded && op.scope == kOwnScope;
-  const double scale = op.noisy ? ranks_[cohort].noise : 1;
+  const double scale = op.noisy ? ranks_.NoiseOf(cohort) : 1;
   if (scale == 0) return;
   const double seconds = action.seconds * scale;
   const Cohort& ranks = program_->placement->cohorts[cohort];
   if (action.kind == Action::Kind::kEngine || action.kind == Action::Kind::kMemory) {
-    if (noted) NoteWork(context, cohort, context.now);
+    if (noted) NoteOwnWork(context, cursor, context.now());
     const Waiter waiter{index_, cohort, op.scope};
     if (action.kind == Action::Kind::kEngine) {
-      pending.activities += context.engine.Start(action.work, waiter, op.copies, scale);
+      pending.activities += context.engine().Start(action.work, waiter, op.copies, scale);
     } else {
-      context.memory.Start(program_->sockets[cohort], ranks.kind->memory,
-                           {waiter, ResourceId{Raw(ranks.host)}, action.bytes * scale, seconds},
-                           context.now);
+      context.engine().StartMemoryAccess(
+          program_->sockets[cohort], ranks.kind->memory,
+          {waiter, ResourceId{Raw(ranks.host)}, action.bytes * scale, seconds});
       ++pending.activities;
     }
     return;
   }
-  double end = context.now + seconds;
+  double end = context.now() + seconds;
   if (action.kind == Action::Kind::kGpus && program_->queues_for_gpus) {
-    end = context.gpu_queues.Compute(ranks, program_->gpus_per_node, context.now, seconds);
+    end = context.engine().QueueOnGpus(ranks, program_->gpus_per_node, seconds);
   } else if (action.kind == Action::Kind::kGpuLinks && program_->queues_for_gpus) {
-    end = context.gpu_queues.Transfer(ranks, context.now, seconds);
-  } else if (context.settings.usage_interval > 0) {
-    const auto over = [&](const Timed& timed) { return timed.end <= context.now; };
+    end = context.engine().QueueOnGpuLinks(ranks, seconds);
+  } else if (context.recorder.recording().usage_interval > 0) {
+    const auto over = [&](const Cursor::Timed& timed) { return timed.end <= context.now(); };
     cursor.timed.erase(std::remove_if(cursor.timed.begin(), cursor.timed.end(), over),
                        cursor.timed.end());
-    cursor.timed.push_back({&action, context.now, end});
+    cursor.timed.push_back({&action, context.now(), end});
   }
-  if (noted) NoteWork(context, cohort, end);
+  if (noted) NoteOwnWork(context, cursor, end);
   pending.timers_until = std::max(pending.timers_until, end);
 }
 
-bool ApplicationRun::Wait(const RunContext& context, uint32_t cohort, uint32_t scope) {
-  Cursor& cursor = cursors_[cohort];
-  cursor.waits_for_engine = cursor.pending[scope].activities > 0;
-  return !cursor.waits_for_engine &&
-         SleepUntil(context, cohort, cursor.pending[scope].timers_until);
+void ApplicationRun::NoteOwnWork(const RunContext& context, const Cursor& cursor, double end) {
+  const Cursor::Pending& own = cursor.pending[kOwnScope];
+  ranks_.BeginWork(cursor.cohort, context.now(), end,
+                   own.activities > 0 || own.timers_until > context.now());
 }
 
-bool ApplicationRun::SleepUntil(const RunContext& context, uint32_t cohort, double time) {
-  if (time <= context.now) return true;
-  cursors_[cohort].wake = time;
-  if (time != kNever) context.timers.insert({time, index_, cohort});
+bool ApplicationRun::Wait(const RunContext& context, Cursor& cursor, uint32_t scope) {
+  cursor.waits_for_engine = cursor.pending[scope].activities > 0;
+  return !cursor.waits_for_engine &&
+         SleepUntil(context, cursor, cursor.pending[scope].timers_until);
+}
+
+bool ApplicationRun::SleepUntil(const RunContext& context, Cursor& cursor, double time) {
+  if (time <= context.now()) return true;
+  cursor.wake = time;
+  if (time != kNever) context.runtime.timers.insert({time, index_, cursor.cohort});
   return false;
 }
 
-void ApplicationRun::ClearTimer(const RunContext& context, uint32_t cohort) {
-  context.timers.erase({std::exchange(cursors_[cohort].wake, kNever), index_, cohort});
+void ApplicationRun::ClearTimer(const RunContext& context, Cursor& cursor) {
+  context.runtime.timers.erase({std::exchange(cursor.wake, kNever), index_, cursor.cohort});
 }
 
 bool ApplicationRun::Meet(TeamId team) {
@@ -356,18 +401,17 @@ bool ApplicationRun::Meet(TeamId team) {
   return false;
 }
 
-bool ApplicationRun::PassGate(const RunContext& context, uint32_t cohort, const Loop& loop) {
-  Cursor& cursor = cursors_[cohort];
+bool ApplicationRun::PassGate(const RunContext& context, Cursor& cursor, const Loop& loop) {
   const Position position{loop.phase, cursor.frames.back().iteration};
   if (cursor.may_pass_gate) return true;
   if (loop.gate == Gate::kEvolvingRequest && !Requests(context, position)) return true;
-  return Halt(context, cohort, position,
+  return Halt(context, cursor, position,
               loop.gate == Gate::kEvolvingRequest ? State::kRequesting : State::kAtPoint);
 }
 
-bool ApplicationRun::Halt(const RunContext& context, uint32_t cohort, Position position,
+bool ApplicationRun::Halt(const RunContext& context, Cursor& cursor, Position position,
                           State state) {
-  if (!Wait(context, cohort, kAsyncScope)) return false;
+  if (!Wait(context, cursor, kAsyncScope)) return false;
   position_ = position;
   if (++halted_ == cursors_.size()) state_ = state;
   return false;
@@ -376,13 +420,13 @@ bool ApplicationRun::Halt(const RunContext& context, uint32_t cohort, Position p
 bool ApplicationRun::Requests(const RunContext& context, Position position) {
   if (!last_evaluated_ || *last_evaluated_ < position) {
     last_evaluated_ = position;
-    const uint32_t wanted = RequestAt(context, position);
+    const uint32_t wanted = SizeWantedAt(context, position);
     requested_nodes_ = wanted != program_->placement->team(TeamId::kAll).size() ? wanted : 0;
   }
   return last_evaluated_ == position && requested_nodes_ != 0;
 }
 
-uint32_t ApplicationRun::RequestAt(const RunContext& context, Position position) const {
+uint32_t ApplicationRun::SizeWantedAt(const RunContext& context, Position position) const {
   const Phase& phase = job_->application->phases[position.phase];
   const Formula& formula = phase.evolving_request.value();
   const uint32_t size = program_->placement->team(TeamId::kAll).size();
@@ -394,7 +438,7 @@ uint32_t ApplicationRun::RequestAt(const RunContext& context, Position position)
   if (clipped == wanted || (context.settings.clip_evolving_requests && !std::isnan(wanted))) {
     return static_cast<uint32_t>(clipped);
   }
-  context.fault.Update(
+  context.runtime.fault.Update(
       BadInput("job {}: {}.evolving_request: \"{}\" gives {} in iteration {}; expected {} to {}",
                job_->request.id, phase.origin, formula.text(), wanted, position.iteration,
                range.min, range.max));
@@ -405,7 +449,7 @@ bool ApplicationRun::NeedsNoStop(const RunContext& context, const Loop& loop,
                                  uint64_t iteration) const {
   if (loop.gate == Gate::kNone) return true;
   if (loop.gate == Gate::kSchedulingPoint) {
-    return !context.points_watched && !stop_wanted_;
+    return !context.runtime.points_watched && !stop_wanted_;
   }
   // A request that ignores the iteration, and has just been found to ask for nothing, stays so.
   const auto variables = job_->application->phases[loop.phase].evolving_request.value().variables();
@@ -414,71 +458,54 @@ bool ApplicationRun::NeedsNoStop(const RunContext& context, const Loop& loop,
          std::find(variables.begin(), variables.end(), "phase_iteration") == variables.end();
 }
 
-bool ApplicationRun::EnterBody(const RunContext& context, uint32_t cohort, const Loop& loop) {
-  Cursor& cursor = cursors_[cohort];
-  Frame& frame = cursor.frames.back();
+bool ApplicationRun::EnterBody(const RunContext& context, Cursor& cursor, const Loop& loop) {
+  Cursor::Frame& frame = cursor.frames.back();
   uint64_t last = loop.count;
-  if (loop.is_phase && gather_at_) {
+  if (loop.is_phase && pause_at_) {
     const Position here{loop.phase, frame.iteration};
-    if (here >= *gather_at_) return Halt(context, cohort, here, State::kGathered);
-    if (loop.phase == gather_at_->phase) last = gather_at_->iteration;
+    if (here >= *pause_at_) return Halt(context, cursor, here, State::kPaused);
+    if (loop.phase == pause_at_->phase) last = pause_at_->iteration;
   }
   if (loop.is_phase) cursor.may_pass_gate = false;
   if (!loop.steady || (loop.starts_skewed && frame.iteration == loop.first)) return true;
-  if (loop.Boundary(cohort, frame.anchor, frame.iteration - frame.anchor_iteration) !=
-      context.now) {
-    frame.anchor = context.now;
+  if (loop.Boundary(cursor.cohort, frame.anchor, frame.iteration - frame.anchor_iteration) !=
+      context.now()) {
+    frame.anchor = context.now();
     frame.anchor_iteration = frame.iteration;
   }
   cursor.skips_to = NeedsNoStop(context, loop, frame.iteration) ? last : frame.iteration + 1;
-  if (!SleepUntil(context, cohort, SkipEnd(cohort))) return false;
-  EndSkip(context, cohort);
+  if (!SleepUntil(context, cursor, cursor.SkipEnd(*program_))) return false;
+  EndSkip(context, cursor);
   --cursor.at;  // the caller moves on by one
   return true;
 }
 
-void ApplicationRun::EndSkip(const RunContext& context, uint32_t cohort) {
-  Cursor& cursor = cursors_[cohort];
-  LogSkippedTasks(context, cohort, kNever);
-  CountUse(cohort, LoopAt(cursor).team, LoopAt(cursor).use,
-           cursor.skips_to - cursor.frames.back().iteration);
+void ApplicationRun::EndSkip(const RunContext& context, Cursor& cursor) {
+  AccountForSkip(context, cursor, cursor.skips_to, kNever);
   cursor.frames.back().iteration = std::exchange(cursor.skips_to, 0) - 1;
-  cursor.at = LoopAt(cursor).end;
+  cursor.at = cursor.SkippedLoop(*program_).end;
 }
 
-const Loop& ApplicationRun::LoopAt(const Cursor& cursor) const {
-  return program_->loops[program_->ops[cursor.at].index];
-}
-
-double ApplicationRun::SkipEnd(uint32_t cohort) const {
-  const Cursor& cursor = cursors_[cohort];
-  const Frame& frame = cursor.frames.back();
-  return LoopAt(cursor).Finish(cohort, frame.anchor, cursor.skips_to - frame.anchor_iteration);
-}
-
-void ApplicationRun::LogSkippedTasks(const RunContext& context, uint32_t cohort,
-                                     double until) const {
-  if (context.settings.outputs.task_times.empty()) return;
-  const Cursor& cursor = cursors_[cohort];
-  const Frame& frame = cursor.frames.back();
-  ForEachTaskEnd(*program_, LoopAt(cursor), cohort, frame.anchor,
+void ApplicationRun::AccountForSkip(const RunContext& context, const Cursor& cursor,
+                                    uint64_t iteration, double until) {
+  const Loop& loop = cursor.SkippedLoop(*program_);
+  const Cursor::Frame& frame = cursor.frames.back();
+  traffic_.Count(*program_, cursor.cohort, loop.team, loop.use, iteration - frame.iteration);
+  if (!context.recorder.recording().task_times) return;
+  ForEachTaskEnd(*program_, loop, cursor.cohort, frame.anchor,
                  frame.iteration - frame.anchor_iteration, cursor.skips_to - frame.anchor_iteration,
                  [&](const Task& task, double end, double seconds) {
-                   return end <= until && LogTask(context, cohort, task, end, seconds);
+                   return end <= until && RecordTask(context, cursor.cohort, task, end, seconds);
                  });
 }
 
-bool ApplicationRun::LogTask(const RunContext& context, uint32_t cohort, const Task& task,
-                             double end, double seconds) const {
-  if (context.task_times.size() >= limits::kTaskTimes) {
-    context.fault.Update(PastLimit("log_task_times: the run is",
-                                   "{} logged tasks; switch the log off", limits::kTaskTimes));
-    return false;
-  }
+bool ApplicationRun::RecordTask(const RunContext& context, uint32_t cohort, const Task& task,
+                                double end, double seconds) const {
   const std::shared_ptr<const Placement>& placement = program_->placement;
-  context.task_times.push_back(
+  const absl::Status status = context.recorder.AddTaskTime(
       {end, seconds, index_, &task, {placement, &placement->cohorts[cohort]}});
-  return true;
+  context.runtime.fault.Update(status);
+  return status.ok();
 }
 
 }  // namespace batchloop

@@ -1,212 +1,119 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "simcore/engine/gpu_queues.h"
-#include "simcore/engine/memory_sharing.h"
 #include "simcore/execution/compiler.h"
-#include "simcore/execution/program.h"
-#include "simcore/execution/timers.h"
-#include "simcore/history/history.h"
-#include "simcore/resources/tree_slots.h"
-#include "simcore/resources/wiring.h"
+#include "simcore/execution/cursor.h"
+#include "simcore/execution/execution.h"
+#include "simcore/execution/rank_tracker.h"
+#include "simcore/execution/traffic_tally.h"
 
 namespace batchloop {
 
-// What a running application reaches outside itself. It is passed to each call, so that the run
-// holds no pointer into a simulation and can be copied with it.
-struct RunContext {
-  const Machine& machine;
-  const Settings& settings;
-  Engine& engine;
-  Timers& timers;
-  GpuQueues& gpu_queues;
-  TreeSlots& trees;
-  MemorySharing& memory;
-  RankRecord& rank_record;
-  std::vector<TaskTime>& task_times;
-  absl::Status& fault;   // once set, the simulation cannot go on
-  uint64_t& operations;  // at this instant
-  double now = 0;
-  bool points_watched = false;  // the scheduler hears of every scheduling point
-};
-
-struct Allocation {
-  NodeList nodes;
-  uint32_t gpus_per_node = 0;
-  Wiring wiring;
-
-  uint32_t size() const { return static_cast<uint32_t>(nodes.size()); }
-};
-
-// One job's way through its application: a cursor for each cohort.
-class ApplicationRun {
+// A job that runs an application. The application is compiled into a program for each allocation,
+// and each cohort runs that program with a cursor of its own until it has to wait: for a timer, for
+// the engine, for other cohorts, or at a gate for the scheduler.
+class ApplicationRun final : public Execution {
  public:
-  enum class State : uint8_t {
-    kRunning,
-    kAtPoint,
-    kRequesting,
-    kGathered,  // for a new throttle; it needs only to be resumed
-    kDone
-  };
+  explicit ApplicationRun(const ExecutionStart& start)
+      : index_(start.index),
+        job_(&start.job),
+        arguments_(start.arguments),
+        throttle_(start.throttle),
+        began_at_(start.checkpoint.position),
+        position_(began_at_),
+        ranks_(start.job, start.seed) {}
 
-  ApplicationRun(JobIndex index, const Job& job, Named<double> runtime_arguments, Position from,
-                 const Throttle& throttle, uint64_t seed)
-      : index_(index),
-        job_(&job),
-        arguments_(std::move(runtime_arguments)),
-        throttle_(throttle),
-        noise_seed_(NoiseSeedOf(job, seed)),
-        position_(from) {}
+  std::unique_ptr<Execution> Clone() const override {
+    return std::make_unique<ApplicationRun>(*this);
+  }
 
+  State state() const override { return state_; }
+  uint32_t requested_nodes() const override {
+    return state_ == State::kRequesting ? requested_nodes_ : 0;
+  }
+  double Progress(double now) const override { return ProgressAt(Reached(now)); }
+  Checkpoint SaveCheckpoint(double now) const override;
+
+  void Begin(const RunContext& context, const Allocation& held) override;
+  void Resume(const RunContext& context, const Allocation& held, bool resize_pending) override;
+  void OnTimer(const RunContext& context, uint32_t cohort) override;
+  void OnCompletion(const RunContext& context, Waiter waiter) override;
+  bool FinishInTime(const RunContext& context, double allowed_seconds) override;
+  NetworkUse Abandon(const RunContext& context) override;
+
+  void StopAtNextPoint(const RunContext& context) override;
+  void SetArguments(const RunContext& context, const Named<double>& arguments) override;
+  // A throttle holds from the first iteration that no rank has begun. All ranks pause before that.
+  void SetThrottle(const RunContext& context, const Throttle& throttle) override;
+
+  void AddLoad(double time, Load& load) const override;
+
+ private:
+  uint32_t phases() const { return static_cast<uint32_t>(phase_counts_.size()); }
   // The first iteration that some rank has yet to finish.
   Position Reached(double now) const;
   // The part of all iterations that come before `position`.
   double ProgressAt(Position position) const;
 
-  State state() const { return state_; }
-  bool stopped() const { return state_ == State::kAtPoint || state_ == State::kRequesting; }
-  uint32_t requested_nodes() const { return state_ == State::kRequesting ? requested_nodes_ : 0; }
-  const Named<double>& arguments() const { return arguments_; }
-
-  // Of the traffic that has ended.
-  NetworkUse network_use() const;
-
-  // Each of these runs the application as far as it gets at this instant.
-  void Begin(const RunContext& context, const Allocation& held);
-  // From a stop. If `resize_pending`, it will stop at the next scheduling point too.
-  void Resume(const RunContext& context, const Allocation& held, bool resize_pending);
-  void OnTimer(const RunContext& context, uint32_t cohort);
-  void OnCompletion(const RunContext& context, Waiter waiter);
-  // Ends now what is due within `seconds`, so that rounding does not turn an end into a kill.
-  void FinishEarly(const RunContext& context, double seconds);
-
-  // An evolving request sees them at once, and tasks after the next stop.
-  void SetArguments(const Named<double>& changes);
-  // It holds from the first iteration that no rank has begun, before which they all meet.
-  void SetThrottle(const RunContext& context, const Throttle& throttle);
-  // Cuts a skip over iterations short. A boundary at this very instant counts if `including_now`.
-  void StopSkipping(const RunContext& context, bool including_now);
-  // Drops its timers and activities.
-  void Abandon(const RunContext& context);
-
-  // Adds the load of work that the engine does not know of, because it is a timer.
-  void AddLoad(double time, Load& load, std::vector<double>& busy_gpus) const;
-
- private:
-  struct Frame {
-    uint64_t iteration = 0;
-    // In a steady loop, iteration `anchor_iteration` began at `anchor`, and the rest follow from
-    // it.
-    double anchor = kNever;
-    uint64_t anchor_iteration = 0;
-  };
-
-  struct Pending {
-    uint32_t activities = 0;
-    double timers_until = 0;
-  };
-
-  struct Timed {
-    const Action* action = nullptr;
-    double start = 0;
-    double end = 0;
-  };
-
-  struct Cursor {
-    uint32_t at = 0;
-    double wake = kNever;  // the time of its timer
-    bool waits_for_engine = false;
-    bool may_pass_gate = true;  // no stop comes before the first iteration, or twice before one
-    uint64_t skips_to = 0;      // if not 0, it is inside a steady loop until this iteration
-    absl::InlinedVector<Frame, 2> frames;
-    absl::InlinedVector<Pending, kAsyncScope + 1> pending;  // by scope
-    absl::InlinedVector<Timed, 1> timed;                    // only for sampling
-    std::vector<double> task_starts;
-  };
-
-  // Only where ranks are tracked. Then each is the cohort of the same number.
-  struct RankState {
-    static constexpr uint32_t kNobody = UINT32_MAX;
-
-    Random random;
-    double noise = 1;
-    std::array<uint64_t, 2> posts{};  // in each team
-    uint32_t awaited = kNobody;
-    double sending_since = 0;
-    std::optional<StepClock> clock;
-  };
-
-  static uint64_t NoiseSeedOf(const Job& job, uint64_t seed);
-  void ResetRanks();
-  void BeginStep(const RunContext& context, uint32_t rank, uint64_t step);
-  void EndStep(const RunContext& context, uint32_t rank);
-  // The rank starts work of its own, which lasts at least until `end`.
-  void NoteWork(const RunContext& context, uint32_t rank, double end);
-  void NoteCompletion(const RunContext& context, Waiter waiter);
-  void Post(uint32_t rank, const Op& op);
-
+  // Compiles the application for `held`, and runs it from `position_`.
   void EnterProgram(const RunContext& context, const Allocation& held, Entry entry, bool rewires);
-  void CountUse(uint32_t cohort, TeamId team, uint32_t use, uint64_t times);
-  static bool Spend(const RunContext& context, const Job& job);
   void RunReady(const RunContext& context);
-  // These return whether the cohort can go on at once.
-  bool Execute(const RunContext& context, uint32_t cohort);
-  bool Wait(const RunContext& context, uint32_t cohort, uint32_t scope);
-  bool SleepUntil(const RunContext& context, uint32_t cohort, double time);
-  bool Meet(TeamId team);
-  bool AwaitNeighbours(uint32_t rank, const Op& op);
-  // Once all cohorts have done so, the run is in `state`.
-  bool Halt(const RunContext& context, uint32_t cohort, Position position, State state);
-  bool PassGate(const RunContext& context, uint32_t cohort, const Loop& loop);
-  bool EnterBody(const RunContext& context, uint32_t cohort, const Loop& loop);
+  void StartAction(const RunContext& context, Cursor& cursor, const Op& op);
+  void NoteOwnWork(const RunContext& context, const Cursor& cursor, double end);
 
-  void StartAction(const RunContext& context, uint32_t cohort, const Op& op);
-  void ClearTimer(const RunContext& context, uint32_t cohort);
+  // These return whether the cohort can go on to its next operation at once.
+  bool Execute(const RunContext& context, Cursor& cursor);
+  bool Wait(const RunContext& context, Cursor& cursor, uint32_t scope);
+  bool SleepUntil(const RunContext& context, Cursor& cursor, double time);
+  bool Meet(TeamId team);
+  // Once all cohorts have halted, the run is in `state`.
+  bool Halt(const RunContext& context, Cursor& cursor, Position position, State state);
+  bool PassGate(const RunContext& context, Cursor& cursor, const Loop& loop);
+  bool EnterBody(const RunContext& context, Cursor& cursor, const Loop& loop);
+
+  // Whether the job asks for another size before the iteration at `position`.
   bool Requests(const RunContext& context, Position position);
-  uint32_t RequestAt(const RunContext& context, Position position) const;
+  uint32_t SizeWantedAt(const RunContext& context, Position position) const;
+
+  // Whether the rest of the loop can be skipped in one go, from this iteration on.
   bool NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const;
-  void RetimeSkip(const RunContext& context, uint32_t cohort);
-  void EndSkip(const RunContext& context, uint32_t cohort);
-  Position ReachedBy(uint32_t cohort, double now) const;
-  Position NextToBegin(uint32_t cohort, double now) const;
-  // Inside a steady loop: the iteration that the cohort is in.
-  uint64_t IterationReached(uint32_t cohort, double now) const;
-  const Loop& LoopAt(const Cursor& cursor) const;
-  double SkipEnd(uint32_t cohort) const;
-  void LogSkippedTasks(const RunContext& context, uint32_t cohort, double until) const;
-  bool LogTask(const RunContext& context, uint32_t cohort, const Task& task, double end,
-               double seconds) const;
+  void ClearTimer(const RunContext& context, Cursor& cursor);
+  void RetimeSkip(const RunContext& context, Cursor& cursor);
+  void EndSkip(const RunContext& context, Cursor& cursor);
+  // Tallies the skipped iterations before `iteration`, and records the tasks that end by `until`.
+  void AccountForSkip(const RunContext& context, const Cursor& cursor, uint64_t iteration,
+                      double until);
+  bool RecordTask(const RunContext& context, uint32_t cohort, const Task& task, double end,
+                  double seconds) const;
 
   JobIndex index_;
   const Job* job_;
   Named<double> arguments_;
   Throttle throttle_;
-  uint64_t noise_seed_;
-  bool outdated_ = false;  // the program is, by new arguments or a new throttle
-  std::optional<Position> gather_at_;
-  bool stop_wanted_ = false;  // no skip may pass a gate
-  absl::InlinedVector<uint64_t, 2> phase_counts_;
-
-  std::shared_ptr<const Program> program_;
-  std::vector<Cursor> cursors_;
-  std::vector<RankState> ranks_;
-  absl::InlinedVector<uint32_t, 4> ready_;
-  std::array<uint32_t, 2> arrived_{};  // at the present meeting of each team
-  uint32_t halted_ = 0;                // at the gate or at the end
+  absl::InlinedVector<uint64_t, 2> phase_counts_;  // iterations, fixed when the job starts
+  Position began_at_;
+  Position position_;  // of the stop that cohorts are halting at, or of the last one
   State state_ = State::kRunning;
-  Position position_;  // of the stop that cohorts are gathering at, or of the last one
-  // The first cohort to reach a request evaluates it for all.
+
+  bool needs_recompiling_ = false;    // Set when the job's arguments or its throttle change.
+  bool stop_wanted_ = false;          // If true, no skip may pass a gate.
+  std::optional<Position> pause_at_;  // Where the cohorts wait for each other for a new throttle.
+  // The first cohort to reach an evolving request evaluates it for all.
   std::optional<Position> last_evaluated_;
   uint32_t requested_nodes_ = 0;
 
-  // Counts, not sums, so that the length of a skip changes no bit of the total.
-  std::vector<double> use_counts_;
-  NetworkUse other_use_;           // of earlier programs, and the seconds that the engine has taken
-  double traffic_since_ = kNever;  // if the engine is timing the team's traffic
+  std::shared_ptr<const Program> program_;
+  std::vector<Cursor> cursors_;             // by cohort
+  absl::InlinedVector<uint32_t, 4> ready_;  // the cohorts that can go on; the last goes first
+  std::array<uint32_t, 2> arrived_{};       // the cohorts at the present meeting of each team
+  uint32_t halted_ = 0;                     // the cohorts at the gate or at the end
+  RankTracker ranks_;
+  TrafficTally traffic_;
 };
 
 }  // namespace batchloop

@@ -1,24 +1,24 @@
 #pragma once
 
-#include "simcore/execution/program.h"
-#include "simcore/model/job.h"
+#include <compare>
+#include <cstdint>
 
 namespace batchloop {
 
-// Where a job that is requeued goes on from.
-struct Checkpoint {
-  Position position;   // of an application
-  double seconds = 0;  // of a job without one
-  double progress = 0;
+// An iteration of one of an application's main phases.
+struct Position {
+  uint32_t phase = 0;
+  uint64_t iteration = 0;
+
+  auto operator<=>(const Position&) const = default;
 };
 
-// The last position up to `reached` that follows an iteration of a phase with checkpoints.
-inline Position LastCheckpoint(const Application& application, Position reached) {
-  const std::vector<Phase>& phases = application.phases;
-  if (reached.iteration > 0 && phases[reached.phase].checkpoint) return reached;
-  uint32_t phase = reached.phase;
-  while (phase > 0 && !phases[phase - 1].checkpoint) --phase;
-  return {phase, 0};
-}
+// The work that a job keeps when it is requeued. Each kind of Execution saves and reads its own
+// part.
+struct Checkpoint {
+  Position position;    // where an application goes on
+  double seconds = 0;   // that a job of fixed time has behind it
+  double progress = 0;  // the part of the job's work that either comes to, from 0 to 1
+};
 
 }  // namespace batchloop

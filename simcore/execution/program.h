@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "simcore/engine/engine.h"
+#include "simcore/execution/checkpoint.h"
 #include "simcore/history/network_use.h"
 
 namespace batchloop {
@@ -70,15 +71,7 @@ struct Action {
 
 enum class Gate : uint8_t { kNone, kSchedulingPoint, kEvolvingRequest };
 
-// An iteration of one of the application's main phases.
-struct Position {
-  uint32_t phase = 0;
-  uint64_t iteration = 0;
-
-  auto operator<=>(const Position&) const = default;
-};
-
-// Steps count the iterations of all main phases.
+// The number of a phase's first step. A rank's steps count the iterations of all main phases.
 inline uint64_t FirstStepOf(std::span<const uint64_t> phase_counts, uint32_t phase) {
   return std::accumulate(phase_counts.begin(), phase_counts.begin() + phase, uint64_t{0});
 }
@@ -93,9 +86,10 @@ struct Loop {
   Gate gate = Gate::kNone;
   bool is_phase = false;  // one of the main phases
   uint32_t phase = 0;
-  uint64_t first_step = 0;     // of its iteration 0
-  bool lockstep = false;       // all cohorts begin each iteration together
-  bool starts_skewed = false;  // all but its first, that is
+  uint64_t first_step = 0;  // of its iteration 0
+  bool lockstep = false;    // all cohorts begin each iteration together
+  // If true, its first iteration is not in lockstep, because added ranks come to it later.
+  bool starts_skewed = false;
 
   // A steady loop shares nothing, so the time of every iteration is known beforehand.
   bool steady = false;
@@ -122,10 +116,11 @@ struct Loop {
 using Neighbours = std::vector<absl::InlinedVector<uint32_t, 4>>;
 
 struct Program {
-  // They differ where a node has several ranks. Engines know only the second.
+  // The cohorts that run the program. Where a node has several ranks, each is a cohort of its own.
   std::shared_ptr<const Placement> placement;
+  // The same job with one rank on each node, which is how an engine sees it.
   std::shared_ptr<const Placement> nodes;
-  bool recorded = false;  // so no loop is skipped
+  bool recorded = false;  // The steps of its ranks are recorded, so no loop may be skipped.
   // Only where ranks are tracked:
   std::vector<Socket> sockets;  // by cohort
   std::vector<Neighbours> neighbours;

@@ -9,10 +9,10 @@
 
 namespace batchloop {
 
+// A time at which one cohort of a running job goes on, or at which the job ends.
 struct Timer {
   // In place of a cohort: the job's own end, which comes after its cohorts' timers of that instant.
   static constexpr uint32_t kJobEnd = std::numeric_limits<uint32_t>::max();
-  static constexpr uint32_t kRewired = kJobEnd - 1;  // or the end of the rewiring before its start
 
   double time = 0;
   JobIndex job{};

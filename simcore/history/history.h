@@ -14,6 +14,7 @@ namespace batchloop {
 
 // What a simulation has recorded, from which all results are written. Times count from `origin`.
 
+// What results tell of one job. An attempt lasts from a start to the next end or requeue.
 struct JobRecord {
   const Job* job = nullptr;
   double start = kNever;  // of its last attempt; kNever if it did not run
@@ -22,8 +23,9 @@ struct JobRecord {
   uint32_t first_period = 0;  // of its last attempt
   uint32_t reconfigurations = 0;
   uint32_t requeues = 0;
-  JobState state = JobState::kQueued;
   JobOutcome outcome = JobOutcome::kCompleted;  // once it has ended
+
+  bool ended() const { return end != kNever; }
 };
 
 // A job held the same nodes from `start` up to, but without, `end`.
@@ -102,6 +104,15 @@ struct JobNetwork {
   uint32_t rewirings = 0;
 };
 
+// What is to be recorded besides the jobs and their allocations.
+struct Recording {
+  bool node_changes = false;
+  bool task_times = false;
+  // Seconds between two samples of the load, or 0 for none.
+  double node_sample_interval = 0;  // of each node; only together with the next
+  double usage_interval = 0;        // of the machine as a whole
+};
+
 struct History {
   double origin = 0;
   uint64_t num_jobs = 0;        // with those still to be submitted
@@ -114,10 +125,10 @@ struct History {
   absl::btree_map<uint32_t, LinkLayout> layouts;   // by period
   RankRecord ranks;
 
-  // Only if the scenario's outputs need them:
+  // Only if the Recording asks for them:
   std::vector<NodeChange> node_changes;
   std::vector<TaskTime> task_times;
-  std::vector<SampleRun> samples;  // from time 0 of the input, one for each sensing interval
+  std::vector<SampleRun> samples;  // from time 0 of the input, one for each node sample interval
   std::vector<UsageRun> usage;     // from `origin`, one for each usage interval
 };
 

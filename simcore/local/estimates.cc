@@ -29,9 +29,8 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
   request.submit_time = 0;
   request.dependencies.clear();
   BatchSystem alone(scenario, scenario->workload.jobs, machine,
-                    std::make_unique<FastEngine>(machine), 0, nullptr);
-  alone.rank_record().DivertTo(
-      [](std::span<const RankStep> /*unwanted*/) { return absl::OkStatus(); });
+                    std::make_unique<FastEngine>(machine), 0, Recording{}, nullptr);
+  alone.DivertRankStepsTo([](std::span<const RankStep> /*unwanted*/) { return absl::OkStatus(); });
   uint64_t instants = 0;
   const auto too_long = [&instants] { return ++instants > kMaxInstants; };
   StepReply reply;

@@ -47,7 +47,7 @@ class InProcess final : public LocalSimulation {
   }
 
   void WriteEarlyTo(ResultSink& sink) override {
-    batch_->rank_record().DivertTo(std::bind_front(&RankTable::Add, &early_.emplace(sink).ranks));
+    batch_->DivertRankStepsTo(std::bind_front(&RankTable::Add, &early_.emplace(sink).ranks));
   }
 
   absl::Status Reset(const Episode& episode) override {
@@ -62,9 +62,9 @@ class InProcess final : public LocalSimulation {
       ASSIGN_OR_RETURN(engine, MakeSimGridEngine(machine, OriginOf(*scenario, jobs)));
     }
     const auto reader = std::make_shared<SubmissionReader>(scenario);
-    batch_ =
-        std::make_unique<BatchSystem>(scenario, jobs, machine, std::move(engine), episode.seed,
-                                      [reader](const SubmitJob& job) { return reader->Read(job); });
+    batch_ = std::make_unique<BatchSystem>(
+        scenario, jobs, machine, std::move(engine), episode.seed, RecordingFor(scenario->settings),
+        [reader](const SubmitJob& job) { return reader->Read(job); });
     episode_ = episode;
     info_ = {machine->info(),
              jobs.size(),
@@ -114,7 +114,7 @@ class InProcess final : public LocalSimulation {
   };
 
   absl::StatusOr<Summary> Finish(Output& output) const {
-    RETURN_IF_ERROR(output.ranks.Finish(batch_->rank_record()));
+    RETURN_IF_ERROR(output.ranks.Finish(batch_->history().ranks));
     return WriteAllResults(Record(), output.files);
   }
 

@@ -23,7 +23,8 @@ struct ExchangeTask {
   std::vector<uint32_t> shape;  // if empty, as even as the number of ranks allows
   bool periodic = false;
   Protocol protocol = Protocol::kAuto;
-  bool waits_for_each = false;  // distance
+  // If true, a rank finishes the exchange at one distance before it posts the next.
+  bool waits_for_each = false;
 };
 
 // The length of each of the task's dimensions. Ranks count along the last one first.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "simcore/model/scenario.h"
 #include "simcore/model/simulation.h"
 #include "simcore/resources/outage_clock.h"
 #include "simcore/resources/outbox.h"

@@ -19,6 +19,7 @@ class NodeLedger {
   const NodeSet& available() const { return available_; }
   // Whether no other job still holds any of the promised `nodes`.
   bool CanTake(const NodeSet& nodes) const { return !lingering_.Overlaps(nodes); }
+  // A node lingers while a job still holds it that is no longer promised it.
   bool has_lingering() const { return !lingering_.empty(); }
 
   // A job that holds `held` is promised `after` in place of `before`.
@@ -31,7 +32,6 @@ class NodeLedger {
   void Release(const NodeSet& held, const NodeSet& promised);
 
   bool shared() const { return !holders_.empty(); }
-  bool all_idle() const { return held_ == 0; }
   // Of a node that is held.
   uint32_t HoldersOf(uint32_t node) const { return shared() ? holders_[node] : 1; }
 

@@ -18,7 +18,7 @@ void WriteJobStatistics(const RunRecord& run, const NodeNames& /*names*/, CsvFil
   constexpr std::string_view kStatus[] = {"completed", "killed", "killed", "rejected", "failed"};
   file.Cell(kJobStatisticsHeader).EndRow();
   for (const JobRecord& record : run.history.jobs) {
-    if (record.state != JobState::kEnded) continue;
+    if (!record.ended()) continue;
     const JobRequest& request = record.job->request;
     file.Text(request.id).Cell(NameOf(request.type)).Number(request.submit_time);
     if (HasRun(record)) {

@@ -68,7 +68,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kJobsFile);
   file.Cell(kJobsHeader).EndRow();
   for (const JobRecord& record : run.history.jobs) {
-    if (record.state == JobState::kEnded) WriteJob(run, record, file);
+    if (record.ended()) WriteJob(run, record, file);
   }
   return file.Finish();
 }

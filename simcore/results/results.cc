@@ -9,6 +9,13 @@
 
 namespace batchloop {
 
+Recording RecordingFor(const Settings& settings) {
+  return {.node_changes = !settings.outputs.node_utilization.empty(),
+          .task_times = !settings.outputs.task_times.empty(),
+          .node_sample_interval = settings.sensing_interval,
+          .usage_interval = settings.usage_interval};
+}
+
 absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink) {
   RETURN_IF_ERROR(WriteJobs(run, sink));
   RETURN_IF_ERROR(WriteAllocations(run, sink));

@@ -5,6 +5,9 @@
 
 namespace batchloop {
 
+// What a simulation must record, so that the files that `settings` ask for can be written.
+Recording RecordingFor(const Settings& settings);
+
 // Writes every result file that the scenario asks for. The summary comes last, and also lists the
 // files that `sink` has had before.
 absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink);

@@ -21,9 +21,7 @@ struct RunRecord {
   }
 };
 
-inline bool HasRun(const JobRecord& record) {
-  return record.state == JobState::kEnded && record.start != kNever;
-}
+inline bool HasRun(const JobRecord& record) { return record.ended() && record.start != kNever; }
 
 // The turnaround over the run time, where a run counts as at least 10 s; never below 1.
 inline double BoundedSlowdown(double turnaround, double run_time) {

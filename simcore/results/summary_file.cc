@@ -30,7 +30,7 @@ Summary Summarize(const RunRecord& run) {
     summary.reconfigurations += record.reconfigurations;
     summary.requeues += record.requeues;
     job_joules += record.joules;
-    if (record.state == JobState::kEnded) ++counts.OfOutcome(record.outcome);
+    if (record.ended()) ++counts.OfOutcome(record.outcome);
     if (!HasRun(record)) continue;
     const double turnaround = record.end - run.SubmissionOf(record);
     ++jobs_run;

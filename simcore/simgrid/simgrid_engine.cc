@@ -101,12 +101,13 @@ class SimGridEngine final : public Engine {
     return copies;
   }
 
-  void Cancel(JobIndex job) override {
+  void CancelWork(JobIndex job) override {
     Drop([job](const Running& running) { return running.waiter.job == job; });
     std::erase_if(done_, [job](const Completion& done) { return done.waiter.job == job; });
   }
 
-  void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) override {
+  void FinishWorkEarly(JobIndex job, double seconds,
+                       std::vector<Completion>& completions) override {
     Drop([&](const Running& running) {
       if (running.waiter.job != job) return false;
       const double left = PartLeft(running);
@@ -116,13 +117,13 @@ class SimGridEngine final : public Engine {
     });
   }
 
-  double NextChange() override { return done_.empty() ? now_ + SecondsToNextChange() : now_; }
+  double NextChangeOfWork() override { return done_.empty() ? now_ + SecondsToNextChange() : now_; }
 
-  absl::StatusOr<double> Advance(double limit, PeriodObserver observer,
-                                 std::vector<Completion>& completions) override {
+  absl::StatusOr<double> AdvanceWork(double limit, PeriodObserver observer,
+                                     std::vector<Completion>& completions) override {
     RETURN_IF_ERROR(fault_);
     if (done_.empty()) {
-      if (limit == kNever && (running_.empty() || (!varies() && NextChange() == kNever))) {
+      if (limit == kNever && (running_.empty() || (!varies() && NextChangeOfWork() == kNever))) {
         return kNever;
       }
       const double start = now_;
@@ -145,7 +146,7 @@ class SimGridEngine final : public Engine {
     }));
   }
 
-  void AddLoad(Load& load) const override {
+  void AddLoadOfWork(Load& load) const override {
     for (uint32_t node = 0; node < machine_->num_nodes(); ++node) {
       const s4u::Host* host = network_.host(Machine::HostOf(ResourceId{node}));
       if (host->get_speed() > 0) load.busy_cores[node] += host->get_load() / host->get_speed();
@@ -247,7 +248,7 @@ class SimGridEngine final : public Engine {
       observer(end);
       now_ = end;
     };
-    const double far = varies() ? now_ + kLongestOutage : NextChange() * 2 + 1;
+    const double far = varies() ? now_ + kLongestOutage : NextChangeOfWork() * 2 + 1;
     RunOneRound(clock_at_zero_ + (limit == kNever ? far : limit));
     on_period_ = nullptr;
     // What rounding has left of activities that end now.

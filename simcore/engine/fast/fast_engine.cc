@@ -97,13 +97,14 @@ void FastEngine::Remove(uint32_t slot) {
   free_slots_.push_back(slot);
 }
 
-void FastEngine::Cancel(JobIndex job) {
+void FastEngine::CancelWork(JobIndex job) {
   for (uint32_t slot = 0; slot < flows_.size(); ++slot) {
     if (flows_[slot].demand && flows_[slot].waiter.job == job) Remove(slot);
   }
 }
 
-void FastEngine::FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) {
+void FastEngine::FinishWorkEarly(JobIndex job, double seconds,
+                                 std::vector<Completion>& completions) {
   for (const auto [due, slot] : agenda_.DueBy(now_ + seconds)) {
     if (!flows_[slot].moving || flows_[slot].waiter.job != job) continue;
     completions.push_back({flows_[slot].waiter});
@@ -176,7 +177,7 @@ void FastEngine::Settle() {
   }
 }
 
-double FastEngine::NextChange() {
+double FastEngine::NextChangeOfWork() {
   if (changed_resources_.empty()) return EarliestDue();
   // More may start at this instant. Settling twice would round differently from settling once.
   FastEngine ahead = *this;
@@ -184,8 +185,8 @@ double FastEngine::NextChange() {
   return ahead.EarliestDue();
 }
 
-absl::StatusOr<double> FastEngine::Advance(double limit, PeriodObserver observer,
-                                           std::vector<Completion>& completions) {
+absl::StatusOr<double> FastEngine::AdvanceWork(double limit, PeriodObserver observer,
+                                               std::vector<Completion>& completions) {
   Settle();
   const double due = EarliestDue();
   const double next = std::min(due, limit);
@@ -214,7 +215,7 @@ std::vector<uint32_t> FastEngine::OrderedFlows() const {
   return slots;
 }
 
-void FastEngine::AddLoad(Load& load) const {
+void FastEngine::AddLoadOfWork(Load& load) const {
   for (const uint32_t slot : OrderedFlows()) {
     const Flow& flow = flows_[slot];
     flow.demand->AddLoadAtRate(flow.rate, flow.copies, load);

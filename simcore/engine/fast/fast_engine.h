@@ -21,13 +21,13 @@ class FastEngine final : public Engine {
   absl::StatusOr<WorkHandle> Prepare(const std::shared_ptr<const Placement>& placement,
                                      const Work& work) override;
   uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies, double scale) override;
-  void Cancel(JobIndex job) override;
-  void FinishEarly(JobIndex job, double seconds, std::vector<Completion>& completions) override;
+  void CancelWork(JobIndex job) override;
+  void FinishWorkEarly(JobIndex job, double seconds, std::vector<Completion>& completions) override;
   void SetPowerState(const NodeSet& nodes, uint32_t state, double speed) override;
-  double NextChange() override;
-  absl::StatusOr<double> Advance(double limit, PeriodObserver observer,
-                                 std::vector<Completion>& completions) override;
-  void AddLoad(Load& load) const override;
+  double NextChangeOfWork() override;
+  absl::StatusOr<double> AdvanceWork(double limit, PeriodObserver observer,
+                                     std::vector<Completion>& completions) override;
+  void AddLoadOfWork(Load& load) const override;
   FileSystemRates FileSystemLoad() const override;
   std::unique_ptr<Engine> Clone() const override { return std::make_unique<FastEngine>(*this); }
 

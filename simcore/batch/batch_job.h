@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "simcore/base/clone_ptr.h"
+#include "simcore/execution/execution.h"
+#include "simcore/history/recorder.h"
+#include "simcore/model/allocation.h"
+#include "simcore/model/simulation.h"
+
+namespace batchloop {
+
+// Where cores are allocated: the cores that a job keeps busy on a host that it does not fill.
+struct BusyCores {
+  uint32_t host = 0;
+  uint32_t cores_of_host = 0;
+  double count = 0;       // a core that jobs share counts for each in equal parts
+  double step_watts = 0;  // from idle to the slightest load, for one core
+};
+
+// The power of a job's nodes, and what they would draw without it.
+struct Draw {
+  double watts = 0;
+  double idle_watts = 0;
+  uint64_t version = 0;  // of the MachineState for which it holds
+  std::vector<BusyCores> partly_used_hosts;
+};
+
+// A running job stops at a scheduling point or an evolving request, until the instant is over.
+enum class Stop : uint8_t {
+  kNone,
+  kUnannounced,
+  kAnnounced  // A reply has told the scheduler of it.
+};
+
+// The part of a job's record that lasts from the decision to start it until it leaves its nodes.
+struct Attempt {
+  JobIndex job{};
+  const Job* spec = nullptr;          // with the storage that the start has named, if any
+  Allocation held;                    // empty while the job is starting
+  std::optional<Allocation> pending;  // decided, but not yet in effect
+  ClonePtr<Execution> execution;      // null while the job is starting
+  double end_timer = kNever;          // when its planned time or its walltime is over
+  Stop stop = Stop::kNone;
+  bool start_has_waited = false;  // If so, an event must tell the scheduler when the job runs.
+  double changed_at = kNever;     // the time of its last JobResized or JobStarted
+  AttemptLog log;                 // the recorder's
+  Draw draw;                      // the energy meter's
+
+  const Allocation& promised() const { return pending ? *pending : held; }
+  uint32_t requested_nodes() const { return execution ? execution->requested_nodes() : 0; }
+};
+
+// The record of a job from its submission to its end. Nothing else holds state for a job that would
+// have to be cleared, apart from the ledgers of what it holds. Only the JobTable changes its state.
+class BatchJob {
+ public:
+  JobState state() const { return state_; }
+
+  const Job* spec = nullptr;
+  Named<double> arguments;     // those that the scheduler has set
+  double bandwidth_share = 1;  // as the job has asked, or the scheduler has decided
+  Checkpoint checkpoint;
+  uint32_t requeues = 0;
+  uint32_t unmet_dependencies = 0;  // It cannot start until there are none.
+  double announced_at = kNever;     // the time of its last JobQueued
+
+ private:
+  friend class JobTable;
+
+  JobState state_ = JobState::kQueued;
+  uint32_t attempt_slot_ = 0;  // while it is starting or running
+};
+
+}  // namespace batchloop

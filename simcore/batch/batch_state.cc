@@ -1,0 +1,30 @@
+#include "simcore/batch/batch_state.h"
+
+namespace batchloop {
+
+BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const Job> listed,
+                       std::shared_ptr<const Machine> to_run_on, std::unique_ptr<Engine> engine,
+                       uint64_t run_seed, const Recording& recording)
+    : scenario(std::move(to_run)),
+      machine(std::move(to_run_on)),
+      seed(run_seed),
+      arrivals(scenario, listed),
+      resources(*scenario, *machine, seed, OriginOf(*scenario, listed)),
+      link_shares(scenario->settings.link_shares),
+      runtime{.engine = ClonePtr(std::move(engine)),
+              .points_watched = scenario->settings.subscriptions.scheduling_points},
+      recorder(recording, OriginOf(*scenario, listed), listed.size()) {}
+
+Counts BatchState::counts() const {
+  Counts counts = jobs.counts();
+  resources.FillCounts(counts);
+  recorder.FillCounts(counts);
+  return counts;
+}
+
+double BatchState::ProgressOf(JobIndex job) const {
+  return jobs.StateOf(job) == JobState::kRunning ? jobs.AttemptOf(job).execution->Progress(now())
+                                                 : jobs[job].checkpoint.progress;
+}
+
+}  // namespace batchloop

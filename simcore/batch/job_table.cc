@@ -1,0 +1,80 @@
+#include "simcore/batch/job_table.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+namespace batchloop {
+
+Counts JobTable::counts() const {
+  Counts counts = counts_;
+  counts.queued = submitted() - counts.running - counts.ended();
+  return counts;
+}
+
+std::vector<JobIndex> JobTable::Active() const {
+  std::vector<JobIndex> active;
+  attempts_.ForEach([&active](const Attempt& attempt) { active.push_back(attempt.job); });
+  std::sort(active.begin(), active.end());
+  return active;
+}
+
+JobIndex JobTable::Submit(const Job& spec) {
+  const JobIndex index{submitted()};
+  BatchJob& job = jobs_[slots_.emplace_back(jobs_.Add())];
+  job.spec = &spec;
+  job.bandwidth_share = spec.request.bandwidth_share;
+  return index;
+}
+
+Attempt& JobTable::Start(JobIndex job) {
+  Move(job, JobState::kQueued, JobState::kStarting);
+  BatchJob& record = (*this)[job];
+  record.attempt_slot_ = attempts_.Add();
+  Attempt& attempt = attempts_[record.attempt_slot_];
+  attempt.job = attempt.log.job = job;
+  attempt.spec = record.spec;
+  starting_.push_back(job);
+  return attempt;
+}
+
+void JobTable::MarkStopped(JobIndex job) {
+  Move(job, JobState::kRunning, JobState::kRunning);
+  AttemptOf(job).stop = Stop::kUnannounced;
+  stopped_.push_back(job);
+}
+
+void JobTable::Requeue(JobIndex job) {
+  DropAttempt(job);
+  ++(*this)[job].requeues;
+}
+
+void JobTable::End(JobIndex job, JobOutcome outcome) {
+  if (HasAttempt(job)) DropAttempt(job);
+  Move(job, JobState::kQueued, JobState::kEnded);
+  jobs_.Remove(std::exchange(slots_[Raw(job)], kEnded));
+  ++counts_.OfOutcome(outcome);
+}
+
+void JobTable::DropAttempt(JobIndex job) {
+  if (StateOf(job) == JobState::kStarting) {
+    Move(job, JobState::kStarting, JobState::kQueued);
+    std::erase(starting_, job);
+  } else {
+    Move(job, JobState::kRunning, JobState::kQueued);
+    --counts_.running;
+    if (AttemptOf(job).stop != Stop::kNone) std::erase(stopped_, job);
+  }
+  attempts_.Remove((*this)[job].attempt_slot_);
+}
+
+void JobTable::Move(JobIndex job, JobState from, JobState to) {
+  if (StateOf(job) != from) {
+    std::fprintf(stderr, "batchloop: bug: job %u cannot go from state %d to state %d\n", Raw(job),
+                 Raw(StateOf(job)), Raw(to));
+    std::abort();
+  }
+  (*this)[job].state_ = to;
+}
+
+}  // namespace batchloop

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "simcore/base/slot_pool.h"
+#include "simcore/batch/batch_job.h"
+
+namespace batchloop {
+
+// The records of all jobs that have been submitted and have not ended, and their transitions:
+//
+//   Submit -> queued -- Start -> starting -- LaunchWhere -> running <- MarkStopped, ResumeWhere
+//               ^------------------'--------- Requeue --------'
+//
+// End leads out of any state, and drops the record. Any other transition is a bug, and aborts.
+// The table keeps its lists and counts in step with the states. It touches no nodes and no events.
+class JobTable {
+ public:
+  uint32_t submitted() const { return static_cast<uint32_t>(slots_.size()); }
+  // Of jobs alone.
+  Counts counts() const;
+  uint64_t running() const { return counts_.running; }
+  uint64_t ended() const { return counts_.ended(); }
+
+  // The job must have been submitted.
+  JobState StateOf(JobIndex job) const {
+    return slots_[Raw(job)] == kEnded ? JobState::kEnded : (*this)[job].state_;
+  }
+  bool HasAttempt(JobIndex job) const {
+    const JobState state = StateOf(job);
+    return state == JobState::kStarting || state == JobState::kRunning;
+  }
+
+  // The job must not have ended. The reference lasts until the next Submit.
+  BatchJob& operator[](JobIndex job) { return jobs_[slots_[Raw(job)]]; }
+  const BatchJob& operator[](JobIndex job) const { return jobs_[slots_[Raw(job)]]; }
+  // The job must be starting or running. The reference lasts until the next Start.
+  Attempt& AttemptOf(JobIndex job) { return attempts_[(*this)[job].attempt_slot_]; }
+  const Attempt& AttemptOf(JobIndex job) const { return attempts_[(*this)[job].attempt_slot_]; }
+
+  // These two go in an order that the inputs and the decisions alone determine.
+  template <typename Visitor>
+  void ForEachJob(Visitor visit) const {
+    jobs_.ForEach(visit);
+  }
+  template <typename Visitor>
+  void ForEachAttempt(Visitor visit) {
+    attempts_.ForEach(visit);
+  }
+  // The jobs that are starting or running, by index.
+  std::vector<JobIndex> Active() const;
+  // The running jobs that have stopped, in the order in which they did.
+  std::span<const JobIndex> stopped() const { return stopped_; }
+
+  // `spec` must outlive the table.
+  JobIndex Submit(const Job& spec);
+  Attempt& Start(JobIndex job);
+  // Each starting job for which `is_ready(attempt)` begins to run, in the order of their starts.
+  // `launch(attempt)` must then give it its execution.
+  template <typename Predicate, typename Action>
+  void LaunchWhere(Predicate is_ready, Action launch);
+  void MarkStopped(JobIndex job);
+  // Each stopped job for which `goes_on(attempt)` is no longer stopped. `resume(attempt)` follows,
+  // and may stop it again or end it. Returns whether there were any.
+  template <typename Predicate, typename Action>
+  bool ResumeWhere(Predicate goes_on, Action resume);
+  void Requeue(JobIndex job);
+  void End(JobIndex job, JobOutcome outcome);
+
+ private:
+  static constexpr uint32_t kEnded = UINT32_MAX;
+
+  void Move(JobIndex job, JobState from, JobState to);
+  void DropAttempt(JobIndex job);
+
+  std::vector<uint32_t> slots_;  // by JobIndex: a slot of `jobs_`, or kEnded
+  SlotPool<BatchJob> jobs_;
+  // Kept apart, because an attempt is large and a queue can hold millions of jobs.
+  SlotPool<Attempt> attempts_;
+  std::vector<JobIndex> starting_;
+  std::vector<JobIndex> stopped_;
+  std::vector<JobIndex> resuming_;  // scratch
+  Counts counts_;
+};
+
+template <typename Predicate, typename Action>
+void JobTable::LaunchWhere(Predicate is_ready, Action launch) {
+  size_t waiting = 0;
+  for (const JobIndex job : starting_) {
+    Attempt& attempt = AttemptOf(job);
+    if (!is_ready(attempt)) {
+      starting_[waiting++] = job;
+      continue;
+    }
+    Move(job, JobState::kStarting, JobState::kRunning);
+    ++counts_.running;
+    launch(attempt);
+  }
+  starting_.resize(waiting);
+}
+
+template <typename Predicate, typename Action>
+bool JobTable::ResumeWhere(Predicate goes_on, Action resume) {
+  bool any = false;
+  resuming_.swap(stopped_);
+  for (const JobIndex job : resuming_) {
+    Attempt& attempt = AttemptOf(job);
+    if (!goes_on(attempt)) {
+      stopped_.push_back(job);
+      continue;
+    }
+    any = true;
+    attempt.stop = Stop::kNone;
+    resume(attempt);
+  }
+  resuming_.clear();
+  return any;
+}
+
+}  // namespace batchloop

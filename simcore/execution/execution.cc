@@ -1,0 +1,13 @@
+#include "simcore/execution/execution.h"
+
+#include "simcore/execution/application_run.h"
+#include "simcore/execution/fixed_time_run.h"
+
+namespace batchloop {
+
+std::unique_ptr<Execution> MakeExecution(const ExecutionStart& start, const Scenario& scenario) {
+  if (start.job.application) return std::make_unique<ApplicationRun>(start);
+  return std::make_unique<FixedTimeRun>(start, scenario.failures.checkpoint_seconds);
+}
+
+}  // namespace batchloop

@@ -1,0 +1,134 @@
+#include "simcore/history/recorder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "simcore/base/huge_pages.h"
+#include "simcore/base/limits.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+Recorder::Recorder(const Recording& recording, double origin, uint64_t num_jobs)
+    : recording_(recording), history_{.origin = origin, .num_jobs = num_jobs} {
+  ReserveTable(history_.jobs, num_jobs);
+  ReserveTable(history_.periods, num_jobs);
+}
+
+void Recorder::FillCounts(Counts& counts) const {
+  counts.rewirings = rewirings_;
+  const NetworkUse& use = history_.network_use;
+  if (use.offloaded > 0) counts.offloaded_operations = CountOf(use.offloaded);
+  if (use.fallbacks > 0) counts.offload_fallbacks = CountOf(use.fallbacks);
+}
+
+double Recorder::Utilization(uint32_t num_nodes) const {
+  if (node_seconds_ == 0) return 0;
+  const double first = history_.jobs.front().job->request.submit_time - history_.origin;
+  return node_seconds_ / ((busy_until_ - first) * num_nodes);
+}
+
+void Recorder::Promised(double now, AttemptLog& log, const NodeList& held,
+                        const NodeList& promised) {
+  if (recording_.node_changes) Reserve(now, log, MovesBetween(held, promised).gained);
+}
+
+void Recorder::Started(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
+  BeginPeriod(now, log, held, std::move(moves));
+  JobRecord& record = history_.jobs[Raw(log.job)];
+  record.start = now;
+  record.first_period = log.period;
+}
+
+void Recorder::Resized(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
+  history_.periods[log.period].ends_in_resize = true;
+  history_.periods[log.period].end = now;
+  BeginPeriod(now, log, held, std::move(moves));
+  ++history_.jobs[Raw(log.job)].reconfigurations;
+}
+
+void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
+  if (recording_.node_changes) {
+    Reserve(now, log, {});
+    AddNodeChange(now, log.job, NodeChange::Kind::kAcquire, moves.gained);
+    AddNodeChange(now, log.job, NodeChange::Kind::kRelease, moves.lost);
+  }
+  held_nodes_ = held_nodes_ + moves.gained.size() - moves.lost.size();
+  moves.gained.Add(moves.lost);
+  log.period = history_.periods.size();
+  history_.periods.push_back({.job = log.job,
+                              .gpus_per_node = held.gpus_per_node,
+                              .start = now,
+                              .num_nodes = held.size(),
+                              .changed = std::move(moves.gained)});
+  if (held.links.empty()) return;
+  history_.layouts[log.period] = held.links;
+  ++history_.networks[log.job].rewirings;
+  ++rewirings_;
+}
+
+void Recorder::StoppedRunning(double now, const AttemptLog& log, const NetworkUse& use) {
+  history_.periods[log.period].end = now;
+  if (use == NetworkUse{} && !history_.networks.contains(log.job)) return;
+  history_.networks[log.job].last_attempt = use;
+  history_.network_use.Add(use);
+}
+
+void Recorder::Released(double now, AttemptLog& log, const NodeSet& held) {
+  held_nodes_ -= held.size();
+  if (!recording_.node_changes) return;
+  Reserve(now, log, {});
+  AddNodeChange(now, log.job, NodeChange::Kind::kRelease, held);
+}
+
+void Recorder::Requeued(JobIndex job) {
+  JobRecord& record = history_.jobs[Raw(job)];
+  record.start = kNever;
+  ++record.requeues;
+}
+
+void Recorder::Ended(double now, JobIndex job, JobOutcome outcome) {
+  JobRecord& record = history_.jobs[Raw(job)];
+  record.end = now;
+  record.outcome = outcome;
+}
+
+void Recorder::Reserve(double now, AttemptLog& log, NodeSet reserved) {
+  AddNodeChange(now, log.job, NodeChange::Kind::kUnreserve, log.reserved.Without(reserved));
+  AddNodeChange(now, log.job, NodeChange::Kind::kReserve, reserved.Without(log.reserved));
+  log.reserved = std::move(reserved);
+}
+
+void Recorder::AddNodeChange(double now, JobIndex job, NodeChange::Kind kind,
+                             const NodeSet& nodes) {
+  if (!nodes.empty()) history_.node_changes.push_back({now, job, kind, nodes});
+}
+
+absl::Status Recorder::AddTaskTime(TaskTime time) {
+  if (history_.task_times.size() >= limits::kTaskTimes) {
+    return PastLimit("log_task_times: the run is", "{} logged tasks; switch the log off",
+                     limits::kTaskTimes);
+  }
+  history_.task_times.push_back(std::move(time));
+  return absl::OkStatus();
+}
+
+void Recorder::AddEnergy(double watts, double seconds) {
+  history_.energy.joules += watts * seconds;
+  history_.energy.peak_watts = std::max(history_.energy.peak_watts, watts);
+  if (held_nodes_ > 0) history_.energy_at_last_end = history_.energy;
+}
+
+void Recorder::AddSample(Sample sample) {
+  if (history_.samples.empty() || history_.samples.back().sample != sample)
+    history_.samples.push_back({std::move(sample), 0});
+  RepeatSample();
+}
+
+void Recorder::AddUsage(const Usage& usage) {
+  if (history_.usage.empty() || history_.usage.back().usage != usage)
+    history_.usage.push_back({usage});
+  ++history_.usage.back().repeats;
+}
+
+}  // namespace batchloop

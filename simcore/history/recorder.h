@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "simcore/history/history.h"
+#include "simcore/model/allocation.h"
+
+namespace batchloop {
+
+// What the recorder must remember of a job from the decision to start it until it leaves its nodes.
+// The caller keeps it with the job, and passes it to each call.
+struct AttemptLog {
+  JobIndex job{};
+  uint32_t period = 0;  // the latest of its entries in History::periods
+  NodeSet reserved;     // as History::node_changes last gave them
+};
+
+// The only writer of a History. It is told what happens, and decides nothing.
+class Recorder {
+ public:
+  // `num_jobs` are expected so far. The times that follow count from `origin`.
+  Recorder(const Recording& recording, double origin, uint64_t num_jobs);
+
+  const Recording& recording() const { return recording_; }
+  const History& history() const { return history_; }
+  // Sets the figures of the network.
+  void FillCounts(Counts& counts) const;
+  // As in the summary, but without a pass over the history.
+  double Utilization(uint32_t num_nodes) const;
+
+  // The life of a job, in its order.
+  void ExpectOneMoreJob() { ++history_.num_jobs; }
+  void Submitted(const Job& job) { history_.jobs.push_back({.job = &job}); }
+  // The nodes that are `promised` to it and not yet `held` count as reserved.
+  void Promised(double now, AttemptLog& log, const NodeList& held, const NodeList& promised);
+  // These two give the allocation that it holds from now on, and the nodes that it changes for it.
+  void Started(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
+  void Resized(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
+  // Only for a job that has started.
+  void StoppedRunning(double now, const AttemptLog& log, const NetworkUse& use);
+  // It gives up the nodes that it has `held`, and those reserved for it.
+  void Released(double now, AttemptLog& log, const NodeSet& held);
+  void Requeued(JobIndex job);
+  void Ended(double now, JobIndex job, JobOutcome outcome);
+
+  void TimePassed(double from, double to) {
+    node_seconds_ += (to - from) * static_cast<double>(held_nodes_);
+    if (held_nodes_ > 0) busy_until_ = to;
+  }
+
+  // What happens inside applications. These fail past a limit, or if the disk is full.
+  absl::Status AddTaskTime(TaskTime time);
+  absl::Status AddRankStep(const RankStep& step) { return history_.ranks.Add(step); }
+  void DivertRankStepsTo(RankRecord::Reader reader) { history_.ranks.DivertTo(std::move(reader)); }
+
+  // What the meters measure.
+  void Charge(JobIndex job, double joules) { history_.jobs[Raw(job)].joules += joules; }
+  void AddEnergy(double watts, double seconds);
+  void AddSample(Sample sample);
+  void RepeatSample() { ++history_.samples.back().repeats; }
+  void AddUsage(const Usage& usage);
+
+ private:
+  void BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
+  void Reserve(double now, AttemptLog& log, NodeSet reserved);
+  void AddNodeChange(double now, JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);
+
+  Recording recording_;
+  History history_;
+  uint64_t rewirings_ = 0;
+  uint64_t held_nodes_ = 0;  // summed over the running jobs
+  double node_seconds_ = 0;
+  double busy_until_ = 0;
+};
+
+}  // namespace batchloop
