@@ -1,0 +1,74 @@
+"""The rules of the layout that the linker cannot see. cmake/Layers.cmake has the others."""
+
+import re
+from pathlib import Path
+
+import pytest
+from conftest import BATCHLOOP, ROOT, lack
+
+PRODUCT = ("simcore", "proto", "server", "clients")
+# These folders of tests are about no one folder of the tree.
+OWN_TEST_FOLDERS = ("data", "fuzz", "support")
+
+
+def includes():
+    """Each C++ file of the product, with each header that it includes."""
+    for top in PRODUCT:
+        for file in [*(ROOT / top).rglob("*.h"), *(ROOT / top).rglob("*.cc")]:
+            for header in re.findall(r'^#include [<"](.*)[">]', file.read_text(), re.MULTILINE):
+                yield file.relative_to(ROOT), Path(header)
+
+
+@pytest.fixture(scope="module")
+def layers():
+    """The folder of each layer, with the folders that it may include."""
+    listed = Path(BATCHLOOP).parents[1] / "layers.txt"
+    if not listed.exists():
+        lack(listed)
+    folders, allowed = {}, {}
+    for name, folder, *used in map(str.split, listed.read_text().splitlines()):
+        folders[name] = Path(folder)
+        allowed[Path(folder)] = {Path(folder)}.union(*(allowed[folders[one]] for one in used))
+    return allowed
+
+
+def layer_of(path, layers):
+    return next((folder for folder in path.parents if folder in layers), None)
+
+
+def test_a_layer_includes_only_those_below_it(layers):
+    wrong = [
+        f"{file} includes {header}"
+        for file, header in includes()
+        if header.parts[0] in PRODUCT
+        and not file.is_relative_to("clients/cli")
+        and layer_of(header, layers) not in layers[layer_of(file, layers)]
+    ]
+    assert not wrong
+
+
+@pytest.mark.parametrize(
+    ("library", "folders"),
+    [
+        ("simgrid|xbt", {"simcore/simgrid"}),
+        ("grpcpp|grpc", {"proto/wire", "server/service", "clients/cpp"}),
+    ],
+)
+def test_a_library_stays_in_its_folders(library, folders):
+    users = {str(f.parent) for f, header in includes() if re.fullmatch(library, header.parts[0])}
+    assert users and users <= folders
+
+
+def test_the_core_has_no_protobuf():
+    assert not [f for f, h in includes() if f.parts[0] == "simcore" and ".pb." in h.name]
+
+
+def test_the_tests_mirror_the_tree(layers):
+    tests = ROOT / "tests"
+    files = [*tests.rglob("*_test.cc"), *tests.rglob("test_*.py")]
+    tested = {file.parent.relative_to(tests) for file in files}
+    mirrored = {f for f in tested if not any(map(f.is_relative_to, OWN_TEST_FOLDERS))}
+    package = "clients/python/src/batchloop"
+    in_tree = {f: str(f).replace("clients/python", package) for f in mirrored}
+    assert not [folder for folder, there in in_tree.items() if not (ROOT / there).is_dir()]
+    assert not set(layers) - {layer_of(folder / "test", layers) for folder in tested}
