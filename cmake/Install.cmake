@@ -17,7 +17,7 @@ install(FILES README.md CHANGELOG.md DESTINATION share/doc/batchloop COMPONENT r
 install(FILES LICENSE DESTINATION share/doc/batchloop RENAME copyright COMPONENT runtime)
 
 foreach(library client policy proto grpc wire scheduling formats platforms workloads applications
-        text model base)
+        text output model base)
   set_target_properties(batchloop_${library} PROPERTIES EXPORT_NAME ${library})
   target_compile_features(batchloop_${library} INTERFACE cxx_std_20)
   install(TARGETS batchloop_${library} EXPORT batchloop

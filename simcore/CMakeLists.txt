@@ -13,7 +13,7 @@ add_layer(text formats/text USES model PRIVATE absl::time ZLIB::ZLIB)
 add_layer(applications formats/applications USES text)
 add_layer(platforms formats/platforms USES text PRIVATE pugixml::pugixml)
 add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications PRIVATE absl::time)
-add_layer(formats formats USES platforms workloads)
+add_layer(formats formats USES platforms workloads output)
 add_layer(workload workload USES workloads output PRIVATE nlohmann_json::nlohmann_json)
 add_layer(audit audit USES text output)
 

@@ -67,12 +67,7 @@ void AddResultsFlags(CLI::App& command, SimulationsCommand& options) {
 }
 
 void AddRunFlags(CLI::App& command, RunOptions& options) {
-  ScenarioSpec& spec = options.scenario;
-  command.add_option("config", spec.config, "An ElastiSim configuration")->type_name("FILE");
-  command
-      .add_option("--workload", spec.workload,
-                  "A job list, a Batsim workload, a site's log or a table of jobs")
-      ->type_name("FILE");
+  AddGeneralFlags(command, options.scenario);
   command.add_option("--policy", options.policy, "By default fcfs; see `batchloop policies`")
       ->type_name("NAME[:PARAMETERS]");
   command
@@ -80,28 +75,6 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
                   "The virtual time that each decision of the policy takes")
       ->type_name("TIME")
       ->transform(Duration());
-  command
-      .add_option_function<std::string>(
-          "--engine",
-          [&spec](const std::string& name) {
-            spec.engine = name == "simgrid" ? EngineKind::kSimGrid : EngineKind::kFast;
-          },
-          "By default fast; simgrid is the reference")
-      ->type_name("NAME")
-      ->transform(CLI::IsMember({"fast", "simgrid"}, CLI::ignore_case));
-  command
-      .add_option("--sample-every", spec.sample_seconds,
-                  "Write the use of links, file system and power to usage.csv")
-      ->type_name("TIME")
-      ->transform(Duration());
-  command.add_flag("--allow-oversubscription", spec.allow_oversubscription,
-                   "Several jobs may run on one node");
-  command
-      .add_option("--runtime-arguments", spec.runtime_arguments,
-                  "Formula variables that the scheduler will set")
-      ->type_name("NAME,...")
-      ->delimiter(',')
-      ->allow_extra_args(false);
   command
       .add_option("--request", options.request,
                   "The scenario and its files, as one CreateSimulationRequest")
@@ -111,10 +84,10 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
   command.get_option("--request")->excludes("--scheduler");
   AddOut(command, options.out);
   AddClientOptions(command, options);
-  AddMachineFlags(command, spec);
-  AddWorkloadFlags(command, spec);
-  AddGeneratorOption(command, "--generate", spec.shaping);
-  AddFailureFlags(command, spec.failures);
+  AddMachineFlags(command, options.scenario);
+  AddWorkloadFlags(command, options.scenario);
+  AddGeneratorOption(command, "--generate", options.scenario);
+  AddFailureFlags(command, options.scenario);
   AddInputLimits(command, options.client.limits);
 }
 
@@ -181,14 +154,16 @@ void AddShapingFlags(CLI::App& command, WorkloadCommand& options) {
 }
 
 void AddInspectFlags(CLI::App& command, WorkloadCommand& options) {
-  command.add_option("file", options.scenario.workload, "A workload in any format")
+  command
+      .add_option("file", options.scenario.workload,
+                  "Read the jobs from this file, which may have any format of workloads")
       ->type_name("FILE")
       ->required();
   AddShapingFlags(command, options);
 }
 
 void AddOutFile(CLI::App& command, std::string& out) {
-  command.add_option("--out", out, "An .swf log, or a .json job list")
+  command.add_option("--out", out, "Write the jobs to this file: an .swf log, or a .json job list")
       ->type_name("FILE")
       ->required();
 }
@@ -200,7 +175,7 @@ void AddConvertFlags(CLI::App& command, WorkloadCommand& options) {
 
 void AddGenerateFlags(CLI::App& command, WorkloadCommand& options) {
   AddOutFile(command, options.out);
-  AddGeneratorOption(command, "model", options.scenario.shaping)->required();
+  AddGeneratorOption(command, "model", options.scenario)->required();
   AddShapingFlags(command, options);
 }
 

@@ -34,10 +34,10 @@ absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded
                          Simulation& simulation, ProgressLine& progress) {
   ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(loaded, options.scenario.episode));
   return options.scheduler.Run(
-      options.scenario,
+      loaded.elastisim.scheduler_url,
       {.simulation = simulation,
        .machine = *loaded.machine,
-       .settings = loaded.scenario->settings,
+       .settings = *loaded.scenario,
        .jobs = episode.jobs,
        .limits = options.client.limits,
        .show_progress = [&progress](const StepReply& reply) { progress.Update(reply); },
@@ -124,11 +124,12 @@ absl::Status Run(const RunOptions& given) {
   ResultPlan plan;
   if (choice.kind || !remote) {
     ASSIGN_OR_RETURN(loaded, LoadScenario(options.scenario, source));
-    plan.names = ResultNames(*loaded->scenario, loaded->machine->topology());
+    plan.names =
+        ResultNames(*loaded->scenario, loaded->elastisim.files, loaded->machine->topology());
   } else if (const absl::StatusOr<Inputs> inputs = ReadInputs(options.scenario, source);
              inputs.ok()) {
-    plan.names =
-        ResultNames(inputs->scenario, inputs->platform ? inputs->platform->topology : std::nullopt);
+    plan.names = ResultNames(inputs->scenario, inputs->elastisim.files,
+                             inputs->platform ? inputs->platform->topology : std::nullopt);
   } else if (uploads) {  // A request is for the server to judge, and a resumed run needs no files.
     return inputs.status();
   }

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "clients/cli/scheduler_choice.h"
 #include "clients/cpp/client.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 

@@ -28,7 +28,7 @@ absl::Status CheckSchedulerLog(const std::string& log, const fs::path& out,
 
 }  // namespace
 
-std::vector<std::string> ResultNames(const Scenario& scenario,
+std::vector<std::string> ResultNames(const Scenario& scenario, const ElastiSimFiles& outputs,
                                      const std::optional<Topology>& topology) {
   std::vector<std::string> names = ResultPlan().names;
   if (topology && topology->kind == Topology::Kind::kReconfigurableDragonfly)
@@ -38,8 +38,7 @@ std::vector<std::string> ResultNames(const Scenario& scenario,
       })) {
     names.emplace_back(kRanksFile);
   }
-  if (scenario.settings.usage_interval > 0) names.emplace_back(kUsageFile);
-  const ElastiSimOutputs& outputs = scenario.settings.outputs;
+  if (scenario.options.sample_every > 0) names.emplace_back(kUsageFile);
   for (const std::string& name :
        {outputs.job_statistics, outputs.node_utilization, outputs.cpu_utilization,
         outputs.gpu_utilization, outputs.network_activity, outputs.pfs_utilization,

@@ -8,12 +8,13 @@
 
 #include "clients/cli/run_command.h"
 #include "simcore/model/topology.h"
+#include "simcore/output/elastisim_files.h"
 #include "simcore/results/result_directory.h"
 
 namespace batchloop {
 
 // The names of the result files of a run. `topology` is that of a generated machine.
-std::vector<std::string> ResultNames(const Scenario& scenario,
+std::vector<std::string> ResultNames(const Scenario& scenario, const ElastiSimFiles& outputs,
                                      const std::optional<Topology>& topology);
 
 // Opens --out, once it is sure that neither the results nor the scheduler's log would replace an

@@ -6,6 +6,8 @@
 #include <absl/time/time.h>
 #include <fmt/format.h>
 
+#include <concepts>
+
 #include "simcore/formats/text/time_text.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
@@ -24,11 +26,8 @@ CLI::Validator Quantity(absl::StatusOr<double> (*parse)(std::string_view)) {
           ""};
 }
 
-CLI::Validator Share() { return Quantity(ParseShare); }
-
 // A time since the first submission, or a date, which only the workload can put on its clock.
-void AddEndOfSpan(CLI::App& command, const char* flag, double& seconds, std::string& date,
-                  const char* help) {
+CLI::Option* AddEndOfSpan(CLI::App& command, const char* flag, double& seconds, std::string& date) {
   const auto read = [flag, &seconds, &date](const std::string& text) {
     const absl::StatusOr<double> time = ParseDuration(text);
     absl::Time day;
@@ -48,9 +47,7 @@ void AddEndOfSpan(CLI::App& command, const char* flag, double& seconds, std::str
       throw CLI::ValidationError(flag, MessageOf(time.status()) + "; or a date such as 2024-01-31");
     }
   };
-  command.add_option_function<std::string>(flag, read, help)
-      ->type_name("TIME|DATE")
-      ->group("Workload");
+  return command.add_option_function<std::string>(flag, read)->type_name("TIME|DATE");
 }
 
 // "CLASS=SHARE", or a share for all links between nodes.
@@ -70,6 +67,95 @@ void ReadThrottle(const std::string& text, LinkShares& shares) {
     throw CLI::ValidationError("--throttle", fmt::format("expected one of {}, found \"{}\"",
                                                          fmt::join(kLinkClassNames, ", "), name));
   shares.shares[found - std::begin(kLinkClassNames)] = share;
+}
+
+// Adds the flag of one option. It has a function for each form in option_forms.h.
+struct FlagMaker {
+  CLI::App& command;
+  std::string flag;
+  WorkloadOptions& shaping;
+
+  CLI::Option* operator()(option::Switch /*form*/, bool& on) const {
+    return command.add_flag(flag, on);
+  }
+  CLI::Option* operator()(option::File /*form*/, std::string& name) const {
+    return command.add_option(flag, name)->type_name("FILE");
+  }
+  CLI::Option* operator()(option::Text form, std::string& text) const {
+    return command.add_option(flag, text)->type_name(form.placeholder);
+  }
+  CLI::Option* operator()(option::Names /*form*/, std::vector<std::string>& names) const {
+    return command.add_option(flag, names)
+        ->type_name("NAME,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  }
+  template <std::unsigned_integral Whole>
+  CLI::Option* operator()(option::Count form, Whole& count) const {
+    return AddNumber(count, "N", WholeNumber(form.min, form.max));
+  }
+  CLI::Option* operator()(option::Time /*form*/, double& seconds) const {
+    return AddNumber(seconds, "TIME", Duration());
+  }
+  CLI::Option* operator()(option::Share /*form*/, double& share) const {
+    return AddNumber(share, "SHARE", Quantity(ParseShare));
+  }
+  CLI::Option* operator()(option::Factor /*form*/, double& factor) const {
+    return AddNumber(factor, "FACTOR", Quantity(ParseFactor));
+  }
+  CLI::Option* operator()(option::TimeOrDate /*form*/, double& seconds) const {
+    return &seconds == &shaping.from_seconds
+               ? AddEndOfSpan(command, "--from", seconds, shaping.from_date)
+               : AddEndOfSpan(command, "--to", seconds, shaping.to_date);
+  }
+  CLI::Option* operator()(option::LinkShare /*form*/, LinkShares& shares) const {
+    const auto read = [&shares](const std::vector<std::string>& settings) {
+      for (const std::string& setting : settings) ReadThrottle(setting, shares);
+    };
+    return command.add_option_function<std::vector<std::string>>(flag, read)
+        ->type_name("[CLASS=]SHARE")
+        ->allow_extra_args(false);
+  }
+  template <typename Enum>
+  CLI::Option* operator()(option::Choice form, Enum& value) const {
+    std::vector<std::string> words = form.Words();
+    const auto read = [words, &value](const std::string& word) {
+      value = static_cast<Enum>(std::find(words.begin(), words.end(), word) - words.begin());
+    };
+    std::erase(words, "");
+    return command.add_option_function<std::string>(flag, read)
+        ->type_name(form.placeholder)
+        ->transform(CLI::IsMember(std::move(words), CLI::ignore_case));
+  }
+
+  // --help shows a default other than 0.
+  template <typename Number>
+  CLI::Option* AddNumber(Number& number, const char* placeholder,
+                         const CLI::Validator& parse) const {
+    CLI::Option* added = command.add_option(flag, number)->type_name(placeholder)->transform(parse);
+    return number == 0 ? added : added->capture_default_str();
+  }
+};
+
+// The option that a command takes under another name than its own, such as a positional argument.
+struct Renamed {
+  std::string_view option;
+  const char* name = nullptr;
+};
+
+// `heading` is that of the flags in --help.
+void AddSection(CLI::App& command, option::Section section, const char* heading, ScenarioSpec& spec,
+                Renamed renamed = {}) {
+  ForEachOption(spec, [&]<typename Form>(const OptionInfo& info, Form form, auto& value) {
+    if constexpr (!std::is_same_v<Form, option::NoFlag>) {
+      if (info.section != section) return;
+      const std::string flag =
+          info.name == renamed.option
+              ? renamed.name
+              : "--" + absl::StrReplaceAll(std::string(info.name), {{"_", "-"}});
+      FlagMaker{command, flag, spec.shaping}(form, value)->description(info.help)->group(heading);
+    }
+  });
 }
 
 }  // namespace
@@ -102,142 +188,51 @@ CLI::Validator UnitOfLimit(std::string_view flag) {
           ""};
 }
 
-void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
-  CLI::Option* platform = command
-                              .add_option("--platform", spec.platform,
-                                          "A SimGrid platform, or a generated machine in JSON")
-                              ->type_name("FILE")
-                              ->group("Machine");
-  const auto for_flat = [&](const char* flag, uint32_t& count, uint32_t most, const char* help) {
-    command.add_option(flag, count, help)
-        ->type_name("N")
-        ->transform(WholeNumber(1, most))
-        ->excludes(platform)
-        ->group("Machine");
-  };
-  for_flat("--nodes", spec.nodes, limits::kNodes,
-           "A flat machine of this size; by default the workload's own");
-  for_flat("--cores", spec.machine.cores, limits::kNodes, "The cores of each of those nodes");
-  for_flat("--gpus", spec.machine.gpus, limits::kGpusPerNode, "Their GPUs");
-  command
-      .add_option_function<std::string>(
-          "--allocate",
-          [&spec](const std::string& unit) { spec.machine.by_core = unit == "cores"; },
-          "What a job is given; by default nodes")
-      ->type_name("UNIT")
-      ->transform(CLI::IsMember({"nodes", "cores"}, CLI::ignore_case))
-      ->group("Machine");
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--throttle",
-          [&spec](const std::vector<std::string>& settings) {
-            for (const std::string& setting : settings) ReadThrottle(setting, spec.link_shares);
-          },
-          "The bandwidth left to host, switch, global or file_system links")
-      ->type_name("[CLASS=]SHARE")
-      ->allow_extra_args(false)
-      ->group("Machine");
+void AddGeneralFlags(CLI::App& command, ScenarioSpec& spec) {
+  AddSection(command, option::kGeneral, "Options", spec, {"config", "config"});
 }
 
-CLI::Option* AddGeneratorOption(CLI::App& command, const char* name, WorkloadOptions& options) {
-  command.add_option("--jobs", options.generated_jobs, "How many to generate")
-      ->type_name("N")
-      ->transform(WholeNumber(1, UINT32_MAX))
-      ->capture_default_str()
-      ->group("Workload");
-  return command
-      .add_option_function<std::string>(
-          name,
-          [&options](const std::string& model) {
-            options.generator = model == "lublin" ? Generator::kLublin : Generator::kDeepLearning;
-          },
-          "A synthetic workload")
-      ->type_name("MODEL")
-      ->transform(CLI::IsMember({"lublin", "deep-learning"}, CLI::ignore_case))
-      ->group("Workload");
+void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
+  AddSection(command, option::kMachine, "Machine", spec);
+  for (const char* for_flat_machines : {"--nodes", "--cores", "--gpus"})
+    command.get_option(for_flat_machines)->excludes("--platform");
 }
 
 void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec) {
-  WorkloadOptions& options = spec.shaping;
-  const auto add = [&command](const char* flag, auto& value, const char* type, const char* help) {
-    return command.add_option(flag, value, help)->type_name(type)->group("Workload");
+  AddSection(command, option::kWorkload, "Workload", spec);
+  command.get_option("--traffic")->needs("--communication");
+  const auto add = [&](const char* flag, option::Count form, uint64_t& value, const char* help) {
+    FlagMaker{command, flag, spec.shaping}(form, value)->description(help)->group("Workload");
   };
-  add("--columns", options.columns, "NAMES",
-      "What a table's columns mean: in their order, or as MEANING=NAME[:UNIT],...");
-  AddEndOfSpan(command, "--from", options.from, options.from_date,
-               "Keep the jobs submitted from this date, or from so long after the first");
-  AddEndOfSpan(command, "--to", options.to, options.to_date,
-               "Keep the jobs submitted before this date, or before so long after the first");
-  add("--load", options.load_factor, "FACTOR", "2 halves the time between submissions")
-      ->transform(Quantity(ParseFactor));
-  add("--first-job", spec.episode.window.first_job, "N", "Leave out so many jobs at the start")
-      ->transform(WholeNumber(0, UINT32_MAX));
-  add("--num-jobs", spec.episode.window.num_jobs, "N", "Keep at most so many jobs")
-      ->transform(WholeNumber(1, UINT32_MAX));
-  add("--moldable", options.moldable, "SHARE", "Make this share of a log's jobs moldable")
-      ->transform(Share());
-  add("--malleable", options.malleable, "SHARE", "Make this share of a log's jobs malleable")
-      ->transform(Share());
-  add("--evolving", options.evolving, "SHARE", "Make this share of a log's jobs evolving")
-      ->transform(Share());
-  add("--communication", options.communication, "SHARE",
-      "Turn this share of their time into traffic")
-      ->transform(Share());
-  command
-      .add_option_function<std::string>(
-          "--traffic",
-          [&options](const std::string& pattern) { options.ring_traffic = pattern == "ring"; },
-          "Its pattern")
-      ->transform(CLI::IsMember({"all_to_all", "ring"}, CLI::ignore_case))
-      ->needs("--communication")
-      ->group("Workload");
-  add("--seed", spec.episode.seed, "N", "For all that is random")
-      ->transform(WholeNumber(0, UINT64_MAX));
-  command
-      .add_option_function<std::string>(
-          "--estimates",
-          [&options](const std::string& kind) { options.exact_estimates = kind == "exact"; },
-          "exact: a job without a walltime is planned with its time alone")
-      ->type_name("KIND")
-      ->transform(CLI::IsMember({"given", "exact"}, CLI::ignore_case))
-      ->group("Workload");
-  command
-      .add_flag("--kill-at-request", spec.kill_at_request,
-                "Kill a log's jobs at their requested time, even if they ran longer")
-      ->group("Workload");
-  command
-      .add_flag("--round-arguments", spec.round_arguments,
-                "Round job arguments to six decimals, as ElastiSim does")
-      ->group("Workload");
+  Episode& episode = spec.episode;
+  add("--first-job", {0, UINT32_MAX}, episode.window.first_job,
+      "Leave out this many jobs at the start of the workload");
+  add("--num-jobs", {1, UINT32_MAX}, episode.window.num_jobs,
+      "Keep at most this many jobs of the workload");
+  add("--seed", {0, UINT64_MAX}, episode.seed,
+      "Seed all that is random with this number, such as generated jobs and failures");
 }
 
-void AddFailureFlags(CLI::App& command, FailureOptions& options) {
-  const auto add = [&command](const char* flag, auto& value, const char* type, const char* help) {
-    return command.add_option(flag, value, help)->type_name(type)->group("Failures");
-  };
-  add("--outages", options.outages, "FILE", "A table of failures, drains and maintenance windows");
-  add("--mtbf", options.mean_seconds_between, "TIME",
-      "The mean time between the random failures of one node")
-      ->transform(Duration());
-  add("--mttr", options.mean_repair_seconds, "TIME", "The mean time to repair one")
-      ->transform(Duration())
-      ->capture_default_str();
-  add("--max-requeues", options.max_requeues, "N", "A job that is hit once more fails")
-      ->transform(WholeNumber(0, UINT32_MAX))
-      ->capture_default_str();
-  add("--checkpoint-every", options.checkpoint_seconds, "TIME", "For jobs without an application")
-      ->transform(Duration());
+void AddFailureFlags(CLI::App& command, ScenarioSpec& spec) {
+  AddSection(command, option::kFailures, "Failures", spec);
+}
+
+CLI::Option* AddGeneratorOption(CLI::App& command, const char* name, ScenarioSpec& spec) {
+  AddSection(command, option::kGenerator, "Workload", spec, {"generate", name});
+  return command.get_option(name);
 }
 
 void AddInputLimits(CLI::App& command, Limits& limits) {
   AddLimit(command, "--max-input-bytes", limits.input_bytes, kHighestLimits.input_bytes,
-           "Of all files of a scenario, also after unzipping");
-  AddLimit(command, "--max-nodes", limits.nodes, kHighestLimits.nodes, "Of a machine");
-  AddLimit(command, "--max-jobs", limits.jobs, kHighestLimits.jobs, "Of a simulation");
+           "Refuse a scenario whose files together are larger than this, also after unzipping");
+  AddLimit(command, "--max-nodes", limits.nodes, kHighestLimits.nodes,
+           "Refuse a machine with more nodes than this");
+  AddLimit(command, "--max-jobs", limits.jobs, kHighestLimits.jobs,
+           "Refuse a simulation with more jobs than this");
   AddLimit(command, "--max-nesting", limits.nesting, kHighestLimits.nesting,
-           "Of sequences, zones and attributes");
+           "Refuse sequences, zones and attributes that are nested deeper than this");
   AddLimit(command, "--max-formula-depth", limits.formula_depth, kHighestLimits.formula_depth,
-           "Of parentheses");
+           "Refuse a formula whose parentheses are nested deeper than this");
 }
 
 }  // namespace batchloop

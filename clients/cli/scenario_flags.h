@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 
@@ -14,10 +14,14 @@ CLI::Validator Duration();
 // Turns such as "4G" or "2h" into the bytes or seconds that the flag's name ends in, if it does.
 CLI::Validator UnitOfLimit(std::string_view flag);
 
+// Each of these adds the flags of one section of simcore/model/options.h.
+void AddGeneralFlags(CLI::App& command, ScenarioSpec& spec);
 void AddMachineFlags(CLI::App& command, ScenarioSpec& spec);
 void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec);
-CLI::Option* AddGeneratorOption(CLI::App& command, const char* name, WorkloadOptions& options);
-void AddFailureFlags(CLI::App& command, FailureOptions& options);
+void AddFailureFlags(CLI::App& command, ScenarioSpec& spec);
+// Returns the choice of the model, which is called `name`: a flag, or a positional argument.
+CLI::Option* AddGeneratorOption(CLI::App& command, const char* name, ScenarioSpec& spec);
+
 void AddInputLimits(CLI::App& command, Limits& limits);
 
 template <typename Number>

@@ -35,28 +35,37 @@ void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice) {
   command
       .add_option_function<std::string>(
           "--scheduler", [&choice](const std::string& text) { Choose(text, choice); },
-          "In place of a policy: slurm:CONF, oar:CONF, batsim:URL or elastisim:URL")
+          "Let another program schedule, in place of a policy: slurm:CONF, oar:CONF, batsim:URL or "
+          "elastisim:URL")
       ->type_name("KIND:WHERE")
       ->excludes("--policy")
       ->excludes("--decision-time");
   const auto add = [&command](const char* flag, auto& value, const char* type, const char* help) {
     return command.add_option(flag, value, help)->type_name(type)->group("With --scheduler");
   };
-  add("--scheduler-log", choice.manager.keep_log, "FILE", "Slurm, OAR: keep its log there");
+  add("--scheduler-log", choice.manager.keep_log, "FILE",
+      "Keep the log of Slurm or OAR in this file");
   add("--watchdog", choice.manager.watchdog_seconds, "TIME",
-      "Slurm, OAR: the real time that one answer may take; by default 60 s, 10 min")
+      "Fail if Slurm or OAR takes more real time than this for one answer; by default 60 s for "
+      "Slurm and 10 min for OAR")
       ->transform(Duration());
-  add("--slurm-accounts", choice.slurm.accounts, "FILE", "Commands for sacctmgr, one on each line");
-  add("--oar-scheduler", choice.oar.queue_scheduler, "NAME|FILE", "The scheduler of OAR's queues");
+  add("--slurm-accounts", choice.slurm.accounts, "FILE",
+      "Set up Slurm's accounts with the sacctmgr commands in this file, one on each line");
+  add("--oar-scheduler", choice.oar.queue_scheduler, "NAME|FILE",
+      "Schedule OAR's queues with this one of OAR's schedulers, or with this program");
   add("--oar-rules", choice.oar.admission_rules, "FILE",
-      "Admission rules, after OAR's default ones");
-  add("--sched-cfg", choice.batsim.sched_cfg, "TEXT", "As in Batsim");
-  for (const auto& [flag, value] :
-       {std::pair{"--enable-dynamic-jobs", &choice.batsim.enable_dynamic_jobs},
-        {"--acknowledge-dynamic-jobs", &choice.batsim.acknowledge_dynamic_jobs},
-        {"--forward-profiles-on-submission", &choice.batsim.forward_profiles_on_submission}}) {
-    command.add_flag(flag, *value, "As in Batsim")->group("With --scheduler");
-  }
+      "Apply the admission rules in this file, after OAR's default ones");
+  add("--sched-cfg", choice.batsim.sched_cfg, "TEXT",
+      "Pass this text to a Batsim scheduler as its configuration");
+  const auto add_switch = [&command](const char* flag, bool& value, const char* help) {
+    command.add_flag(flag, value, help)->group("With --scheduler");
+  };
+  add_switch("--enable-dynamic-jobs", choice.batsim.enable_dynamic_jobs,
+             "Let a Batsim scheduler register jobs and profiles during the run");
+  add_switch("--acknowledge-dynamic-jobs", choice.batsim.acknowledge_dynamic_jobs,
+             "Send a Batsim scheduler a JOB_SUBMITTED event for each job that it registers");
+  add_switch("--forward-profiles-on-submission", choice.batsim.forward_profiles_on_submission,
+             "Send a Batsim scheduler each job's profile with its JOB_SUBMITTED event");
 }
 
 absl::Status SchedulerChoice::CheckFlags() const {
@@ -76,14 +85,16 @@ void SchedulerChoice::Adjust(ScenarioSpec& spec) const {
   spec.start_at_zero = spec.scheduler_maps_storage = kind == Kind::kBatsim;
 }
 
-absl::Status SchedulerChoice::Run(const ScenarioSpec& spec, const BridgeContext& context) const {
+absl::Status SchedulerChoice::Run(const std::string& configured_url,
+                                  const BridgeContext& context) const {
   const ManagerOptions with_conf{target, manager.keep_log, manager.watchdog_seconds};
   if (kind == Kind::kSlurm) return RunSlurm({with_conf, slurm.accounts}, context);
   if (kind == Kind::kOar)
     return RunOar({with_conf, oar.queue_scheduler, oar.admission_rules}, context);
   if (kind == Kind::kBatsim)
-    return RunBatsimScheduler(target.empty() ? kBatsimUrl : target, spec.workload, batsim, context);
-  const std::string& url = target.empty() ? context.settings.scheduler_url : target;
+    return RunBatsimScheduler(target.empty() ? kBatsimUrl : target,
+                              context.settings.options.workload, batsim, context);
+  const std::string& url = target.empty() ? configured_url : target;
   if (url.empty())
     return BadInput(
         "expected --policy, --scheduler elastisim:URL, or a configuration with a zmq_url");

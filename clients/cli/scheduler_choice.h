@@ -28,7 +28,8 @@ struct SchedulerChoice {
   absl::Status CheckFlags() const;
   // Sets what that scheduler expects of a simulation.
   void Adjust(ScenarioSpec& spec) const;
-  absl::Status Run(const ScenarioSpec& spec, const BridgeContext& context) const;
+  // `configured_url` is the zmq_url of an ElastiSim configuration, or empty.
+  absl::Status Run(const std::string& configured_url, const BridgeContext& context) const;
 };
 
 void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice);

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 

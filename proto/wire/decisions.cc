@@ -93,7 +93,7 @@ absl::StatusOr<Decision> DecisionFromWire(const v1::Decision& decision) {
       const v1::LinkClass links = decision.throttle_links().links();
       if (links == v1::LINK_CLASS_UNSPECIFIED || !v1::LinkClass_IsValid(links))
         return BadInput("there is no link class {}", static_cast<int>(links));
-      return ThrottleLinks{static_cast<LinkClass>(links - 1), decision.throttle_links().share()};
+      return ThrottleLinks{EnumFromWire<LinkClass>(links), decision.throttle_links().share()};
     }
     case v1::Decision::KIND_NOT_SET:
       break;
@@ -128,7 +128,7 @@ void ToWire(const Decision& decision, v1::Decision& out) {
             out.mutable_throttle_job()->set_share(to.share);
           },
           [&](const ThrottleLinks& to) {
-            out.mutable_throttle_links()->set_links(EnumToWire<v1::LinkClass>(to.links));
+            out.mutable_throttle_links()->set_links(EnumToWire(to.links));
             out.mutable_throttle_links()->set_share(to.share);
           },
           [&](const Subscribe& to) {

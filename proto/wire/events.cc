@@ -14,7 +14,7 @@ void EventToWire(const Event& event, v1::Event& out) {
       Overloaded{[&](const JobEnded& what) {
                    v1::JobEnded& ended = *out.mutable_ended();
                    ended.set_job(Raw(what.job));
-                   ended.set_outcome(EnumToWire<v1::JobOutcome>(what.outcome));
+                   ended.set_outcome(EnumToWire(what.outcome));
                    ToWire(what.nodes.ranges(), *ended.mutable_nodes());
                  },
                  [&](const JobResized& what) {
@@ -47,7 +47,7 @@ void EventToWire(const Event& event, v1::Event& out) {
                  [&](const NodesChanged& what) {
                    v1::NodesChanged& changed = *out.mutable_nodes_changed();
                    ToWire(what.nodes.ranges(), *changed.mutable_nodes());
-                   changed.set_availability(EnumToWire<v1::Availability>(what.availability));
+                   changed.set_availability(EnumToWire(what.availability));
                  },
                  [&](const PowerChanged& what) { ToWire(what, *out.mutable_power_changed()); },
                  [&](const WakeUp& what) { out.mutable_wake_up()->set_periodic(what.periodic); }},
@@ -98,7 +98,7 @@ std::optional<What> EventFromWire(const v1::Event& event) {
 void ToWire(const StepReply& reply, v1::StepResponse& out) {
   out.set_time(reply.time);
   out.mutable_lapsed_decisions()->Add(reply.lapsed_decisions.begin(), reply.lapsed_decisions.end());
-  out.set_status(EnumToWire<v1::RunStatus>(reply.status));
+  out.set_status(EnumToWire(reply.status));
   for (const Event& event : reply.events) EventToWire(event, *out.add_events());
   if (!reply.gone_nodes.empty())
     ToWire(reply.gone_nodes.ranges(), *out.mutable_events()->rbegin()->mutable_gone_nodes());

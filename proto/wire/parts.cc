@@ -4,6 +4,7 @@
 #include <google/protobuf/stubs/common.h>
 
 #include "absl/strings/escaping.h"
+#include "proto/wire/declared_field.h"
 #include "proto/wire/wire.h"
 #include "simcore/model/status.h"
 
@@ -13,6 +14,29 @@ namespace {
 void ToWire(CountRange range, v1::CountRange& out) {
   out.set_min(range.min);
   out.set_max(range.max);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
+// A field that has its default is left out.
+#define WRITE_FIELD(Type, name, default_value, rule)             \
+  if (const Type unset = default_value; request.name != unset) { \
+    BATCHLOOP_SET_FIELD(out, name, request.name)                 \
+  }
+#define READ_FIELD(Type, name, default_value, rule)       \
+  {                                                       \
+    BATCHLOOP_FIND_FIELD(in, name, default_value);        \
+    if (present) AssignFromWire(in.name(), request.name); \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+template <typename Request, typename Message>
+void WriteSchedulerFields(const Request& request, Message& out) {
+  BATCHLOOP_SCHEDULER_FIELDS(WRITE_FIELD)
+}
+
+template <typename Message>
+void ReadSchedulerFields(const Message& in, JobRequest& request) {
+  BATCHLOOP_SCHEDULER_FIELDS(READ_FIELD)
 }
 
 }  // namespace
@@ -85,7 +109,7 @@ Named<double> FromWire(const Repeated<v1::NamedNumber>& values) {
 
 void ToWire(const JobRequest& request, v1::JobRequest& out) {
   out.set_id(WireText(request.id));
-  out.set_type(EnumToWire<v1::JobType>(request.type));
+  out.set_type(EnumToWire(request.type));
   out.set_submit_time(request.submit_time);
   if (request.walltime != kNever) out.set_walltime(request.walltime);
   ToWire(request.nodes, *out.mutable_num_nodes());
@@ -94,33 +118,22 @@ void ToWire(const JobRequest& request, v1::JobRequest& out) {
   ToWire(request.text_arguments, *out.mutable_text_arguments());
   ToWire(request.attributes, *out.mutable_attributes());
   out.set_num_nodes_pref(request.preferred_nodes);
-  if (request.estimate != kNever) out.set_estimate(request.estimate);
-  out.set_priority(request.priority);
-  if (request.bandwidth_share != 1) out.set_bandwidth_share(request.bandwidth_share);
-  if (!request.user.empty()) out.set_user(WireText(request.user));
-  if (!request.account.empty()) out.set_account(WireText(request.account));
-  if (!request.partition.empty()) out.set_partition(WireText(request.partition));
-  for (const std::string& id : request.dependencies) out.add_dependencies(WireText(id));
+  WriteSchedulerFields(request, out);
 }
 
 JobRequest FromWire(const v1::JobRequest& request) {
-  return {.id = request.id(),
-          .type = EnumFromWire<JobType>(request.type()),
-          .submit_time = request.submit_time(),
-          .walltime = request.has_walltime() ? request.walltime() : kNever,
-          .nodes = {request.num_nodes().min(), request.num_nodes().max()},
-          .gpus_per_node = {request.gpus_per_node().min(), request.gpus_per_node().max()},
-          .arguments = FromWire(request.arguments()),
-          .text_arguments = FromWire(request.text_arguments()),
-          .attributes = FromWire(request.attributes()),
-          .preferred_nodes = request.num_nodes_pref(),
-          .estimate = request.has_estimate() ? request.estimate() : kNever,
-          .priority = request.priority(),
-          .user = request.user(),
-          .account = request.account(),
-          .partition = request.partition(),
-          .dependencies = {request.dependencies().begin(), request.dependencies().end()},
-          .bandwidth_share = request.has_bandwidth_share() ? request.bandwidth_share() : 1};
+  JobRequest read{.id = request.id(),
+                  .type = EnumFromWire<JobType>(request.type()),
+                  .submit_time = request.submit_time(),
+                  .walltime = request.has_walltime() ? request.walltime() : kNever,
+                  .nodes = {request.num_nodes().min(), request.num_nodes().max()},
+                  .gpus_per_node = {request.gpus_per_node().min(), request.gpus_per_node().max()},
+                  .arguments = FromWire(request.arguments()),
+                  .text_arguments = FromWire(request.text_arguments()),
+                  .attributes = FromWire(request.attributes()),
+                  .preferred_nodes = request.num_nodes_pref()};
+  ReadSchedulerFields(request, read);
+  return read;
 }
 
 void ToWire(const LinkShares& shares, v1::LinkShares& out) {

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "batchloop/v1/events.pb.h"
+#include "proto/wire/enums.h"
 #include "simcore/model/simulation.h"
 
 namespace batchloop {
@@ -11,16 +12,6 @@ namespace batchloop {
 
 template <typename Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
-
-// The protocol's enums have the model's values in the same order, after one for "unspecified".
-template <typename WireEnum, typename Enum>
-WireEnum EnumToWire(Enum value) {
-  return static_cast<WireEnum>(Raw(value) + 1);
-}
-template <typename Enum>
-Enum EnumFromWire(int value) {
-  return static_cast<Enum>(value - 1);
-}
 
 void ToWire(std::span<const NodeRange> ranges, Repeated<v1::NodeRange>& out);
 NodeList FromWire(const Repeated<v1::NodeRange>& ranges);

@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "simcore/formats/text/input_source.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 

@@ -7,7 +7,7 @@ namespace {
 void PowerToWire(const PowerProfile& power, v1::NodeGroup& out) {
   for (const PowerState& state : power.states) {
     v1::PowerState& entry = *out.add_power_states();
-    entry.set_role(EnumToWire<v1::PowerRole>(state.role));
+    entry.set_role(EnumToWire(state.role));
     entry.set_flops_per_second(state.flops_per_second);
     entry.set_idle_watts(state.idle_watts);
     entry.set_least_busy_watts(state.least_busy_watts);
@@ -81,7 +81,7 @@ MachineInfo MachineFromWire(const v1::Machine& machine) {
 void JobToWire(const LiveJob& job, v1::LiveJob& out) {
   out.set_job(Raw(job.job));
   ToWire(job.request, *out.mutable_request());
-  out.set_state(EnumToWire<v1::JobState>(job.state));
+  out.set_state(EnumToWire(job.state));
   out.set_start_time(job.start_time);
   ToWire(job.nodes.ranges(), *out.mutable_nodes());
   out.set_gpus_per_node(job.gpus_per_node);
@@ -148,7 +148,7 @@ SimulationInfo FromWire(const v1::SimulationInfo& info) {
 
 void ToWire(const SimulationState& state, v1::GetStateResponse& out) {
   out.set_time(state.time);
-  out.set_status(EnumToWire<v1::RunStatus>(state.status));
+  out.set_status(EnumToWire(state.status));
   ToWire(state.counts, *out.mutable_counts());
   for (const LiveJob& job : state.jobs) JobToWire(job, *out.add_jobs());
   ToWire(state.free_nodes.ranges(), *out.mutable_free_nodes());

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "batchloop/v1/simulator.pb.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/options.h"
 #include "simcore/model/simulation.h"
 
 namespace batchloop {

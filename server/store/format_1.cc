@@ -20,7 +20,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadFormat1(const Scenario
     parts.emplace_back(part);
     return absl::OkStatus();
   }));
-  return ReadScenario(std::move(parts), limits);
+  return ReadScenario(std::move(parts), spec, limits);
 }
 
 absl::Status MigrateFormat1(StoredRun& run, Upload& upload, RecordSource scenario,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "simcore/formats/workloads/workload_reader.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 

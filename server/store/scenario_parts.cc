@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "batchloop/stored/scenario.pb.h"
+#include "proto/wire/declared_field.h"
 #include "server/store/stored_members.h"
 #include "simcore/model/status.h"
 
@@ -28,6 +29,31 @@ concept Scalar = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::strin
 template <typename Value>
 concept Enum = std::is_enum_v<Value>;
 
+constexpr bool IsInEveryStoredJob(std::string_view field) {
+  return field == "estimate" || field == "bandwidth_share";
+}
+
+// That each scheduler field of a job has a stored field of its name and type. A job that was stored
+// before the field existed must read as the default, so the field is `optional` unless the default
+// is zero, or unless every stored job has it.
+template <typename Stored>
+constexpr bool HasSchedulerFields() {
+  // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
+#define CHECK_FIELD(Type, name, default_value, rule)                              \
+  static_assert(                                                                  \
+      requires(Stored job, Type member) { AssignFromWire(job.name(), member); },  \
+      "JobRequest in stored/scenario.proto needs the field " #name ", a " #Type); \
+  static_assert(                                                                  \
+      IsZero(default_value) || requires(Stored job) { job.has_##name(); } ||      \
+          IsInEveryStoredJob(#name),                                              \
+      "the stored field " #name " must be `optional`, since its default is not zero");
+  // NOLINTEND(bugprone-macro-parentheses)
+  BATCHLOOP_SCHEDULER_FIELDS(CHECK_FIELD)
+#undef CHECK_FIELD
+  return true;
+}
+static_assert(HasSchedulerFields<stored::JobRequest>());
+
 // Calls `visit` with each stored member of `whole` and its field. A field that the message lacks is
 // a bug of ours.
 template <typename Struct, typename Visit>
@@ -35,7 +61,8 @@ void ForEachMember(Struct& whole, const Message& message, const Visit& visit) {
   using Members = StoredMembers<std::remove_const_t<Struct>>;
   static const std::vector<const FieldDescriptor*> fields = [&message] {
     std::vector<const FieldDescriptor*> found;
-    for (const auto name : absl::StrSplit(Members::kFields, ", ")) {
+    for (const auto name :
+         absl::StrSplit(Members::kFields, absl::ByAnyChar(", "), absl::SkipEmpty())) {
       found.push_back(message.GetDescriptor()->FindFieldByName(std::string(name)));
       if ((found.back() == nullptr) != absl::StartsWith(name, "unstored_")) std::abort();
     }
@@ -50,7 +77,7 @@ void ForEachMember(Struct& whole, const Message& message, const Visit& visit) {
 
 // The types of the members that are never stored.
 template <typename Value>
-concept Unstored = std::is_same_v<Value, Limits> || std::is_same_v<Value, ApplicationTraits>;
+concept Unstored = std::is_same_v<Value, ApplicationTraits>;
 
 // Reflection has a function of its own for each type.
 template <Scalar Value>
@@ -81,7 +108,7 @@ class Writer {
   stored::ScenarioPart& part() { return part_; }
 
   absl::Status Finish(const Workload& workload, RecordSink write) {
-    Fill(workload, *part_.mutable_workload());
+    Fill<WorkloadHeader>(workload, *part_.mutable_workload());
     part_.set_num_jobs(workload.jobs.size());
     size_t bytes = 0;
     for (const Job& job : workload.jobs) {
@@ -123,7 +150,10 @@ class Writer {
     if constexpr (Scalar<Value>) {
       SetScalar(value, field, out);
     } else if constexpr (Enum<Value>) {
-      SetScalar<uint32_t>(Raw(value), field, out);
+      if (field.cpp_type() != FieldDescriptor::CPPTYPE_BOOL)
+        return SetScalar<uint32_t>(Raw(value), field, out);
+      if (Raw(value) > 1) std::abort();  // an enum that is stored as a bool has got a third value
+      SetScalar<bool>(Raw(value) == 1, field, out);
     } else if constexpr (requires { value.begin(); }) {
       for (const auto& element : value) Put(element, field, out);
     } else if constexpr (!Unstored<Value>) {
@@ -158,7 +188,7 @@ class Reader {
       if (!Parse(std::exchange(bytes, {}), part)) return Incomplete();
       if (part.has_setup()) setup.Swap(part.mutable_setup());
       if (part.has_workload()) {
-        Take(part.workload(), workload);
+        Take<WorkloadHeader>(part.workload(), workload);
         num_jobs = part.num_jobs();
         workload.jobs.reserve(std::min<uint64_t>(*num_jobs, kHighestLimits.jobs));
       }
@@ -223,7 +253,9 @@ class Reader {
     if constexpr (Scalar<Value>) {
       value = GetScalar<Value>(in, field);
     } else if constexpr (Enum<Value>) {
-      value = static_cast<Value>(GetScalar<uint32_t>(in, field));
+      const bool is_bool = field.cpp_type() == FieldDescriptor::CPPTYPE_BOOL;
+      value =
+          static_cast<Value>(is_bool ? GetScalar<bool>(in, field) : GetScalar<uint32_t>(in, field));
     } else if constexpr (!Unstored<Value>) {
       Take(in.GetReflection()->GetMessage(in, &field), value);
     }
@@ -277,9 +309,13 @@ class Reader {
 absl::Status WriteScenario(const LoadedScenario& loaded, RecordSink write) {
   Writer writer;
   stored::Setup& setup = *writer.part().mutable_setup();
-  writer.Fill(*loaded.scenario, *setup.mutable_scenario());
+  const Settings& settings = *loaded.scenario;
+  writer.Fill(settings, *setup.mutable_scenario());
+  writer.Fill(SettingsMessage<const Settings, const ElastiSimExtras>{settings, loaded.elastisim},
+              *setup.mutable_scenario()->mutable_settings());
   writer.Fill(*loaded.machine_spec, *setup.mutable_machine());
-  writer.Fill(loaded.shaping, *setup.mutable_shaping());
+  writer.Fill(settings.options.machine, *setup.mutable_machine()->mutable_options());
+  writer.Fill(settings.options.shaping, *setup.mutable_shaping());
   setup.mutable_warnings()->Assign(loaded.warnings.begin(), loaded.warnings.end());
   return writer.Finish(loaded.scenario->workload, write);
 }
@@ -291,15 +327,21 @@ absl::Status WriteEpisode(const LoadedScenario& loaded, const Episode& episode, 
 }
 
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> ReadScenario(std::vector<std::string> parts,
+                                                                   const ScenarioSpec& stated,
                                                                    const Limits& limits) {
   Reader reader;
   stored::Setup setup;
-  ResolvedScenario resolved{.scenario = {.limits = limits}};
+  ResolvedScenario resolved{.scenario = {{.options = stated, .limits = limits}}};
+  Settings& settings = resolved.scenario;
+  settings.options.episode = {};
   ASSIGN_OR_RETURN(resolved.scenario.workload, reader.Read(std::move(parts), setup));
   if (!setup.has_scenario()) return Reader::Incomplete();
-  reader.Take(setup.scenario(), resolved.scenario);
+  reader.Take(setup.scenario(), settings);
+  SettingsMessage<Settings, ElastiSimExtras> gathered{settings, resolved.elastisim};
+  reader.Take(setup.scenario().settings(), gathered);
   reader.Take(setup.machine(), resolved.machine);
-  reader.Take(setup.shaping(), resolved.shaping);
+  reader.Take(setup.machine().options(), settings.options.machine);
+  reader.Take(setup.shaping(), settings.options.shaping);
   resolved.warnings.assign(setup.warnings().begin(), setup.warnings().end());
   return RestoreScenario(std::move(resolved));
 }

@@ -18,8 +18,10 @@ absl::Status WriteScenario(const LoadedScenario& loaded, RecordSink write);
 // Writes nothing if the episode's jobs are simply a window of the scenario's.
 absl::Status WriteEpisode(const LoadedScenario& loaded, const Episode& episode, RecordSink write);
 
-// `limits` hold for the jobs that a scheduler submits.
+// `stated` has the options that the simulation was created with. They hold where the records have
+// no resolved value. `limits` hold for the jobs that a scheduler submits.
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> ReadScenario(std::vector<std::string> parts,
+                                                                   const ScenarioSpec& stated,
                                                                    const Limits& limits);
 absl::StatusOr<Workload> ReadEpisode(std::vector<std::string> parts);
 

@@ -10,40 +10,83 @@ namespace batchloop {
 template <typename Struct>
 struct StoredMembers;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and names.
+
 // Lists the fields in the order of the struct's members, so a new member fails to build until it is
 // listed here. A name that begins with `unstored_` has no field.
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and names.
-#define STORED_MEMBERS(Struct, ...)                      \
-  template <>                                            \
-  struct StoredMembers<Struct> {                         \
-    static constexpr const char* kFields = #__VA_ARGS__; \
-    static auto Of(auto& whole) {                        \
-      auto& [__VA_ARGS__] = whole;                       \
-      return std::tie(__VA_ARGS__);                      \
-    }                                                    \
+#define STORED_MEMBERS(Struct, ...)                              \
+  template <>                                                    \
+  struct StoredMembers<Struct> {                                 \
+    static constexpr const char* kFields = AS_TEXT(__VA_ARGS__); \
+    static auto Of(auto& whole) {                                \
+      auto& [__VA_ARGS__] = whole;                               \
+      return std::tie(__VA_ARGS__);                              \
+    }                                                            \
+  }
+#define AS_TEXT(...) #__VA_ARGS__
+#define COMMA_AND_NAME(Type, name, ...) , name
+
+// Pairs the named fields with some of the members of `it`, a struct of options. A new option needs
+// no field here: the simulation's folder also keeps the v1.Scenario that it was created with, and
+// ReadScenario starts from that. An option needs one only if a reader or a transform changes it.
+#define STORED_OPTIONS(Struct, fields, ...)                    \
+  template <>                                                  \
+  struct StoredMembers<Struct> {                               \
+    static constexpr const char* kFields = fields;             \
+    static auto Of(auto& it) { return std::tie(__VA_ARGS__); } \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-// The workload goes in parts of its own, and the limits are those of the server that loads it.
-STORED_MEMBERS(Scenario, unstored_workload, settings, engine, runtime_arguments, round_arguments,
-               unstored_limits, failures, outages);
-STORED_MEMBERS(Settings, subscriptions, allow_oversubscription, clip_evolving_requests,
-               kill_grace_seconds, sensing_interval, usage_interval, outputs, scheduler_url,
-               start_at_zero, scheduler_maps_storage, link_shares);
+// The members that the message stored.Settings gathers from two structs, which may be const.
+template <typename SettingsType, typename Extras>
+struct SettingsMessage {
+  SettingsType& settings;
+  Extras& elastisim;
+};
+
+template <typename SettingsType, typename Extras>
+struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
+  static constexpr const char* kFields =
+      "subscriptions, clip_evolving_requests, kill_grace_seconds, outputs, sensing_interval, "
+      "scheduler_url, allow_oversubscription, usage_interval, start_at_zero, "
+      "scheduler_maps_storage, link_shares";
+  static auto Of(const SettingsMessage<SettingsType, Extras>& message) {
+    // A new member of either struct fails to build here. The limits are those of the server that
+    // loads the scenario, and the outages are in stored.Scenario.
+    auto& [options, limits, outages, subscriptions, clip_evolving_requests, kill_grace_seconds] =
+        message.settings;
+    auto& [files, scheduler_url] = message.elastisim;
+    return std::tie(subscriptions, clip_evolving_requests, kill_grace_seconds, files,
+                    files.sensing_interval, scheduler_url, options.allow_oversubscription,
+                    options.sample_every, options.start_at_zero, options.scheduler_maps_storage,
+                    options.throttle);
+  }
+};
+
+// Its message is stored.Scenario.
+STORED_OPTIONS(Settings, "engine, runtime_arguments, round_arguments, failures, outages",
+               it.options.engine, it.options.runtime_arguments, it.options.round_arguments,
+               it.options.failures, it.outages);
+STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
+               it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
+STORED_OPTIONS(MachineOptions, "cores, gpus, by_core", it.cores, it.gpus, it.allocate);
+STORED_OPTIONS(WorkloadOptions,
+               "columns, generator, generated_jobs, from, to, from_date, to_date, load_factor, "
+               "moldable, malleable, evolving, exact_estimates, communication, ring_traffic",
+               it.columns, it.generate, it.jobs, it.from_seconds, it.to_seconds, it.from_date,
+               it.to_date, it.load, it.moldable, it.malleable, it.evolving, it.estimates,
+               it.communication, it.traffic);
+
 STORED_MEMBERS(Subscriptions, submissions, job_ends, resizes, scheduling_points, interval,
                min_interval, file_system_load, next_event_time);
-STORED_MEMBERS(ElastiSimOutputs, job_statistics, node_utilization, cpu_utilization, gpu_utilization,
-               network_activity, pfs_utilization, task_times);
+// Its message is stored.ElastiSimOutputs, but the interval is in stored.Settings.
+STORED_MEMBERS(ElastiSimFiles, job_statistics, node_utilization, cpu_utilization, gpu_utilization,
+               network_activity, pfs_utilization, task_times, unstored_sensing_interval);
 STORED_MEMBERS(LinkShares, shares);
-STORED_MEMBERS(FailureOptions, outages, mtbf, mttr, max_requeues, checkpoint_every);
 STORED_MEMBERS(Outage, kind, start, end, nodes);
 STORED_MEMBERS(NodeRange, begin, end);
-STORED_MEMBERS(WorkloadOptions, columns, generator, generated_jobs, from, to, from_date, to_date,
-               load_factor, moldable, malleable, evolving, exact_estimates, communication,
-               ring_traffic);
 
-STORED_MEMBERS(MachineSpec, platform, flat_nodes, options);
-STORED_MEMBERS(MachineOptions, cores, gpus, by_core);
+STORED_MEMBERS(MachineSpec, platform, flat_nodes);
 STORED_MEMBERS(PlatformSpec, file, xml, source_lines, trace_files, first_trace, simgrid_settings,
                tcp_window_bytes, clusters, gateways, text_order, pfs_read_links, pfs_write_links,
                topology);
@@ -57,16 +100,17 @@ STORED_MEMBERS(MemorySpec, sockets, socket_bandwidths, core_bandwidth);
 STORED_MEMBERS(OffloadSpec, trees, streaming_trees, small_bytes, overhead, streaming_overhead,
                combine_time, in_node_time, efficiency);
 
-STORED_MEMBERS(Workload, file, unstored_jobs, skipped, machine_size, counts_cpus,
-               has_one_cpu_per_node, calendar);
+// Its message is stored.Workload.
+STORED_MEMBERS(WorkloadHeader, file, skipped, machine_size, counts_cpus, has_one_cpu_per_node,
+               calendar);
 STORED_MEMBERS(Calendar, unix_start, zone);
 STORED_MEMBERS(SkippedRows, reason, count, first_line);
 STORED_MEMBERS(Job, request, application, run_time, formula_arguments, position, busy, ending,
                size_unit, think_seconds, recorded_wait, overrun_limit, recorded_hosts,
                recorded_gpus);
 STORED_MEMBERS(JobRequest, id, type, submit_time, walltime, nodes, gpus_per_node, arguments,
-               text_arguments, attributes, preferred_nodes, estimate, priority, user, account,
-               partition, dependencies, bandwidth_share);
+               text_arguments, attributes,
+               preferred_nodes BATCHLOOP_SCHEDULER_FIELDS(COMMA_AND_NAME));
 STORED_MEMBERS(CountRange, min, max);
 STORED_MEMBERS(Named<double>::value_type, name, value);
 STORED_MEMBERS(Named<std::string>::value_type, name, value);
@@ -93,5 +137,8 @@ STORED_MEMBERS(Noise, distribution, strength, seed);
 STORED_MEMBERS(RankDelay, step, rank, seconds);
 
 #undef STORED_MEMBERS
+#undef STORED_OPTIONS
+#undef AS_TEXT
+#undef COMMA_AND_NAME
 
 }  // namespace batchloop

@@ -1,10 +1,30 @@
 #include "server/worker/play.h"
 
+#include "proto/wire/enums.h"
 #include "proto/wire/wire.h"
 #include "simcore/environment/environment.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
+
+// As in proto/wire/enums.h, which lies below the environment and cannot name this enum.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wswitch"
+constexpr v1::Objective EnumToWire(Objective value) {
+  switch (value) {
+    case Objective::kSlowdown:
+      return v1::OBJECTIVE_SLOWDOWN;
+    case Objective::kWait:
+      return v1::OBJECTIVE_WAIT;
+    case Objective::kUtilization:
+      return v1::OBJECTIVE_UTILIZATION;
+    case Objective::kEnergy:
+      return v1::OBJECTIVE_ENERGY;
+  }
+  return v1::OBJECTIVE_UNSPECIFIED;
+}
+#pragma GCC diagnostic pop
+static_assert(MatchesWire<Objective>(v1::Objective_MAX));
 
 namespace {
 
@@ -15,9 +35,10 @@ absl::StatusOr<EnvironmentOptions> OptionsFrom(const v1::EnvironmentOptions& wir
   EnvironmentOptions options{.size_levels = wire.size_levels(),
                              .hold = wire.hold(),
                              .backfill = wire.backfill(),
-                             .objective = static_cast<Objective>(std::max(0, wire.objective() - 1)),
                              .final_reward = wire.final_reward(),
                              .parameters = wire.parameters()};
+  if (wire.objective() != v1::OBJECTIVE_UNSPECIFIED)
+    options.objective = EnumFromWire<Objective>(wire.objective());
   if (wire.members() > 0) options.members = wire.members();
   if (wire.queue_slots() > 0) options.queue_slots = wire.queue_slots();
   return options;

@@ -52,6 +52,12 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadFiles(const worker::Lo
   return LoadScenario(spec, source);
 }
 
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadStored(const worker::Load& load,
+                                                                 std::vector<std::string> parts) {
+  ASSIGN_OR_RETURN(const ScenarioSpec stated, FromWire(load.scenario()));
+  return ReadScenario(std::move(parts), stated, FromWire(load.limits()));
+}
+
 class ReplySink final : public ResultSink {
  public:
   // With no sender, it drops the files.
@@ -145,9 +151,9 @@ absl::Status RequestHandler::Open(const worker::Request& request, worker::Reply&
   Parts parts = std::move(parts_[request.simulation()]);
   parts_.erase(request.simulation());
   if (!held.shared) {
-    ASSIGN_OR_RETURN(held.shared, parts.scenario.empty() ? LoadFiles(load)
-                                                         : ReadScenario(std::move(parts.scenario),
-                                                                        FromWire(load.limits())));
+    ASSIGN_OR_RETURN(held.shared, parts.scenario.empty()
+                                      ? LoadFiles(load)
+                                      : LoadStored(load, std::move(parts.scenario)));
     absl::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
     loaded_[load.serial()] = held.shared;
   }

@@ -13,7 +13,7 @@
 #include "simcore/audit/totals.h"
 #include "simcore/formats/text/json_reader.h"
 #include "simcore/formats/text/spelling.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/result_files.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/result_files.h"
 #include "simcore/model/status.h"
 #include "simcore/output/checksum.h"
 

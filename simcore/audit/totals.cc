@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/result_files.h"
 
 namespace batchloop {
 

@@ -16,7 +16,7 @@ namespace batchloop {
 // The time of the input from which a simulation of `jobs` counts. It is a whole number, so that
 // taking it off a submission time and adding it again is exact.
 inline double OriginOf(const Scenario& scenario, std::span<const Job> jobs) {
-  return jobs.empty() || scenario.settings.start_at_zero
+  return jobs.empty() || scenario.options.start_at_zero
              ? 0
              : std::floor(jobs.front().request.submit_time);
 }

@@ -10,9 +10,9 @@ BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const J
       seed(run_seed),
       arrivals(scenario, listed),
       resources(*scenario, *machine, seed, OriginOf(*scenario, listed)),
-      link_shares(scenario->settings.link_shares),
+      link_shares(scenario->options.throttle),
       runtime{.engine = ClonePtr(std::move(engine)),
-              .points_watched = scenario->settings.subscriptions.scheduling_points},
+              .points_watched = scenario->subscriptions.scheduling_points},
       recorder(recording, OriginOf(*scenario, listed), listed.size()) {}
 
 Counts BatchState::counts() const {

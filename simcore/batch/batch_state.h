@@ -46,7 +46,7 @@ struct BatchState {
 
   RunContext Context() {
     return {.machine = *machine,
-            .settings = scenario->settings,
+            .settings = *scenario,
             .runtime = runtime,
             .trees = resources.trees(),
             .recorder = recorder};

@@ -43,7 +43,7 @@ BatchSystem::BatchSystem(const std::shared_ptr<const Scenario>& scenario, std::s
                          std::shared_ptr<const Machine> machine, std::unique_ptr<Engine> engine,
                          uint64_t seed, const Recording& recording, JobMaker make_job)
     : state_(scenario, jobs, std::move(machine), std::move(engine), seed, recording),
-      calls_(scenario->settings.subscriptions, OriginOf(*scenario, jobs)),
+      calls_(scenario->subscriptions, OriginOf(*scenario, jobs)),
       make_job_(std::move(make_job)) {}
 
 absl::Status BatchSystem::Begin(std::span<const Decision> decisions, double until) {

@@ -195,7 +195,7 @@ class Check {
     RETURN_IF_ERROR(ExpectState(draft.state, JobState::kQueued));
     if (state_.jobs[start.job].unmet_dependencies > 0)
       return WithReason(Reason::kDependency, BadInput("a job that it depends on has not ended"));
-    if (!start.storage.empty() || state_.scenario->settings.scheduler_maps_storage)
+    if (!start.storage.empty() || state_.scenario->options.scheduler_maps_storage)
       RETURN_IF_ERROR(
           WithReason(Reason::kHardware, CheckStorage(job, *state_.machine, start.storage)));
     draft.state = JobState::kStarting;
@@ -273,11 +273,11 @@ class Check {
   absl::Status Apply(const ThrottleJob& to, const Job& /*job*/, const Draft& draft) const {
     if (draft.state == JobState::kEnded)
       return WithReason(Reason::kJobState, BadInput("the job has ended"));
-    return CheckBandwidthShare(to.share, state_.scenario->engine == EngineKind::kFast);
+    return CheckBandwidthShare(to.share, state_.scenario->options.engine == EngineKind::kFast);
   }
 
   absl::Status Apply(const ThrottleLinks& to) const {
-    return CheckBandwidthShare(to.share, state_.scenario->engine == EngineKind::kFast);
+    return CheckBandwidthShare(to.share, state_.scenario->options.engine == EngineKind::kFast);
   }
 
   absl::Status Apply(const WakeAt& wake) const {
@@ -310,7 +310,7 @@ class Check {
     }
     ASSIGN_OR_RETURN(Job job, make_job_(submit));
     return CheckJob(submitted_.emplace_back(std::move(job)), *state_.machine,
-                    state_.scenario->settings.scheduler_maps_storage);
+                    state_.scenario->options.scheduler_maps_storage);
   }
 
   absl::Status Apply(const SetPowerState& to) {

@@ -11,7 +11,7 @@ namespace batchloop {
 namespace {
 
 double AllowedSeconds(const BatchState& state, const Attempt& attempt) {
-  return attempt.spec->request.walltime + state.scenario->settings.kill_grace_seconds;
+  return attempt.spec->request.walltime + state.scenario->kill_grace_seconds;
 }
 
 void AnnounceQueued(BatchState& state, JobQueued event) {
@@ -185,7 +185,7 @@ void EvictFromDownNodes(BatchState& state) {
       state.runtime.timers.erase({attempt.end_timer, job});
       EndJobByTimer(state, job);
     } else if (attempt.execution &&
-               state.jobs[job].requeues >= state.scenario->failures.max_requeues) {
+               state.jobs[job].requeues >= state.scenario->options.failures.max_requeues) {
       EndJob(state, job, JobOutcome::kFailed);
     } else {
       RequeueAttempt(state, job);

@@ -101,7 +101,7 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
     if (!status.ok()) return;
     if (!job_->application->on_expansion) added = {};
   }
-  const bool shares_nodes = context.settings.allow_oversubscription;
+  const bool shares_nodes = context.settings.options.allow_oversubscription;
   auto placement = std::make_shared<Placement>(
       Place(context.machine, job_->application->traits, held.nodes, added,
             {.shares_nodes = shares_nodes,

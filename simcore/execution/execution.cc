@@ -7,7 +7,7 @@ namespace batchloop {
 
 std::unique_ptr<Execution> MakeExecution(const ExecutionStart& start, const Scenario& scenario) {
   if (start.job.application) return std::make_unique<ApplicationRun>(start);
-  return std::make_unique<FixedTimeRun>(start, scenario.failures.checkpoint_seconds);
+  return std::make_unique<FixedTimeRun>(start, scenario.options.failures.checkpoint_every);
 }
 
 }  // namespace batchloop

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "simcore/machine/machine.h"
 #include "simcore/model/formula_scope.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

@@ -6,6 +6,7 @@
 
 #include "simcore/base/limits.h"
 #include "simcore/formats/text/spelling.h"
+#include "simcore/model/result_files.h"
 
 namespace batchloop {
 
@@ -69,7 +70,7 @@ Subscriptions ReadSubscriptions(const JsonValue& root) {
   return subscriptions;
 }
 
-ElastiSimOutputs ReadOutputs(const JsonValue& root, bool sensing) {
+ElastiSimFiles ReadOutputs(const JsonValue& root, bool sensing) {
   std::set<std::string> names = {kJobsFile,  kAllocationsFile, kLinksFile,
                                  kRanksFile, kUsageFile,       kSummaryFile};
   // An output with a switch of its own has a default name.
@@ -102,21 +103,20 @@ ElastiSimConfig ReadConfig(const InputFile& file, Findings& findings) {
     root.Fail("this is a job list; give it as the workload, not as the configuration");
   }
   root.ExpectKeys(kKeys);
-  ElastiSimConfig config{file.name,
-                         root["jobs_file"].Text(""),
-                         root["platform_file"].Text(""),
-                         ReadNames(root["pfs_read_links"]),
-                         ReadNames(root["pfs_write_links"]),
-                         ReadNames(root["runtime_arguments"])};
+  ElastiSimConfig config{file.name, root["jobs_file"].Text(""), root["platform_file"].Text(""),
+                         ReadNames(root["pfs_read_links"]), ReadNames(root["pfs_write_links"])};
   Settings& settings = config.settings;
+  settings.options.runtime_arguments = ReadNames(root["runtime_arguments"]);
   settings.subscriptions = ReadSubscriptions(root);
-  settings.scheduler_url = root["zmq_url"].Text("");
-  settings.allow_oversubscription = root["allow_oversubscription"].Flag(false);
+  config.extras.scheduler_url = root["zmq_url"].Text("");
+  settings.options.allow_oversubscription = root["allow_oversubscription"].Flag(false);
   settings.clip_evolving_requests = root["clip_evolving_requests"].Flag(true);
   settings.kill_grace_seconds = root["job_kill_grace_period"].Number(0, limits::kSeconds, 0);
   const bool sensing = root["sensing"].Flag(false);
-  if (sensing) settings.sensing_interval = root["sensing_interval"].Number(1e-9, limits::kSeconds);
-  settings.outputs = ReadOutputs(root, sensing);
+  if (sensing)
+    settings.options.sample_every = root["sensing_interval"].Number(1e-9, limits::kSeconds);
+  config.extras.files = ReadOutputs(root, sensing);
+  config.extras.files.sensing_interval = settings.options.sample_every;
   return config;
 }
 

@@ -3,13 +3,22 @@
 #include <utility>
 
 #include "simcore/base/limits.h"
-#include "simcore/formats/config_reader.h"
 #include "simcore/formats/platforms/platform_reader.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
 namespace {
+
+// The user's options, together with the few that a configuration can set too.
+ScenarioSpec WithConfigured(ScenarioSpec options, const ScenarioSpec& configured) {
+  options.runtime_arguments.insert(options.runtime_arguments.begin(),
+                                   configured.runtime_arguments.begin(),
+                                   configured.runtime_arguments.end());
+  options.allow_oversubscription |= configured.allow_oversubscription;
+  if (options.sample_every == 0) options.sample_every = configured.sample_every;
+  return options;
+}
 
 class Reader {
  public:
@@ -41,27 +50,17 @@ class Reader {
   absl::StatusOr<Inputs> ReadAll(MachineNeed need, WorkloadReader read_workload) {
     Inputs inputs;
     ASSIGN_OR_RETURN(inputs.platform, ReadMachine());
-    Scenario& scenario = inputs.scenario;
-    scenario.runtime_arguments = config_.runtime_arguments;
-    scenario.runtime_arguments.insert(scenario.runtime_arguments.end(),
-                                      spec_.runtime_arguments.begin(),
-                                      spec_.runtime_arguments.end());
-    scenario.round_arguments = spec_.round_arguments;
+    inputs.elastisim = config_.extras;
+    Scenario& scenario = inputs.scenario = {config_.settings};
+    scenario.options = WithConfigured(spec_, config_.settings.options);
+    scenario.options.episode = {};
     scenario.limits = source_.limits();
-    ASSIGN_OR_RETURN(scenario.workload, ReadJobs(read_workload, scenario.runtime_arguments));
-    scenario.settings = config_.settings;
-    scenario.settings.allow_oversubscription |= spec_.allow_oversubscription;
-    scenario.settings.start_at_zero = spec_.start_at_zero;
-    scenario.settings.scheduler_maps_storage = spec_.scheduler_maps_storage;
-    scenario.settings.link_shares = spec_.link_shares;
-    if (!(spec_.sample_seconds >= 0 && spec_.sample_seconds <= limits::kSeconds))
+    ASSIGN_OR_RETURN(scenario.workload,
+                     ReadJobs(read_workload, scenario.options.runtime_arguments));
+    if (!(spec_.sample_every >= 0 && spec_.sample_every <= limits::kSeconds))
       return BadInput("--sample-every: expected a time from 0 to {} s", limits::kSeconds);
-    scenario.settings.usage_interval =
-        spec_.sample_seconds > 0 ? spec_.sample_seconds : config_.settings.sensing_interval;
     RETURN_IF_ERROR(CheckThrottles(scenario.workload));
-    scenario.engine = spec_.engine;
 
-    scenario.failures = spec_.failures;
     if (!spec_.failures.outages.empty()) {
       ASSIGN_OR_RETURN(inputs.outages, source_.Read(spec_.failures.outages, ""));
     }
@@ -91,7 +90,7 @@ class Reader {
  private:
   absl::Status CheckThrottles(const Workload& workload) const {
     const bool fast = spec_.engine == EngineKind::kFast;
-    for (const double share : spec_.link_shares.shares)
+    for (const double share : spec_.throttle.shares)
       RETURN_IF_ERROR(WithContext("--throttle", CheckBandwidthShare(share, fast)));
     for (const Job& job : workload.jobs) {
       const absl::Status status = CheckBandwidthShare(job.request.bandwidth_share, fast);
@@ -113,9 +112,9 @@ class Reader {
 
   absl::StatusOr<Workload> ReadJobs(WorkloadReader read_workload,
                                     std::span<const std::string> promised) {
-    if (spec_.shaping.generator != Generator::kNone) {
+    if (spec_.shaping.generate != Generator::kNone) {
       if (!spec_.workload.empty()) return BadInput("expected a workload or a generator, not both");
-      return Workload{.file = "the generator"};
+      return Workload{{.file = "the generator"}};
     }
     if (spec_.workload.empty() && config_.jobs_file.empty()) {
       if (config_.file.empty())

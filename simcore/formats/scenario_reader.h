@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "simcore/formats/config_reader.h"
 #include "simcore/formats/text/input_source.h"
 #include "simcore/formats/workloads/workload_reader.h"
 #include "simcore/model/platform_spec.h"
@@ -14,6 +15,7 @@ namespace batchloop {
 
 struct Inputs {
   Scenario scenario;
+  ElastiSimExtras elastisim;
   std::optional<PlatformSpec> platform;
   uint32_t flat_nodes = 0;           // if there is no platform
   std::optional<InputFile> outages;  // to be read once the machine is known

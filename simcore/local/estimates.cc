@@ -24,7 +24,7 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
 
   const auto scenario = std::make_shared<Scenario>();
   JobRequest& request = scenario->workload.jobs.emplace_back(job).request;
-  scenario->settings.link_shares = link_shares;
+  scenario->options.throttle = link_shares;
   request.type = JobType::kRigid;
   request.submit_time = 0;
   request.dependencies.clear();

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "simcore/machine/machine.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

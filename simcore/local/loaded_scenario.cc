@@ -54,8 +54,8 @@ absl::StatusOr<double> SendingRate(const Machine& hosts, bool by_core) {
   return by_core ? rate / kind.cores : rate;
 }
 
-absl::StatusOr<SharedMachine> MakeHosts(const MachineSpec& spec, bool fast) {
-  const MachineOptions& options = spec.options;
+absl::StatusOr<SharedMachine> MakeHosts(const MachineSpec& spec, const MachineOptions& options,
+                                        bool fast) {
   if (spec.platform) {
     if (options.cores > 0 || options.gpus > 0)
       return BadInput("--cores and --gpus are for a flat machine; a platform states its own");
@@ -74,15 +74,14 @@ absl::StatusOr<SharedMachine> MakeHosts(const MachineSpec& spec, bool fast) {
   return LoadOwnXml(kFlatMachineName, FlatMachineXml(spec.flat_nodes, options));
 }
 
-// `loaded` has its shaping already.
-absl::Status AddMachine(MachineSpec spec, EngineKind engine, uint32_t max_nodes,
+absl::Status AddMachine(MachineSpec spec, const ScenarioSpec& options, uint32_t max_nodes,
                         LoadedScenario& loaded) {
-  const bool by_core = spec.options.by_core;
-  const bool fast = engine == EngineKind::kFast;
+  const bool by_core = options.machine.allocate == Allocate::kCores;
+  const bool fast = options.engine == EngineKind::kFast;
   if (by_core && !fast) return BadInput("only the fast engine allocates cores");
-  ASSIGN_OR_RETURN(loaded.machine, MakeHosts(spec, fast));
+  ASSIGN_OR_RETURN(loaded.machine, MakeHosts(spec, options.machine, fast));
   loaded.machine_spec = std::make_shared<const MachineSpec>(std::move(spec));
-  if (loaded.shaping.communication > 0) {
+  if (options.shaping.communication > 0) {
     ASSIGN_OR_RETURN(loaded.sending_rate, SendingRate(*loaded.machine, by_core));
   }
   if (by_core) {
@@ -102,33 +101,29 @@ absl::StatusOr<std::span<const Job>> JobsIn(const Workload& workload, const Wind
 }
 
 // The steps that come before the window. `machine` may be null, unless estimates are wanted.
-absl::Status Shape(const WorkloadOptions& options, const SharedMachine& machine,
-                   const Settings& settings, Workload& workload) {
-  RETURN_IF_ERROR(CutAndScale(options, workload));
+absl::Status Shape(const ScenarioSpec& options, const SharedMachine& machine, Workload& workload) {
+  RETURN_IF_ERROR(CutAndScale(options.shaping, workload));
   if (!machine) return absl::OkStatus();
   Site site = SiteOf(machine->info());
   site.nodes_per_host = machine->num_nodes() / machine->num_hosts();
   FitToSite(site, workload);
+  const bool exact = options.shaping.estimates == Estimates::kExact;
   // An estimate runs the job before any scheduler has mapped its storage.
-  RETURN_IF_ERROR(CheckWorkload(workload, *machine,
-                                settings.scheduler_maps_storage && !options.exact_estimates));
+  RETURN_IF_ERROR(CheckWorkload(workload, *machine, options.scheduler_maps_storage && !exact));
   if (machine->info().reconfigurable) StateTraffic(workload);
-  return options.exact_estimates ? AddExactEstimates(machine, settings.link_shares, workload)
-                                 : absl::OkStatus();
+  return exact ? AddExactEstimates(machine, options.throttle, workload) : absl::OkStatus();
 }
 
 absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
-  const WorkloadOptions& options = loaded.shaping;
+  const WorkloadOptions& options = loaded.scenario->options.shaping;
   const Site site = SiteOf(loaded.machine->info());
   const uint32_t most = loaded.scenario->limits.jobs;
-  if (options.generated_jobs > most)
-    return PastLimit("the workload is", "{} jobs (--max-jobs)", most);
-  const bool lublin = options.generator == Generator::kLublin;
+  if (options.jobs > most) return PastLimit("the workload is", "{} jobs (--max-jobs)", most);
+  const bool lublin = options.generate == Generator::kLublin;
   if (!lublin && site.gpus == 0)
     return BadInput("{}: expected nodes with GPUs for deep learning", loaded.machine->name());
-  Workload workload =
-      (lublin ? GenerateLublin : GenerateDeepLearning)(options.generated_jobs, site, seed);
-  RETURN_IF_ERROR(Shape(options, loaded.machine, loaded.scenario->settings, workload));
+  Workload workload = (lublin ? GenerateLublin : GenerateDeepLearning)(options.jobs, site, seed);
+  RETURN_IF_ERROR(Shape(loaded.scenario->options, loaded.machine, workload));
   return workload;
 }
 
@@ -137,21 +132,22 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
                                                            WorkloadReader read_workload) {
   RETURN_IF_ERROR(CheckOptions(spec.shaping));
   ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need, read_workload));
-  LoadedScenario loaded{.shaping = spec.shaping};
+  LoadedScenario loaded{.elastisim = std::move(inputs.elastisim)};
+  ScenarioSpec& options = inputs.scenario.options;
   if (inputs.platform || inputs.flat_nodes > 0) {
-    MachineSpec machine{std::move(inputs.platform), inputs.flat_nodes, spec.machine};
-    if (!machine.platform && spec.shaping.generator == Generator::kDeepLearning &&
-        machine.options.gpus == 0) {
-      machine.options.gpus = kTrainingGpus;
+    if (!inputs.platform && options.shaping.generate == Generator::kDeepLearning &&
+        options.machine.gpus == 0) {
+      options.machine.gpus = kTrainingGpus;
     }
-    RETURN_IF_ERROR(AddMachine(std::move(machine), spec.engine, source.limits().nodes, loaded));
+    RETURN_IF_ERROR(AddMachine({std::move(inputs.platform), inputs.flat_nodes}, options,
+                               source.limits().nodes, loaded));
     RETURN_IF_ERROR(AddFailures(*loaded.machine, inputs));
   }
   Workload& workload = inputs.scenario.workload;
-  RETURN_IF_ERROR(Shape(spec.shaping, loaded.machine, inputs.scenario.settings, workload));
+  RETURN_IF_ERROR(Shape(options, loaded.machine, workload));
   WarnOfIdleOutages(inputs);
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
-  if (AddsApplications(spec.shaping) && spec.shaping.generator != Generator::kLublin &&
+  if (AddsApplications(spec.shaping) && spec.shaping.generate != Generator::kLublin &&
       std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {
     inputs.warnings.emplace_back(
         "no job becomes flexible or gets traffic: each has an application already");
@@ -162,25 +158,22 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
   return std::make_shared<const LoadedScenario>(std::move(loaded));
 }
 
-Workload WithJobs(const Workload& whole, std::span<const Job> jobs) {
-  return {whole.file,        {jobs.begin(), jobs.end()}, whole.skipped, whole.machine_size,
-          whole.counts_cpus, whole.has_one_cpu_per_node, whole.calendar};
+Workload WithJobs(const WorkloadHeader& header, std::span<const Job> jobs) {
+  return {header, {jobs.begin(), jobs.end()}};
 }
 
-std::shared_ptr<Scenario> WithWorkload(const Scenario& base, Workload workload) {
-  return std::make_shared<Scenario>(Scenario{std::move(workload), base.settings, base.engine,
-                                             base.runtime_arguments, base.round_arguments,
-                                             base.limits, base.failures, base.outages});
+std::shared_ptr<Scenario> WithWorkload(const Settings& settings, Workload workload) {
+  return std::make_shared<Scenario>(Scenario{settings, std::move(workload)});
 }
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> RestoreScenario(ResolvedScenario resolved) {
   LoadedScenario loaded{.scenario = std::make_shared<const Scenario>(std::move(resolved.scenario)),
-                        .shaping = std::move(resolved.shaping),
+                        .elastisim = std::move(resolved.elastisim),
                         .warnings = std::move(resolved.warnings)};
   RETURN_IF_ERROR(
-      AddMachine(std::move(resolved.machine), loaded.scenario->engine, limits::kNodes, loaded));
+      AddMachine(std::move(resolved.machine), loaded.scenario->options, limits::kNodes, loaded));
   return std::make_shared<const LoadedScenario>(std::move(loaded));
 }
 
@@ -207,25 +200,27 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
   if (loaded.pinned_jobs && episode == loaded.pinned_episode)
     return EpisodeJobs{loaded.pinned_jobs, loaded.pinned_jobs->workload.jobs};
   const Scenario& base = *loaded.scenario;
-  const bool generates = loaded.shaping.generator != Generator::kNone;
+  const WorkloadOptions& shaping = base.options.shaping;
+  const bool generates = shaping.generate != Generator::kNone;
   Workload generated;
   if (generates) {
     ASSIGN_OR_RETURN(generated, Generate(loaded, episode.seed));
   }
   const Workload& whole = generates ? generated : base.workload;
   ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(whole, episode.window));
-  if (!generates && !AddsApplications(loaded.shaping)) return EpisodeJobs{loaded.scenario, jobs};
+  if (!generates && !AddsApplications(shaping)) return EpisodeJobs{loaded.scenario, jobs};
 
   const auto scenario = WithWorkload(base, WithJobs(whole, jobs));
-  if (AddsApplications(loaded.shaping))
-    AddApplications(loaded.shaping, episode.seed, loaded.sending_rate, scenario->workload);
+  if (AddsApplications(shaping))
+    AddApplications(shaping, episode.seed, loaded.sending_rate, scenario->workload);
   if (loaded.machine && loaded.machine->info().reconfigurable) StateTraffic(scenario->workload);
   return EpisodeJobs{scenario, scenario->workload.jobs};
 }
 
 absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source) {
-  const bool needs_machine = spec.shaping.exact_estimates || spec.shaping.communication > 0 ||
-                             spec.shaping.generator != Generator::kNone;
+  const bool needs_machine = spec.shaping.estimates == Estimates::kExact ||
+                             spec.shaping.communication > 0 ||
+                             spec.shaping.generate != Generator::kNone;
   ASSIGN_OR_RETURN(
       const auto loaded,
       Load(spec, source, needs_machine ? MachineNeed::kRequired : MachineNeed::kIfGiven,

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "simcore/formats/config_reader.h"
 #include "simcore/formats/workloads/workload_reader.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/machine/machine.h"
@@ -15,18 +16,17 @@
 
 namespace batchloop {
 
-// All that a machine is built from.
+// What a machine is built from, besides the scenario's options.
 struct MachineSpec {
   std::optional<PlatformSpec> platform;
   uint32_t flat_nodes = 0;  // if there is no platform
-  MachineOptions options;
 };
 
 struct LoadedScenario {
   std::shared_ptr<const Scenario> scenario;  // with all of the workload that no seed decides
   std::shared_ptr<const MachineSpec> machine_spec;
   std::shared_ptr<const Machine> machine;
-  WorkloadOptions shaping;
+  ElastiSimExtras elastisim;
   std::vector<std::string> warnings;
   Named<std::string> explanation;  // as in Inputs; it is not stored
   double sending_rate = 0;         // of a node, if the shaping adds traffic
@@ -39,7 +39,7 @@ struct LoadedScenario {
 struct ResolvedScenario {
   Scenario scenario;
   MachineSpec machine;
-  WorkloadOptions shaping;
+  ElastiSimExtras elastisim;
   std::vector<std::string> warnings;
 };
 

@@ -56,21 +56,22 @@ class InProcess final : public LocalSimulation {
     ASSIGN_OR_RETURN(const EpisodeJobs chosen, JobsOf(*loaded_, episode));
     const auto& [scenario, jobs] = chosen;
     std::unique_ptr<Engine> engine;
-    if (scenario->engine == EngineKind::kFast) {
+    if (scenario->options.engine == EngineKind::kFast) {
       engine = std::make_unique<FastEngine>(machine);
     } else {
       ASSIGN_OR_RETURN(engine, MakeSimGridEngine(machine, OriginOf(*scenario, jobs)));
     }
     const auto reader = std::make_shared<SubmissionReader>(scenario);
-    batch_ = std::make_unique<BatchSystem>(
-        scenario, jobs, machine, std::move(engine), episode.seed, RecordingFor(scenario->settings),
-        [reader](const SubmitJob& job) { return reader->Read(job); });
+    batch_ =
+        std::make_unique<BatchSystem>(scenario, jobs, machine, std::move(engine), episode.seed,
+                                      RecordingFor(scenario->options, loaded_->elastisim.files),
+                                      [reader](const SubmitJob& job) { return reader->Read(job); });
     episode_ = episode;
     info_ = {machine->info(),
              jobs.size(),
              OriginOf(*scenario, jobs),
-             scenario->settings.subscriptions,
-             scenario->settings.allow_oversubscription,
+             scenario->subscriptions,
+             scenario->options.allow_oversubscription,
              loaded_->warnings,
              {},
              episode.seed};
@@ -119,11 +120,12 @@ class InProcess final : public LocalSimulation {
   }
 
   RunRecord Record() const {
-    return {*loaded_->scenario, episode_, *loaded_->machine, batch_->history(), batch_->now()};
+    return {*loaded_->scenario, loaded_->elastisim.files, episode_,
+            *loaded_->machine,  batch_->history(),        batch_->now()};
   }
 
   absl::Status ExpectFastEngine(const char* action) const {
-    if (loaded_->scenario->engine == EngineKind::kFast) return absl::OkStatus();
+    if (loaded_->scenario->options.engine == EngineKind::kFast) return absl::OkStatus();
     return absl::FailedPreconditionError(
         fmt::format("on the simgrid engine, a simulation can be {} only on a server", action));
   }

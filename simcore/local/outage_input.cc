@@ -10,16 +10,15 @@ namespace batchloop {
 
 absl::Status AddFailures(const Machine& machine, Inputs& inputs) {
   Scenario& scenario = inputs.scenario;
-  const FailureOptions& options = scenario.failures;
-  for (const double seconds :
-       {options.mean_seconds_between, options.mean_repair_seconds, options.checkpoint_seconds}) {
+  const FailureOptions& options = scenario.options.failures;
+  for (const double seconds : {options.mtbf, options.mttr, options.checkpoint_every}) {
     if (!(seconds == 0 || (seconds >= 1e-3 && seconds <= limits::kSeconds))) {
       return BadInput(
           "expected 0, or 0.001 to {} s, for failures, repairs and checkpoints, found {}",
           limits::kSeconds, seconds);
     }
   }
-  if (options.mean_seconds_between > 0 && options.mean_seconds_between < machine.num_hosts()) {
+  if (options.mtbf > 0 && options.mtbf < machine.num_hosts()) {
     return PastLimit("with that time between the failures of each host, the machine is",
                      "one failure a second");
   }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "simcore/machine/machine.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 

@@ -81,9 +81,11 @@ struct Subscribe {
 struct SubmitJob {
   JobRequest request;
   std::string application;  // an ElastiSim application model, as JSON
-  double run_time = 0;      // without an application
-  bool idle = false;        // without an application
-  bool fails = false;
+  // A job without an application holds its nodes for `run_time` seconds. It keeps their cores busy
+  // unless it is `idle`.
+  double run_time = 0;
+  bool idle = false;
+  bool fails = false;  // If true, the job counts as failed once it has run to its end.
   bool operator==(const SubmitJob&) const = default;
 };
 

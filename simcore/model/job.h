@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -57,6 +58,28 @@ inline void Override(Named<double>& values, const Named<double>& changes) {
   }
 }
 
+// The fields that a job only carries to its scheduler and to the simulation. Each is declared once:
+//
+//   FIELD(type, name, default, rule)
+//
+// The member of JobRequest, its key in job lists, Batsim workloads and SWF notes, and its check all
+// follow from that line. JobRequest in v1/model.proto and in stored/scenario.proto needs a field of
+// the same name, or the build fails. job_rules.h has the rules.
+// clang-format off
+#define BATCHLOOP_SCHEDULER_FIELDS(FIELD)                                \
+  /* The expected run time. Unlike a walltime, it ends nothing. */       \
+  FIELD(double, estimate, kNever, Time())                                \
+  /* The higher it is, the more urgent is the job. */                    \
+  FIELD(double, priority, 0, Number(-DBL_MAX, DBL_MAX))                  \
+  FIELD(std::string, user, {}, Text())                                   \
+  FIELD(std::string, account, {}, Text())                                \
+  FIELD(std::string, partition, {}, Text())                              \
+  /* The ids of the jobs that must end first. */                         \
+  FIELD(std::vector<std::string>, dependencies, {}, Text())              \
+  /* The part of any link that the job's messages may use. */            \
+  FIELD(double, bandwidth_share, 1, Number(kLeastBandwidthShare, 1))
+// clang-format on
+
 // What a scheduler may know of a job.
 struct JobRequest {
   std::string id;
@@ -69,14 +92,11 @@ struct JobRequest {
   Named<std::string> text_arguments;
   Named<std::string> attributes;
   uint32_t preferred_nodes = 0;  // 0 for no preference
-  double estimate = kNever;      // of its run time; unlike a walltime, it ends nothing
-  double priority = 0;           // the higher, the more urgent
-  std::string user;
-  std::string account;
-  std::string partition;
-  std::vector<std::string> dependencies;  // the ids of the jobs that must end first
 
-  double bandwidth_share = 1;  // of any link, for its messages
+  // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a type and a name.
+#define BATCHLOOP_FIELD_MEMBER(Type, name, default_value, rule) Type name = default_value;
+  BATCHLOOP_SCHEDULER_FIELDS(BATCHLOOP_FIELD_MEMBER)
+#undef BATCHLOOP_FIELD_MEMBER
 
   // What to plan with.
   double ExpectedSeconds() const { return std::min(walltime, estimate); }
@@ -98,7 +118,8 @@ struct Job {
   Named<Formula> formula_arguments;
   // Where in the workload's list the job stood, for messages.
   uint32_t position = 0;
-  bool busy = false;  // without an application: it keeps its nodes' cores busy
+  // Whether a job without an application keeps its nodes' cores busy.
+  bool busy = false;
   Ending ending = Ending::kSuccess;
   SizeUnit size_unit = SizeUnit::kCpus;
   // Unless negative, the job is not submitted until so long after its dependencies have ended.

@@ -8,7 +8,7 @@ OutageClock::OutageClock(const Scenario& scenario, const Machine& machine, uint6
                          double origin)
     : scenario_(&scenario), machine_(&machine), seed_(seed), origin_(origin) {
   if (scenario.outages.empty()) next_due_ = kNever;
-  if (scenario.failures.mean_seconds_between > 0) random_ = FirstRandomFailureAfter(0);
+  if (scenario.options.failures.mtbf > 0) random_ = FirstRandomFailureAfter(0);
   FindLosses();
 }
 
@@ -34,14 +34,14 @@ NodeSet OutageClock::LostBy(double time) const {
 // A Poisson process, drawn in slots that each have a generator of their own. So the failures are
 // the same whatever the scheduler does, and those of a long idle time need not be drawn.
 Outage OutageClock::FirstRandomFailureAfter(double time) const {
-  const FailureOptions& model = scenario_->failures;
-  const double slot_seconds = model.mean_seconds_between / machine_->num_hosts();
+  const FailureOptions& model = scenario_->options.failures;
+  const double slot_seconds = model.mtbf / machine_->num_hosts();
   for (auto slot = static_cast<uint64_t>(time / slot_seconds);; ++slot) {
     Random random(seed_, Random::Stream::kFailures, slot);
     for (double part = 0; (part += random.Exponential(1)) < 1;) {
       const double start = (static_cast<double>(slot) + part) * slot_seconds;
       const auto host = static_cast<uint32_t>(random.Below(machine_->num_hosts()));
-      const double end = start + random.Exponential(model.mean_repair_seconds);
+      const double end = start + random.Exponential(model.mttr);
       if (start > time)
         return {OutageKind::kFailure, start, std::max(end, std::nextafter(start, kNever)),
                 machine_->NodesOfHosts(NodeSet(NodeRange{host, host + 1}))};

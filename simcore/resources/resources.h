@@ -20,7 +20,7 @@ class Resources {
  public:
   // `scenario` and `machine` must outlive it. Its clock counts from `origin`.
   Resources(const Scenario& scenario, const Machine& machine, uint64_t seed, double origin)
-      : nodes_(machine.num_nodes(), scenario.settings.allow_oversubscription),
+      : nodes_(machine.num_nodes(), scenario.options.allow_oversubscription),
         ports_(machine.info()),
         trees_(machine.info()),
         machine_state_(scenario, machine, seed, origin) {}

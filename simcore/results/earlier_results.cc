@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/result_files.h"
 #include "simcore/output/destination.h"
 #include "simcore/output/sealed_file.h"
 #include "simcore/results/table_headers.h"

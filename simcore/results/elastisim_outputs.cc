@@ -58,7 +58,7 @@ void WriteSamples(const RunRecord& run, CsvFile& file, Cells cells) {
   for (const SampleRun& samples : run.history.samples) {
     const std::string row = cells(samples.sample);
     for (uint64_t i = 0; i < samples.repeats && file.ok(); ++i) {
-      file.Number(static_cast<double>(index++) * run.scenario.settings.sensing_interval);
+      file.Number(static_cast<double>(index++) * run.elastisim_files.sensing_interval);
       file.Cell(row).EndRow();
     }
   }
@@ -121,7 +121,7 @@ void WritePfsUtilization(const RunRecord& run, const NodeNames& /*names*/, CsvFi
 }  // namespace
 
 absl::Status WriteElastiSimOutputs(const RunRecord& run, ResultSink& sink) {
-  const ElastiSimOutputs& outputs = run.scenario.settings.outputs;
+  const ElastiSimFiles& outputs = run.elastisim_files;
   NodeNames names;
   for (const auto& [name, write] : {std::pair(&outputs.job_statistics, &WriteJobStatistics),
                                     std::pair(&outputs.node_utilization, &WriteNodeUtilization),

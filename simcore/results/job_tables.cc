@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include "simcore/model/result_files.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
 #include "simcore/results/network_results.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "simcore/model/result_files.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
 #include "simcore/results/table_headers.h"
@@ -77,7 +78,7 @@ void SummarizeNetwork(const RunRecord& run, Summary& summary) {
     summary.mean_communication_slowdown = 1 + excess / jobs;
   }
   const std::optional<Topology>& topology = run.machine.topology();
-  if (topology && topology->is_dragonfly() && run.scenario.engine == EngineKind::kFast) {
+  if (topology && topology->is_dragonfly() && run.scenario.options.engine == EngineKind::kFast) {
     const double capacity =
         topology->link_bandwidth * topology->ports_per_group * topology->num_groups();
     summary.global_link_utilization =

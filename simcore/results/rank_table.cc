@@ -1,6 +1,6 @@
 #include "simcore/results/rank_table.h"
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/result_files.h"
 #include "simcore/model/status.h"
 #include "simcore/results/table_headers.h"
 

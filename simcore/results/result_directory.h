@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/result_files.h"
 #include "simcore/model/simulation.h"
 #include "simcore/output/staged_file.h"
 

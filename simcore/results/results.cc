@@ -9,11 +9,11 @@
 
 namespace batchloop {
 
-Recording RecordingFor(const Settings& settings) {
-  return {.node_changes = !settings.outputs.node_utilization.empty(),
-          .task_times = !settings.outputs.task_times.empty(),
-          .node_sample_interval = settings.sensing_interval,
-          .usage_interval = settings.usage_interval};
+Recording RecordingFor(const ScenarioSpec& options, const ElastiSimFiles& elastisim_files) {
+  return {.node_changes = !elastisim_files.node_utilization.empty(),
+          .task_times = !elastisim_files.task_times.empty(),
+          .node_sample_interval = elastisim_files.sensing_interval,
+          .usage_interval = options.sample_every};
 }
 
 absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink) {

@@ -5,8 +5,8 @@
 
 namespace batchloop {
 
-// What a simulation must record, so that the files that `settings` ask for can be written.
-Recording RecordingFor(const Settings& settings);
+// What a simulation must record, so that the files that are asked for can be written.
+Recording RecordingFor(const ScenarioSpec& options, const ElastiSimFiles& elastisim_files);
 
 // Writes every result file that the scenario asks for. The summary comes last, and also lists the
 // files that `sink` has had before.

@@ -4,12 +4,14 @@
 #include "simcore/machine/machine.h"
 #include "simcore/model/scenario.h"
 #include "simcore/model/summary.h"
+#include "simcore/output/elastisim_files.h"
 
 namespace batchloop {
 
 // All that results are made from.
 struct RunRecord {
   const Scenario& scenario;
+  const ElastiSimFiles& elastisim_files;
   const Episode& episode;
   const Machine& machine;
   const History& history;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "simcore/model/result_files.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
 #include "simcore/results/network_results.h"
@@ -80,11 +81,11 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
   }
   nlohmann::ordered_json json = {
       {"format_version", kFormatVersion},
-      {"engine", run.scenario.engine == EngineKind::kFast ? "fast" : "simgrid"},
+      {"engine", run.scenario.options.engine == EngineKind::kFast ? "fast" : "simgrid"},
       {"seed", run.episode.seed},
       {"nodes", run.machine.num_nodes()},
-      {"allow_oversubscription", run.scenario.settings.allow_oversubscription},
-      {"kill_grace_seconds", run.scenario.settings.kill_grace_seconds},
+      {"allow_oversubscription", run.scenario.options.allow_oversubscription},
+      {"kill_grace_seconds", run.scenario.kill_grace_seconds},
       {"jobs", summary.jobs},
       {"completed", summary.completed},
       {"killed", summary.killed},

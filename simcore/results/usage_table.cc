@@ -1,12 +1,13 @@
 #include "simcore/results/usage_table.h"
 
+#include "simcore/model/result_files.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/table_headers.h"
 
 namespace batchloop {
 
 absl::Status WriteUsage(const RunRecord& run, ResultSink& sink) {
-  const double interval = run.scenario.settings.usage_interval;
+  const double interval = run.scenario.options.sample_every;
   if (interval == 0) return absl::OkStatus();
   const auto links = static_cast<double>(run.machine.network().CountNetworkLinks());
   CsvFile file(sink, kUsageFile);

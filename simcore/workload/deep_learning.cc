@@ -34,7 +34,7 @@ double LogUniform(double low, double high, Random& random) {
 Workload GenerateDeepLearning(uint32_t count, const Site& site, uint64_t seed) {
   const std::shared_ptr<const Application> training = ReadOwnApplication(kTraining);
   Random random(seed, Random::Stream::kGenerator);
-  Workload workload{.file = "the deep-learning model", .machine_size = site.nodes};
+  Workload workload{{.file = "the deep-learning model", .machine_size = site.nodes}};
   double node_seconds = 0;
   for (uint32_t index = 0; index < count; ++index) {
     // Most jobs are small.

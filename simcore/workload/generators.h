@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 #include "simcore/workload/site.h"
 
 namespace batchloop {

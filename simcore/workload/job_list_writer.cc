@@ -37,11 +37,7 @@ Json ToJson(const Job& job, bool counts_cpus) {
     out.erase("ends_as");
     out["fails"] = true;
   }
-  for (const auto& [key, text] : {std::pair{"user", &request.user},
-                                  {"account", &request.account},
-                                  {"partition", &request.partition}}) {
-    if (!text->empty()) out[key] = *text;
-  }
+  AddSchedulerFields<std::string>(request, out);
   for (const auto& [name, value] : request.arguments) out["arguments"][name] = value;
   for (const auto& [name, text] : request.text_arguments) out["arguments"][name] = text;
   for (const auto& [name, text] : request.attributes) out["attributes"][name] = text;

@@ -3,8 +3,18 @@
 #include <nlohmann/json.hpp>
 
 #include "simcore/formats/workloads/job_fields.h"
+#include "simcore/model/job_rules.h"
 
 namespace batchloop {
+
+// The scheduler fields that have one of these types, where they differ from their defaults.
+template <typename... Types>
+void AddSchedulerFields(const JobRequest& request, nlohmann::ordered_json& out) {
+  ForEachSchedulerField(request, [&out]<typename Value>(std::string_view key, const auto& /*rule*/,
+                                                        const Value& value, bool is_default) {
+    if ((std::is_same_v<Value, Types> || ...) && !is_default) out[std::string(key)] = value;
+  });
+}
 
 // The keys that a job list and the notes of an SWF log have in common, where they differ from their
 // defaults. `counts_cpus` is the workload's.
@@ -16,10 +26,8 @@ inline void AddSharedFields(const Job& job, bool counts_cpus, nlohmann::ordered_
     if (job.recorded_gpus > 0) out["logged_gpus"] = job.recorded_gpus;
   }
   if (job.overrun_limit > 0) out["logged_limit"] = job.overrun_limit;
-  if (request.estimate != kNever) out["estimate"] = request.estimate;
-  if (request.priority != 0) out["priority"] = request.priority;
-  if (request.bandwidth_share != 1) out["bandwidth_share"] = request.bandwidth_share;
-  if (!request.dependencies.empty()) out["dependencies"] = request.dependencies;
+  AddSchedulerFields<double, uint32_t>(request, out);
+  AddSchedulerFields<std::vector<std::string>>(request, out);
   if (job.think_seconds >= 0) out["think_time"] = job.think_seconds;
   if (job.ending != Ending::kSuccess) out["ends_as"] = kEndings[Raw(job.ending)];
   if (!job.application && !job.busy) out["busy"] = false;

@@ -59,7 +59,7 @@ std::array<double, kSlots> DailyCycle() {
 Workload GenerateLublin(uint32_t count, const Site& site, uint64_t seed) {
   Random random(seed, Random::Stream::kGenerator);
   const std::array<double, kSlots> weights = DailyCycle();
-  Workload workload{.file = "Lublin's model", .machine_size = site.nodes};
+  Workload workload{{.file = "Lublin's model", .machine_size = site.nodes}};
   uint64_t slot = 0;
   double used = 0;  // of the slot's weight
   for (uint32_t index = 0; index < count; ++index) {

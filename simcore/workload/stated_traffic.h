@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

@@ -138,6 +138,8 @@ class Writer {
     if (NumberOf(row) != request.id) note["id"] = request.id;
     if (request.gpus_per_node.min > 0) note["num_gpus_per_node"] = request.gpus_per_node.min;
     AddSharedFields(job, workload_.counts_cpus, note);
+    AddSchedulerFields<std::string>(request, note);
+    for (const char* has_a_column : {"user", "account", "partition"}) note.erase(has_a_column);
     const double requested_time = RequestedTime(job, note);
     const int status = Status(job, note);
     const std::string follows = PrecedingJobAndThinkTime(row, note);

@@ -107,13 +107,14 @@ absl::StatusOr<double> SinceFirst(const char* flag, double seconds, const std::s
 }  // namespace
 
 absl::Status CheckOptions(const WorkloadOptions& options) {
-  if (!(options.from >= 0 && options.to > options.from))
-    return BadInput("expected 0 <= from < to, found {} and {}", options.from, options.to);
-  if ((options.from > 0 && !options.from_date.empty()) ||
-      (options.to != kNever && !options.to_date.empty()))
+  if (!(options.from_seconds >= 0 && options.to_seconds > options.from_seconds))
+    return BadInput("expected 0 <= from < to, found {} and {}", options.from_seconds,
+                    options.to_seconds);
+  if ((options.from_seconds > 0 && !options.from_date.empty()) ||
+      (options.to_seconds != kNever && !options.to_date.empty()))
     return BadInput("expected a time or a date for each of from and to, not both");
-  if (!(options.load_factor >= 1e-6 && options.load_factor <= 1e6))
-    return BadInput("expected a load factor from 1e-6 to 1e6, found {}", options.load_factor);
+  if (!(options.load >= 1e-6 && options.load <= 1e6))
+    return BadInput("expected a load factor from 1e-6 to 1e6, found {}", options.load);
   if (!(options.communication >= 0 && options.communication <= 1))
     return BadInput("expected a share of communication from 0 to 1, found {}",
                     options.communication);
@@ -144,8 +145,9 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   std::vector<Job>& jobs = workload.jobs;
   if (jobs.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const double from,
-                   SinceFirst("--from", options.from, options.from_date, workload));
-  ASSIGN_OR_RETURN(const double to, SinceFirst("--to", options.to, options.to_date, workload));
+                   SinceFirst("--from", options.from_seconds, options.from_date, workload));
+  ASSIGN_OR_RETURN(const double to,
+                   SinceFirst("--to", options.to_seconds, options.to_date, workload));
   const std::optional<Calendar> calendar = CalendarOf(workload);
   const double first = jobs.front().request.submit_time;
   const double last = jobs.back().request.submit_time;
@@ -158,10 +160,10 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
         "{}: no job is submitted from {} up to {} s after the first; they come from {} to {}",
         workload.file, from, to, DescribeTime(first, calendar), DescribeTime(last, calendar));
   }
-  if (options.load_factor == 1) return absl::OkStatus();
+  if (options.load == 1) return absl::OkStatus();
   const double start = jobs.front().request.submit_time;
   for (Job& job : jobs)
-    job.request.submit_time = start + (job.request.submit_time - start) / options.load_factor;
+    job.request.submit_time = start + (job.request.submit_time - start) / options.load;
   if (jobs.back().request.submit_time <= limits::kSeconds) return absl::OkStatus();
   return PastLimit("at that load, the last submission is", "{} s", limits::kSeconds);
 }
@@ -199,8 +201,8 @@ void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes
     MakeCommunicate(options.communication, bytes_per_second, *job);
     auto& application = with_traffic[job->busy ? 1 : 0][flexible ? 1 : 0];
     if (!application)
-      application =
-          LogApplication(job->busy, flexible, options.ring_traffic ? "ring" : "all_to_all");
+      application = LogApplication(job->busy, flexible,
+                                   options.traffic == AddedTraffic::kRing ? "ring" : "all_to_all");
     job->application = application;
   }
 }

@@ -2,7 +2,8 @@
 
 #include <absl/status/status.h>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/options.h"
+#include "simcore/model/workload.h"
 #include "simcore/workload/site.h"
 
 namespace batchloop {
@@ -12,8 +13,8 @@ absl::Status CheckOptions(const WorkloadOptions& options);
 // Turns the sizes of a log into nodes, and its GPUs into GPUs per node where the site has any.
 void FitToSite(const Site& site, Workload& workload);
 
-// Keeps the jobs from `options.from` up to `options.to`, and brings their submissions closer by
-// `options.load_factor`.
+// Keeps the jobs from `options.from_seconds` up to `options.to_seconds`, and brings their
+// submissions closer by `options.load`.
 absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload);
 
 inline bool AddsApplications(const WorkloadOptions& options) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "simcore/model/result_files.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
 #include "simcore/workload/writers.h"

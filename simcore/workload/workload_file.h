@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

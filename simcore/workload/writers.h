@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "simcore/formats/text/input_source.h"
+#include "simcore/model/result_files.h"
 #include "simcore/model/scenario.h"
 #include "simcore/model/simulation.h"
 #include "tests/support/files.h"

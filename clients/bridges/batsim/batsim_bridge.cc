@@ -90,7 +90,7 @@ class BatsimBridge {
  private:
   Json Beginning(const std::string& workload_file) const {
     Json data = machine_.Describe();
-    data.update({{"allow_compute_sharing", context_.settings.allow_oversubscription},
+    data.update({{"allow_compute_sharing", context_.settings.options.allow_oversubscription},
                  {"allow_storage_sharing", true},
                  {"workloads", {{"w0", workload_file}}},
                  {"profiles", workloads_.profiles()}});

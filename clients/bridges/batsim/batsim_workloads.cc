@@ -2,6 +2,7 @@
 
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/batsim_reader.h"
+#include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -54,15 +55,12 @@ absl::Status BatsimWorkloads::Load(const std::string& file, const Limits& limits
 Json BatsimWorkloads::Describe(const JobRequest& request) const {
   Json job;
   for (const auto& [name, text] : request.attributes) job[name] = ValueOf(text);
-  for (const auto& [name, text] : {std::pair{"user", &request.user},
-                                   {"account", &request.account},
-                                   {"partition", &request.partition}}) {
-    if (!text->empty()) job[name] = *text;
-  }
-  if (request.priority != 0) job["priority"] = request.priority;
-  if (request.estimate != kNever) job["estimate"] = request.estimate;
+  ForEachSchedulerField(request, [&job](std::string_view key, const auto& /*rule*/,
+                                        const auto& value, bool is_default) {
+    // Batsim's protocol cannot throttle a job, so its schedulers have no use for the share.
+    if (!is_default && key != "bandwidth_share") job[std::string(key)] = value;
+  });
   if (request.walltime != kNever) job["walltime"] = request.walltime;
-  if (!request.dependencies.empty()) job["dependencies"] = request.dependencies;
   const auto profile = profile_names_.find(request.id);
   job["profile"] = profile != profile_names_.end() ? profile->second : kOpaque;
   job["subtime"] = request.submit_time;

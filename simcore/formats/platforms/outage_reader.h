@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "simcore/formats/text/input_source.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "simcore/formats/text/time_text.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

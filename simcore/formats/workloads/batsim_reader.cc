@@ -82,7 +82,7 @@ bool IsBatsimWorkload(const JsonValue& root) {
 }
 
 Workload ReadBatsimWorkload(const std::string& file, const JsonValue& root) {
-  Workload workload{.file = file, .machine_size = root["nb_res"].Count(1, limits::kNodes, 0)};
+  Workload workload{{.file = file, .machine_size = root["nb_res"].Count(1, limits::kNodes, 0)}};
   root.ExpectKeys(kFileKeys);
   const JsonValue list = root["jobs"];
   const JsonValue all_profiles = root["profiles"];

@@ -2,9 +2,10 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <cfloat>
+#include <type_traits>
 
 #include "simcore/formats/text/spelling.h"
+#include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -16,22 +17,36 @@ bool HasDependencies(const Workload& workload) {
                              [](const Job& job) { return !job.request.dependencies.empty(); });
 }
 
+// Each of these reads one scheduler field, by its rule and its type.
+void ReadField(const JsonValue& value, const job_field::Time& /*rule*/, double& seconds) {
+  seconds = value.Seconds();
+}
+
+template <typename Number>
+void ReadField(const JsonValue& value, const job_field::Number& rule, Number& number) {
+  if constexpr (std::is_same_v<Number, uint32_t>) {
+    number = value.Count(static_cast<uint32_t>(rule.min), static_cast<uint32_t>(rule.max));
+  } else {
+    static_assert(std::is_same_v<Number, double>);
+    number = value.Number(rule.min, rule.max);
+  }
+}
+
+void ReadField(const JsonValue& value, job_field::Text /*rule*/, std::string& text) {
+  text = value.AsWritten();
+}
+
+void ReadField(const JsonValue& list, job_field::Text /*rule*/, std::vector<std::string>& texts) {
+  list.ForEachElement([&texts](const JsonValue& text) { texts.push_back(text.AsWritten()); });
+}
+
 }  // namespace
 
 void ReadSchedulerFields(const JsonValue& job, JobRequest& request) {
-  if (const JsonValue estimate = job["estimate"]; estimate.present())
-    request.estimate = estimate.Seconds();
-  request.priority = job["priority"].Number(-DBL_MAX, DBL_MAX, 0);
-  request.bandwidth_share = job["bandwidth_share"].Number(kLeastBandwidthShare, 1, 1);
-  for (const auto& [key, text] : {std::pair{"user", &request.user},
-                                  {"account", &request.account},
-                                  {"partition", &request.partition}}) {
-    if (const JsonValue value = job[key]; value.present()) *text = value.AsWritten();
-  }
-  if (const JsonValue list = job["dependencies"]; list.present()) {
-    list.ForEachElement(
-        [&request](const JsonValue& id) { request.dependencies.push_back(id.AsWritten()); });
-  }
+  ForEachSchedulerField(
+      request, [&job](std::string_view key, const auto& rule, auto& member, bool /*is_default*/) {
+        if (const JsonValue value = job[key]; value.present()) ReadField(value, rule, member);
+      });
 }
 
 double ReadWalltime(const JsonValue& walltime) {

@@ -5,14 +5,17 @@
 #include <string_view>
 
 #include "simcore/formats/text/json_reader.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 
-// What a job may tell its scheduler, in any JSON format.
+// The keys by which a job tells its scheduler about itself, in any JSON format.
+#define BATCHLOOP_FIELD_KEY(Type, name, ...) #name,
 inline constexpr std::string_view kSchedulerKeys[] = {
-    "bandwidth_share", "estimate", "priority", "user", "account", "partition", "dependencies"};
+    BATCHLOOP_SCHEDULER_FIELDS(BATCHLOOP_FIELD_KEY)};
+#undef BATCHLOOP_FIELD_KEY
 
+// A key that `job` lacks leaves its field as it is.
 void ReadSchedulerFields(const JsonValue& job, JobRequest& request);
 
 // 0, or none, is no limit.

@@ -12,6 +12,7 @@
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/formats/workloads/logs/log_rules.h"
 #include "simcore/model/formula_scope.h"
+#include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -22,37 +23,17 @@ constexpr std::string_view kJobTypes[] = {NameOf(JobType::kRigid), NameOf(JobTyp
                                           NameOf(JobType::kMalleable), NameOf(JobType::kEvolving),
                                           NameOf(JobType::kAdaptive)};
 
-constexpr std::string_view kJobKeys[] = {"type",
-                                         "submit_time",
-                                         "num_nodes",
-                                         "num_nodes_min",
-                                         "num_nodes_max",
-                                         "num_gpus_per_node",
-                                         "num_gpus_per_node_min",
-                                         "num_gpus_per_node_max",
-                                         "walltime",
-                                         "arguments",
-                                         "attributes",
-                                         "application_model",
-                                         "id",
-                                         "num_nodes_pref",
-                                         "estimate",
-                                         "priority",
-                                         "bandwidth_share",
-                                         "user",
-                                         "account",
-                                         "partition",
-                                         "dependencies",
-                                         "run_time",
-                                         "busy",
-                                         "fails",
-                                         "ends_as",
-                                         "think_time",
-                                         "size_unit",
-                                         "logged_nodes",
-                                         "logged_gpus",
-                                         "logged_limit",
-                                         "recorded_wait"};
+// clang-format off
+#define FIELD_KEY(Type, name, ...) #name,
+constexpr std::string_view kJobKeys[] = {
+    "type", "submit_time", "num_nodes", "num_nodes_min", "num_nodes_max", "num_gpus_per_node",
+    "num_gpus_per_node_min", "num_gpus_per_node_max", "walltime", "arguments", "attributes",
+    "application_model", "id", "num_nodes_pref",
+    BATCHLOOP_SCHEDULER_FIELDS(FIELD_KEY)
+    "run_time", "busy", "fails", "ends_as", "think_time", "size_unit", "logged_nodes",
+    "logged_gpus", "logged_limit", "recorded_wait"};
+#undef FIELD_KEY
+// clang-format on
 
 CountRange ReadGpus(const JsonValue& job, bool rigid) {
   const uint32_t fixed = job["num_gpus_per_node"].Count(0, limits::kGpusPerNode, 0);
@@ -118,7 +99,7 @@ class JobReader {
     JobRequest& request = job.request;
     request.type = static_cast<JobType>(value["type"].Choice(kJobTypes));
     request.submit_time = value["submit_time"].Seconds();
-    request.walltime = ReadWalltime(value["walltime"]);
+    request.walltime = value["walltime"].Seconds(0);
     if (counts_cpus_ && request.type != JobType::kRigid)
       value.Fail("expected a rigid job, since the list counts CPUs");
     request.nodes = ReadNodes(value, request.type == JobType::kRigid);
@@ -129,14 +110,14 @@ class JobReader {
     const double* argued = FindOrNull(request.arguments, "num_nodes_pref");
     const double preferred =
         value["num_nodes_pref"].Number(1, limits::kNodes, argued != nullptr ? *argued : 0);
-    if (preferred >= 1)
-      request.preferred_nodes = static_cast<uint32_t>(
-          std::clamp<double>(preferred, request.nodes.min, request.nodes.max));
+    request.preferred_nodes =
+        static_cast<uint32_t>(std::clamp<double>(preferred, 0, limits::kNodes));
+    if (const absl::Status status = ValidateRequest(request); !status.ok()) value.Fail(status);
     if (value["fails"].Flag(false)) job.ending = Ending::kFailure;
     ReadLoggedFields(value, job);
     job.recorded_wait = value["recorded_wait"].Number(0, limits::kSeconds, -1);
     if (value["run_time"].present() && !value["application_model"].present()) {
-      if (request.type != JobType::kRigid && request.type != JobType::kMoldable) {
+      if (NeedsApplication(request.type)) {
         value.Fail(fmt::format("expected an application_model for a job that is {}",
                                NameOf(request.type)));
       }
@@ -199,7 +180,7 @@ Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsC
   if (!root.is_array()) root.ExpectKeys(kKeys);
   const JsonValue list = root.is_array() ? root : root["jobs"];
 
-  Workload workload{.file = file};
+  Workload workload{{.file = file}};
   if (list.size() > findings.limits().jobs) {
     list.Fail(PastLimit("the list is", "{} jobs (--max-jobs)", findings.limits().jobs));
     return workload;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "simcore/formats/text/spelling.h"
+#include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -14,22 +15,7 @@ namespace {
 // Refused submissions would otherwise fill the caches without end.
 constexpr size_t kCachedModels = 1024;
 
-absl::Status CheckSeconds(const char* field, double seconds) {
-  if (seconds >= 0 && seconds <= limits::kSeconds) return absl::OkStatus();
-  return BadInput("{}: expected 0 to {} s, found {}", field, limits::kSeconds, seconds);
-}
-
-absl::Status SettleRange(const char* field, CountRange allowed, bool rigid, CountRange& range) {
-  if (range.max == 0) range.max = range.min;
-  if (!allowed.Contains(range.min) || !allowed.Contains(range.max) || range.min > range.max) {
-    return BadInput("{}: expected a range within {} to {}, found {} to {}", field, allowed.min,
-                    allowed.max, range.min, range.max);
-  }
-  if (rigid && range.min != range.max)
-    return BadInput("{}: expected one size for a rigid job", field);
-  return absl::OkStatus();
-}
-
+// A job list needs no such check: JSON has no infinity, and of two equal keys the last one counts.
 absl::Status CheckArguments(const JobRequest& request) {
   if (request.arguments.size() + request.text_arguments.size() > limits::kArguments) {
     return PastLimit("the job is", "{} arguments", limits::kArguments);
@@ -46,34 +32,24 @@ absl::Status CheckArguments(const JobRequest& request) {
 
 SubmissionReader::SubmissionReader(std::shared_ptr<const Scenario> scenario)
     : scenario_(std::move(scenario)),
-      binder_(scenario_->runtime_arguments, scenario_->round_arguments),
+      binder_(scenario_->options.runtime_arguments, scenario_->options.round_arguments),
       formulas_(scenario_->limits) {}
 
 absl::StatusOr<Job> SubmissionReader::Read(const SubmitJob& submission) {
   Job job{.request = submission.request,
           .ending = submission.fails ? Ending::kFailure : Ending::kSuccess};
   JobRequest& request = job.request;
-  const bool rigid = request.type == JobType::kRigid;
-  if (request.walltime == 0) request.walltime = kNever;
-  if (request.walltime != kNever) RETURN_IF_ERROR(CheckSeconds("walltime", request.walltime));
-  RETURN_IF_ERROR(CheckSeconds("submit_time", request.submit_time));
-  RETURN_IF_ERROR(SettleRange("nodes", {1, limits::kNodes}, rigid, request.nodes));
-  RETURN_IF_ERROR(
-      SettleRange("gpus_per_node", {0, limits::kGpusPerNode}, rigid, request.gpus_per_node));
+  RETURN_IF_ERROR(ValidateRequest(request));
   RETURN_IF_ERROR(CheckArguments(request));
-  if (request.estimate != kNever) RETURN_IF_ERROR(CheckSeconds("estimate", request.estimate));
-  if (!std::isfinite(request.priority)) return BadInput("expected a finite priority");
   RETURN_IF_ERROR(
-      CheckBandwidthShare(request.bandwidth_share, scenario_->engine == EngineKind::kFast));
-  if (request.preferred_nodes > 0)
-    request.preferred_nodes =
-        std::clamp(request.preferred_nodes, request.nodes.min, request.nodes.max);
+      CheckBandwidthShare(request.bandwidth_share, scenario_->options.engine == EngineKind::kFast));
   if (submission.application.empty()) {
-    if (!rigid && request.type != JobType::kMoldable) {
+    if (NeedsApplication(request.type))
       return BadInput("expected an application for a job that is {}", NameOf(request.type));
-    }
-    RETURN_IF_ERROR(CheckSeconds("run_time", submission.run_time));
+    RETURN_IF_ERROR(CheckField("run_time", job_field::Time(), submission.run_time));
     job.run_time = submission.run_time;
+    // The protocol says `idle`, while job lists and stored jobs say `busy`. Only this line has
+    // both.
     job.busy = !submission.idle;
     return job;
   }

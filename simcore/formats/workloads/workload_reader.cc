@@ -108,7 +108,7 @@ absl::StatusOr<Workload> ReadWorkload(const InputFile& file, const WorkloadOptio
   ASSIGN_OR_RETURN(Workload workload,
                    json ? ReadJson(file, context, findings, is_accounting)
                         : ReadText(file, options.columns, findings, is_accounting));
-  if (is_accounting && options.from == 0 && options.from_date.empty())
+  if (is_accounting && options.from_seconds == 0 && options.from_date.empty())
     WarnOfStragglers(workload, findings);
   WarnOfMilliseconds(workload, findings);
   return workload;

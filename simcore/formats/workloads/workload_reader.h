@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include "simcore/formats/workloads/jobs_reader.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 

@@ -80,8 +80,8 @@ TEST(Limits, AllWorkersTogetherStayWithinTheirMemory) {
   const Client client = Must(Client::Connect(server.address()));
   const TestScenario small = OnTestPlatform(BusyLog(20, 8));
   const auto bystander = Must(client.Create(small.spec, small.files));
-  const ScenarioSpec large{
-      .nodes = 64, .shaping = {.generator = Generator::kLublin, .generated_jobs = 5'000'000}};
+  const ScenarioSpec large{.nodes = 64,
+                           .shaping = {.generate = Generator::kLublin, .jobs = 5'000'000}};
   EXPECT_FAILS(client.Create(large, Bundle()), kResourceExhausted, "--max-memory-bytes");
   EXPECT_EQ(RunPolicy(*bystander).summary.completed, 20U);
 }

@@ -17,8 +17,8 @@ namespace {
 Bundle BusyRun() {
   TestScenario scenario = OnFlatMachine(8, BusyLog(30, 8));
   scenario.spec.shaping.malleable = 0.5;
-  scenario.spec.failures = {.mean_seconds_between = 2000, .mean_repair_seconds = 20};
-  scenario.spec.sample_seconds = 50;
+  scenario.spec.failures = {.mtbf = 2000, .mttr = 20};
+  scenario.spec.sample_every = 50;
   return RunPolicy(scenario, "malleable-pref").files;
 }
 

@@ -186,7 +186,7 @@ TEST(Offload, FollowsTheHeightOfTheTree) {
   EXPECT_EQ(On(machine, 16, task), 2122);
   EXPECT_EQ(On(machine, 17, task), 3142);
   TestScenario by_core = OnGenerated(machine, Alone(16, task));
-  by_core.spec.machine.by_core = true;
+  by_core.spec.machine.allocate = Allocate::kCores;
   EXPECT_EQ(RunPolicy(by_core).summary.makespan, 21102);
 }
 

@@ -128,7 +128,7 @@ TEST(MemoryBoundRanks, ShareASocketWithOtherJobsAndTakeWhatTheirFlopsAllow) {
       OnGenerated(Node(2, 4, "1e9"), JobList({Rigid(0, 1, App(PhaseOf(Streams(1.5e9)))),
                                               Rigid(0, 1, App(PhaseOf(Streams(1e9, 4e12)))),
                                               Rigid(0, 1, App(PhaseOf(Streams(1.5e9))))}));
-  scenario.spec.machine.by_core = true;
+  scenario.spec.machine.allocate = Allocate::kCores;
   std::map<std::string, double> seconds;
   for (const Row& row : RunPolicy(scenario).Table())
     seconds[row.Text("job_id")] = row["execution_time"];

@@ -48,7 +48,7 @@ TEST(Throttle, OfLinksSlowsWhatCrossesThem) {
       {kTree, Checkpoint(), LinkClass::kFileSystem, 5}};
   for (const auto& [machine, task, links, seconds] : cases) {
     TestScenario scenario = OnGenerated(machine, JobList({Rigid(0, 4, App(PhaseOf(task)))}));
-    scenario.spec.link_shares[links] = 0.1;
+    scenario.spec.throttle[links] = 0.1;
     EXPECT_NEAR(RunPolicy(scenario).summary.makespan, seconds, 1e-3)
         << task << kLinkClassNames[Raw(links)];
   }

@@ -62,7 +62,8 @@ TEST(GeneratedMachines, EachLevelOfAFatTreeHasItsOversubscription) {
 TEST(GeneratedMachines, ALogsJobKeepsItsTimeOnAnIdealNetworkAndOutlivesItsRequestOnAnother) {
   for (const bool ring : {false, true}) {
     TestScenario scenario = OnFlatMachine(9, SwfLog({{0, 1000, 8, 1000}, {0, 1000, 1, 1000}}));
-    scenario.spec.shaping = {.communication = 0.2, .ring_traffic = ring};
+    scenario.spec.shaping = {.communication = 0.2,
+                             .traffic = ring ? AddedTraffic::kRing : AddedTraffic::kAllToAll};
     const std::vector<Row> jobs = RunPolicy(scenario).Table();
     EXPECT_THAT(Column(jobs, "execution_time"), testing::Each(testing::DoubleNear(1000, 1e-3)));
     EXPECT_THAT(Column(jobs, "communication_time"), ElementsAre(testing::DoubleNear(200, 1e-3), 0));

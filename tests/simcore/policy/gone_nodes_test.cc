@@ -62,7 +62,7 @@ TEST(GoneNodes, AreToldOnceAndSayNothingOfRepairs) {
 TEST(GoneNodes, CountAsCoresAndUnderGrap) {
   TestScenario cores = WithOutages(
       OnFlatMachine(2, JobList({Holds("five", 9, 5, 1), Holds("four", 9, 4, 1)})), "5,,0,failure");
-  cores.spec.machine = {.cores = 4, .by_core = true};
+  cores.spec.machine = {.cores = 4, .allocate = Allocate::kCores};
   EXPECT_THAT(Rejected(cores, "fcfs"), ElementsAre("five"));
   const TestScenario optical =
       WithOutages(OnGenerated(R"("topology": "reconfigurable_dragonfly", "groups": 17,
@@ -76,8 +76,7 @@ TEST(GoneNodes, StallNoPolicy) {
   CheckProperty(60, [] {
     TestScenario scenario = OnTestPlatform(RandomJobList(16));
     scenario.Configure(R"("pfs_read_links": ["pfs_link"], "pfs_write_links": ["pfs_link"])");
-    scenario.spec.failures = {.mean_seconds_between = 500.0 * Pick(0, 1),
-                              .mean_repair_seconds = 50};
+    scenario.spec.failures = {.mtbf = 500.0 * Pick(0, 1), .mttr = 50};
     std::string rows;
     for (uint32_t count = Pick(1, 4); count > 0; --count) {
       const uint32_t start = Pick(0, 200);

@@ -193,10 +193,13 @@ TEST(Grap, EveryModeRunsFlexibleJobsToTheirEndThroughFailures) {
           OnGenerated(kOptical + std::string(R"(, "nodes": 58, "cores": 2, "nodes_per_group": 8)"),
                       BusyLog(150, 58));
       scenario.spec.episode.seed = seed;
-      scenario.spec.machine.by_core = seed == 3;
+      scenario.spec.machine.allocate = seed == 3 ? Allocate::kCores : Allocate::kNodes;
       scenario.spec.shaping = {
-          .malleable = 0.3, .evolving = 0.3, .communication = 0.1, .ring_traffic = seed == 2};
-      scenario.spec.failures = {.mean_seconds_between = 1e5, .mean_repair_seconds = 100};
+          .malleable = 0.3,
+          .evolving = 0.3,
+          .communication = 0.1,
+          .traffic = seed == 2 ? AddedTraffic::kRing : AddedTraffic::kAllToAll};
+      scenario.spec.failures = {.mtbf = 1e5, .mttr = 100};
       const Results results = RunPolicy(scenario, "grap:mode=" + mode);
       EXPECT_EQ(results.summary.completed + results.summary.failed, 150U);
       EXPECT_GT(results.summary.reconfigurations, 0U);

@@ -53,9 +53,8 @@ class Story {
     }
     machine.files["workload"] = JobList(jobs);
     machine.spec.episode.seed = seed_;
-    machine.spec.failures = {.mean_seconds_between = fails_at_random_ ? 100.0 : 0,
-                             .mean_repair_seconds = 1,
-                             .checkpoint_seconds = 0.5};
+    machine.spec.failures = {
+        .mtbf = fails_at_random_ ? 100.0 : 0, .mttr = 1, .checkpoint_every = 0.5};
     if (outages_.empty()) return machine;
     std::string& table = machine.files[machine.spec.failures.outages = "outages"];
     table = "start,end,nodes,kind\n";

@@ -217,7 +217,7 @@ TEST(Placement, IsASeparateChoice) {
   // It leaves the nodes 0 and 2 to 7 free.
   TestScenario scenario =
       OnFlatMachine(2, JobList({Holds("a", 0, 1, 1), Holds("b", 0, 1, 9), Holds("c", 2, 4, 1)}));
-  scenario.spec.machine = {.cores = 4, .by_core = true};
+  scenario.spec.machine = {.cores = 4, .allocate = Allocate::kCores};
   const auto nodes = [&scenario](const std::string& rule) {
     return RunPolicy(scenario, "easy:placement=" + rule).Table().at(2).Text("allocated_resources");
   };
@@ -242,9 +242,7 @@ TEST(EveryPolicy, EndsEveryJobAndPassesTheCheckAmidOutages) {
   CheckProperty(60, [] {
     TestScenario scenario = OnTestPlatform(RandomJobList(16));
     scenario.Configure(R"("pfs_read_links": ["pfs_link"], "pfs_write_links": ["pfs_link"])");
-    scenario.spec.failures = {.outages = "outages",
-                              .mean_seconds_between = 5000.0 * Pick(0, 1),
-                              .mean_repair_seconds = 20};
+    scenario.spec.failures = {.outages = "outages", .mtbf = 5000.0 * Pick(0, 1), .mttr = 20};
     std::string& outages = scenario.files["outages"] = "start,end,nodes,kind\n";
     for (uint32_t count = Pick(0, 3); count > 0; --count) {
       const uint32_t start = Pick(0, 200);

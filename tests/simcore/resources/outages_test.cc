@@ -52,7 +52,7 @@ TEST(Outages, AJobGoesOnFromItsLastCheckpoint) {
       {Holds("log", 0, 1, 100), Rigid(0, 1, App(PhaseOf(Idle(10), 10, R"("checkpoint": true)"))),
        Rigid(0, 1, Sleeps(10, 10))},
       "35,40,all,failure");
-  scenario.spec.failures.checkpoint_seconds = 20;
+  scenario.spec.failures.checkpoint_every = 20;
   EXPECT_THAT(Finishes(scenario), ElementsAre(120, 110, 140));
 }
 
@@ -73,10 +73,7 @@ TEST(Outages, OnlyShortJobsStartBeforeMaintenance) {
 
 TEST(Outages, RandomFailuresFollowTheirRateAndTheSeed) {
   TestScenario scenario = OnFlatMachine(10, JobList({Holds("a", 0, 10, 1e6)}));
-  scenario.spec.failures = {.mean_seconds_between = 1e4,
-                            .mean_repair_seconds = 1,
-                            .max_requeues = 10000,
-                            .checkpoint_seconds = 1};
+  scenario.spec.failures = {.mtbf = 1e4, .mttr = 1, .max_requeues = 10000, .checkpoint_every = 1};
   const Results results = RunPolicy(scenario);
   EXPECT_NEAR(results.summary.requeues, 1000, 100);
   EXPECT_EQ(RunPolicy(scenario).files, results.files);
@@ -109,7 +106,7 @@ TEST(Cores, JobsOnOneHostShareItsLink) {
   const std::string reader =
       Rigid(0, 1, App(PhaseOf(R"({"type": "pfs_read", "bytes": 125e9, "pattern": "uniform"})")));
   TestScenario scenario = OnFlatMachine(2, JobList({reader, reader, reader}));
-  scenario.spec.machine = {.cores = 2, .by_core = true};
+  scenario.spec.machine = {.cores = 2, .allocate = Allocate::kCores};
   EXPECT_THAT(Finishes(scenario),
               ElementsAre(DoubleNear(20, 1e-3), DoubleNear(20, 1e-3), DoubleNear(10, 1e-3)));
 }

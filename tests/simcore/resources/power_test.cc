@@ -82,7 +82,7 @@ TEST_F(Power, AJobTakesTheSameTimeAfterItsNodeHasSlept) {
 
 TEST_F(Power, IsSampled) {
   TestScenario scenario = OnPlatform(Platform(), JobList({Computes(0, 3, 10), Computes(0, 1, 20)}));
-  scenario.spec.sample_seconds = 6;
+  scenario.spec.sample_every = 6;
   EXPECT_THAT(Column(Simulate(scenario).Table(kUsageFile), "watts"),
               ElementsAre(800, 800, 500, 500));
 }
@@ -126,7 +126,7 @@ TEST_F(Power, JobsAndIdleNodesAddUpToTheTotalAlsoForKilledJobsOnSharedHosts) {
 // Each host has four cores, and draws 100 W when idle, and 120 W + 20 W for each busy core.
 TestScenario ByCore(const std::string& workload) {
   TestScenario scenario = OnPlatform(Platform("wattage_per_state", 4), workload);
-  scenario.spec.machine.by_core = true;
+  scenario.spec.machine.allocate = Allocate::kCores;
   return scenario;
 }
 
@@ -135,7 +135,7 @@ TEST_F(Power, TheFirstBusyCoreBringsItsHostToEpsilon) {
   TestScenario scenario =
       OnPlatform(ReadWholeFile(folder + "watts.xml"), ReadWholeFile(folder + "one_core.json"));
   for (const bool by_core : {false, true}) {
-    scenario.spec.machine.by_core = by_core;
+    scenario.spec.machine.allocate = by_core ? Allocate::kCores : Allocate::kNodes;
     const Summary summary = Simulate(scenario).summary;
     EXPECT_EQ(summary.energy_joules, 18500);
     EXPECT_EQ(summary.peak_watts, 185);
@@ -149,7 +149,7 @@ TEST_F(Power, TheBusyCoresOfAHostPayForItsEpsilonInEqualParts) {
   for (const std::string& workload :
        {JobList({Computes(0, 1, 30), Computes(0, 8, 10)}), SwfLog({{0, 30, 1}, {0, 10, 8}})}) {
     TestScenario scenario = ByCore(workload);
-    scenario.spec.sample_seconds = 8;
+    scenario.spec.sample_every = 8;
     const Results results = Simulate(scenario);
     EXPECT_THAT(Column(results.Table(), "consumed_energy"),
                 ElementsAre(10 * (45 + 5) + 20 * (45 + 20), 10 * (8 * 45 + 15 + 20 + 20)));
@@ -232,7 +232,7 @@ TEST_F(Power, ACapCountsTheEpsilonOfAPartlyUsedHost) {
 
 TEST_F(Power, ACapAndShutdownGoWithEveryPolicy) {
   TestScenario scenario = OnPlatform(Platform("wattage_per_state", 2), BusyLog(40, 4));
-  scenario.spec.machine.by_core = true;
+  scenario.spec.machine.allocate = Allocate::kCores;
   scenario.spec.shaping.malleable = 0.5;
   EXPECT_GT(Simulate(scenario).summary.peak_watts, 750);
   for (const PolicyEntry& policy : BuiltInPolicies()) {

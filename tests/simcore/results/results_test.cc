@@ -36,7 +36,7 @@ TEST(Results, SampleTheFileSystemWithoutChangingAnyTime) {
       JobList({Rigid(100, 2, App(PhaseOf(Idle(2) + "," + writes, 2)))}));
   const Results unsampled = RunPolicy(scenario);
   EXPECT_FALSE(unsampled.files.contains(kUsageFile));
-  scenario.spec.sample_seconds = 1.3;
+  scenario.spec.sample_every = 1.3;
   const Results sampled = RunPolicy(scenario);
   EXPECT_EQ(sampled.files.at(kJobsFile), unsampled.files.at(kJobsFile));
   const std::vector<Row> usage = sampled.Table(kUsageFile);

@@ -62,7 +62,8 @@ TEST(Conversion, GivesTheSameRunOnAnyMachine) {
     const std::string log = Pick(0, 1) == 0 ? RandomSacctExport() : RandomSwfLog();
     TestScenario scenario = OnFlatMachine(PickFrom<uint32_t>({4, 16}), log);
     scenario.spec.machine = {PickFrom<uint32_t>({0, 4}), PickFrom<uint32_t>({0, 2})};
-    scenario.spec.machine.by_core = scenario.spec.machine.gpus == 0 && Pick(0, 1) == 0;
+    scenario.spec.machine.allocate =
+        scenario.spec.machine.gpus == 0 && Pick(0, 1) == 0 ? Allocate::kCores : Allocate::kNodes;
     scenario.spec.kill_at_request = Pick(0, 1) == 0;
     const auto policy = PickFrom(Words{"easy", "conservative", "priority", "fair-share"});
     const auto direct = Outcome(scenario, policy);
@@ -119,7 +120,7 @@ TEST(Conversion, WritesSwfByItsDefinitionAndSaysWhatThatLoses) {
 TEST(Conversion, OfASpanNamesNoJobOutsideIt) {
   const std::string list =
       JobList({Holds("a", 0, 1, 5), Holds("b", 9, 1, 5, R"("dependencies": ["a"])")});
-  EXPECT_THAT(JobsOfLog(WriteJobList(Must(TryLog(list, {.from = 5})).workload)), SizeIs(1));
+  EXPECT_THAT(JobsOfLog(WriteJobList(Must(TryLog(list, {.from_seconds = 5})).workload)), SizeIs(1));
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ Workload Prepared(const TestScenario& scenario) {
 
 TEST(Shaping, CutsAWindowAndScalesItsLoad) {
   TestScenario scenario = OnFlatMachine(4, BusyLog(10, 4));
-  scenario.spec.shaping = {.from = 40, .to = 100, .load_factor = 2};
+  scenario.spec.shaping = {.from_seconds = 40, .to_seconds = 100, .load = 2};
   EXPECT_THAT(Column(RunPolicy(scenario).Table(), "submission_time"), ElementsAre(40, 50, 60));
 }
 
@@ -53,7 +53,7 @@ TEST(Shaping, FitsSizesThatCountHostsOrGpus) {
     return RunPolicy(scenario).Table().at(0)["requested_number_of_resources"];
   };
   EXPECT_EQ(size("num_nodes", {.cores = 4}), 6);
-  EXPECT_EQ(size("num_nodes", {.cores = 4, .by_core = true}), 24);
+  EXPECT_EQ(size("num_nodes", {.cores = 4, .allocate = Allocate::kCores}), 24);
   EXPECT_EQ(size("gpu_num", {.cores = 32, .gpus = 4}), 2);
   EXPECT_EQ(size("gpu_num", {}), 6);
 }
@@ -81,7 +81,7 @@ TEST(Shaping, AFlexibleJobTakesItsLoggedTimeAtItsLoggedSize) {
 TEST(Shaping, AnExactEstimateIsTheTimeAlone) {
   TestScenario scenario =
       OnFlatMachine(2, JobList({Rigid(0, 2, Sleeps(3, 4)), Holds("a", 0, 1, 7)}));
-  scenario.spec.shaping.exact_estimates = true;
+  scenario.spec.shaping.estimates = Estimates::kExact;
   EXPECT_THAT(Column(RunPolicy(scenario).Table(), "estimate"), ElementsAre(12, 7));
 }
 
@@ -103,18 +103,15 @@ TEST(Generators, LublinsModelResemblesItsAuthorsOwnTrace) {
   if (!HasOutsideData("traces/lublin_256.swf")) GTEST_SKIP() << "there is no " << trace;
   const std::vector<double> theirs =
       Traits(Prepared(OnFlatMachine(256, ReadWholeFile(trace))).jobs);
-  const std::vector<double> ours =
-      Traits(Prepared({{.nodes = 256,
-                        .shaping = {.generator = Generator::kLublin, .generated_jobs = 50000}}})
-                 .jobs);
+  const std::vector<double> ours = Traits(
+      Prepared({{.nodes = 256, .shaping = {.generate = Generator::kLublin, .jobs = 50000}}}).jobs);
   for (size_t i = 0; i < ours.size(); ++i) EXPECT_NEAR(ours[i], theirs[i], 0.04 * theirs[i]) << i;
 }
 
 TEST(Generators, TrainingJobsUseGpusAndSurviveFailures) {
-  const TestScenario scenario{
-      {.nodes = 16,
-       .failures = {.mean_seconds_between = 1e5, .max_requeues = 99},
-       .shaping = {.generator = Generator::kDeepLearning, .generated_jobs = 20}}};
+  const TestScenario scenario{{.nodes = 16,
+                               .failures = {.mtbf = 1e5, .max_requeues = 99},
+                               .shaping = {.generate = Generator::kDeepLearning, .jobs = 20}}};
   const Results results = RunPolicy(scenario, "malleable-pref");
   EXPECT_EQ(results.summary.completed, 20U);
   EXPECT_GT(results.summary.requeues, 0U);

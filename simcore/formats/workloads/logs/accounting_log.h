@@ -50,7 +50,7 @@ inline constexpr std::string_view kBrokenRecord = "no whole record";
 class AccountingLog {
  public:
   AccountingLog(const std::string& file, Findings& findings)
-      : findings_(findings), workload_{.file = file, .counts_cpus = true} {}
+      : findings_(findings), workload_{{.file = file, .counts_cpus = true}} {}
 
   // Counts the record as skipped if it is no job.
   absl::Status Add(JobAccount record);

@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "simcore/model/scenario.h"
+#include "simcore/base/limits.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "simcore/formats/text/json_reader.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

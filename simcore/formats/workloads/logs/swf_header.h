@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "simcore/formats/text/json_reader.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

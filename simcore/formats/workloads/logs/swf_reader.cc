@@ -54,7 +54,7 @@ class Reader {
       : findings_(findings),
         lines_(file.content),
         header_(file.name, findings),
-        workload_{.file = file.name, .counts_cpus = true} {
+        workload_{{.file = file.name, .counts_cpus = true}} {
     const std::string& text = file.content;
     ReserveTable(workload_.jobs, std::min<size_t>(std::ranges::count(text, '\n') + 1,
                                                   text.size() / (2 * kFewestSwfFields)));

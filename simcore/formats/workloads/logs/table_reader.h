@@ -5,7 +5,7 @@
 #include <string>
 
 #include "simcore/formats/text/json_reader.h"
-#include "simcore/model/scenario.h"
+#include "simcore/model/workload.h"
 
 namespace batchloop {
 

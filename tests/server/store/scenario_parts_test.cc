@@ -1,0 +1,66 @@
+#include "server/store/scenario_parts.h"
+
+#include "tests/support/declared_values.h"
+#include "tests/support/matchers.h"
+#include "tests/support/scenarios.h"
+
+namespace batchloop {
+namespace {
+
+LoadedScenario Loaded(const TestScenario& scenario) {
+  BundleSource source(scenario.files);
+  return *Must(LoadScenario(scenario.spec, source));
+}
+
+LoadedScenario StoredAndRead(const LoadedScenario& loaded, const ScenarioSpec& stated) {
+  std::vector<std::string> parts;
+  const absl::Status written = WriteScenario(loaded, [&parts](std::string_view part) {
+    parts.emplace_back(part);
+    return absl::OkStatus();
+  });
+  EXPECT_TRUE(written.ok());
+  return *Must(ReadScenario(std::move(parts), stated, {}));
+}
+
+TEST(StoredScenario, EachOptionSurvives) {
+  const std::string log = SwfLog({{0, 10}});
+  for (const auto& [option, spec] : WithEachOptionChanged()) {
+    SCOPED_TRACE(option.name);
+    // Reading builds the machine, which must suit the option.
+    const bool needs_flat_machine = option.section == option::kMachine;
+    LoadedScenario loaded =
+        Loaded(needs_flat_machine ? OnFlatMachine(4, log) : OnTestPlatform(log));
+    loaded.scenario = std::make_shared<Scenario>(Scenario{{.options = spec}});
+    EXPECT_EQ(StoredAndRead(loaded, spec).scenario->options, spec);
+  }
+}
+
+TEST(StoredScenario, WhatAConfigurationHasSetSurvives) {
+  TestScenario scenario = OnFlatMachine(4, SwfLog({{0, 10}}));
+  scenario.Configure(R"("allow_oversubscription": true, "runtime_arguments": ["x"],
+      "sensing": true, "sensing_interval": 7, "job_kill_grace_period": 3,
+      "clip_evolving_requests": false, "zmq_url": "ipc://scheduler")");
+  const LoadedScenario loaded = Loaded(scenario);
+  const LoadedScenario read = StoredAndRead(loaded, scenario.spec);
+  EXPECT_NE(read.scenario->options, scenario.spec);
+  EXPECT_EQ(read.scenario->options, loaded.scenario->options);
+  EXPECT_EQ(read.scenario->options.sample_every, 7);
+  EXPECT_EQ(read.scenario->kill_grace_seconds, 3);
+  EXPECT_FALSE(read.scenario->clip_evolving_requests);
+  EXPECT_EQ(read.elastisim.files.sensing_interval, 7);
+  EXPECT_EQ(read.elastisim.files.cpu_utilization, "cpu_utilization.csv");
+  EXPECT_EQ(read.elastisim.scheduler_url, "ipc://scheduler");
+}
+
+TEST(StoredScenario, EveryJobFieldSurvives) {
+  LoadedScenario loaded = Loaded(OnFlatMachine(4, SwfLog({{0, 10}})));
+  const auto scenario = std::make_shared<Scenario>(*loaded.scenario);
+  scenario->workload.jobs = {{.request = WithEveryFieldChanged()}, {}};
+  loaded.scenario = scenario;
+  const LoadedScenario read = StoredAndRead(loaded, {});
+  EXPECT_EQ(read.scenario->workload.jobs.at(0).request, WithEveryFieldChanged());
+  EXPECT_EQ(read.scenario->workload.jobs.at(1).request, JobRequest{});
+}
+
+}  // namespace
+}  // namespace batchloop
