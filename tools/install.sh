@@ -40,7 +40,8 @@ install_build_packages() { install_packages "${build_packages[@]}"; }
 
 install_python() {
   local stamp
-  stamp=$(cat tools/requirements.txt clients/python/pyproject.toml proto/batchloop/v1/*.proto | cksum)
+  stamp=$(cat tools/requirements.txt clients/python/{pyproject.toml,hatch_build.py} \
+    proto/batchloop/v1/*.proto simcore/model/options.h | cksum)
   if [[ -f .venv/stamp && $(<.venv/stamp) == "$stamp" ]]; then return; fi
   install_packages python3-venv
   python3 -m venv .venv

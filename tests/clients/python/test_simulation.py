@@ -183,6 +183,8 @@ def test_each_keyword_is_a_flag_and_a_field_of_the_same_name():
     parts = ("Scenario", "Window", "MachineOptions", "FailureOptions", "WorkloadOptions")
     fields = {field.name for part in parts for field in messages[part].fields}
     keywords = set(Scenario.__annotations__) - {"files"}
-    assert keywords <= fields
+    parts_of_scenario = {"window", "machine", "failures", "shaping"}
+    without_keywords = {"from_date", "to_date", "start_at_zero", "scheduler_maps_storage"}
+    assert keywords == fields - parts_of_scenario - without_keywords
     # "from" cannot be a keyword in Python.
     assert {word.removesuffix("_seconds").replace("_", "-") for word in keywords} <= flags

@@ -4,87 +4,48 @@ import datetime
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Real
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from batchloop.errors import BadInputError
 from batchloop.quantities import parse_duration, parse_factor, parse_share
 from batchloop.v1 import scenario_pb2 as wire
-
-FileName = str | os.PathLike[str]
-# Seconds, or text as the command takes it, such as "2 days".
-Time = float | str | datetime.timedelta
-# From 0 to 1, or such as "25%".
-Share = float | str
+from batchloop.v1.options import FORMS, WORDS, DeclaredOptions
+from batchloop.v1.options import FileName as FileName
+from batchloop.v1.options import Share as Share
+from batchloop.v1.options import Time as Time
 
 
-class Scenario(TypedDict, total=False):
-    """The flags of `batchloop run`, as keywords."""
+class Scenario(DeclaredOptions, total=False):
+    """The flags of `batchloop run`, as keywords. `batchloop run --help` says what each does."""
 
-    config: FileName
-    workload: FileName
-    platform: FileName
-    nodes: int
-    cores: int
-    gpus: int
-    allocate: Literal["nodes", "cores"]
-    # By class of links, or one share for all links between nodes.
-    throttle: Share | Mapping[str, Share]
-    engine: Literal["fast", "simgrid"]
     seed: int
     first_job: int
     num_jobs: int
-    kill_at_request: bool
-    round_arguments: bool
-    allow_oversubscription: bool
-    runtime_arguments: Sequence[str]
-    columns: str
-    generate: Literal["lublin", "deep-learning"]
-    jobs: int
-    # Since the first submission, or a date on the log's calendar.
-    from_seconds: Time | datetime.date
-    to_seconds: Time | datetime.date
-    load: float | str
-    moldable: Share
-    malleable: Share
-    evolving: Share
-    communication: Share
-    traffic: Literal["all_to_all", "ring"]
-    estimates: Literal["given", "exact"]
-    outages: FileName
-    mtbf: Time
-    mttr: Time
-    max_requeues: int
-    checkpoint_every: Time
-    sample_every: Time
     # By name. If given, nothing is read from disk.
     files: Mapping[str, bytes]
 
 
-FILE_KEYS = ("config", "workload", "platform", "outages")
+def _keys_of(form: str) -> list[str]:
+    return [key for key in FORMS if FORMS[key] == form]
+
+
+# Files are gathered in this order, which decides their names where two have the same path.
+FILE_KEYS = tuple(dict.fromkeys(["config", "workload", *_keys_of("File")]))
+# The keywords whose one value is a list.
+LIST_KEYS = tuple(_keys_of("Names"))
 # Each keyword is the field of the same name, in the scenario or in one of these parts.
 _PART_OF = {
     field.name: part
     for part in ("window", "machine", "failures", "shaping")
     for field in getattr(wire.Scenario(), part).DESCRIPTOR.fields
 }
-_WORDS: dict[str, dict[str, int]] = {
-    "allocate": {"nodes": wire.ALLOCATE_NODES, "cores": wire.ALLOCATE_CORES},
-    "engine": {"fast": wire.ENGINE_FAST, "simgrid": wire.ENGINE_SIMGRID},
-    "estimates": {"given": wire.ESTIMATES_GIVEN, "exact": wire.ESTIMATES_EXACT},
-    "traffic": {"all_to_all": wire.TRAFFIC_ALL_TO_ALL, "ring": wire.TRAFFIC_RING},
-    "generate": {"lublin": wire.GENERATOR_LUBLIN, "deep-learning": wire.GENERATOR_DEEP_LEARNING},
-}
-_DATE_KEYS = {"from_seconds": "from_date", "to_seconds": "to_date"}
+_DATE_KEYS = {key: key.removesuffix("seconds") + "date" for key in _keys_of("TimeOrDate")}
 _PARSERS = {
-    **dict.fromkeys(
-        (*_DATE_KEYS, "mtbf", "mttr", "checkpoint_every", "sample_every"), parse_duration
-    ),
-    **dict.fromkeys(
-        ("moldable", "malleable", "evolving", "communication", "throttle"), parse_share
-    ),
-    "load": parse_factor,
+    **dict.fromkeys(_keys_of("Time") + _keys_of("TimeOrDate"), parse_duration),
+    **dict.fromkeys(_keys_of("Share") + _keys_of("LinkShare"), parse_share),
+    **dict.fromkeys(_keys_of("Factor"), parse_factor),
 }
 # From 16 years on, a count of seconds may be a Unix time. The server tells, as for a date.
 _LEAST_UNIX_TIME = 5e8
@@ -120,6 +81,17 @@ def plain_value(key: str, value: Any) -> Any:
         raise BadInputError(f"{key}: cannot use {value!r}: {expected}") from None
 
 
+def _numbers_of_words(key: str) -> dict[str, int]:
+    """The protocol spells each word in capitals: "deep-learning" is GENERATOR_DEEP_LEARNING."""
+    message: Any = getattr(wire.Scenario(), _PART_OF[key]) if key in _PART_OF else wire.Scenario()
+    enum = message.DESCRIPTOR.fields_by_name[key].enum_type
+    prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
+    return {
+        word: enum.values_by_name[prefix + word.upper().replace("-", "_")].number
+        for word in WORDS[key]
+    }
+
+
 def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
     message = wire.Scenario()
     for key, value in scenario.items():
@@ -134,8 +106,8 @@ def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
             or (isinstance(value, Real) and _LEAST_UNIX_TIME <= float(value) < math.inf)
         ):
             key, value = _DATE_KEYS[key], str(value)
-        if key in _WORDS:
-            value = choose(key, value, _WORDS[key])
+        if key in WORDS:
+            value = choose(key, value, _numbers_of_words(key))
         if key == "throttle":
             between_nodes = dict.fromkeys(("host", "switch", "global"), value)
             shares = value if isinstance(value, Mapping) else between_nodes

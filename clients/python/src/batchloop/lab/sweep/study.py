@@ -14,7 +14,7 @@ from batchloop.errors import BadInputError, LimitError
 from batchloop.input_files import gather_files
 from batchloop.lab.sweep.python_policy import gather_sources
 from batchloop.lab.sweep.recipe import Recipe, digest_of
-from batchloop.scenario import FILE_KEYS, Scenario, plain_value, to_wire
+from batchloop.scenario import FILE_KEYS, LIST_KEYS, Scenario, plain_value, to_wire
 
 MOST_RUNS = 100_000
 _SECTIONS = ("workloads", "machines", "policies", "parameters", "seeds")
@@ -144,7 +144,7 @@ def _expand(factors: dict[str, Any], options: dict[str, Any], prefix: str = "") 
     crossed = {
         key: [*{repr(value): value for value in values}.values()]
         for key, values in options.items()
-        if isinstance(values, list) and key != "runtime_arguments"
+        if isinstance(values, list) and key not in LIST_KEYS
     }
     if empty := [key for key, values in crossed.items() if not values]:
         raise BadInputError(f"{empty[0]}: expected at least one value")
