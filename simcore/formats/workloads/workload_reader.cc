@@ -73,7 +73,7 @@ absl::StatusOr<Workload> ReadText(const InputFile& file, const std::string& colu
     findings.Explain("Fields read", "1 to 5, 8, 9, 11 to 13, and 16 to 18");
     return ReadSwf(file, findings);
   }
-  if (columns.empty() && !JobTable::HasHeader(file.content)) return Unrecognised(file);
+  if (columns.empty() && !LogTable::HasHeader(file.content)) return Unrecognised(file);
   findings.Explain("Format", "table");
   return ReadJobTable(file, columns, findings);
 }

@@ -114,16 +114,16 @@ absl::StatusOr<TableRows> FindRowsToMap(std::string_view text, const std::string
 
 }  // namespace
 
-JobTable::JobTable(TableRows rows) : rows_(std::move(rows)), names_(rows_.header().names) {
+LogTable::LogTable(TableRows rows) : rows_(std::move(rows)), names_(rows_.header().names) {
   const Header& header = rows_.header();
   std::vector<std::string_view> spelled;
   if (!header.line.empty()) SplitFields(header.line, header.separator, spelled);
   std::copy_n(spelled.begin(), std::min(spelled.size(), names_.size()), names_.begin());
 }
 
-bool JobTable::HasHeader(std::string_view text) { return FindKnownHeader(text).has_value(); }
+bool LogTable::HasHeader(std::string_view text) { return FindKnownHeader(text).has_value(); }
 
-absl::StatusOr<JobTable> JobTable::Find(const InputFile& file, const std::string& columns,
+absl::StatusOr<LogTable> LogTable::Find(const InputFile& file, const std::string& columns,
                                         Findings& findings) {
   const bool by_name = columns.find('=') != std::string::npos;
   const std::vector<std::string> entries =
@@ -144,7 +144,7 @@ absl::StatusOr<JobTable> JobTable::Find(const InputFile& file, const std::string
     if (names.empty()) return BadInput("--columns: expected names, such as JobID,Submit,NCPUS");
     ASSIGN_OR_RETURN(rows, TableRows::Named(std::move(names), file.content));
   }
-  JobTable table(*std::move(rows));
+  LogTable table(*std::move(rows));
   table.UnderstandNames();
   RETURN_IF_ERROR(WithContext(
       "--columns", by_name ? table.AssignByName(entries)
@@ -153,7 +153,7 @@ absl::StatusOr<JobTable> JobTable::Find(const InputFile& file, const std::string
   return table;
 }
 
-void JobTable::UnderstandNames() {
+void LogTable::UnderstandNames() {
   std::vector<std::pair<KnownName, size_t>> known;
   for (size_t place = 0; place < names_.size(); ++place) {
     if (const auto name = LookUpColumn(names_[place])) known.emplace_back(*name, place);
@@ -163,7 +163,7 @@ void JobTable::UnderstandNames() {
     (*this)[name.meaning].push_back({place, names_[place], name.unit});
 }
 
-absl::Status JobTable::Assign(size_t place, std::string_view name, std::optional<double> unit) {
+absl::Status LogTable::Assign(size_t place, std::string_view name, std::optional<double> unit) {
   for (std::vector<Column>& columns : columns_)
     std::erase_if(columns, [place](const Column& column) { return column.place == place; });
   const std::optional<KnownName> known = LookUpColumn(name);
@@ -175,7 +175,7 @@ absl::Status JobTable::Assign(size_t place, std::string_view name, std::optional
   return absl::OkStatus();
 }
 
-absl::Status JobTable::AssignInOrder(std::span<const std::string> names, bool has_header,
+absl::Status LogTable::AssignInOrder(std::span<const std::string> names, bool has_header,
                                      const std::string& file, Findings& findings) {
   if (names.empty()) return absl::OkStatus();
   bool differs = names.size() != names_.size();
@@ -200,7 +200,7 @@ absl::Status JobTable::AssignInOrder(std::span<const std::string> names, bool ha
   return absl::OkStatus();
 }
 
-absl::Status JobTable::AssignByName(std::span<const std::string> pairs) {
+absl::Status LogTable::AssignByName(std::span<const std::string> pairs) {
   for (const std::string& text : pairs) {
     Pair pair(text);
     const std::optional<size_t> place = pair.PlaceIn(names_);
@@ -215,7 +215,7 @@ absl::Status JobTable::AssignByName(std::span<const std::string> pairs) {
   return absl::OkStatus();
 }
 
-std::optional<Meaning> JobTable::MeaningAt(size_t place) const {
+std::optional<Meaning> LogTable::MeaningAt(size_t place) const {
   for (size_t meaning = 0; meaning < kNumMeanings; ++meaning) {
     if (std::ranges::count(columns_[meaning], place, &Column::place) > 0)
       return static_cast<Meaning>(meaning);
@@ -223,7 +223,7 @@ std::optional<Meaning> JobTable::MeaningAt(size_t place) const {
   return std::nullopt;
 }
 
-std::string JobTable::Lack() const {
+std::string LogTable::Lack() const {
   Meanings meanings;
   for (size_t meaning = 0; meaning < kNumMeanings; ++meaning)
     meanings[meaning] = !columns_[meaning].empty();
@@ -240,13 +240,13 @@ std::string JobTable::Lack() const {
       unknown.empty() ? "" : ". Not understood: ", fmt::join(unknown, ", "));
 }
 
-void JobTable::Reinterpret(Meaning from, Meaning to) {
+void LogTable::Reinterpret(Meaning from, Meaning to) {
   std::vector<Column>& columns = (*this)[from];
   (*this)[to].push_back(std::move(columns.front()));
   columns.erase(columns.begin());
 }
 
-const Column* JobTable::Source(Meaning meaning, Cells cells) const {
+const Column* LogTable::Source(Meaning meaning, Cells cells) const {
   for (const Column& column : (*this)[meaning]) {
     // Tables that descend from SWF have -1 for nothing.
     if (!MeansNothing(cells[column.place]) && cells[column.place] != "-1") return &column;
@@ -254,12 +254,12 @@ const Column* JobTable::Source(Meaning meaning, Cells cells) const {
   return nullptr;
 }
 
-std::string_view JobTable::Text(Meaning meaning, Cells cells) const {
+std::string_view LogTable::Text(Meaning meaning, Cells cells) const {
   const Column* column = Source(meaning, cells);
   return column != nullptr ? cells[column->place] : "";
 }
 
-void JobTable::Explain(Findings& findings) const {
+void LogTable::Explain(Findings& findings) const {
   std::vector<std::string> unused;
   for (size_t place = 0; place < names_.size(); ++place) {
     const std::optional<Meaning> meaning = MeaningAt(place);

@@ -23,11 +23,11 @@ struct Column {
 };
 
 // A table of jobs, and what its columns mean.
-class JobTable {
+class LogTable {
  public:
   // Finds the header, and applies `columns`, the flag of that name. Fails if the columns do not
   // tell when jobs came, how long they ran and how large they were.
-  static absl::StatusOr<JobTable> Find(const InputFile& file, const std::string& columns,
+  static absl::StatusOr<LogTable> Find(const InputFile& file, const std::string& columns,
                                        Findings& findings);
   // Whether the text has a header with some of the names that we know.
   static bool HasHeader(std::string_view text);
@@ -46,7 +46,7 @@ class JobTable {
   void Explain(Findings& findings) const;
 
  private:
-  explicit JobTable(TableRows rows);
+  explicit LogTable(TableRows rows);
 
   void UnderstandNames();
   // Gives the column at `place` the meaning of `name`, ahead of any other that has it.

@@ -42,7 +42,7 @@ double GpusInGres(std::string_view list, bool is_request, const LoggedSize& size
 
 class Reader {
  public:
-  Reader(const JobTable& table, TableHabits habits, const std::string& file, Findings& findings)
+  Reader(const LogTable& table, TableHabits habits, const std::string& file, Findings& findings)
       : table_(table),
         habits_(std::move(habits)),
         file_(file),
@@ -309,7 +309,7 @@ class Reader {
     clock_changes_.Warn(file_, findings_);
   }
 
-  const JobTable& table_;
+  const LogTable& table_;
   TableHabits habits_;
   const std::string& file_;
   Findings& findings_;
@@ -332,7 +332,7 @@ class Reader {
 
 absl::StatusOr<Workload> ReadJobTable(const InputFile& file, const std::string& columns,
                                       Findings& findings) {
-  absl::StatusOr<JobTable> table = JobTable::Find(file, columns, findings);
+  absl::StatusOr<LogTable> table = LogTable::Find(file, columns, findings);
   RETURN_IF_ERROR(WithContext(file.name, table.status()));
   absl::StatusOr<TableHabits> habits = SurveySpelling(*table);
   RETURN_IF_ERROR(WithContext(file.name, habits.status()));

@@ -54,7 +54,7 @@ class DecimalMark {
 
 }  // namespace
 
-absl::StatusOr<TableHabits> SurveySpelling(const JobTable& table) {
+absl::StatusOr<TableHabits> SurveySpelling(const LogTable& table) {
   DateOrder order;
   DecimalMark mark;
   bool any_id_without_dot = false;

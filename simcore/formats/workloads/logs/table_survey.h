@@ -18,6 +18,6 @@ struct TableHabits {
 
 // Looks through the rows for how they write dates, numbers and ids. Fails if that can be read in
 // two ways.
-absl::StatusOr<TableHabits> SurveySpelling(const JobTable& table);
+absl::StatusOr<TableHabits> SurveySpelling(const LogTable& table);
 
 }  // namespace batchloop

@@ -33,13 +33,13 @@ struct Sample {
 
 using Samples = std::span<const Sample>;
 
-Meaning ArrivalOf(const JobTable& table) {
+Meaning ArrivalOf(const LogTable& table) {
   return *std::ranges::find_if(kPointsInTime,
                                [&table](Meaning time) { return !table[time].empty(); });
 }
 
 // Enough rows to tell a unit by.
-std::vector<Sample> TakeSamples(const JobTable& table, CellReader& reader) {
+std::vector<Sample> TakeSamples(const LogTable& table, CellReader& reader) {
   constexpr size_t kMaxSamples = 5000;
   std::vector<Sample> samples;
   table.rows().ForEach([&](uint64_t /*line*/, Cells cells) {
@@ -111,14 +111,14 @@ bool HoldsForMost(Samples samples, Predicate holds) {
 }
 
 // For those that have none of their own.
-void SetUnitOfTimes(double unit, JobTable& table) {
+void SetUnitOfTimes(double unit, LogTable& table) {
   for (const Meaning time : kPointsInTime) {
     for (Column& column : table[time]) column.unit = column.unit.value_or(unit);
   }
 }
 
 // A spreadsheet that forgets a cell's format saves a date as its number of days since 1900.
-absl::Status FindSpreadsheetDays(std::span<const Sample> samples, JobTable& table) {
+absl::Status FindSpreadsheetDays(std::span<const Sample> samples, LogTable& table) {
   bool any_fraction = false;
   bool any_span = false;
   double longest_span = 0;
@@ -150,7 +150,7 @@ absl::Status FindSpreadsheetDays(std::span<const Sample> samples, JobTable& tabl
 
 class LengthUnits {
  public:
-  LengthUnits(const CellReader& reader, JobTable& table, const std::string& file,
+  LengthUnits(const CellReader& reader, LogTable& table, const std::string& file,
               Findings& findings)
       : reader_(reader), table_(table), file_(file), findings_(findings) {
     for (const Meaning length : {kWait, kRunTime, kLimit}) {
@@ -256,7 +256,7 @@ class LengthUnits {
   }
 
   const CellReader& reader_;
-  JobTable& table_;
+  LogTable& table_;
   const std::string& file_;
   Findings& findings_;
   std::optional<double>
@@ -264,7 +264,7 @@ class LengthUnits {
 };
 
 // Data sets differ in what they call "queue", "nodes" and "wall_time".
-void CorrectMeanings(Samples samples, JobTable& table) {
+void CorrectMeanings(Samples samples, LogTable& table) {
   const auto is_named = [&table](Meaning meaning, std::string_view name) {
     return !table[meaning].empty() && BareName(table[meaning].front().name) == name;
   };
@@ -285,7 +285,7 @@ void CorrectMeanings(Samples samples, JobTable& table) {
 
 }  // namespace
 
-absl::Status SettleUnits(CellReader& reader, JobTable& table, const std::string& file,
+absl::Status SettleUnits(CellReader& reader, LogTable& table, const std::string& file,
                          Findings& findings) {
   // Each finding changes what the next one sees.
   const auto samples = [&] { return TakeSamples(table, reader); };

@@ -9,7 +9,7 @@ namespace batchloop {
 
 // Holds the columns against each other, to find the units that their names do not tell and the
 // names that mean something else than usual. Fails if the times can be read in two ways.
-absl::Status SettleUnits(CellReader& reader, JobTable& table, const std::string& file,
+absl::Status SettleUnits(CellReader& reader, LogTable& table, const std::string& file,
                          Findings& findings);
 
 }  // namespace batchloop
