@@ -1,189 +1,233 @@
-// How a ClusterView follows the events. Its actions are in cluster_actions.cc.
 #include "simcore/scheduling/cluster_view.h"
 
 #include <algorithm>
 
-#include "simcore/base/huge_pages.h"
-#include "simcore/base/overloaded.h"
-#include "simcore/model/instants.h"
+#include "simcore/base/limits.h"
 
 namespace batchloop {
 
-ClusterView::ClusterView(const SimulationInfo& info, const ViewOptions& options,
-                         std::vector<Decision>& decisions)
-    : choice_(options.placement, info.machine, info.seed),
-      power_(options.power, info.machine, decisions),
-      maintenance_(info.maintenance),
-      free_(power_.allowed()),
-      parked_(NodeSet(NodeRange{0, info.machine.num_nodes}).Without(free_)) {
-  for (const NodeGroup& group : info.machine.groups) nodes_by_gpus_[group.gpus];
-  for (auto& [gpus, nodes] : nodes_by_gpus_) {
-    for (const NodeGroup& group : info.machine.groups) {
-      if (group.gpus >= gpus) nodes.Add(group.nodes.Intersection(free_));
-    }
-  }
-  nodes_by_gpus_[UINT32_MAX];
-  ReserveTable(jobs_, info.num_jobs);
-}
+ClusterView::ClusterView(const SimulationInfo& info, PlacementRule placement, PowerManager power)
+    : ClusterMirror(info, power.allowed()),
+      choice_(placement, info.machine, info.seed),
+      power_(std::move(power)) {}
 
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {
-  now_ = reply.time;
   decisions_ = &decisions;
-  std::erase_if(maintenance_,
-                [this](const Outage& window) { return !ComesBefore(now_, window.end); });
-  if (!reply.gone_nodes.empty()) OnNodesGone(reply.gone_nodes);
-  for (const Event& event : reply.events) Handle(event);
+  for (const Action& action : actions_) {
+    if (job(action.job).start == StartStatus::kUnsent)
+      SetStartStatus(action.job, StartStatus::kSent);
+  }
+  FollowEvents(reply);
   const std::vector<uint32_t>& lapsed = reply.lapsed_decisions;
   for (auto action = actions_.rbegin(); action != actions_.rend() && !lapsed.empty(); ++action) {
     if (std::binary_search(lapsed.begin(), lapsed.end(), action->decision)) Undo(*action);
   }
-  if (!reply.gone_nodes.empty()) {
-    for (const JobIndex job : queue_.First(SIZE_MAX)) RejectIfHopeless(job);
-  } else if (!gone_.empty()) {
-    // Only these can have come into the queue without a submission.
-    for (const Event& event : reply.events) {
-      if (const auto* queued = std::get_if<JobQueued>(&event.what)) RejectIfHopeless(queued->job);
-    }
-    for (const Action& action : actions_) RejectIfHopeless(action.job);
-  }
+  if (!gone().empty()) RejectThoseThatNoLongerFit(reply);
   actions_.clear();
+  requeues_.clear();
 }
 
 void ClusterView::Finish() {
-  if (!power_.shuts_down()) return;
-  NodeSet idle = free_;
-  idle.Add(parked_);
-  power_.ShutDownIdle(now_, idle.Without(Leaving()), *decisions_);
+  if (power_.shuts_down())
+    power_.ShutDownIdle(now(), pool().Unpromised().Without(leaving()), *decisions_);
 }
 
-void ClusterView::Handle(const Event& event) {
-  std::visit(Overloaded{[this](const JobSubmitted& submitted) { OnSubmitted(submitted); },
-                        [this](const NodesChanged& change) { OnNodesChanged(change); },
-                        [this](const JobEnded& ended) {
-                          Vacate(ended.job);
-                          jobs_[Raw(ended.job)] = {};
-                        },
-                        [this](const JobQueued& queued) {
-                          Job& job = jobs_[Raw(queued.job)];
-                          if (!job.request) return;  // it has been rejected
-                          Vacate(queued.job);
-                          job.seconds = job.request->ExpectedSeconds();
-                          if (job.seconds != kNever) job.seconds *= 1 - queued.progress;
-                          Enqueue(queued.job);
-                        },
-                        [&](const JobStarted& started) {
-                          if (job(started.job).nodes.empty()) return;
-                          ForgetHeld(started.job);
-                          SetLimit(started.job, event.time + job(started.job).seconds);
-                        },
-                        [this](const JobResized& resized) {
-                          if (resized.nodes == job(resized.job).nodes) {
-                            ForgetHeld(resized.job);
-                          } else if (!job(resized.job).nodes.empty()) {
-                            held_[resized.job].nodes = resized.nodes;
-                            NoteHeld(resized.job);
-                          }
-                        },
-                        [](const auto& /*other*/) {}},
-             event.what);
-}
-
-void ClusterView::OnSubmitted(const JobSubmitted& submitted) {
-  const JobRequest& request = *submitted.request;
-  jobs_.resize(Raw(submitted.job) + 1);
-  if (!CanEverFit(request)) {
-    decisions_->emplace_back(RejectJob{submitted.job});
-    return;
-  }
-  jobs_.back().request = submitted.request;
-  jobs_.back().seconds = request.ExpectedSeconds();
-  if (!submitted.held) Enqueue(submitted.job);
-}
-
-void ClusterView::OnNodesChanged(const NodesChanged& change) {
-  if (change.availability == Availability::kUp) {
-    out_of_service_.Remove(change.nodes);
-    const NodeSet back = parked_.Intersection(change.nodes).Intersection(power_.allowed());
-    parked_.Remove(back);
-    free_.Add(back);
-  } else {
-    out_of_service_.Add(change.nodes);
-    parked_.Add(free_.Intersection(change.nodes));
-    free_.Remove(change.nodes);
+void ClusterView::FollowEvents(const StepReply& reply) {
+  BeginReply(reply);
+  for (const Event& event : reply.events) {
+    if (!requeues_.empty() && ForestallsRequeue(event, reply.lapsed_decisions)) continue;
+    Follow(event);
+    if (const auto* submitted = std::get_if<JobSubmitted>(&event.what)) {
+      if (!pool().CanEverHold(*submitted->request)) Reject(submitted->job);
+    } else if (const auto* change = std::get_if<PowerChanged>(&event.what)) {
+      power_.OnPowerChanged(*change);
+    }
   }
 }
 
-void ClusterView::OnNodesGone(const NodeSet& nodes) {
-  gone_.Add(nodes);
-  // A plan must not count on getting them back when their maintenance ends.
-  for (Outage& window : maintenance_) window.nodes.Remove(nodes);
-  std::erase_if(maintenance_, [](const Outage& window) { return window.nodes.empty(); });
-}
-
-bool ClusterView::CanEverFit(const JobRequest& request) const {
-  const NodeSet& suitable = NodesWith(request.gpus_per_node.min);
-  return request.nodes.min <= (gone_.empty() ? suitable.size() : suitable.Without(gone_).size());
-}
-
-void ClusterView::RejectIfHopeless(JobIndex index) {
-  if (!queue_.Contains(index) || CanEverFit(*job(index).request)) return;
-  queue_.Remove(index);
-  jobs_[Raw(index)] = {};
-  decisions_->emplace_back(RejectJob{index});
-}
-
-void ClusterView::Enqueue(JobIndex index) {
-  queue_.Add(index, {job(index).request->nodes.min, job(index).seconds});
-}
-
-void ClusterView::Vacate(JobIndex index) {
-  Job& job = jobs_[Raw(index)];
-  if (job.nodes.empty()) return queue_.Remove(index);
-  Release(NodeSet(std::exchange(job.nodes, {})));
-  running_.erase({job.limit, index});
-  ForgetHeld(index);
-}
-
-// After a change of what the job holds, or of what it is promised.
-void ClusterView::NoteHeld(JobIndex index) {
-  const auto held = held_.find(index);
-  if (held == held_.end()) return;
-  NodeSet leaving = MovesBetween(held->second.nodes, job(index).nodes).lost;
-  if (leaving != held->second.leaving) leaving_.reset();
-  held->second.leaving = std::move(leaving);
-}
-
-void ClusterView::ForgetHeld(JobIndex index) {
-  const auto held = held_.find(index);
-  if (held == held_.end()) return;
-  if (!held->second.leaving.empty()) leaving_.reset();
-  held_.erase(held);
-}
-
-void ClusterView::Release(const NodeSet& nodes) {
-  if (out_of_service_.empty()) return free_.Add(nodes);
-  free_.Add(nodes.Without(out_of_service_));
-  parked_.Add(nodes.Intersection(out_of_service_));
+// An outage can requeue a job while the policy's own requeue is delayed, which then lapses. The
+// mirror has that change already, and to repeat it would undo a later start of the job.
+bool ClusterView::ForestallsRequeue(const Event& event, const std::vector<uint32_t>& lapsed) {
+  const auto* queued = std::get_if<JobQueued>(&event.what);
+  return queued != nullptr &&
+         std::erase_if(requeues_, [&](const auto& requeue) {
+           return requeue.second == queued->job &&
+                  std::binary_search(lapsed.begin(), lapsed.end(), requeue.first);
+         }) > 0;
 }
 
 void ClusterView::Undo(const Action& action) {
-  Job& job = jobs_[Raw(action.job)];
-  if (job.nodes.empty()) return;  // an event has overtaken it
-  if (action.nodes_before.empty()) {
-    Vacate(action.job);
-    return Enqueue(action.job);
-  }
-  Release(NodeSet(std::exchange(job.nodes, action.nodes_before)));
-  free_.Remove(NodeSet(job.nodes));
-  parked_.Remove(NodeSet(job.nodes));
-  running_[{job.limit, action.job}] = job.nodes.size();
-  NoteHeld(action.job);
+  if (job(action.job).nodes.empty()) return;  // It has ended or been requeued since.
+  if (action.nodes_before.empty()) return MarkQueued(action.job);
+  Release(action.job, NodeSet(MarkResized(action.job, action.nodes_before)));
+  pool().TakeBack(NodeSet(action.nodes_before));
 }
 
-void ClusterView::SetLimit(JobIndex index, double limit) {
-  Job& job = jobs_[Raw(index)];
-  running_.erase({std::exchange(job.limit, limit), index});
-  running_[{limit, index}] = job.nodes.size();
+void ClusterView::RejectThoseThatNoLongerFit(const StepReply& reply) {
+  if (!reply.gone_nodes.empty()) {
+    for (const JobIndex job : queue().First(SIZE_MAX)) RejectIfHopeless(job);
+    return;
+  }
+  // No more nodes are gone, so only the jobs that have come back to the queue need a look.
+  for (const Event& event : reply.events) {
+    if (const auto* queued = std::get_if<JobQueued>(&event.what)) RejectIfHopeless(queued->job);
+  }
+  for (const Action& action : actions_) RejectIfHopeless(action.job);
+}
+
+void ClusterView::RejectIfHopeless(JobIndex index) {
+  if (queue().Contains(index) && !pool().CanEverHold(*job(index).request)) Reject(index);
+}
+
+bool ClusterView::IsStarting(JobIndex index) const {
+  if (job(index).start == StartStatus::kKnownToRun) return false;
+  const NodeSet nodes(job(index).nodes);
+  return power_.waking().Overlaps(nodes) || (!shares_nodes() && resizes().AnyStillInUse(nodes));
+}
+
+// Nodes that are leaving or asleep come last, since the job would have to wait for them.
+NodeList ClusterView::Take(const NodeSet& candidates, uint32_t count) {
+  NodeList nodes;
+  if (leaving().empty() && power_.asleep().empty()) {
+    nodes = choice_.Choose(candidates, count);
+  } else {
+    const NodeSet at_once = candidates.Without(leaving()).Without(power_.asleep());
+    nodes = choice_.Choose(at_once, count);
+    nodes.Append(choice_.Choose(candidates.Without(at_once), count - nodes.size()));
+  }
+  const NodeSet taken(nodes);
+  pool().Take(taken);
+  power_.Wake(taken, *decisions_);
+  return nodes;
+}
+
+// For a policy that asks for more nodes than are eligible. Those with maintenance come last.
+void ClusterView::TakeMoreIfShort(NodeList& nodes, uint32_t count, uint32_t gpus, double end) {
+  for (const double safe_until : {end, kNever}) {
+    if (nodes.size() < count)
+      nodes.Append(Take(pool().Eligible(gpus, safe_until), count - nodes.size()));
+  }
+}
+
+void ClusterView::Start(JobIndex index, uint32_t num_nodes, std::optional<uint32_t> gpus_per_node) {
+  const uint32_t gpus = gpus_per_node.value_or(job(index).request->gpus_per_node.min);
+  NodeList nodes;
+  if (gpus == 0 && maintenance().empty()) {
+    nodes = Take(free(), num_nodes);
+  } else {
+    TakeMoreIfShort(nodes, num_nodes, gpus, now() + job(index).seconds);
+  }
+  Launch(index, {std::move(nodes)}, gpus_per_node);
+}
+
+void ClusterView::StartOn(JobIndex index, Assignment assignment) {
+  TakeNamed(index, NodeSet(assignment.nodes));
+  Launch(index, std::move(assignment), std::nullopt);
+}
+
+void ClusterView::Launch(JobIndex index, Assignment assignment,
+                         std::optional<uint32_t> gpus_per_node) {
+  const uint32_t gpus =
+      gpus_per_node ? *gpus_per_node
+                    : pool().MostGpusOn(assignment.nodes, job(index).request->gpus_per_node);
+  MarkStarted(index, std::move(assignment.nodes), gpus);
+  actions_.push_back({decisions_->size(), index});
+  Decide(StartJob{index, job(index).nodes, gpus, {}, std::move(assignment.links)});
+}
+
+// Call it before a resize. A running job that grows into waking nodes must not look like a starting
+// one.
+void ClusterView::ConfirmStartIfRunning(JobIndex index) {
+  if (job(index).start == StartStatus::kSent && !IsStarting(index))
+    SetStartStatus(index, StartStatus::kKnownToRun);
+}
+
+// Even a stopped job must wait for nodes that another job has yet to leave.
+void ClusterView::AwaitResizeIfItGainsLeaving(JobIndex index, const NodeList& nodes) {
+  if (leaving().empty() || resizes().Has(index) || job(index).start != StartStatus::kKnownToRun)
+    return;
+  if (leaving().Overlaps(NodeSet(nodes))) AwaitResize(index, true);
+}
+
+void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {
+  ConfirmStartIfRunning(index);
+  const Job& its = job(index);
+  NodeList nodes;
+  if (num_nodes >= its.nodes.size()) {
+    nodes = its.nodes;
+    const uint32_t more = num_nodes - nodes.size();
+    nodes.Append(MayGrowAnywhere(index) ? Take(free(), more) : Take(OpenTo(index), more));
+    TakeMoreIfShort(nodes, num_nodes, its.gpus_per_node, its.limit);
+    AwaitResizeIfItGainsLeaving(index, nodes);
+  } else {
+    nodes = its.nodes.Prefix(num_nodes);
+    Release(index, MovesBetween(its.nodes, nodes).lost);
+  }
+  actions_.push_back({decisions_->size(), index, MarkResized(index, std::move(nodes))});
+}
+
+void ClusterView::Resize(JobIndex index, uint32_t num_nodes) {
+  SetSize(index, num_nodes);
+  Decide(ResizeJob{index, job(index).nodes});
+}
+
+void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
+  // A resize in the same step as the start replaces its nodes, so the job has none to leave.
+  if (!resizes().Has(index) && job(index).start != StartStatus::kUnsent) {
+    ConfirmStartIfRunning(index);
+    AwaitResize(index, job(index).start == StartStatus::kKnownToRun);
+  }
+  Resize(index, num_nodes);
+}
+
+void ClusterView::Answer(JobIndex index, uint32_t num_nodes) {
+  SetSize(index, num_nodes);
+  Decide(AnswerRequest{index, job(index).nodes});
+}
+
+void ClusterView::MoveTo(JobIndex index, Assignment assignment, bool answers) {
+  ConfirmStartIfRunning(index);
+  AwaitResizeIfItGainsLeaving(index, assignment.nodes);
+  const NodeSet nodes(assignment.nodes);
+  Release(index, NodeSet(job(index).nodes).Without(nodes));
+  TakeNamed(index, nodes);
+  actions_.push_back({decisions_->size(), index, MarkResized(index, assignment.nodes)});
+  if (answers) {
+    Decide(AnswerRequest{index, std::move(assignment.nodes), {}, std::move(assignment.links)});
+  } else {
+    Decide(ResizeJob{index, std::move(assignment.nodes), {}, std::move(assignment.links)});
+  }
+}
+
+void ClusterView::Kill(JobIndex index) {
+  MarkEnded(index);
+  Decide(KillJob{index});
+}
+
+void ClusterView::Reject(JobIndex index) {
+  MarkEnded(index);
+  Decide(RejectJob{index});
+}
+
+void ClusterView::Requeue(JobIndex index) {
+  MarkQueued(index);
+  requeues_.emplace_back(decisions_->size(), index);
+  Decide(RequeueJob{index});
+  RejectIfHopeless(index);
+}
+
+void ClusterView::SetPower(const NodeSet& nodes, uint32_t state) {
+  const NodeSet sleepers = power_.SetState(nodes, state, *decisions_);
+  pool().SwitchOff(sleepers);
+  pool().SwitchOn(nodes.Without(sleepers));
+}
+
+void ClusterView::CallAt(double time) { Decide(WakeAt{std::min(limits::kSeconds, time)}); }
+
+NodeSet ClusterView::Withhold(const NodeSet& nodes) {
+  NodeSet withheld = free().Intersection(nodes);
+  pool().Take(withheld);
+  return withheld;
 }
 
 }  // namespace batchloop

@@ -111,8 +111,29 @@ void PowerManager::Wake(const NodeSet& nodes, std::vector<Decision>& decisions) 
     const NodeSet hosts = group.HostsAround(nodes.Intersection(asleep_));
     if (hosts.empty()) continue;
     asleep_.Remove(hosts);
+    waking_.Add(hosts);
     decisions.emplace_back(SetPowerState{hosts.Lowest(UINT32_MAX), WorkingState(options_, group)});
   }
+}
+
+NodeSet PowerManager::SetState(const NodeSet& nodes, uint32_t state,
+                               std::vector<Decision>& decisions) {
+  decisions.emplace_back(SetPowerState{nodes.Lowest(UINT32_MAX), state});
+  NodeSet sleepers;
+  for (const NodeGroup& group : groups_) {
+    const std::vector<PowerState>& states = group.power.states;
+    if (state < states.size() && states[state].role != PowerRole::kComputing)
+      sleepers.Add(group.nodes.Intersection(nodes));
+  }
+  waking_.Add(asleep_.Intersection(nodes));
+  waking_.Remove(sleepers);
+  asleep_.Remove(nodes);
+  asleep_.Add(sleepers);
+  // Idle shutdown must not put them to sleep a second time.
+  for (auto& [time, timed] : timeouts_) timed.Remove(sleepers);
+  timed_.Remove(sleepers);
+  overdue_.Remove(sleepers);
+  return sleepers;
 }
 
 void PowerManager::ShutDownIdle(double now, const NodeSet& idle, std::vector<Decision>& decisions) {
@@ -129,6 +150,7 @@ void PowerManager::ShutDownIdle(double now, const NodeSet& idle, std::vector<Dec
     if (hosts.empty()) continue;
     decisions.emplace_back(SetPowerState{hosts.Lowest(UINT32_MAX), sleep.value_or(0)});
     asleep_.Add(hosts);
+    waking_.Remove(hosts);
     overdue_.Remove(hosts);
     timed_.Remove(hosts);
   }

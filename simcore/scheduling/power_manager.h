@@ -12,9 +12,9 @@
 namespace batchloop {
 
 struct PowerOptions {
-  std::optional<double> idle_seconds;  // then a node is put to sleep
+  std::optional<double> idle_seconds;  // A node that has been idle so long is put to sleep.
   std::optional<double> cap_watts;
-  std::optional<uint32_t> state;  // to compute in
+  std::optional<uint32_t> state;  // The power state in which nodes compute.
 };
 
 // Idle shutdown and the power cap. A policy sees neither: a node that sleeps counts as free and is
@@ -30,10 +30,16 @@ class PowerManager {
   // The most nodes, the lowest first, that can all be at full load under the cap.
   const NodeSet& allowed() const { return allowed_; }
   const NodeSet& asleep() const { return asleep_; }
+  // The nodes that have been asked to wake, and do not compute yet.
+  const NodeSet& waking() const { return waking_; }
   bool shuts_down() const { return options_.idle_seconds.has_value(); }
 
+  // Wakes those of `nodes` that are asleep.
   void Wake(const NodeSet& nodes, std::vector<Decision>& decisions);
-  // After each pass of the policy.
+  // Decides a state that the policy has chosen. Returns those of `nodes` that sleep in it.
+  NodeSet SetState(const NodeSet& nodes, uint32_t state, std::vector<Decision>& decisions);
+  void OnPowerChanged(const PowerChanged& change) { waking_.Remove(change.nodes); }
+  // Call it after each pass of the policy, with the nodes that no job holds or is promised.
   void ShutDownIdle(double now, const NodeSet& idle, std::vector<Decision>& decisions);
 
  private:
@@ -41,9 +47,10 @@ class PowerManager {
   std::vector<NodeGroup> groups_;
   NodeSet allowed_;
   NodeSet asleep_;
-  std::deque<std::pair<double, NodeSet>> timeouts_;  // of idle nodes that are awake
-  NodeSet timed_;                                    // all of those
-  NodeSet overdue_;                                  // cores that wait for the rest of their host
+  NodeSet waking_;
+  std::deque<std::pair<double, NodeSet>> timeouts_;  // When each set of idle nodes is to sleep.
+  NodeSet timed_;    // The idle nodes that are awake, and have been given a timeout.
+  NodeSet overdue_;  // Cores past their timeout, which stay awake until their whole host is idle.
 };
 
 }  // namespace batchloop
