@@ -11,9 +11,9 @@ def give_way(cluster: batchloop.Cluster) -> None:
             lacking -= spare
     for job in cluster.queue:
         if cluster.fits(job):
-            cluster.start(job, min(job.num_nodes_pref, len(cluster.free)))
+            cluster.start(job, min(job.num_nodes_pref, len(cluster.eligible(job))))
     for job in cluster.stopped:
-        size = min(job.num_nodes_max, len(job.nodes) + len(cluster.free))
+        size = min(job.num_nodes_max, len(job.nodes) + len(cluster.eligible(job)))
         if job.malleable and not cluster.queue and size > len(job.nodes):
             cluster.resize(job, size)
 

@@ -1,13 +1,13 @@
 """What a scheduler can decide."""
 
-import copy
 import json
+import math
 import numbers
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
 from batchloop import errors
-from batchloop.jobs import Job, JobList
+from batchloop.jobs import Job
 from batchloop.mirror import Mirror, sleeps_in, union
 from batchloop.nodes import NodeSet
 from batchloop.scenario import LINK_CLASSES, choose
@@ -35,13 +35,11 @@ class Cluster(Mirror):
         self.decisions = []
         gone_before = self.gone
         super().follow(reply)
-        arrivals = [
-            event.submitted.job if event.HasField("submitted") else event.queued.job
-            for event in reply.events
-            if event.HasField("submitted") or event.HasField("queued")
-        ]
+        arrivals = [event.submitted.job for event in reply.events if event.HasField("submitted")]
         if self.gone is not gone_before:
             arrivals += [job.index for job in self.queue]
+        elif self.gone:
+            arrivals += [event.queued.job for event in reply.events if event.HasField("queued")]
         self._reject_hopeless(arrivals)
 
     def restore(self, state: GetStateResponse) -> None:
@@ -49,20 +47,17 @@ class Cluster(Mirror):
         # Earlier rejections may have been dropped along with a decision that was refused.
         self._reject_hopeless([job.index for job in self.queue])
 
-    def copy(self) -> "Cluster":
-        twin = copy.copy(self)
-        twin.jobs = {index: copy.copy(job) for index, job in self.jobs.items()}
-        twin.queue, twin.running = JobList(), JobList()
-        for ours, theirs in ((self.queue, twin.queue), (self.running, twin.running)):
-            for job in ours:
-                theirs.add(twin.jobs[job.index])
-        twin.stopped = [twin.jobs[job.index] for job in self.stopped]
+    def copy(self) -> Self:
+        twin = super().copy()
         twin.decisions = list(self.decisions)
         return twin
 
     def fits(self, job: Job) -> bool:
-        """Whether the free nodes are enough for its least size."""
-        return job.num_nodes_min <= len(self._suitable(job, self.free))
+        """Whether the nodes that are eligible for it to start on are enough for its least size."""
+        if job.num_nodes_min > len(self.free):  # The usual answer, for most of a long queue.
+            return False
+        nodes = self._free_for(job.request.gpus_per_node.min, self.now + job.planned_seconds)
+        return job.num_nodes_min <= len(nodes)
 
     def start(
         self,
@@ -71,36 +66,42 @@ class Cluster(Mirror):
         gpus_per_node: int | None = None,
         links: Links | None = None,
     ) -> None:
-        """On these nodes, or on so many of the lowest free ones; by default on its least number."""
+        """Starts it on these nodes, or on so many; by default on its least number.
+
+        By default it gets as many GPUs as it can use and all its nodes have.
+        """
         job = self._own(job)
         if job not in self.queue:
-            if job.request.dependencies and job not in self.running:
+            if job.request.dependencies and not job.nodes:
                 raise errors.DependencyError(f"{job}: a job that it depends on has not ended")
             raise errors.JobStateError(f"{job}: expected a job in the queue")
-        chosen = self._choose(job, job.num_nodes_min if nodes is None else nodes)
+        layout = self._choose(job, job.num_nodes_min if nodes is None else nodes, gpus_per_node)
+        if gpus_per_node is None:
+            gpus_per_node = self._most_gpus(job, union(layout))
         start = wire.StartJob(
-            job=job.index, nodes=chosen.to_wire(), gpus_per_node=gpus_per_node, links=_layout(links)
+            job=job.index, nodes=_ranges(layout), gpus_per_node=gpus_per_node, links=_layout(links)
         )
         self.decisions.append(wire.Decision(start=start))
-        self._place(job, [chosen])
-        job.start_time = self.now
+        job.gpus_per_node = gpus_per_node
+        self._unsent_starts.add(job.index)
+        self._place(job, layout)
+        self._begin(job)
 
     def resize(
         self, job: Job, nodes: Nodes, gpus_per_node: int | None = None, links: Links | None = None
     ) -> None:
-        """To these nodes, or to so many: the last ranks leave, or the lowest free nodes join.
+        """Resizes it to these nodes, or to so many: the last ranks leave, or new ones follow.
 
         It answers the job's request if it has made one. Otherwise it takes effect at the job's next
         scheduling point, which for one in `stopped` is now.
         """
         job = self._own(job)
-        if job not in self.running:
+        if not job.nodes:
             raise errors.JobStateError(f"{job}: expected a running job")
         if not job.malleable and not job.requested_nodes:
             raise errors.JobTypeError(f"{job}: expected a malleable job, or one with a request")
-        chosen = self._choose(job, nodes)
-        layout = [part for part in (*(p & chosen for p in job.layout), chosen - job.nodes) if part]
-        ranges = [piece for part in layout for piece in part.to_wire()]
+        layout = self._choose(job, nodes, gpus_per_node)
+        ranges = _ranges(layout)
         if job.requested_nodes:
             answer = wire.AnswerRequest(
                 job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
@@ -111,25 +112,36 @@ class Cluster(Mirror):
                 job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
             )
             self.decisions.append(wire.Decision(resize=resize))
+        # Even a stopped job must wait for nodes that another job has yet to leave.
+        if job not in self.stopped or union(layout) & self.leaving:
+            self._await_resize(job)
         job.requested_nodes = 0
+        if gpus_per_node is not None:
+            job.gpus_per_node = gpus_per_node
         self._place(job, layout)
+        if job in self.starting or job.index in self._unsent_starts:
+            self._begin(job)
 
     def kill(self, job: Job) -> None:
         self.decisions.append(wire.Decision(kill=wire.KillJob(job=job.index)))
         if job.index in self.jobs:
-            self._place(self._own(job), ())
+            self._vacate(self._own(job))
+            self._settle_starts()
 
     def reject(self, job: Job) -> None:
-        if (job := self._own(job)) in self.running:
+        if (job := self._own(job)).nodes:
             raise errors.JobStateError(f"{job}: expected a job that waits")
         self.decisions.append(wire.Decision(reject=wire.RejectJob(job=job.index)))
-        self._place(job, ())
+        self._vacate(job)
 
     def requeue(self, job: Job) -> None:
-        if (job := self._own(job)) not in self.running:
+        """Puts a starting or running job back in the queue, or rejects it if it can never fit."""
+        if not (job := self._own(job)).nodes:
             raise errors.JobStateError(f"{job}: expected a running job")
         self.decisions.append(wire.Decision(requeue=wire.RequeueJob(job=job.index)))
         self._requeue(job)
+        self._settle_starts()
+        self._reject_hopeless([job.index])
 
     def submit(self, nodes: int, work: float | Mapping[str, Any], **request: Any) -> None:
         """Adds a job. `work` is its run time or its application; the rest are a JobRequest's."""
@@ -154,6 +166,7 @@ class Cluster(Mirror):
         change = wire.SetPowerState(nodes=chosen.to_wire(), state=state)
         self.decisions.append(wire.Decision(set_power_state=change))
         sleepers = union(part & chosen for part, group in self.groups if sleeps_in(group, state))
+        self._waking = (self._waking | (self.asleep & chosen)) - sleepers
         self.asleep = (self.asleep - chosen) | sleepers
 
     def throttle(self, target: Job | str, share: float) -> None:
@@ -188,11 +201,11 @@ class Cluster(Mirror):
         """Rejects those of these waiting jobs that the nodes which remain can never hold."""
         if not indices:
             return
-        remaining = self.nodes - self.gone if self.gone else self.nodes
         for index in dict.fromkeys(indices):
-            job = self.jobs.get(index)
-            if job and job.num_nodes_min > len(self._suitable(job, remaining)):
-                self.reject(job)
+            if job := self.jobs.get(index):
+                remaining = self.nodes_with(job.request.gpus_per_node.min) - self.gone
+                if job.num_nodes_min > len(remaining):
+                    self.reject(job)
 
     def _own(self, job: Job) -> Job:
         """A fork has objects of its own, and also takes those of its parent."""
@@ -200,12 +213,15 @@ class Cluster(Mirror):
             raise errors.JobStateError(f"{job}: the job has ended")
         return self.jobs[job.index]
 
-    def _suitable(self, job: Job, nodes: NodeSet) -> NodeSet:
-        if gpus := job.request.gpus_per_node.min:
-            return nodes & union(part for part, group in self.groups if group.gpus >= gpus)
-        return nodes
+    def _most_gpus(self, job: Job, nodes: NodeSet) -> int:
+        wanted = job.request.gpus_per_node
+        if wanted.max <= wanted.min:
+            return wanted.min
+        on_each = min(group.gpus for part, group in self.groups if part & nodes)
+        return max(wanted.min, min(wanted.max, on_each))
 
-    def _choose(self, job: Job, wish: Nodes) -> NodeSet:
+    def _choose(self, job: Job, wish: Nodes, gpus: int | None) -> list[NodeSet]:
+        """The job's new nodes, in parts that follow the order of its ranks."""
         named = NodeSet(wish) if isinstance(wish, Iterable) else None
         if named is None and not isinstance(wish, numbers.Integral):
             raise TypeError(f"expected nodes or a whole number of them, found {wish!r}")
@@ -216,13 +232,29 @@ class Cluster(Mirror):
             )
         if named is not None:
             self._check_gain(job, named - job.nodes)
-            return named
-        chosen = NodeSet()
-        for part in (*job.layout, self._suitable(job, self.free)):
-            chosen |= part.lowest(size - len(chosen))
-        if len(chosen) < size:
-            raise errors.BusyNodesError(f"{job}: {size} nodes are wanted, {len(chosen)} to be had")
-        return chosen
+            return [part for part in (*(p & named for p in job.layout), named - job.nodes) if part]
+        layout, chosen = [], NodeSet()
+        for candidates in self._by_preference(job, gpus):
+            if part := (candidates - chosen).lowest(size - len(chosen)):
+                layout.append(part)
+                chosen |= part
+            if len(chosen) == size:
+                return layout
+        raise errors.BusyNodesError(f"{job}: {size} nodes are wanted, {len(chosen)} to be had")
+
+    def _by_preference(self, job: Job, gpus: int | None) -> Iterator[NodeSet]:
+        """Sets of nodes, which may overlap, in the order in which the job is given them."""
+        yield from job.layout
+        if gpus is None:
+            gpus = job.gpus_per_node if job.nodes else job.request.gpus_per_node.min
+        end = job.planned_end if job.nodes else self.now + job.planned_seconds
+        if job.nodes:
+            yield self._to_grow_into(job, self._free_for(gpus, end))
+        # Nodes with maintenance before its end are for a scheduler that asks for more than fit.
+        for safe_until in (end, math.inf):
+            free = self._free_for(gpus, safe_until)
+            yield free - self.leaving
+            yield free
 
     def _check_gain(self, job: Job, gain: NodeSet) -> None:
         if unknown := gain - self.nodes:
@@ -231,6 +263,10 @@ class Cluster(Mirror):
             raise errors.OfflineNodesError(f"{job}: the nodes {offline} are offline")
         if (busy := gain - self.free) and not self.info.allow_oversubscription:
             raise errors.BusyNodesError(f"{job}: the nodes {busy} are not free")
+
+
+def _ranges(layout: Iterable[NodeSet]) -> list[model.NodeRange]:
+    return [piece for part in layout for piece in part.to_wire()]
 
 
 def _layout(links: Links | None) -> list[model.GroupLinks]:

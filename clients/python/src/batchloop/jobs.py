@@ -25,14 +25,18 @@ class Job:
         self.num_nodes_max = request.num_nodes.max
         self.num_nodes_pref = request.num_nodes_pref or self.num_nodes_min
         self.walltime = request.walltime if request.HasField("walltime") else math.inf
-        # What to plan with.
+        # The run time to plan with.
         self.estimate = min(
             self.walltime, request.estimate if request.HasField("estimate") else math.inf
         )
         self.start_time = math.inf
+        self.planned_end = math.inf
         self.finish_time = math.inf
         self.outcome: str | None = None
         self.progress = 0.0
+        # The progress from which it starts again, as far as the server has told.
+        self.saved_progress = 0.0
+        self.gpus_per_node = 0
         self.requested_nodes = 0
         # As decided, in parts that follow the order of its ranks.
         self.layout: tuple[NodeSet, ...] = ()
@@ -42,6 +46,13 @@ class Job:
     def malleable(self) -> bool:
         """Whether the scheduler may resize it unasked."""
         return self.type in ("malleable", "adaptive")
+
+    @property
+    def planned_seconds(self) -> float:
+        """Its estimate, less what a checkpoint has saved."""
+        if self.estimate == math.inf:
+            return math.inf
+        return self.estimate * (1 - self.saved_progress)
 
     def __repr__(self) -> str:
         where = f"on {self.nodes}" if self.nodes else f"for {self.num_nodes_min} nodes"
