@@ -1,5 +1,6 @@
 #include "clients/cpp/client.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <grpcpp/create_channel.h>
 
@@ -35,6 +36,17 @@ absl::Status Update(const Connection& connection, const std::string& id,
   request.set_simulation_id(WireText(id));
   v1::UpdateSimulationResponse response;
   return connection.Call(&Stub::UpdateSimulation, request, response);
+}
+
+absl::Status CheckEachOnce(std::span<const SimulationStep> steps) {
+  absl::flat_hash_set<const RemoteSimulation*> seen;
+  for (const SimulationStep& step : steps) {
+    if (step.simulation == nullptr) return BadInput("step {}: expected a simulation", seen.size());
+    if (!seen.insert(step.simulation).second)
+      return BadInput("expected one step for each simulation, found two for {}",
+                      step.simulation->id());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -98,6 +110,55 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Attach(const std::stri
   v1::GetStateResponse state;
   ASSIGN_OR_RETURN(SteeringHandle steering, connection_->TakeOver(id, state));
   return MakeRemoteSimulation(connection_, std::move(steering), FromWire(state.info()));
+}
+
+absl::StatusOr<std::vector<absl::StatusOr<StepReply>>> Client::StepMany(
+    std::span<const SimulationStep> steps) const {
+  RETURN_IF_ERROR(CheckEachOnce(steps));
+  v1::StepManyRequest request;
+  bool all_journaled = true;
+  for (const SimulationStep& step : steps) {
+    if (const SteeringHandle* steering = step.simulation->SteeringOver(*connection_)) {
+      steering->FillNextStep(step.decisions, step.until, *request.add_requests());
+      all_journaled &= steering->journaled;
+    }
+  }
+  v1::StepManyResponse response;
+  RETURN_IF_ERROR(connection_->Persist(
+      all_journaled, [&] { return connection_->Call(&Stub::StepMany, request, response); }));
+  if (response.results_size() != request.requests_size())
+    return absl::InternalError("the server has not answered each step");
+
+  std::vector<absl::StatusOr<StepReply>> replies;
+  replies.reserve(steps.size());
+  int next = 0;
+  for (const SimulationStep& step : steps) {
+    SteeringHandle* steering = step.simulation->SteeringOver(*connection_);
+    absl::Status status;
+    StepReply reply;
+    if (steering != nullptr) {
+      const v1::StepStreamResponse& result = response.results(next++);
+      if (result.has_error()) {
+        status = FromWire(result.error());
+      } else {
+        ++steering->last_step;
+        FromWire(result.response(), reply);
+      }
+    }
+    // Step() also waits for a server that has begun to stop during the call.
+    if (steering == nullptr || absl::IsUnavailable(status))
+      status = step.simulation->Step(step.decisions, step.until, reply);
+    if (status.ok()) {
+      replies.emplace_back(std::move(reply));
+    } else {
+      replies.emplace_back(std::move(status));
+    }
+  }
+  return replies;
+}
+
+std::unique_ptr<Watcher> Client::Watch(const std::string& id) const {
+  return MakeWatcher(connection_, id);
 }
 
 absl::StatusOr<std::vector<std::string>> Client::List() const {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "clients/cpp/watcher.h"
 #include "simcore/formats/text/input_source.h"
 #include "simcore/model/scenario.h"
 #include "simcore/model/simulation.h"
@@ -12,6 +14,7 @@
 namespace batchloop {
 
 struct Connection;
+struct SteeringHandle;
 
 struct ClientOptions {
   bool tls = false;
@@ -55,6 +58,19 @@ class RemoteSimulation : public Simulation {
   // Fork(), with a say in the copy. `options.journal` counts only if this one has a journal.
   virtual absl::StatusOr<std::unique_ptr<RemoteSimulation>> ForkAs(
       const CreateOptions& options) = 0;
+
+ private:
+  friend class Client;
+
+  // What Client::StepMany() needs to step it over `connection`, or null if only Step() can.
+  virtual SteeringHandle* SteeringOver(const Connection& /*connection*/) { return nullptr; }
+};
+
+// One simulation's part of Client::StepMany(), with the arguments of Simulation::Step().
+struct SimulationStep {
+  RemoteSimulation* simulation = nullptr;
+  std::span<const Decision> decisions;
+  double until = kNever;
 };
 
 // A connection to `batchloop serve`. Thread-safe, and cheap to copy.
@@ -77,6 +93,15 @@ class Client {
   // The same for a scheduler that starts anew. It sees the run from its first step, and must repeat
   // its decisions up to where the simulation is.
   absl::StatusOr<std::unique_ptr<RemoteSimulation>> Resume(const std::string& id) const;
+
+  // Steps different simulations in one call, which the server spreads over its cores. Returns a
+  // reply or an error for each, in order; a refused step changes nothing. If the call fails as a
+  // whole, send the same steps again. No other thread may use those simulations meanwhile.
+  absl::StatusOr<std::vector<absl::StatusOr<StepReply>>> StepMany(
+      std::span<const SimulationStep> steps) const;
+
+  // Follows a simulation that any client steers. It needs no key.
+  std::unique_ptr<Watcher> Watch(const std::string& id) const;
 
   // The ids of the simulations that this client may see.
   absl::StatusOr<std::vector<std::string>> List() const;

@@ -1,10 +1,23 @@
 #include "clients/cpp/connection.h"
 
+#include <chrono>
+#include <thread>
+
 #include "proto/wire/credentials.h"
 #include "proto/wire/wire.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
+
+void SteeringHandle::FillNextStep(std::span<const Decision> decisions, double until,
+                                  v1::StepRequest& request) const {
+  request.Clear();
+  request.set_simulation_id(id);
+  request.set_steering_key(steering_key);
+  request.set_step(last_step + 1);
+  for (const Decision& decision : decisions) ToWire(decision, *request.add_decisions());
+  if (until != kNever) request.set_until(until);
+}
 
 Connection::Connection(std::string server, ClientOptions chosen,
                        const std::shared_ptr<grpc::ChannelInterface>& channel)
@@ -30,6 +43,20 @@ absl::Status Connection::Convert(const grpc::Status& status,
   if (const auto reason = trailers.find(kReasonKey); reason != trailers.end())
     converted = WithReason(ReasonNamed({reason->second.data(), reason->second.size()}), converted);
   return absl::IsUnavailable(converted) ? WithContext("server " + address, converted) : converted;
+}
+
+absl::Status Connection::Persist(bool journaled, absl::FunctionRef<absl::Status()> call) const {
+  constexpr std::chrono::milliseconds kPause(50);
+  absl::Status status = call();
+  if (status.ok() || !journaled) return status;
+  const auto end =
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(options.retry_seconds);
+  while (absl::IsUnavailable(status) && std::chrono::steady_clock::now() < end) {
+    if (options.stop_retrying != nullptr && options.stop_retrying()) break;
+    std::this_thread::sleep_for(kPause);
+    status = call();
+  }
+  return status;
 }
 
 absl::StatusOr<SteeringHandle> Connection::TakeOver(const std::string& id,

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "batchloop/v1/simulator.grpc.pb.h"
 #include "clients/cpp/client.h"
 #include "clients/cpp/leases.h"
@@ -20,6 +21,10 @@ struct SteeringHandle {
   uint64_t last_step = 0;
   bool journaled = false;
   bool needs_renewing = false;
+
+  // Overwrites `request` with the next step.
+  void FillNextStep(std::span<const Decision> decisions, double until,
+                    v1::StepRequest& request) const;
 };
 
 // What the parts of the client share. It is not for users.
@@ -43,6 +48,9 @@ struct Connection {
     return Convert(((*stub).*method)(context.get(), request, &response), *context);
   }
 
+  // Repeats `call` while the server is away, if a journal will bring its simulation back.
+  absl::Status Persist(bool journaled, absl::FunctionRef<absl::Status()> call) const;
+
   absl::StatusOr<SteeringHandle> TakeOver(const std::string& id, v1::GetStateResponse& state) const;
 
  private:
@@ -52,5 +60,7 @@ struct Connection {
 std::unique_ptr<RemoteSimulation> MakeRemoteSimulation(std::shared_ptr<const Connection> connection,
                                                        SteeringHandle steering,
                                                        SimulationInfo info);
+std::unique_ptr<Watcher> MakeWatcher(std::shared_ptr<const Connection> connection,
+                                     const std::string& id);
 
 }  // namespace batchloop

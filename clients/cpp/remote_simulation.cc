@@ -1,6 +1,3 @@
-#include <chrono>
-#include <thread>
-
 #include "clients/cpp/connection.h"
 #include "proto/wire/wire.h"
 #include "simcore/model/status.h"
@@ -31,13 +28,7 @@ class StreamedSimulation final : public RemoteSimulation {
   const SimulationInfo& info() const override { return info_; }
 
   absl::Status Step(std::span<const Decision> decisions, double until, StepReply& reply) override {
-    v1::StepRequest& step = *request_.mutable_request();
-    step.Clear();
-    step.set_simulation_id(steering_.id);
-    step.set_steering_key(steering_.steering_key);
-    step.set_step(steering_.last_step + 1);
-    for (const Decision& decision : decisions) ToWire(decision, *step.add_decisions());
-    if (until != kNever) step.set_until(until);
+    steering_.FillNextStep(decisions, until, *request_.mutable_request());
     RETURN_IF_ERROR(Persist([this] { return Exchange(); }));
     ++steering_.last_step;
     FromWire(response_.response(), reply);
@@ -100,6 +91,10 @@ class StreamedSimulation final : public RemoteSimulation {
   }
 
  private:
+  SteeringHandle* SteeringOver(const Connection& connection) override {
+    return &connection == connection_.get() ? &steering_ : nullptr;
+  }
+
   template <typename Request>
   Request About() const {
     Request request;
@@ -107,19 +102,8 @@ class StreamedSimulation final : public RemoteSimulation {
     return request;
   }
 
-  // With a journal, the simulation is still there when its server is back.
   absl::Status Persist(absl::FunctionRef<absl::Status()> call) const {
-    constexpr std::chrono::milliseconds kPause(50);
-    absl::Status status = call();
-    if (status.ok() || !steering_.journaled) return status;
-    const auto end = std::chrono::steady_clock::now() +
-                     std::chrono::duration<double>(connection_->options.retry_seconds);
-    while (absl::IsUnavailable(status) && std::chrono::steady_clock::now() < end) {
-      if (const auto stop = connection_->options.stop_retrying; stop != nullptr && stop()) break;
-      std::this_thread::sleep_for(kPause);
-      status = call();
-    }
-    return status;
+    return connection_->Persist(steering_.journaled, call);
   }
 
   absl::Status Exchange() {
