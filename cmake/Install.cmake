@@ -16,19 +16,21 @@ install(DIRECTORY docs examples DESTINATION share/doc/batchloop USE_SOURCE_PERMI
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/batchloop COMPONENT runtime)
 install(FILES LICENSE DESTINATION share/doc/batchloop RENAME copyright COMPONENT runtime)
 
-foreach(library client policy proto grpc wire scheduling formats platforms workloads applications
-        text output model base)
-  set_target_properties(batchloop_${library} PROPERTIES EXPORT_NAME ${library})
-  target_compile_features(batchloop_${library} INTERFACE cxx_std_20)
-  install(TARGETS batchloop_${library} EXPORT batchloop
+# The libraries that a program may link, each with the layers below it and their headers.
+libraries_needed_by(installed_libraries batchloop_client batchloop_local batchloop_policy)
+foreach(library ${installed_libraries})
+  string(REGEX REPLACE "^batchloop_" "" name ${library})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(${library} INTERFACE cxx_std_20)
+  install(TARGETS ${library} EXPORT batchloop
           ARCHIVE DESTINATION lib/batchloop COMPONENT dev
           INCLUDES DESTINATION include/batchloop)
+  headers_of_layer(headers ${library})
+  foreach(header ${headers})
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${header} DESTINATION include/batchloop/${folder} COMPONENT dev)
+  endforeach()
 endforeach()
-install(DIRECTORY simcore/base simcore/model simcore/policy simcore/scheduling
-        DESTINATION include/batchloop/simcore COMPONENT dev FILES_MATCHING PATTERN *.h)
-install(FILES simcore/formats/text/input_source.h DESTINATION include/batchloop/simcore/formats/text
-        COMPONENT dev)
-install(FILES clients/cpp/client.h DESTINATION include/batchloop/clients/cpp COMPONENT dev)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/batchloop/v1
         DESTINATION include/batchloop/batchloop COMPONENT dev FILES_MATCHING PATTERN *.h)
 
@@ -55,10 +57,11 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS
     "slurmctld, slurm-client, slurmdbd, mariadb-server-core, oar-server, libdbd-pg-perl, postgresql")
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME batchloop-dev)
-set(CPACK_DEBIAN_DEV_DESCRIPTION "The C++ client library, for find_package(batchloop).")
+set(CPACK_DEBIAN_DEV_DESCRIPTION
+    "The C++ simulator, policies and client, for find_package(batchloop).")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS tzdata)  # for the time zone that a log names
 set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS
     "batchloop (= ${PROJECT_VERSION})" libabsl-dev libfmt-dev libgrpc++-dev libmuparser-dev
-    libprotobuf-dev libpugixml-dev pkg-config zlib1g-dev)
+    libprotobuf-dev libpugixml-dev libsimgrid-dev nlohmann-json3-dev pkg-config zlib1g-dev)
 list(JOIN CPACK_DEBIAN_DEV_PACKAGE_DEPENDS ", " CPACK_DEBIAN_DEV_PACKAGE_DEPENDS)
 include(CPack)

@@ -25,6 +25,7 @@ add_executable(batchloop_fuzz EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc)
 target_link_libraries(batchloop_fuzz PRIVATE batchloop_worker batchloop_audit batchloop_slurm)
 target_link_options(batchloop_fuzz PRIVATE -fsanitize=fuzzer)
 
-# For clang-tidy. test_install.py builds it against the installed library.
-add_library(cpp_example OBJECT EXCLUDE_FROM_ALL ../examples/cpp/remote_policy.cc)
-target_link_libraries(cpp_example PRIVATE batchloop_client batchloop_policy)
+# For clang-tidy. test_install.py builds them against the installed library.
+add_library(cpp_example OBJECT EXCLUDE_FROM_ALL ../examples/cpp/local_policy.cc
+                                                ../examples/cpp/remote_policy.cc)
+target_link_libraries(cpp_example PRIVATE batchloop_client batchloop_local batchloop_policy)
