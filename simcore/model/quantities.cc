@@ -16,7 +16,6 @@ namespace batchloop {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
-constexpr double kDay = 86400;
 
 // Takes off the start of `text` as far as it has only `letters`, and the blanks after that.
 std::string_view Take(std::string_view& text, std::string_view letters) {
@@ -62,7 +61,7 @@ bool IsClock(std::string_view text) {
     text.remove_prefix(1);
     const std::string_view part = text.substr(0, text.find_first_not_of(kDigits));
     text.remove_prefix(part.size());
-    if (part.size() > 2 || !(ReadNumber(part).value_or(kDay) < (sign == '-' ? 24 : 60)))
+    if (part.size() > 2 || !(ReadNumber(part).value_or(kSecondsInADay) < (sign == '-' ? 24 : 60)))
       return false;
   }
   return text.empty() || (has_seconds && text.size() > 1 && text.front() == '.' &&
@@ -74,7 +73,7 @@ bool IsClock(std::string_view text) {
 std::optional<double> SumOfParts(std::string_view text) {
   double seconds = 0;
   for (double last_unit = INFINITY; !text.empty(); Take(text, ",")) {
-    if (last_unit >= kDay && std::ranges::count(text, ':') == 2 && IsClock(text) &&
+    if (last_unit >= kSecondsInADay && std::ranges::count(text, ':') == 2 && IsClock(text) &&
         text.find('-') == std::string_view::npos) {
       const std::optional<double> clock = ReadSlurmDuration(text);
       return clock ? std::optional(seconds + *clock) : std::nullopt;
@@ -132,7 +131,7 @@ std::optional<double> ReadSlurmDuration(std::string_view text) {
   if (dash != std::string_view::npos) {
     const std::optional<double> days = ReadNumber(text.substr(0, dash));
     if (!days) return std::nullopt;
-    seconds = *days * kDay;
+    seconds = *days * kSecondsInADay;
     unit = 3600;
     text.remove_prefix(dash + 1);
   }
@@ -150,10 +149,14 @@ std::optional<double> SecondsIn(std::string_view unit) {
   constexpr struct {
     std::string_view symbol, short_name, name;
     double seconds;
-  } kUnits[] = {{"us", "usec", "microsecond", 1e-6}, {"ms", "msec", "millisecond", 1e-3},
-                {"s", "sec", "second", 1},           {"m", "min", "minute", 60},
-                {"h", "hr", "hour", 3600},           {"d", "day", "day", kDay},
-                {"w", "wk", "week", 7 * kDay},       {"y", "yr", "year", 365 * kDay}};
+  } kUnits[] = {{"us", "usec", "microsecond", 1e-6},
+                {"ms", "msec", "millisecond", 1e-3},
+                {"s", "sec", "second", 1},
+                {"m", "min", "minute", 60},
+                {"h", "hr", "hour", 3600},
+                {"d", "day", "day", kSecondsInADay},
+                {"w", "wk", "week", 7 * kSecondsInADay},
+                {"y", "yr", "year", 365 * kSecondsInADay}};
   const std::string_view singular = unit.substr(0, unit.size() - (unit.ends_with('s') ? 1 : 0));
   for (const auto& known : kUnits) {
     if (unit == known.symbol || singular == known.short_name || singular == known.name)

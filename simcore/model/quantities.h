@@ -10,6 +10,8 @@
 
 namespace batchloop {
 
+inline constexpr double kSecondsInADay = 86400;
+
 // A finite number as a program writes it, and nothing else.
 std::optional<double> ReadNumber(std::string_view text);
 

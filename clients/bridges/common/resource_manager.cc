@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "simcore/base/overloaded.h"
+#include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -15,7 +16,6 @@ namespace {
 // How long a manager may keep jobs waiting on an idle machine, with nothing more to come.
 constexpr double kMaxIdleSeconds = 3600;
 constexpr int64_t kMadeUpEpoch = 1'704'067'200;  // Monday, 1 January 2024
-constexpr double kEarliestDate = 1e8;
 constexpr double kLatestDate = 4e9;
 constexpr size_t kLongestName = 32;
 
@@ -117,7 +117,8 @@ absl::Status RunUnder(ResourceManager& manager, const BridgeContext& context) {
 }
 
 absl::StatusOr<int64_t> EpochOffset(const BridgeContext& context) {
-  const int64_t offset = context.simulation.info().start_time < kEarliestDate ? kMadeUpEpoch : 0;
+  const int64_t offset =
+      context.simulation.info().start_time < kEarliestUnixTime ? kMadeUpEpoch : 0;
   if (!context.jobs.empty() && context.jobs.back().request.submit_time + offset > kLatestDate)
     return PastLimit("the last submission is", "{} s in Unix time, for a real resource manager",
                      kLatestDate);

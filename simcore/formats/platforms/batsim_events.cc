@@ -6,9 +6,9 @@
 #include <map>
 #include <tuple>
 
+#include "simcore/formats/platforms/outage_rules.h"
 #include "simcore/formats/text/delimited_text.h"
 #include "simcore/formats/text/json_reader.h"
-#include "simcore/formats/text/node_text.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -16,8 +16,7 @@ namespace batchloop {
 
 namespace {
 
-constexpr size_t kMaxEvents = 200'000;
-constexpr size_t kMaxDrains = 100'000;
+constexpr size_t kMaxEvents = 2 * kMaxOutages;  // a start and an end for each
 constexpr std::string_view kBlanks = " \t\r\n";
 
 struct MachineEvent {
@@ -49,10 +48,9 @@ NodeSet ReadHosts(const JsonValue& resources, uint32_t num_hosts) {
   } else {
     text = resources.AsWritten();
   }
-  NodeSet hosts = ReadNodeSet(text).value_or(NodeSet());
-  if (hosts.empty() || hosts.ranges().back().end > num_hosts)
-    resources.Expected(fmt::format("ids from 0 to {} such as \"0-3 7\"", num_hosts - 1));
-  return hosts;
+  const std::optional<NodeSet> hosts = ReadHostIds(text, num_hosts);
+  if (!hosts) resources.Expected(ExpectedHostIds(num_hosts));
+  return hosts.value_or(NodeSet());
 }
 
 void AddEvent(const JsonValue& value, uint32_t num_hosts, std::vector<MachineEvent>& events) {
@@ -104,7 +102,7 @@ class Drains {
       SplitAt(range.end);
       RETURN_IF_ERROR(event.unavailable ? Begin(range, event.time) : End(range, event.time));
     }
-    if (ended_.size() > kMaxDrains) return PastLimit("it is", "{} outages", kMaxDrains);
+    if (ended_.size() > kMaxOutages) return PastLimit("it is", "{} outages", kMaxOutages);
     return absl::OkStatus();
   }
 

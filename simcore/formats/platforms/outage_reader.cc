@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "simcore/formats/platforms/batsim_events.h"
+#include "simcore/formats/platforms/outage_rules.h"
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/delimited_text.h"
-#include "simcore/formats/text/node_text.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
@@ -13,8 +13,6 @@
 namespace batchloop {
 
 namespace {
-
-constexpr size_t kMaxOutages = 100'000;
 
 class RowReader {
  public:
@@ -38,11 +36,12 @@ class RowReader {
     }
     if (outage.end <= outage.start) return BadInput("expected an end after the start");
     const std::string_view nodes = Field("nodes");
-    outage.nodes = EqualIgnoringCase(nodes, "all") ? NodeSet(NodeRange{0, num_hosts_})
-                                                   : ReadNodeSet(nodes).value_or(NodeSet());
-    if (outage.nodes.empty() || outage.nodes.ranges().back().end > num_hosts_) {
-      return BadInput("nodes: expected \"all\", or ids from 0 to {} such as \"0-3 7\", found {}",
-                      num_hosts_ - 1, Quoted(nodes));
+    outage.nodes = EqualIgnoringCase(nodes, "all")
+                       ? NodeSet(NodeRange{0, num_hosts_})
+                       : ReadHostIds(nodes, num_hosts_).value_or(NodeSet());
+    if (outage.nodes.empty()) {
+      return BadInput("nodes: expected \"all\", or {}, found {}", ExpectedHostIds(num_hosts_),
+                      Quoted(nodes));
     }
     const std::string_view kind = Field("kind");
     if (EqualIgnoringCase(kind, "drain")) {

@@ -11,8 +11,10 @@
 
 namespace batchloop {
 
-// A time this late is taken for a Unix time. It is in 1973.
+// A time of at least this many seconds is taken for a Unix time. It is in 1973.
 inline constexpr double kEarliestUnixTime = 1e8;
+// A larger Unix time counts milliseconds or smaller units: as seconds it would be after 5138.
+inline constexpr double kLatestUnixTime = 1e11;
 
 // The calendar that the file states or, if its times are Unix times, theirs.
 std::optional<Calendar> CalendarOf(const Workload& workload);

@@ -9,8 +9,6 @@ namespace batchloop {
 
 namespace {
 
-constexpr int kLongestTitle = 100;  // lines
-
 std::string_view Trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t");
   return first == std::string_view::npos
@@ -79,7 +77,7 @@ std::optional<size_t> Header::Find(std::string_view name) const {
 
 std::optional<Header> FindHeader(Lines& lines, absl::FunctionRef<bool(const Header&)> suits) {
   std::vector<std::string_view> fields;
-  for (int tried = 0; tried < kLongestTitle; ++tried) {
+  for (int tried = 0; tried < kMaxTitleLines; ++tried) {
     const std::optional<std::string_view> line = lines.Next();
     if (!line) break;
     for (const char separator : {'|', '\t', ';', ',', kAnyBlanks}) {

@@ -25,6 +25,9 @@ class Lines {
   uint64_t number_ = 0;
 };
 
+// The most lines of free text that may stand above the header or the first row of a table.
+inline constexpr int kMaxTitleLines = 100;
+
 inline constexpr char kAnyBlanks = ' ';  // as a separator
 
 // Overwrites `fields`. They lose the blanks and quotes around them. A quote that is never closed is

@@ -42,22 +42,22 @@ double Largest(const LoggedSize& size) { return std::max({size.cpus, size.hosts,
 
 }  // namespace
 
-std::string_view AccountingLog::WhyNoJob(const JobAccount& record) {
-  if (record.state.stage == Stage::kNeverStarted) return "it never started";
-  if (record.state.stage == Stage::kRunning) return "it had not ended";
-  if (!(record.submit >= 0)) return "no submit time";
-  if (!record.run_time) return "it had not ended";
-  if (*record.run_time < 0) return "negative run time";
-  if (std::max(*record.submit, *record.run_time) > limits::kSeconds) return "an unreadable time";
-  if (Largest(record.size) <= 0) return "no size";
-  if (Largest(record.size) > INT32_MAX) return "an unreadable size";
+SkipReason AccountingLog::WhyNoJob(const JobAccount& record) {
+  if (record.state.stage == Stage::kNeverStarted) return kNotStarted;
+  if (record.state.stage == Stage::kRunning) return {"it had not ended"};
+  if (!(record.submit >= 0)) return {"no submit time"};
+  if (!record.run_time) return {"it had not ended"};
+  if (*record.run_time < 0) return {"negative run time"};
+  if (std::max(*record.submit, *record.run_time) > limits::kSeconds) return kUnreadableTime;
+  if (Largest(record.size) <= 0) return {"no size"};
+  if (Largest(record.size) > INT32_MAX) return kUnreadableSize;
   // Exports that overlap repeat rows. The runs of a requeued job, and tasks that bear their array's
   // id, differ in more than their place in the file.
   const size_t hash =
       absl::HashOf(record.id, record.raw_id, record.cluster, record.node_list, record.submit,
                    record.start, record.run_time, record.size.cpus, record.user);
-  return record.id.empty() || !record.id_is_whole || hashes_.insert(hash).second ? ""
-                                                                                 : "a repeated row";
+  if (record.id.empty() || !record.id_is_whole || hashes_.insert(hash).second) return {};
+  return {"a repeated row"};
 }
 
 // Slurm starts the parts of a heterogeneous job together, so here they are one job.
@@ -85,10 +85,10 @@ bool AccountingLog::JoinOtherParts(JobAccount& record) {
 absl::Status AccountingLog::Add(JobAccount record) {
   CompleteTimes(record);
   if (!(record.limit > 0)) record.limit.reset();
-  std::string_view reason = WhyNoJob(record);
-  if (reason.empty() && JoinOtherParts(record))
-    reason = "a further part of a heterogeneous job, whose parts run as one";
-  if (!reason.empty()) {
+  SkipReason reason = WhyNoJob(record);
+  if (!reason && JoinOtherParts(record))
+    reason = {"a further part of a heterogeneous job, whose parts run as one"};
+  if (reason) {
     Skip(reason, record.line);
     return absl::OkStatus();
   }
@@ -115,6 +115,11 @@ absl::Status AccountingLog::Add(JobAccount record) {
   return absl::OkStatus();
 }
 
+void AccountingLog::Skip(SkipReason reason, uint64_t line) {
+  CountSkippedRow(reason.text, line, workload_);
+  if (reason.loses_a_job) reasons_to_warn_of_.insert(reason.text);
+}
+
 void AccountingLog::SetLimits() {
   const bool any =
       std::ranges::any_of(limits_, [](const auto& limit) { return limit.has_value(); });
@@ -129,9 +134,7 @@ void AccountingLog::SetLimits() {
 absl::StatusOr<Workload> AccountingLog::Finish() && {
   RETURN_IF_ERROR(ExpectJobs(workload_));
   for (const SkippedRows& rows : workload_.skipped) {
-    // Steps and the like are no jobs, but these rows most likely are.
-    if (rows.reason.starts_with("an unreadable") || rows.reason == kMisfitRow ||
-        rows.reason == kBrokenRecord)
+    if (reasons_to_warn_of_.contains(rows.reason))
       findings_.Warn(fmt::format("{}: skipped {}", workload_.file, Describe(rows)));
   }
   SetLimits();

@@ -42,9 +42,22 @@ struct JobAccount {
   std::string dependency;  // as sbatch takes it
 };
 
-// Reasons to skip a row, which also get a warning.
-inline constexpr std::string_view kMisfitRow = "it does not fit the columns";
-inline constexpr std::string_view kBrokenRecord = "no whole record";
+// Why a record of a log gives no job. The default value means that it does give one.
+struct SkipReason {
+  std::string_view text;  // must outlive the reading of the log
+  // If true, the record most likely is a job and we could not read it, so the user gets a warning.
+  // Job steps, repeated headers and the like are only counted.
+  bool loses_a_job = false;
+
+  explicit operator bool() const { return !text.empty(); }
+};
+
+inline constexpr SkipReason kMisfitRow{"it does not fit the columns", true};
+inline constexpr SkipReason kBrokenRecord{"no whole record", true};
+inline constexpr SkipReason kUnreadableTime{"an unreadable time", true};
+inline constexpr SkipReason kUnreadableDuration{"an unreadable duration", true};
+inline constexpr SkipReason kUnreadableSize{"an unreadable size", true};
+inline constexpr SkipReason kNotStarted{"it never started"};
 
 // Makes a workload of such records, by the same rules whatever their format.
 class AccountingLog {
@@ -54,18 +67,19 @@ class AccountingLog {
 
   // Counts the record as skipped if it is no job.
   absl::Status Add(JobAccount record);
-  void Skip(std::string_view reason, uint64_t line) { CountSkippedRow(reason, line, workload_); }
+  void Skip(SkipReason reason, uint64_t line);
 
   absl::StatusOr<Workload> Finish() &&;
 
  private:
-  std::string_view WhyNoJob(const JobAccount& record);
+  SkipReason WhyNoJob(const JobAccount& record);
   bool JoinOtherParts(JobAccount& record);
   void SetLimits();
 
   Findings& findings_;
   Workload workload_;
   std::vector<std::optional<double>> limits_;  // by Job::position
+  absl::flat_hash_set<std::string_view> reasons_to_warn_of_;
   SlurmDependencies dependencies_;
   absl::flat_hash_set<size_t> hashes_;  // of the records so far
   // The position of each heterogeneous job, by its cluster, id and start.

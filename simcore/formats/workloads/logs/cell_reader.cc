@@ -73,8 +73,6 @@ std::optional<double> CellReader::Duration(std::string_view text, const Column& 
 }
 
 std::optional<double> CellReader::Time(std::string_view text, const Column& column) {
-  // As seconds this would be in the year 5138, so it counts smaller units.
-  constexpr double kLatestSeconds = 1e11;
   // As milliseconds, such as 20240131080000 would be centuries from now.
   if (absl::Time time; text.size() == 14 && text.starts_with("20") && !column.unit &&
                        absl::ParseTime("%E4Y%m%d%H%M%S", std::string(text), &time, nullptr)) {
@@ -94,7 +92,7 @@ std::optional<double> CellReader::Time(std::string_view text, const Column& colu
   if (column.unit == kSecondsInADay && *number >= kFirstSpreadsheetDay)
     return std::round((*number - kFirstSpreadsheetDay) * kSecondsInADay);
   if (column.unit) return *number * *column.unit;
-  while (*number > kLatestSeconds) *number /= 1000;
+  while (*number > kLatestUnixTime) *number /= 1000;
   return number;
 }
 

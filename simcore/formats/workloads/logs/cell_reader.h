@@ -11,7 +11,6 @@ namespace batchloop {
 // The days that spreadsheets count at the start of 1970 and of 2100.
 inline constexpr double kFirstSpreadsheetDay = 25569;
 inline constexpr double kLastSpreadsheetDay = 73051;
-inline constexpr double kSecondsInADay = 86400;
 
 // Whether the text is digits in groups of three, such as "1,234,567" with a `mark` of ','.
 bool IsGrouped(std::string_view text, char mark);

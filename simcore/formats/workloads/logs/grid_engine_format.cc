@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/delimited_text.h"
 #include "simcore/formats/workloads/logs/line_logs.h"
 #include "simcore/model/quantities.h"
@@ -39,9 +40,8 @@ std::vector<std::string_view> FieldsOf(std::string_view line) {
 
 // Univa's counts milliseconds.
 std::optional<double> TimeOf(std::string_view text) {
-  constexpr double kLatestSeconds = 1e11;
   const std::optional<double> time = ReadNumber(text);
-  return time > kLatestSeconds ? *time / 1000 : time;
+  return time > kLatestUnixTime ? *time / 1000 : time;
 }
 
 // From the options of a job, such as "-l h_rt=3600,gpu=1 -pe mpi 4".
@@ -64,7 +64,7 @@ bool HasRecord(std::string_view line) {
          });
 }
 
-std::string_view Read(std::string_view line, JobAccount& record) {
+SkipReason Read(std::string_view line, JobAccount& record) {
   constexpr double kPastLimit = 37;  // a value of kFailed
   constexpr double kKilledBySignal[] = {128 + 9, 128 + 15};
   const std::vector<std::string_view> fields = FieldsOf(line);
@@ -75,14 +75,14 @@ std::string_view Read(std::string_view line, JobAccount& record) {
   });
   const auto io_wait = after != fields.end() - 1 ? after : fields.begin() + kCategory + 1;
   const std::string_view category(fields[kCategory].begin(), io_wait[-1].end());
-  if (io_wait[1] != "NONE" && !io_wait[1].empty()) return "a step of a job";
+  if (io_wait[1] != "NONE" && !io_wait[1].empty()) return {"a step of a job"};
 
   record.id = fields[kJobNumber];
   if (ReadNumber(fields[kTaskNumber]) > 0) record.id += fmt::format(".{}", fields[kTaskNumber]);
   record.submit = TimeOf(fields[kSubmissionTime]);
   record.start = TimeOf(fields[kStartTime]);
   record.end = TimeOf(fields[kEndTime]);
-  if (!(record.start > 0)) return "it never started";
+  if (!(record.start > 0)) return kNotStarted;
   // Times in milliseconds are too large to be subtracted exactly once they are seconds.
   record.run_time = std::round((*record.end - *record.start) * 1000) / 1000;
   std::string_view limit = ResourceIn(category, "h_rt");

@@ -25,9 +25,8 @@ absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& 
   while (const std::optional<std::string_view> line = lines.Next()) {
     if (line->starts_with('#')) continue;
     JobAccount record{.line = lines.number()};
-    const std::string_view reason =
-        format.has_record(*line) ? format.read(*line, record) : kBrokenRecord;
-    if (reason.empty()) {
+    const SkipReason reason = format.has_record(*line) ? format.read(*line, record) : kBrokenRecord;
+    if (!reason) {
       RETURN_IF_ERROR(log.Add(std::move(record)));
     } else {
       log.Skip(reason, lines.number());

@@ -16,7 +16,7 @@ struct LineFormat {
   // Whether the line is a record of this format, of any type.
   bool (*has_record)(std::string_view line);
   // For such a line. Returns why it is no job, or nothing.
-  std::string_view (*read)(std::string_view line, JobAccount& record);
+  SkipReason (*read)(std::string_view line, JobAccount& record);
 };
 
 extern const LineFormat kPbsFormat;

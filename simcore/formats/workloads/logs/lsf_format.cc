@@ -92,8 +92,8 @@ bool HasRecord(std::string_view line) {
          std::ranges::all_of(type, [](char c) { return c == '_' || absl::ascii_isalnum(c); });
 }
 
-std::string_view Read(std::string_view line, JobAccount& record) {
-  if (!line.starts_with("\"JOB_FINISH\"")) return "a record of something other than a job's end";
+SkipReason Read(std::string_view line, JobAccount& record) {
+  if (!line.starts_with("\"JOB_FINISH\"")) return {"a record of something other than a job's end"};
   std::vector<std::string_view> all;
   SplitFields(line, kAnyBlanks, all);
   Fields fields(all);
@@ -108,7 +108,7 @@ std::string_view Read(std::string_view line, JobAccount& record) {
   fields.TakeList(kNumAskedHosts);
   const auto slots = fields.TakeList(0);
   if (!slots || !fields.Number(kStatus)) return kBrokenRecord;
-  if (!(record.start > 0)) return "it never started";
+  if (!(record.start > 0)) return kNotStarted;
 
   // A host is named for each of its slots, or once as "16*host".
   absl::flat_hash_set<std::string_view> hosts;

@@ -133,7 +133,7 @@ bool HasRecord(std::string_view line) {
          (line.ends_with(';') || line.find('=') != std::string_view::npos || type != "E");
 }
 
-std::string_view Read(std::string_view line, JobAccount& record) {
+SkipReason Read(std::string_view line, JobAccount& record) {
   constexpr double kKilledBySignal[] = {256 + 15, 256 + 9, 128 + 15, 128 + 9};
   TakeUpTo(line, ";");
   const std::string_view type = TakeUpTo(line, ";");
@@ -142,16 +142,16 @@ std::string_view Read(std::string_view line, JobAccount& record) {
   // The type R ends a run of a job that is then queued again.
   const bool rerun = EqualIgnoringCase(type, "R") && job.Number("start") && job.Number("end");
   if (!EqualIgnoringCase(type, "E") && !rerun)
-    return "a record of something other than a job's end";
-  if (record.id.find("[]") != std::string::npos) return "the record of a whole array";
+    return {"a record of something other than a job's end"};
+  if (record.id.find("[]") != std::string::npos) return {"the record of a whole array"};
   record.submit = job.Number("qtime", "ctime");
   record.eligible = job.Number("etime");
   record.start = job.Number("start");
   record.end = job.Number("end");
-  if (!(record.start > 0)) return "it never started";
+  if (!(record.start > 0)) return kNotStarted;
   if (const std::string_view limit = job.Text("Resource_List.walltime"); !limit.empty()) {
     record.limit = SecondsOf(std::string(limit));
-    if (!record.limit) return "an unreadable duration";
+    if (!record.limit) return kUnreadableDuration;
   }
   const double exit_status = job.Number("Exit_status").value_or(0);
   record.state.ending =

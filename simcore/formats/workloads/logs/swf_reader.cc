@@ -236,13 +236,12 @@ class Reader {
 }  // namespace
 
 bool LooksLikeSwf(std::string_view text) {
-  constexpr int kLongestTitle = 100;  // lines
   SwfLines lines(text);
   bool has_header = false;
   std::string_view title;
   SwfLines::Kind kind = lines.Next();
   for (int titles = 0; kind != SwfLines::Kind::kRow; kind = lines.Next()) {
-    if (kind == SwfLines::Kind::kEnd || titles > kLongestTitle) return has_header;
+    if (kind == SwfLines::Kind::kEnd || titles > kMaxTitleLines) return has_header;
     if (kind == SwfLines::Kind::kComment) {
       has_header |= SwfHeader::IsOfSwf(lines.text());
     } else {

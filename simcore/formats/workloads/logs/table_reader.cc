@@ -53,8 +53,8 @@ class Reader {
     table_.rows().ForEach([this](uint64_t line, Cells cells) {
       line_ = line;
       JobAccount record{.line = line};
-      const std::string_view reason = cells.empty() ? kMisfitRow : ReadRow(cells, record);
-      if (reason.empty()) {
+      const SkipReason reason = cells.empty() ? kMisfitRow : ReadRow(cells, record);
+      if (!reason) {
         status_.Update(log_.Add(std::move(record)));
       } else {
         log_.Skip(reason, line);
@@ -164,7 +164,7 @@ class Reader {
                           : ids_.contains(std::string(id.substr(0, dot)));
   }
 
-  std::string_view ReadId(JobAccount& record) {
+  SkipReason ReadId(JobAccount& record) {
     record.raw_id = Text(kRawId);
     std::string_view id = Text(kId);
     if (id.empty() || (id.ends_with('+') && !record.raw_id.empty())) id = record.raw_id;
@@ -173,10 +173,10 @@ class Reader {
       return absl::ascii_isdigit(sign) || !absl::ascii_isascii(sign);
     };
     if (habits_.ids_have_digits && !id.empty() && std::ranges::none_of(id, may_be_digit))
-      return "no job id";
+      return {"no job id"};
     const std::string ungrouped = habits_.cells.Ungrouped(id);
     id = ungrouped;
-    if (IsStep(id)) return "a step of a job";
+    if (IsStep(id)) return {"a step of a job"};
     if (id.ends_with(".0")) id.remove_suffix(2);  // from a column of floating-point numbers
     record.id = FieldText(id);
     record.id_is_whole = !id.ends_with('+');
@@ -252,25 +252,25 @@ class Reader {
   }
 
   // Returns why the row is no job, or nothing.
-  std::string_view ReadRow(Cells cells, JobAccount& record) {
+  SkipReason ReadRow(Cells cells, JobAccount& record) {
     cells_ = cells;
-    if (IsHeader()) return "a repeated header";
-    if (const std::string_view reason = ReadId(record); !reason.empty()) return reason;
+    if (IsHeader()) return {"a repeated header"};
+    if (const SkipReason reason = ReadId(record)) return reason;
     NoteCutCells();
     unreadable_ = false;
     record.submit = Time(kSubmit);
     record.eligible = Time(kEligible);
     record.start = Time(kStart);
     record.end = Time(kEnd);
-    if (unreadable_) return "an unreadable time";
+    if (unreadable_) return kUnreadableTime;
     DropPlaceholders(record);
     record.wait = Duration(kWait);
     record.run_time = Duration(kRunTime);
     record.limit = Limit();
     record.state = State();
     record.node_list = Text(kNodeList);
-    if (NeverStarted(record)) return "it never started";
-    if (unreadable_) return "an unreadable duration";
+    if (NeverStarted(record)) return kNotStarted;
+    if (unreadable_) return kUnreadableDuration;
     if (habits_.cells.was_local_date()) clock_changes_.Mend(record);
 
     LoggedSize& size = record.size;
@@ -280,7 +280,7 @@ class Reader {
     if (size.gpus == 0) size.gpus = std::max(1.0, size.hosts) * Count(kGpusPerHost);
     if (size.gpus == 0) size.gpus = GpusInGres(Text(kAllocatedGres), false, size);
     if (size.gpus == 0) size.gpus = GpusInGres(Text(kRequestedGres), true, size);
-    if (unreadable_) return "an unreadable size";
+    if (unreadable_) return kUnreadableSize;
 
     record.cluster = Text(kCluster);
     record.user = FieldText(Text(kUser));

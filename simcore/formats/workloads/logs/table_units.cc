@@ -8,6 +8,7 @@
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/job_states.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
+#include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
