@@ -12,8 +12,8 @@ namespace batchloop {
 
 namespace {
 
-constexpr std::string_view kKeys[] = {"jobs_file",
-                                      "platform_file",
+constexpr std::string_view kKeys[] = {kJobsFileKey,
+                                      kPlatformFileKey,
                                       "zmq_url",
                                       "schedule_on_job_submit",
                                       "schedule_on_job_finalize",
@@ -103,7 +103,7 @@ ElastiSimConfig ReadConfig(const InputFile& file, Findings& findings) {
     root.Fail("this is a job list; give it as the workload, not as the configuration");
   }
   root.ExpectKeys(kKeys);
-  ElastiSimConfig config{file.name, root["jobs_file"].Text(""), root["platform_file"].Text(""),
+  ElastiSimConfig config{file.name, root[kJobsFileKey].Text(""), root[kPlatformFileKey].Text(""),
                          ReadNames(root["pfs_read_links"]), ReadNames(root["pfs_write_links"])};
   Settings& settings = config.settings;
   settings.options.runtime_arguments = ReadNames(root["runtime_arguments"]);

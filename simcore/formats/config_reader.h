@@ -16,6 +16,10 @@ struct ElastiSimExtras {
   std::string scheduler_url;  // where an ElastiSim scheduler connects
 };
 
+// The keys whose values name other files.
+inline constexpr const char* kJobsFileKey = "jobs_file";
+inline constexpr const char* kPlatformFileKey = "platform_file";
+
 struct ElastiSimConfig {
   std::string file;  // empty if there is no configuration
   std::string jobs_file;

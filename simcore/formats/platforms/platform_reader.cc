@@ -44,6 +44,24 @@ std::string Escape(const std::string& text) {
                              {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
+// Whether the file has one of our topologies in JSON, and not a SimGrid platform in XML.
+bool IsTopology(const InputFile& file) {
+  const size_t first = file.content.find_first_not_of(" \t\r\n");
+  return first != std::string::npos && (file.content[first] == '{' || file.content[first] == '/');
+}
+
+pugi::xml_parse_result Parse(const InputFile& file, pugi::xml_document& document) {
+  const pugi::xml_parse_result parsed = document.load_buffer(
+      file.content.data(), file.content.size(), pugi::parse_default, pugi::encoding_utf8);
+  if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
+  return parsed;
+}
+
+bool NamesTraceFile(pugi::xml_attribute attribute) {
+  const std::string_view name = attribute.name();
+  return (name == "file" || name.ends_with("_file")) && *attribute.value() != '\0';
+}
+
 // Checks the document and writes it again in the one form that SimGrid's parser is sure to take.
 class Reader {
  public:
@@ -53,9 +71,7 @@ class Reader {
   absl::Status Read() {
     spec_.file = file_.name;
     pugi::xml_document document;
-    const pugi::xml_parse_result parsed = document.load_buffer(
-        file_.content.data(), file_.content.size(), pugi::parse_default, pugi::encoding_utf8);
-    if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
+    const pugi::xml_parse_result parsed = Parse(file_, document);
     if (!parsed) {
       return BadInput("{}:{}: expected a SimGrid platform in XML: {}", file_.name,
                       LineAt(parsed.offset), parsed.description());
@@ -149,7 +165,7 @@ class Reader {
       const std::string_view nearest = Nearest(value, kRoutings);
       if (EqualIgnoringCase(value, nearest)) value = nearest;
     }
-    if ((name != "file" && !name.ends_with("_file")) || value.empty()) return Escape(value);
+    if (!NamesTraceFile(attribute)) return Escape(value);
     absl::StatusOr<InputFile> trace = source_.Read(value, file_.name);
     RETURN_IF_ERROR(At(node, trace.status()));
     if (spec_.first_trace.empty()) spec_.first_trace = Where(node);
@@ -266,9 +282,7 @@ class Reader {
 
 absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& findings,
                           PlatformSpec& spec) {
-  const size_t first = file.content.find_first_not_of(" \t\r\n");
-  if (first == std::string::npos || (file.content[first] != '{' && file.content[first] != '/'))
-    return Reader(file, source, findings, spec).Read();
+  if (!IsTopology(file)) return Reader(file, source, findings, spec).Read();
   const JsonDocument document(file, findings);
   spec.file = file.name;
   spec.xml = file.content;
@@ -277,6 +291,20 @@ absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& 
     findings.Warn(file.name +
                   ": the configuration's pfs links are ignored, since this machine has its own");
   return findings.status();
+}
+
+std::vector<std::string> ListTraceFiles(const InputFile& file) {
+  std::vector<std::string> paths;
+  pugi::xml_document document;
+  if (IsTopology(file) || !Parse(file, document)) return paths;
+  // Unlike a recursive walk, this needs no limit on the depth of the tags.
+  document.document_element().find_node([&paths](pugi::xml_node node) {
+    for (const pugi::xml_attribute attribute : node.attributes()) {
+      if (NamesTraceFile(attribute)) paths.emplace_back(attribute.value());
+    }
+    return false;
+  });
+  return paths;
 }
 
 }  // namespace batchloop

@@ -14,4 +14,7 @@ namespace batchloop {
 absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& findings,
                           PlatformSpec& spec);
 
+// The paths of the trace files that ReadPlatform would read, in the order of the text.
+std::vector<std::string> ListTraceFiles(const InputFile& file);
+
 }  // namespace batchloop

@@ -81,6 +81,8 @@ void ReadMachineAndCalendar(const JsonValue& root, Workload& workload) {
     workload.calendar = {start.Number(0, limits::kSeconds), root["time_zone"].Text("")};
 }
 
+JsonValue JobsIn(const JsonValue& root) { return root.is_array() ? root : root["jobs"]; }
+
 class JobReader {
  public:
   JobReader(const JobsContext& context, bool counts_cpus)
@@ -178,7 +180,7 @@ Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsC
                                         "time_zone",
                                         "note"};
   if (!root.is_array()) root.ExpectKeys(kKeys);
-  const JsonValue list = root.is_array() ? root : root["jobs"];
+  const JsonValue list = JobsIn(root);
 
   Workload workload{{.file = file}};
   if (list.size() > findings.limits().jobs) {
@@ -201,6 +203,20 @@ Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsC
     if (std::string& id = workload.jobs[i].request.id; id.empty()) id = std::to_string(i);
   }
   return workload;
+}
+
+std::vector<std::string> ListApplicationFiles(const JsonValue& root) {
+  absl::flat_hash_set<std::string> known;  // defined in the list itself, or listed already
+  if (const JsonValue named = root["applications"]; named.present()) {
+    named.ForEachMember(
+        [&known](const std::string& name, const JsonValue& /*model*/) { known.insert(name); });
+  }
+  std::vector<std::string> paths;
+  JobsIn(root).ForEachElement([&](const JsonValue& job) {
+    const JsonValue model = job["application_model"];
+    if (model.is_string() && known.insert(model.Text()).second) paths.push_back(model.Text());
+  });
+  return paths;
 }
 
 }  // namespace batchloop

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "simcore/formats/text/input_source.h"
 #include "simcore/formats/text/json_reader.h"
@@ -18,5 +19,8 @@ struct JobsContext {
 
 // Reads an ElastiSim job list and the application models that it names. Faults go to its findings.
 Workload ReadJobList(const std::string& file, const JsonValue& root, const JobsContext& context);
+
+// The paths of the application files that ReadJobList would read, each once, in the order of jobs.
+std::vector<std::string> ListApplicationFiles(const JsonValue& root);
 
 }  // namespace batchloop

@@ -97,6 +97,15 @@ bool LooksLikeJson(std::string_view text) {
   return sign == '{' || sign == '[' || sign == '/';
 }
 
+std::vector<std::string> ListApplicationFiles(const InputFile& file) {
+  if (!LooksLikeJson(file.content)) return {};
+  Findings ignored;
+  const JsonDocument document(file, ignored);
+  const JsonValue root = document.root();
+  if (IsSlurmJson(root) || IsBatsimWorkload(root)) return {};
+  return ListApplicationFiles(root);
+}
+
 absl::StatusOr<Workload> ReadWorkload(const InputFile& file, const WorkloadOptions& options,
                                       const JobsContext& context, Findings& findings) {
   if (FirstSign(file.content) == '<')
