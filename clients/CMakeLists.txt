@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_layer(client cpp USES formats wire PRIVATE batchloop_grpc)
+add_layer(client cpp USES wire PRIVATE batchloop_grpc)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(batchloop ${sources})

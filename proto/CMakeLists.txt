@@ -35,4 +35,4 @@ generate_proto(stubs ${CMAKE_CURRENT_SOURCE_DIR} GRPC FILES batchloop/v1/simulat
 add_library(batchloop_grpc STATIC ${stubs})
 target_link_libraries(batchloop_grpc PUBLIC batchloop_proto PkgConfig::grpc)
 
-add_layer(wire wire USES text PUBLIC batchloop_proto)
+add_layer(wire wire USES formats PUBLIC batchloop_proto)

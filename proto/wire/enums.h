@@ -2,6 +2,7 @@
 
 #include "batchloop/v1/events.pb.h"
 #include "batchloop/v1/simulator.pb.h"
+#include "simcore/formats/named_files.h"
 #include "simcore/model/simulation.h"
 
 // A value that one of the switches below lacks is an error, and not only a warning.
@@ -130,6 +131,23 @@ constexpr v1::LinkClass EnumToWire(LinkClass value) {
   return v1::LINK_CLASS_UNSPECIFIED;
 }
 static_assert(MatchesWire<LinkClass>(v1::LinkClass_MAX));
+
+constexpr v1::InputKind EnumToWire(InputKind value) {
+  switch (value) {
+    case InputKind::kConfig:
+      return v1::INPUT_KIND_CONFIG;
+    case InputKind::kWorkload:
+      return v1::INPUT_KIND_WORKLOAD;
+    case InputKind::kPlatform:
+      return v1::INPUT_KIND_PLATFORM;
+    case InputKind::kApplication:
+      return v1::INPUT_KIND_APPLICATION;
+    case InputKind::kTrace:
+      return v1::INPUT_KIND_TRACE;
+  }
+  return v1::INPUT_KIND_UNSPECIFIED;
+}
+static_assert(MatchesWire<InputKind>(v1::InputKind_MAX));
 
 }  // namespace batchloop
 

@@ -3,11 +3,13 @@
 #include <chrono>
 
 #include "batchloop/stored/stored.pb.h"
+#include "proto/wire/parts.h"
 #include "proto/wire/wire.h"
 #include "server/store/format_1.h"
 #include "server/store/format_1_files.h"
 #include "server/store/scenario_parts.h"
 #include "server/worker/limits_wire.h"
+#include "simcore/formats/named_files.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/model/status.h"
@@ -58,6 +60,16 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadStored(const worker::L
   return ReadScenario(std::move(parts), stated, FromWire(load.limits()));
 }
 
+void ListNamedFiles(const worker::Listing& listing, v1::ListNamedFilesResponse& response) {
+  const auto kind = EnumFromWire<InputKind>(listing.file().kind());
+  for (const NamedFile& named :
+       ListNamedFiles(listing.file().data(), kind, FromWire(listing.limits()))) {
+    v1::NamedFile& file = *response.add_files();
+    file.set_path(WireText(named.path));
+    file.set_kind(EnumToWire(named.kind));
+  }
+}
+
 class ReplySink final : public ResultSink {
  public:
   // With no sender, it drops the files.
@@ -98,6 +110,10 @@ void RequestHandler::Drop(uint64_t simulation) {
 absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Reply& reply) {
   if (request.has_identify_machine()) {
     return IdentifyMachine(request.identify_machine(), *reply.mutable_machine());
+  }
+  if (request.has_list_named_files()) {
+    ListNamedFiles(request.list_named_files(), *reply.mutable_named_files());
+    return absl::OkStatus();
   }
   if (request.has_open()) return Open(request, reply);
   if (request.has_close()) {
