@@ -27,8 +27,7 @@ absl::StatusOr<WorkerPool::Lease> FindWorker(SharedState& shared, const Tenant& 
   if (const auto known = upload.machine()) return shared.pool.Share(*known, account);
   worker::Reply reply;
   {
-    // The server reads no input itself, and this worker holds no simulation to lose.
-    ASSIGN_OR_RETURN(const WorkerPool::Lease reader, shared.pool.Share("reader", account));
+    ASSIGN_OR_RETURN(const WorkerPool::Lease reader, shared.pool.ShareReader(account));
     worker::Request request;
     AddFiles(upload, *request.mutable_identify_machine());
     ToWire(account.limits, *request.mutable_identify_machine()->mutable_limits());

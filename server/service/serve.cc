@@ -158,7 +158,7 @@ absl::Status Serve(const ServeOptions& options) {
   }
   std::atomic<bool> stopping = false;
   const std::unique_ptr<grpc::Service> service =
-      MakeSimulatorService({table, access, calls, stopping});
+      MakeSimulatorService({shared, table, access, calls, stopping});
   ASSIGN_OR_RETURN(const std::unique_ptr<grpc::Server> server, Listen(address, access, *service));
   LogInfo("listening", {{"address", address.ToString()},
                         {"metrics", metrics ? metrics->address() : ""},

@@ -5,6 +5,7 @@
 #include "batchloop/v1/simulator.grpc.pb.h"
 #include "proto/wire/credentials.h"
 #include "proto/wire/wire.h"
+#include "server/hosting/file_listing.h"
 #include "server/hosting/step_many.h"
 #include "simcore/model/status.h"
 
@@ -42,6 +43,24 @@ class SimulatorService final : public v1::SimulatorService::Service {
       RETURN_IF_ERROR(deadline());  // a stream that broke off ends like a whole one
       ASSIGN_OR_RETURN(std::string inputs, builder.Finish());
       return table_.Create(caller, builder.head(), std::move(inputs), deadline, *response);
+    });
+  }
+
+  grpc::Status ListNamedFiles(ServerContext* context,
+                              grpc::ServerReader<v1::ListNamedFilesRequest>* reader,
+                              v1::ListNamedFilesResponse* response) override {
+    return Serve("ListNamedFiles", context, [&](const Account& caller, Deadline deadline) {
+      const uint64_t max_bytes = caller.limits.input_bytes;
+      v1::ListNamedFilesRequest file;
+      bool is_first = true;
+      for (v1::ListNamedFilesRequest part; reader->Read(&part); is_first = false) {
+        if (is_first) file.set_kind(part.kind());
+        if (file.data().size() + part.data().size() > max_bytes)
+          return PastLimit("the upload is", "{} bytes (--max-input-bytes)", max_bytes);
+        file.mutable_data()->append(part.data());
+      }
+      RETURN_IF_ERROR(deadline());  // a stream that broke off ends like a whole one
+      return batchloop::ListNamedFiles(parts_.shared, caller, std::move(file), deadline, *response);
     });
   }
 

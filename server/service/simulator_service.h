@@ -15,6 +15,7 @@ namespace batchloop {
 
 // What the service works with. All of it must outlive the service.
 struct ServiceParts {
+  SharedState& shared;
   SimulationTable& table;
   const Access& access;
   CallFigures& calls;
