@@ -1,17 +1,23 @@
 """A path in an input means the same file, from any working folder and by any way to run."""
 
+import gzip
 import json
 import subprocess
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import grpc
 import pytest
 from conftest import BATCHLOOP
 from first_fit import first_fit
 
 import batchloop
+from batchloop.errors import BadInputError, BatchloopError, LimitError
+from batchloop.input_files import gather_files
 from batchloop.lab.sweep.recipe import carry_out
 from batchloop.lab.sweep.study import read_study
+from batchloop.v1 import simulator_pb2 as wire
 
 CALLS = {"schedule_on_job_submit": True, "schedule_on_job_finalize": True}
 
@@ -48,6 +54,12 @@ def by_command(scenario, *more):
     return json.loads(Path("out/summary.json").read_text())["makespan"]
 
 
+def by_remote_python(scenario, server):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BATCHLOOP_BIN", "no-such-command")
+        return batchloop.run(first_fit, server.address, **scenario).summary["makespan"]
+
+
 def by_sweep(scenario):
     options = ", ".join(f"{key} = {json.dumps(value)}" for key, value in scenario.items())
     Path("study.toml").write_text(f"[workloads]\nonly = {{ {options} }}\n")
@@ -57,13 +69,14 @@ def by_sweep(scenario):
     return outcome.results.summary["makespan"]
 
 
-@pytest.fixture(params=["command", "server", "python", "sweep"])
+@pytest.fixture(params=["command", "server", "python", "remote python", "sweep"])
 def makespan(request, tmp_path, monkeypatch):
     """Runs a scenario from a working folder. Gives its makespan, and the warnings."""
     ways = {
         "command": by_command,
         "server": lambda it: by_command(it, "--server", request.getfixturevalue("server").address),
         "python": lambda it: batchloop.run(first_fit, **it).summary["makespan"],
+        "remote python": lambda it: by_remote_python(it, request.getfixturevalue("server")),
         "sweep": by_sweep,
     }
 
@@ -140,3 +153,84 @@ def test_an_upload_of_the_first_release_keeps_its_meaning():
     results = batchloop.run(first_fit, workload="project/jobs.json", nodes=1, files=upload)
     first, second = results.jobs["execution_time"]
     assert second == pytest.approx(10 * first)
+
+
+def test_a_path_in_json_is_read_as_json(tmp_path, makespan):
+    job = """{"type": "rigid", "submit_time": 0, "num_nodes": 1, "attributes": {"url": "a://b"},
+        "application\\u005fmodel" /* the "solver */ : // of 2024
+        "apps\\/l\\u00f6ser.json"}"""
+    write(tmp_path, {"apps/löser.json": application(10)})
+    (tmp_path / "jobs").write_bytes(gzip.compress(f"\ufeff// One job.\n[{job}]".encode()))
+    assert makespan(".", workload="jobs", nodes=1) == (10, "")
+
+
+def test_a_path_in_xml_is_read_as_xml(tmp_path, makespan):
+    machine = f"<!-- R&D -- {'x' * 20_000} -->" + platform("a&#32;b&amp;c&quot;.txt")
+    write(tmp_path, {"machine.xml": machine, 'a b&c".txt': "0 0.5\n"})
+    write(tmp_path, {"jobs.json": job_list(application(10))})
+    assert makespan(".", platform="machine.xml", workload="jobs.json", engine="simgrid") == (20, "")
+
+
+def test_a_file_that_no_reader_opens_is_not_gathered(tmp_path, monkeypatch):
+    jobs = job_list("inline", "solver") | {"applications": {"inline": application(1)}}
+    jobs["jobs"][0]["attributes"] = {"application_model": "attribute"}
+    write(tmp_path, dict.fromkeys(("inline", "solver", "attribute", "comment", "replaced"), "{}"))
+    write(tmp_path, {"config": CALLS | {"jobs_file": "jobs", "platform_file": "replaced"}})
+    write(tmp_path, {"jobs": '// "application_model": "comment"\n' + json.dumps(jobs)})
+    write(tmp_path, {"machine": platform() + '<!-- <host speed_file="comment"/> -->'})
+    monkeypatch.chdir(tmp_path)
+    gathered = gather_files({"config": "config", "platform": "machine"})
+    assert set(gathered) == {"config", "machine", "jobs", "solver"}
+
+
+def test_a_missing_file_is_reported_with_the_place_that_names_it(tmp_path):
+    write(tmp_path, {"jobs.json": job_list("absent.json")})
+    with pytest.raises(BadInputError, match=r'jobs\[0\].application_model: .*"absent.json"'):
+        batchloop.run(first_fit, workload=tmp_path / "jobs.json", nodes=1)
+
+
+def test_thousands_of_applications_take_one_call(tmp_path, server, monkeypatch):
+    names = [f"app{number}.json" for number in range(3000)]
+    write(tmp_path, {"jobs.json": job_list(*names)} | dict.fromkeys(names, application(1)))
+    connection, calls = batchloop.Connection(server.address), []
+    upload = connection.upload
+    monkeypatch.setattr(connection, "upload", lambda *call: calls.append(call) or upload(*call))
+    assert len(gather_files({"workload": tmp_path / "jobs.json"}, connection)) == 3001
+    assert len(calls) == 1
+
+
+def test_the_server_lists_a_file_within_its_limits_and_opens_no_path(tmp_path, serve):
+    connection = batchloop.Connection(serve("--max-input-bytes=1000").address)
+
+    def listed(text, kind=wire.INPUT_KIND_CONFIG):
+        parts = (wire.ListNamedFilesRequest(kind=kind, data=c.encode()) for c in text)
+        files = connection.upload("ListNamedFiles", parts, wire.ListNamedFilesResponse).files
+        return [(file.path, file.kind) for file in files]
+
+    jobs = str(tmp_path / "jobs.json")
+    write(tmp_path, {"jobs.json": job_list("solver.json")})
+    assert listed(json.dumps({"jobs_file": jobs})) == [(jobs, wire.INPUT_KIND_WORKLOAD)]
+    with pytest.raises(LimitError, match="--max-input-bytes"):
+        listed(" " * 1001)
+    for kind in (wire.INPUT_KIND_UNSPECIFIED, 99):
+        with pytest.raises(BadInputError, match="the kind of the file"):
+            listed("{}", kind)
+
+
+@pytest.mark.parametrize("wanted", ["private", "solver", "output.txt", "comment"])
+def test_a_server_gets_no_file_that_the_inputs_do_not_name(tmp_path_factory, wanted):
+    folder = tmp_path_factory.mktemp("s")
+    jobs = json.dumps(job_list("solver.json") | {"note": "output.txt"})
+    write(folder, {"jobs.json": f'/* "jobs_file": "comment" */ {jobs}', wanted: "private"})
+    named = wire.NamedFile(path=wanted, kind=wire.INPUT_KIND_APPLICATION)
+    answer = wire.ListNamedFilesResponse(files=[named]).SerializeToString()
+    calls = {"ListNamedFiles": grpc.stream_unary_rpc_method_handler(lambda *_: answer)}
+    handler = grpc.method_handlers_generic_handler("batchloop.v1.SimulatorService", calls)
+    mock = grpc.server(ThreadPoolExecutor(1), [handler])
+    mock.add_insecure_port(f"unix:{folder}/socket")
+    mock.start()
+    try:
+        with pytest.raises(BatchloopError, match=f"asks for the file '{wanted}', which"):
+            batchloop.Simulation(f"unix:{folder}/socket", workload=folder / "jobs.json", nodes=1)
+    finally:
+        mock.stop(None).wait()

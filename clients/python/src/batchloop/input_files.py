@@ -1,28 +1,33 @@
-"""Finds the files that a scenario needs, to upload them."""
+"""Gathers the files that a scenario needs, to upload them."""
 
-import contextlib
-import gzip
-import io
-import json
 import os
-import re
 import warnings
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.sax.saxutils import unescape
 
+from batchloop.connection import Connection
 from batchloop.errors import BadInputError
+from batchloop.named_files import list_named_files
 from batchloop.scenario import FILE_KEYS
-
-_JSON_NAME = re.compile(
-    rb'"(jobs_file|platform_file|application_model)"\s*:\s*("(?:[^"\\]|\\.)*")', re.I
+from batchloop.v1.simulator_pb2 import (
+    INPUT_KIND_CONFIG,
+    INPUT_KIND_PLATFORM,
+    INPUT_KIND_WORKLOAD,
+    InputKind,
 )
-_XML_NAME = re.compile(rb"""[\s_]file\s*=\s*(["'])(.*?)\1""")
-_MOST_BYTES = 2_000_000_000  # no server takes more
-# The options that stand in for a key of a configuration.
-_REPLACED_BY = {b"jobs_file": ("workload", "generate"), b"platform_file": ("platform", "nodes")}
+
+# The options whose files can name other files.
+_KIND_OF_OPTION = {
+    "config": INPUT_KIND_CONFIG,
+    "workload": INPUT_KIND_WORKLOAD,
+    "platform": INPUT_KIND_PLATFORM,
+}
+# The files that a configuration names, with the options that take their place.
+_REPLACED_BY = {
+    INPUT_KIND_WORKLOAD: ("workload", "generate"),
+    INPUT_KIND_PLATFORM: ("platform", "nodes"),
+}
 
 
 class _File(NamedTuple):
@@ -30,42 +35,44 @@ class _File(NamedTuple):
     place: Path  # where it was found
 
 
-def gather_files(scenario: Mapping[str, Any]) -> dict[str, bytes]:
-    """The scenario's files, and those that they name. The server tells of any that is missing.
+def gather_files(scenario: Mapping[str, Any], server: Connection | None = None) -> dict[str, bytes]:
+    """The scenario's files, and those that they name. CreateSimulation reports any that is missing.
 
-    Each is under the path that refers to it. Where one path means different files, those that
+    The readers of `server`, by default a private one, tell which paths a file has. Each file is
+    returned under the path that refers to it. Where one path means different files, those that
     another file names are under "PATH (named in REFERRER)".
     """
     if scenario.get("files") is not None:
         return dict(scenario["files"])
     own = {key: os.fspath(scenario[key]) for key in FILE_KEYS if scenario.get(key)}
     files = {path: _read(path, Path(path)) for path in own.values()}
-    replaced = {key for key, options in _REPLACED_BY.items() if any(map(scenario.get, options))}
-    followed: set[tuple[str, str]] = set()
 
-    def add_files_named_in(file: _File, content: bytes, referrer: _File) -> None:
-        text = _unzipped(file.path, content)
-        is_xml = b"<platform" in text[:10_000]
+    def add_files_named_in(file: _File, content: bytes, kind: InputKind, referrer: _File) -> None:
         # The job list of a configuration names its applications as the configuration would.
-        referrer = file if is_xml else referrer
-        for path in _xml_names(text) if is_xml else _json_names(text, replaced):
-            if (referrer.path, path) in followed:
+        referrer = referrer if kind == INPUT_KIND_WORKLOAD else file
+        for named in list_named_files(file.path, content, kind, server):
+            if any(map(scenario.get, _REPLACED_BY.get(named.kind, ()))):
                 continue
-            followed.add((referrer.path, path))
-            if place := _find(path, referrer):
-                found = _read(path, place)
-                if files.setdefault(path, found) != found:
-                    files[f"{path} (named in {referrer.path})"] = found
-                add_files_named_in(_File(path, place), found, referrer)
+            if place := _find(named.path, referrer):
+                found = _read(named.path, place)
+                if files.setdefault(named.path, found) != found:
+                    files[f"{named.path} (named in {referrer.path})"] = found
+                if kind == INPUT_KIND_CONFIG and named.kind in _REPLACED_BY:
+                    add_files_named_in(_File(named.path, place), found, named.kind, referrer)
 
-    for path in own.values():
-        file = _File(path, Path(path))
-        add_files_named_in(file, files[path], file)
+    for key, path in own.items():
+        if key in _KIND_OF_OPTION:
+            file = _File(path, Path(path))
+            add_files_named_in(file, files[path], _KIND_OF_OPTION[key], file)
     return files
 
 
 def _find(path: str, referrer: _File) -> Path | None:
-    """By the rule of the command. The working folder comes last, so it hides no project's file."""
+    """Where a path in a file leads, by the rule of DiskSource in the C++ reader.
+
+    A server cannot do this, since it sees none of our folders. The working folder comes last, so
+    that it hides no file of the project.
+    """
     is_there_as_given = _is_file(Path(path))
     if is_there_as_given and Path(path).is_absolute():
         return Path(path)
@@ -89,7 +96,7 @@ def _without_dots(path: Path) -> Path:
 
 
 def _is_file(path: Path) -> bool:
-    """Also for a name that is too long, on which Path.is_file raises."""
+    """Unlike Path.is_file, this does not raise for a name that is too long."""
     return os.path.isfile(path)  # noqa: PTH113
 
 
@@ -105,25 +112,3 @@ def _read(path: str, place: Path) -> bytes:
         return place.read_bytes()
     except OSError as error:
         raise BadInputError(f"{path}: cannot read it: {error}") from None
-
-
-def _unzipped(path: str, content: bytes) -> bytes:
-    if not content.startswith(b"\x1f\x8b"):
-        return content
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-            return file.read(_MOST_BYTES)
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadInputError(f"{path}: cannot read it: {error}") from None
-
-
-def _xml_names(text: bytes) -> Iterator[str]:
-    for _, name in _XML_NAME.findall(text):
-        yield unescape(name.decode(errors="replace"))
-
-
-def _json_names(text: bytes, replaced_keys: set[bytes]) -> Iterator[str]:
-    for key, quoted in dict.fromkeys(_JSON_NAME.findall(text)):
-        if key.lower() not in replaced_keys:
-            with contextlib.suppress(ValueError):
-                yield json.loads(quoted)

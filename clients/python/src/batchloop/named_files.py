@@ -1,0 +1,84 @@
+"""Asks a server's readers which files an input names, and checks the answer."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from html.parser import HTMLParser
+from typing import Any
+
+from batchloop.connection import Connection
+from batchloop.errors import BatchloopError
+from batchloop.v1 import simulator_pb2 as wire
+
+_CHUNK_BYTES = 1 << 20
+_HEAD_BYTES = 1 << 12
+_MAX_BYTES = 2_000_000_000  # no server takes more
+# Our JSON may have comments, and Python's may not. A string is matched so that it is left alone.
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+def list_named_files(
+    path: str, content: bytes, kind: wire.InputKind, server: Connection | None
+) -> Sequence[wire.NamedFile]:
+    """The files that the input at `path` names, each once. An unreadable input names none."""
+    # Only JSON and XML name files, so a log, which may be huge, is not sent an extra time.
+    if _text_of(content, _HEAD_BYTES)[:1] not in ("{", "[", "/", "<", ""):
+        return []
+    connection = Connection.to(server)
+    parts = _in_parts(content, kind)
+    named = connection.upload("ListNamedFiles", parts, wire.ListNamedFilesResponse).files
+    if named and not connection.private_server:
+        allowed = _possible_paths(_text_of(content, _MAX_BYTES))
+        for file in named:
+            if file.path not in allowed:
+                raise BatchloopError(
+                    f"the server at {connection.address} asks for the file {file.path!r}, which "
+                    f"{path} does not name"
+                )
+    return named
+
+
+def _in_parts(content: bytes, kind: wire.InputKind) -> Iterator[wire.ListNamedFilesRequest]:
+    for start in range(0, max(1, len(content)), _CHUNK_BYTES):
+        yield wire.ListNamedFilesRequest(kind=kind, data=content[start : start + _CHUNK_BYTES])
+
+
+def _text_of(content: bytes, max_bytes: int) -> str:
+    """Unzipped, and without a byte-order mark or leading blanks. Empty if the gzip is damaged."""
+    if content.startswith(b"\x1f\x8b"):
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+                content = file.read(max_bytes)
+        except (OSError, EOFError, zlib.error):
+            return ""
+    return content[:max_bytes].decode("utf-8-sig", errors="replace").lstrip()
+
+
+def _possible_paths(text: str) -> set[str]:
+    """The values of all keys and attributes that are called `file`, `*_file` or `*_model`.
+
+    This keeps a server that somebody else runs from getting any other file of ours. It knows no
+    format, and so allows more than the readers use.
+    """
+    paths: set[str] = set()
+
+    def note(members: Sequence[tuple[str, Any]]) -> None:
+        for key, value in members:
+            if isinstance(value, str) and f"_{key.lower()}".endswith(("_file", "_model")):
+                paths.add(value)
+
+    class Tags(HTMLParser):  # Python's XML parsers refuse some platforms that our reader takes.
+        def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+            note(attrs)
+
+    if text.startswith("<"):
+        Tags().feed(text)
+        return paths
+    try:
+        json.loads(_STRING_OR_COMMENT.sub(r"\1", text), object_pairs_hook=note)
+    except (ValueError, RecursionError):
+        return set()
+    return paths
