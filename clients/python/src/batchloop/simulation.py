@@ -39,8 +39,8 @@ class Simulation:
         **scenario: Unpack[Scenario],
     ) -> None:
         first = wire.CreateSimulationRequest(scenario=to_wire(scenario), no_journal=not journal)
-        files = gather_files(scenario)
         self.connection = Connection.to(server)
+        files = gather_files(scenario, self.connection)
         leases = self.connection.leases
         leases.tidy()
         first.temporary = temporary and leases.renewing
