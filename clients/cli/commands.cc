@@ -13,51 +13,63 @@ namespace batchloop {
 namespace {
 
 void AddOut(CLI::App& command, std::string& out) {
-  command.add_option("--out", out, "The folder for the results")->type_name("DIR")->required();
+  command.add_option("--out", out, "Write the result files to this folder")
+      ->type_name("DIR")
+      ->required();
 }
 
 std::vector<CLI::Option*> AddAccessFlags(CLI::App& command, ClientOptions& client,
                                          std::string& token_file) {
   return {
-      command.add_flag("--tls", client.tls, "Use TLS, and trust the system's authorities"),
-      command.add_option("--tls-ca", client.authority_file, "Use TLS, and trust this certificate")
+      command.add_flag("--tls", client.tls,
+                       "Connect with TLS, and trust the system's certificate authorities"),
+      command
+          .add_option("--tls-ca", client.authority_file,
+                      "Connect with TLS, and trust the certificate in this PEM file")
           ->type_name("FILE"),
-      command.add_option("--token-file", token_file, "Your token for the server")
+      command
+          .add_option("--token-file", token_file, "Send the server the access token in this file")
           ->type_name("FILE")};
 }
 
 void AddClientOptions(CLI::App& command, RunOptions& options) {
   CLI::Option* server =
-      command.add_option("--server", options.server, "Simulate there, at unix:PATH or HOST:PORT")
+      command
+          .add_option(
+              "--server", options.server,
+              "Simulate on the server at unix:PATH or HOST:PORT; the scheduler still runs here")
           ->type_name("ADDRESS");
   std::vector<CLI::Option*> flags = AddAccessFlags(command, options.client, options.token_file);
   flags.push_back(
       command
-          .add_option("--keep", options.keep, "Leave the simulation on the server, under this id")
+          .add_option("--keep", options.keep,
+                      "Leave the simulation on the server when the run ends, under this id")
           ->type_name("ID"));
-  flags.push_back(
-      command
-          .add_option("--resume", options.resume,
-                      "Go on with this simulation, which the same scheduler began, and keep it")
-          ->type_name("ID"));
+  flags.push_back(command
+                      .add_option("--resume", options.resume,
+                                  "Continue the simulation with this id, which the same scheduler "
+                                  "must have begun, and leave it on the server")
+                      ->type_name("ID"));
   for (CLI::Option* flag : flags) flag->needs(server)->group("With --server");
 }
 
 void AddListFlags(CLI::App& command, SimulationsCommand& options) {
   options.server = ServeOptions().listen;
-  command.add_option("--server", options.server, "unix:PATH or HOST:PORT")
+  command.add_option("--server", options.server, "Connect to the server at unix:PATH or HOST:PORT")
       ->type_name("ADDRESS")
       ->capture_default_str();
   AddAccessFlags(command, options.client, options.token_file);
 }
 
 void AddIdFlags(CLI::App& command, SimulationsCommand& options) {
-  command.add_option("id", options.ids, "One or more simulations")->type_name("ID")->required();
+  command.add_option("id", options.ids, "The ids of one or more simulations")
+      ->type_name("ID")
+      ->required();
   AddListFlags(command, options);
 }
 
 void AddResultsFlags(CLI::App& command, SimulationsCommand& options) {
-  command.add_option("id", options.ids, "A simulation")
+  command.add_option("id", options.ids, "The id of the simulation")
       ->type_name("ID")
       ->required()
       ->expected(1)
@@ -92,59 +104,80 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
 }
 
 void AddServeFlags(CLI::App& command, ServeOptions& options) {
-  command.add_option("--listen", options.listen, "unix:PATH or HOST:PORT; port 0 takes a free one")
+  command
+      .add_option("--listen", options.listen,
+                  "Listen for clients at unix:PATH or HOST:PORT; port 0 takes a free port")
       ->type_name("ADDRESS")
       ->capture_default_str();
-  command.add_option("--metrics", options.metrics, "Answer Prometheus there")
+  command
+      .add_option("--metrics", options.metrics,
+                  "Serve Prometheus metrics at this address; :PORT is on loopback")
       ->type_name("HOST:PORT");
   command
       .add_option("--state", options.state,
-                  "Keep journals and results there, to survive a crash or a restart")
+                  "Keep journals and results in this folder, so that simulations survive a crash "
+                  "or a restart")
       ->type_name("DIR");
   command.add_flag("--attached", options.attached,
-                   "Print the address in place of a log, and stop when standard input closes");
+                   "Serve the program that starts this server: print the address in place of a "
+                   "log, and stop when standard input closes");
   AccessOptions& access = options.access;
   command
-      .add_option("--tls-cert", access.certificate_file, "The server's certificate chain, as PEM")
+      .add_option("--tls-cert", access.certificate_file,
+                  "Serve with TLS, using the certificate chain in this PEM file")
       ->type_name("FILE")
       ->group("Access");
-  command.add_option("--tls-key", access.key_file, "Its private key, as PEM")
+  command
+      .add_option("--tls-key", access.key_file,
+                  "Read the private key of --tls-cert from this PEM file")
       ->type_name("FILE")
       ->group("Access");
   command
       .add_option("--token-file", access.token_file,
-                  "Each call must bear a token from this file; without one, only you may call")
+                  "Admit only calls that bear a token from this file; without the flag, only the "
+                  "user who runs the server may call")
       ->type_name("FILE")
       ->take_last()  // the systemd unit has one, and its options may name another
       ->group("Access");
-  command.add_flag("--insecure", access.insecure, "Serve everybody without TLS or a token")
+  command
+      .add_flag(
+          "--insecure", access.insecure,
+          "Allow serving without TLS or a token, which admits everybody who can reach the address")
       ->group("Access");
   AddInputLimits(command, options.limits);
   AddLimit(command, "--max-simulations", options.max_simulations, UINT32_MAX,
-           "At one time, with those stored");
-  AddLimit(command, "--max-workers", options.max_workers, UINT32_MAX, "Worker processes");
+           "The most simulations that the server holds at one time, counting those that are only "
+           "stored");
+  AddLimit(command, "--max-workers", options.max_workers, UINT32_MAX,
+           "The most worker processes that run at one time");
   AddLimit(command, "--max-worker-bytes", options.worker_bytes, UINT64_MAX,
-           "Memory for each worker");
+           "The most memory that one worker process may use");
   AddLimit(command, "--max-memory-bytes", options.memory_bytes, UINT64_MAX,
-           "Memory for all workers together; by default 80% of the container's, if it has a limit");
+           "The most memory that all workers together may use; by default 80% of the container's "
+           "limit, if it has one");
   command.get_option("--max-memory-bytes")->default_str("");
   AddLimit(command, "--max-idle-seconds", options.idle_seconds, UINT32_MAX,
-           "Then a simulation is unloaded or, if it has no journal and is not kept, deleted");
+           "Unload a simulation that has been idle for this long, or delete it if it has no "
+           "journal and is not kept");
   AddLimit(command, "--max-abandoned-seconds", options.abandoned_seconds, UINT32_MAX,
-           "Then a temporary simulation whose client is gone is deleted");
+           "Delete a temporary simulation once its client has been gone for this long");
   AddLimit(command, "--max-labelled-simulations", options.max_labelled_simulations, UINT32_MAX,
-           "Those with metrics of their own");
+           "The most simulations that have metrics of their own; those used last have them");
 }
 
 void AddReplayFlags(CLI::App& command, ReplayOptions& options) {
-  command.add_option("journal", options.journal, "STATE/simulations/ID")
+  command
+      .add_option("journal", options.journal,
+                  "The simulation's folder in a server's state folder: STATE/simulations/ID")
       ->type_name("DIR")
       ->required();
   AddOut(command, options.out);
 }
 
 void AddCheckFlags(CLI::App& command, std::string& folder) {
-  command.add_option("results", folder, "The folder of a run")->type_name("DIR")->required();
+  command.add_option("results", folder, "The folder of results to audit, as written by --out")
+      ->type_name("DIR")
+      ->required();
 }
 
 void AddShapingFlags(CLI::App& command, WorkloadCommand& options) {
@@ -194,9 +227,11 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
   add(app, "run", "Simulate a workload under a policy or another program's scheduler", AddRunFlags,
       Run);
   add(app, "serve", "Serve simulations to schedulers over gRPC", AddServeFlags, Serve);
-  add(app, "replay", "Repeat a run from its journal, and check it against that", AddReplayFlags,
-      RunReplay);
-  add(app, "check", "Audit the results of a run", AddCheckFlags, RunCheck);
+  add(app, "replay",
+      "Repeat a server's run from its journal, check each step, and write the results",
+      AddReplayFlags, RunReplay);
+  add(app, "check", "Check that the results of a run are whole and consistent", AddCheckFlags,
+      RunCheck);
   app.add_subcommand("policies", "List the built-in policies")->callback([&chosen] {
     chosen = ListPolicies;
   });
@@ -204,13 +239,16 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
   CLI::App& simulations =
       *app.add_subcommand("simulations", "List, read, delete or share the simulations of a server")
            ->require_subcommand(1);
-  add(simulations, "list", "With their owners, ages, progress and sizes", AddListFlags,
-      ListSimulations);
-  add(simulations, "results", "Write the results that one has so far", AddResultsFlags,
+  add(simulations, "list", "List the simulations, with their owners, ages, progress and sizes",
+      AddListFlags, ListSimulations);
+  add(simulations, "results", "Write the results that a simulation has so far", AddResultsFlags,
       FetchResults);
-  add(simulations, "delete", "With their journals and results", AddIdFlags, DeleteSimulations);
-  add(simulations, "share", "Let other tokens read and fork them", AddIdFlags, ShareSimulations);
-  add(simulations, "unshare", "Hide them from other tokens again", AddIdFlags, UnshareSimulations);
+  add(simulations, "delete", "Delete simulations, with their journals and results", AddIdFlags,
+      DeleteSimulations);
+  add(simulations, "share", "Let the server's other users list, watch, read and fork simulations",
+      AddIdFlags, ShareSimulations);
+  add(simulations, "unshare", "Hide shared simulations from the server's other users again",
+      AddIdFlags, UnshareSimulations);
 
   CLI::App& workload = *app.add_subcommand("workload", "Inspect, convert or generate a workload")
                             ->require_subcommand(1);

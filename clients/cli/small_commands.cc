@@ -62,10 +62,10 @@ absl::Status ListPolicies() {
   }
   fmt::print(R"(
 Parameters follow a colon: --policy sjf:backfill=yes,placement=contiguous. All policies take these:
-  placement=RULE         lowest (the default), contiguous, fewest-switches or random
-  idle-shutdown=SECONDS  put a node to sleep when it has been idle so long
-  power-cap=WATTS        use only so many nodes as can be at full load under the cap
-  power-state=N          compute in this power state
+  placement=RULE         choose a job's nodes: lowest (the default), contiguous, fewest-switches or random
+  idle-shutdown=SECONDS  put a node to sleep when it has been idle for this long
+  power-cap=WATTS        use only as many nodes as can run at full load within this power
+  power-state=N          run jobs with their nodes in this power state
 )");
   return absl::OkStatus();
 }

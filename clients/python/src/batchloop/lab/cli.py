@@ -11,7 +11,7 @@ from batchloop.errors import BadInputError, BatchloopError, LimitError
 COMMANDS = {
     "report": "draw the results of runs or of a sweep",
     "sweep": "run a study of many simulations",
-    "repeat": "repeat one run of a sweep",
+    "repeat": "repeat one run of a sweep, and write all its results",
     "dynamics": "find idle waves and desynchronisation in a record of ranks",
     "scalability": "predict where an application stops scaling",
 }

@@ -14,8 +14,19 @@ from batchloop.result_folder import files_of_run
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run_folder", type=Path, metavar="SWEEP/runs/KEY", help="as runs.csv names it")
-    add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+    add(
+        "run_folder",
+        type=Path,
+        metavar="SWEEP/runs/KEY",
+        help="the run's folder in a sweep; the column run of runs.csv has its KEY",
+    )
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="write the result files to this folder",
+    )
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -20,18 +20,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "record",
         type=Path,
-        help="a results folder, or a table with rank, step, compute_start and compute_stop",
+        help="what to analyse: a results folder with ranks.csv, or a table with the columns "
+        "rank, step, compute_start and compute_stop",
     )
     add(
         "--out",
         type=Path,
         default=Path("dynamics.html"),
         metavar="FILE",
-        help="the page; the numbers go beside it, as .json",
+        help="write the page to this file, and the numbers beside it as .json; "
+        "by default %(default)s",
     )
-    add("--job", metavar="ID", help="if the record has several")
-    add("--ranks-per-socket", type=int, metavar="N", help="if the record names no sockets")
-    add("--json", action="store_true", help="print the numbers too")
+    add("--job", metavar="ID", help="analyse the job with this id, if the record has several")
+    add(
+        "--ranks-per-socket",
+        type=int,
+        metavar="N",
+        help="put each N consecutive ranks on one socket, whatever the record says",
+    )
+    add("--json", action="store_true", help="print the numbers as JSON, in place of the summary")
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -11,17 +11,29 @@ from batchloop.lab.report.pages import write_report
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folders", type=Path, nargs="+", metavar="DIR", help="of runs or sweeps, or a jobs.csv")
-    add("--out", type=Path, default=Path("report.html"), metavar="FILE", help="the page")
+    add(
+        "folders",
+        type=Path,
+        nargs="+",
+        metavar="DIR",
+        help="what to draw: the folders of runs or sweeps, or jobs.csv files",
+    )
+    add(
+        "--out",
+        type=Path,
+        default=Path("report.html"),
+        metavar="FILE",
+        help="write the page to this file, or into this folder; by default %(default)s",
+    )
     add(
         "--figures",
         type=str.lower,
         choices=FIGURE_FORMATS,
         default="svg",
-        help="the format of the figures in NAME-figures; by default %(default)s",
+        help="write the figures to NAME-figures in this format; by default %(default)s",
     )
     for flag, name in (("--from", "start"), ("--to", "end")):
-        purpose = f"the {name} of the Gantt chart's close-up, after the first submission"
+        purpose = f"{name} the Gantt chart's close-up this long after the first submission"
         add(flag, dest=name, type=duration, metavar="TIME", help=purpose)
 
 

@@ -29,64 +29,94 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     sizes = _list_of(above_zero(int, 1e9))
     add = actions.add_parser(
-        "measure", help="simulate it over sizes and shares of bandwidth"
+        "measure", help="simulate an application at several sizes and shares of the bandwidth"
     ).add_argument
-    add("application", type=Path, help="an application model")
+    add("application", type=Path, help="the JSON file of the application model to simulate")
     add(
         "--nodes",
         type=sizes,
         default="4,8,16,32,64",
         metavar="N,...",
-        help="by default %(default)s",
+        help="simulate it on each of these numbers of nodes; by default %(default)s",
     )
     add(
         "--shares",
         type=_list_of(above_zero(float, 1)),
         default="1,0.5,0.25",
         metavar="SHARE,...",
-        help="by default %(default)s",
+        help="run each size with each of these shares of the bandwidth; by default %(default)s",
     )
-    add("--platform", type=Path, metavar="FILE", help="by default a flat machine")
+    add(
+        "--platform",
+        type=Path,
+        metavar="FILE",
+        help="simulate on this platform; by default on a flat machine",
+    )
     add(
         "--argument",
         type=_argument,
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="for its formulas",
+        help="set a variable of the application's formulas; may be repeated",
     )
-    add("--out", type=Path, metavar="FILE", help="a CSV file; by default it is printed")
+    add(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="write the measurements to this CSV file; by default they are printed",
+    )
 
-    add = actions.add_parser("fit", help="fit a model to measurements").add_argument
-    add("measurements", type=Path, help="columns nodes, seconds, and optionally bandwidth_share")
-    add("--json", action="store_true", help="print one JSON object")
-    add("--predict", type=sizes, default=[], metavar="N,...", help="sizes to predict the time for")
+    add = actions.add_parser("fit", help="fit a model of the run time to measurements").add_argument
+    add(
+        "measurements",
+        type=Path,
+        help="a table with the columns nodes and seconds, and optionally bandwidth_share or "
+        "communication_seconds",
+    )
+    add("--json", action="store_true", help="print the fit and its figures as one JSON object")
+    add(
+        "--predict",
+        type=sizes,
+        default=[],
+        metavar="N,...",
+        help="predict the run time on each of these numbers of nodes",
+    )
     add(
         "--exponent",
         type=above_zero(float, 3),
         metavar="G",
-        help="if communication is known to take N^-G; by default it is fitted",
+        help="assume that the time for communication on N nodes goes as N^-G; "
+        "by default G is fitted",
     )
     add(
         "--least-gain",
         type=above_zero(float, 0.99),
         default=0.5,
         metavar="SHARE",
-        help="the added speed that makes a doubling pay; by default %(default)s",
+        help="count a doubling of the nodes as worthwhile if it adds at least this share of "
+        "speed; by default %(default)s",
     )
     add(
         "--figure",
         type=Path,
         metavar="FILE",
-        help="PNG, PDF or SVG; without --json, by default NAME-fit.png",
+        help="draw the fitted curve to this PNG, PDF or SVG file; by default NAME-fit.png, "
+        "or no figure with --json",
     )
-    add("--application", type=Path, metavar="FILE", help="write the fit as an application model")
+    add(
+        "--application",
+        type=Path,
+        metavar="FILE",
+        help="write the fit to this file as an application model",
+    )
     add(
         "--bandwidth",
         type=above_zero(float),
         default=12.5e9,
         metavar="BYTES",
-        help="a second, of a node's link where that model will run; by default %(default)g",
+        help="size the traffic of --application for nodes whose links carry this many bytes a "
+        "second; by default %(default)g",
     )
 
 
