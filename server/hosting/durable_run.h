@@ -28,7 +28,7 @@ class DurableRun {
     int64_t created = 0;  // seconds since 1970
     bool shared = false;
     bool temporary = false;
-    bool kept = false;  // its client has named it, and not called it a throw-away
+    bool kept = false;  // If true, it is never deleted for being idle.
   };
 
   static absl::StatusOr<Pointer> Create(SharedState& shared, const Identity& identity,
@@ -36,7 +36,8 @@ class DurableRun {
                                         const v1::Scenario& scenario, Deadline deadline,
                                         v1::SimulationInfo& info);
   absl::StatusOr<Pointer> Fork(const Identity& identity, Deadline deadline);
-  // Loads nothing until it is used. If the folder cannot be read, each use tells why.
+  // Takes up a stored run, but loads nothing until it is used. If the folder cannot be read, each
+  // use fails with the reason.
   static Pointer Restore(SharedState& shared, const std::string& id,
                          const std::filesystem::path& folder, RecordFile::Access access);
 
@@ -52,27 +53,27 @@ class DurableRun {
   // dies.
   absl::Status With(Deadline deadline, absl::FunctionRef<absl::Status(Replica&)> use);
 
-  // From within With(), after a step. If this fails, the step is undone.
+  // Journals the step that was just taken. Call it within With(). If it fails, the step is undone.
   absl::Status RecordStep();
 
   absl::Status Reset(const v1::ResetSimulationRequest& request, Deadline deadline,
                      v1::SimulationInfo& info);
   absl::Status SetSteeringKey(const std::string& key);
   absl::Status SetFlags(bool shared, bool temporary);
-  // If this release computes the run differently, the state that its client was told.
+  // If this release computes the run differently, gives the stored state that its client was told.
   absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
   absl::StatusOr<ResultFile> GetResults(Deadline deadline);
-  // Null unless the disk has the results after its last step, whole.
+  // Returns nothing unless the disk has undamaged results from after the run's last step.
   std::optional<ResultFile> StoredResults();
 
-  // Gets all that it has onto the disk. That includes the results so far, since a later release
-  // may be unable to compute them again.
+  // Writes the run to the disk and syncs it. That includes the results so far, since a later
+  // release may be unable to compute them again.
   void Save(Deadline deadline = NoDeadline);
-  // The same if it has rested for a moment, so that a crash finds little unsaved.
-  // One that a crash or format 1 has left unsaved, and that nobody asks for, is replayed for that.
-  // It takes about a second at a time, and returns whether there is more to do.
+  // Saves the run if it has not been used for a moment, so that a crash finds little unsaved. A run
+  // that a crash or format 1 has left unsaved, and that nobody asks for, is replayed in order to be
+  // saved. Works for about a second at a time, and returns whether there is more to do.
   bool SaveIfDue(Monitor::Clock::time_point now);
-  // Frees its memory. It must have a folder.
+  // Frees the run's memory until its next use. The run must have a folder to be loaded from.
   void Unload();
   // Removes its folder, and makes a call under way give up.
   absl::Status Delete();
@@ -83,7 +84,7 @@ class DurableRun {
   stored::Status StatusWith(const stored::Start& start) const;
   stored::Start StartOf(const v1::Scenario& scenario, const v1::SimulationInfo& info) const;
   absl::Status BeginScratchJournal(const stored::Start& start);
-  // Null if it has none.
+  // Returns null if the run has no journal.
   absl::StatusOr<const Journal*> OpenJournal();
   absl::Status FindUpload();
   absl::StatusOr<Replica::Pointer> OpenReplica(const v1::Scenario& scenario, const Journal* journal,
@@ -92,7 +93,7 @@ class DurableRun {
   absl::Status GoOnWithReplay(Deadline deadline);
   void MigrateIfOld(Deadline deadline);
   void DropIfLost();
-  // Returns `status`. One that trying again cannot mend stays until a reset.
+  // Returns `status`. An error that no retry can mend is also kept, until the run is reset.
   absl::Status NoteProblem(absl::Status status);
   void List(const stored::Start& start, const stored::Step* last_step = nullptr);
   void ListStored();
@@ -103,16 +104,17 @@ class DurableRun {
   Identity identity_;
   const std::shared_ptr<Tenant> tenant_;
   const StoredRun::Pointer store_;  // null if nothing is stored
-  // Without a store, what cannot be copied still needs its steps, since it is forked by replay.
+  // For a run without a store whose engine cannot copy its state, and which is forked by replay.
   Journal::Pointer scratch_journal_;
   v1::Scenario scenario_;
   std::shared_ptr<Upload> upload_;  // null while unloaded
   Replica::Pointer replica_;
-  std::optional<Replay> replay_;  // one that was interrupted
+  std::optional<Replay> replay_;  // Set while an interrupted replay waits to go on.
   absl::Status problem_;
-  uint64_t stored_jobs_ = 0;  // of the finished run whose results this object stored last
+  // The number of jobs in the results of a finished run that this object has stored last.
+  uint64_t stored_jobs_ = 0;
   bool may_be_unsaved_ = true;
-  Monitor::Clock::time_point next_save_;  // at the earliest
+  Monitor::Clock::time_point next_save_;  // SaveIfDue() saves nothing before this time.
   Monitor monitor_;
 };
 

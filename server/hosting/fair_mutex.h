@@ -11,8 +11,8 @@
 
 namespace batchloop {
 
-// A lock that serves callers in the order of their coming, so that a long step cannot starve the
-// others, and that a caller can give up waiting for.
+// A mutex that callers get in the order of their arrival, so that a long step cannot starve the
+// others. A caller stops waiting for it when its deadline has passed.
 class FairMutex {
  public:
   struct Unlock {

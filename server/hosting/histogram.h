@@ -14,7 +14,7 @@ inline constexpr std::array<double, 10> kWaitBounds = {0,    10,       60,      
                                                        3600, 4 * 3600, 12 * 3600, 86400, 7 * 86400};
 inline constexpr std::array<double, 8> kSlowdownBounds = {1, 1.5, 2, 5, 10, 30, 100, 1000};
 
-// A plain value, so that a fork takes its parent's along.
+// A histogram as a plain value, so that a forked simulation can start with a copy of its parent's.
 struct Histogram {
   // The bounds must outlive it.
   explicit Histogram(std::span<const double> upper_bounds)

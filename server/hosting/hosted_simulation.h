@@ -14,7 +14,7 @@
 namespace batchloop {
 
 // A simulation under the protocol's rules: numbered steps, one client that steers, any that watch.
-// Thread-safe; calls take turns.
+// Thread-safe; calls run one at a time, in the order of their arrival.
 class HostedSimulation {
  public:
   explicit HostedSimulation(DurableRun::Pointer run);
@@ -29,7 +29,7 @@ class HostedSimulation {
   absl::Status Update(const v1::UpdateSimulationRequest& request, Deadline deadline);
   absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
 
-  // These hold nobody up while they send.
+  // These two do not hold the lock while they send, so a slow receiver delays no other call.
   absl::Status GetResults(bool summary_only, Deadline deadline, ResultFile::Visitor send);
   absl::Status Watch(Deadline deadline,
                      absl::FunctionRef<absl::Status(const v1::WatchSimulationResponse&)> send);
@@ -37,7 +37,7 @@ class HostedSimulation {
   // Removes its files and ends the calls under way, without waiting for them. Later calls are
   // NOT_FOUND.
   absl::Status Delete();
-  // As in DurableRun. The last two do nothing during a call.
+  // See DurableRun. SaveIfDue() and Unload() do nothing while another call holds the lock.
   void Save();
   bool SaveIfDue(Monitor::Clock::time_point now);
   void Unload();
@@ -52,10 +52,10 @@ class HostedSimulation {
   bool durable() const { return run_->tenant().journaled; }
   bool shared() const { return shared_; }
   bool temporary() const { return temporary_; }
-  // Whether its client has shown that it wants it to stay, even without a journal.
+  // Whether the client has asked for it to stay while idle, even if it has no journal.
   bool kept() const { return kept_; }
   bool busy() { return !fair_mutex_.TryAcquire(); }
-  // Simulations that give the same number cannot run at the same time.
+  // The worker that held it last. Simulations in one worker cannot step at the same time.
   pid_t worker_hint() const { return worker_hint_; }
 
  private:
@@ -72,7 +72,7 @@ class HostedSimulation {
   std::atomic<bool> shared_;
   std::atomic<bool> temporary_;
   std::atomic<bool> kept_;
-  std::atomic<int> takeovers_ = 0;  // that wait for the lock
+  std::atomic<int> takeovers_ = 0;  // The number of TakeOver() calls that wait for the lock.
   std::atomic<pid_t> worker_hint_ = 0;
 };
 

@@ -8,7 +8,7 @@ namespace batchloop {
 
 using LogFields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-// For a command that is not a server. Call it before any thread is started.
+// Turns the log off, for a command that is not a server. Call it before any thread is started.
 void SilenceLog();
 
 // These write one line of JSON to standard error. Thread-safe.

@@ -12,9 +12,9 @@
 
 namespace batchloop {
 
-// What the steps of one episode add up to.
+// Totals over the steps of one episode, for metrics.
 struct Tally {
-  uint64_t step = 0;  // the last one counted
+  uint64_t step = 0;  // The number of the last step that was counted.
   Histogram waiting_times{kWaitBounds};
   Histogram bounded_slowdowns{kSlowdownBounds};
   uint64_t resizes = 0;
@@ -22,7 +22,7 @@ struct Tally {
   std::map<v1::Decision::KindCase, uint64_t> decisions;
 };
 
-// What can be told of a simulation without waiting for it. Thread-safe.
+// A simulation's listing and metrics, which can be read while a step is under way. Thread-safe.
 class Monitor {
  public:
   using Clock = std::chrono::steady_clock;
@@ -37,17 +37,17 @@ class Monitor {
   Figures figures() const;
   v1::SimulationListing listing() const;
   Clock::time_point last_used() const;
-  // Used, or renewed.
+  // The later of the last use and the last renewal of the lease.
   Clock::time_point last_seen() const;
 
   void Begin(const v1::SimulationListing& listing, const Tally& tally = {});
   void SetProblem(const absl::Status& problem);
   void NoteUse();
   void NoteRenewal();
-  // A step has come that is not a repeat.
+  // Call this when a new step arrives, and not for a retry. It ends the client's thinking time.
   void NoteRequest();
   void NoteReply(const v1::StepResponse& response);
-  // A step that is seen again, in a replay, is not counted twice.
+  // Adds a step to the tally. A step that a replay repeats is not counted twice.
   void Count(const v1::StepRequest& request, const worker::Stepped& stepped);
 
  private:
@@ -63,7 +63,7 @@ class Monitor {
   Clock::time_point last_used_ = Clock::now();
   Clock::time_point renewed_;
   std::optional<Clock::time_point> replied_;
-  // The speed is measured from the older one.
+  // Two recent readings of both clocks. The speed is measured from the older one to now.
   mutable Mark older_;
   mutable Mark newer_;
 };

@@ -9,7 +9,7 @@
 
 namespace batchloop {
 
-// The files are whole, but a correction since they were written leads somewhere else.
+// The error for a stored run whose files are whole, but which this release computes differently.
 absl::Status OtherModel(std::string_view evidence);
 bool IsOtherModel(const absl::Status& status);
 
@@ -20,7 +20,7 @@ class Replay {
   Replay(Replica::Pointer replica, v1::SimulationInfo info, const Journal& journal)
       : replica_(std::move(replica)), info_(std::move(info)), offset_(journal.begin()) {}
 
-  // If deadline runs out, a later call goes on from there. A replay that differs from the journal
+  // If the deadline passes, a later call goes on from there. A replay that differs from the journal
   // gives OtherModel(). `monitor` counts the steps.
   absl::Status Run(const Journal& journal, Monitor& monitor, Deadline deadline);
 

@@ -11,12 +11,13 @@ namespace batchloop {
 struct Replayed {
   Summary summary;
   uint64_t steps = 0;
-  // Why the results are the stored ones, and not those of a replay; OK if they are.
+  // Why the run could not be replayed, so that the results are the stored ones. OK after a replay.
   absl::Status obstacle;
 };
 
-// Repeats the run of a journal, checks it against that, and writes its results; if it cannot be
-// repeated, the stored ones. `path` is the journal or its folder, which stays as it is.
+// Repeats a run from its journal, checks each step against the journal, and writes the results. If
+// the run cannot be repeated, writes the stored results. `path` is the journal or its folder, which
+// is not changed.
 absl::StatusOr<Replayed> ReplayFolder(const std::filesystem::path& path, ResultSink& sink);
 
 }  // namespace batchloop

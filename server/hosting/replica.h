@@ -29,30 +29,30 @@ class Replica {
   Replica& operator=(const Replica&) = delete;
   ~Replica();
 
-  // Why it is gone; OK if it is not.
+  // Why the worker no longer holds this simulation; OK while it does.
   const absl::Status& loss() const { return loss_; }
   pid_t worker_pid() const { return worker_->pid(); }
 
-  // Of the last step, which may have paused.
+  // These four describe the last step, which may have paused.
   uint64_t step() const { return last_.response().step(); }
   bool paused() const { return last_.has_paused_at(); }
   const std::string& last_request() const { return last_request_; }
   const worker::Stepped& last() const { return last_; }
 
-  // Begins a step, or goes on with the paused one of that number. If deadline runs out once it has
-  // begun, the result is OK and it has paused.
+  // Begins a step, or goes on with the paused one of that number. If the deadline passes once the
+  // step has begun, the step pauses and the result is OK.
   absl::Status Step(uint64_t number, const std::string& request, std::optional<double> pause_at,
                     Deadline deadline);
 
   // These three need the fast engine.
   absl::Status Reset(const v1::Scenario& scenario, Deadline deadline, v1::SimulationInfo& info);
   absl::StatusOr<Pointer> Copy(std::shared_ptr<const Tenant> tenant, Deadline deadline);
-  // After an error, it must not be asked to play again.
+  // After Play() has failed, it must not be called again on this replica.
   absl::Status Play(const v1::PlayRequest& request, Deadline deadline, v1::PlayResponse& response);
 
   absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
   absl::Status GetResults(bool summary_only, Deadline deadline, ResultFile::Visitor visit);
-  // Each stored::ScenarioPart.
+  // Calls `visit` with each stored::ScenarioPart of the resolved scenario or episode.
   absl::Status GetParts(worker::Resolved which, Deadline deadline, RecordSink visit);
 
  private:

@@ -18,9 +18,9 @@ struct SharedState {
   std::unique_ptr<StateFolder> state;  // null if nothing is kept
   UploadCache uploads;
   std::atomic<uint64_t> replays = 0;
-  std::map<std::string, Account> accounts;  // those that the token file names
+  std::map<std::string, Account> accounts;  // By name, from the token file.
 
-  // The owner of a stored simulation may have no token any more.
+  // An unknown name gets the server's limits: a stored simulation's owner may have lost its token.
   Account AccountOf(const std::string& name) const {
     const auto known = accounts.find(name);
     return known != accounts.end() ? known->second : Account{.name = name, .limits = limits};

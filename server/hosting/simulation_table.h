@@ -16,7 +16,8 @@
 
 namespace batchloop {
 
-// To read a simulation, it is enough that it is shared.
+// What a call wants to do with a simulation. Anybody may read a shared one; only its owner or an
+// administrator may change it.
 enum class Right : uint8_t { kRead, kChange };
 
 // The simulations of a server, by id. Thread-safe.
@@ -27,7 +28,7 @@ class SimulationTable {
   struct Options {
     size_t max_simulations = 0;
     std::chrono::seconds longest_idle{0};
-    std::chrono::seconds lease{0};  // of a temporary simulation
+    std::chrono::seconds lease{0};  // How long a temporary simulation lasts without a renewal.
   };
 
   // It starts with the simulations of the server's state folder.
@@ -63,19 +64,19 @@ class SimulationTable {
     absl::Status farewell;
   };
 
-  // Fills in what `identity` leaves empty.
+  // Adds the run that `make` returns. Makes up the id and the key if `identity` lacks them.
   absl::Status Add(const Account& caller, DurableRun::Identity& identity, bool durable, Maker make);
   absl::Status CheckStoredBytes(const Account& caller) const;
-  // `farewell` is what its client learns afterwards, in place of NOT_FOUND.
+  // `farewell` is the error that later calls for this simulation get, to tell why it is gone.
   absl::Status Remove(const Pointer& simulation, const absl::Status& farewell);
   absl::Status NotFound(const Account& caller, const std::string& id) const;
 
   SharedState& shared_;
   const Options options_;
   mutable std::mutex mutex_;
-  std::map<std::string, Pointer> simulations_;  // null while one is made or removed
-  std::map<std::string, size_t> counts_;        // of those, by owner
-  std::deque<Expiry> expired_;                  // the latest, so that their clients learn why
+  std::map<std::string, Pointer> simulations_;  // An entry is null while it is made or removed.
+  std::map<std::string, size_t> counts_;        // The number of simulations of each owner.
+  std::deque<Expiry> expired_;                  // The latest expiries, to tell their clients why.
 };
 
 }  // namespace batchloop

@@ -10,10 +10,10 @@
 
 namespace batchloop {
 
-// Who calls or owns, and what they may use. The server's own limits hold besides.
+// A user of the server, with the limits on that user. The server's own limits apply as well.
 struct Account {
   std::string name;
-  bool administrator = false;  // who may do anything with everybody's simulations
+  bool administrator = false;  // If true, may do anything with everybody's simulations.
   Limits limits;
   uint64_t max_simulations = UINT64_MAX;
   uint64_t max_workers = UINT64_MAX;
@@ -25,7 +25,7 @@ struct Tenant {
   Tenant(Account owner, bool has_journal) : account(std::move(owner)), journaled(has_journal) {}
 
   const Account account;
-  const bool journaled;  // so it outlives its worker
+  const bool journaled;  // If true, the simulation survives the loss of its worker.
   std::atomic<bool> deleted = false;
 };
 

@@ -34,10 +34,10 @@ class Backlog {
 // The watchers of one simulation. Not thread-safe.
 class Watchers {
  public:
-  // The watcher leaves by dropping it.
+  // Adds a watcher, who stays subscribed until it drops the returned backlog.
   std::shared_ptr<Backlog> Join();
   void Publish(const v1::StepRequest& request, const v1::StepResponse& response);
-  // Each watcher then has to join again, and so gets the whole state.
+  // Closes every backlog. Each watcher then has to join again, and so gets the whole state.
   void DisconnectAll();
 
  private:

@@ -17,10 +17,10 @@ class WorkerPool {
 
   struct Options {
     std::string program = "/proc/self/exe";
-    // The simulations of one machine are spread over so many workers.
+    // The most workers over which the simulations of one machine are spread.
     size_t workers_per_machine = 1;
     size_t max_workers = 256;
-    uint64_t worker_bytes = 0;  // 0 for no limit
+    uint64_t worker_bytes = 0;  // The most memory for each worker; 0 for no limit.
   };
 
   struct Listing {
@@ -39,15 +39,15 @@ class WorkerPool {
   // A new worker that nobody else will ever get.
   absl::StatusOr<Lease> Dedicate(const Account& account);
 
-  // If all workers together have more memory than that, ends idle ones, and then the largest that
-  // has grown since the last call.
+  // If all workers together have more memory than `bytes`, ends idle ones, and then the largest
+  // that has grown since the last call.
   void KeepWithin(uint64_t bytes);
 
   // Ends the calls under way, and lets no worker start again.
   void KillAll();
 
   std::vector<Listing> List();
-  // Workers that have died. Each is replaced when it is next needed.
+  // The number of workers that have died. Each is replaced when it is next needed.
   uint64_t losses() const { return losses_; }
 
  private:
@@ -58,7 +58,7 @@ class WorkerPool {
     bool dedicated = false;
     size_t slot = 0;
     size_t leases = 0;
-    uint64_t private_bytes = 0;  // when KeepWithin last looked
+    uint64_t private_bytes = 0;  // As measured by the last call of KeepWithin().
   };
   using Entries = std::list<Entry>;
 
@@ -70,7 +70,7 @@ class WorkerPool {
   const Options options_;
   std::atomic<uint64_t> losses_ = 0;
   std::mutex mutex_;
-  Entries entries_;  // the last one returned is first
+  Entries entries_;  // The worker whose lease was returned last comes first.
   bool closed_ = false;
 };
 

@@ -18,12 +18,12 @@
 
 namespace batchloop {
 
-// The server's end of one worker. Thread-safe; calls take turns.
+// The server's end of one worker. Thread-safe; calls run one at a time.
 class WorkerProcess {
  public:
   using FileHandler = absl::FunctionRef<void(v1::FileChunk&)>;
 
-  // Runs `program worker MOST_BYTES`. If the worker dies, `losses` goes up by one.
+  // Runs `program worker MAX_BYTES`. If the worker dies, `losses` goes up by one.
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Spawn(const std::string& program,
                                                               uint64_t max_bytes,
                                                               std::atomic<uint64_t>& losses);
@@ -34,28 +34,28 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  // Returns the worker's error, or UNAVAILABLE if it has ended. Deadline counts only until the call
-  // holds the lock. A worker cannot be interrupted after that, so if the tenant is deleted
-  // meanwhile, it is killed as soon as that loses no other simulation.
+  // Returns the worker's error, or UNAVAILABLE if it has ended. The deadline applies only while the
+  // call waits for the lock, since a worker cannot be interrupted. If the tenant is deleted during
+  // the call, the worker is killed as soon as that loses no other simulation.
   absl::Status Call(
       const worker::Request& request, worker::Reply& reply, const Tenant& tenant, Deadline deadline,
       FileHandler on_file = [](v1::FileChunk& /*none*/) {});
 
-  // Brackets the time that it holds a simulation. Neither waits for a call.
+  // Call these when the worker begins and ceases to hold a simulation. Neither waits for a call.
   void Admit(const Tenant& tenant);
   void Evict(const Tenant& tenant, uint64_t simulation);
 
-  // Does not wait for a call to end. That call gets `cause`, if there is one.
+  // Kills the worker at once. A call under way fails with `cause`, if that is an error.
   void Kill(absl::Status cause = {});
 
   // Whether it is busy for a simulation that has been deleted.
   bool stuck() const { return stuck_; }
-  // Also notices an end between calls.
+  // Unlike ended(), this asks the system, and so notices a death between calls.
   bool alive();
   bool ended() const { return ended_; }
   pid_t pid() const { return pid_; }
   uint64_t ResidentBytes() const { return Memory().resident_bytes; }
-  // Without the program and its libraries, which all workers share.
+  // The resident memory without the program and its libraries, which all workers share.
   uint64_t PrivateBytes() const;
 
  private:
@@ -65,7 +65,7 @@ class WorkerProcess {
   };
 
   MemoryUse Memory() const;
-  // Returns how it has ended.
+  // Notes that the process has ended, and returns how, for a message.
   std::string NoteEnd();
   absl::Status Ended(bool during_call);
   // The caller holds the lock.
@@ -76,7 +76,7 @@ class WorkerProcess {
   std::atomic<uint64_t>& losses_;
   std::atomic<bool> stuck_ = false;
   std::atomic<size_t> unjournaled_ = 0;  // simulations that would be lost with it
-  std::mutex mutex_;                     // for the next two
+  std::mutex mutex_;                     // Guards `evicted_` and `cause_`.
   std::vector<uint64_t> evicted_;
   absl::Status cause_;
   FairMutex fair_mutex_;

@@ -25,7 +25,8 @@ struct AccessOptions {
 // Who may call the server.
 class Access {
  public:
-  // Refuses to leave `address` open to other machines by mistake. `whole` has the server's limits.
+  // Refuses to leave `address` open to other machines by mistake. `whole` has the limits of the
+  // whole server.
   static absl::StatusOr<Access> For(const Address& address, const AccessOptions& options,
                                     const Account& whole = {});
 
@@ -34,9 +35,10 @@ class Access {
   // Whether only the user who runs the server may call. On a unix socket, that is up to the mode of
   // its file.
   bool own_user_only() const { return own_user_only_; }
-  // gRPC is to put the server's port here, which it does before the first call.
+  // Where gRPC must store the port that the server has bound. It does so before the first call.
   int* port() { return &port_; }
 
+  // Returns the caller's account, or why the caller is not admitted.
   absl::StatusOr<const Account*> Check(const grpc::ServerContext& call) const;
 
  private:

@@ -9,7 +9,7 @@
 
 namespace batchloop {
 
-// What the calls to a server add up to. Thread-safe.
+// The durations and refusals of a server's calls, for metrics. Thread-safe.
 class CallFigures {
  public:
   struct Totals {

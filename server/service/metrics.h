@@ -12,7 +12,7 @@ class Collectable;
 
 namespace batchloop {
 
-// Reads the figures at each scrape, so that a simulation's series go when it does. Only the
+// Reads the figures at each scrape, so that a simulation's series disappear with it. Only the
 // `max_labelled` simulations that were used last have series of their own.
 std::shared_ptr<prometheus::Collectable> MakeCollector(SharedState& shared,
                                                        const SimulationTable& table,

@@ -14,7 +14,7 @@ struct ServeOptions {
   std::string listen = "127.0.0.1:50051";
   std::string metrics;    // empty for no endpoint
   std::string state;      // empty to keep nothing
-  bool attached = false;  // to the program that has started it
+  bool attached = false;  // If true, prints its address, and stops when its input closes.
   AccessOptions access;
   Limits limits;
   uint32_t max_simulations = 10'000;

@@ -24,14 +24,15 @@ struct BridgeContext {
   std::function<void(const std::string&)> note;
   std::function<void(const std::string&)> warn;
 
-  // Empties `decisions`.
+  // Steps the simulation, empties `decisions`, shows the progress and checks for Ctrl-C.
   absl::Status Step(std::vector<Decision>& decisions, double until, StepReply& reply) const;
 };
 
-// For a scheduler that knows only rigid jobs.
+// The size to show a scheduler that knows only rigid jobs: the preferred one, or else the minimum.
 uint32_t RigidSizeOf(const JobRequest& request);
 
-// For a run in which jobs remain, and neither the machine nor the scheduler will do anything.
+// The error for a run in which jobs remain, and neither the machine nor the scheduler will do
+// anything.
 absl::Status StalledError(const StepReply& reply);
 
 }  // namespace batchloop

@@ -16,9 +16,10 @@ struct Command {
   std::string name;  // for messages; its output goes to NAME.log
   std::vector<std::string> words;
   std::vector<std::string> environment;  // NAME=VALUE; it inherits nothing else
-  bool one_core = false;
-  bool never_root = false;
-  int stop_signal = SIGKILL;  // also if this process dies; 0 to leave it running then
+  bool one_core = false;                 // If true, the child is pinned to one core.
+  bool never_root = false;               // If true and we are root, the child runs as kNobody.
+  // The signal that stops the child, which it also gets if we die. With 0, it outlives us.
+  int stop_signal = SIGKILL;
 };
 
 // The user and group that stand in for root.
@@ -34,17 +35,17 @@ class Child {
       : command_(std::move(command)), pid_(pid), socket_(socket) {}
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
-  // Ends the whole group.
+  // Ends the child's whole process group.
   ~Child();
 
   const std::string& name() const { return command_.name; }
 
-  // To a child that has ended, it sends nothing.
+  // Does nothing if the child has ended.
   void SendLine(std::string line) const;
-  // Waits up to `milliseconds`.
+  // Returns nothing if no whole line arrives within `milliseconds`.
   std::optional<std::string> ReceiveLine(int milliseconds);
 
-  // As a shell gives it; nothing while it runs.
+  // The exit status in a shell's convention, or nothing while the child runs.
   std::optional<int> ExitStatus() const;
 
  private:

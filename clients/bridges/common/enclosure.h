@@ -11,18 +11,18 @@
 
 namespace batchloop {
 
-// A private folder, and the programs that work in it. Both go when this object or this process
-// does. Every wait fails if a program has ended or the watchdog's time is up, and then quotes the
-// logs.
+// A private folder, and the programs that work in it. The folder is removed and the programs are
+// ended when this object is destroyed or this process dies. Every wait fails if a program has ended
+// or the watchdog's time is up, and then quotes the logs.
 class Enclosure {
  public:
   struct Options {
-    std::string main_log;  // the name of the log that tells most
-    std::string keep_log;  // where to copy that at the end, if anywhere
+    std::string main_log;  // The name of the scheduler's own log.
+    std::string keep_log;  // Where to copy the main log at the end; empty for nowhere.
     double watchdog_seconds = 0;
-    bool for_nobody = false;  // under root, a program that is never root must reach it
+    bool for_nobody = false;  // If true and we are root, the folder is handed to kNobody.
     std::function<absl::Status()> check_interrupt;
-    std::vector<std::string> log_noise;  // lines with one of these are not quoted
+    std::vector<std::string> log_noise;  // Errors quote no line that contains one of these.
   };
 
   static absl::StatusOr<std::unique_ptr<Enclosure>> Open(Options options);
@@ -38,9 +38,9 @@ class Enclosure {
   absl::Status Write(const std::string& name, std::string_view text) const;
   std::string LogOf(const std::string& name) const;
 
-  // A program that runs until the end.
+  // Starts a program that must keep running for as long as this object lives.
   absl::StatusOr<Child*> Launch(const Command& command);
-  // One that must end with the status 0.
+  // Runs a program to its end, and fails unless its exit status is 0.
   absl::Status Run(const Command& command);
 
   // Sends one line of JSON, and waits for one.
@@ -48,7 +48,7 @@ class Enclosure {
   absl::Status AwaitFile(Child& maker, const std::string& name);
 
  private:
-  // `done` waits a short while itself.
+  // Calls `done` until it returns true. This does not sleep, so `done` must wait a short while.
   absl::Status Await(const Child& child, absl::FunctionRef<bool()> done);
   absl::Status Failure(const Child& child, const std::string& problem) const;
   std::string EndOfLog(const std::string& name) const;

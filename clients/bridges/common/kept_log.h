@@ -10,7 +10,7 @@
 
 namespace batchloop {
 
-// That writing it would replace neither one of `inputs` nor anything but a log that we have kept.
+// Fails if writing to `path` would replace one of `inputs`, or any file but an earlier kept log.
 absl::Status ExpectRoomForLog(const std::string& path, std::span<const std::string> inputs);
 
 absl::Status KeepLog(const std::string& path, std::string_view log);

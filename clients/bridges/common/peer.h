@@ -10,12 +10,12 @@ namespace batchloop {
 
 using Json = nlohmann::json;
 
-// A scheduler at the other end of a ZeroMQ socket. No call waits for one that has gone.
+// A scheduler at the other end of a ZeroMQ socket. No call waits for a scheduler that has gone.
 class Peer {
  public:
   enum class Kind : uint8_t {
-    kBatsim,     // it binds, and we connect
-    kElastiSim,  // we bind
+    kBatsim,     // The scheduler binds the socket, and we connect.
+    kElastiSim,  // We bind the socket, and the scheduler connects.
   };
 
   static absl::StatusOr<std::unique_ptr<Peer>> Open(Kind kind, const std::string& url,

@@ -15,7 +15,8 @@ std::optional<std::string> FindPackaged(const std::string& path);
 // The first of `names` on PATH, or else among the packages' programs.
 absl::StatusOr<std::string> FindProgram(const std::vector<std::string>& names);
 
-// A part of batchloop that runs in another process. `needs` says what a build must find for it.
+// The path of a part of batchloop that runs in another process. If it is missing, the error names
+// `needs`, the dependency without which it is not built.
 absl::StatusOr<std::string> FindHelper(const std::string& name, std::string_view needs);
 
 }  // namespace batchloop

@@ -19,7 +19,8 @@ class ResourceManager {
  public:
   virtual ~ResourceManager() = default;
 
-  // These happen at the time that it has reached. They may add decisions.
+  // These tell the manager of an event, at the time that its clock has reached. Some may add
+  // decisions.
   virtual absl::Status Submit(JobIndex job, const JobRequest& request,
                               std::vector<Decision>& decisions) = 0;
   virtual absl::Status End(const JobEnded& ended) = 0;
@@ -32,9 +33,9 @@ class ResourceManager {
     return absl::OkStatus();
   }
 
-  // Runs its clock to its first decisions, or else to `limit`, and returns the time reached. It
-  // decides nothing at a `limit` that is later than now, since it has yet to hear what happens
-  // then.
+  // Advances the manager's clock until it makes decisions or reaches `limit`, and returns the time
+  // reached. If `limit` is in the future, it decides nothing at that very time, since it has not
+  // yet been told of the events there.
   virtual absl::StatusOr<double> Think(double limit, std::vector<Decision>& decisions) = 0;
 
   // Rejects the jobs that it keeps waiting on an idle machine.
@@ -44,7 +45,7 @@ class ResourceManager {
   std::vector<std::string> Complaints() const;
 
  protected:
-  // `fate` follows "3 jobs".
+  // Counts a job towards a warning. `fate` completes "3 jobs ...", as in "refused by Slurm".
   void Complain(const JobRequest& request, const std::string& fate);
 
  private:
@@ -55,7 +56,8 @@ class ResourceManager {
   std::map<std::string, Complaint> complaints_;
 };
 
-// Keeps the two clocks in step until every job has ended. The manager's is at the start time.
+// Runs the simulation under `manager`, keeping their clocks in step, until every job has ended. The
+// manager's clock must be at the simulation's start time.
 absl::Status RunUnder(ResourceManager& manager, const BridgeContext& context);
 
 // What to add to a time of the simulation for a Unix time. A log with real dates keeps them.

@@ -25,7 +25,7 @@ class FormulaCache {
 // A variable that some formula of an application needs.
 struct VariableUse {
   std::string name;
-  std::string where;  // the first such formula
+  std::string where;  // The place of the first formula that uses it, for messages.
   bool in_evolving_request = false;
 };
 
@@ -34,7 +34,7 @@ struct ReadApplication {
   std::vector<VariableUse> variables;
 };
 
-// One of the program's own, which is known to be good.
+// Reads an application that batchloop itself has written, and that is therefore known to be valid.
 std::shared_ptr<const Application> ReadOwnApplication(const std::string& json);
 
 // Reads an ElastiSim application model. Faults go to the findings of `value`.

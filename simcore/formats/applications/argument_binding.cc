@@ -8,8 +8,8 @@
 
 namespace batchloop {
 
-ArgumentBinder::ArgumentBinder(std::span<const std::string> promised, bool round_arguments)
-    : promised_(promised),
+ArgumentBinder::ArgumentBinder(std::span<const std::string> runtime_arguments, bool round_arguments)
+    : runtime_arguments_(runtime_arguments),
       round_arguments_(round_arguments),
       built_in_{BuiltInVariables(false), BuiltInVariables(true)} {}
 
@@ -45,7 +45,8 @@ bool ArgumentBinder::IsNumeric(const std::string& name, const Job& job,
   const std::vector<std::string_view>& built_in = built_in_[in_evolving_request ? 1 : 0];
   return FindOrNull(job.request.arguments, name) != nullptr ||
          std::find(built_in.begin(), built_in.end(), name) != built_in.end() ||
-         std::find(promised_.begin(), promised_.end(), name) != promised_.end();
+         std::find(runtime_arguments_.begin(), runtime_arguments_.end(), name) !=
+             runtime_arguments_.end();
 }
 
 std::optional<BindingFault> ArgumentBinder::BindVariable(const VariableUse& use,

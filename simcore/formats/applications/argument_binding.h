@@ -15,14 +15,14 @@ namespace batchloop {
 
 struct BindingFault {
   absl::Status status;
-  std::string argument;  // the one at fault, or empty if it is the job as a whole
+  std::string argument;  // The argument at fault; empty if the job as a whole is.
 };
 
 // Gives jobs their application, and makes sure that each of its variables will have a value.
 class ArgumentBinder {
  public:
-  // The scheduler will set the `promised` variables. They must outlive this.
-  ArgumentBinder(std::span<const std::string> promised, bool round_arguments);
+  // `runtime_arguments` are the variables that the scheduler will set. They must outlive this.
+  ArgumentBinder(std::span<const std::string> runtime_arguments, bool round_arguments);
 
   std::optional<BindingFault> Bind(const ReadApplication& model, FormulaCache& formulas,
                                    Job& job) const;
@@ -32,9 +32,9 @@ class ArgumentBinder {
   std::optional<BindingFault> BindVariable(const VariableUse& use, FormulaCache& formulas,
                                            Job& job) const;
 
-  std::span<const std::string> promised_;
+  std::span<const std::string> runtime_arguments_;
   bool round_arguments_;
-  std::vector<std::string_view> built_in_[2];  // by whether in an evolving request
+  std::vector<std::string_view> built_in_[2];  // Outside and inside an evolving request.
 };
 
 }  // namespace batchloop

@@ -5,9 +5,10 @@
 
 namespace batchloop {
 
-// All but its bytes.
+// Reads the keys of an `exchange` task, except for `bytes`.
 ExchangeTask ReadExchangeFields(const JsonValue& task);
 
+// Reads an application's keys for its ranks, such as `ranks_per_node` and `noise`.
 RankBehaviour ReadRankBehaviour(const JsonValue& application);
 
 }  // namespace batchloop

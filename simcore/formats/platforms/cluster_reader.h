@@ -19,10 +19,10 @@ struct ClusterAttributes {
 struct ClusterShape {
   ClusterSpec spec;
   bool flat = true;
-  int32_t first_number = 0;  // in the radical
-  double named_hosts = 0;    // in the radical
-  double hosts = 0;          // that SimGrid creates
-  double links = 0;          // roughly
+  int32_t first_number = 0;  // The number of the first host that the radical names.
+  double named_hosts = 0;    // How many hosts the radical names.
+  double hosts = 0;          // How many hosts SimGrid creates.
+  double links = 0;          // About how many links SimGrid creates.
 };
 
 // Refuses the shapes on which SimGrid would abort or run out of memory.

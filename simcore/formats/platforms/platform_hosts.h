@@ -26,18 +26,19 @@ struct HostTag {
   pugi::xml_attribute Property(const char* key) const;
   void AddProperty(const char* key, const std::string& value) const;
 
-  // These two follow ReadRole, which decides once SimGrid has loaded the platform.
+  // These two must agree with ReadRole, which decides the roles after SimGrid has loaded the
+  // platform.
   bool IsMaster() const;
   bool RunsJobs() const;
 };
 
-// Gets a warning about a tag, to which it adds the file and the line.
+// Takes a warning about a tag, and adds the tag's file and line to it.
 using TagWarner = absl::FunctionRef<void(pugi::xml_node, const std::string&)>;
 
-// Of a <cluster> or <cabinet>.
+// Reads the shape of a <cluster> or <cabinet> from its attributes.
 absl::StatusOr<ClusterShape> ShapeOf(pugi::xml_node cluster);
 
-// In the document's order, without the clusters whose shape is faulty.
+// Lists the tags in the document's order, leaving out any cluster whose shape is faulty.
 std::vector<HostTag> ListHostTags(pugi::xml_node root);
 
 // SimGrid's <cabinet> takes no <prop>. This replaces one that has properties and a single host by

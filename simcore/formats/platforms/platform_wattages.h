@@ -7,9 +7,9 @@
 namespace batchloop {
 
 // SimGrid compares a host's numbers of speeds and of wattages only when it measures energy, so
-// platforms are in use in which they differ. This leaves such a node the power states that have
-// both, with a warning. If it starts in another state, no node keeps its wattages: a total without
-// that node would be wrong.
+// platforms are in use in which they differ. Such a node keeps only the power states that have
+// both, with a warning. If it starts in a dropped state, no node keeps its wattages: a total
+// without that node would be wrong.
 void MatchSpeedsToWattages(std::span<const HostTag> hosts, TagWarner warn);
 
 }  // namespace batchloop

@@ -5,7 +5,7 @@
 
 namespace batchloop {
 
-// The description of a generated machine. A fault goes to the value's findings.
+// Reads the description of a generated machine. A fault goes to the value's findings.
 Topology ReadTopology(const JsonValue& root);
 
 }  // namespace batchloop

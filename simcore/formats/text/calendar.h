@@ -16,10 +16,10 @@ inline constexpr double kEarliestUnixTime = 1e8;
 // A larger Unix time counts milliseconds or smaller units: as seconds it would be after 5138.
 inline constexpr double kLatestUnixTime = 1e11;
 
-// The calendar that the file states or, if its times are Unix times, theirs.
+// The calendar that the workload's file states or, if its times are Unix times, the Unix calendar.
 std::optional<Calendar> CalendarOf(const Workload& workload);
 
-// Puts dates on a workload's clock.
+// Converts dates to times on a workload's clock.
 class DateReader {
  public:
   DateReader(std::optional<Calendar> calendar, bool day_first)
@@ -32,7 +32,7 @@ class DateReader {
   TimeReader times_;
 };
 
-// The same for a date that stands alone, as in a flag.
+// Converts a single date, such as a flag's, to a time on the clock that has `calendar`.
 absl::StatusOr<double> ParseDate(std::string_view date, const std::optional<Calendar>& calendar);
 
 // A time on the clock, for a message: such as "2024-01-31T08:00:00", or else in seconds.

@@ -11,13 +11,13 @@
 
 namespace batchloop {
 
-// The lines of a text that are not blank. A copy keeps its place.
+// The lines of a text that are not blank. A copy reads on independently, from the same place.
 class Lines {
  public:
   explicit Lines(std::string_view text) : rest_(text) {}
 
   std::optional<std::string_view> Next();
-  // Of the line that Next() gave last, from 1.
+  // The number of the line that Next() returned last, counted from 1.
   uint64_t number() const { return number_; }
 
  private:
@@ -28,13 +28,13 @@ class Lines {
 // The most lines of free text that may stand above the header or the first row of a table.
 inline constexpr int kMaxTitleLines = 100;
 
-inline constexpr char kAnyBlanks = ' ';  // as a separator
+inline constexpr char kAnyBlanks = ' ';  // As a separator, it stands for any run of blanks.
 
-// Overwrites `fields`. They lose the blanks and quotes around them. A quote that is never closed is
-// ordinary text.
+// Splits `line` into `fields`, without the blanks and quotes around each. A quote that is never
+// closed is ordinary text.
 void SplitFields(std::string_view line, char separator, std::vector<std::string_view>& fields);
 
-// The text of a field from SplitFields, in which a doubled quote is one.
+// The text of a field from SplitFields, with each doubled quote made a single one.
 std::string FieldText(std::string_view field);
 
 struct Header {

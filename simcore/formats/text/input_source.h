@@ -25,13 +25,13 @@ class InputSource {
   const Limits& limits() const { return limits_; }
 
   // The file as stored. `referrer` is the name of the file that refers to `path`, or empty if the
-  // user does.
+  // user has given the path.
   virtual absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) = 0;
 
-  // The same, unzipped and without a byte-order mark.
+  // Like Fetch(), but unzipped and without a byte-order mark.
   absl::StatusOr<InputFile> Read(const std::string& path, const std::string& referrer);
 
-  // Shows the file as stored, block by block, for one that may not fit in memory.
+  // Passes the file as stored to `on_block` in pieces, for a file that may not fit in memory.
   virtual absl::Status Scan(const std::string& path,
                             absl::FunctionRef<void(std::string_view)> on_block);
 
@@ -57,9 +57,10 @@ class DiskSource final : public InputSource {
   absl::Status Scan(const std::string& path,
                     absl::FunctionRef<void(std::string_view)> on_block) override;
 
-  // Where it has found the files that it has fetched.
+  // The paths at which the fetched files were found.
   const std::vector<std::string>& fetched() const { return fetched_; }
-  // One for each path that the working folder has supplied, or has another file for.
+  // A warning for each path that was found only in the working folder, or that means a different
+  // file there.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -69,8 +70,8 @@ class DiskSource final : public InputSource {
   Bundle* copy_;
   std::vector<std::string> fetched_;
   std::vector<std::string> warnings_;
-  std::map<std::string, std::string> paths_by_place_;  // as they are written
-  // For each path in the copy, the files that mean its content by it.
+  std::map<std::string, std::string> paths_by_place_;  // Each file's path as it is written.
+  // For each path in the copy, the files that refer by that path to the content stored under it.
   std::map<std::string, std::vector<std::string>> referrers_;
 };
 

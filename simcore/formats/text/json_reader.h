@@ -31,7 +31,7 @@ class Findings {
   bool failed() const { return !status_.ok(); }
   const absl::Status& status() const { return status_; }
 
-  // Whether a warning on `topic` is wanted: each is given once, up to a limit for all.
+  // Whether a warning on `topic` is wanted: each topic gets one, up to a limit on the total.
   bool WantsWarning(std::string_view topic);
   void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -68,7 +68,7 @@ class JsonValue {
   // Keys match in any letter case.
   JsonValue operator[](std::string_view key) const&;
   JsonValue operator[](std::string_view key) const&& = delete;
-  // Of a list; absent if this is none, or is empty.
+  // The first element of a list. It is absent if this is not a list, or is an empty one.
   JsonValue First() const&;
   JsonValue First() const&& = delete;
 
@@ -89,12 +89,12 @@ class JsonValue {
   std::optional<double> NumberIfAny() const;
   // A string as it is, and anything else as JSON.
   std::string AsWritten() const;
-  // As JSON, with room for the levels of an application's sequences.
+  // The value as JSON. It may nest more deeply than for AsWritten(), as an application does.
   std::string Dump() const;
-  // The index in `names`, in any letter case.
+  // The index of this string in `names`, in any letter case. Fails if it is not among them.
   size_t Choice(std::span<const std::string_view> names) const;
 
-  // Such as "jobs.json: jobs[3].walltime".
+  // The file and the path of the value, such as "jobs.json: jobs[3].walltime".
   std::string Where() const;
   void Fail(std::string_view problem) const;
   void Fail(const absl::Status& problem) const;

@@ -9,10 +9,10 @@
 
 namespace batchloop {
 
-// Reads seconds since 1970, or a date. One without a zone counts as UTC.
+// Reads seconds since 1970, or a date. A date without a zone counts as UTC.
 class TimeReader {
  public:
-  // How to read 01/02/2024.
+  // If `day_first`, 01/02/2024 is 1 February; otherwise it is 2 January.
   explicit TimeReader(bool day_first);
 
   std::optional<double> Read(std::string_view text);
@@ -25,7 +25,7 @@ class TimeReader {
     bool has_zone = false;
   };
 
-  std::vector<Format> formats_;  // the one that fitted last is first
+  std::vector<Format> formats_;  // The format that matched last comes first.
 };
 
 // Whether a TimeReader takes the text, with the day or with the month first.
@@ -34,14 +34,15 @@ bool IsTime(std::string_view text);
 // Finds out from all the dates of a file whether 01/02/2024 begins with the day or with the month.
 class DateOrder {
  public:
-  // It takes any text, and heeds only such dates.
+  // Ignores any text that is not a date of that form.
   void Note(std::string_view text);
   // Fails if the order matters and no date settles it.
   absl::StatusOr<bool> IsDayFirst() const;
 
  private:
-  int64_t lead_of_day_first_ = 0;  // in dates that allow only one order
-  std::string example_;            // of a date whose meaning depends on it
+  // The number of dates that can only have the day first, less those that can only have it second.
+  int64_t lead_of_day_first_ = 0;
+  std::string example_;  // A date whose meaning depends on the order, for the error.
 };
 
 }  // namespace batchloop
