@@ -5,6 +5,7 @@
 #include <grpcpp/create_channel.h>
 
 #include "clients/cpp/connection.h"
+#include "clients/cpp/resumed_simulation.h"
 #include "proto/wire/address.h"
 #include "proto/wire/credentials.h"
 #include "proto/wire/keepalive.h"
@@ -110,6 +111,24 @@ absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Attach(const std::stri
   v1::GetStateResponse state;
   ASSIGN_OR_RETURN(SteeringHandle steering, connection_->TakeOver(id, state));
   return MakeRemoteSimulation(connection_, std::move(steering), FromWire(state.info()));
+}
+
+absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Resume(const std::string& id) const {
+  v1::GetStateResponse state;
+  ASSIGN_OR_RETURN(SteeringHandle steering, connection_->TakeOver(id, state));
+  const uint64_t steps = steering.last_step;
+  if (steps > 0) --steering.last_step;
+  auto real = MakeRemoteSimulation(connection_, std::move(steering), FromWire(state.info()));
+  if (steps == 0) return real;
+
+  ASSIGN_OR_RETURN(const Listing listing, Describe(id));
+  auto copy = real->ForkAs({.journal = false, .temporary = true});
+  RETURN_IF_ERROR(WithContext("resuming needs a second simulation for a while", copy.status()));
+  std::unique_ptr<RemoteSimulation> stand_in = *std::move(copy);
+  const absl::Status reset = stand_in->Reset(listing.scenario.episode);
+  auto resumed = MakeResumedSimulation(*this, std::move(real), std::move(stand_in), steps);
+  RETURN_IF_ERROR(reset);
+  return resumed;
 }
 
 absl::StatusOr<std::vector<absl::StatusOr<StepReply>>> Client::StepMany(

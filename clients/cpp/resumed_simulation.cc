@@ -1,13 +1,11 @@
-#include "clients/cpp/connection.h"
-#include "proto/wire/wire.h"
+#include "clients/cpp/resumed_simulation.h"
+
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
 namespace {
 
-// A scheduler has state of its own, which it can only get back by living through the same steps. It
-// takes them on a stand-in, and changes over at the last one.
 class ResumedSimulation final : public RemoteSimulation {
  public:
   ResumedSimulation(Client client, std::unique_ptr<RemoteSimulation> real,
@@ -78,23 +76,12 @@ class ResumedSimulation final : public RemoteSimulation {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RemoteSimulation>> Client::Resume(const std::string& id) const {
-  v1::GetStateResponse state;
-  ASSIGN_OR_RETURN(SteeringHandle steering, connection_->TakeOver(id, state));
-  const uint64_t steps = steering.last_step;
-  if (steps > 0) --steering.last_step;
-  auto real = MakeRemoteSimulation(connection_, std::move(steering), FromWire(state.info()));
-  if (steps == 0) return real;
-
-  ASSIGN_OR_RETURN(const Listing listing, Describe(id));
-  auto copy = real->ForkAs({.journal = false, .temporary = true});
-  RETURN_IF_ERROR(WithContext("resuming needs a second simulation for a while", copy.status()));
-  std::unique_ptr<RemoteSimulation> stand_in = *std::move(copy);
-  const absl::Status reset = stand_in->Reset(listing.scenario.episode);
-  auto resumed =
-      std::make_unique<ResumedSimulation>(*this, std::move(real), std::move(stand_in), steps);
-  RETURN_IF_ERROR(reset);
-  return resumed;
+std::unique_ptr<RemoteSimulation> MakeResumedSimulation(Client client,
+                                                        std::unique_ptr<RemoteSimulation> real,
+                                                        std::unique_ptr<RemoteSimulation> stand_in,
+                                                        uint64_t steps) {
+  return std::make_unique<ResumedSimulation>(std::move(client), std::move(real),
+                                             std::move(stand_in), steps);
 }
 
 }  // namespace batchloop
