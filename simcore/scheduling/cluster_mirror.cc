@@ -84,7 +84,8 @@ void ClusterMirror::MarkQueued(JobIndex index) {
 
 void ClusterMirror::MarkEnded(JobIndex index) {
   Vacate(index);
-  jobs_[Raw(index)] = {};
+  const Job ended;  // GCC 12 wrongly warns of uninitialised memory if this is a temporary.
+  jobs_[Raw(index)] = ended;
 }
 
 void ClusterMirror::TakeNamed(JobIndex index, const NodeSet& nodes) {
