@@ -33,6 +33,18 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const std::string& machine,
   return Spawn(machine, account, false);
 }
 
+absl::StatusOr<WorkerPool::Lease> WorkerPool::ShareReader(const Account& account) {
+  absl::StatusOr<Lease> reader = Share("reader", account);
+  if (!IsPastLimit(reader.status())) return reader;
+  const std::lock_guard lock(mutex_);
+  const auto own = std::find_if(entries_.begin(), entries_.end(), [&account](const Entry& entry) {
+    return !entry.dedicated && entry.owner == account.name && entry.process->alive() &&
+           !entry.process->stuck();
+  });
+  if (own == entries_.end()) return reader;
+  return LeaseOf(own);
+}
+
 absl::StatusOr<WorkerPool::Lease> WorkerPool::Dedicate(const Account& account) {
   const std::lock_guard lock(mutex_);
   return Spawn("", account, true);

@@ -34,8 +34,9 @@ class WorkerPool {
   // A worker that has loaded `machine`, or none yet. Others of that account may use it too.
   absl::StatusOr<Lease> Share(const std::string& machine, const Account& account);
   // A worker for reading a client's files, which the server never parses itself. It holds no
-  // simulation, so none is lost if a file makes it crash.
-  absl::StatusOr<Lease> ShareReader(const Account& account) { return Share("reader", account); }
+  // simulation, so none is lost if a file makes it crash. If the limits allow no more workers, it
+  // is one that holds simulations of the same account.
+  absl::StatusOr<Lease> ShareReader(const Account& account);
   // A new worker that nobody else will ever get.
   absl::StatusOr<Lease> Dedicate(const Account& account);
 

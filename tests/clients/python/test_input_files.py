@@ -171,6 +171,20 @@ def test_a_path_in_xml_is_read_as_xml(tmp_path, makespan):
     assert makespan(".", platform="machine.xml", workload="jobs.json", engine="simgrid") == (20, "")
 
 
+def test_what_only_html_takes_for_an_entity_stays_in_a_path(tmp_path, makespan):
+    write(tmp_path, {"machine.xml": platform("t&copy.txt"), "t&copy.txt": "0 0.5\n"})
+    write(tmp_path, {"jobs.json": job_list(application(10))})
+    assert makespan(".", platform="machine.xml", workload="jobs.json", engine="simgrid") == (20, "")
+
+
+def test_listing_files_needs_no_worker_more_than_the_simulations(tmp_path, serve):
+    write(tmp_path, {"jobs.json": job_list("solver.json"), "solver.json": application(1)})
+    connection = batchloop.Connection(serve("--max-workers=1").address)
+    scenario = {"workload": tmp_path / "jobs.json", "nodes": 1}
+    with batchloop.Simulation(connection, **scenario):
+        assert len(gather_files(scenario, connection)) == 2
+
+
 def test_a_file_that_no_reader_opens_is_not_gathered(tmp_path, monkeypatch):
     jobs = job_list("inline", "solver") | {"applications": {"inline": application(1)}}
     jobs["jobs"][0]["attributes"] = {"application_model": "attribute"}

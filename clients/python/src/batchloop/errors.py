@@ -109,4 +109,6 @@ def error_of_step(code: int, reason: str, message: str) -> BatchloopError:
 
 
 def error_of_call(code: int, message: str | None) -> BatchloopError:
+    if code == grpc.StatusCode.UNIMPLEMENTED.value[0]:
+        return BatchloopError("the server is of a release that cannot do this; upgrade it")
     return _BY_CODE.get(code, BatchloopError)(message)

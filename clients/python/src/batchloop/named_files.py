@@ -18,6 +18,8 @@ _HEAD_BYTES = 1 << 12
 _MAX_BYTES = 2_000_000_000  # no server takes more
 # Our JSON may have comments, and Python's may not. A string is matched so that it is left alone.
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+# HTML would expand more than XML does, such as the "&copy" in "a&copy.txt".
+_NO_XML_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
 
 
 def list_named_files(
@@ -75,7 +77,7 @@ def _possible_paths(text: str) -> set[str]:
             note(attrs)
 
     if text.startswith("<"):
-        Tags().feed(text)
+        Tags().feed(_NO_XML_ENTITY.sub("&amp;", text))
         return paths
     try:
         json.loads(_STRING_OR_COMMENT.sub(r"\1", text), object_pairs_hook=note)
