@@ -80,16 +80,22 @@ void AddResultsFlags(CLI::App& command, SimulationsCommand& options) {
 
 void AddRunFlags(CLI::App& command, RunOptions& options) {
   AddGeneralFlags(command, options.scenario);
-  command.add_option("--policy", options.policy, "By default fcfs; see `batchloop policies`")
+  command
+      .add_option(
+          "--policy", options.policy,
+          "Schedule with this built-in policy, which `batchloop policies` lists. Without it, an "
+          "ElastiSim configuration waits for its own scheduler, and anything else runs under fcfs")
       ->type_name("NAME[:PARAMETERS]");
   command
       .add_option("--decision-time", options.decision_time,
-                  "The virtual time that each decision of the policy takes")
+                  "Let this much virtual time pass before the decisions of each call of the policy "
+                  "take effect")
       ->type_name("TIME")
       ->transform(Duration());
   command
       .add_option("--request", options.request,
-                  "The scenario and its files, as one CreateSimulationRequest")
+                  "Read the scenario and its files from this file, which holds one "
+                  "CreateSimulationRequest of the protocol")
       ->type_name("FILE")
       ->check(CLI::ExistingFile.description(""));
   AddSchedulerFlags(command, options.scheduler);
@@ -252,10 +258,12 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
 
   CLI::App& workload = *app.add_subcommand("workload", "Inspect, convert or generate a workload")
                             ->require_subcommand(1);
-  add(workload, "inspect", "Describe it", AddInspectFlags, RunWorkload);
-  add(workload, "convert", "Write it in another format; the flags cut, scale and change it",
+  add(workload, "inspect", "Describe a workload's jobs, and how its file was understood",
+      AddInspectFlags, RunWorkload);
+  add(workload, "convert",
+      "Write a workload in another format, cut, scaled or changed as the flags say",
       AddConvertFlags, RunWorkload);
-  add(workload, "generate", "Write a synthetic one", AddGenerateFlags, RunWorkload);
+  add(workload, "generate", "Write a synthetic workload", AddGenerateFlags, RunWorkload);
 
   app.add_subcommand("worker")->group("")->add_option_function<uint64_t>(
       "bytes",

@@ -146,6 +146,8 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
   Workload& workload = inputs.scenario.workload;
   RETURN_IF_ERROR(Shape(options, loaded.machine, workload));
   WarnOfIdleOutages(inputs);
+  if (spec.shaping.generate != Generator::kNone && !spec.shaping.columns.empty())
+    inputs.warnings.emplace_back("--columns is not used: a generated workload has no table");
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
   if (AddsApplications(spec.shaping) && spec.shaping.generate != Generator::kLublin &&
       std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {

@@ -29,6 +29,12 @@ void ExpectACopyOfTheSettings(const Scenario& episode, const Scenario& base) {
   EXPECT_EQ(episode.kill_grace_seconds, 9);
 }
 
+TEST(LoadScenario, WarnsOfColumnsForAGeneratedWorkload) {
+  const TestScenario input{
+      {.nodes = 16, .shaping = {.columns = "a,b", .generate = Generator::kLublin}}};
+  EXPECT_THAT(Must(input.Open())->info().warnings, ElementsAre(HasSubstr("--columns is not used")));
+}
+
 TEST(EpisodeJobs, AGeneratedWorkloadKeepsAllOptions) {
   const LoadedScenario loaded = LoadedWithOtherSettings(
       {{.nodes = 16, .shaping = {.generate = Generator::kLublin, .jobs = 20}}});

@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="batchloop-lab")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
-        command = commands.add_parser(name, help=purpose, description=f"To {purpose}.")
+        command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
         if name in arguments[:1]:
             module = importlib.import_module(f"batchloop.lab.{name}")
             module.add_arguments(command)

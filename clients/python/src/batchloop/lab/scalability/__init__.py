@@ -28,8 +28,9 @@ def _argument(text: str) -> tuple[str, str]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     sizes = _list_of(above_zero(int, 1e9))
+    purpose = "simulate an application at several sizes and shares of the bandwidth"
     add = actions.add_parser(
-        "measure", help="simulate an application at several sizes and shares of the bandwidth"
+        "measure", help=purpose, description=f"{purpose.capitalize()}."
     ).add_argument
     add("application", type=Path, help="the JSON file of the application model to simulate")
     add(
@@ -67,7 +68,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write the measurements to this CSV file; by default they are printed",
     )
 
-    add = actions.add_parser("fit", help="fit a model of the run time to measurements").add_argument
+    purpose = "fit a model of the run time to measurements"
+    add = actions.add_parser(
+        "fit", help=purpose, description=f"{purpose.capitalize()}."
+    ).add_argument
     add(
         "measurements",
         type=Path,

@@ -10,17 +10,30 @@ from batchloop.lab.flags import above_zero, duration
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", type=Path, help="a TOML file of workloads, machines, policies and seeds")
-    add("--out", type=Path, metavar="DIR", help="by default NAME-results")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write the sweep into this folder; by default NAME-results for the study NAME.toml",
+    )
     where = parser.add_mutually_exclusive_group().add_argument
-    where("--dask", metavar="ADDRESS", help="of a Dask scheduler; by default a local cluster")
+    where(
+        "--dask",
+        metavar="ADDRESS",
+        help="run on the cluster of the Dask scheduler at this address, and not on a local one",
+    )
     where(
         "--workers",
         type=above_zero(int, 4096),
         metavar="N",
-        help="by default one for each usable core",
+        help="start this many local workers; by default one for each usable core",
     )
-    add("--timeout", type=duration, metavar="TIME", help="a run that takes longer fails")
-    add("--keep-results", action="store_true", help="keep all files of each run")
+    add("--timeout", type=duration, metavar="TIME", help="fail a run that takes longer than this")
+    add(
+        "--keep-results",
+        action="store_true",
+        help="keep all result files of each run, and not only its figures",
+    )
 
 
 def run(flags: argparse.Namespace) -> int:
