@@ -16,7 +16,7 @@ uint32_t ClusterMirror::NodesOf(JobIndex index, uint32_t gpus) const {
 
 NodeSet ClusterMirror::OpenTo(JobIndex index) const {
   const Job& its = job(index);
-  if (its.nodes.empty()) return pool_.Eligible(its.request->gpus_per_node.min, now_ + its.seconds);
+  if (its.nodes.empty()) return pool_.Eligible(its.request->gpus_per_node.min, EndIfStarted(index));
   // Two jobs that each wait for nodes that the other is to leave would wait for ever. So a job
   // grows only into its own nodes and, once it has all those back, into nodes that nobody holds.
   NodeSet eligible = pool_.Eligible(its.gpus_per_node, its.limit);
@@ -27,8 +27,7 @@ NodeSet ClusterMirror::OpenTo(JobIndex index) const {
 
 uint32_t ClusterMirror::FreeFor(JobIndex index) const {
   const uint32_t gpus = job(index).request->gpus_per_node.min;
-  return maintenance().empty() ? FreeNodes(gpus)
-                               : pool_.Eligible(gpus, now_ + job(index).seconds).size();
+  return maintenance().empty() ? FreeNodes(gpus) : pool_.Eligible(gpus, EndIfStarted(index)).size();
 }
 
 uint32_t ClusterMirror::RoomToGrow(JobIndex index) const {
@@ -38,12 +37,13 @@ uint32_t ClusterMirror::RoomToGrow(JobIndex index) const {
 bool ClusterMirror::HasNodesFor(JobIndex index) const {
   const JobRequest& request = *job(index).request;
   NodeSet in_service = NodesWith(request.gpus_per_node.min).Without(out_of_service());
-  return pool_.WithoutMaintenanceBefore(now_ + job(index).seconds, std::move(in_service)).size() >=
+  return pool_.WithoutMaintenanceBefore(EndIfStarted(index), std::move(in_service)).size() >=
          request.nodes.min;
 }
 
 void ClusterMirror::BeginReply(const StepReply& reply) {
   now_ = reply.time;
+  delay_ = 0;
   if (!maintenance().empty()) pool_.DropMaintenanceEndedBy(now_);
   if (!reply.gone_nodes.empty()) pool_.OnNodesGone(reply.gone_nodes);
 }
@@ -64,7 +64,7 @@ void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, uint32_t gpus_pe
   job.nodes = std::move(nodes);
   job.gpus_per_node = gpus_per_node;
   job.start = StartStatus::kUnsent;
-  job.limit = now_ + job.seconds;
+  job.limit = EndIfStarted(index);
   running_[{job.limit, index}] = job.nodes.size();
   queue_.Remove(index);
 }

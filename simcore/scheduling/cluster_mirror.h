@@ -69,6 +69,9 @@ class ClusterMirror {
     return job(index).gpus_per_node == 0 && maintenance().empty() && leaving().empty();
   }
 
+  // A job's planned end if the next decision starts it.
+  double EndIfStarted(JobIndex index) const { return now_ + delay_ + job(index).seconds; }
+
   // Call BeginReply(), and then Follow() for each of the reply's events.
   void BeginReply(const StepReply& reply);
   void Follow(const Event& event);
@@ -79,6 +82,8 @@ class ClusterMirror {
   NodeList MarkResized(JobIndex index, NodeList nodes);
   void MarkQueued(JobIndex index);
   void MarkEnded(JobIndex index);
+  void MarkDelay(double seconds) { delay_ += seconds; }
+  void SetGpus(JobIndex index, uint32_t gpus) { jobs_[Raw(index)].gpus_per_node = gpus; }
   void SetStartStatus(JobIndex index, StartStatus status) { jobs_[Raw(index)].start = status; }
   // The job's next resize does not take effect at once.
   void AwaitResize(JobIndex index, bool running) {
@@ -103,6 +108,7 @@ class ClusterMirror {
   bool shares_nodes_;              // The scenario allows oversubscription.
   bool has_shared_nodes_ = false;  // The policy has made use of that.
   double now_ = 0;
+  double delay_ = 0;  // The seconds that the decisions since the last reply have taken.
   std::vector<Job> jobs_;
   JobQueue queue_;
   absl::btree_map<std::pair<double, JobIndex>, uint32_t> running_;

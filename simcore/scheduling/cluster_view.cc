@@ -61,6 +61,7 @@ void ClusterView::Undo(const Action& action) {
   if (action.nodes_before.empty()) return MarkQueued(action.job);
   Release(action.job, NodeSet(MarkResized(action.job, action.nodes_before)));
   pool().TakeBack(NodeSet(action.nodes_before));
+  SetGpus(action.job, action.gpus_before);
 }
 
 void ClusterView::RejectThoseThatNoLongerFit(const StepReply& reply) {
@@ -115,7 +116,7 @@ void ClusterView::Start(JobIndex index, uint32_t num_nodes, std::optional<uint32
   if (gpus == 0 && maintenance().empty()) {
     nodes = Take(free(), num_nodes);
   } else {
-    TakeMoreIfShort(nodes, num_nodes, gpus, now() + job(index).seconds);
+    TakeMoreIfShort(nodes, num_nodes, gpus, EndIfStarted(index));
   }
   Launch(index, {std::move(nodes)}, gpus_per_node);
 }
@@ -142,14 +143,30 @@ void ClusterView::ConfirmStartIfRunning(JobIndex index) {
     SetStartStatus(index, StartStatus::kKnownToRun);
 }
 
-// Even a stopped job must wait for nodes that another job has yet to leave.
-void ClusterView::AwaitResizeIfItGainsLeaving(JobIndex index, const NodeList& nodes) {
-  if (leaving().empty() || resizes().Has(index) || job(index).start != StartStatus::kKnownToRun)
-    return;
-  if (leaving().Overlaps(NodeSet(nodes))) AwaitResize(index, true);
+// Even a stopped job must wait for nodes that another job has yet to leave. While it waits for
+// waking ones, it holds on to any that it is to give up.
+void ClusterView::AwaitResizeIfItMustWait(JobIndex index, const NodeList& nodes) {
+  if (leaving().empty() && power_.waking().empty()) return;
+  if (resizes().Has(index) || job(index).start != StartStatus::kKnownToRun) return;
+  const NodeSet next(nodes);
+  if (leaving().Overlaps(next) ||
+      (power_.waking().Overlaps(next) && !next.Contains(NodeSet(job(index).nodes)))) {
+    AwaitResize(index, true);
+  }
 }
 
-void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {
+std::optional<uint32_t> ClusterView::SetNodes(JobIndex index, NodeList nodes) {
+  const Job& its = job(index);
+  const uint32_t before = its.gpus_per_node;
+  actions_.push_back({decisions_->size(), index, MarkResized(index, std::move(nodes)), before});
+  if (pool().AllHave(before)) return std::nullopt;
+  const uint32_t gpus = pool().MostGpusOn(its.nodes, {its.request->gpus_per_node.min, before});
+  if (gpus == before) return std::nullopt;
+  SetGpus(index, gpus);
+  return gpus;
+}
+
+std::optional<uint32_t> ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {
   ConfirmStartIfRunning(index);
   const Job& its = job(index);
   NodeList nodes;
@@ -158,17 +175,19 @@ void ClusterView::SetSize(JobIndex index, uint32_t num_nodes) {
     const uint32_t more = num_nodes - nodes.size();
     nodes.Append(MayGrowAnywhere(index) ? Take(free(), more) : Take(OpenTo(index), more));
     TakeMoreIfShort(nodes, num_nodes, its.gpus_per_node, its.limit);
-    AwaitResizeIfItGainsLeaving(index, nodes);
+    if (its.gpus_per_node > 0)
+      TakeMoreIfShort(nodes, num_nodes, its.request->gpus_per_node.min, its.limit);
+    AwaitResizeIfItMustWait(index, nodes);
   } else {
     nodes = its.nodes.Prefix(num_nodes);
     Release(index, MovesBetween(its.nodes, nodes).lost);
   }
-  actions_.push_back({decisions_->size(), index, MarkResized(index, std::move(nodes))});
+  return SetNodes(index, std::move(nodes));
 }
 
 void ClusterView::Resize(JobIndex index, uint32_t num_nodes) {
-  SetSize(index, num_nodes);
-  Decide(ResizeJob{index, job(index).nodes});
+  const std::optional<uint32_t> gpus = SetSize(index, num_nodes);
+  Decide(ResizeJob{index, job(index).nodes, gpus});
 }
 
 void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
@@ -181,21 +200,21 @@ void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
 }
 
 void ClusterView::Answer(JobIndex index, uint32_t num_nodes) {
-  SetSize(index, num_nodes);
-  Decide(AnswerRequest{index, job(index).nodes});
+  const std::optional<uint32_t> gpus = SetSize(index, num_nodes);
+  Decide(AnswerRequest{index, job(index).nodes, gpus});
 }
 
 void ClusterView::MoveTo(JobIndex index, Assignment assignment, bool answers) {
   ConfirmStartIfRunning(index);
-  AwaitResizeIfItGainsLeaving(index, assignment.nodes);
+  AwaitResizeIfItMustWait(index, assignment.nodes);
   const NodeSet nodes(assignment.nodes);
   Release(index, NodeSet(job(index).nodes).Without(nodes));
   TakeNamed(index, nodes);
-  actions_.push_back({decisions_->size(), index, MarkResized(index, assignment.nodes)});
+  const std::optional<uint32_t> gpus = SetNodes(index, assignment.nodes);
   if (answers) {
-    Decide(AnswerRequest{index, std::move(assignment.nodes), {}, std::move(assignment.links)});
+    Decide(AnswerRequest{index, std::move(assignment.nodes), gpus, std::move(assignment.links)});
   } else {
-    Decide(ResizeJob{index, std::move(assignment.nodes), {}, std::move(assignment.links)});
+    Decide(ResizeJob{index, std::move(assignment.nodes), gpus, std::move(assignment.links)});
   }
 }
 

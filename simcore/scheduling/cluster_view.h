@@ -79,7 +79,12 @@ class ClusterView : public ClusterMirror {
   }
   void Submit(SubmitJob submission) { Decide(std::move(submission)); }
   void SubscribeTo(const Subscriptions& subscriptions) { Decide(Subscribe{subscriptions}); }
-  void Delay(double seconds) { Decide(TakeTime{seconds}); }
+
+  // The decisions that follow take effect so much later, and are planned for then.
+  void Delay(double seconds) {
+    MarkDelay(seconds);
+    Decide(TakeTime{seconds});
+  }
 
   // Hides those of `nodes` that are free, and returns them. They must be offered again before
   // Finish().
@@ -92,6 +97,7 @@ class ClusterView : public ClusterMirror {
     size_t decision = 0;
     JobIndex job{};
     NodeList nodes_before;  // Empty for a start.
+    uint32_t gpus_before = 0;
   };
 
   ClusterView(const SimulationInfo& info, PlacementRule placement, PowerManager power);
@@ -111,8 +117,10 @@ class ClusterView : public ClusterMirror {
   void TakeMoreIfShort(NodeList& nodes, uint32_t count, uint32_t gpus, double end);
   void Launch(JobIndex index, Assignment assignment, std::optional<uint32_t> gpus_per_node);
   void ConfirmStartIfRunning(JobIndex index);
-  void AwaitResizeIfItGainsLeaving(JobIndex index, const NodeList& nodes);
-  void SetSize(JobIndex index, uint32_t num_nodes);
+  void AwaitResizeIfItMustWait(JobIndex index, const NodeList& nodes);
+  // These two return the job's new number of GPUs, if its new nodes have fewer than it uses.
+  std::optional<uint32_t> SetSize(JobIndex index, uint32_t num_nodes);
+  std::optional<uint32_t> SetNodes(JobIndex index, NodeList nodes);
 
   NodeChoice choice_;
   PowerManager power_;

@@ -1,6 +1,7 @@
 """Holds the Cluster to the stream that cluster_view_test.cc replays too, and to GetState."""
 
 import contextlib
+import json
 import math
 import random
 
@@ -250,6 +251,74 @@ def test_a_refused_step_leaves_waking_nodes_free():
         with pytest.raises(batchloop.RefusedError):
             simulation.step()
         assert (cluster.asleep, 7 in cluster.free) == (NodeSet(), True)
+
+
+@pytest.mark.parametrize(("states", "asleep"), [((1, 0), []), ((1, 1, 1, 0, 1), [7])])
+def test_a_refused_step_keeps_the_state_that_follows_a_transition(states, asleep):
+    with Simulation(**SCENARIO) as simulation:
+        cluster = simulation.cluster
+        for time, state in enumerate(states, 1):
+            cluster.set_power_state([7], state)
+            while cluster.now < time * 0.9:
+                simulation.step(until=time * 0.9)
+        cluster.wake_at(-1)
+        with pytest.raises(batchloop.RefusedError):
+            simulation.step()
+        assert cluster.asleep == NodeSet(asleep)
+
+
+def test_a_start_after_a_delay_is_planned_for_then():
+    scenario = in_memory(2, swf((0, 100, 1, 100), (200, 1, 1)))
+    scenario["files"]["outages"] = b"start,end,nodes,kind\n130,140,0,maintenance\n"
+    with Simulation(**scenario, outages="outages") as simulation:
+        simulation.step()
+        cluster = simulation.cluster
+        cluster.take_time(60)
+        cluster.start(job := cluster.queue[0])
+        simulation.step(until=90)
+        assert (job.nodes, job.start_time, job.planned_end) == (NodeSet([1]), 60, 160)
+        assert not cluster.fits(job)
+        assert_agrees_with_server(simulation)
+
+
+def on_the_streams_platform(*jobs):
+    files = {"p": SCENARIO["platform"].read_bytes(), "j": json.dumps(jobs).encode()}
+    return Simulation(platform="p", workload="j", files=files)
+
+
+def test_a_growth_onto_nodes_with_fewer_gpus_lowers_the_jobs():
+    gpus = {"num_gpus_per_node_min": 1, "num_gpus_per_node_max": 4}
+    with on_the_streams_platform(sleeper("malleable", 1, 4) | gpus) as simulation:
+        simulation.step()
+        cluster = simulation.cluster
+        with pytest.raises(batchloop.SizeError, match="1 to 4 GPUs"):
+            cluster.start(cluster.queue[0], gpus_per_node=9)
+        cluster.start(job := cluster.queue[0], [6])
+        simulation.step(until=5)
+        assert job.gpus_per_node == 4
+        cluster.resize(job, 3)
+        simulation.step()
+        assert (spelled(*job.layout), job.gpus_per_node) == ("6-7,4", 2)
+        assert_agrees_with_server(simulation)
+
+
+def test_a_job_that_moves_to_a_waking_node_holds_on_to_its_old_one():
+    jobs = sleeper("malleable", 1, 2), sleeper("moldable", 1, 1)
+    with on_the_streams_platform(*jobs) as simulation:
+        simulation.step()
+        cluster = simulation.cluster
+        mover, follower = cluster.queue
+        cluster.subscribe(scheduling_points=True)
+        cluster.start(mover, [0])
+        cluster.set_power_state([1], 1)
+        while not cluster.stopped:
+            simulation.step()
+        cluster.set_power_state([1], 0)
+        cluster.resize(mover, [1])
+        cluster.start(follower, [0])
+        simulation.step(until=12)
+        assert (list(cluster.starting), cluster.leaving) == ([follower], NodeSet([0]))
+        assert_agrees_with_server(simulation)
 
 
 if __name__ == "__main__":

@@ -292,6 +292,55 @@ TEST(ClusterView, ADelayedRequeueThatAnOutageForestallsKeepsTheNewStart) {
   EXPECT_EQ(Must(run.simulation->GetState()).jobs.at(0).nodes, Nodes(1, 1));
 }
 
+TEST(ClusterView, AStartAfterADelayIsPlannedForThen) {
+  Steered run(Must(WithOutages(OnFlatMachine(2, SwfLog({{.run_time = 100, .request = 100}})),
+                               "start,end,nodes,kind\n130,140,0,maintenance\n")
+                       .Open()));
+  run.Advance();
+  run.view.Delay(60);
+  run.view.Start(JobIndex{0}, 1);
+  run.Advance(90);
+  EXPECT_THAT(Picture(run.view), HasSubstr("running 0:1@160"));
+  EXPECT_EQ(Must(run.simulation->GetState()).jobs.at(0).start_time, 60);
+}
+
+std::unique_ptr<Simulation> OnTheStreamsPlatform(const std::vector<std::string>& jobs) {
+  return Must(TestScenario{{.platform = "platform.xml", .workload = "jobs"},
+                           {{"platform.xml", DataFile("platform.xml")}, {"jobs", JobList(jobs)}}}
+                  .Open());
+}
+
+TEST(ClusterView, AGrowthOntoNodesWithFewerGpusLowersTheJobs) {
+  Steered run(OnTheStreamsPlatform(
+      {Flexible("malleable", 0, {1, 4}, Sleeps(10, 3),
+                R"("num_gpus_per_node_min": 1, "num_gpus_per_node_max": 4)")}));
+  const JobIndex job{0};
+  run.Advance();
+  run.view.StartOn(job, {Nodes(6, 6)});
+  run.Advance(5);
+  EXPECT_EQ(run.view.job(job).gpus_per_node, 4);
+  run.view.ResizeAhead(job, 3);
+  run.Advance();
+  EXPECT_THAT(Picture(run.view), HasSubstr("running 0:6-7,4x2"));
+  EXPECT_EQ(Must(run.simulation->GetState()).jobs.at(0).gpus_per_node, 2);
+}
+
+TEST(ClusterView, AJobThatMovesToAWakingNodeHoldsOnToItsOldOne) {
+  Steered run(OnTheStreamsPlatform(
+      {Flexible("malleable", 0, {1, 2}, Sleeps(10, 3)), Holds("b", 0, 1, 100)}));
+  run.Advance();
+  run.view.SubscribeTo({.scheduling_points = true});
+  run.view.StartOn(JobIndex{0}, {Nodes(0, 0)});
+  run.view.SetPower(NodeSet(Nodes(1, 1)), 1);
+  while (!run.StopOf(JobIndex{0})) run.Advance();
+  run.view.SetPower(NodeSet(Nodes(1, 1)), 0);
+  run.view.MoveTo(JobIndex{0}, {Nodes(1, 1)}, false);
+  run.view.StartOn(JobIndex{1}, {Nodes(0, 0)});
+  run.Advance(12);
+  EXPECT_THAT(Picture(run.view), AllOf(HasSubstr("starting 1:0"), HasSubstr("leaving 0")));
+  EXPECT_EQ(Must(run.simulation->GetState()).jobs.at(1).state, JobState::kStarting);
+}
+
 TEST(ClusterView, PassesOnTheDecisionsThatLeaveItAsItIs) {
   Steered run(Must(OnFlatMachine(2, JobList({Holds("a", 0, 1, 100)})).Open()));
   run.Advance();

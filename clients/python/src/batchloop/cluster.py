@@ -1,5 +1,6 @@
 """What a scheduler can decide."""
 
+import itertools
 import json
 import math
 import numbers
@@ -53,11 +54,11 @@ class Cluster(Mirror):
         return twin
 
     def fits(self, job: Job) -> bool:
-        """Whether the nodes that are eligible for it to start on are enough for its least size."""
+        """Whether it is in the queue, and its eligible nodes are enough for its least size."""
         if job.num_nodes_min > len(self.free):  # The usual answer, for most of a long queue.
             return False
-        nodes = self._free_for(job.request.gpus_per_node.min, self.now + job.planned_seconds)
-        return job.num_nodes_min <= len(nodes)
+        nodes = self._free_for(job.request.gpus_per_node.min, self._end_if_started(job))
+        return job.num_nodes_min <= len(nodes) and self.jobs.get(job.index) in self.queue
 
     def start(
         self,
@@ -77,7 +78,7 @@ class Cluster(Mirror):
             raise errors.JobStateError(f"{job}: expected a job in the queue")
         layout = self._choose(job, job.num_nodes_min if nodes is None else nodes, gpus_per_node)
         if gpus_per_node is None:
-            gpus_per_node = self._most_gpus(job, union(layout))
+            gpus_per_node = self._most_gpus(job, union(layout), job.request.gpus_per_node.max)
         start = wire.StartJob(
             job=job.index, nodes=_ranges(layout), gpus_per_node=gpus_per_node, links=_layout(links)
         )
@@ -93,7 +94,8 @@ class Cluster(Mirror):
         """Resizes it to these nodes, or to so many: the last ranks leave, or new ones follow.
 
         It answers the job's request if it has made one. Otherwise it takes effect at the job's next
-        scheduling point, which for one in `stopped` is now.
+        scheduling point, which for one in `stopped` is now. By default it keeps its GPUs, or as
+        many as all its new nodes have.
         """
         job = self._own(job)
         if not job.nodes:
@@ -101,7 +103,10 @@ class Cluster(Mirror):
         if not job.malleable and not job.requested_nodes:
             raise errors.JobTypeError(f"{job}: expected a malleable job, or one with a request")
         layout = self._choose(job, nodes, gpus_per_node)
-        ranges = _ranges(layout)
+        ranges, chosen = _ranges(layout), union(layout)
+        fitting = self._most_gpus(job, chosen, job.gpus_per_node)
+        if gpus_per_node is None and fitting < job.gpus_per_node:
+            gpus_per_node = fitting
         if job.requested_nodes:
             answer = wire.AnswerRequest(
                 job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
@@ -112,8 +117,10 @@ class Cluster(Mirror):
                 job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
             )
             self.decisions.append(wire.Decision(resize=resize))
-        # Even a stopped job must wait for nodes that another job has yet to leave.
-        if job not in self.stopped or union(layout) & self.leaving:
+        # Even a stopped job must wait for nodes that another job has yet to leave. While it
+        # waits for waking ones, it holds on to any that it is to give up.
+        waits = chosen & self.leaving or (chosen & self._waking and job.nodes - chosen)
+        if job not in self.stopped or waits:
             self._await_resize(job)
         job.requested_nodes = 0
         if gpus_per_node is not None:
@@ -187,6 +194,7 @@ class Cluster(Mirror):
     def take_time(self, seconds: float) -> None:
         """The decisions after this one take effect so much later."""
         self.decisions.append(wire.Decision(take_time=wire.TakeTime(seconds=seconds)))
+        self._delay += seconds
 
     def subscribe(self, **changes: bool | float) -> None:
         """Such as `scheduling_points=False` or `interval=60`. What is not named stays."""
@@ -213,12 +221,12 @@ class Cluster(Mirror):
             raise errors.JobStateError(f"{job}: the job has ended")
         return self.jobs[job.index]
 
-    def _most_gpus(self, job: Job, nodes: NodeSet) -> int:
-        wanted = job.request.gpus_per_node
-        if wanted.max <= wanted.min:
-            return wanted.min
+    def _most_gpus(self, job: Job, nodes: NodeSet, at_most: int) -> int:
+        least = job.request.gpus_per_node.min
+        if at_most <= least:
+            return least
         on_each = min(group.gpus for part, group in self.groups if part & nodes)
-        return max(wanted.min, min(wanted.max, on_each))
+        return max(least, min(at_most, on_each))
 
     def _choose(self, job: Job, wish: Nodes, gpus: int | None) -> list[NodeSet]:
         """The job's new nodes, in parts that follow the order of its ranks."""
@@ -229,6 +237,11 @@ class Cluster(Mirror):
         if not job.num_nodes_min <= size <= job.num_nodes_max:
             raise errors.SizeError(
                 f"{job}: expected {job.num_nodes_min} to {job.num_nodes_max} nodes, found {size}"
+            )
+        wanted = job.request.gpus_per_node
+        if gpus is not None and not wanted.min <= gpus <= wanted.max:
+            raise errors.SizeError(
+                f"{job}: expected {wanted.min} to {wanted.max} GPUs per node, found {gpus}"
             )
         if named is not None:
             self._check_gain(job, named - job.nodes)
@@ -245,14 +258,15 @@ class Cluster(Mirror):
     def _by_preference(self, job: Job, gpus: int | None) -> Iterator[NodeSet]:
         """Sets of nodes, which may overlap, in the order in which the job is given them."""
         yield from job.layout
-        if gpus is None:
-            gpus = job.gpus_per_node if job.nodes else job.request.gpus_per_node.min
-        end = job.planned_end if job.nodes else self.now + job.planned_seconds
+        # A running job falls back to its minimum of GPUs only for want of other nodes.
+        least = job.request.gpus_per_node.min
+        counts = [max(job.gpus_per_node, least), least] if gpus is None else [gpus]
+        end = job.planned_end if job.nodes else self._end_if_started(job)
         if job.nodes:
-            yield self._to_grow_into(job, self._free_for(gpus, end))
-        # Nodes with maintenance before its end are for a scheduler that asks for more than fit.
-        for safe_until in (end, math.inf):
-            free = self._free_for(gpus, safe_until)
+            yield self._to_grow_into(job, self._free_for(counts[0], end))
+        # The rest is for a scheduler that asks for more nodes than are eligible.
+        for count, safe_until in itertools.product(counts, (end, math.inf)):
+            free = self._free_for(count, safe_until)
             yield free - self.leaving
             yield free
 

@@ -73,6 +73,9 @@ class Mirror:
             for window in info.maintenance
         ]
         self._waking = NO_NODES
+        # `asleep` and `_waking` as the last step that the server accepted has left them.
+        self._accepted_power = self.asleep, self._waking
+        self._delay = 0.0  # The seconds that the decisions so far have taken.
         self._promised = NO_NODES
         self._resizes: dict[int, _PendingResize] = {}
         self._leaving: NodeSet | None = NO_NODES  # A cache; None after a change.
@@ -90,6 +93,11 @@ class Mirror:
             self._leaving = union(self._leaving_of(self.jobs[index]) for index in self._resizes)
         return self._leaving
 
+    @property
+    def _effective_time(self) -> float:
+        """When the next decision will take effect."""
+        return self.now + self._delay
+
     def nodes_with(self, gpus: int) -> NodeSet:
         """The nodes with at least so many GPUs, whatever their state."""
         if not gpus:
@@ -100,7 +108,7 @@ class Mirror:
         """The free nodes for a waiting job to start on, or for a running job to grow into."""
         job = self.jobs.get(job.index, job)
         if not job.nodes:
-            return self._free_for(job.request.gpus_per_node.min, self.now + job.planned_seconds)
+            return self._free_for(job.request.gpus_per_node.min, self._end_if_started(job))
         return self._to_grow_into(job, self._free_for(job.gpus_per_node, job.planned_end))
 
     def copy(self) -> Self:
@@ -123,7 +131,8 @@ class Mirror:
             self._handle(event)
         # A start that waits no more, and that no event has told of, began when it was decided.
         self._settle_starts()
-        self.now = reply.time
+        self.now, self._delay = reply.time, 0
+        self._accepted_power = self.asleep, self._waking
         if reply.events and reply.events[-1].gone_nodes:
             self.gone |= NodeSet.from_wire(reply.events[-1].gone_nodes)
         self._prune_maintenance()
@@ -136,6 +145,7 @@ class Mirror:
         self.now, self.subscriptions, self.stopped = state.time, state.subscriptions, []
         self.queue, self.starting, self.running = JobList(), JobList(), JobList()
         self._promised, self._resizes, self._leaving = NO_NODES, {}, None
+        self._delay = 0
         self._unsent_starts.clear()
         self.out_of_service = NodeSet.from_wire([*state.down_nodes, *state.drained_nodes])
         self.gone = NodeSet.from_wire(state.gone_nodes)
@@ -147,16 +157,24 @@ class Mirror:
             self._restore_job(self.jobs[live.job], live)
 
     def _restore_power(self, parts: Iterable[events.PowerChanged]) -> None:
+        # The server tells which transition a node is in, but not which state is to follow that.
+        bound_to_sleep, bound_to_wake = self._accepted_power
         self.asleep = self._waking = NO_NODES
         for part in parts:
-            for nodes, group in self.groups:
+            for in_group, group in self.groups:
                 if not sleeps_in(group, part.state):
                     continue
+                nodes = in_group & NodeSet.from_wire(part.nodes)
                 sleeps = [s for s in group.power_states if s.role == model.POWER_ROLE_SLEEP]
                 if any(sleep.going_on == part.state for sleep in sleeps):
-                    self._waking |= nodes & NodeSet.from_wire(part.nodes)
+                    waking = nodes - bound_to_sleep
+                elif any(sleep.going_off == part.state for sleep in sleeps):
+                    waking = nodes & bound_to_wake
                 else:
-                    self.asleep |= nodes & NodeSet.from_wire(part.nodes)
+                    waking = NO_NODES
+                self._waking |= waking
+                self.asleep |= nodes - waking
+        self._accepted_power = self.asleep, self._waking
 
     def _restore_job(self, job: Job, live: model.LiveJob) -> None:
         job.progress, job.requested_nodes = live.progress, live.requested_nodes
@@ -172,7 +190,7 @@ class Mirror:
             # The server does not tell the GPUs of a start that waits.
             job.gpus_per_node = max(job.gpus_per_node, job.request.gpus_per_node.min)
             job.start_time = math.inf
-            job.planned_end = min(job.planned_end, self.now + job.planned_seconds)
+            job.planned_end = min(job.planned_end, self._end_if_started(job))
             self.starting.add(job)
         else:
             job.saved_progress, job.gpus_per_node = live.progress, 0
@@ -181,6 +199,9 @@ class Mirror:
                 self.queue.add(job)
         if live.stopped:
             self.stopped.append(job)
+
+    def _end_if_started(self, job: Job) -> float:
+        return self._effective_time + job.planned_seconds
 
     def _free_for(self, gpus: int, end: float) -> NodeSet:
         """The free nodes for a job that needs so many GPUs on each, and plans to end at `end`."""
@@ -245,9 +266,9 @@ class Mirror:
             self.running.discard(job)
             self.starting.add(job)
             job.start_time = math.inf
-            job.planned_end = min(job.planned_end, self.now + job.planned_seconds)
+            job.planned_end = min(job.planned_end, self._end_if_started(job))
         else:
-            self._mark_running(job, self.now)
+            self._mark_running(job, self._effective_time)
 
     def _mark_running(self, job: Job, time: float) -> None:
         if self.starting:
@@ -258,7 +279,7 @@ class Mirror:
     def _settle_starts(self) -> None:
         for job in self.starting:
             if not self._must_wait(job):
-                self._mark_running(job, self.now)
+                self._mark_running(job, self._effective_time)
 
     def _await_resize(self, job: Job) -> None:
         """Call it before a resize that does not take effect at once."""
