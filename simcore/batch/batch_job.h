@@ -54,11 +54,9 @@ struct Attempt {
 };
 
 // The record of a job from its submission to its end. Nothing else holds state for a job that would
-// have to be cleared, apart from the ledgers of what it holds. Only the JobTable changes its state.
-class BatchJob {
- public:
-  JobState state() const { return state_; }
-
+// have to be cleared, apart from the ledgers of what it holds. The JobTable owns it, and keeps its
+// state.
+struct BatchJob {
   const Job* spec = nullptr;
   Named<double> arguments;     // those that the scheduler has set
   double bandwidth_share = 1;  // as the job has asked, or the scheduler has decided
@@ -66,12 +64,6 @@ class BatchJob {
   uint32_t requeues = 0;
   uint32_t unmet_dependencies = 0;  // It cannot start until there are none.
   double announced_at = kNever;     // the time of its last JobQueued
-
- private:
-  friend class JobTable;
-
-  JobState state_ = JobState::kQueued;
-  uint32_t attempt_slot_ = 0;  // while it is starting or running
 };
 
 }  // namespace batchloop

@@ -9,6 +9,7 @@ BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const J
       machine(std::move(to_run_on)),
       seed(run_seed),
       arrivals(scenario, listed),
+      jobs(listed.size()),
       resources(*scenario, *machine, seed, OriginOf(*scenario, listed)),
       link_shares(scenario->options.throttle),
       runtime{.engine = ClonePtr(std::move(engine)),

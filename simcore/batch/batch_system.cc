@@ -19,14 +19,14 @@ LiveJob DescribeJob(const BatchState& state, JobIndex job) {
   const BatchJob& record = state.jobs[job];
   LiveJob live{.job = job,
                .request = record.spec->request,
-               .state = record.state(),
+               .state = state.jobs.StateOf(job),
                .runtime_arguments = record.arguments,
                .held = record.unmet_dependencies > 0,
                .progress = state.ProgressOf(job),
                .bandwidth_share = record.bandwidth_share};
-  if (record.state() == JobState::kQueued) return live;
+  if (live.state == JobState::kQueued) return live;
   const Attempt& attempt = state.jobs.AttemptOf(job);
-  if (record.state() == JobState::kRunning)
+  if (live.state == JobState::kRunning)
     live.start_time = state.origin() + state.recorder.history().jobs[Raw(job)].start;
   live.nodes = attempt.held.nodes;
   live.gpus_per_node = attempt.held.gpus_per_node;

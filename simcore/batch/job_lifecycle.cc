@@ -150,7 +150,7 @@ void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {
   // Ends come first in a reply, but not before an event of the same job at the same instant.
   bool late = record.announced_at == state.now();
   NodeList nodes;
-  if (record.state() != JobState::kQueued) {
+  if (state.jobs.HasAttempt(job)) {
     Attempt& attempt = state.jobs.AttemptOf(job);
     late |= attempt.changed_at == state.now();
     Vacate(state, attempt);

@@ -21,7 +21,8 @@ std::vector<JobIndex> JobTable::Active() const {
 
 JobIndex JobTable::Submit(const Job& spec) {
   const JobIndex index{submitted()};
-  BatchJob& job = jobs_[slots_.emplace_back(jobs_.Add())];
+  places_.push_back({.job_slot = jobs_.Add()});
+  BatchJob& job = (*this)[index];
   job.spec = &spec;
   job.bandwidth_share = spec.request.bandwidth_share;
   return index;
@@ -29,11 +30,10 @@ JobIndex JobTable::Submit(const Job& spec) {
 
 Attempt& JobTable::Start(JobIndex job) {
   Move(job, JobState::kQueued, JobState::kStarting);
-  BatchJob& record = (*this)[job];
-  record.attempt_slot_ = attempts_.Add();
-  Attempt& attempt = attempts_[record.attempt_slot_];
+  places_[Raw(job)].attempt_slot = attempts_.Add();
+  Attempt& attempt = AttemptOf(job);
   attempt.job = attempt.log.job = job;
-  attempt.spec = record.spec;
+  attempt.spec = (*this)[job].spec;
   starting_.push_back(job);
   return attempt;
 }
@@ -52,7 +52,7 @@ void JobTable::Requeue(JobIndex job) {
 void JobTable::End(JobIndex job, JobOutcome outcome) {
   if (HasAttempt(job)) DropAttempt(job);
   Move(job, JobState::kQueued, JobState::kEnded);
-  jobs_.Remove(std::exchange(slots_[Raw(job)], kEnded));
+  jobs_.Remove(places_[Raw(job)].job_slot);
   ++counts_.OfOutcome(outcome);
 }
 
@@ -65,7 +65,7 @@ void JobTable::DropAttempt(JobIndex job) {
     --counts_.running;
     if (AttemptOf(job).stop != Stop::kNone) std::erase(stopped_, job);
   }
-  attempts_.Remove((*this)[job].attempt_slot_);
+  attempts_.Remove(places_[Raw(job)].attempt_slot);
 }
 
 void JobTable::Move(JobIndex job, JobState from, JobState to) {
@@ -74,7 +74,7 @@ void JobTable::Move(JobIndex job, JobState from, JobState to) {
                  Raw(StateOf(job)), Raw(to));
     std::abort();
   }
-  (*this)[job].state_ = to;
+  places_[Raw(job)].state = to;
 }
 
 }  // namespace batchloop

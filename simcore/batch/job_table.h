@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "simcore/base/huge_pages.h"
 #include "simcore/base/slot_pool.h"
 #include "simcore/batch/batch_job.h"
 
@@ -19,27 +20,27 @@ namespace batchloop {
 // The table keeps its lists and counts in step with the states. It touches no nodes and no events.
 class JobTable {
  public:
-  uint32_t submitted() const { return static_cast<uint32_t>(slots_.size()); }
+  explicit JobTable(size_t expected_jobs = 0) { ReserveTable(places_, expected_jobs); }
+
+  uint32_t submitted() const { return static_cast<uint32_t>(places_.size()); }
   // Of jobs alone.
   Counts counts() const;
   uint64_t running() const { return counts_.running; }
   uint64_t ended() const { return counts_.ended(); }
 
   // The job must have been submitted.
-  JobState StateOf(JobIndex job) const {
-    return slots_[Raw(job)] == kEnded ? JobState::kEnded : (*this)[job].state_;
-  }
+  JobState StateOf(JobIndex job) const { return places_[Raw(job)].state; }
   bool HasAttempt(JobIndex job) const {
     const JobState state = StateOf(job);
     return state == JobState::kStarting || state == JobState::kRunning;
   }
 
   // The job must not have ended. The reference lasts until the next Submit.
-  BatchJob& operator[](JobIndex job) { return jobs_[slots_[Raw(job)]]; }
-  const BatchJob& operator[](JobIndex job) const { return jobs_[slots_[Raw(job)]]; }
+  BatchJob& operator[](JobIndex job) { return jobs_[places_[Raw(job)].job_slot]; }
+  const BatchJob& operator[](JobIndex job) const { return jobs_[places_[Raw(job)].job_slot]; }
   // The job must be starting or running. The reference lasts until the next Start.
-  Attempt& AttemptOf(JobIndex job) { return attempts_[(*this)[job].attempt_slot_]; }
-  const Attempt& AttemptOf(JobIndex job) const { return attempts_[(*this)[job].attempt_slot_]; }
+  Attempt& AttemptOf(JobIndex job) { return attempts_[places_[Raw(job)].attempt_slot]; }
+  const Attempt& AttemptOf(JobIndex job) const { return attempts_[places_[Raw(job)].attempt_slot]; }
 
   // These two go in an order that the inputs and the decisions alone determine.
   template <typename Visitor>
@@ -71,12 +72,18 @@ class JobTable {
   void End(JobIndex job, JobOutcome outcome);
 
  private:
-  static constexpr uint32_t kEnded = UINT32_MAX;
+  // All that an ended job leaves here. Most calls need only this and the attempt, so it saves them
+  // a read of the record.
+  struct Place {
+    uint32_t job_slot = 0;
+    uint32_t attempt_slot = 0;  // while it is starting or running
+    JobState state = JobState::kQueued;
+  };
 
   void Move(JobIndex job, JobState from, JobState to);
   void DropAttempt(JobIndex job);
 
-  std::vector<uint32_t> slots_;  // by JobIndex: a slot of `jobs_`, or kEnded
+  std::vector<Place> places_;  // by JobIndex
   SlotPool<BatchJob> jobs_;
   // Kept apart, because an attempt is large and a queue can hold millions of jobs.
   SlotPool<Attempt> attempts_;

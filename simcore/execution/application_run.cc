@@ -207,8 +207,10 @@ void ApplicationRun::SetThrottle(const RunContext& context, const Throttle& thro
 }
 
 void ApplicationRun::RetimeSkip(const RunContext& context, Cursor& cursor) {
+  const double wake = std::max(context.now(), cursor.SkipEnd(*program_));
+  if (wake == cursor.wake) return;
   ClearTimer(context, cursor);
-  cursor.wake = std::max(context.now(), cursor.SkipEnd(*program_));
+  cursor.wake = wake;
   context.runtime.timers.insert({cursor.wake, index_, cursor.cohort});
 }
 

@@ -39,11 +39,11 @@ uint64_t Cursor::IterationAt(const Program& program, double now) const {
 
 void Cursor::ShortenSkip(const Program& program, double now, bool including_now) {
   const Frame& frame = frames.back();
+  const Loop& loop = SkippedLoop(program);
   uint64_t low = frame.iteration + 1;
   while (low < skips_to) {
     const uint64_t middle = low + (skips_to - low) / 2;
-    const double boundary =
-        SkippedLoop(program).Boundary(cohort, frame.anchor, middle - frame.anchor_iteration);
+    const double boundary = loop.Boundary(cohort, frame.anchor, middle - frame.anchor_iteration);
     if (boundary > now || (including_now && boundary == now)) {
       skips_to = middle;
     } else {
