@@ -16,13 +16,6 @@ BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const J
               .points_watched = scenario->subscriptions.scheduling_points},
       recorder(recording, OriginOf(*scenario, listed), listed.size()) {}
 
-Counts BatchState::counts() const {
-  Counts counts = jobs.counts();
-  resources.FillCounts(counts);
-  recorder.FillCounts(counts);
-  return counts;
-}
-
 double BatchState::ProgressOf(JobIndex job) const {
   return jobs.StateOf(job) == JobState::kRunning ? jobs.AttemptOf(job).execution->Progress(now())
                                                  : jobs[job].checkpoint.progress;

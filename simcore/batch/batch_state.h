@@ -39,7 +39,12 @@ struct BatchState {
   }
 
   bool finished() const { return jobs.ended() == recorder.history().num_jobs; }
-  Counts counts() const;
+  Counts counts() const {
+    Counts counts = jobs.counts();
+    resources.FillCounts(counts);
+    recorder.FillCounts(counts);
+    return counts;
+  }
   Throttle ThrottleOf(JobIndex job) const { return {jobs[job].bandwidth_share, link_shares}; }
   // Of a running job as its execution tells it, and of any other that of its checkpoint.
   double ProgressOf(JobIndex job) const;

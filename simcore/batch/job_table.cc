@@ -6,12 +6,6 @@
 
 namespace batchloop {
 
-Counts JobTable::counts() const {
-  Counts counts = counts_;
-  counts.queued = submitted() - counts.running - counts.ended();
-  return counts;
-}
-
 std::vector<JobIndex> JobTable::Active() const {
   std::vector<JobIndex> active;
   attempts_.ForEach([&active](const Attempt& attempt) { active.push_back(attempt.job); });

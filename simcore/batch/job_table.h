@@ -23,8 +23,12 @@ class JobTable {
   explicit JobTable(size_t expected_jobs = 0) { ReserveTable(places_, expected_jobs); }
 
   uint32_t submitted() const { return static_cast<uint32_t>(places_.size()); }
-  // Of jobs alone.
-  Counts counts() const;
+  // Only the figures of jobs are set.
+  Counts counts() const {
+    Counts counts = counts_;
+    counts.queued = submitted() - counts.running - counts.ended();
+    return counts;
+  }
   uint64_t running() const { return counts_.running; }
   uint64_t ended() const { return counts_.ended(); }
 

@@ -1,7 +1,5 @@
 #include "simcore/batch/stops.h"
 
-#include <algorithm>
-
 #include "simcore/batch/job_lifecycle.h"
 
 namespace batchloop {
@@ -37,10 +35,10 @@ void FollowExecution(BatchState& state, JobIndex job) {
 }
 
 bool HasStopToAnnounce(const BatchState& state) {
-  const std::span<const JobIndex> stopped = state.jobs.stopped();
-  return std::any_of(stopped.begin(), stopped.end(), [&state](JobIndex job) {
-    return IsToBeAnnounced(state, state.jobs.AttemptOf(job));
-  });
+  for (const JobIndex job : state.jobs.stopped()) {
+    if (IsToBeAnnounced(state, state.jobs.AttemptOf(job))) return true;
+  }
+  return false;
 }
 
 void AnnounceStops(BatchState& state) {

@@ -9,11 +9,11 @@ namespace batchloop {
 
 namespace {
 
-double NextSubmission(const BatchState& state) {
+inline double NextSubmission(const BatchState& state) {
   return state.arrivals.NextTime() - state.origin();
 }
 
-double NextTimer(const BatchState& state) {
+inline double NextTimer(const BatchState& state) {
   const Timers& timers = state.runtime.timers;
   return timers.empty() ? kNever : timers.begin()->time;
 }
@@ -71,7 +71,7 @@ bool AdvanceClock(BatchState& state, double limit, Engine::PeriodObserver observ
 // The order matters: a job that is done at the instant of an outage is not hit by it, and a start
 // takes nodes only once all else has happened.
 void HandleDue(BatchState& state) {
-  HandleCompletions(state);
+  if (!state.completions.empty()) HandleCompletions(state);
   Engine& engine = *state.runtime.engine;
   const double now = state.now();
   while (state.runtime.fault.ok()) {

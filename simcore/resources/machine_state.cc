@@ -24,8 +24,7 @@ void MachineState::SetPowerState(const NodeSet& nodes, uint32_t state, double no
   ++version_;
 }
 
-bool MachineState::HandleDue(double now, Engine& engine, Outbox& outbox) {
-  if (NextDue() > now && outages_.NextRandomFailure() > now) return false;
+bool MachineState::Change(double now, Engine& engine, Outbox& outbox) {
   const uint64_t before = version_;
   for (; power_.NextDue() <= now; ++version_) {
     PowerChanged change = power_.FinishNext(now, engine);

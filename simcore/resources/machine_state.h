@@ -31,9 +31,13 @@ class MachineState {
 
   void SetPowerState(const NodeSet& nodes, uint32_t state, double now, Engine& engine);
   // Returns whether anything has changed.
-  bool HandleDue(double now, Engine& engine, Outbox& outbox);
+  bool HandleDue(double now, Engine& engine, Outbox& outbox) {
+    return (NextDue() <= now || outages_.NextRandomFailure() <= now) && Change(now, engine, outbox);
+  }
 
  private:
+  bool Change(double now, Engine& engine, Outbox& outbox);
+
   OutageClock outages_;
   PowerStates power_;
   double origin_;
