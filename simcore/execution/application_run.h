@@ -108,7 +108,7 @@ class ApplicationRun final : public Execution {
   uint32_t requested_nodes_ = 0;
 
   std::shared_ptr<const Program> program_;
-  std::vector<Cursor> cursors_;             // by cohort
+  absl::InlinedVector<Cursor, 1> cursors_;  // by cohort; most applications have one
   absl::InlinedVector<uint32_t, 4> ready_;  // the cohorts that can go on; the last goes first
   std::array<uint32_t, 2> arrived_{};       // the cohorts at the present meeting of each team
   uint32_t halted_ = 0;                     // the cohorts at the gate or at the end
