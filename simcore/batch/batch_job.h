@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -58,12 +59,15 @@ struct Attempt {
 // state.
 struct BatchJob {
   const Job* spec = nullptr;
-  Named<double> arguments;     // those that the scheduler has set
+  // Null until the scheduler sets any. Few jobs have them, and a fork copies every record.
+  std::shared_ptr<const Named<double>> set_arguments;
   double bandwidth_share = 1;  // as the job has asked, or the scheduler has decided
   Checkpoint checkpoint;
   uint32_t requeues = 0;
   uint32_t unmet_dependencies = 0;  // It cannot start until there are none.
   double announced_at = kNever;     // the time of its last JobQueued
+
+  Named<double> arguments() const { return set_arguments ? *set_arguments : Named<double>{}; }
 };
 
 }  // namespace batchloop

@@ -20,7 +20,7 @@ LiveJob DescribeJob(const BatchState& state, JobIndex job) {
   LiveJob live{.job = job,
                .request = record.spec->request,
                .state = state.jobs.StateOf(job),
-               .runtime_arguments = record.arguments,
+               .runtime_arguments = record.arguments(),
                .held = record.unmet_dependencies > 0,
                .progress = state.ProgressOf(job),
                .bandwidth_share = record.bandwidth_share};

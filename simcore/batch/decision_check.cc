@@ -62,7 +62,7 @@ class Check {
     if (!added) return draft;
     draft.state = state_.jobs.StateOf(job);
     if (draft.state == JobState::kEnded) return draft;
-    draft.arguments = state_.jobs[job].arguments;
+    draft.arguments = state_.jobs[job].arguments();
     if (draft.state != JobState::kQueued) {
       const Allocation& promised = state_.jobs.AttemptOf(job).promised();
       draft.promised = &promised.nodes;

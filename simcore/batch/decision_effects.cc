@@ -24,8 +24,10 @@ class Effects {
   void operator()(const RequeueJob& requeue) { RequeueAttempt(state_, requeue.job); }
 
   void operator()(const SetArguments& set) {
-    Named<double>& arguments = state_.jobs[set.job].arguments;
+    BatchJob& record = state_.jobs[set.job];
+    Named<double> arguments = record.arguments();
     Override(arguments, set.arguments);
+    record.set_arguments = std::make_shared<const Named<double>>(arguments);
     if (Execution* execution = ExecutionOf(set.job))
       execution->SetArguments(state_.Context(), arguments);
   }

@@ -51,7 +51,7 @@ void Launch(BatchState& state, Attempt& attempt) {
   const BatchJob& record = state.jobs[job];
   attempt.execution = ClonePtr(MakeExecution({.index = job,
                                               .job = *attempt.spec,
-                                              .arguments = record.arguments,
+                                              .arguments = record.arguments(),
                                               .checkpoint = record.checkpoint,
                                               .throttle = state.ThrottleOf(job),
                                               .seed = state.seed},

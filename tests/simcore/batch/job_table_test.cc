@@ -35,16 +35,16 @@ TEST(JobTable, ARequeueKeepsTheRecordAndAnEndLeavesNothingToTheNextJob) {
   const Job spec;
   JobTable table;
   const JobIndex first = table.Submit(spec);
-  table[first].arguments = {{"x", 1}};
+  table[first].set_arguments = std::make_shared<const Named<double>>(Named<double>{{"x", 1}});
   table.Start(first).start_has_waited = true;
   table.Requeue(first);
   EXPECT_FALSE(table.Start(first).start_has_waited);
-  EXPECT_THAT(table[first].arguments, SizeIs(1));
+  EXPECT_THAT(table[first].arguments(), SizeIs(1));
   EXPECT_EQ(table[first].requeues, 1);
 
   table.End(first, JobOutcome::kKilled);
   const JobIndex second = table.Submit(spec);
-  EXPECT_THAT(table[second].arguments, IsEmpty());
+  EXPECT_THAT(table[second].arguments(), IsEmpty());
   EXPECT_EQ(table[second].requeues, 0);
   EXPECT_EQ(table.StateOf(first), JobState::kEnded);
 }
