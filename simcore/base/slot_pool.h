@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <vector>
+
+#include "simcore/base/huge_pages.h"
 
 namespace batchloop {
 
@@ -14,6 +17,7 @@ class SlotPool {
   // Makes a default value and returns its slot. References to other values do not survive this.
   uint32_t Add() {
     if (free_.empty()) {
+      if (slots_.size() == slots_.capacity()) Grow();
       slots_.emplace_back(std::in_place);
       return static_cast<uint32_t>(slots_.size() - 1);
     }
@@ -46,6 +50,14 @@ class SlotPool {
   }
 
  private:
+  // Left to itself, the vector would move a large pool into small pages, which are slow to fill.
+  void Grow() {
+    std::vector<std::optional<Value>> larger;
+    ReserveTable(larger, (2 * slots_.size()) + 1);
+    larger.assign(std::make_move_iterator(slots_.begin()), std::make_move_iterator(slots_.end()));
+    slots_.swap(larger);
+  }
+
   std::vector<std::optional<Value>> slots_;
   std::vector<uint32_t> free_;
 };
