@@ -100,6 +100,9 @@ struct FlagMaker {
   CLI::Option* operator()(option::Share /*form*/, double& share) const {
     return AddNumber(share, "SHARE", Quantity(ParseShare));
   }
+  CLI::Option* operator()(option::Size /*form*/, double& bytes) const {
+    return AddNumber(bytes, "SIZE", Quantity(ParseSize));
+  }
   CLI::Option* operator()(option::Factor /*form*/, double& factor) const {
     return AddNumber(factor, "FACTOR", Quantity(ParseFactor));
   }

@@ -17,6 +17,7 @@ _ANNOTATIONS = {
     "Time": "Time",
     "Share": "Share",
     "Factor": "float | str",
+    "Size": "float | str",
     "LinkShare": "Share | Mapping[str, Share]",
     "Text": "str",
     "Count": "int",

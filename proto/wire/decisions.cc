@@ -11,6 +11,7 @@ void AllocationToWire(const Kind& decision, Message& out) {
   out.set_job(Raw(decision.job));
   ToWire(decision.nodes.ranges(), *out.mutable_nodes());
   ToWire(decision.links, *out.mutable_links());
+  ToWire(decision.shares, *out.mutable_shares());
   if (decision.gpus_per_node) out.set_gpus_per_node(*decision.gpus_per_node);
   if constexpr (requires { decision.storage; }) ToWire(decision.storage, *out.mutable_storage());
 }
@@ -30,6 +31,7 @@ absl::StatusOr<Decision> AllocationFromWire(const Message& message) {
   ASSIGN_OR_RETURN(NodeList nodes, CheckedNodes(message.nodes()));
   Kind decision{JobIndex{message.job()}, std::move(nodes)};
   decision.links = FromWire(message.links());
+  decision.shares = FromWire(message.shares());
   if (message.has_gpus_per_node()) decision.gpus_per_node = message.gpus_per_node();
   if constexpr (requires { decision.storage; }) decision.storage = FromWire(message.storage());
   return decision;
@@ -95,6 +97,18 @@ absl::StatusOr<Decision> DecisionFromWire(const v1::Decision& decision) {
         return BadInput("there is no link class {}", static_cast<int>(links));
       return ThrottleLinks{EnumFromWire<LinkClass>(links), decision.throttle_links().share()};
     }
+    case v1::Decision::kSuspend:
+      return SuspendJob{JobIndex{decision.suspend().job()}};
+    case v1::Decision::kResume: {
+      ASSIGN_OR_RETURN(NodeList nodes, CheckedNodes(decision.resume().nodes()));
+      return ResumeJob{JobIndex{decision.resume().job()}, std::move(nodes),
+                       FromWire(decision.resume().links())};
+    }
+    case v1::Decision::kMakeReservation:
+      RETURN_IF_ERROR(CheckedNodes(decision.make_reservation().reservation().nodes()).status());
+      return MakeReservation{FromWire(decision.make_reservation().reservation())};
+    case v1::Decision::kCancelReservation:
+      return CancelReservation{decision.cancel_reservation().name()};
     case v1::Decision::KIND_NOT_SET:
       break;
   }
@@ -130,6 +144,18 @@ void ToWire(const Decision& decision, v1::Decision& out) {
           [&](const ThrottleLinks& to) {
             out.mutable_throttle_links()->set_links(EnumToWire(to.links));
             out.mutable_throttle_links()->set_share(to.share);
+          },
+          [&](const SuspendJob& suspend) { out.mutable_suspend()->set_job(Raw(suspend.job)); },
+          [&](const ResumeJob& resume) {
+            out.mutable_resume()->set_job(Raw(resume.job));
+            ToWire(resume.nodes.ranges(), *out.mutable_resume()->mutable_nodes());
+            ToWire(resume.links, *out.mutable_resume()->mutable_links());
+          },
+          [&](const MakeReservation& make) {
+            ToWire(make.reservation, *out.mutable_make_reservation()->mutable_reservation());
+          },
+          [&](const CancelReservation& cancel) {
+            out.mutable_cancel_reservation()->set_name(WireText(cancel.name));
           },
           [&](const Subscribe& to) {
             ToWire(to.subscriptions, *out.mutable_subscribe()->mutable_subscriptions());

@@ -56,6 +56,8 @@ constexpr v1::JobState EnumToWire(JobState value) {
       return v1::JOB_STATE_RUNNING;
     case JobState::kEnded:
       return v1::JOB_STATE_ENDED;
+    case JobState::kSuspended:
+      return v1::JOB_STATE_SUSPENDED;
   }
   return v1::JOB_STATE_UNSPECIFIED;
 }

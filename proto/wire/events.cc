@@ -22,6 +22,7 @@ void EventToWire(const Event& event, v1::Event& out) {
                    resized.set_job(Raw(what.job));
                    resized.set_gpus_per_node(what.gpus_per_node);
                    ToWire(what.nodes.ranges(), *resized.mutable_nodes());
+                   ToWire(what.shares, *resized.mutable_shares());
                  },
                  [&](const JobStarted& what) { out.mutable_started()->set_job(Raw(what.job)); },
                  [&](const ResizeRequested& what) {
@@ -37,6 +38,8 @@ void EventToWire(const Event& event, v1::Event& out) {
                    out.mutable_submitted()->set_job(Raw(what.job));
                    out.mutable_submitted()->set_held(what.held);
                    ToWire(*what.request, *out.mutable_submitted()->mutable_request());
+                   if (what.eligibility)
+                     ToWire(*what.eligibility, *out.mutable_submitted()->mutable_eligibility());
                  },
                  [&](const JobQueued& what) {
                    v1::JobQueued& queued = *out.mutable_queued();
@@ -50,6 +53,9 @@ void EventToWire(const Event& event, v1::Event& out) {
                    changed.set_availability(EnumToWire(what.availability));
                  },
                  [&](const PowerChanged& what) { ToWire(what, *out.mutable_power_changed()); },
+                 [&](const ReservationEnded& what) {
+                   out.mutable_reservation_ended()->set_name(WireText(what.name));
+                 },
                  [&](const WakeUp& what) { out.mutable_wake_up()->set_periodic(what.periodic); }},
       event.what);
 }
@@ -63,7 +69,7 @@ std::optional<What> EventFromWire(const v1::Event& event) {
                       FromWire(event.ended().nodes())};
     case v1::Event::kResized:
       return JobResized{JobIndex{event.resized().job()}, FromWire(event.resized().nodes()),
-                        event.resized().gpus_per_node()};
+                        event.resized().gpus_per_node(), FromWire(event.resized().shares())};
     case v1::Event::kStarted:
       return JobStarted{JobIndex{event.started().job()}};
     case v1::Event::kResizeRequested:
@@ -74,9 +80,13 @@ std::optional<What> EventFromWire(const v1::Event& event) {
       return SchedulingPoint{JobIndex{event.scheduling_point().job()},
                              event.scheduling_point().progress()};
     case v1::Event::kSubmitted:
-      return JobSubmitted{JobIndex{event.submitted().job()},
-                          std::make_shared<const JobRequest>(FromWire(event.submitted().request())),
-                          event.submitted().held()};
+      return JobSubmitted{
+          JobIndex{event.submitted().job()},
+          std::make_shared<const JobRequest>(FromWire(event.submitted().request())),
+          event.submitted().held(),
+          event.submitted().has_eligibility()
+              ? std::make_shared<const Eligibility>(FromWire(event.submitted().eligibility()))
+              : nullptr};
     case v1::Event::kQueued:
       return JobQueued{JobIndex{event.queued().job()}, event.queued().requeued(),
                        event.queued().progress()};
@@ -85,6 +95,8 @@ std::optional<What> EventFromWire(const v1::Event& event) {
                           EnumFromWire<Availability>(event.nodes_changed().availability())};
     case v1::Event::kPowerChanged:
       return FromWire(event.power_changed());
+    case v1::Event::kReservationEnded:
+      return ReservationEnded{event.reservation_ended().name()};
     case v1::Event::kWakeUp:
       return WakeUp{event.wake_up().periodic()};
     case v1::Event::KIND_NOT_SET:

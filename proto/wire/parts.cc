@@ -39,6 +39,35 @@ void ReadSchedulerFields(const Message& in, JobRequest& request) {
   BATCHLOOP_SCHEDULER_FIELDS(READ_FIELD)
 }
 
+void ResourcesToWire(const ResourceRequest& asked, v1::JobRequest& out) {
+  out.set_num_cores(asked.num_cores);
+  if (asked.cores_per_node != CountRange{})
+    ToWire(asked.cores_per_node, *out.mutable_cores_per_node());
+  out.set_num_gpus(asked.num_gpus);
+  out.set_num_hosts(asked.num_hosts);
+  out.set_memory_per_node(asked.memory_per_node);
+  out.set_memory_per_core(asked.memory_per_core);
+  out.set_gpu_type(WireText(asked.gpu_type));
+  out.set_features(WireText(asked.features));
+  out.set_qos(WireText(asked.qos));
+  out.set_exclusive(asked.exclusive);
+  out.set_spreads(asked.spreads);
+}
+
+ResourceRequest ResourcesFromWire(const v1::JobRequest& request) {
+  return {.num_cores = request.num_cores(),
+          .cores_per_node = {request.cores_per_node().min(), request.cores_per_node().max()},
+          .num_gpus = request.num_gpus(),
+          .num_hosts = request.num_hosts(),
+          .memory_per_node = request.memory_per_node(),
+          .memory_per_core = request.memory_per_core(),
+          .gpu_type = request.gpu_type(),
+          .features = request.features(),
+          .qos = request.qos(),
+          .exclusive = request.exclusive(),
+          .spreads = request.spreads()};
+}
+
 }  // namespace
 
 void ToWire(const Named<std::string>& values, Repeated<v1::NamedText>& out) {
@@ -119,6 +148,7 @@ void ToWire(const JobRequest& request, v1::JobRequest& out) {
   ToWire(request.attributes, *out.mutable_attributes());
   out.set_num_nodes_pref(request.preferred_nodes);
   WriteSchedulerFields(request, out);
+  if (!request.resources.is_default()) ResourcesToWire(*request.resources, out);
 }
 
 JobRequest FromWire(const v1::JobRequest& request) {
@@ -133,6 +163,7 @@ JobRequest FromWire(const v1::JobRequest& request) {
                   .attributes = FromWire(request.attributes()),
                   .preferred_nodes = request.num_nodes_pref()};
   ReadSchedulerFields(request, read);
+  read.resources = ResourcesFromWire(request);
   return read;
 }
 
@@ -227,6 +258,10 @@ void ToWire(const Counts& counts, v1::Counts& out) {
   out.set_offloaded_operations(counts.offloaded_operations);
   out.set_offload_fallbacks(counts.offload_fallbacks);
   out.set_rewirings(counts.rewirings);
+  out.set_suspended(counts.suspended);
+  out.set_allocated_cores(counts.allocated_cores);
+  out.set_allocated_gpus(counts.allocated_gpus);
+  out.set_allocated_memory(counts.allocated_memory);
 }
 
 Counts FromWire(const v1::Counts& counts) {
@@ -242,7 +277,11 @@ Counts FromWire(const v1::Counts& counts) {
           .offline_nodes = counts.offline_nodes(),
           .offloaded_operations = counts.offloaded_operations(),
           .offload_fallbacks = counts.offload_fallbacks(),
-          .rewirings = counts.rewirings()};
+          .rewirings = counts.rewirings(),
+          .suspended = counts.suspended(),
+          .allocated_cores = counts.allocated_cores(),
+          .allocated_gpus = counts.allocated_gpus(),
+          .allocated_memory = counts.allocated_memory()};
 }
 
 void ToWire(const FileSystemRates& rates, v1::FileSystemRates& out) {

@@ -44,4 +44,13 @@ Counts FromWire(const v1::Counts& counts);
 void ToWire(const FileSystemRates& rates, v1::FileSystemRates& out);
 FileSystemRates FromWire(const v1::FileSystemRates& rates);
 
+void ToWire(const NodeShares& shares, Repeated<v1::ShareRun>& out);
+NodeShares FromWire(const Repeated<v1::ShareRun>& shares);
+void ToWire(const Eligibility& eligibility, v1::Eligibility& out);
+Eligibility FromWire(const v1::Eligibility& eligibility);
+void ToWire(const AdvanceReservation& reservation, v1::Reservation& out);
+AdvanceReservation FromWire(const v1::Reservation& reservation);
+void ToWire(const Partition& partition, v1::Partition& out);
+Partition FromWire(const v1::Partition& partition);
+
 }  // namespace batchloop

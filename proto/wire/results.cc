@@ -35,6 +35,7 @@ void ToWire(const Summary& summary, v1::Summary& out) {
   out.set_offloaded_operations(summary.offloaded_operations);
   out.set_offload_fallbacks(summary.offload_fallbacks);
   out.set_rewirings(summary.rewirings);
+  out.set_suspensions(summary.suspensions);
   for (const auto& [name, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure)
       v1::Summary::GetReflection()->SetDouble(
@@ -59,7 +60,8 @@ Summary FromWire(const v1::Summary& summary) {
                .requeues = summary.requeues(),
                .offloaded_operations = summary.offloaded_operations(),
                .offload_fallbacks = summary.offload_fallbacks(),
-               .rewirings = summary.rewirings()};
+               .rewirings = summary.rewirings(),
+               .suspensions = summary.suspensions()};
   for (const auto& [name, figure] : kOptionalFigures) {
     const auto* field = v1::Summary::descriptor()->FindFieldByName(name);
     if (v1::Summary::GetReflection()->HasField(summary, field))

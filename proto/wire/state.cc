@@ -17,10 +17,15 @@ void PowerToWire(const PowerProfile& power, v1::NodeGroup& out) {
   }
   out.set_initial_power_state(power.initial_state);
   out.set_off_watts(power.off_watts);
+  out.set_gpu_idle_watts(power.gpu_idle_watts);
+  out.set_gpu_busy_watts(power.gpu_busy_watts);
 }
 
 PowerProfile PowerFromWire(const v1::NodeGroup& group) {
-  PowerProfile power{.initial_state = group.initial_power_state(), .off_watts = group.off_watts()};
+  PowerProfile power{.initial_state = group.initial_power_state(),
+                     .off_watts = group.off_watts(),
+                     .gpu_idle_watts = group.gpu_idle_watts(),
+                     .gpu_busy_watts = group.gpu_busy_watts()};
   for (const v1::PowerState& state : group.power_states()) {
     power.states.push_back({EnumFromWire<PowerRole>(state.role()), state.flops_per_second(),
                             state.idle_watts(), state.least_busy_watts(), state.full_watts(),
@@ -40,6 +45,11 @@ void MachineToWire(const MachineInfo& machine, v1::Machine& out) {
     entry.set_burst_buffer(group.burst_buffer);
     PowerToWire(group.power, entry);
     entry.set_nodes_per_host(group.nodes_per_host);
+    entry.set_memory(group.memory);
+    entry.set_gpu_type(WireText(group.gpu_type));
+    for (const std::string& feature : group.features) entry.add_features(WireText(feature));
+    entry.set_host_gpus(group.host_gpus);
+    entry.set_host_memory(group.host_memory);
   }
   for (const NodeSet& nodes : machine.switches)
     ToWire(nodes.ranges(), *out.add_switches()->mutable_nodes());
@@ -55,6 +65,7 @@ void MachineToWire(const MachineInfo& machine, v1::Machine& out) {
     entry.set_streaming_trees(one.streaming_trees);
   }
   ToWire(machine.file_system_capacity, *out.mutable_file_system_capacity());
+  for (const Partition& partition : machine.partitions) ToWire(partition, *out.add_partitions());
 }
 
 MachineInfo MachineFromWire(const v1::Machine& machine) {
@@ -69,12 +80,23 @@ MachineInfo MachineFromWire(const v1::Machine& machine) {
     info.tree_switches.push_back(
         {NodeSet(FromWire(one.nodes())), one.trees(), one.streaming_trees()});
   for (const v1::NodeGroup& group : machine.groups()) {
-    info.groups.push_back({NodeSet(FromWire(group.nodes())), group.flops_per_second(),
-                           group.cores(), group.gpus(), group.burst_buffer(), PowerFromWire(group),
-                           group.nodes_per_host()});
+    info.groups.push_back({NodeSet(FromWire(group.nodes())),
+                           group.flops_per_second(),
+                           group.cores(),
+                           group.gpus(),
+                           group.burst_buffer(),
+                           PowerFromWire(group),
+                           group.nodes_per_host(),
+                           group.memory(),
+                           group.gpu_type(),
+                           {group.features().begin(), group.features().end()},
+                           group.host_gpus(),
+                           group.host_memory()});
   }
   for (const v1::NodeSet& nodes : machine.switches())
     info.switches.emplace_back(FromWire(nodes.nodes()));
+  for (const v1::Partition& partition : machine.partitions())
+    info.partitions.push_back(FromWire(partition));
   return info;
 }
 
@@ -93,6 +115,9 @@ void JobToWire(const LiveJob& job, v1::LiveJob& out) {
   out.set_bandwidth_share(job.bandwidth_share);
   out.set_requested_nodes(job.requested_nodes);
   ToWire(job.runtime_arguments, *out.mutable_runtime_arguments());
+  ToWire(job.shares, *out.mutable_shares());
+  ToWire(job.pending_shares, *out.mutable_pending_shares());
+  if (!job.eligibility.is_default()) ToWire(*job.eligibility, *out.mutable_eligibility());
 }
 
 LiveJob JobFromWire(const v1::LiveJob& job) {
@@ -109,7 +134,10 @@ LiveJob JobFromWire(const v1::LiveJob& job) {
           .held = job.held(),
           .progress = job.progress(),
           .links = FromWire(job.links()),
-          .bandwidth_share = job.bandwidth_share()};
+          .bandwidth_share = job.bandwidth_share(),
+          .shares = FromWire(job.shares()),
+          .pending_shares = FromWire(job.pending_shares()),
+          .eligibility = job.has_eligibility() ? FromWire(job.eligibility()) : Eligibility{}};
 }
 
 }  // namespace
@@ -129,6 +157,7 @@ void ToWire(const SimulationInfo& info, v1::SimulationInfo& out) {
   }
   out.set_seed(info.seed);
   out.set_workload_start(info.workload_start);
+  out.set_allocates_shares(info.allocates_shares);
 }
 
 SimulationInfo FromWire(const v1::SimulationInfo& info) {
@@ -139,7 +168,8 @@ SimulationInfo FromWire(const v1::SimulationInfo& info) {
                       .allow_oversubscription = info.allow_oversubscription(),
                       .warnings = {info.warnings().begin(), info.warnings().end()},
                       .seed = info.seed(),
-                      .workload_start = info.workload_start()};
+                      .workload_start = info.workload_start(),
+                      .allocates_shares = info.allocates_shares()};
   for (const v1::Maintenance& window : info.maintenance())
     read.maintenance.push_back({OutageKind::kMaintenance, window.start(), window.end(),
                                 NodeSet(FromWire(window.nodes()))});
@@ -159,6 +189,7 @@ void ToWire(const SimulationState& state, v1::GetStateResponse& out) {
   for (const PowerChanged& part : state.power_states) ToWire(part, *out.add_power_states());
   ToWire(state.free_trees, *out.mutable_free_trees());
   ToWire(state.link_shares, *out.mutable_throttle());
+  for (const AdvanceReservation& one : state.reservations) ToWire(one, *out.add_reservations());
   if (state.energy_joules) out.set_energy_joules(*state.energy_joules);
 }
 
@@ -177,6 +208,8 @@ SimulationState FromWire(const v1::GetStateResponse& state) {
     read.power_states.push_back(FromWire(part));
   if (state.has_energy_joules()) read.energy_joules = state.energy_joules();
   for (const v1::LiveJob& job : state.jobs()) read.jobs.push_back(JobFromWire(job));
+  for (const v1::Reservation& one : state.reservations())
+    read.reservations.push_back(FromWire(one));
   return read;
 }
 

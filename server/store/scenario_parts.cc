@@ -165,6 +165,10 @@ class Writer {
   void Put(const std::optional<Value>& value, Field field, Message& out) {
     if (value) Put(*value, field, out);
   }
+  template <typename Value>
+  void Put(const SharedValue<Value>& value, Field field, Message& out) {
+    if (!value.is_default()) Put(*value, field, out);
+  }
   void Put(const NodeSet& nodes, Field field, Message& out) { Put(nodes.ranges(), field, out); }
   void Put(const SimGridSettings& settings, Field field, Message& out) {
     Put(Named<double>(settings.begin(), settings.end()), field, out);
@@ -286,6 +290,12 @@ class Reader {
   void Get(const Message& in, Field field, std::array<double, kSize>& values) {
     const std::vector<double> stored = GetAll<double>(in, field);
     std::copy_n(stored.begin(), std::min(stored.size(), kSize), values.begin());
+  }
+  template <typename Value>
+  void Get(const Message& in, Field field, SharedValue<Value>& shared) {
+    Value value;
+    Get(in, field, value);
+    shared = std::move(value);
   }
   void Get(const Message& in, Field field, NodeSet& nodes) {
     nodes = NodeSet(std::span<const NodeRange>(GetAll<NodeRange>(in, field)));

@@ -69,7 +69,7 @@ STORED_OPTIONS(Settings, "engine, runtime_arguments, round_arguments, failures, 
                it.options.failures, it.outages);
 STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
                it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
-STORED_OPTIONS(MachineOptions, "cores, gpus, by_core", it.cores, it.gpus, it.allocate);
+STORED_OPTIONS(MachineOptions, "cores, gpus, allocate", it.cores, it.gpus, it.allocate);
 STORED_OPTIONS(WorkloadOptions,
                "columns, generator, generated_jobs, from, to, from_date, to_date, load_factor, "
                "moldable, malleable, evolving, exact_estimates, communication, ring_traffic",
@@ -107,10 +107,12 @@ STORED_MEMBERS(Calendar, unix_start, zone);
 STORED_MEMBERS(SkippedRows, reason, count, first_line);
 STORED_MEMBERS(Job, request, application, run_time, formula_arguments, position, busy, ending,
                size_unit, think_seconds, recorded_wait, overrun_limit, recorded_hosts,
-               recorded_gpus);
+               recorded_gpus, cancel_after);
 STORED_MEMBERS(JobRequest, id, type, submit_time, walltime, nodes, gpus_per_node, arguments,
                text_arguments, attributes,
-               preferred_nodes BATCHLOOP_SCHEDULER_FIELDS(COMMA_AND_NAME));
+               preferred_nodes BATCHLOOP_SCHEDULER_FIELDS(COMMA_AND_NAME), resources);
+STORED_MEMBERS(ResourceRequest, num_cores, cores_per_node, num_gpus, num_hosts, memory_per_node,
+               memory_per_core, gpu_type, features, qos, exclusive, spreads);
 STORED_MEMBERS(CountRange, min, max);
 STORED_MEMBERS(Named<double>::value_type, name, value);
 STORED_MEMBERS(Named<std::string>::value_type, name, value);
@@ -132,7 +134,7 @@ STORED_MEMBERS(CollectiveTask, operation, algorithm, bytes);
 STORED_MEMBERS(ExchangeTask, bytes, distances, dimensions, shape, periodic, protocol,
                waits_for_each);
 STORED_MEMBERS(SequenceTask, tasks);
-STORED_MEMBERS(RankBehaviour, per_node, noise, delays, recorded);
+STORED_MEMBERS(RankBehaviour, per_node, noise, delays, recorded, follows_cores);
 STORED_MEMBERS(Noise, distribution, strength, seed);
 STORED_MEMBERS(RankDelay, step, rank, seconds);
 

@@ -12,6 +12,9 @@ inline constexpr uint32_t kPlatformLinks = 10'000'000;
 inline constexpr uint32_t kGroups = 1024;  // of a generated dragonfly
 inline constexpr uint32_t kPortsPerGroup = 16'384;
 inline constexpr uint32_t kGpusPerNode = 1024;
+inline constexpr uint64_t kMemory = uint64_t{1} << 48;  // bytes, of one node
+inline constexpr size_t kFeaturesLength = 1024;
+inline constexpr size_t kReservations = 10'000;  // that have not ended
 
 inline constexpr uint32_t kSockets = 1024;     // of one host
 inline constexpr uint32_t kRanks = 1'000'000;  // of a job whose ranks are followed one by one

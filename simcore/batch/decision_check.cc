@@ -346,6 +346,15 @@ class Check {
     return absl::OkStatus();
   }
 
+  template <typename Kind, typename... Rest>
+  static absl::Status Apply(const Kind& /*decision*/,
+                            Rest&&... /*rest*/) requires(std::is_same_v<Kind, SuspendJob> ||
+                                                         std::is_same_v<Kind, ResumeJob> ||
+                                                         std::is_same_v<Kind, MakeReservation> ||
+                                                         std::is_same_v<Kind, CancelReservation>) {
+    return BadInput("this decision is not supported");
+  }
+
   absl::Status Apply(const TakeTime& delay) {
     time_taken_ += delay.seconds;
     if (delay.seconds >= 0 && state_.input_time() + time_taken_ <= limits::kSeconds)

@@ -59,6 +59,10 @@ class Effects {
   // The check has read the job, and DelayedDecisions lets the time pass.
   void operator()(const SubmitJob& /*submit*/) {}
   void operator()(const TakeTime& /*delay*/) {}
+  void operator()(const SuspendJob& /*refused*/) {}
+  void operator()(const ResumeJob& /*refused*/) {}
+  void operator()(const MakeReservation& /*refused*/) {}
+  void operator()(const CancelReservation& /*refused*/) {}
 
  private:
   template <typename Kind>

@@ -48,6 +48,12 @@ class Execution {
   // A timer that it has set is due, or an activity that it has started is complete.
   virtual void OnTimer(const RunContext& /*context*/, uint32_t /*cohort*/) {}
   virtual void OnCompletion(const RunContext& /*context*/, Waiter /*waiter*/) {}
+  // It stops where it is, in any state but kDone, and leaves no timer and no load. It may be asked
+  // for its progress or a checkpoint meanwhile, or be abandoned.
+  virtual void Suspend(const RunContext& /*context*/) {}
+  // It goes on where it was suspended, with no work lost or repeated. `held` has the size and the
+  // shares that it had, but may have other nodes. One that had stopped is still in that state.
+  virtual void Unsuspend(const RunContext& /*context*/, const Allocation& /*held*/) {}
   // Its planned seconds or its `allowed_seconds` are over. Returns whether its work is done.
   virtual bool FinishInTime(const RunContext& context, double allowed_seconds) = 0;
   // The last call. It drops its timers and activities, and returns what it has made of the network.

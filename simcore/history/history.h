@@ -8,6 +8,7 @@
 #include "simcore/history/network_use.h"
 #include "simcore/history/rank_record.h"
 #include "simcore/machine/cohort.h"
+#include "simcore/model/share.h"
 #include "simcore/model/simulation.h"
 
 namespace batchloop {
@@ -19,8 +20,9 @@ struct JobRecord {
   const Job* job = nullptr;
   double start = kNever;  // of its last attempt; kNever if it did not run
   double end = kNever;
-  double joules = 0;          // of all its attempts
-  uint32_t first_period = 0;  // of its last attempt
+  double joules = 0;             // of all its attempts
+  double suspended_seconds = 0;  // of its last attempt, with the time to move its state
+  uint32_t first_period = 0;     // of its last attempt
   uint32_t reconfigurations = 0;
   uint32_t requeues = 0;
   JobOutcome outcome = JobOutcome::kCompleted;  // once it has ended
@@ -39,6 +41,24 @@ struct Period {
   // The nodes that it gained or lost at `start`. Whole sets would take gigabytes in a malleable
   // run.
   NodeSet changed;
+};
+
+// In one period, a job that did not have whole nodes had this share of each of `nodes`.
+struct HeldShare {
+  uint32_t period = 0;
+  NodeShare share;
+  NodeSet nodes;
+};
+
+// A job was suspended from `start` up to, but without, `end`, and kept its memory on `nodes`. It
+// has no period meanwhile. Its next one begins when it holds nodes again, before its state has
+// moved.
+struct SuspendedSpan {
+  JobIndex job{};
+  double start = 0;
+  double end = kNever;
+  NodeList nodes;
+  NodeShares kept;  // without cores and GPUs
 };
 
 struct NodeChange {
@@ -115,9 +135,11 @@ struct Recording {
 
 struct History {
   double origin = 0;
-  uint64_t num_jobs = 0;        // with those still to be submitted
-  std::vector<JobRecord> jobs;  // by JobIndex
-  std::vector<Period> periods;  // in the order of their starts
+  uint64_t num_jobs = 0;                   // with those still to be submitted
+  std::vector<JobRecord> jobs;             // by JobIndex
+  std::vector<Period> periods;             // in the order of their starts
+  std::vector<HeldShare> shares;           // in the order of their periods
+  std::vector<SuspendedSpan> suspensions;  // in the order of their starts
   Energy energy;
   Energy energy_at_last_end;                       // up to the last time that a job held nodes
   NetworkUse network_use;                          // of all attempts that have ended

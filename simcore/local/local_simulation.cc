@@ -75,6 +75,7 @@ class InProcess final : public LocalSimulation {
              loaded_->warnings,
              {},
              episode.seed};
+    info_.allocates_shares = scenario->options.machine.allocate == Allocate::kShares;
     // A generated workload exists only for its episode.
     const std::span<const Job> listed = loaded_->scenario->workload.jobs;
     if (!jobs.empty())

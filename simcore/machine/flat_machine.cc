@@ -39,6 +39,7 @@ std::shared_ptr<const Machine> MakeFlatMachine(uint32_t nodes, const MachineOpti
   HostKind node;
   node.cores = std::max(1U, options.cores);
   node.gpus = options.gpus;
+  node.memory_bytes = static_cast<uint64_t>(options.memory);
   node.gpu_flops_per_second = kGpuFlopsPerSecond;
   node.gpu_link_bytes_per_second = kGpuLinkBytesPerSecond;
   node.flops_per_second = kFlopsPerSecond;

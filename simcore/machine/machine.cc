@@ -37,6 +37,7 @@ Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
   info_.num_nodes = parts_.num_nodes;
   info_.file_system_capacity = parts_.file_system_capacity;
   info_.switches = parts_.switches;
+  info_.partitions = parts_.partitions;
   info_.network_groups = parts_.network_groups;
   if (parts_.topology) DescribeTopology(*parts_.topology, info_);
   std::map<std::tuple<double, uint32_t, uint32_t, bool, uint32_t>, std::vector<size_t>> alike;
@@ -47,7 +48,11 @@ Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
     std::vector<size_t>& groups =
         alike[{kind.flops_per_second, kind.cores, kind.gpus, disk, kind.nodes_per_host}];
     auto group = std::find_if(groups.begin(), groups.end(), [&](size_t index) {
-      return info_.groups[index].power == kind.power;
+      const NodeGroup& other = info_.groups[index];
+      return std::tie(other.power, other.memory, other.gpu_type, other.features, other.host_gpus,
+                      other.host_memory) == std::tie(kind.power, kind.memory_bytes, kind.gpu_type,
+                                                     kind.features, kind.host_gpus,
+                                                     kind.host_memory);
     });
     if (group == groups.end()) {
       group = groups.insert(group, info_.groups.size());
@@ -57,7 +62,12 @@ Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
                               kind.gpus,
                               disk,
                               kind.power,
-                              kind.nodes_per_host});
+                              kind.nodes_per_host,
+                              kind.memory_bytes,
+                              kind.gpu_type,
+                              kind.features,
+                              kind.host_gpus,
+                              kind.host_memory});
     }
     info_.groups[*group].nodes.Add(NodeSet(range));
   });

@@ -37,6 +37,12 @@ struct HostKind {
   PowerProfile power;
   uint32_t nodes_per_host = 1;  // as in NodeGroup
   MemorySpec memory;
+  // These five are as in NodeGroup.
+  uint64_t memory_bytes = 0;
+  std::string gpu_type;
+  std::vector<std::string> features;
+  uint32_t host_gpus = 0;
+  uint64_t host_memory = 0;
 
   bool operator==(const HostKind&) const = default;
 };
@@ -72,6 +78,7 @@ struct MachineParts {
   // Only where the nodes are cores: for each host, the id after its last. `node_names` are the
   // hosts'.
   std::vector<uint32_t> host_ends;
+  std::vector<Partition> partitions;
 };
 
 NodeSet CoresOf(const NodeSet& hosts, const std::vector<uint32_t>& host_ends);

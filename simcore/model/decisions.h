@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "simcore/model/events.h"
+#include "simcore/model/reservation.h"
 #include "simcore/model/throttle.h"
 #include "simcore/model/topology.h"
 
@@ -19,6 +20,7 @@ struct StartJob {
   std::optional<uint32_t> gpus_per_node;  // by default the job's minimum
   Named<std::string> storage;             // hosts, by the labels of its tasks
   LinkLayout links;
+  NodeShares shares;  // empty for whole nodes
 
   bool operator==(const StartJob&) const = default;
 };
@@ -28,6 +30,7 @@ struct ResizeJob {
   NodeList nodes;                         // the whole new allocation
   std::optional<uint32_t> gpus_per_node;  // by default as before
   LinkLayout links;
+  NodeShares shares;  // empty for whole nodes
 
   bool operator==(const ResizeJob&) const = default;
 };
@@ -37,6 +40,7 @@ struct AnswerRequest {
   NodeList nodes;  // the whole new allocation; empty denies the request
   std::optional<uint32_t> gpus_per_node;
   LinkLayout links;
+  NodeShares shares;  // empty for whole nodes
 
   bool operator==(const AnswerRequest&) const = default;
 };
@@ -114,16 +118,44 @@ struct ThrottleLinks {
   bool operator==(const ThrottleLinks&) const = default;
 };
 
+struct SuspendJob {
+  JobIndex job{};
+
+  bool operator==(const SuspendJob&) const = default;
+};
+
+struct ResumeJob {
+  JobIndex job{};
+  NodeList nodes;  // empty for those on which it was suspended
+  LinkLayout links;
+
+  bool operator==(const ResumeJob&) const = default;
+};
+
+struct MakeReservation {
+  AdvanceReservation reservation;
+
+  bool operator==(const MakeReservation&) const = default;
+};
+
+struct CancelReservation {
+  std::string name;
+
+  bool operator==(const CancelReservation&) const = default;
+};
+
 using Decision =
     std::variant<StartJob, ResizeJob, AnswerRequest, KillJob, RejectJob, RequeueJob, SetArguments,
-                 WakeAt, Subscribe, SubmitJob, TakeTime, SetPowerState, ThrottleJob, ThrottleLinks>;
+                 WakeAt, Subscribe, SubmitJob, TakeTime, SetPowerState, ThrottleJob, ThrottleLinks,
+                 SuspendJob, ResumeJob, MakeReservation, CancelReservation>;
 
 // The protocol's name for the decision.
 inline std::string_view NameOf(const Decision& decision) {
   static constexpr std::string_view kNames[] = {
-      "start",     "resize",          "answer_request", "kill",          "reject",
-      "requeue",   "set_arguments",   "wake_at",        "subscribe",     "submit",
-      "take_time", "set_power_state", "throttle_job",   "throttle_links"};
+      "start",     "resize",           "answer_request",    "kill",           "reject",
+      "requeue",   "set_arguments",    "wake_at",           "subscribe",      "submit",
+      "take_time", "set_power_state",  "throttle_job",      "throttle_links", "suspend",
+      "resume",    "make_reservation", "cancel_reservation"};
   static_assert(std::size(kNames) == std::variant_size_v<Decision>);
   return kNames[decision.index()];
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <variant>
 
+#include "simcore/model/eligibility.h"
 #include "simcore/model/job.h"
 #include "simcore/model/node_set.h"
 #include "simcore/model/outage.h"
@@ -22,6 +23,7 @@ struct JobResized {
   JobIndex job{};
   NodeList nodes;
   uint32_t gpus_per_node = 0;
+  NodeShares shares;  // empty for whole nodes
 
   bool operator==(const JobResized&) const = default;
 };
@@ -54,8 +56,13 @@ struct JobSubmitted {
   std::shared_ptr<const JobRequest> request;
 
   bool held = false;  // by its dependencies, until a JobQueued
+  // Null if every node suits the job, it gets whole ones, and no node limits its memory.
+  std::shared_ptr<const Eligibility> eligibility;
+
   bool operator==(const JobSubmitted& other) const {
-    return job == other.job && *request == *other.request && held == other.held;
+    return job == other.job && *request == *other.request && held == other.held &&
+           (eligibility && other.eligibility ? *eligibility == *other.eligibility
+                                             : eligibility == other.eligibility);
   }
 };
 
@@ -80,6 +87,12 @@ struct PowerChanged {
   bool operator==(const PowerChanged&) const = default;
 };
 
+struct ReservationEnded {
+  std::string name;
+
+  bool operator==(const ReservationEnded&) const = default;
+};
+
 struct WakeUp {
   bool periodic = false;  // otherwise asked for by a WakeAt decision
 
@@ -89,7 +102,7 @@ struct WakeUp {
 struct Event {
   double time = 0;
   std::variant<JobEnded, JobResized, JobStarted, ResizeRequested, SchedulingPoint, JobSubmitted,
-               WakeUp, JobQueued, NodesChanged, PowerChanged>
+               WakeUp, JobQueued, NodesChanged, PowerChanged, ReservationEnded>
       what;
   // Whether this event ended the step. The others only keep the scheduler's picture whole.
   bool trigger = false;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "simcore/base/shared_value.h"
 #include "simcore/model/application.h"
 #include "simcore/model/ids.h"
 
@@ -80,6 +81,26 @@ inline void Override(Named<double>& values, const Named<double>& changes) {
   FIELD(double, bandwidth_share, 1, Number(kLeastBandwidthShare, 1))
 // clang-format on
 
+// What a job asks for besides nodes and GPUs for each. An amount of 0, or an empty text, names
+// nothing. JobRequest in v1/model.proto explains each member.
+struct ResourceRequest {
+  uint32_t num_cores = 0;
+  CountRange cores_per_node;
+  uint32_t num_gpus = 0;
+  uint32_t num_hosts = 0;
+  uint64_t memory_per_node = 0;
+  uint64_t memory_per_core = 0;
+  std::string gpu_type;
+  std::string features;
+  std::string qos;
+  bool exclusive = false;
+  bool spreads = false;
+
+  bool names_cores() const { return num_cores > 0 || cores_per_node.min > 0; }
+  bool names_memory() const { return memory_per_node > 0 || memory_per_core > 0; }
+  bool operator==(const ResourceRequest&) const = default;
+};
+
 // What a scheduler may know of a job.
 struct JobRequest {
   std::string id;
@@ -97,6 +118,8 @@ struct JobRequest {
 #define BATCHLOOP_FIELD_MEMBER(Type, name, default_value, rule) Type name = default_value;
   BATCHLOOP_SCHEDULER_FIELDS(BATCHLOOP_FIELD_MEMBER)
 #undef BATCHLOOP_FIELD_MEMBER
+
+  SharedValue<ResourceRequest> resources;
 
   // What to plan with.
   double ExpectedSeconds() const { return std::min(walltime, estimate); }
@@ -129,6 +152,8 @@ struct Job {
   double overrun_limit = -1;  // its time limit, if it ran past that
   int32_t recorded_hosts = -1;
   int32_t recorded_gpus = -1;
+  // Its user cancels it so long after its submission, whether it waits or runs by then.
+  double cancel_after = kNever;
 
   uint32_t ranks_per_node() const { return application ? application->ranks.per_node : 1; }
 };

@@ -35,4 +35,19 @@ NodeSet NodeGroup::WholeHostsIn(const NodeSet& part) const {
   return nodes.Without(HostsAround(nodes.Without(part)));
 }
 
+bool MachineInfo::states_memory() const {
+  return std::any_of(groups.begin(), groups.end(),
+                     [](const NodeGroup& group) { return group.memory > 0; });
+}
+
+bool MachineInfo::states_gpu_types() const {
+  return std::any_of(groups.begin(), groups.end(),
+                     [](const NodeGroup& group) { return !group.gpu_type.empty(); });
+}
+
+bool MachineInfo::states_features() const {
+  return std::any_of(groups.begin(), groups.end(),
+                     [](const NodeGroup& group) { return !group.features.empty(); });
+}
+
 }  // namespace batchloop

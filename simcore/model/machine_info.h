@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "simcore/model/ids.h"
 #include "simcore/model/node_set.h"
+#include "simcore/model/share.h"
 
 namespace batchloop {
 
@@ -31,6 +34,9 @@ struct PowerProfile {
   std::vector<PowerState> states;  // empty if the platform tells nothing of power
   uint32_t initial_state = 0;
   double off_watts = 0;
+  // Of each GPU of a node that computes, on top of the power state's.
+  double gpu_idle_watts = 0;
+  double gpu_busy_watts = 0;
 
   // The initial state, or if that is a sleep, the first that computes.
   std::optional<uint32_t> WorkingState() const;
@@ -48,12 +54,35 @@ struct NodeGroup {
   PowerProfile power;
   // Where cores are allocated, each "node" is a core, and so many in a row make up a host.
   uint32_t nodes_per_host = 1;
+  uint64_t memory = 0;  // bytes; 0 if the machine does not state it
+  std::string gpu_type;
+  std::vector<std::string> features;  // sorted
+  // Where cores are allocated, a node has no GPUs and no memory. These are its host's.
+  uint32_t host_gpus = 0;
+  uint64_t host_memory = 0;
+
+  NodeShare capacity() const { return {cores, gpus, memory > 0 ? memory : kUnlimitedMemory}; }
 
   // Those of its nodes that make up whole hosts within `part`.
   NodeSet WholeHostsIn(const NodeSet& part) const;
   // All its nodes on the hosts that `part` touches.
   NodeSet HostsAround(const NodeSet& part) const;
   bool operator==(const NodeGroup&) const = default;
+};
+
+// A named set of nodes that jobs ask for. Partitions may overlap.
+struct Partition {
+  std::string name;
+  NodeSet nodes;
+  bool is_default = false;  // for the jobs that name none
+  bool exclusive = false;   // Its jobs get whole nodes.
+  double max_seconds = kNever;
+  uint32_t max_nodes = UINT32_MAX;
+  // Bytes for a job that names no memory. One of the two at most is above 0.
+  uint64_t default_memory_per_core = 0;
+  uint64_t default_memory_per_node = 0;
+
+  bool operator==(const Partition&) const = default;
 };
 
 struct FileSystemRates {
@@ -82,6 +111,11 @@ struct MachineInfo {
   bool reconfigurable = false;
   double rewiring_seconds = 0;
   std::vector<TreeSwitch> tree_switches;  // the edge switches, then the pods', then the top one
+  std::vector<Partition> partitions;
+
+  bool states_memory() const;
+  bool states_gpu_types() const;
+  bool states_features() const;
   bool operator==(const MachineInfo&) const = default;
 };
 

@@ -22,6 +22,8 @@ struct Time {};
 struct Share {};
 // Any number, or a percentage.
 struct Factor {};
+// Bytes, or a size such as "64G".
+struct Size {};
 // A share for each class of links, or one for all links between nodes.
 struct LinkShare {};
 // It has neither a flag nor a Python keyword. Only the protocol and C++ can set it.

@@ -14,8 +14,8 @@
 namespace batchloop {
 
 enum class EngineKind : uint8_t { kFast, kSimGrid };
-// What a resource id counts.
-enum class Allocate : uint8_t { kNodes, kCores };
+// What jobs get. A resource id counts cores with kCores, and otherwise nodes.
+enum class Allocate : uint8_t { kNodes, kCores, kShares };
 enum class Generator : uint8_t { kNone, kLublin, kDeepLearning };
 enum class Estimates : uint8_t { kGiven, kExact };
 // The pattern of the traffic that the option `communication` adds.
@@ -37,8 +37,11 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "Give each node of a flat machine this many cores; by default one")                       \
   OPTION(uint32_t, gpus, 0, Count(1, limits::kGpusPerNode), kMachine,                              \
          "Give each node of a flat machine this many GPUs")                                        \
-  OPTION(Allocate, allocate, Allocate::kNodes, Choice("UNIT", "nodes|cores"), kMachine,            \
-         "Give jobs whole nodes, which is the default, or single cores")
+  OPTION(double, memory, 0, Size(), kMachine,                                                      \
+         "Give each node of a flat machine this much memory, such as 256G; by default no limit")   \
+  OPTION(Allocate, allocate, Allocate::kNodes, Choice("UNIT", "nodes|cores|shares"), kMachine,     \
+         "Give jobs whole nodes, which is the default, single cores, or the shares of nodes that " \
+         "they ask for")
 
 // With 0 for `mtbf` no node fails at random, and with 0 for `checkpoint_every` no progress is saved.
 #define BATCHLOOP_FAILURE_OPTIONS(OPTION)                                                          \
@@ -59,6 +62,8 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
   OPTION(std::string, columns, {}, Text("NAMES"), kWorkload,                                       \
          "Say what the columns of a table of jobs mean: in their order, or as "                    \
          "MEANING=NAME[:UNIT],...")                                                                \
+  OPTION(bool, replay_cancelled, false, Switch(), kWorkload,                                       \
+         "Keep the jobs that a log shows as cancelled in the queue, and cancel each at that time") \
   OPTION(Generator, generate, Generator::kNone, Choice("MODEL", "|lublin|deep-learning"),          \
          kGenerator, "Generate a synthetic workload with this model")                              \
   OPTION(uint32_t, jobs, 1000, Count(1, UINT32_MAX), kGenerator,                                   \
@@ -99,7 +104,8 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
   OPTION(std::string, config, {}, File(), kGeneral,                                                \
          "Take the workload, the platform and the settings from this ElastiSim configuration")     \
   OPTION(std::string, platform, {}, File(), kMachine,                                              \
-         "Read the machine from this file: a SimGrid platform, or a generated machine in JSON")    \
+         "Read the machine from this file: a SimGrid platform, a slurm.conf, or a generated "      \
+         "machine in JSON")                                                                        \
   OPTION(uint32_t, nodes, 0, Count(1, limits::kNodes), kMachine,                                   \
          "Simulate a flat machine with this many nodes; by default as many as the workload "       \
          "states")                                                                                 \
@@ -124,6 +130,9 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "Start the clock at 0, and not at the first submission")                                  \
   OPTION(bool, scheduler_maps_storage, false, NoFlag(), kGeneral,                                  \
          "Accept a storage label that names no host, because the scheduler will map it to one")    \
+  OPTION(bool, scheduler_limits_resources, false, NoFlag(), kGeneral,                              \
+         "Accept requests for GPUs and memory where cores are allocated, because the scheduler "   \
+         "will honour them")                                                                       \
   OPTION(LinkShares, throttle, {}, LinkShare(), kMachine,                                          \
          "Leave this share of their bandwidth to the links of a class (host, switch, global or "   \
          "file_system) or, without a class, to all links between nodes")                           \

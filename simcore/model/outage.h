@@ -11,6 +11,7 @@ enum class OutageKind : uint8_t {
   kFailure,      // it hits the jobs there
   kDrain,        // they run on, but no other starts
   kMaintenance,  // as a failure, but schedulers know of it beforehand
+  kShutdown,     // as a drain, and each node is switched off while it is idle
 };
 
 struct Outage {

@@ -60,6 +60,9 @@ struct RankBehaviour {
   Noise noise;
   std::vector<RankDelay> delays;  // sorted
   bool recorded = false;
+  // True if the application states no `per_node`. A job that names its cores then has a rank on
+  // each.
+  bool follows_cores = false;
 };
 
 }  // namespace batchloop

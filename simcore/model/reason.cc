@@ -16,8 +16,9 @@ constexpr const char* kPayloadType = "batchloop/reason";
 constexpr std::string_view kNames[] = {
     "unknown_job",   "job_state",   "job_type",     "size",       "bad_nodes",  "busy_nodes",
     "offline_nodes", "bad_links",   "busy_ports",   "dependency", "hardware",   "formula",
-    "step_number",   "other_model", "steering_key", "owner",      "other_user", "limit"};
-static_assert(std::size(kNames) == Raw(Reason::kLimit) + 1);
+    "step_number",   "other_model", "steering_key", "owner",      "other_user", "limit",
+    "busy_cores",    "busy_memory", "busy_gpus",    "bad_shares", "reserved",   "bad_reservation"};
+static_assert(std::size(kNames) == Raw(Reason::kBadReservation) + 1);
 
 }  // namespace
 

@@ -29,6 +29,12 @@ enum class Reason : uint8_t {
   kOwner,
   kOtherUser,
   kLimit,
+  kBusyCores,
+  kBusyMemory,
+  kBusyGpus,
+  kBadShares,
+  kReserved,
+  kBadReservation,
 };
 
 // The word that stands for a reason in the protocol and in metrics.

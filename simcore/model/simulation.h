@@ -13,6 +13,7 @@
 #include "simcore/model/events.h"
 #include "simcore/model/machine_info.h"
 #include "simcore/model/summary.h"
+#include "simcore/model/wait_reason.h"
 
 namespace batchloop {
 
@@ -27,6 +28,7 @@ struct SimulationInfo {
   std::vector<Outage> maintenance;
   uint64_t seed = 0;
   double workload_start = 0;  // its first submission, also if a window begins later
+  bool allocates_shares = false;
 
   bool operator==(const SimulationInfo&) const = default;
 };
@@ -53,6 +55,11 @@ struct Counts {
   uint64_t offloaded_operations = 0;
   uint64_t offload_fallbacks = 0;
   uint64_t rewirings = 0;
+  uint64_t suspended = 0;  // These count neither as queued nor as running.
+  // What jobs hold as shares, or have asked for on their whole nodes. Only if shares are allocated.
+  uint64_t allocated_cores = 0;
+  uint64_t allocated_gpus = 0;
+  double allocated_memory = 0;  // bytes, with those of suspended jobs
 
   uint64_t ended() const { return completed + killed + rejected + failed; }
   uint64_t& OfOutcome(JobOutcome outcome) {
@@ -87,7 +94,7 @@ struct StepReply {
   bool operator==(const StepReply&) const = default;
 };
 
-enum class JobState : uint8_t { kQueued, kStarting, kRunning, kEnded };
+enum class JobState : uint8_t { kQueued, kStarting, kRunning, kEnded, kSuspended };
 
 // A job that has been submitted and has not ended.
 struct LiveJob {
@@ -105,6 +112,9 @@ struct LiveJob {
   double progress = 0;
   LinkLayout links;            // as last decided
   double bandwidth_share = 1;  // likewise
+  NodeShares shares;           // of `nodes`; empty for whole nodes
+  NodeShares pending_shares;
+  SharedValue<Eligibility> eligibility;  // the default where JobSubmitted has none
   bool operator==(const LiveJob&) const = default;
 };
 
@@ -121,7 +131,8 @@ struct SimulationState {
   std::optional<double> energy_joules;  // up to now
   std::vector<FreeTrees> free_trees;
   LinkShares link_shares;
-  NodeSet gone_nodes;  // down or drained, and never in service again
+  NodeSet gone_nodes;                            // down or drained, and never in service again
+  std::vector<AdvanceReservation> reservations;  // that have not ended
 
   bool operator==(const SimulationState&) const = default;
 };
@@ -149,6 +160,11 @@ class Simulation {
                             StepReply& reply) = 0;
 
   virtual absl::StatusOr<SimulationState> GetState() = 0;
+
+  // For a job that is queued, starting or suspended.
+  virtual absl::StatusOr<WaitReason> WhyWaiting(JobIndex /*job*/) {
+    return absl::UnimplementedError("this simulation cannot tell why a job waits");
+  }
 
   // May be called at any time; the tables list the jobs that have ended.
   virtual absl::StatusOr<Summary> WriteResults(ResultSink& sink) = 0;

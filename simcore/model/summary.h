@@ -51,6 +51,11 @@ struct Summary {
   // On a generated dragonfly, and on a reconfigurable one.
   std::optional<double> global_link_utilization;
   std::optional<double> mean_stranded_nodes;
+  // Each only if the machine has that resource, and jobs name resources or share nodes.
+  std::optional<double> core_utilization;
+  std::optional<double> memory_utilization;
+  std::optional<double> gpu_utilization;
+  uint64_t suspensions = 0;
 
   bool operator==(const Summary&) const = default;
 };
@@ -64,6 +69,9 @@ inline constexpr std::pair<const char*, std::optional<double> Summary::*> kOptio
     {"mean_communication_time", &Summary::mean_communication_time},
     {"mean_communication_slowdown", &Summary::mean_communication_slowdown},
     {"global_link_utilization", &Summary::global_link_utilization},
-    {"mean_stranded_nodes", &Summary::mean_stranded_nodes}};
+    {"mean_stranded_nodes", &Summary::mean_stranded_nodes},
+    {"core_utilization", &Summary::core_utilization},
+    {"memory_utilization", &Summary::memory_utilization},
+    {"gpu_utilization", &Summary::gpu_utilization}};
 
 }  // namespace batchloop

@@ -24,6 +24,7 @@ std::pair<int, JobIndex> PlaceOf(const Event& event) {
   return std::visit(Overloaded{[](const JobEnded& what) { return std::pair(0, what.job); },
                                [](const NodesChanged&) { return std::pair(1, JobIndex{}); },
                                [](const PowerChanged&) { return std::pair(1, JobIndex{}); },
+                               [](const ReservationEnded&) { return std::pair(1, JobIndex{}); },
                                [](const JobResized& what) { return std::pair(2, what.job); },
                                [](const JobStarted& what) { return std::pair(3, what.job); },
                                [](const ResizeRequested& what) { return std::pair(4, what.job); },

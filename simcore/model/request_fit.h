@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "simcore/model/eligibility.h"
+#include "simcore/model/job.h"
+#include "simcore/model/machine_info.h"
+#include "simcore/model/options.h"
+
+namespace batchloop {
+
+// What a request means on one machine. docs/resources.md states these rules. A machine that states
+// no memory, no features, no types of GPUs or no partitions does not limit what it does not state.
+
+// Fills in what the request leaves to the machine: the default partition and its default memory,
+// the number of nodes of a job that `spreads`, and the GPUs on each. A job that can have several
+// sizes gets its totals as amounts for each node. Doing it twice changes nothing more.
+//
+// Where cores are allocated, call it with the machine of whole hosts, before the job's size is
+// turned into cores.
+void FitRequest(const MachineInfo& machine, JobRequest& request);
+
+// What a fitted request asks for on each of so many nodes, the largest share first. Totals are
+// split as evenly as can be. Where it has a range it gets the least, and where it names no cores it
+// gets `usual_cores`.
+NodeShares SharesAsked(const JobRequest& request, uint32_t num_nodes, uint32_t usual_cores);
+
+// The eligibility of a job with a fitted request, among the `usable` nodes, without an id.
+Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const Job& job,
+                            const NodeSet& usable);
+
+}  // namespace batchloop
