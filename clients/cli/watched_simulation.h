@@ -31,6 +31,9 @@ class WatchedSimulation final : public Simulation {
 
   const SimulationInfo& info() const override { return simulation_.info(); }
   absl::StatusOr<SimulationState> GetState() override { return simulation_.GetState(); }
+  absl::StatusOr<WaitReason> WhyWaiting(JobIndex job) override {
+    return simulation_.WhyWaiting(job);
+  }
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
     return simulation_.WriteResults(sink);
   }

@@ -42,6 +42,14 @@ class StreamedSimulation final : public RemoteSimulation {
     return FromWire(state);
   }
 
+  absl::StatusOr<WaitReason> WhyWaiting(JobIndex job) override {
+    auto request = About<v1::WhyWaitingRequest>();
+    request.set_job(Raw(job));
+    v1::WhyWaitingResponse why;
+    RETURN_IF_ERROR(Persist([&] { return connection_->Call(&Stub::WhyWaiting, request, why); }));
+    return FromWire(why);
+  }
+
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
     ResultReceiver receiver(sink);
     uint64_t received = 0;  // a repeated call sends the same parts

@@ -40,6 +40,7 @@ class ResumedSimulation final : public RemoteSimulation {
   }
 
   absl::StatusOr<SimulationState> GetState() override { return Current().GetState(); }
+  absl::StatusOr<WaitReason> WhyWaiting(JobIndex job) override { return Current().WhyWaiting(job); }
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
     if (stand_in_) return Astray();
     return real_->WriteResults(sink);

@@ -151,6 +151,33 @@ constexpr v1::InputKind EnumToWire(InputKind value) {
 }
 static_assert(MatchesWire<InputKind>(v1::InputKind_MAX));
 
+constexpr v1::WaitCause EnumToWire(WaitCause value) {
+  switch (value) {
+    case WaitCause::kScheduler:
+      return v1::WAIT_CAUSE_SCHEDULER;
+    case WaitCause::kDependency:
+      return v1::WAIT_CAUSE_DEPENDENCY;
+    case WaitCause::kStarting:
+      return v1::WAIT_CAUSE_STARTING;
+    case WaitCause::kUnsuitableMachine:
+      return v1::WAIT_CAUSE_UNSUITABLE_MACHINE;
+    case WaitCause::kOfflineNodes:
+      return v1::WAIT_CAUSE_OFFLINE_NODES;
+    case WaitCause::kReservation:
+      return v1::WAIT_CAUSE_RESERVATION;
+    case WaitCause::kNodes:
+      return v1::WAIT_CAUSE_NODES;
+    case WaitCause::kCores:
+      return v1::WAIT_CAUSE_CORES;
+    case WaitCause::kMemory:
+      return v1::WAIT_CAUSE_MEMORY;
+    case WaitCause::kGpus:
+      return v1::WAIT_CAUSE_GPUS;
+  }
+  return v1::WAIT_CAUSE_UNSPECIFIED;
+}
+static_assert(MatchesWire<WaitCause>(v1::WaitCause_MAX));
+
 }  // namespace batchloop
 
 #pragma GCC diagnostic pop

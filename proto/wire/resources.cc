@@ -1,4 +1,4 @@
-// Shares, eligibility, reservations and partitions.
+// Shares, eligibility, reservations, partitions, and why a job waits.
 
 #include "proto/wire/parts.h"
 #include "proto/wire/wire.h"
@@ -75,6 +75,15 @@ Partition FromWire(const v1::Partition& partition) {
           .max_nodes = partition.has_max_nodes() ? partition.max_nodes() : UINT32_MAX,
           .default_memory_per_core = partition.default_memory_per_core(),
           .default_memory_per_node = partition.default_memory_per_node()};
+}
+
+void ToWire(const WaitReason& why, v1::WhyWaitingResponse& out) {
+  out.set_cause(EnumToWire(why.cause));
+  out.set_text(WireText(why.text));
+}
+
+WaitReason FromWire(const v1::WhyWaitingResponse& why) {
+  return {EnumFromWire<WaitCause>(why.cause()), why.text()};
 }
 
 }  // namespace batchloop

@@ -36,6 +36,9 @@ void FromWire(const v1::StepResponse& response, StepReply& reply);
 void ToWire(const SimulationState& state, v1::GetStateResponse& out);
 SimulationState FromWire(const v1::GetStateResponse& state);
 
+void ToWire(const WaitReason& why, v1::WhyWaitingResponse& out);
+WaitReason FromWire(const v1::WhyWaitingResponse& why);
+
 void ToWire(const Summary& summary, v1::Summary& out);
 Summary FromWire(const v1::Summary& summary);
 

@@ -121,6 +121,7 @@ absl::StatusOr<DurableRun::Pointer> DurableRun::Fork(const Identity& identity, D
   figures.listing.set_owner(WireText(identity.owner));
   figures.listing.set_created(identity.created);
   fork->monitor_.Begin(figures.listing, figures.tally);
+  fork->monitor_.SetCapacity(figures.capacity);
   return fork;
 }
 
@@ -207,6 +208,7 @@ absl::StatusOr<Replica::Pointer> DurableRun::OpenReplica(const v1::Scenario& sce
                                                          v1::SimulationInfo& info) {
   for (int attempt = 1;; ++attempt) {
     auto replica = Replica::Open(shared_, tenant_, *upload_, scenario, journal, deadline, info);
+    if (replica.ok()) monitor_.SetCapacity(Capacity::Of(info));
     if (!absl::IsUnavailable(replica.status()) || attempt == kAttempts) return replica;
   }
 }

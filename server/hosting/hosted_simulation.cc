@@ -149,6 +149,13 @@ absl::Status HostedSimulation::GetState(Deadline deadline, v1::GetStateResponse&
   return run_->GetState([&] { return StillWanted(deadline); }, state);
 }
 
+absl::Status HostedSimulation::WhyWaiting(uint32_t job, Deadline deadline,
+                                          v1::WhyWaitingResponse& why) {
+  ASSIGN_OR_RETURN(const FairMutex::Lock lock, AcquireLock(deadline));
+  const auto wanted = [&] { return StillWanted(deadline); };
+  return run_->With(wanted, [&](Replica& replica) { return replica.WhyWaiting(job, wanted, why); });
+}
+
 absl::Status HostedSimulation::GetResults(bool summary_only, Deadline deadline,
                                           ResultFile::Visitor send) {
   const auto wanted = [&] { return StillWanted(deadline); };

@@ -28,6 +28,7 @@ class HostedSimulation {
   absl::Status TakeOver(const std::string& steering_key, Deadline deadline);
   absl::Status Update(const v1::UpdateSimulationRequest& request, Deadline deadline);
   absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
+  absl::Status WhyWaiting(uint32_t job, Deadline deadline, v1::WhyWaitingResponse& why);
 
   // These two do not hold the lock while they send, so a slow receiver delays no other call.
   absl::Status GetResults(bool summary_only, Deadline deadline, ResultFile::Visitor send);

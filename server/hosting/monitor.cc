@@ -1,6 +1,7 @@
 #include "server/hosting/monitor.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "proto/wire/wire.h"
 
@@ -15,6 +16,20 @@ double Seconds(Monitor::Clock::duration duration) {
 }
 
 }  // namespace
+
+std::optional<Capacity> Capacity::Of(const v1::SimulationInfo& info) {
+  if (!info.allocates_shares()) return std::nullopt;
+  Capacity total;
+  for (const v1::NodeGroup& group : info.machine().groups()) {
+    for (const v1::NodeRange& nodes : group.nodes()) {
+      total.cores += uint64_t{nodes.count()} * group.cores();
+      total.gpus += uint64_t{nodes.count()} * group.gpus();
+      total.memory += group.memory() > 0 ? nodes.count() * static_cast<double>(group.memory())
+                                         : std::numeric_limits<double>::infinity();
+    }
+  }
+  return total;
+}
 
 Monitor::Figures Monitor::figures() const {
   const std::lock_guard lock(mutex_);
@@ -52,6 +67,11 @@ void Monitor::Begin(const v1::SimulationListing& listing, const Tally& tally) {
   figures_.tally = tally;
   older_ = newer_ = {Clock::now(), listing.time()};
   replied_.reset();
+}
+
+void Monitor::SetCapacity(const std::optional<Capacity>& capacity) {
+  const std::lock_guard lock(mutex_);
+  figures_.capacity = capacity;
 }
 
 void Monitor::SetProblem(const absl::Status& problem) {

@@ -22,6 +22,16 @@ struct Tally {
   std::map<v1::Decision::KindCase, uint64_t> decisions;
 };
 
+// What the nodes of a machine have together, where jobs get shares of them.
+struct Capacity {
+  uint64_t cores = 0;
+  uint64_t gpus = 0;
+  double memory = 0;  // Bytes. Infinite if any node does not state its memory.
+
+  // Returns nothing unless the scenario allocates shares.
+  static std::optional<Capacity> Of(const v1::SimulationInfo& info);
+};
+
 // A simulation's listing and metrics, which can be read while a step is under way. Thread-safe.
 class Monitor {
  public:
@@ -31,7 +41,8 @@ class Monitor {
     v1::SimulationListing listing;
     Tally tally;
     Histogram thinking_times{kLatencyBounds};
-    double speed = 0;  // virtual seconds for each real one, lately
+    double speed = 0;                  // virtual seconds for each real one, lately
+    std::optional<Capacity> capacity;  // After a restart, it is known once the scenario is loaded.
   };
 
   Figures figures() const;
@@ -41,6 +52,7 @@ class Monitor {
   Clock::time_point last_seen() const;
 
   void Begin(const v1::SimulationListing& listing, const Tally& tally = {});
+  void SetCapacity(const std::optional<Capacity>& capacity);
   void SetProblem(const absl::Status& problem);
   void NoteUse();
   void NoteRenewal();

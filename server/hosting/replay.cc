@@ -12,7 +12,8 @@ absl::Status Diverges(uint64_t step, std::string_view how) {
 
 bool SameCounts(const v1::Counts& a, const v1::Counts& b) {
   return a.queued() == b.queued() && a.running() == b.running() && a.completed() == b.completed() &&
-         a.allocated_nodes() == b.allocated_nodes();
+         a.allocated_nodes() == b.allocated_nodes() && a.suspended() == b.suspended() &&
+         a.allocated_cores() == b.allocated_cores() && a.allocated_gpus() == b.allocated_gpus();
 }
 
 }  // namespace

@@ -182,6 +182,15 @@ absl::Status Replica::GetState(Deadline deadline, v1::GetStateResponse& state) {
   return absl::OkStatus();
 }
 
+absl::Status Replica::WhyWaiting(uint32_t job, Deadline deadline, v1::WhyWaitingResponse& why) {
+  worker::Request request;
+  request.set_why_waiting(job);
+  worker::Reply reply;
+  RETURN_IF_ERROR(Call(request, reply, deadline));
+  why.Swap(reply.mutable_wait_reason());
+  return absl::OkStatus();
+}
+
 absl::Status Replica::GetResults(bool summary_only, Deadline deadline, ResultFile::Visitor visit) {
   worker::Request request;
   request.mutable_get_results()->set_summary_only(summary_only);

@@ -51,6 +51,7 @@ class Replica {
   absl::Status Play(const v1::PlayRequest& request, Deadline deadline, v1::PlayResponse& response);
 
   absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
+  absl::Status WhyWaiting(uint32_t job, Deadline deadline, v1::WhyWaitingResponse& why);
   absl::Status GetResults(bool summary_only, Deadline deadline, ResultFile::Visitor visit);
   // Calls `visit` with each stored::ScenarioPart of the resolved scenario or episode.
   absl::Status GetParts(worker::Resolved which, Deadline deadline, RecordSink visit);

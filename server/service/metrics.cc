@@ -4,6 +4,7 @@
 #include <prometheus/metric_family.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace batchloop {
@@ -57,6 +58,20 @@ class Scrape {
   std::map<std::string, MetricFamily> families_;
 };
 
+void AddResources(const v1::Counts& counts, const Capacity& capacity, const Labels& own,
+                  Scrape& scrape) {
+  scrape.Add("allocated_cores", "Cores that jobs hold.", own, counts.allocated_cores());
+  scrape.Add("machine_cores", "Cores of all nodes.", own, capacity.cores);
+  if (capacity.gpus > 0) {
+    scrape.Add("allocated_gpus", "GPUs that jobs hold.", own, counts.allocated_gpus());
+    scrape.Add("machine_gpus", "GPUs of all nodes.", own, capacity.gpus);
+  }
+  scrape.Add("allocated_memory_bytes", "Memory that jobs hold, also while they are suspended.", own,
+             counts.allocated_memory());
+  if (std::isfinite(capacity.memory))
+    scrape.Add("machine_memory_bytes", "Memory of all nodes.", own, capacity.memory);
+}
+
 void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
   const Labels own = {{"simulation", figures.listing.simulation_id()}};
   const auto with = [&own](const char* label, const std::string& value) {
@@ -68,6 +83,7 @@ void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
   scrape.Add("speed_ratio", "Virtual seconds for each real one, lately.", own, figures.speed);
   for (const auto& [state, count] : {std::pair{"queued", counts.queued()},
                                      {"running", counts.running()},
+                                     {"suspended", counts.suspended()},
                                      {"completed", counts.completed()},
                                      {"killed", counts.killed()},
                                      {"rejected", counts.rejected()},
@@ -81,6 +97,7 @@ void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
                                      {"offline", counts.offline_nodes()}}) {
     scrape.Add("nodes", "Nodes by state.", with("state", state), count);
   }
+  if (figures.capacity) AddResources(counts, *figures.capacity, own, scrape);
   scrape.Add("offloaded_operations_total",
              "Collectives that switches have done, of jobs that have ended.", own,
              counts.offloaded_operations());

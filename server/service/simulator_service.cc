@@ -166,6 +166,15 @@ class SimulatorService final : public v1::SimulatorService::Service {
     });
   }
 
+  grpc::Status WhyWaiting(ServerContext* context, const v1::WhyWaitingRequest* request,
+                          v1::WhyWaitingResponse* response) override {
+    return Serve("WhyWaiting", context, [&](const Account& caller, Deadline deadline) {
+      ASSIGN_OR_RETURN(const auto simulation,
+                       table_.Find(caller, request->simulation_id(), Right::kRead));
+      return simulation->WhyWaiting(request->job(), deadline, *response);
+    });
+  }
+
   grpc::Status GetResults(ServerContext* context, const v1::GetResultsRequest* request,
                           grpc::ServerWriter<v1::GetResultsResponse>* writer) override {
     return Serve("GetResults", context, [&](const Account& caller, Deadline deadline) {

@@ -139,6 +139,9 @@ absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Re
     ASSIGN_OR_RETURN(const SimulationState state, simulation.GetState());
     ToWire(state, *reply.mutable_state());
     ToWire(simulation.info(), *reply.mutable_state()->mutable_info());
+  } else if (request.has_why_waiting()) {
+    ASSIGN_OR_RETURN(const WaitReason why, simulation.WhyWaiting(JobIndex{request.why_waiting()}));
+    ToWire(why, *reply.mutable_wait_reason());
   } else if (request.has_get_results()) {
     ReplySink sink(request.get_results().summary_only() ? nullptr : &send_file_);
     ASSIGN_OR_RETURN(const Summary summary, simulation.WriteResults(sink));

@@ -67,4 +67,13 @@ inline JobRequest WithEveryFieldChanged() {
   return request;
 }
 
+// With every member of its resources changed too. No reader would accept it, since some of those
+// exclude each other.
+inline JobRequest WithEveryFieldAndResourceChanged() {
+  JobRequest request = WithEveryFieldChanged();
+  request.resources =
+      ResourceRequest{1, {2, 3}, 4, 5, uint64_t{6} << 40, 7, "a100", "ib&rome", "high", true, true};
+  return request;
+}
+
 }  // namespace batchloop

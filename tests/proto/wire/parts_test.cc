@@ -8,8 +8,8 @@ namespace {
 
 TEST(WireJobs, EveryFieldSurvives) {
   v1::JobRequest message;
-  ToWire(WithEveryFieldChanged(), message);
-  EXPECT_EQ(FromWire(message), WithEveryFieldChanged());
+  ToWire(WithEveryFieldAndResourceChanged(), message);
+  EXPECT_EQ(FromWire(message), WithEveryFieldAndResourceChanged());
   // So the protocol has no field that the model lacks.
   std::vector<const google::protobuf::FieldDescriptor*> set_fields;
   v1::JobRequest::GetReflection()->ListFields(message, &set_fields);

@@ -55,11 +55,14 @@ TEST(StoredScenario, WhatAConfigurationHasSetSurvives) {
 TEST(StoredScenario, EveryJobFieldSurvives) {
   LoadedScenario loaded = Loaded(OnFlatMachine(4, SwfLog({{0, 10}})));
   const auto scenario = std::make_shared<Scenario>(*loaded.scenario);
-  scenario->workload.jobs = {{.request = WithEveryFieldChanged()}, {}};
+  scenario->workload.jobs = {{.request = WithEveryFieldAndResourceChanged(), .cancel_after = 9},
+                             {}};
   loaded.scenario = scenario;
   const LoadedScenario read = StoredAndRead(loaded, {});
-  EXPECT_EQ(read.scenario->workload.jobs.at(0).request, WithEveryFieldChanged());
+  EXPECT_EQ(read.scenario->workload.jobs.at(0).request, WithEveryFieldAndResourceChanged());
   EXPECT_EQ(read.scenario->workload.jobs.at(1).request, JobRequest{});
+  EXPECT_EQ(read.scenario->workload.jobs.at(0).cancel_after, 9);
+  EXPECT_EQ(read.scenario->workload.jobs.at(1).cancel_after, kNever);
 }
 
 }  // namespace
