@@ -1,4 +1,4 @@
-"""Times, dates and shares mean the same in Python, in sweeps and to the command."""
+"""Times, dates, shares and sizes mean the same in Python, in sweeps and to the command."""
 
 import csv
 import datetime
@@ -13,7 +13,7 @@ from served import command, first_fit
 
 import batchloop
 from batchloop.lab.sweep.study import read_study
-from batchloop.quantities import parse_duration, parse_share
+from batchloop.quantities import parse_duration, parse_share, parse_size
 
 CASES = ROOT / "tests/data/cases"
 TEN_DAYS = CASES / "time-flag-trailing-text/ten_days.swf"
@@ -27,7 +27,7 @@ def value_of(parse, text):
 
 
 def test_the_table_of_spellings_holds():
-    parsers = {"time": parse_duration, "share": parse_share}
+    parsers = {"time": parse_duration, "share": parse_share, "size": parse_size}
     with (ROOT / "tests/data/spellings.csv").open() as file:
         rows = [row for row in csv.DictReader(file, delimiter=";") if row["kind"] in parsers]
     found = {row["text"]: value_of(parsers[row["kind"]], row["text"]) for row in rows}

@@ -1,4 +1,4 @@
-"""Times and shares as people type them.
+"""Times, shares and sizes as people type them.
 
 The grammar is that of the command's parsers, in simcore/model/quantities.h. It stands here too
 because reports and clients of a remote server work without the command. One table of spellings,
@@ -35,6 +35,8 @@ _CLOCK = re.compile(rf"(\d+):({_SIXTY}):({_SECONDS})", re.ASCII)
 _SLURM = re.compile(rf"(\d+)-([01]?\d|2[0-3])(?::({_SIXTY})(?::({_SECONDS}))?)?", re.ASCII)
 # "2024-01" and "01-04" are more likely parts of a date than days and hours.
 _LIKE_DATE = re.compile(r"(\d{4,}|0\d+)-\d+", re.ASCII)
+_PREFIXES = ("", "k", "m", "g", "t", "p")
+_SIZE = re.compile(rf"({_NUMBER}) *(?:([kmgtp])(b|ib)?|b)?", re.ASCII)
 
 
 def _number(text: str) -> float:
@@ -95,3 +97,13 @@ def parse_share(text: str) -> float:
     if (share := _factor(text)) <= 1:
         return share
     raise BadInputError(f"expected a share such as 0.25 or 25%, found {text!r}")
+
+
+def parse_size(text: str) -> int:
+    """Bytes. "64G" and "64GiB" are in powers of 1,024, and "64GB" is in powers of 1,000."""
+    if parts := _SIZE.fullmatch(text.strip().lower()):
+        base = 1000 if parts[3] == "b" else 1024
+        size = _number(parts[1]) * base ** _PREFIXES.index(parts[2] or "")
+        if math.isfinite(size):
+            return math.floor(size) + (size % 1 >= 0.5)
+    raise BadInputError(f"expected a size such as 4096, 512M, 64GiB or 1.5GB, found {text!r}")

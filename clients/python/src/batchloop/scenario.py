@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 from batchloop.errors import BadInputError
-from batchloop.quantities import parse_duration, parse_factor, parse_share
+from batchloop.quantities import parse_duration, parse_factor, parse_share, parse_size
 from batchloop.v1 import scenario_pb2 as wire
 from batchloop.v1.options import FORMS, WORDS, DeclaredOptions
 from batchloop.v1.options import FileName as FileName
@@ -46,6 +46,7 @@ _PARSERS = {
     **dict.fromkeys(_keys_of("Time") + _keys_of("TimeOrDate"), parse_duration),
     **dict.fromkeys(_keys_of("Share") + _keys_of("LinkShare"), parse_share),
     **dict.fromkeys(_keys_of("Factor"), parse_factor),
+    **dict.fromkeys(_keys_of("Size"), parse_size),
 }
 # From 16 years on, a count of seconds may be a Unix time. The server tells, as for a date.
 _LEAST_UNIX_TIME = 5e8
@@ -61,7 +62,7 @@ def choose(key: str, word: object, words: Mapping[str, Any]) -> Any:
 
 
 def plain_value(key: str, value: Any) -> Any:
-    """Times and shares become numbers, and dates text. Any other value stays as it is."""
+    """Times, shares and sizes become numbers, and dates text. Any other value stays as it is."""
     if key not in _PARSERS:
         return value
     if isinstance(value, Mapping):
