@@ -44,6 +44,7 @@ std::string DescribeEvent(const Event& event) {
           [](const PowerChanged& what) {
             return fmt::format("{} in state {}", ToString(what.nodes.ranges()), what.state);
           },
+          [](const ReservationEnded& what) { return "end of " + what.name; },
           [](const WakeUp& what) { return std::string(what.periodic ? "tick" : "wake-up"); }},
       event.what);
 }
