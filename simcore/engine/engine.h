@@ -40,6 +40,15 @@ class PreparedWork {
 
 using WorkHandle = std::shared_ptr<const PreparedWork>;
 
+// What is left of an activity that was interrupted.
+struct UnfinishedWork {
+  WorkHandle work;
+  Waiter waiter;
+  uint32_t copies = 1;
+  double scale = 1;    // of the work's amounts
+  double latency = 0;  // the seconds that it has yet to wait
+};
+
 // Decides how long work takes when it has to share the machine. Each kind of engine solves the
 // sharing of CPUs, links and disks in its own way. SimGrid knows neither memory bandwidth nor GPUs,
 // so those are shared here, in the same way for every kind. The clock starts at 0.
@@ -69,14 +78,27 @@ class Engine {
     memory_.Start(socket, memory, access, time_);
   }
 
-  // For a node that several jobs share: these queue `seconds` of work on its GPUs, or on the links
+  // Takes the job's activities, or its memory accesses, off the machine, and returns what is left.
+  virtual std::vector<UnfinishedWork> Interrupt(JobIndex job) = 0;
+  std::vector<MemorySharing::Unfinished> InterruptMemoryAccesses(JobIndex job) {
+    return memory_.Interrupt(job, time_);
+  }
+  // These start the rest. One completion follows.
+  virtual void Continue(const UnfinishedWork& rest) = 0;
+  void ContinueMemoryAccess(Socket socket, const MemorySpec& memory, ResourceId node,
+                            const MemorySharing::Unfinished& rest) {
+    memory_.Continue(socket, memory, node, rest, time_);
+  }
+
+  // For GPUs that several jobs may use: these queue `seconds` of work on them, or on the links
   // between them. They return the time at which it will end, and no completion follows.
-  double QueueOnGpus(const Cohort& rank, uint32_t gpus, double seconds) {
-    return gpus_.Compute(rank, gpus, time_, seconds);
+  double QueueOnGpus(JobIndex job, const Cohort& rank, uint32_t gpus, double seconds) {
+    return gpus_.Compute(job, rank, gpus, time_, seconds);
   }
-  double QueueOnGpuLinks(const Cohort& rank, double seconds) {
-    return gpus_.Transfer(rank, time_, seconds);
+  double QueueOnGpuLinks(JobIndex job, const Cohort& rank, double seconds) {
+    return gpus_.Transfer(job, rank, time_, seconds);
   }
+  void LeaveGpuQueues(JobIndex job, const Cohort& rank) { gpus_.Leave(job, rank); }
 
   // Drops the job's activities without completions.
   void Cancel(JobIndex job);
@@ -104,6 +126,11 @@ class Engine {
 
   // Adds the load of all started work at `time`, which lies in the period that is being observed.
   void AddLoad(double time, Load& load) const;
+  // The cores of that load, by job. Only for a machine with power.
+  void AddBusyCores(double time, BusyCoresOfJobs& busy) const {
+    AddBusyCoresOfWork(busy);
+    memory_.AddBusyCores(time, busy);
+  }
   virtual FileSystemRates FileSystemLoad() const = 0;
 
   // An independent engine in the same state, or null if this kind cannot be copied.
@@ -118,6 +145,7 @@ class Engine {
   virtual absl::StatusOr<double> AdvanceWork(double limit, PeriodObserver observer,
                                              std::vector<Completion>& completions) = 0;
   virtual void AddLoadOfWork(Load& load) const = 0;
+  virtual void AddBusyCoresOfWork(BusyCoresOfJobs& busy) const = 0;
 
   double time_ = 0;
   MemorySharing memory_;

@@ -4,7 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "simcore/machine/machine.h"
 #include "simcore/model/machine_info.h"
 
@@ -19,6 +21,16 @@ struct Load {
   // A fat pipe's load is that of its largest flow, so these are gathered apart, by link id.
   absl::btree_map<uint32_t, std::pair<const Link*, double>> fat_pipes;
 };
+
+// The cores that each job keeps busy on each of its nodes.
+using BusyCoresOfJobs = absl::flat_hash_map<std::pair<JobIndex, ResourceId>, double>;
+
+// Whether the load of the GPUs matters for the machine's power.
+inline bool GpusChangePower(const Machine& machine) {
+  return machine.has_power() && absl::c_any_of(machine.info().groups, [](const NodeGroup& group) {
+           return group.power.gpu_busy_watts != group.power.gpu_idle_watts;
+         });
+}
 
 // Adds `bytes_per_second` on a link to the figure that its role feeds.
 inline void AddLinkLoad(LinkRole role, double bandwidth, double bytes_per_second, double& network,

@@ -6,13 +6,34 @@ namespace batchloop {
 
 void MemorySharing::Start(Socket socket, const MemorySpec& memory, const Access& access,
                           double now) {
+  const double bound = access.flop_seconds > 0 ? access.bytes / access.flop_seconds : kNever;
+  Continue(socket, memory, access.node, {access.waiter, access.bytes, bound, access.flop_seconds},
+           now);
+}
+
+void MemorySharing::Continue(Socket socket, const MemorySpec& memory, ResourceId node,
+                             const Unfinished& rest, double now) {
   const auto [entry, added] = index_.try_emplace({socket.host, socket.index}, buses_.size());
   if (added) buses_.push_back({&memory});
-  const double bound = access.flop_seconds > 0 ? access.bytes / access.flop_seconds : kNever;
-  buses_[entry->second].streams.push_back({access.waiter, access.node, access.bytes,
-                                           std::min(bound, memory.core_bandwidth),
-                                           now + access.flop_seconds});
+  buses_[entry->second].streams.push_back({rest.waiter, node, rest.bytes,
+                                           std::min(rest.bound, memory.core_bandwidth),
+                                           now + rest.flop_seconds});
   Share(entry->second, now);
+}
+
+std::vector<MemorySharing::Unfinished> MemorySharing::Interrupt(JobIndex job, double now) {
+  std::vector<Unfinished> rest;
+  for (uint32_t index = 0; index < buses_.size(); ++index) {
+    const double elapsed = now - buses_[index].since;
+    const size_t taken = std::erase_if(buses_[index].streams, [&](const Stream& stream) {
+      if (stream.waiter.job != job) return false;
+      rest.push_back({stream.waiter, std::max(0.0, stream.remaining - stream.rate * elapsed),
+                      stream.bound, std::max(0.0, stream.flops_end - now)});
+      return true;
+    });
+    if (taken > 0) Share(index, now);
+  }
+  return rest;
 }
 
 template <typename Predicate>
@@ -44,6 +65,14 @@ void MemorySharing::AddLoad(double time, Load& load) const {
   for (const auto& [due, index] : agenda_) {
     for (const Stream& stream : buses_[index].streams) {
       if (time >= stream.flops_end) ++load.busy_cores[Raw(stream.node)];
+    }
+  }
+}
+
+void MemorySharing::AddBusyCores(double time, BusyCoresOfJobs& busy) const {
+  for (const auto& [due, index] : agenda_) {
+    for (const Stream& stream : buses_[index].streams) {
+      if (time >= stream.flops_end) ++busy[{stream.waiter.job, stream.node}];
     }
   }
 }

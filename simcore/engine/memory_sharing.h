@@ -22,7 +22,19 @@ class MemorySharing {
     double flop_seconds = 0;  // it is no faster than the flops that go with it
   };
 
+  // What is left of an access.
+  struct Unfinished {
+    Waiter waiter;
+    double bytes = 0;
+    double bound = 0;  // on its bytes a second
+    double flop_seconds = 0;
+  };
+
   void Start(Socket socket, const MemorySpec& memory, const Access& access, double now);
+  // Takes the job's accesses off their sockets.
+  std::vector<Unfinished> Interrupt(JobIndex job, double now);
+  void Continue(Socket socket, const MemorySpec& memory, ResourceId node, const Unfinished& rest,
+                double now);
   double NextDue() const { return agenda_.empty() ? kNever : agenda_.begin()->first; }
   // Ends what is due on one socket.
   void HandleDue(double now, std::vector<Completion>& completions);
@@ -30,6 +42,7 @@ class MemorySharing {
   void Finish(JobIndex job, double until, double now, std::vector<Completion>& completions);
   // A core that waits for memory is busy, also once its flops are done.
   void AddLoad(double time, Load& load) const;
+  void AddBusyCores(double time, BusyCoresOfJobs& busy) const;
 
  private:
   struct Stream {

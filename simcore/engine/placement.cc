@@ -141,16 +141,18 @@ Placement Place(const Machine& machine, const ApplicationTraits& traits, const N
                 const NodeSet& added, PlacementRules rules) {
   const bool striped = traits.burst_buffers && StripesWidely(machine, nodes);
   const bool all = rules.shares_nodes || striped;
-  const bool crowded = all || rules.ranks_per_node > 1;
-  Placement placement{.ranks_per_node = rules.ranks_per_node};
+  const bool crowded = all || rules.has_neighbours || rules.ranks_per_node > 1;
+  Placement placement{.ranks_per_node = rules.ranks_per_node, .own_cores = rules.own_cores};
   placement.contention = {
       .cpus = all,
       .links = crowded || traits.async_files,
       .disks = crowded || traits.async_burst_buffers,
       .speed_varies = machine.scales_speed() && traits.cpus && !rules.shares_nodes};
 
+  // Neighbours load the links and disks of each node differently.
   Sorter sorter(machine, traits, striped,
-                rules.separate_ranks || rules.shares_nodes ||
+                rules.separate_ranks || rules.shares_nodes || rules.ranks_per_node > 1 ||
+                    (rules.has_neighbours && traits.links) ||
                     (traits.collectives && placement.contention.links) ||
                     placement.contention.speed_varies,
                 placement);

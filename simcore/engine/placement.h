@@ -36,13 +36,16 @@ struct Placement {
   LinkLayout layout;  // the global links that the job owns
   Throttle throttle;
   uint32_t ranks_per_node = 1;
+  bool own_cores = false;  // as in PlacementRules
 
   const Team& team(TeamId id) const { return teams[Raw(id)]; }
   uint32_t RanksOf(TeamId id) const { return team(id).size() * ranks_per_node; }
 };
 
 struct PlacementRules {
-  bool shares_nodes = false;    // other jobs may run on the same nodes
+  bool shares_nodes = false;    // other jobs may run on the same cores and GPUs
+  bool has_neighbours = false;  // other jobs may run on the nodes' other cores and GPUs
+  bool own_cores = false;       // the job has a share or names its cores, so each rank has one
   bool separate_ranks = false;  // every rank is a cohort of its own
   uint32_t ranks_per_node = 1;
 };

@@ -39,7 +39,7 @@ Position ApplicationRun::Reached(double now) const {
     return position_;
   Position reached{phases(), 0};
   for (const Cursor& cursor : cursors_)
-    reached = std::min(reached, cursor.Reached(*program_, phases(), now));
+    reached = std::min(reached, cursor.Reached(*program_, phases(), OwnTime(now)));
   return reached;
 }
 
@@ -58,8 +58,13 @@ Checkpoint ApplicationRun::SaveCheckpoint(double now) const {
   return {.position = position, .progress = ProgressAt(position)};
 }
 
+FormulaScope ApplicationRun::ScopeOf(const Allocation& held) const {
+  return {*job_, arguments_, held.size(), held.gpus_per_node,
+          held.shares.empty() ? 0 : held.shares.front().share.cores};
+}
+
 void ApplicationRun::Begin(const RunContext& context, const Allocation& held) {
-  const FormulaScope scope{*job_, arguments_, held.size(), held.gpus_per_node};
+  const FormulaScope scope = ScopeOf(held);
   for (const Phase& phase : job_->application->phases) {
     phase_counts_.push_back(static_cast<uint64_t>(scope.Evaluate(phase.iterations)));
   }
@@ -72,11 +77,12 @@ void ApplicationRun::Resume(const RunContext& context, const Allocation& held,
   halted_ = 0;
   stop_wanted_ = resize_pending;
   requested_nodes_ = 0;
-  const Placement& before = *program_->placement;
-  const bool resized = held.nodes != before.team(TeamId::kAll).nodes ||
-                       held.gpus_per_node != program_->gpus_per_node;
-  const bool moved = resized || held.links != before.layout;
-  if (moved || needs_recompiling_) {
+  const Placement& before = nodes();
+  const bool reshaped = held.nodes != before.team(TeamId::kAll).nodes ||
+                        held.gpus_per_node != program_->gpus_per_node;
+  const bool moved = reshaped || held.links != before.layout;
+  const bool resized = reshaped || ScopeOf(held).cores_per_node() != program_->cores_per_node;
+  if (moved || resized || needs_recompiling_ || held.shares.empty() == program_->on_shares) {
     EnterProgram(context, held, resized ? Entry::kResize : Entry::kContinue,
                  moved && !held.links.empty());
     return;
@@ -90,10 +96,10 @@ void ApplicationRun::Resume(const RunContext& context, const Allocation& held,
 
 void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& held, Entry entry,
                                   bool rewires) {
-  const FormulaScope scope{*job_, arguments_, held.size(), held.gpus_per_node};
+  const FormulaScope scope = ScopeOf(held);
   NodeSet added;
   if (entry != Entry::kStart) {
-    added = MovesBetween(program_->placement->team(TeamId::kAll).nodes, held.nodes).gained;
+    added = MovesBetween(nodes().team(TeamId::kAll).nodes, held.nodes).gained;
     // Each decision was checked, but not what several add up to.
     const absl::Status status = CheckSize(scope, added.size());
     context.runtime.fault.Update(status.ok() ? status
@@ -105,8 +111,10 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
   auto placement = std::make_shared<Placement>(
       Place(context.machine, job_->application->traits, held.nodes, added,
             {.shares_nodes = shares_nodes,
+             .has_neighbours = !held.shares.empty(),
+             .own_cores = !held.shares.empty() || job_->request.resources->names_cores(),
              .separate_ranks = !context.engine().groups_ranks(),
-             .ranks_per_node = job_->ranks_per_node()}));
+             .ranks_per_node = scope.ranks_per_node()}));
   placement->throttle = throttle_;
   placement->layout = held.links;
   context.trees.Release(index_);
@@ -128,11 +136,15 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
   if (!program.ok()) return;
 
   traffic_.ChangeProgram(program_.get(), **program);
-  for (const Cursor& cursor : cursors_) ranks_.EndStep(context, *program_, cursor.cohort);
+  for (const Cursor& cursor : cursors_) ranks_.EndStep(context, cursor.cohort);
+  ClearMeterTimers(context);
   program_ = *std::move(program);
+  relocation_ = nullptr;
+  if (program_->gpu_queue == GpuQueue::kOwn) own_gpus_free_at_.assign(held.size(), 0);
   needs_recompiling_ = false;
   pause_at_.reset();
   ranks_.Reset(*program_, FirstStepOf(phase_counts, position_.phase) + position_.iteration);
+  ranks_.TakeSockets(context, index_, *program_->nodes, program_->on_shares);
   Cursor fresh;
   fresh.pending.resize(program_->scopes);
   cursors_.assign(program_->cohorts(), fresh);
@@ -144,6 +156,7 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
 }
 
 void ApplicationRun::OnTimer(const RunContext& context, uint32_t cohort) {
+  if (cohort >= cursors_.size()) return;  // It is a MeterTimer().
   Cursor& cursor = cursors_[cohort];
   cursor.wake = kNever;
   if (cursor.skips_to != 0) EndSkip(context, cursor);
@@ -191,11 +204,16 @@ void ApplicationRun::SetArguments(const RunContext& context, const Named<double>
 
 void ApplicationRun::SetThrottle(const RunContext& context, const Throttle& throttle) {
   if (std::exchange(throttle_, throttle) == throttle || !job_->application->traits.links) return;
+  PauseToRecompile(context);
+}
+
+void ApplicationRun::PauseToRecompile(const RunContext& context) {
   needs_recompiling_ = true;
   if (state_ != State::kRunning) return;
+  const double now = OwnTime(context.now());
   Position target;
   for (const Cursor& cursor : cursors_)
-    target = std::max(target, cursor.NextToBegin(*program_, phases(), context.now()));
+    target = std::max(target, cursor.NextToBegin(*program_, phases(), now));
   pause_at_ = target;
   for (Cursor& cursor : cursors_) {
     if (cursor.skips_to <= target.iteration) continue;
@@ -207,6 +225,7 @@ void ApplicationRun::SetThrottle(const RunContext& context, const Throttle& thro
 }
 
 void ApplicationRun::RetimeSkip(const RunContext& context, Cursor& cursor) {
+  if (suspension_) return;  // Unsuspend() sets its timer.
   const double wake = std::max(context.now(), cursor.SkipEnd(*program_));
   if (wake == cursor.wake) return;
   ClearTimer(context, cursor);
@@ -218,18 +237,21 @@ void ApplicationRun::StopAtNextPoint(const RunContext& context) {
   stop_wanted_ = true;
   for (Cursor& cursor : cursors_) {
     if (cursor.skips_to == 0 || cursor.SkippedLoop(*program_).gate == Gate::kNone) continue;
-    cursor.ShortenSkip(*program_, context.now(), context.runtime.instant_is_fresh);
+    cursor.ShortenSkip(*program_, OwnTime(context.now()),
+                       context.runtime.instant_is_fresh && !suspension_);
     RetimeSkip(context, cursor);
   }
 }
 
 NetworkUse ApplicationRun::Abandon(const RunContext& context) {
   context.trees.Release(index_);
+  ranks_.LeaveSockets(context, index_);
+  ClearMeterTimers(context);
   if (state_ != State::kDone) {
+    const double now = OwnTime(context.now());
     for (Cursor& cursor : cursors_) {
       if (cursor.skips_to != 0)
-        AccountForSkip(context, cursor, cursor.IterationAt(*program_, context.now()),
-                       context.now());
+        AccountForSkip(context, cursor, cursor.IterationAt(*program_, now), now);
       ClearTimer(context, cursor);
     }
     context.engine().Cancel(index_);
@@ -238,21 +260,37 @@ NetworkUse ApplicationRun::Abandon(const RunContext& context) {
 }
 
 void ApplicationRun::AddLoad(double time, Load& load) const {
+  if (suspension_) return;
+  // The work of its timers still names the nodes that it was prepared for.
+  std::vector<double> of_others;
+  if (relocation_) {
+    ForEachNode(program_->nodes->team(TeamId::kAll).nodes, [&](uint32_t node) {
+      of_others.push_back(std::exchange(load.busy_cores[node], 0));
+    });
+  }
   for (const Cursor& cursor : cursors_) {
     const auto add = [&](const Action& action, double elapsed) {
       if (action.work) action.work->AddLoad(elapsed, load);
       if (action.kind != Action::Kind::kGpus || load.busy_gpus.empty()) return;
-      program_->placement->cohorts[cursor.cohort].ForEachMember(
-          [&](ResourceId node) { load.busy_gpus[Raw(node)] += program_->gpus_per_node; });
+      CohortAt(cursor.cohort).ForEachMember([&](ResourceId node) {
+        load.busy_gpus[Raw(node)] += program_->gpus_per_node;
+      });
     };
     if (cursor.skips_to != 0) {
       ForEachActionAt(*program_, cursor.SkippedLoop(*program_), cursor.cohort,
                       time - cursor.frames.back().anchor, add);
     }
-    for (const auto& [action, start, end] : cursor.timed) {
-      if (time < end) add(*action, time - start);
+    for (const auto& [action, start, end, in_shared_queue] : cursor.timed) {
+      if (start <= time && time < end && !in_shared_queue) add(*action, time - start);
     }
   }
+  if (!relocation_) return;
+  auto cores = of_others.begin();
+  ForEachNode(program_->nodes->team(TeamId::kAll).nodes,
+              [&](uint32_t node) { std::swap(load.busy_cores[node], *cores++); });
+  cores = of_others.begin();
+  ForEachNode(nodes().team(TeamId::kAll).nodes,
+              [&](uint32_t node) { load.busy_cores[node] += *cores++; });
 }
 
 void ApplicationRun::RunReady(const RunContext& context) {
@@ -288,7 +326,7 @@ bool ApplicationRun::Execute(const RunContext& context, Cursor& cursor) {
       return true;
     case OpCode::kStep:
       if (const std::optional<double> delayed_until = ranks_.BeginStep(
-              context, *program_, cohort,
+              context, cohort,
               program_->loops[op.index].first_step + cursor.frames.back().iteration)) {
         NoteOwnWork(context, cursor, *delayed_until);
         cursor.pending[kOwnScope].timers_until = *delayed_until;
@@ -320,7 +358,7 @@ bool ApplicationRun::Execute(const RunContext& context, Cursor& cursor) {
       cursor.task_starts.pop_back();
       return true;
     case OpCode::kEnd:
-      ranks_.EndStep(context, *program_, cohort);
+      ranks_.EndStep(context, cohort);
       if (++halted_ == cursors_.size()) state_ = State::kDone;
       break;
   }
@@ -339,33 +377,74 @@ void ApplicationRun::StartAction(const RunContext& context, Cursor& cursor, cons
   const double scale = op.noisy ? ranks_.NoiseOf(cohort) : 1;
   if (scale == 0) return;
   const double seconds = action.seconds * scale;
-  const Cohort& ranks = program_->placement->cohorts[cohort];
   if (action.kind == Action::Kind::kEngine || action.kind == Action::Kind::kMemory) {
     if (noted) NoteOwnWork(context, cursor, context.now());
     const Waiter waiter{index_, cohort, op.scope};
     if (action.kind == Action::Kind::kEngine) {
-      pending.activities += context.engine().Start(action.work, waiter, op.copies, scale);
+      pending.activities += StartInEngine(context, action, waiter, op.copies, scale);
     } else {
+      const Cohort& ranks = CohortAt(cohort);
       context.engine().StartMemoryAccess(
-          program_->sockets[cohort], ranks.kind->memory,
+          ranks_.SocketOf(cohort), ranks.kind->memory,
           {waiter, ResourceId{Raw(ranks.host)}, action.bytes * scale, seconds});
       ++pending.activities;
     }
     return;
   }
-  double end = context.now() + seconds;
-  if (action.kind == Action::Kind::kGpus && program_->queues_for_gpus) {
-    end = context.engine().QueueOnGpus(ranks, program_->gpus_per_node, seconds);
-  } else if (action.kind == Action::Kind::kGpuLinks && program_->queues_for_gpus) {
-    end = context.engine().QueueOnGpuLinks(ranks, seconds);
-  } else if (context.recorder.recording().usage_interval > 0) {
-    const auto over = [&](const Cursor::Timed& timed) { return timed.end <= context.now(); };
-    cursor.timed.erase(std::remove_if(cursor.timed.begin(), cursor.timed.end(), over),
-                       cursor.timed.end());
-    cursor.timed.push_back({&action, context.now(), end});
-  }
+  const double end = StartTimed(context, cursor, action, seconds);
   if (noted) NoteOwnWork(context, cursor, end);
   pending.timers_until = std::max(pending.timers_until, end);
+}
+
+uint32_t ApplicationRun::StartInEngine(const RunContext& context, const Action& action,
+                                       Waiter waiter, uint32_t copies, double scale) const {
+  if (!relocation_) return context.engine().Start(action.work, waiter, copies, scale);
+  uint32_t completions = 0;
+  for (const WorkHandle& part : relocation_->InPlaceOf(action.work))
+    completions += context.engine().Start(part, waiter, copies, scale);
+  return completions;
+}
+
+double ApplicationRun::StartTimed(const RunContext& context, Cursor& cursor, const Action& action,
+                                  double seconds) {
+  const double now = context.now();
+  const bool computes_on_gpus = action.kind == Action::Kind::kGpus;
+  Cursor::Timed timed{&action, now, now + seconds};
+  if (action.kind != Action::Kind::kTimer && program_->gpu_queue == GpuQueue::kShared) {
+    Engine& engine = context.engine();
+    const Cohort& rank = CohortAt(cursor.cohort);
+    timed.end = computes_on_gpus
+                    ? engine.QueueOnGpus(index_, rank, program_->gpus_per_node, seconds)
+                    : engine.QueueOnGpuLinks(index_, rank, seconds);
+    timed.start = timed.end - seconds;
+    timed.in_shared_queue = true;
+  } else if (computes_on_gpus && program_->gpu_queue == GpuQueue::kOwn) {
+    double& free_at = own_gpus_free_at_[program_->NodeOf(cursor.cohort)];
+    timed.start = std::max(now, free_at);
+    timed.end = free_at = timed.start + seconds;
+  }
+  if (!timed.in_shared_queue && !program_->meters_gpus &&
+      context.recorder.recording().usage_interval == 0)
+    return timed.end;
+  const auto over = [&](const Cursor::Timed& earlier) {
+    if (earlier.end > now) return false;
+    if (program_->meters_gpus) context.runtime.timers.erase(MeterTimer(cursor, earlier));
+    return true;
+  };
+  cursor.timed.erase(std::remove_if(cursor.timed.begin(), cursor.timed.end(), over),
+                     cursor.timed.end());
+  cursor.timed.push_back(timed);
+  if (program_->meters_gpus && computes_on_gpus && timed.end != kNever)
+    context.runtime.timers.insert(MeterTimer(cursor, timed));
+  return timed.end;
+}
+
+void ApplicationRun::ClearMeterTimers(const RunContext& context) const {
+  if (!program_ || !program_->meters_gpus) return;
+  for (const Cursor& cursor : cursors_) {
+    for (const Cursor::Timed& timed : cursor.timed)
+      context.runtime.timers.erase(MeterTimer(cursor, timed));
+  }
 }
 
 void ApplicationRun::NoteOwnWork(const RunContext& context, const Cursor& cursor, double end) {
@@ -432,9 +511,9 @@ uint32_t ApplicationRun::SizeWantedAt(const RunContext& context, Position positi
   const Phase& phase = job_->application->phases[position.phase];
   const Formula& formula = phase.evolving_request.value();
   const uint32_t size = program_->placement->team(TeamId::kAll).size();
-  const double wanted = std::trunc(
-      FormulaScope{*job_, arguments_, size, program_->gpus_per_node, position.iteration}.Evaluate(
-          formula));
+  const double wanted = std::trunc(FormulaScope{*job_, arguments_, size, program_->gpus_per_node,
+                                                program_->cores_per_node, position.iteration}
+                                       .Evaluate(formula));
   const CountRange range = job_->request.nodes;
   const double clipped = std::clamp<double>(wanted, range.min, range.max);
   if (clipped == wanted || (context.settings.clip_evolving_requests && !std::isnan(wanted))) {
@@ -484,28 +563,41 @@ bool ApplicationRun::EnterBody(const RunContext& context, Cursor& cursor, const 
 
 void ApplicationRun::EndSkip(const RunContext& context, Cursor& cursor) {
   AccountForSkip(context, cursor, cursor.skips_to, kNever);
+  cursor.skipped_tasks_recorded = 0;
   cursor.frames.back().iteration = std::exchange(cursor.skips_to, 0) - 1;
   cursor.at = cursor.SkippedLoop(*program_).end;
 }
 
-void ApplicationRun::AccountForSkip(const RunContext& context, const Cursor& cursor,
-                                    uint64_t iteration, double until) {
+void ApplicationRun::AccountForSkip(const RunContext& context, Cursor& cursor, uint64_t iteration,
+                                    double until) {
   const Loop& loop = cursor.SkippedLoop(*program_);
   const Cursor::Frame& frame = cursor.frames.back();
   traffic_.Count(*program_, cursor.cohort, loop.team, loop.use, iteration - frame.iteration);
-  if (!context.recorder.recording().task_times) return;
+  if (context.recorder.recording().task_times) RecordSkippedTasks(context, cursor, until);
+}
+
+void ApplicationRun::RecordSkippedTasks(const RunContext& context, Cursor& cursor,
+                                        double until) const {
+  const Loop& loop = cursor.SkippedLoop(*program_);
+  const Cursor::Frame& frame = cursor.frames.back();
+  uint64_t visited = 0;
   ForEachTaskEnd(*program_, loop, cursor.cohort, frame.anchor,
                  frame.iteration - frame.anchor_iteration, cursor.skips_to - frame.anchor_iteration,
                  [&](const Task& task, double end, double seconds) {
-                   return end <= until && RecordTask(context, cursor.cohort, task, end, seconds);
+                   if (++visited <= cursor.skipped_tasks_recorded) return true;
+                   if (end > until) return false;
+                   ++cursor.skipped_tasks_recorded;
+                   return RecordTask(context, cursor.cohort, task, end, seconds);
                  });
 }
 
 bool ApplicationRun::RecordTask(const RunContext& context, uint32_t cohort, const Task& task,
                                 double end, double seconds) const {
-  const std::shared_ptr<const Placement>& placement = program_->placement;
-  const absl::Status status = context.recorder.AddTaskTime(
-      {end, seconds, index_, &task, {placement, &placement->cohorts[cohort]}});
+  using CohortPtr = std::shared_ptr<const Cohort>;
+  CohortPtr ranks = relocation_ ? CohortPtr(relocation_, &CohortAt(cohort))
+                                : CohortPtr(program_->placement, &CohortAt(cohort));
+  const absl::Status status =
+      context.recorder.AddTaskTime({end, seconds, index_, &task, std::move(ranks)});
   context.runtime.fault.Update(status);
   return status.ok();
 }

@@ -10,6 +10,7 @@
 #include "simcore/execution/cursor.h"
 #include "simcore/execution/execution.h"
 #include "simcore/execution/rank_tracker.h"
+#include "simcore/execution/relocation.h"
 #include "simcore/execution/traffic_tally.h"
 
 namespace batchloop {
@@ -43,6 +44,9 @@ class ApplicationRun final : public Execution {
   void Resume(const RunContext& context, const Allocation& held, bool resize_pending) override;
   void OnTimer(const RunContext& context, uint32_t cohort) override;
   void OnCompletion(const RunContext& context, Waiter waiter) override;
+  void Suspend(const RunContext& context) override;
+  // On other nodes, the program goes on through a Relocation until it can be compiled again.
+  void Unsuspend(const RunContext& context, const Allocation& held) override;
   bool FinishInTime(const RunContext& context, double allowed_seconds) override;
   NetworkUse Abandon(const RunContext& context) override;
 
@@ -54,6 +58,22 @@ class ApplicationRun final : public Execution {
   void AddLoad(double time, Load& load) const override;
 
  private:
+  // What a suspended job had under way in the engine.
+  struct Suspension {
+    double since = 0;
+    std::vector<UnfinishedWork> activities;
+    std::vector<MemorySharing::Unfinished> accesses;
+  };
+
+  // The time of the job's own clock, which stands still while it is suspended.
+  double OwnTime(double now) const { return suspension_ ? suspension_->since : now; }
+  // Where the job is now. After a move, that is not where its program was compiled for.
+  const Placement& nodes() const { return relocation_ ? relocation_->nodes() : *program_->nodes; }
+  const Cohort& CohortAt(uint32_t index) const {
+    return relocation_ ? relocation_->cohort(index) : program_->placement->cohorts[index];
+  }
+  FormulaScope ScopeOf(const Allocation& held) const;
+
   uint32_t phases() const { return static_cast<uint32_t>(phase_counts_.size()); }
   // The first iteration that some rank has yet to finish.
   Position Reached(double now) const;
@@ -64,6 +84,17 @@ class ApplicationRun final : public Execution {
   void EnterProgram(const RunContext& context, const Allocation& held, Entry entry, bool rewires);
   void RunReady(const RunContext& context);
   void StartAction(const RunContext& context, Cursor& cursor, const Op& op);
+  // Returns how many completions will follow.
+  uint32_t StartInEngine(const RunContext& context, const Action& action, Waiter waiter,
+                         uint32_t copies, double scale) const;
+  // Starts an action that the engine does not time, or queues it, and returns its end.
+  double StartTimed(const RunContext& context, Cursor& cursor, const Action& action,
+                    double seconds);
+  // The ends of work on metered GPUs are timers that wake nobody.
+  Timer MeterTimer(const Cursor& cursor, const Cursor::Timed& timed) const {
+    return {timed.end, index_, Timer::kJobEnd - 1 - cursor.cohort};
+  }
+  void ClearMeterTimers(const RunContext& context) const;
   void NoteOwnWork(const RunContext& context, const Cursor& cursor, double end);
 
   // These return whether the cohort can go on to its next operation at once.
@@ -80,14 +111,23 @@ class ApplicationRun final : public Execution {
   bool Requests(const RunContext& context, Position position);
   uint32_t SizeWantedAt(const RunContext& context, Position position) const;
 
+  // All cohorts will wait for each other before the first iteration that none has begun, and the
+  // application is then compiled again.
+  void PauseToRecompile(const RunContext& context);
+
+  // The steps of Unsuspend(), in application_suspension.cc.
+  bool Relocate(const RunContext& context, const Allocation& held, Suspension& suspension);
+  bool RetakeTrees(const RunContext& context, const Allocation& held) const;
+  void RejoinSharedGpuQueues(const RunContext& context);
+
   // Whether the rest of the loop can be skipped in one go, from this iteration on.
   bool NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const;
   void ClearTimer(const RunContext& context, Cursor& cursor);
   void RetimeSkip(const RunContext& context, Cursor& cursor);
   void EndSkip(const RunContext& context, Cursor& cursor);
   // Tallies the skipped iterations before `iteration`, and records the tasks that end by `until`.
-  void AccountForSkip(const RunContext& context, const Cursor& cursor, uint64_t iteration,
-                      double until);
+  void AccountForSkip(const RunContext& context, Cursor& cursor, uint64_t iteration, double until);
+  void RecordSkippedTasks(const RunContext& context, Cursor& cursor, double until) const;
   bool RecordTask(const RunContext& context, uint32_t cohort, const Task& task, double end,
                   double seconds) const;
 
@@ -100,9 +140,9 @@ class ApplicationRun final : public Execution {
   Position position_;  // of the stop that cohorts are halting at, or of the last one
   State state_ = State::kRunning;
 
-  bool needs_recompiling_ = false;    // Set when the job's arguments or its throttle change.
+  bool needs_recompiling_ = false;    // Set when its arguments or throttle change, or it moves.
   bool stop_wanted_ = false;          // If true, no skip may pass a gate.
-  std::optional<Position> pause_at_;  // Where the cohorts wait for each other for a new throttle.
+  std::optional<Position> pause_at_;  // Where the cohorts wait for each other to be recompiled.
   // The first cohort to reach an evolving request evaluates it for all.
   std::optional<Position> last_evaluated_;
   uint32_t requested_nodes_ = 0;
@@ -114,6 +154,9 @@ class ApplicationRun final : public Execution {
   uint32_t halted_ = 0;                     // the cohorts at the gate or at the end
   RankTracker ranks_;
   TrafficTally traffic_;
+  std::vector<double> own_gpus_free_at_;          // by node, with GpuQueue::kOwn
+  std::shared_ptr<const Relocation> relocation_;  // null unless it has moved since it was compiled
+  std::shared_ptr<const Suspension> suspension_;  // null unless it is suspended
 };
 
 }  // namespace batchloop

@@ -4,6 +4,7 @@
 
 #include "simcore/engine/round_plan.h"
 #include "simcore/execution/exchange_plan.h"
+#include "simcore/execution/relocation.h"
 #include "simcore/execution/steady_loops.h"
 #include "simcore/model/status.h"
 
@@ -237,9 +238,13 @@ class Compiler {
     const bool gathers =
         task.operation == Operation::kAllgather || task.operation == Operation::kAllToAll;
     const double bytes = scope_.Evaluate(task.bytes) * (gathers ? placement_.ranks_per_node : 1);
-    const absl::StatusOr<CollectivePlan> plan =
-        PlanCollective(*options_.machine, program_.nodes, team_,
-                       {task.operation, task.algorithm, team().size(), bytes}, options_.take_tree);
+    const absl::StatusOr<CollectivePlan> plan = PlanCollective(
+        *options_.machine, program_.nodes, team_,
+        {task.operation, task.algorithm, team().size(), bytes}, [this](bool streaming) {
+          const std::optional<uint32_t> height = options_.take_tree(streaming);
+          program_.has_tree[streaming ? 1 : 0] |= height.has_value();
+          return height;
+        });
     status_.Update(plan.status());
     if (!plan.ok()) return;
     const uint64_t passes = std::min(count, kMaxCollectivePasses);
@@ -310,8 +315,10 @@ class Compiler {
     }
     const std::optional<double> seconds = (*handle)->fixed_seconds();
     // Power is metered from the engine's load, which a timer is no part of.
-    if (!seconds || scope >= kAsyncScope || options_.machine->has_power())
+    if (!seconds || scope >= kAsyncScope || options_.machine->has_power()) {
+      program_.engine_work.push_back(Keep(*handle, work));
       return {Kind::kEngine, 0, *std::move(handle)};
+    }
     return {Kind::kTimer, *seconds, *std::move(handle)};
   }
 
@@ -471,13 +478,14 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const FormulaScope& scope
       each > 1 ? std::make_shared<const Placement>(SplitIntoRanks(*placement)) : placement;
   program->nodes = std::move(placement);
   program->recorded = scope.job.application->ranks.recorded;
-  if (scope.job.application->traits.tracks_ranks) {
-    for (const Cohort& rank : program->placement->cohorts)
-      program->sockets.push_back(
-          options.machine->SocketOf(rank.host, Raw(rank.rank(TeamId::kAll)) % each, each));
-  }
   program->gpus_per_node = scope.gpus_per_node;
-  program->queues_for_gpus = options.shares_nodes || each > 1;
+  program->cores_per_node = scope.cores_per_node();
+  program->on_shares = scope.cores_of_share > 0;
+  if (options.shares_nodes || each > 1) {
+    program->gpu_queue =
+        !options.shares_nodes && program->nodes->own_cores ? GpuQueue::kOwn : GpuQueue::kShared;
+  }
+  program->meters_gpus = scope.job.application->traits.gpus && GpusChangePower(*options.machine);
   program->ops.reserve(16);
   RETURN_IF_ERROR(Compiler(scope, options, engine, *program).Run());
   return program;

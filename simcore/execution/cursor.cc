@@ -37,6 +37,17 @@ uint64_t Cursor::IterationAt(const Program& program, double now) const {
   return std::clamp(frame.anchor_iteration + done, frame.iteration, skips_to - 1);
 }
 
+void Cursor::Shift(const Program& program, TimeShift shift) {
+  for (Frame& frame : frames) frame.anchor = shift(frame.anchor);
+  for (Pending& scope : pending) scope.timers_until = shift(scope.timers_until);
+  for (Timed& action : timed) {
+    action.start = shift(action.start);
+    action.end = shift(action.end);
+  }
+  for (double& start : task_starts) start = shift(start);
+  wake = skips_to != 0 ? std::max(shift.now, SkipEnd(program)) : shift(wake);
+}
+
 void Cursor::ShortenSkip(const Program& program, double now, bool including_now) {
   const Frame& frame = frames.back();
   const Loop& loop = SkippedLoop(program);

@@ -5,6 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "simcore/execution/program.h"
+#include "simcore/execution/timers.h"
 
 namespace batchloop {
 
@@ -25,11 +26,12 @@ struct Cursor {
     double timers_until = 0;  // the end of the rest
   };
 
-  // An action that a timer times, kept so that its load can be sampled.
+  // An action that a timer times, kept so that its load can be measured, or its turn given up.
   struct Timed {
     const Action* action = nullptr;
     double start = 0;
     double end = 0;
+    bool in_shared_queue = false;  // Then the engine knows its load.
   };
 
   uint32_t cohort = 0;
@@ -38,6 +40,7 @@ struct Cursor {
   bool waits_for_engine = false;
   bool may_pass_gate = true;  // No stop comes before the first iteration, or twice before one.
   uint64_t skips_to = 0;      // If not 0, it sleeps through a steady loop until this iteration.
+  uint64_t skipped_tasks_recorded = 0;                    // of this skip, before a suspension
   absl::InlinedVector<Frame, 2> frames;                   // from the outermost loop inwards
   absl::InlinedVector<Pending, kAsyncScope + 1> pending;  // by scope
   absl::InlinedVector<Timed, 1> timed;
@@ -47,6 +50,9 @@ struct Cursor {
   // begin. After the last of the application's `phases`, that is iteration 0 of one more.
   Position Reached(const Program& program, uint32_t phases, double now) const;
   Position NextToBegin(const Program& program, uint32_t phases, double now) const;
+
+  // Its job goes on after a suspension.
+  void Shift(const Program& program, TimeShift shift);
 
   // The rest is for a cohort that is skipping.
   const Loop& SkippedLoop(const Program& program) const {

@@ -20,16 +20,21 @@ absl::StatusOr<ExchangePlan> PlanExchange(const Machine& machine, const Program&
   plan.sends.resize(program.cohorts());
   plan.copies.resize(program.cohorts());
   std::vector<HostId> receivers;
+  // Where cores are allocated, several nodes lie on one host.
+  const auto host_of = [&](uint32_t cohort) {
+    return machine.SocketOf(placement.cohorts[cohort].host, 0, 1).host;
+  };
   for (uint32_t rank = 0; rank < cohorts.size(); ++rank) {
     const uint32_t cohort = cohorts[rank];
     const MemorySpec& memory = placement.cohorts[cohort].kind->memory;
     Action& send = plan.sends[cohort];
     Action& copy = plan.copies[cohort];
+    const uint32_t host = host_of(cohort);
     receivers.clear();
     ForEachNeighbour(shape, task.periodic, distances, rank, [&](uint32_t other_rank) {
       const uint32_t other = cohorts[other_rank];
       plan.neighbours[cohort].push_back(other);
-      if (program.sockets[other].host != program.sockets[cohort].host) {
+      if (host_of(other) != host) {
         receivers.push_back(placement.cohorts[other].host);
       } else if (memory.known()) {
         copy = {Action::Kind::kTimer, copy.seconds + bytes / memory.OfOneCore()};

@@ -35,8 +35,14 @@ class SizeCheck {
   }
 
   void CheckRanks(const Application& application) {
-    if (application.traits.tracks_ranks && scope_.num_ranks() > limits::kRanks)
+    const uint32_t each = scope_.ranks_per_node();
+    if ((application.traits.tracks_ranks || each > 1) && scope_.num_ranks() > limits::kRanks)
       status_.Update(PastLimit("the job is", "{} ranks", limits::kRanks));
+    if (each > scope_.cores_per_node()) {
+      status_.Update(
+          BadInput("ranks_per_node: expected at most {}, the job's cores on each node, found {}",
+                   scope_.cores_per_node(), each));
+    }
   }
 
   // Only for a job that keeps its size.
@@ -118,8 +124,10 @@ class SizeCheck {
   void CheckLength(const std::vector<double>& list, uint64_t expected, const Task& task,
                    const char* key) {
     if (list.size() == expected) return;
-    status_.Update(BadInput("{}.{}: expected {} values for {} nodes, found {}", task.origin, key,
-                            expected, scope_.num_nodes, list.size()));
+    const bool by_core = scope_.follows_cores() && expected == scope_.num_ranks();
+    status_.Update(BadInput("{}.{}: expected {} values for {} nodes{}, found {}", task.origin, key,
+                            expected, scope_.num_nodes, by_core ? " with a rank on each core" : "",
+                            list.size()));
   }
 
   // The runtime argument that `formula` waits for, if any.
@@ -267,16 +275,19 @@ absl::Status CheckNode(const Machine& machine, const Job& job, ResourceId node,
   return absl::OkStatus();
 }
 
-// A job that can have just one size must be able to run at it.
+// A job that can have just one size must be able to run at it. Any other must have room for its
+// ranks at its least.
 absl::Status CheckOnlySize(const Job& job) {
   const JobRequest& request = job.request;
-  if (request.nodes.min != request.nodes.max ||
-      request.gpus_per_node.min != request.gpus_per_node.max) {
-    return absl::OkStatus();
-  }
+  const CountRange cores = request.resources->cores_per_node;
   const Named<double> no_arguments;
-  return CheckFormulas({job, no_arguments, request.nodes.min, request.gpus_per_node.min},
-                       std::nullopt, true);
+  const FormulaScope least{job, no_arguments, request.nodes.min, request.gpus_per_node.min};
+  if (request.nodes.min == request.nodes.max &&
+      request.gpus_per_node.min == request.gpus_per_node.max && cores.min == cores.max)
+    return CheckFormulas(least, std::nullopt, true);
+  SizeCheck check(least, true);
+  check.CheckRanks(*job.application);
+  return check.status();
 }
 
 }  // namespace

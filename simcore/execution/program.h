@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <numeric>
@@ -58,7 +59,7 @@ struct Action {
     kNothing,
     kTimer,   // lasts `seconds`; `work`, if any, tells its load
     kEngine,  // the engine times `work`
-    kGpus,    // as kTimer, but these two queue where nodes are shared
+    kGpus,    // as kTimer, but these two may have to queue
     kGpuLinks,
     kMemory,  // moves `bytes`, beside flops that take `seconds`
   };
@@ -115,6 +116,23 @@ struct Loop {
 // For each cohort, those that it exchanges messages with.
 using Neighbours = std::vector<absl::InlinedVector<uint32_t, 4>>;
 
+// Whom a rank's work on GPUs may have to wait for.
+enum class GpuQueue : uint8_t {
+  kNone,
+  kOwn,     // the other ranks of its node, on the job's own GPUs
+  kShared,  // any rank of any job, on all GPUs of the node
+};
+
+// Work that the engine times, with all that it points to, so that it can be prepared for other
+// nodes.
+struct KeptWork {
+  WorkHandle handle;
+  Work work;
+  std::vector<double> flops;
+  Round round;
+  std::vector<HostId> receivers;
+};
+
 struct Program {
   // The cohorts that run the program. Where a node has several ranks, each is a cohort of its own.
   std::shared_ptr<const Placement> placement;
@@ -122,11 +140,16 @@ struct Program {
   std::shared_ptr<const Placement> nodes;
   bool recorded = false;  // The steps of its ranks are recorded, so no loop may be skipped.
   // Only where ranks are tracked:
-  std::vector<Socket> sockets;  // by cohort
   std::vector<Neighbours> neighbours;
 
   uint32_t gpus_per_node = 0;
-  bool queues_for_gpus = false;
+  uint32_t cores_per_node = 0;
+  bool on_shares = false;
+  GpuQueue gpu_queue = GpuQueue::kNone;
+  // A busy GPU draws more than an idle one, so each end of its work must be an event.
+  bool meters_gpus = false;
+  std::array<bool, 2> has_tree{};  // an aggregation tree: the plain one, and the streaming one
+  std::vector<KeptWork> engine_work;
   uint32_t scopes = kAsyncScope + 1;
   std::vector<Op> ops;
   std::vector<Action> actions;

@@ -1,6 +1,7 @@
 #include "simcore/execution/rank_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace batchloop {
 
@@ -32,12 +33,40 @@ void RankTracker::Reset(const Program& program, uint64_t first_step) {
     ranks_.push_back({StreamOf(noise_seed_, ~first_step, rank)});
 }
 
-std::optional<double> RankTracker::BeginStep(const RunContext& context, const Program& program,
-                                             uint32_t rank, uint64_t step) {
+void RankTracker::TakeSockets(const RunContext& context, JobIndex job, const Placement& nodes,
+                              bool on_shares) {
+  if (empty()) return;
+  LeaveSockets(context, job);
+  const uint32_t each = nodes.ranks_per_node;
+  auto rank = ranks_.begin();
+  for (const Cohort& node : nodes.cohorts) {
+    if (on_shares) {
+      for (const uint32_t socket :
+           context.runtime.seats.Take(job, node.host, node.kind->memory.sockets, each))
+        (rank++)->socket = {Raw(node.host), socket};
+    } else {
+      for (uint32_t local = 0; local < each; ++local)
+        (rank++)->socket = context.machine.SocketOf(node.host, local, each);
+    }
+  }
+}
+
+void RankTracker::Shift(uint32_t rank, TimeShift shift, std::optional<double> works_until) {
+  if (empty()) return;
+  ranks_[rank].sending_since = shift(ranks_[rank].sending_since);
+  if (works_until) {
+    EndWork(rank, *works_until);
+  } else if (ranks_[rank].clock) {
+    ranks_[rank].suspended_while_waiting += shift.now - shift.suspended_at;
+  }
+}
+
+std::optional<double> RankTracker::BeginStep(const RunContext& context, uint32_t rank,
+                                             uint64_t step) {
   const RankBehaviour& behaviour = job_->application->ranks;
   if (behaviour.noise.strength > 0) ranks_[rank].random = StreamOf(noise_seed_, step, rank);
   if (behaviour.recorded) {
-    EndStep(context, program, rank);
+    EndStep(context, rank);
     ranks_[rank].clock.emplace(step, context.now());
   }
   const auto [first, last] =
@@ -48,13 +77,15 @@ std::optional<double> RankTracker::BeginStep(const RunContext& context, const Pr
   return end;
 }
 
-void RankTracker::EndStep(const RunContext& context, const Program& program, uint32_t rank) {
+void RankTracker::EndStep(const RunContext& context, uint32_t rank) {
   if (empty() || !ranks_[rank].clock) return;
   RankStep step = ranks_[rank].clock->End(context.now());
   ranks_[rank].clock.reset();
   step.job = job_;
   step.rank = rank;
-  step.socket = program.sockets[rank];
+  step.socket = ranks_[rank].socket;
+  step.mpi_seconds =
+      std::max(0.0, step.mpi_seconds - std::exchange(ranks_[rank].suspended_while_waiting, 0));
   context.runtime.fault.Update(context.recorder.AddRankStep(step));
 }
 

@@ -24,11 +24,21 @@ class RankTracker {
   // Starts afresh with the ranks of a new program, which goes on at `first_step`.
   void Reset(const Program& program, uint64_t first_step);
 
+  // Finds each rank a socket on `nodes`, in which each node is a cohort. Ranks on shares keep
+  // others from those sockets until they leave them.
+  void TakeSockets(const RunContext& context, JobIndex job, const Placement& nodes, bool on_shares);
+  void LeaveSockets(const RunContext& context, JobIndex job) const {
+    if (!empty()) context.runtime.seats.Release(job);
+  }
+  Socket SocketOf(uint32_t rank) const { return ranks_[rank].socket; }
+  // The job goes on after a suspension, which counts as no wait. If the rank was at work of its
+  // own, that lasts at least until `works_until`.
+  void Shift(uint32_t rank, TimeShift shift, std::optional<double> works_until);
+
   // Returns the time until which the application delays the rank in this step, if it does.
-  std::optional<double> BeginStep(const RunContext& context, const Program& program, uint32_t rank,
-                                  uint64_t step);
+  std::optional<double> BeginStep(const RunContext& context, uint32_t rank, uint64_t step);
   // Records the step that the rank is in, if any.
-  void EndStep(const RunContext& context, const Program& program, uint32_t rank);
+  void EndStep(const RunContext& context, uint32_t rank);
   // The rank starts work of its own, which lasts at least until `end`. `overlaps` tells that other
   // such work is still under way.
   void BeginWork(uint32_t rank, double now, double end, bool overlaps);
@@ -57,7 +67,9 @@ class RankTracker {
     std::array<uint64_t, 2> posts{};  // in each team
     uint32_t awaited = kNobody;       // the neighbour that it waits for
     double sending_since = 0;
-    std::optional<StepClock> clock;  // during a step that is recorded
+    std::optional<StepClock> clock;      // during a step that is recorded
+    double suspended_while_waiting = 0;  // in that step
+    Socket socket;
   };
 
   const Job* job_;

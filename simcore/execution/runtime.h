@@ -5,6 +5,7 @@
 #include "absl/status/status.h"
 #include "simcore/base/clone_ptr.h"
 #include "simcore/engine/engine.h"
+#include "simcore/execution/socket_seats.h"
 #include "simcore/execution/timers.h"
 #include "simcore/history/recorder.h"
 #include "simcore/model/scenario.h"
@@ -24,6 +25,7 @@ struct Runtime {
   // True until decisions take effect or a stopped job goes on. Until then, a scheduling point that
   // falls on this very instant counts as still to come.
   bool instant_is_fresh = true;
+  SocketSeats seats;
 };
 
 // What a running job reaches outside itself. It is passed to each call, so that an Execution holds

@@ -10,7 +10,7 @@ namespace {
 bool HasFixedLength(const Program& program, const Action& action) {
   const bool on_gpus = action.kind == Action::Kind::kGpus || action.kind == Action::Kind::kGpuLinks;
   return action.kind != Action::Kind::kEngine && action.kind != Action::Kind::kMemory &&
-         !(on_gpus && program.queues_for_gpus);
+         !(on_gpus && (program.gpu_queue != GpuQueue::kNone || program.meters_gpus));
 }
 
 // Visits the operations of one iteration. Of a nested loop it visits those up to its kBody.

@@ -24,6 +24,16 @@ struct Timer {
   }
 };
 
+// Keeps the distance of each time from the moment at which a job goes on after a suspension.
+struct TimeShift {
+  double suspended_at = 0;
+  double now = 0;
+
+  double operator()(double time) const {
+    return now == suspended_at ? time : now + (time - suspended_at);
+  }
+};
+
 using Timers = absl::btree_set<Timer>;
 
 }  // namespace batchloop

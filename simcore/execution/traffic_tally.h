@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "simcore/execution/program.h"
+#include "simcore/execution/timers.h"
 
 namespace batchloop {
 
@@ -32,6 +33,7 @@ class TrafficTally {
     if (timed_since_ != kNever && IsFirst(program, cohort, wait.team))
       AddSeconds(now - std::exchange(timed_since_, kNever));
   }
+  void Shift(TimeShift shift) { timed_since_ = shift(timed_since_); }
   void AddSeconds(double seconds) { other_.seconds += seconds; }
 
   // Of the traffic that has ended. `program` is the present one.

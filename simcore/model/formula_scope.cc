@@ -1,10 +1,25 @@
 #include "simcore/model/formula_scope.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/container/inlined_vector.h"
 
 namespace batchloop {
+
+uint32_t FormulaScope::cores_per_node() const {
+  if (cores_of_share > 0) return cores_of_share;
+  const ResourceRequest& asked = *job.request.resources;
+  if (!asked.names_cores()) return job.ranks_per_node();
+  if (asked.num_hosts > 0) return 1;  // Cores are allocated, so each of its nodes is one.
+  return asked.num_cores > 0 ? (asked.num_cores - 1) / std::max(1U, num_nodes) + 1
+                             : asked.cores_per_node.min;
+}
+
+bool FormulaScope::follows_cores() const {
+  return job.request.resources->names_cores() && job.application &&
+         job.application->ranks.follows_cores;
+}
 
 std::optional<double> FormulaScope::Lookup(std::string_view name) const {
   if (const double* value = FindOrNull(runtime_arguments, name)) return *value;
@@ -15,6 +30,8 @@ std::optional<double> FormulaScope::Lookup(std::string_view name) const {
   if (name == "num_ranks") return static_cast<double>(num_ranks());
   if (name == "num_gpus_per_node") return gpus_per_node;
   if (name == "num_gpus") return static_cast<double>(num_nodes) * gpus_per_node;
+  if (name == "num_cores_per_node") return cores_per_node();
+  if (name == "num_cores") return static_cast<double>(num_nodes) * cores_per_node();
   if (!phase_iteration) return std::nullopt;
   if (name == "num_nodes_min") return job.request.nodes.min;
   if (name == "num_nodes_max") return job.request.nodes.max;

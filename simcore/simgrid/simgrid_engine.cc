@@ -29,6 +29,9 @@ double RoundingAt(double time) { return std::max(1e-9, time * 1e-15); }
 // How long to wait for a trace to give a stopped host or link its speed back.
 constexpr double kLongestOutage = 1e9;
 
+// With nothing left to do, an activity would use no resource, and SimGrid would give it no rate.
+constexpr double kLeastScale = 1e-18;
+
 class SimGridEngine final : public Engine {
  public:
   SimGridEngine(std::shared_ptr<const Machine> machine, SimGridNetwork& network)
@@ -95,15 +98,37 @@ class SimGridEngine final : public Engine {
       for (uint32_t copy = 0; copy < copies; ++copy) {
         const s4u::ActivityPtr activity = Launch(*work, scale);
         serials_[activity.get()] = ++serial_;
-        running_[serial_] = {activity, work, waiter, now_};
+        running_[serial_] = {activity, work, waiter, now_, scale};
       }
     }));
     return copies;
   }
 
+  // SimGrid's own suspension does not serve: an activity's latency runs on meanwhile, and one that
+  // was suspended during it never gets its bound. So the rest is a new activity, which waits for
+  // the whole latency again.
+  std::vector<UnfinishedWork> Interrupt(JobIndex job) override {
+    std::vector<UnfinishedWork> rest;
+    std::erase_if(done_, [&](const Done& done) {
+      if (done.completion.waiter.job != job) return false;
+      rest.push_back({done.work, done.completion.waiter, 1, done.completion.failed ? 1.0 : 0.0});
+      return true;
+    });
+    Drop([&](const Running& running) {
+      if (running.waiter.job != job) return false;
+      rest.push_back({running.work, running.waiter, 1, running.scale * PartLeft(running)});
+      return true;
+    });
+    return rest;
+  }
+
+  void Continue(const UnfinishedWork& rest) override {
+    Start(rest.work, rest.waiter, 1, std::max(rest.scale, kLeastScale));
+  }
+
   void CancelWork(JobIndex job) override {
     Drop([job](const Running& running) { return running.waiter.job == job; });
-    std::erase_if(done_, [job](const Completion& done) { return done.waiter.job == job; });
+    std::erase_if(done_, [job](const Done& done) { return done.completion.waiter.job == job; });
   }
 
   void FinishWorkEarly(JobIndex job, double seconds,
@@ -132,7 +157,7 @@ class SimGridEngine final : public Engine {
         return kNever;
       }
     }
-    completions.insert(completions.end(), done_.begin(), done_.end());
+    for (const Done& done : done_) completions.push_back(done.completion);
     done_.clear();
     return now_;
   }
@@ -155,6 +180,22 @@ class SimGridEngine final : public Engine {
     AddLoadOf(file_system_links_, load.network, load.file_system);
   }
 
+  // SimGrid tells no activity's rate, so it follows from the progress in the period just ended.
+  void AddBusyCoresOfWork(BusyCoresOfJobs& busy) const override {
+    const double seconds = s4u::Engine::get_clock() - period_began_;
+    if (seconds <= 0) return;
+    for (const auto& [serial, running] : running_) {
+      const SimGridWork& work = *running.work;
+      const double rate =
+          running.scale * (running.left_as_period_began - PartLeft(running)) / seconds;
+      for (size_t i = 0; i < work.hosts.size(); ++i) {
+        const double speed = work.hosts[i]->get_speed();
+        if (work.flops[i] > 0 && speed > 0)
+          busy[{running.waiter.job, ResourceId{Raw(work.ids[i])}}] += rate * work.flops[i] / speed;
+      }
+    }
+  }
+
   FileSystemRates FileSystemLoad() const override {
     double network = 0;
     FileSystemRates load;
@@ -168,6 +209,12 @@ class SimGridEngine final : public Engine {
     std::shared_ptr<const SimGridWork> work;  // SimGrid points into it
     Waiter waiter;
     double start = 0;
+    double scale = 1;
+    double left_as_period_began = 1;  // only on a machine with power
+  };
+  struct Done {
+    Completion completion;
+    WorkHandle work;
   };
   using RoledLinks = std::vector<std::pair<const s4u::Link*, LinkRole>>;
 
@@ -220,21 +267,24 @@ class SimGridEngine final : public Engine {
                                   : host->create_disk(name, work.disk.read_bytes_per_second,
                                                       work.disk.write_bytes_per_second)
                                         ->seal();
-      const auto bytes = static_cast<sg_size_t>(std::clamp(work.disk_access->bytes, 1.0, 1e19));
+      const auto bytes =
+          static_cast<sg_size_t>(std::clamp(work.disk_access->bytes * scale, 1.0, 1e19));
       return work.disk_access->direction == Direction::kRead ? disk->read_async(bytes)
                                                              : disk->write_async(bytes);
     }
     const s4u::ExecPtr exec = s4u::Exec::init();
     std::vector<double> flops = work.flops;
-    flops.front() *= scale;
-    exec->set_flops_amounts(flops)->set_bytes_amounts(work.Matrix())->set_hosts(work.hosts);
+    std::vector<double> bytes = work.Matrix();
+    for (double& amount : flops) amount *= scale;
+    for (double& amount : bytes) amount *= scale;
+    exec->set_flops_amounts(flops)->set_bytes_amounts(bytes)->set_hosts(work.hosts);
     exec->start();
     return exec;
   }
 
   static double PartLeft(const Running& running) {
     if (const auto& access = running.work->disk_access) {
-      return running.activity->get_remaining() / access->bytes;
+      return running.activity->get_remaining() / (access->bytes * running.scale);
     }
     return static_cast<const s4u::Exec*>(running.activity.get())->get_remaining_ratio();
   }
@@ -242,6 +292,10 @@ class SimGridEngine final : public Engine {
   bool varies() const { return !machine_->first_trace().empty(); }
 
   void RunToNextChange(double limit, PeriodObserver observer) {
+    period_began_ = s4u::Engine::get_clock();
+    if (machine_->has_power()) {
+      for (auto& [serial, running] : running_) running.left_as_period_began = PartLeft(running);
+    }
     on_period_ = [&] {
       const double reached = s4u::Engine::get_clock() - clock_at_zero_;
       const double end = reached + RoundingAt(reached) >= limit ? limit : std::max(now_, reached);
@@ -272,8 +326,9 @@ class SimGridEngine final : public Engine {
   void OnCompletion(const s4u::Activity& activity) {
     const auto serial = serials_.find(&activity);
     if (serial == serials_.end()) return;
-    done_.push_back({running_.at(serial->second).waiter,
-                     activity.get_state() != s4u::Activity::State::FINISHED});
+    const Running& running = running_.at(serial->second);
+    done_.push_back(
+        {{running.waiter, activity.get_state() != s4u::Activity::State::FINISHED}, running.work});
     Retire(serial->second);
   }
 
@@ -304,11 +359,12 @@ class SimGridEngine final : public Engine {
   RoledLinks file_system_links_;
   double clock_at_zero_ = 0;
   double now_ = 0;
+  double period_began_ = 0;  // on SimGrid's clock
   uint64_t serial_ = 0;
   std::map<uint64_t, Running> running_;
   absl::flat_hash_map<const s4u::Activity*, uint64_t> serials_;
   std::vector<Running> ended_;
-  std::vector<Completion> done_;
+  std::vector<Done> done_;
   std::function<void()> on_period_;
   absl::Status fault_;
 };

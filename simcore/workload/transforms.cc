@@ -30,7 +30,8 @@ std::shared_ptr<const Application> LogApplication(bool busy, bool flexible, cons
       " * ((serial + (1 - serial) / num_nodes) / (serial + (1 - serial) / logged_size))";
   constexpr const char* kExchange =
       R"(, {{"type": "cpu", "bytes": "traffic_bytes / steps", "communication_pattern": "{}"}})";
-  return ReadOwnApplication(fmt::format(R"({{"phases": [{{"iterations": "steps", {}
+  return ReadOwnApplication(fmt::format(R"({{"ranks_per_node": 1,
+    "phases": [{{"iterations": "steps", {}
     "tasks": [{{"type": "{}", "pattern": "uniform", "delay": "seconds / steps{}"}}{}]}}]}})",
                                         flexible ? kRequest : "", busy ? "busy_wait" : "idle",
                                         flexible ? kAmdahl : "",

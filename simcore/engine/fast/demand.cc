@@ -47,11 +47,9 @@ void Demand::AddLoad(double elapsed, Load& load) const {
 
 void Demand::AddLoadAtRate(double rate, double copies, Load& load) const {
   const double total = rate * copies;
-  for (const auto& [cohort, core_seconds] : core_seconds_by_cohort_) {
-    const double cores = total * core_seconds;
-    placement_->cohorts[cohort].ForEachMember(
-        [&](ResourceId node) { load.busy_cores[Raw(node)] += cores; });
-  }
+  ForEachCpu([&](ResourceId node, double core_seconds) {
+    load.busy_cores[Raw(node)] += total * core_seconds;
+  });
   load.network += total * network_seconds_;
   load.file_system.read_bytes_per_second += total * file_system_bytes_.read_bytes_per_second;
   load.file_system.write_bytes_per_second += total * file_system_bytes_.write_bytes_per_second;
@@ -159,7 +157,13 @@ void DemandBuilder::AddCpu(uint32_t cohort, double core_seconds, double users) {
   if (core_seconds <= 0) return;
   const Placement& placement = *demand_->placement_;
   const Contention& contention = placement.contention;
-  if (contention.speed_varies && !contention.cpus) {
+  if (contention.speed_varies && placement.own_cores) {
+    // The node's cores are enough for all its ranks. Using them lets a change of speed reach this.
+    const Cohort& node = placement.cohorts[cohort];
+    demand_->core_bounds_.emplace_back(CpuKeyOf(node.host), core_seconds);
+    own_seconds_ = std::max(own_seconds_, core_seconds);
+    AddOwnUse(cohort, kCpu, true, node.kind->cores, core_seconds, users);
+  } else if (contention.speed_varies && !contention.cpus) {
     // The node's ranks share one resource, so one that is left alone speeds up to the nominal
     // speed.
     if (placement.ranks_per_node > 1)

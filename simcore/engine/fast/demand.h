@@ -27,6 +27,9 @@ class Demand final : public PreparedWork {
   // The length of the transfer where no shared resource holds it back.
   double least_seconds() const { return least_seconds_; }
   const std::vector<SharedUse>& uses() const { return uses_; }
+  // Further bounds on that length: CPUs, and the seconds that one core of each needs at its nominal
+  // speed. Only for ranks on cores of their own, whose speed may change.
+  const std::vector<std::pair<ResourceKey, double>>& core_bounds() const { return core_bounds_; }
 
   // Without its latency, for one activity on an idle machine.
   double TransferSecondsAlone() const;
@@ -35,6 +38,13 @@ class Demand final : public PreparedWork {
 
   void AddLoad(double elapsed, Load& load) const override;
   void AddLoadAtRate(double rate, double copies, Load& load) const;
+  // Calls `visit(ResourceId, double core_seconds)` for each node on which it computes.
+  template <typename Visitor>
+  void ForEachCpu(Visitor visit) const {
+    for (const auto& part : core_seconds_by_cohort_)
+      placement_->cohorts[part.first].ForEachMember(
+          [&](ResourceId node) { visit(node, part.second); });
+  }
   // At a rate of 1, without fat pipes.
   const FileSystemRates& file_system_bytes() const { return file_system_bytes_; }
 
@@ -44,6 +54,7 @@ class Demand final : public PreparedWork {
   double latency_ = 0;
   double least_seconds_ = 0;
   std::vector<SharedUse> uses_;
+  std::vector<std::pair<ResourceKey, double>> core_bounds_;
 
   // For sampling, all at a rate of 1.
   std::shared_ptr<const Placement> placement_;

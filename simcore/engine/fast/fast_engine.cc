@@ -13,6 +13,37 @@ absl::StatusOr<WorkHandle> FastEngine::Prepare(const std::shared_ptr<const Place
 }
 
 uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copies, double scale) {
+  auto demand = std::static_pointer_cast<const Demand>(work);
+  const double latency = demand->latency();
+  Add(std::move(demand), waiter, copies, scale, latency);
+  return 1;
+}
+
+void FastEngine::Continue(const UnfinishedWork& rest) {
+  Add(std::static_pointer_cast<const Demand>(rest.work), rest.waiter, rest.copies, rest.scale,
+      rest.latency);
+}
+
+std::vector<UnfinishedWork> FastEngine::Interrupt(JobIndex job) {
+  std::vector<uint32_t> slots;
+  for (uint32_t slot = 0; slot < flows_.size(); ++slot) {
+    if (flows_[slot].demand && flows_[slot].waiter.job == job) slots.push_back(slot);
+  }
+  SortFlows(slots);
+  std::vector<UnfinishedWork> rest;
+  rest.reserve(slots.size());
+  for (const uint32_t slot : slots) {
+    const Flow& flow = flows_[slot];
+    const double done = now_ > flow.since ? flow.rate * (now_ - flow.since) : 0;
+    rest.push_back({flow.demand, flow.waiter, static_cast<uint32_t>(flow.copies),
+                    std::max(0.0, flow.remaining - done), std::max(0.0, flow.since - now_)});
+    Remove(slot);
+  }
+  return rest;
+}
+
+void FastEngine::Add(std::shared_ptr<const Demand> demand, Waiter waiter, uint32_t copies,
+                     double scale, double latency) {
   if (free_slots_.empty()) {
     free_slots_.push_back(flows_.size());
     flows_.emplace_back();
@@ -20,19 +51,31 @@ uint32_t FastEngine::Start(const WorkHandle& work, Waiter waiter, uint32_t copie
   const uint32_t slot = free_slots_.back();
   free_slots_.pop_back();
   Flow& flow = flows_[slot];
-  flow.demand = std::static_pointer_cast<const Demand>(work);
+  flow.demand = std::move(demand);
   flow.waiter = waiter;
   flow.serial = ++serial_;
   flow.copies = copies;
   flow.remaining = scale;
   flow.rate = 0;
   flow.sorted = 0;
-  if (flow.demand->latency() > 0) {
-    agenda_.Set(slot, now_ + flow.demand->latency());
+  if (latency > 0) {
+    flow.since = now_ + latency;
+    agenda_.Set(slot, flow.since);
   } else {
     BeginMoving(slot);
   }
-  return 1;
+}
+
+double FastEngine::SpeedOf(ResourceKey cpu) const {
+  const auto scaled = speeds_.find(cpu);
+  return scaled != speeds_.end() ? scaled->second.second : 1;
+}
+
+inline double FastEngine::LeastSeconds(const Demand& demand) const {
+  double seconds = demand.least_seconds();
+  for (const auto& [cpu, core_seconds] : demand.core_bounds())
+    seconds = std::max(seconds, core_seconds / SpeedOf(cpu));
+  return seconds;
 }
 
 void FastEngine::SetPowerState(const NodeSet& nodes, uint32_t /*state*/, double speed) {
@@ -72,9 +115,7 @@ void FastEngine::BeginMoving(uint32_t slot) {
     }
     // Rewiring changes the capacity between two groups.
     if (std::exchange(resources_[entry->second].nominal_capacity, use.capacity) != use.capacity) {
-      const auto scaled = speeds_.find(use.key);
-      capacities_[entry->second] =
-          use.capacity * (scaled != speeds_.end() ? scaled->second.second : 1);
+      capacities_[entry->second] = use.capacity * SpeedOf(use.key);
     }
     flow.uses.push_back({entry->second, use.count * flow.copies, use.amount});
     resources_[entry->second].flows.push_back(slot);
@@ -161,7 +202,7 @@ void FastEngine::Settle() {
 
   claims_.clear();
   for (const uint32_t slot : reached_) {
-    claims_.push_back({flows_[slot].uses, 1 / flows_[slot].demand->least_seconds()});
+    claims_.push_back({flows_[slot].uses, 1 / LeastSeconds(*flows_[slot].demand)});
   }
   sharing_.Solve(claims_, capacities_);
   for (size_t i = 0; i < reached_.size(); ++i) {
@@ -222,6 +263,16 @@ void FastEngine::AddLoadOfWork(Load& load) const {
   }
   // A slower core is busy for longer with the same work.
   for (const auto& [key, scaled] : speeds_) load.busy_cores[scaled.first] /= scaled.second;
+}
+
+void FastEngine::AddBusyCoresOfWork(BusyCoresOfJobs& busy) const {
+  for (const uint32_t slot : OrderedFlows()) {
+    const Flow& flow = flows_[slot];
+    flow.demand->ForEachCpu([&](ResourceId node, double core_seconds) {
+      busy[{flow.waiter.job, node}] +=
+          flow.rate * flow.copies * core_seconds / SpeedOf(CpuKeyOf(Machine::HostOf(node)));
+    });
+  }
 }
 
 FileSystemRates FastEngine::FileSystemLoad() const {

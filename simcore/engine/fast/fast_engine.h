@@ -21,6 +21,8 @@ class FastEngine final : public Engine {
   absl::StatusOr<WorkHandle> Prepare(const std::shared_ptr<const Placement>& placement,
                                      const Work& work) override;
   uint32_t Start(const WorkHandle& work, Waiter waiter, uint32_t copies, double scale) override;
+  std::vector<UnfinishedWork> Interrupt(JobIndex job) override;
+  void Continue(const UnfinishedWork& rest) override;
   void CancelWork(JobIndex job) override;
   void FinishWorkEarly(JobIndex job, double seconds, std::vector<Completion>& completions) override;
   void SetPowerState(const NodeSet& nodes, uint32_t state, double speed) override;
@@ -28,6 +30,7 @@ class FastEngine final : public Engine {
   absl::StatusOr<double> AdvanceWork(double limit, PeriodObserver observer,
                                      std::vector<Completion>& completions) override;
   void AddLoadOfWork(Load& load) const override;
+  void AddBusyCoresOfWork(BusyCoresOfJobs& busy) const override;
   FileSystemRates FileSystemLoad() const override;
   std::unique_ptr<Engine> Clone() const override { return std::make_unique<FastEngine>(*this); }
 
@@ -42,7 +45,7 @@ class FastEngine final : public Engine {
     std::vector<Use> uses;
     // Progress is brought up to date only when the rate changes.
     double remaining = 1;
-    double since = 0;
+    double since = 0;  // until it moves, the time at which it will
     double rate = 0;
     uint64_t visited = 0;
     uint64_t sorted = 0;  // the visit that last put it into `sorted_`
@@ -54,6 +57,10 @@ class FastEngine final : public Engine {
     uint64_t visited = 0;
   };
 
+  void Add(std::shared_ptr<const Demand> demand, Waiter waiter, uint32_t copies, double scale,
+           double latency);
+  double SpeedOf(ResourceKey cpu) const;
+  double LeastSeconds(const Demand& demand) const;
   void BeginMoving(uint32_t slot);
   void Remove(uint32_t slot);
   void Settle();

@@ -2,11 +2,29 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/formula_scope.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
+
+namespace {
+
+// Keeps a scheduler from choosing a size at which a node has fewer cores than ranks.
+void LeaveRoomForRanks(uint32_t ranks_per_node, JobRequest& request) {
+  if (ranks_per_node == 1 || !request.resources->names_cores()) return;
+  ResourceRequest asked = *request.resources;
+  CountRange& cores = asked.cores_per_node;
+  if (cores.Contains(ranks_per_node)) {
+    cores.min = ranks_per_node;
+  } else if (asked.spreads && cores.min == 0 && asked.num_cores >= ranks_per_node) {
+    cores = {ranks_per_node, ranks_per_node};
+  }
+  request.resources = std::move(asked);
+}
+
+}  // namespace
 
 ArgumentBinder::ArgumentBinder(std::span<const std::string> runtime_arguments, bool round_arguments)
     : runtime_arguments_(runtime_arguments),
@@ -28,6 +46,7 @@ std::optional<BindingFault> ArgumentBinder::Bind(const ReadApplication& model,
     if (preferred > 0)
       request.preferred_nodes = std::clamp(preferred, request.nodes.min, request.nodes.max);
   }
+  LeaveRoomForRanks(job.application->ranks.per_node, request);
   for (const VariableUse& use : model.variables) {
     if (auto fault = BindVariable(use, formulas, job)) return fault;
   }
@@ -42,6 +61,9 @@ std::optional<BindingFault> ArgumentBinder::Bind(const ReadApplication& model,
 
 bool ArgumentBinder::IsNumeric(const std::string& name, const Job& job,
                                bool in_evolving_request) const {
+  if (absl::c_linear_search(kCoreVariables, name) &&
+      FindOrNull(job.request.text_arguments, name) == nullptr)
+    return true;
   const std::vector<std::string_view>& built_in = built_in_[in_evolving_request ? 1 : 0];
   return FindOrNull(job.request.arguments, name) != nullptr ||
          std::find(built_in.begin(), built_in.end(), name) != built_in.end() ||
@@ -58,6 +80,7 @@ std::optional<BindingFault> ArgumentBinder::BindVariable(const VariableUse& use,
   const std::string* text = FindOrNull(job.request.text_arguments, use.name);
   if (text == nullptr) {
     std::vector<std::string_view> known = BuiltInVariables(use.in_evolving_request);
+    known.insert(known.end(), std::begin(kCoreVariables), std::end(kCoreVariables));
     for (const auto& [name, unused] : job.request.arguments) known.push_back(name);
     return BindingFault{BadInput(
         "{}: unknown variable {}; expected one of the job's arguments, a built-in variable, or a "

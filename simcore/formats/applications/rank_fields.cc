@@ -61,7 +61,8 @@ ExchangeTask ReadExchangeFields(const JsonValue& task) {
 RankBehaviour ReadRankBehaviour(const JsonValue& application) {
   RankBehaviour ranks{.per_node = application["ranks_per_node"].Count(1, limits::kRanks, 1),
                       .noise = ReadNoise(application["noise"]),
-                      .recorded = application["record_ranks"].Flag(false)};
+                      .recorded = application["record_ranks"].Flag(false),
+                      .follows_cores = !application["ranks_per_node"].present()};
   if (const JsonValue delays = application["delays"]; delays.present()) {
     delays.ForEachElement([&ranks](const JsonValue& delay) {
       delay.ExpectKeys(Names{"rank", "step", "seconds"});

@@ -126,7 +126,8 @@ void BatsimProfiles::Apply(const JsonValue& name, Job& job) {
     const Tasks tasks = Translate(*profile, job.request.nodes.min, 1);
     if (findings.failed()) return;
     const JsonDocument document(
-        {profile->Where(), fmt::format(R"({{"phases":[{{"tasks":[{}]}}]}})", tasks.json)},
+        {profile->Where(),
+         fmt::format(R"({{"ranks_per_node":1,"phases":[{{"tasks":[{}]}}]}})", tasks.json)},
         findings);
     work = {ReadApplicationModel(document.root(), formulas_).application, 0, tasks.fails};
   }
