@@ -45,7 +45,6 @@ std::string DescribeEvent(const Event& event) {
             return fmt::format("{} in state {}", ToString(what.nodes.ranges()), what.state);
           },
           [](const ReservationEnded& what) { return "end of " + what.name; },
-          [](const ReservationEnded& what) { return "end of " + what.name; },
           [](const WakeUp& what) { return std::string(what.periodic ? "tick" : "wake-up"); }},
       event.what);
 }
