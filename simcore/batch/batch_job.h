@@ -36,14 +36,31 @@ enum class Stop : uint8_t {
   kAnnounced  // A reply has told the scheduler of it.
 };
 
+// What a job needs to go on, from its suspension until its work does.
+struct Suspension {
+  std::unique_ptr<Suspension> Clone() const { return std::make_unique<Suspension>(*this); }
+
+  ClonePtr<Execution> execution;
+  Allocation had;
+  double seconds_left = kNever;  // until its end timer
+  double walltime_left = kNever;
+  double seconds_to_move = 0;  // of its state, once it holds nodes again
+  // As its execution knows them.
+  std::shared_ptr<const Named<double>> set_arguments;
+};
+
 // The part of a job's record that lasts from the decision to start it until it leaves its nodes.
 struct Attempt {
   JobIndex job{};
-  const Job* spec = nullptr;          // with the storage that the start has named, if any
-  Allocation held;                    // empty while the job is starting
+  const Job* spec = nullptr;  // with the storage that the start has named, if any
+  // Empty until the job first runs. While it is suspended, only the memory that it keeps.
+  Allocation held;
   std::optional<Allocation> pending;  // decided, but not yet in effect
-  ClonePtr<Execution> execution;      // null while the job is starting
-  double end_timer = kNever;          // when its planned time or its walltime is over
+  ClonePtr<Execution> execution;      // null unless its work is under way
+  ClonePtr<Suspension> suspension;    // null unless its work is interrupted
+  // When its planned time or its walltime is over, or else when its state has moved.
+  double end_timer = kNever;
+  double walltime_end = kNever;  // while its work is under way
   Stop stop = Stop::kNone;
   bool start_has_waited = false;  // If so, an event must tell the scheduler when the job runs.
   double changed_at = kNever;     // the time of its last JobResized or JobStarted
@@ -51,6 +68,9 @@ struct Attempt {
   Draw draw;                      // the energy meter's
 
   const Allocation& promised() const { return pending ? *pending : held; }
+  // Its execution, under way or interrupted. It is null until the job first runs.
+  ClonePtr<Execution>& work() { return suspension ? suspension->execution : execution; }
+  const ClonePtr<Execution>& work() const { return suspension ? suspension->execution : execution; }
   uint32_t requested_nodes() const { return execution ? execution->requested_nodes() : 0; }
 };
 
@@ -59,13 +79,14 @@ struct Attempt {
 // state.
 struct BatchJob {
   const Job* spec = nullptr;
+  const Eligibility* eligibility = nullptr;  // as in JobSubmitted
   // Null until the scheduler sets any. Few jobs have them, and a fork copies every record.
   std::shared_ptr<const Named<double>> set_arguments;
   double bandwidth_share = 1;  // as the job has asked, or the scheduler has decided
   Checkpoint checkpoint;
   uint32_t requeues = 0;
   uint32_t unmet_dependencies = 0;  // It cannot start until there are none.
-  double announced_at = kNever;     // the time of its last JobQueued
+  double announced_at = kNever;     // the time of an event that its JobEnded must follow
 
   Named<double> arguments() const { return set_arguments ? *set_arguments : Named<double>{}; }
 };

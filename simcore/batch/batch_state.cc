@@ -10,6 +10,7 @@ BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const J
       seed(run_seed),
       arrivals(scenario, listed),
       jobs(listed.size()),
+      eligibilities(*machine, scenario->options.machine.allocate),
       resources(*scenario, *machine, seed, OriginOf(*scenario, listed)),
       link_shares(scenario->options.throttle),
       runtime{.engine = ClonePtr(std::move(engine)),
@@ -17,8 +18,17 @@ BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const J
       recorder(recording, OriginOf(*scenario, listed), listed.size()) {}
 
 double BatchState::ProgressOf(JobIndex job) const {
-  return jobs.StateOf(job) == JobState::kRunning ? jobs.AttemptOf(job).execution->Progress(now())
-                                                 : jobs[job].checkpoint.progress;
+  return jobs.HasAttempt(job) && jobs.AttemptOf(job).work()
+             ? jobs.AttemptOf(job).work()->Progress(now())
+             : jobs[job].checkpoint.progress;
+}
+
+double BatchState::WalltimeEndOf(JobIndex job) const {
+  if (!jobs.HasAttempt(job) || !jobs.AttemptOf(job).work())
+    return input_time() + jobs[job].spec->request.walltime;
+  const Attempt& attempt = jobs.AttemptOf(job);
+  return attempt.suspension ? input_time() + attempt.suspension->walltime_left
+                            : origin() + attempt.walltime_end;
 }
 
 }  // namespace batchloop

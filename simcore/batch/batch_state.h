@@ -7,8 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "simcore/batch/arrivals.h"
 #include "simcore/batch/dependencies.h"
+#include "simcore/batch/eligibilities.h"
 #include "simcore/batch/job_table.h"
 #include "simcore/execution/runtime.h"
 #include "simcore/history/recorder.h"
@@ -46,8 +48,10 @@ struct BatchState {
     return counts;
   }
   Throttle ThrottleOf(JobIndex job) const { return {jobs[job].bandwidth_share, link_shares}; }
-  // Of a running job as its execution tells it, and of any other that of its checkpoint.
+  // As its execution tells it, and without one that of its checkpoint.
   double ProgressOf(JobIndex job) const;
+  // When the job's walltime is over, on the clock of the input, if it runs from now on.
+  double WalltimeEndOf(JobIndex job) const;
 
   RunContext Context() {
     return {.machine = *machine,
@@ -68,6 +72,8 @@ struct BatchState {
   Arrivals arrivals;
   JobTable jobs;
   Dependencies dependencies;
+  Eligibilities eligibilities;
+  absl::btree_set<std::pair<double, JobIndex>> cancellations;  // by users, that are still to come
   Resources resources;
   LinkShares link_shares;
   Runtime runtime;

@@ -9,6 +9,7 @@
 #include "simcore/batch/decision_effects.h"
 #include "simcore/batch/stops.h"
 #include "simcore/batch/timeline.h"
+#include "simcore/batch/why_waiting.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -24,13 +25,21 @@ LiveJob DescribeJob(const BatchState& state, JobIndex job) {
                .held = record.unmet_dependencies > 0,
                .progress = state.ProgressOf(job),
                .bandwidth_share = record.bandwidth_share};
+  if (record.eligibility != nullptr) live.eligibility = *record.eligibility;
   if (live.state == JobState::kQueued) return live;
   const Attempt& attempt = state.jobs.AttemptOf(job);
-  if (live.state == JobState::kRunning)
+  if (live.state != JobState::kStarting)
     live.start_time = state.origin() + state.recorder.history().jobs[Raw(job)].start;
-  live.nodes = attempt.held.nodes;
-  live.gpus_per_node = attempt.held.gpus_per_node;
-  if (attempt.pending) live.pending_nodes = attempt.pending->nodes;
+  // A suspended job is shown with all that it had, since it needs that to go on.
+  const Allocation& held =
+      AreOnlyMemory(attempt.held.shares) ? attempt.suspension->had : attempt.held;
+  live.nodes = held.nodes;
+  live.gpus_per_node = held.gpus_per_node;
+  live.shares = held.shares;
+  if (attempt.pending) {
+    live.pending_nodes = attempt.pending->nodes;
+    live.pending_shares = attempt.pending->shares;
+  }
   live.stopped = attempt.stop != Stop::kNone;
   live.links = attempt.promised().links;
   live.requested_nodes = attempt.requested_nodes();
@@ -238,7 +247,13 @@ SimulationState BatchSystem::GetState() const {
     if (state_.jobs.StateOf(JobIndex{i}) != JobState::kEnded)
       whole.jobs.push_back(DescribeJob(state_, JobIndex{i}));
   }
+  for (const ReservationBook::Entry& entry : state_.resources.reservations().book().entries())
+    whole.reservations.push_back(entry.reservation);
   return whole;
+}
+
+absl::StatusOr<WaitReason> BatchSystem::WhyWaiting(JobIndex job) const {
+  return ExplainWait(state_, job);
 }
 
 }  // namespace batchloop

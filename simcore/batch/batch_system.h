@@ -25,6 +25,7 @@ class BatchSystem {
   absl::Status Begin(std::span<const Decision> decisions, double until);
   absl::StatusOr<bool> Continue(const Pause& pause, StepReply& reply);
   SimulationState GetState() const;
+  absl::StatusOr<WaitReason> WhyWaiting(JobIndex job) const;
   double Utilization() const { return state_.recorder.Utilization(state_.machine->num_nodes()); }
 
   const History& history() const { return state_.recorder.history(); }

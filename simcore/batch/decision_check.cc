@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <forward_list>
 
 #include "simcore/base/limits.h"
+#include "simcore/batch/claims.h"
+#include "simcore/batch/request_check.h"
 #include "simcore/execution/job_check.h"
 #include "simcore/execution/storage_labels.h"
+#include "simcore/model/request_fit.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -15,20 +19,21 @@ namespace {
 // A job as the decisions so far would leave it.
 struct Draft {
   JobState state = JobState::kQueued;
-  const NodeList* promised = nullptr;  // if starting or running
+  Claim promised;
   uint32_t gpus_per_node = 0;
+  double walltime_end = kNever;  // as BatchState::WalltimeEndOf
+  // What it had when it was suspended. Null once it runs again.
+  const Allocation* suspended_from = nullptr;
   Named<double> arguments;
   bool answered = false;
   Wiring wiring;  // with `promised`
 };
 
-std::string Describe(CountRange range) {
-  if (range.min == range.max) return fmt::format("{}", range.min);
-  return fmt::format("{} to {}", range.min, range.max);
-}
+Claim ClaimOf(const Allocation& allocation) { return {&allocation.nodes, &allocation.shares}; }
 
 absl::Status ExpectState(JobState state, JobState expected) {
-  constexpr const char* kNames[] = {"is queued", "is about to start", "is running", "has ended"};
+  constexpr const char* kNames[] = {"is queued", "is about to start", "is running", "has ended",
+                                    "is suspended"};
   if (state == expected) return absl::OkStatus();
   return WithReason(Reason::kJobState, BadInput("the job {}; expected one that {}",
                                                 kNames[Raw(state)], kNames[Raw(expected)]));
@@ -37,18 +42,16 @@ absl::Status ExpectState(JobState state, JobState expected) {
 class Check {
  public:
   Check(const BatchState& state, const JobMaker& make_job, std::vector<Job>& submitted)
-      : state_(state), make_job_(make_job), submitted_(submitted) {}
+      : state_(state),
+        make_job_(make_job),
+        submitted_(submitted),
+        claims_(*state.machine, state.resources) {}
 
   template <typename Kind>
   absl::Status operator()(const Kind& decision) {
     if constexpr (requires { decision.job; }) {
-      const std::vector<JobRecord>& records = state_.recorder.history().jobs;
-      if (Raw(decision.job) >= records.size()) {
-        return WithReason(Reason::kUnknownJob,
-                          BadInput("no job with index {} has been submitted", Raw(decision.job)));
-      }
-      const absl::Status status =
-          Apply(decision, *records[Raw(decision.job)].job, DraftOf(decision.job));
+      RETURN_IF_ERROR(state_.jobs.ExpectSubmitted(decision.job));
+      const absl::Status status = Apply(decision, SpecOf(decision.job), DraftOf(decision.job));
       return status.ok() ? status : WithContext(fmt::format("job {}", Raw(decision.job)), status);
     } else {
       return Apply(decision);
@@ -56,6 +59,8 @@ class Check {
   }
 
  private:
+  const Job& SpecOf(JobIndex job) const { return *state_.recorder.history().jobs[Raw(job)].job; }
+
   Draft& DraftOf(JobIndex job) {
     const auto [entry, added] = drafts_.try_emplace(job);
     Draft& draft = entry->second;
@@ -63,77 +68,25 @@ class Check {
     draft.state = state_.jobs.StateOf(job);
     if (draft.state == JobState::kEnded) return draft;
     draft.arguments = state_.jobs[job].arguments();
-    if (draft.state != JobState::kQueued) {
-      const Allocation& promised = state_.jobs.AttemptOf(job).promised();
-      draft.promised = &promised.nodes;
-      draft.gpus_per_node = promised.gpus_per_node;
-      draft.wiring = WiringOf(state_.machine->info(), promised.nodes, promised.links);
+    if (draft.state == JobState::kQueued) return draft;
+    const Attempt& attempt = state_.jobs.AttemptOf(job);
+    const Allocation& promised = attempt.promised();
+    draft.promised = ClaimOf(promised);
+    draft.gpus_per_node = promised.gpus_per_node;
+    draft.walltime_end = state_.WalltimeEndOf(job);
+    if (attempt.suspension && draft.state != JobState::kRunning) {
+      draft.suspended_from = &attempt.suspension->had;
+      draft.gpus_per_node = draft.suspended_from->gpus_per_node;
     }
+    if (draft.state != JobState::kSuspended)
+      draft.wiring = WiringOf(state_.machine->info(), promised.nodes, promised.links);
     return draft;
   }
 
-  void Withdraw(Draft& draft) {
-    if (draft.promised == nullptr) return;
-    const NodeSet nodes(*std::exchange(draft.promised, nullptr));
+  void Withdraw(const Job& job, Draft& draft) {
+    claims_.Withdraw(job, std::exchange(draft.promised, {}));
     draft.wiring = {};
-    taken_.Remove(nodes);
-    returned_.Add(nodes);
-  }
-
-  absl::Status CheckIds(const NodeList& nodes, const NodeSet& set) const {
-    const uint32_t count = state_.machine->num_nodes();
-    if (set.size() != nodes.size())
-      return WithReason(Reason::kBadNodes, BadInput("a node is named twice"));
-    if (set.empty()) return WithReason(Reason::kBadNodes, BadInput("expected one or more nodes"));
-    if (set.ranges().back().end <= count) return absl::OkStatus();
-    return WithReason(Reason::kBadNodes, BadInput("there is no node {}; expected 0 to {}",
-                                                  set.ranges().back().end - 1, count - 1));
-  }
-
-  absl::Status CheckUsable(const NodeSet& nodes) const {
-    const OutageClock& outages = state_.resources.machine_state().outages();
-    for (const auto& [unusable, why] : {std::pair{&outages.down(), "down"},
-                                        {&outages.drained(), "drained"},
-                                        {&sleepers(), "asleep; wake them first"}}) {
-      if (!unusable->Overlaps(nodes)) continue;
-      return WithReason(
-          Reason::kOfflineNodes,
-          BadInput("the nodes {} are {}", ToString(unusable->Intersection(nodes).ranges()), why));
-    }
-    return absl::OkStatus();
-  }
-
-  const NodeSet& sleepers() const {
-    return sleepers_ ? *sleepers_ : state_.resources.machine_state().power().bound_for_sleep();
-  }
-
-  bool AreUnclaimed(const NodeSet& nodes) const {
-    const NodeSet& available = state_.resources.nodes().available();
-    return !taken_.Overlaps(nodes) &&
-           (available.Contains(nodes) || available.Contains(nodes.Without(returned_)));
-  }
-
-  absl::Status Claim(const NodeList& before, const NodeList& nodes) {
-    const auto [lost, gained] = MovesBetween(before, nodes);
-    const bool shared = state_.resources.nodes().shared();
-    const bool unclaimed = !shared && AreUnclaimed(gained);
-    // Unclaimed nodes exist, and are none of those that the job keeps. That saves sorting them all.
-    if (!unclaimed || before.size() - lost.size() + gained.size() != nodes.size())
-      RETURN_IF_ERROR(CheckIds(nodes, NodeSet(nodes)));
-    RETURN_IF_ERROR(CheckUsable(gained));
-    if (shared) return absl::OkStatus();
-    if (!unclaimed) {
-      NodeSet busy = gained.Without(returned_).Without(state_.resources.nodes().available());
-      busy.Add(taken_.Intersection(gained));
-      return WithReason(Reason::kBusyNodes,
-                        BadInput("expected free nodes, but another job holds or is promised {}",
-                                 ToString(busy.ranges())));
-    }
-    taken_.Remove(lost);
-    returned_.Add(lost);
-    taken_.Add(gained);
-    returned_.Remove(gained);
-    return absl::OkStatus();
+    draft.suspended_from = nullptr;
   }
 
   absl::Status PromisePorts(Draft& draft, const NodeList& nodes, const LinkLayout& links) {
@@ -158,37 +111,54 @@ class Check {
     return absl::OkStatus();
   }
 
+  // Gives the job a new promise, of a size that it may have.
+  absl::Status Place(JobIndex index, const Job& job, Draft& draft, Claim claim,
+                     const LinkLayout& links, bool may_be_drained) {
+    const Machine& machine = *state_.machine;
+    const NodeList& nodes = *claim.nodes;
+    const Claim before = std::exchange(draft.promised, claim);
+    RETURN_IF_ERROR(claims_.ClaimNodes(before, claim, may_be_drained));
+    draft.wiring = {};
+    RETURN_IF_ERROR(PromisePorts(draft, nodes, links));
+    // Shares may have unequal numbers of GPUs, which ClaimAmounts checks node by node.
+    const uint32_t gpus = claim.shares->empty() ? draft.gpus_per_node : 0;
+    RETURN_IF_ERROR(WithReason(Reason::kHardware, CheckHardware(machine, job, nodes, gpus)));
+    RETURN_IF_ERROR(CheckEligible(machine, job.request, state_.jobs[index].eligibility, nodes));
+    return claims_.ClaimAmounts(job, draft.walltime_end, before, claim);
+  }
+
   template <typename Kind>
   absl::Status Promise(const Job& job, Draft& draft, const Kind& decision, uint32_t usual_gpus) {
-    const NodeList& nodes = decision.nodes;
-    const uint32_t gpus = decision.gpus_per_node.value_or(usual_gpus);
-    if (!job.request.nodes.Contains(nodes.size())) {
-      return WithReason(Reason::kSize, BadInput("expected {} nodes, found {}",
-                                                Describe(job.request.nodes), nodes.size()));
+    const uint64_t size = decision.nodes.size();
+    if (decision.shares.empty()) {
+      if (!draft.promised.shares->empty())
+        return WithReason(Reason::kBadShares, BadInput("expected shares, as the job has them"));
+      draft.gpus_per_node = decision.gpus_per_node.value_or(usual_gpus);
+      RETURN_IF_ERROR(CheckSizes(job.request, size, draft.gpus_per_node));
+    } else {
+      if (!state_.resources.allocates_shares())
+        return WithReason(Reason::kBadShares, BadInput("shares need --allocate shares"));
+      ASSIGN_OR_RETURN(draft.gpus_per_node,
+                       CheckShares(job, state_.jobs[decision.job].eligibility, size,
+                                   decision.shares, decision.gpus_per_node));
     }
-    if (!job.request.gpus_per_node.Contains(gpus)) {
-      return WithReason(Reason::kSize, BadInput("expected {} GPUs per node, found {}",
-                                                Describe(job.request.gpus_per_node), gpus));
-    }
-    const NodeList none;
-    RETURN_IF_ERROR(Claim(draft.promised != nullptr ? *draft.promised : none, nodes));
-    draft.wiring = {};
-    draft.promised = &nodes;
-    draft.gpus_per_node = gpus;
-    RETURN_IF_ERROR(PromisePorts(draft, nodes, decision.links));
-    return WithReason(Reason::kHardware, CheckHardware(*state_.machine, job, nodes, gpus));
+    return Place(decision.job, job, draft, {&decision.nodes, &decision.shares}, decision.links,
+                 false);
   }
 
   absl::Status CheckFormulas(JobIndex index, const Job& job, const Draft& draft) const {
-    if (draft.promised == nullptr || !job.application) return absl::OkStatus();
+    const NodeList& nodes = *draft.promised.nodes;
+    if (nodes.empty() || !job.application) return absl::OkStatus();
     std::optional<uint32_t> added;
-    if (draft.state == JobState::kRunning) {
-      added = MovesBetween(state_.jobs.AttemptOf(index).held.nodes, *draft.promised).gained.size();
+    if (draft.suspended_from != nullptr) {
+      added = 0;
+    } else if (draft.state == JobState::kRunning) {
+      added = MovesBetween(state_.jobs.AttemptOf(index).held.nodes, nodes).gained.size();
     }
-    return WithReason(Reason::kFormula, CheckSize({job, draft.arguments,
-                                                   static_cast<uint32_t>(draft.promised->size()),
-                                                   draft.gpus_per_node},
-                                                  added));
+    return WithReason(
+        Reason::kFormula,
+        CheckSize({job, draft.arguments, static_cast<uint32_t>(nodes.size()), draft.gpus_per_node},
+                  added));
   }
 
   absl::Status Apply(const StartJob& start, const Job& job, Draft& draft) {
@@ -199,6 +169,7 @@ class Check {
       RETURN_IF_ERROR(
           WithReason(Reason::kHardware, CheckStorage(job, *state_.machine, start.storage)));
     draft.state = JobState::kStarting;
+    draft.walltime_end = state_.input_time() + job.request.walltime;
     RETURN_IF_ERROR(Promise(job, draft, start, job.request.gpus_per_node.min));
     return CheckFormulas(start.job, job, draft);
   }
@@ -206,6 +177,10 @@ class Check {
   absl::Status Apply(const ResizeJob& resize, const Job& job, Draft& draft) {
     if (draft.state != JobState::kStarting)
       RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
+    if (draft.suspended_from != nullptr) {
+      return WithReason(Reason::kJobState,
+                        BadInput("the job is about to resume; expected one that is running"));
+    }
     if (!HasSchedulingPoints(job.request.type)) {
       return WithReason(Reason::kJobType,
                         BadInput("the job is {}; expected a malleable or adaptive one",
@@ -228,14 +203,14 @@ class Check {
     if (!allowed.Contains(answer.nodes.size())) {
       return WithReason(Reason::kSize,
                         BadInput("the job holds {} nodes and asks for {}; expected {}, found {}",
-                                 held, requested, Describe(allowed), answer.nodes.size()));
+                                 held, requested, DescribeRange(allowed), answer.nodes.size()));
     }
     RETURN_IF_ERROR(Promise(job, draft, answer, draft.gpus_per_node));
     return CheckFormulas(answer.job, job, draft);
   }
 
-  absl::Status Apply(const KillJob& /*kill*/, const Job& /*job*/, Draft& draft) {
-    Withdraw(draft);
+  absl::Status Apply(const KillJob& /*kill*/, const Job& job, Draft& draft) {
+    Withdraw(job, draft);
     draft.state = JobState::kEnded;
     return absl::OkStatus();
   }
@@ -244,13 +219,37 @@ class Check {
     return ExpectState(std::exchange(draft.state, JobState::kEnded), JobState::kQueued);
   }
 
-  absl::Status Apply(const RequeueJob& /*requeue*/, const Job& /*job*/, Draft& draft) {
-    if (draft.state != JobState::kStarting) {
+  absl::Status Apply(const RequeueJob& /*requeue*/, const Job& job, Draft& draft) {
+    if (draft.state != JobState::kStarting && draft.state != JobState::kSuspended)
       RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
-    }
-    Withdraw(draft);
+    Withdraw(job, draft);
     draft.state = JobState::kQueued;
     return absl::OkStatus();
+  }
+
+  absl::Status Apply(const SuspendJob& suspend, const Job& job, Draft& draft) {
+    RETURN_IF_ERROR(ExpectState(draft.state, JobState::kRunning));
+    const Allocation& held = state_.jobs.AttemptOf(suspend.job).held;
+    Withdraw(job, draft);
+    draft.state = JobState::kSuspended;
+    draft.suspended_from = &held;
+    draft.gpus_per_node = held.gpus_per_node;
+    draft.promised = ClaimOf(kept_.emplace_front(MemoryKeptOf(*state_.machine, job, held)));
+    // Memory that a pending shrink was to free may be promised to another job by now. No
+    // reservation stands in the way of what the job has already.
+    return claims_.ClaimAmounts(job, -kNever, {}, draft.promised);
+  }
+
+  absl::Status Apply(const ResumeJob& resume, const Job& job, Draft& draft) {
+    RETURN_IF_ERROR(ExpectState(draft.state, JobState::kSuspended));
+    const Allocation& had = *draft.suspended_from;
+    const NodeList& nodes = resume.nodes.empty() ? had.nodes : resume.nodes;
+    if (nodes.size() != had.size()) {
+      return WithReason(Reason::kSize, BadInput("expected {} nodes, as the job had, found {}",
+                                                had.size(), nodes.size()));
+    }
+    draft.state = JobState::kStarting;
+    return Place(resume.job, job, draft, {&nodes, &had.shares}, resume.links, nodes == had.nodes);
   }
 
   absl::Status Apply(const SetArguments& set, const Job& job, Draft& draft) const {
@@ -309,51 +308,31 @@ class Check {
       RETURN_IF_ERROR(WithContext("submit_time", Apply(WakeAt{time})));
     }
     ASSIGN_OR_RETURN(Job job, make_job_(submit));
+    FitRequest(state_.machine->info(), job.request);
     return CheckJob(submitted_.emplace_back(std::move(job)), *state_.machine,
                     state_.scenario->options.scheduler_maps_storage);
   }
 
-  absl::Status Apply(const SetPowerState& to) {
-    const NodeSet nodes(to.nodes);
-    RETURN_IF_ERROR(CheckIds(to.nodes, nodes));
-    if (state_.resources.nodes().shared())
-      return BadInput("power states cannot change where jobs may share nodes");
-    if (!sleepers_) sleepers_ = sleepers();
-    for (const NodeGroup& group : state_.machine->info().groups) {
-      const NodeSet part = group.nodes.Intersection(nodes);
-      if (part.empty()) continue;
-      const std::vector<PowerState>& states = group.power.states;
-      if (to.state >= states.size() || states[to.state].role == PowerRole::kTransition ||
-          (states[to.state].role == PowerRole::kComputing &&
-           states[to.state].flops_per_second <= 0)) {
-        return WithReason(Reason::kHardware,
-                          BadInput("node {} has no power state {} to compute or sleep in",
-                                   part.ranges().front().begin, to.state));
-      }
-      if (group.HostsAround(part) != part)
-        return WithReason(Reason::kBadNodes, BadInput("expected all cores of each host"));
-      if (states[to.state].role != PowerRole::kSleep) {
-        sleepers_->Remove(part);
-        continue;
-      }
-      if (taken_.Overlaps(part) || !state_.resources.nodes().Free().Contains(part)) {
-        return WithReason(
-            Reason::kBusyNodes,
-            BadInput("expected nodes that no job has held or been promised in this step"));
-      }
-      sleepers_->Add(part);
-    }
-    return absl::OkStatus();
+  absl::Status Apply(const SetPowerState& to) { return claims_.SetPower(to); }
+
+  absl::Status Apply(const MakeReservation& make) {
+    std::vector<Claimant> claimants;
+    // Nobody knows when a suspended job will give up its memory.
+    const auto add = [&](JobIndex job, JobState job_state, Claim claim, double walltime_end) {
+      claimants.push_back(
+          {&SpecOf(job), claim, job_state == JobState::kSuspended ? kNever : walltime_end});
+    };
+    for (const auto& [job, draft] : drafts_)
+      add(job, draft.state, draft.promised, draft.walltime_end);
+    state_.jobs.ForEachAttempt([&](const Attempt& attempt) {
+      const JobIndex job = attempt.job;
+      if (!drafts_.contains(job))
+        add(job, state_.jobs.StateOf(job), ClaimOf(attempt.promised()), state_.WalltimeEndOf(job));
+    });
+    return claims_.Reserve(make.reservation, claimants, state_.input_time());
   }
 
-  template <typename Kind, typename... Rest>
-  static absl::Status Apply(const Kind& /*decision*/,
-                            Rest&&... /*rest*/) requires(std::is_same_v<Kind, SuspendJob> ||
-                                                         std::is_same_v<Kind, ResumeJob> ||
-                                                         std::is_same_v<Kind, MakeReservation> ||
-                                                         std::is_same_v<Kind, CancelReservation>) {
-    return BadInput("this decision is not supported");
-  }
+  absl::Status Apply(const CancelReservation& cancel) { return claims_.Cancel(cancel.name); }
 
   absl::Status Apply(const TakeTime& delay) {
     time_taken_ += delay.seconds;
@@ -367,11 +346,9 @@ class Check {
   const JobMaker& make_job_;
   std::vector<Job>& submitted_;
   double time_taken_ = 0;
-  std::optional<NodeSet> sleepers_;  // once a decision has changed them
   absl::flat_hash_map<JobIndex, Draft> drafts_;
-  // What the decisions so far take from the ledger's available nodes, and give back.
-  NodeSet taken_;
-  NodeSet returned_;
+  Claims claims_;
+  std::forward_list<Allocation> kept_;  // the memory of the jobs that the decisions suspend
 };
 
 }  // namespace

@@ -22,6 +22,19 @@ class Effects {
   void operator()(const KillJob& kill) { EndJob(state_, kill.job, JobOutcome::kKilled); }
   void operator()(const RejectJob& reject) { EndJob(state_, reject.job, JobOutcome::kRejected); }
   void operator()(const RequeueJob& requeue) { RequeueAttempt(state_, requeue.job); }
+  void operator()(const SuspendJob& suspend) { SuspendAttempt(state_, suspend.job); }
+  void operator()(const ResumeJob& resume) { PromiseResumption(state_, resume); }
+
+  void operator()(const MakeReservation& make) {
+    state_.resources.Reserve(make.reservation);
+    state_.jobs.ForEachAttempt([&](const Attempt& attempt) {
+      if (make.reservation.IsOwnedBy(attempt.spec->request))
+        state_.resources.NoteEarlierPromise(*attempt.spec, attempt.promised());
+    });
+  }
+  void operator()(const CancelReservation& cancel) {
+    state_.resources.CancelReservation(cancel.name);
+  }
 
   void operator()(const SetArguments& set) {
     BatchJob& record = state_.jobs[set.job];
@@ -59,25 +72,19 @@ class Effects {
   // The check has read the job, and DelayedDecisions lets the time pass.
   void operator()(const SubmitJob& /*submit*/) {}
   void operator()(const TakeTime& /*delay*/) {}
-  void operator()(const SuspendJob& /*refused*/) {}
-  void operator()(const ResumeJob& /*refused*/) {}
-  void operator()(const MakeReservation& /*refused*/) {}
-  void operator()(const CancelReservation& /*refused*/) {}
 
  private:
   template <typename Kind>
   void Resize(const Kind& to) {
     const uint32_t usual_gpus = state_.jobs.AttemptOf(to.job).promised().gpus_per_node;
-    PromiseResize(state_, to.job,
-                  {.nodes = to.nodes,
-                   .gpus_per_node = to.gpus_per_node.value_or(usual_gpus),
-                   .links = to.links});
+    PromiseResize(state_, to.job, AllocationOf(to, usual_gpus));
   }
 
-  // Null unless the job is running.
+  // Null unless the job's work is under way.
   Execution* ExecutionOf(JobIndex job) {
-    return state_.jobs.StateOf(job) == JobState::kRunning ? &*state_.jobs.AttemptOf(job).execution
-                                                          : nullptr;
+    if (!state_.jobs.HasAttempt(job)) return nullptr;
+    ClonePtr<Execution>& execution = state_.jobs.AttemptOf(job).execution;
+    return execution ? &*execution : nullptr;
   }
 
   void PassOnThrottle(JobIndex job) {
@@ -97,7 +104,8 @@ std::optional<JobIndex> PromiseeOf(const Decision& decision) {
                         kind.job;
                         kind.nodes;
                       }) {
-          if (!kind.nodes.empty()) return kind.job;
+          if (!kind.nodes.empty() || std::is_same_v<decltype(kind), const ResumeJob&>)
+            return kind.job;
         }
         return std::nullopt;
       },
@@ -125,8 +133,9 @@ void ApplyDecisions(BatchState& state, CallClock& calls, std::span<const Decisio
     const std::optional<JobIndex> job = PromiseeOf(decision);
     if (!job || !state.jobs.HasAttempt(*job)) continue;
     Attempt& attempt = state.jobs.AttemptOf(*job);
-    attempt.start_has_waited = !attempt.execution;
-    state.recorder.Promised(state.now(), attempt.log, attempt.held.nodes, attempt.promised().nodes);
+    attempt.start_has_waited = state.jobs.StateOf(*job) == JobState::kStarting;
+    state.recorder.Promised(state.now(), attempt.log, NodesInUse(attempt.held),
+                            NodesInUse(attempt.promised()));
   }
 }
 

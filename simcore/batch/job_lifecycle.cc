@@ -5,6 +5,7 @@
 
 #include "simcore/execution/storage_labels.h"
 #include "simcore/model/instants.h"
+#include "simcore/resources/move_time.h"
 
 namespace batchloop {
 
@@ -19,12 +20,29 @@ void AnnounceQueued(BatchState& state, JobQueued event) {
   state.Announce(event);
 }
 
+// When its user cancels the job, on the clock.
+double CancellationOf(const BatchState& state, const Job& spec) {
+  return spec.request.submit_time - state.origin() + spec.cancel_after;
+}
+
+Holder HolderOf(const Attempt& attempt) { return {attempt.job, *attempt.spec}; }
+
+void SetEndTimer(BatchState& state, Attempt& attempt, double seconds) {
+  attempt.end_timer = state.now() + seconds;
+  if (attempt.end_timer != kNever) state.runtime.timers.insert({attempt.end_timer, attempt.job});
+}
+
+void ClearEndTimer(BatchState& state, Attempt& attempt) {
+  if (attempt.end_timer != kNever)
+    state.runtime.timers.erase({std::exchange(attempt.end_timer, kNever), attempt.job});
+}
+
 bool IsClear(const BatchState& state, const Attempt& attempt) {
-  return state.resources.IsClear(attempt.job, attempt.held, attempt.promised());
+  return state.resources.IsClear(HolderOf(attempt), attempt.held, attempt.promised());
 }
 
 NodeMoves TakePromised(BatchState& state, Attempt& attempt) {
-  NodeMoves moves = state.resources.Take(attempt.job, attempt.held, attempt.pending.value());
+  NodeMoves moves = state.resources.Take(HolderOf(attempt), attempt.held, attempt.pending.value());
   attempt.held = *std::move(attempt.pending);
   attempt.pending.reset();
   return moves;
@@ -35,19 +53,13 @@ bool ResizeIfClear(BatchState& state, Attempt& attempt) {
   NodeMoves moves = TakePromised(state, attempt);
   state.recorder.Resized(state.now(), attempt.log, attempt.held, std::move(moves));
   attempt.changed_at = state.now();
-  state.Announce(JobResized{attempt.job, attempt.held.nodes, attempt.held.gpus_per_node});
+  state.Announce(
+      JobResized{attempt.job, attempt.held.nodes, attempt.held.gpus_per_node, attempt.held.shares});
   return true;
 }
 
-void Launch(BatchState& state, Attempt& attempt) {
+void BeginWork(BatchState& state, Attempt& attempt) {
   const JobIndex job = attempt.job;
-  const double now = state.now();
-  NodeMoves moves = TakePromised(state, attempt);
-  state.recorder.Started(now, attempt.log, attempt.held, std::move(moves));
-  if (attempt.start_has_waited) {
-    attempt.changed_at = now;
-    state.Announce(JobStarted{job});
-  }
   const BatchJob& record = state.jobs[job];
   attempt.execution = ClonePtr(MakeExecution({.index = job,
                                               .job = *attempt.spec,
@@ -57,24 +69,73 @@ void Launch(BatchState& state, Attempt& attempt) {
                                               .seed = state.seed},
                                              *state.scenario));
   Execution& execution = *attempt.execution;
-  attempt.end_timer = now + std::min(AllowedSeconds(state, attempt), execution.PlannedSeconds());
-  if (attempt.end_timer != kNever) state.runtime.timers.insert({attempt.end_timer, job});
+  attempt.walltime_end = state.now() + attempt.spec->request.walltime;
+  SetEndTimer(state, attempt, std::min(AllowedSeconds(state, attempt), execution.PlannedSeconds()));
   execution.Begin(state.Context(), attempt.held);
   if (execution.state() != Execution::State::kRunning) state.to_follow.push_back(job);
 }
 
+void Interrupt(BatchState& state, Attempt& attempt) {
+  // A job can be done as it begins, and a step that pauses at once leaves its end to the next.
+  if (attempt.execution->state() != Execution::State::kDone)
+    attempt.execution->Suspend(state.Context());
+  attempt.suspension = ClonePtr(std::make_unique<Suspension>(
+      Suspension{.execution = std::move(attempt.execution),
+                 .seconds_left = attempt.end_timer - state.now(),
+                 .walltime_left = attempt.walltime_end - state.now(),
+                 .set_arguments = state.jobs[attempt.job].set_arguments}));
+}
+
+// The work of a job that was suspended goes on, and learns what has been decided in the meantime.
+void GoOn(BatchState& state, Attempt& attempt) {
+  ClonePtr<Suspension> suspension = std::move(attempt.suspension);
+  attempt.execution = std::move(suspension->execution);
+  attempt.walltime_end = state.now() + suspension->walltime_left;
+  SetEndTimer(state, attempt, suspension->seconds_left);
+  state.recorder.WentOn(state.now(), attempt.log);
+  state.to_follow.push_back(attempt.job);
+  Execution& execution = *attempt.execution;
+  if (execution.state() == Execution::State::kDone) return;
+  const RunContext context = state.Context();
+  execution.Unsuspend(context, attempt.held);
+  if (execution.state() == Execution::State::kDone) return;
+  const BatchJob& record = state.jobs[attempt.job];
+  if (record.set_arguments != suspension->set_arguments)
+    execution.SetArguments(context, record.arguments());
+  execution.SetThrottle(context, state.ThrottleOf(attempt.job));
+  if (attempt.pending || state.runtime.points_watched) execution.StopAtNextPoint(context);
+}
+
+void Launch(BatchState& state, Attempt& attempt) {
+  const double now = state.now();
+  NodeMoves moves = TakePromised(state, attempt);
+  if (attempt.start_has_waited) {
+    attempt.changed_at = now;
+    state.Announce(JobStarted{attempt.job});
+  }
+  if (!attempt.suspension) {
+    state.recorder.Started(now, attempt.log, attempt.held, std::move(moves));
+    return BeginWork(state, attempt);
+  }
+  state.recorder.Resumed(now, attempt.log, attempt.held, std::move(moves));
+  if (attempt.suspension->seconds_to_move == 0) return GoOn(state, attempt);
+  SetEndTimer(state, attempt, attempt.suspension->seconds_to_move);
+}
+
+// Gives back all that the job holds or is promised. Its attempt still names it.
+void Release(BatchState& state, Attempt& attempt) {
+  state.promise_may_be_clear |=
+      state.resources.Release(HolderOf(attempt), attempt.held, attempt.promised());
+  state.recorder.Released(state.now(), attempt.log, NodesInUse(attempt.held));
+}
+
 // Stops the job's work and gives back all that it holds. The table must drop the attempt next.
 void Vacate(BatchState& state, Attempt& attempt) {
-  if (attempt.execution) {
-    if (attempt.end_timer != kNever) state.runtime.timers.erase({attempt.end_timer, attempt.job});
+  ClearEndTimer(state, attempt);
+  if (attempt.work())
     state.recorder.StoppedRunning(state.now(), attempt.log,
-                                  attempt.execution->Abandon(state.Context()));
-  }
-  const NodeSet held(attempt.held.nodes);
-  state.promise_may_be_clear |=
-      attempt.pending ? state.resources.Release(attempt.job, held, NodeSet(attempt.pending->nodes))
-                      : state.resources.Release(attempt.job, held, held);
-  state.recorder.Released(state.now(), attempt.log, held);
+                                  attempt.work()->Abandon(state.Context()));
+  Release(state, attempt);
 }
 
 }  // namespace
@@ -91,29 +152,57 @@ void SubmitNextJob(BatchState& state) {
   const JobIndex job = state.jobs.Submit(*spec);
   state.recorder.Submitted(*spec);
   state.dependencies.Hold(job, state.jobs, state.arrivals);
-  state.Announce(JobSubmitted{job, {spec, &spec->request}, state.jobs[job].unmet_dependencies > 0});
+  BatchJob& record = state.jobs[job];
+  std::shared_ptr<const Eligibility> eligibility = state.eligibilities.Of(*spec);
+  record.eligibility = eligibility.get();
+  state.Announce(JobSubmitted{
+      job, {spec, &spec->request}, record.unmet_dependencies > 0, std::move(eligibility)});
+  if (spec->cancel_after == kNever) return;
+  const double cancellation = CancellationOf(state, *spec);
+  if (cancellation > state.now()) {
+    state.cancellations.insert({cancellation, job});
+  } else {
+    record.announced_at = state.now();
+    EndJob(state, job, JobOutcome::kKilled);
+  }
 }
 
 void PromiseStart(BatchState& state, const StartJob& start) {
   Attempt& attempt = state.jobs.Start(start.job);
   const Job& spec = *attempt.spec;
-  attempt.pending = {.nodes = start.nodes,
-                     .gpus_per_node = start.gpus_per_node.value_or(spec.request.gpus_per_node.min),
-                     .links = start.links};
-  state.resources.Promise(start.job, attempt.held, attempt.held, *attempt.pending);
+  attempt.pending = AllocationOf(start, spec.request.gpus_per_node.min);
+  state.resources.Promise(HolderOf(attempt), attempt.held, attempt.held, *attempt.pending);
   if (!start.storage.empty() && spec.application)
     attempt.spec = &state.arrivals.Keep(WithStorage(spec, start.storage));
 }
 
 void PromiseResize(BatchState& state, JobIndex job, Allocation next) {
   Attempt& attempt = state.jobs.AttemptOf(job);
-  state.resources.Promise(job, attempt.held, attempt.promised(), next);
+  state.resources.Promise(HolderOf(attempt), attempt.held, attempt.promised(), next);
   if (next == attempt.held) {
     attempt.pending.reset();
     return;
   }
   attempt.pending = std::move(next);
   if (attempt.execution) attempt.execution->StopAtNextPoint(state.Context());
+}
+
+void PromiseResumption(BatchState& state, const ResumeJob& resume) {
+  state.jobs.Unsuspend(resume.job);
+  Attempt& attempt = state.jobs.AttemptOf(resume.job);
+  Suspension& suspension = *attempt.suspension;
+  Allocation next = suspension.had;
+  next.links = resume.links;
+  if (!resume.nodes.empty() && resume.nodes != next.nodes) {
+    next.nodes = resume.nodes;
+    suspension.seconds_to_move += SecondsToMove(*state.machine, attempt.held, next.nodes);
+    state.recorder.LeftMemory(state.now(), attempt.log);
+    Release(state, attempt);
+    attempt.held = {};
+  }
+  state.resources.Promise(HolderOf(attempt), attempt.held, attempt.held, next);
+  attempt.pending = std::move(next);
+  attempt.start_has_waited = false;
 }
 
 void KeepClearPromises(BatchState& state) {
@@ -131,10 +220,28 @@ void KeepClearPromises(BatchState& state) {
       [&state](Attempt& attempt) { Launch(state, attempt); });
 }
 
+void SuspendAttempt(BatchState& state, JobIndex job) {
+  Attempt& attempt = state.jobs.AttemptOf(job);
+  if (attempt.suspension) {
+    attempt.suspension->seconds_to_move = attempt.end_timer - state.now();
+  } else {
+    Interrupt(state, attempt);
+  }
+  ClearEndTimer(state, attempt);
+  Allocation kept = MemoryKeptOf(*state.machine, *attempt.spec, attempt.held);
+  state.recorder.Suspended(state.now(), attempt.log, kept);
+  Release(state, attempt);
+  state.resources.KeepMemory(*attempt.spec, kept);
+  attempt.pending.reset();
+  attempt.suspension->had = std::exchange(attempt.held, std::move(kept));
+  attempt.draw = {};
+  state.jobs.Suspend(job);
+}
+
 void RequeueAttempt(BatchState& state, JobIndex job) {
   Attempt& attempt = state.jobs.AttemptOf(job);
-  if (attempt.execution) {
-    const Checkpoint saved = attempt.execution->SaveCheckpoint(state.now());
+  if (attempt.work()) {
+    const Checkpoint saved = attempt.work()->SaveCheckpoint(state.now());
     if (saved.progress > 0) state.jobs[job].checkpoint = saved;
   }
   Vacate(state, attempt);
@@ -156,6 +263,7 @@ void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {
     Vacate(state, attempt);
     nodes = std::move(attempt.held.nodes);
   }
+  if (spec.cancel_after != kNever) state.cancellations.erase({CancellationOf(state, spec), job});
   state.jobs.End(job, outcome);
   state.recorder.Ended(state.now(), job, outcome);
   state.outbox.Add({state.input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
@@ -164,9 +272,10 @@ void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {
     AnnounceQueued(state, {released});
 }
 
-void EndJobByTimer(BatchState& state, JobIndex job) {
+void HandleEndTimer(BatchState& state, JobIndex job) {
   Attempt& attempt = state.jobs.AttemptOf(job);
   attempt.end_timer = kNever;
+  if (attempt.suspension) return GoOn(state, attempt);
   const bool done =
       attempt.execution->FinishInTime(state.Context(), AllowedSeconds(state, attempt));
   EndJob(state, job, done ? JobOutcome::kCompleted : JobOutcome::kWalltimeReached);
@@ -180,11 +289,11 @@ void EvictFromDownNodes(BatchState& state) {
     if (!down.Overlaps(NodeSet(attempt.held.nodes)) &&
         !down.Overlaps(NodeSet(attempt.promised().nodes)))
       continue;
-    if (!ComesBefore(state.now(), attempt.end_timer)) {
+    if (attempt.execution && !ComesBefore(state.now(), attempt.end_timer)) {
       // Only rounding has put its end after the outage's start.
       state.runtime.timers.erase({attempt.end_timer, job});
-      EndJobByTimer(state, job);
-    } else if (attempt.execution &&
+      HandleEndTimer(state, job);
+    } else if (attempt.work() &&
                state.jobs[job].requeues >= state.scenario->options.failures.max_requeues) {
       EndJob(state, job, JobOutcome::kFailed);
     } else {

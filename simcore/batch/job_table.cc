@@ -4,7 +4,15 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "simcore/model/status.h"
+
 namespace batchloop {
+
+absl::Status JobTable::ExpectSubmitted(JobIndex job) const {
+  if (Raw(job) < submitted()) return absl::OkStatus();
+  return WithReason(Reason::kUnknownJob,
+                    BadInput("no job with index {} has been submitted", Raw(job)));
+}
 
 std::vector<JobIndex> JobTable::Active() const {
   std::vector<JobIndex> active;
@@ -38,6 +46,19 @@ void JobTable::MarkStopped(JobIndex job) {
   stopped_.push_back(job);
 }
 
+void JobTable::Suspend(JobIndex job) {
+  Move(job, JobState::kRunning, JobState::kSuspended);
+  --counts_.running;
+  ++counts_.suspended;
+  if (std::exchange(AttemptOf(job).stop, Stop::kNone) != Stop::kNone) std::erase(stopped_, job);
+}
+
+void JobTable::Unsuspend(JobIndex job) {
+  Move(job, JobState::kSuspended, JobState::kStarting);
+  --counts_.suspended;
+  starting_.push_back(job);
+}
+
 void JobTable::Requeue(JobIndex job) {
   DropAttempt(job);
   ++(*this)[job].requeues;
@@ -54,6 +75,9 @@ void JobTable::DropAttempt(JobIndex job) {
   if (StateOf(job) == JobState::kStarting) {
     Move(job, JobState::kStarting, JobState::kQueued);
     std::erase(starting_, job);
+  } else if (StateOf(job) == JobState::kSuspended) {
+    Move(job, JobState::kSuspended, JobState::kQueued);
+    --counts_.suspended;
   } else {
     Move(job, JobState::kRunning, JobState::kQueued);
     --counts_.running;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "simcore/base/huge_pages.h"
 #include "simcore/base/slot_pool.h"
 #include "simcore/batch/batch_job.h"
@@ -14,10 +15,11 @@ namespace batchloop {
 // The records of all jobs that have been submitted and have not ended, and their transitions:
 //
 //   Submit -> queued -- Start -> starting -- LaunchWhere -> running <- MarkStopped, ResumeWhere
-//               ^------------------'--------- Requeue --------'
+//                                  ^--- Unsuspend -- suspended <- Suspend --'
 //
-// End leads out of any state, and drops the record. Any other transition is a bug, and aborts.
-// The table keeps its lists and counts in step with the states. It touches no nodes and no events.
+// Requeue leads from the last three back to the queue. End leads out of any state, and drops the
+// record. Any other transition is a bug, and aborts. The table keeps its lists and counts in step
+// with the states. It touches no nodes and no events.
 class JobTable {
  public:
   explicit JobTable(size_t expected_jobs = 0) { ReserveTable(places_, expected_jobs); }
@@ -26,27 +28,28 @@ class JobTable {
   // Only the figures of jobs are set.
   Counts counts() const {
     Counts counts = counts_;
-    counts.queued = submitted() - counts.running - counts.ended();
+    counts.queued = submitted() - counts.running - counts.suspended - counts.ended();
     return counts;
   }
   uint64_t running() const { return counts_.running; }
   uint64_t ended() const { return counts_.ended(); }
 
+  absl::Status ExpectSubmitted(JobIndex job) const;
   // The job must have been submitted.
   JobState StateOf(JobIndex job) const { return places_[Raw(job)].state; }
   bool HasAttempt(JobIndex job) const {
     const JobState state = StateOf(job);
-    return state == JobState::kStarting || state == JobState::kRunning;
+    return state != JobState::kQueued && state != JobState::kEnded;
   }
 
   // The job must not have ended. The reference lasts until the next Submit.
   BatchJob& operator[](JobIndex job) { return jobs_[places_[Raw(job)].job_slot]; }
   const BatchJob& operator[](JobIndex job) const { return jobs_[places_[Raw(job)].job_slot]; }
-  // The job must be starting or running. The reference lasts until the next Start.
+  // The job must have an attempt. The reference lasts until the next Start.
   Attempt& AttemptOf(JobIndex job) { return attempts_[places_[Raw(job)].attempt_slot]; }
   const Attempt& AttemptOf(JobIndex job) const { return attempts_[places_[Raw(job)].attempt_slot]; }
 
-  // These two go in an order that the inputs and the decisions alone determine.
+  // These go in an order that the inputs and the decisions alone determine.
   template <typename Visitor>
   void ForEachJob(Visitor visit) const {
     jobs_.ForEach(visit);
@@ -55,7 +58,11 @@ class JobTable {
   void ForEachAttempt(Visitor visit) {
     attempts_.ForEach(visit);
   }
-  // The jobs that are starting or running, by index.
+  template <typename Visitor>
+  void ForEachAttempt(Visitor visit) const {
+    attempts_.ForEach(visit);
+  }
+  // The jobs that have an attempt, by index.
   std::vector<JobIndex> Active() const;
   // The running jobs that have stopped, in the order in which they did.
   std::span<const JobIndex> stopped() const { return stopped_; }
@@ -72,6 +79,8 @@ class JobTable {
   // and may stop it again or end it. Returns whether there were any.
   template <typename Predicate, typename Action>
   bool ResumeWhere(Predicate goes_on, Action resume);
+  void Suspend(JobIndex job);
+  void Unsuspend(JobIndex job);
   void Requeue(JobIndex job);
   void End(JobIndex job, JobOutcome outcome);
 
@@ -80,7 +89,7 @@ class JobTable {
   // a read of the record.
   struct Place {
     uint32_t job_slot = 0;
-    uint32_t attempt_slot = 0;  // while it is starting or running
+    uint32_t attempt_slot = 0;  // while it has an attempt
     JobState state = JobState::kQueued;
   };
 

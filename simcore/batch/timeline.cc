@@ -18,6 +18,15 @@ inline double NextTimer(const BatchState& state) {
   return timers.empty() ? kNever : timers.begin()->time;
 }
 
+inline double NextCancellation(const BatchState& state) {
+  return state.cancellations.empty() ? kNever : state.cancellations.begin()->first;
+}
+
+// Whether its work is under way.
+bool IsAtWork(const BatchState& state, JobIndex job) {
+  return state.jobs.StateOf(job) == JobState::kRunning && state.jobs.AttemptOf(job).execution;
+}
+
 void HandleCompletions(BatchState& state) {
   for (const Completion& completion : state.completions) {
     const JobIndex job = completion.waiter.job;
@@ -36,7 +45,7 @@ void HandleNextTimer(BatchState& state) {
   Timers& timers = state.runtime.timers;
   const Timer timer = *timers.begin();
   timers.erase(timers.begin());
-  if (timer.cohort == Timer::kJobEnd) return EndJobByTimer(state, timer.job);
+  if (timer.cohort == Timer::kJobEnd) return HandleEndTimer(state, timer.job);
   state.jobs.AttemptOf(timer.job).execution->OnTimer(state.Context(), timer.cohort);
   FollowExecution(state, timer.job);
 }
@@ -44,7 +53,8 @@ void HandleNextTimer(BatchState& state) {
 }  // namespace
 
 double NextDue(const BatchState& state) {
-  return std::min({NextSubmission(state), NextTimer(state), state.resources.NextDue()});
+  return std::min({NextSubmission(state), NextTimer(state), NextCancellation(state),
+                   state.resources.NextDue()});
 }
 
 bool AdvanceClock(BatchState& state, double limit, Engine::PeriodObserver observer) {
@@ -63,7 +73,7 @@ bool AdvanceClock(BatchState& state, double limit, Engine::PeriodObserver observ
   if (*reached > before) {
     runtime.instant_is_fresh = true;
     runtime.operations = 0;
-    state.recorder.TimePassed(before, *reached);
+    state.recorder.TimePassed(before, *reached, state.resources.nodes().held());
   }
   return true;
 }
@@ -78,12 +88,15 @@ void HandleDue(BatchState& state) {
     if (!state.to_follow.empty()) {
       const JobIndex job = state.to_follow.back();
       state.to_follow.pop_back();
-      // A step that has paused at once leaves the next one free to kill or requeue the job.
-      if (state.jobs.StateOf(job) == JobState::kRunning) FollowExecution(state, job);
+      // A step that has paused at once leaves the next one free to kill, requeue or suspend the
+      // job.
+      if (IsAtWork(state, job)) FollowExecution(state, job);
     } else if (engine.CompleteMemoryAccesses(state.completions)) {
       HandleCompletions(state);
     } else if (NextTimer(state) <= now) {
       HandleNextTimer(state);
+    } else if (NextCancellation(state) <= now) {
+      EndJob(state, state.cancellations.begin()->second, JobOutcome::kKilled);
     } else if (state.resources.FinishDueRewiring(now)) {
       state.promise_may_be_clear = true;
     } else if (state.resources.ChangeDueNodes(engine, state.outbox)) {
@@ -95,6 +108,7 @@ void HandleDue(BatchState& state) {
       break;
     }
   }
+  state.resources.EndDueReservations(now, state.outbox);
   // The two clocks round differently, and a job that was added for now is due on the input's.
   while (NextSubmission(state) <= now || state.arrivals.NextAddedTime() <= state.input_time())
     SubmitNextJob(state);

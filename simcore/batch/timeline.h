@@ -6,7 +6,8 @@ namespace batchloop {
 
 // What happens without a decision, as time passes.
 
-// The next submission, timer or change of the machine. The engine may have something sooner.
+// The next submission, timer, cancellation or change of the machine. The engine may have something
+// sooner.
 double NextDue(const BatchState& state);
 
 // Moves the clock to the engine's next change or to `limit`, whichever is first. `observer` is as

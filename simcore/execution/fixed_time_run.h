@@ -2,15 +2,16 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "simcore/execution/execution.h"
 
 namespace batchloop {
 
-// A job that holds its nodes for a given time, as those of a log do. It never stops.
+// A job that holds its nodes for a given time, as those of a log do. It has no scheduling points.
 class FixedTimeRun final : public Execution {
  public:
-  // It saves a checkpoint each `checkpoint_every` seconds after its start; with 0, never.
+  // It saves a checkpoint each `checkpoint_every` seconds of its work; with 0, never.
   FixedTimeRun(const ExecutionStart& start, double checkpoint_every)
       : job_(&start.job), from_(start.checkpoint), checkpoint_every_(checkpoint_every) {}
 
@@ -26,6 +27,10 @@ class FixedTimeRun final : public Execution {
   void Begin(const RunContext& context, const Allocation& /*held*/) override {
     began_ = context.now();
   }
+  void Suspend(const RunContext& context) override { suspended_at_ = context.now(); }
+  void Unsuspend(const RunContext& context, const Allocation& /*held*/) override {
+    began_ += context.now() - std::exchange(suspended_at_, kNever);
+  }
   bool FinishInTime(const RunContext& /*context*/, double allowed_seconds) override {
     return PlannedSeconds() <= allowed_seconds;
   }
@@ -36,7 +41,8 @@ class FixedTimeRun final : public Execution {
   const Job* job_;
   Checkpoint from_;
   double checkpoint_every_;
-  double began_ = 0;
+  double began_ = 0;  // Each suspension makes it later by its length.
+  double suspended_at_ = kNever;
 };
 
 }  // namespace batchloop

@@ -25,7 +25,7 @@ void Recorder::FillCounts(Counts& counts) const {
 double Recorder::Utilization(uint32_t num_nodes) const {
   if (node_seconds_ == 0) return 0;
   const double first = history_.jobs.front().job->request.submit_time - history_.origin;
-  return node_seconds_ / ((busy_until_ - first) * num_nodes);
+  return std::min(1.0, node_seconds_ / ((busy_until_ - first) * num_nodes));
 }
 
 void Recorder::Promised(double now, AttemptLog& log, const NodeList& held,
@@ -47,6 +47,27 @@ void Recorder::Resized(double now, AttemptLog& log, const Allocation& held, Node
   ++history_.jobs[Raw(log.job)].reconfigurations;
 }
 
+void Recorder::Suspended(double now, AttemptLog& log, const Allocation& kept) {
+  history_.periods[log.period].end = now;
+  log.paused_since = std::min(log.paused_since, now);
+  log.suspension = history_.suspensions.size();
+  history_.suspensions.push_back({log.job, now, kNever, kept.nodes, kept.shares});
+}
+
+void Recorder::LeftMemory(double now, const AttemptLog& log) {
+  double& end = history_.suspensions[log.suspension].end;
+  end = std::min(end, now);
+}
+
+void Recorder::Resumed(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
+  LeftMemory(now, log);
+  BeginPeriod(now, log, held, std::move(moves));
+}
+
+void Recorder::WentOn(double now, AttemptLog& log) {
+  history_.jobs[Raw(log.job)].suspended_seconds += now - std::exchange(log.paused_since, kNever);
+}
+
 void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
   if (recording_.node_changes) {
     Reserve(now, log, {});
@@ -61,29 +82,52 @@ void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, 
                               .start = now,
                               .num_nodes = held.size(),
                               .changed = std::move(moves.gained)});
+  if (!held.shares.empty()) AddShares(log.period, held);
   if (held.links.empty()) return;
   history_.layouts[log.period] = held.links;
   ++history_.networks[log.job].rewirings;
   ++rewirings_;
 }
 
-void Recorder::StoppedRunning(double now, const AttemptLog& log, const NetworkUse& use) {
-  history_.periods[log.period].end = now;
+void Recorder::AddShares(uint32_t period, const Allocation& held) {
+  NodeShare last = held.shares.front().share;
+  NodeList alike;
+  ForEachShare(held.nodes, held.shares, [&](NodeRange nodes, const NodeShare& share) {
+    if (share != last) {
+      history_.shares.push_back({period, last, NodeSet(alike)});
+      last = share;
+      alike = {};
+    }
+    alike.Append(nodes);
+  });
+  history_.shares.push_back({period, last, NodeSet(alike)});
+}
+
+void Recorder::StoppedRunning(double now, AttemptLog& log, const NetworkUse& use) {
+  double& end = history_.periods[log.period].end;
+  if (log.paused_since == kNever) {
+    end = now;
+  } else {
+    end = std::min(end, now);  // It may have ended with the suspension.
+    LeftMemory(now, log);
+    WentOn(now, log);
+  }
   if (use == NetworkUse{} && !history_.networks.contains(log.job)) return;
   history_.networks[log.job].last_attempt = use;
   history_.network_use.Add(use);
 }
 
-void Recorder::Released(double now, AttemptLog& log, const NodeSet& held) {
+void Recorder::Released(double now, AttemptLog& log, const NodeList& held) {
   held_nodes_ -= held.size();
   if (!recording_.node_changes) return;
   Reserve(now, log, {});
-  AddNodeChange(now, log.job, NodeChange::Kind::kRelease, held);
+  AddNodeChange(now, log.job, NodeChange::Kind::kRelease, NodeSet(held));
 }
 
 void Recorder::Requeued(JobIndex job) {
   JobRecord& record = history_.jobs[Raw(job)];
   record.start = kNever;
+  record.suspended_seconds = 0;
   ++record.requeues;
 }
 

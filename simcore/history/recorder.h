@@ -12,8 +12,10 @@ namespace batchloop {
 // The caller keeps it with the job, and passes it to each call.
 struct AttemptLog {
   JobIndex job{};
-  uint32_t period = 0;  // the latest of its entries in History::periods
-  NodeSet reserved;     // as History::node_changes last gave them
+  uint32_t period = 0;           // the latest of its entries in History::periods
+  NodeSet reserved;              // as History::node_changes last gave them
+  uint32_t suspension = 0;       // the latest of its entries in History::suspensions
+  double paused_since = kNever;  // from a suspension until its work goes on
 };
 
 // The only writer of a History. It is told what happens, and decides nothing.
@@ -37,15 +39,24 @@ class Recorder {
   // These two give the allocation that it holds from now on, and the nodes that it changes for it.
   void Started(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
   void Resized(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
-  // Only for a job that has started.
-  void StoppedRunning(double now, const AttemptLog& log, const NetworkUse& use);
+  // Its period ends, and Released() follows. `kept` are its nodes, with the memory that stays
+  // there.
+  void Suspended(double now, AttemptLog& log, const Allocation& kept);
+  // A suspended job gives up that memory. It does no harm to say so twice.
+  void LeftMemory(double now, const AttemptLog& log);
+  // A suspended job holds nodes again. Its work goes on once its state has moved there.
+  void Resumed(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
+  void WentOn(double now, AttemptLog& log);
+  // Only for a job that has started. It may be suspended.
+  void StoppedRunning(double now, AttemptLog& log, const NetworkUse& use);
   // It gives up the nodes that it has `held`, and those reserved for it.
-  void Released(double now, AttemptLog& log, const NodeSet& held);
+  void Released(double now, AttemptLog& log, const NodeList& held);
   void Requeued(JobIndex job);
   void Ended(double now, JobIndex job, JobOutcome outcome);
 
-  void TimePassed(double from, double to) {
-    node_seconds_ += (to - from) * static_cast<double>(held_nodes_);
+  // `nodes_in_use` counts a node once, however many jobs share it.
+  void TimePassed(double from, double to, uint32_t nodes_in_use) {
+    node_seconds_ += (to - from) * static_cast<double>(nodes_in_use);
     if (held_nodes_ > 0) busy_until_ = to;
   }
 
@@ -63,6 +74,7 @@ class Recorder {
 
  private:
   void BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
+  void AddShares(uint32_t period, const Allocation& held);
   void Reserve(double now, AttemptLog& log, NodeSet reserved);
   void AddNodeChange(double now, JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);
 

@@ -2,7 +2,6 @@
 
 #include "simcore/batch/batch_system.h"
 #include "simcore/engine/fast/fast_engine.h"
-#include "simcore/execution/job_check.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -11,20 +10,25 @@ namespace {
 
 constexpr uint64_t kMaxInstants = 20'000'000;  // of one job
 
+// For the job whose submission `reply` ends with. Nothing if too few nodes suit it.
+std::optional<StartJob> StartAtLeastSize(const Machine& machine, const StepReply& reply) {
+  const auto& [job, request, held, eligibility] = std::get<JobSubmitted>(reply.events.back().what);
+  const NodeSet all(NodeRange{0, machine.num_nodes()});
+  StartJob start{job, (eligibility ? eligibility->nodes : all).Lowest(request->nodes.min)};
+  if (start.nodes.size() < request->nodes.min) return std::nullopt;
+  if (eligibility && !eligibility->whole_nodes) start.shares = eligibility->shares;
+  return start;
+}
+
 // kNever if the machine cannot run it.
 absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machine,
-                                    const LinkShares& link_shares, const Job& job) {
-  NodeSet suitable;
-  for (const NodeGroup& group : machine->info().groups) {
-    if (CheckHardware(*machine, job, group.nodes.Lowest(1), job.request.gpus_per_node.min).ok())
-      suitable.Add(group.nodes);
-  }
-  if (suitable.size() < job.request.nodes.min) return kNever;
-  const NodeList nodes = suitable.Lowest(job.request.nodes.min);
-
+                                    const ScenarioSpec& options, const Job& job) {
   const auto scenario = std::make_shared<Scenario>();
-  JobRequest& request = scenario->workload.jobs.emplace_back(job).request;
-  scenario->options.throttle = link_shares;
+  scenario->options.throttle = options.throttle;
+  scenario->options.machine.allocate = options.machine.allocate;
+  Job& copy = scenario->workload.jobs.emplace_back(job);
+  copy.cancel_after = kNever;
+  JobRequest& request = copy.request;
   request.type = JobType::kRigid;
   request.submit_time = 0;
   request.dependencies.clear();
@@ -36,12 +40,14 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
   StepReply reply;
   RETURN_IF_ERROR(alone.Begin({}, kNever));
   RETURN_IF_ERROR(alone.Continue({too_long}, reply).status());
+  const std::optional<StartJob> start = StartAtLeastSize(*machine, reply);
+  if (!start) return kNever;
   std::vector<Decision> decisions;
   for (const NodeGroup& group : machine->info().groups) {
     if (const std::optional<uint32_t> state = group.power.WorkingState())
       decisions.emplace_back(SetPowerState{group.nodes.Lowest(UINT32_MAX), *state});
   }
-  decisions.emplace_back(StartJob{JobIndex{0}, nodes});
+  decisions.emplace_back(*start);
   RETURN_IF_ERROR(alone.Begin(decisions, kNever));
   while (true) {
     ASSIGN_OR_RETURN(const bool ended, alone.Continue({too_long}, reply));
@@ -56,11 +62,11 @@ absl::StatusOr<double> SecondsAlone(const std::shared_ptr<const Machine>& machin
 }  // namespace
 
 absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine,
-                               const LinkShares& link_shares, Workload& workload) {
+                               const ScenarioSpec& options, Workload& workload) {
   for (Job& job : workload.jobs) {
     if (job.request.ExpectedSeconds() != kNever) continue;
     const absl::StatusOr<double> seconds =
-        job.application ? SecondsAlone(machine, link_shares, job) : job.run_time;
+        job.application ? SecondsAlone(machine, options, job) : job.run_time;
     if (!seconds.ok())
       return WithContext(fmt::format("{}: the estimate of job {}", workload.file, job.request.id),
                          seconds.status());

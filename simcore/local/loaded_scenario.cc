@@ -111,7 +111,7 @@ absl::Status Shape(const ScenarioSpec& options, const SharedMachine& machine, Wo
   // An estimate runs the job before any scheduler has mapped its storage.
   RETURN_IF_ERROR(CheckWorkload(workload, *machine, options.scheduler_maps_storage && !exact));
   if (machine->info().reconfigurable) StateTraffic(workload);
-  return exact ? AddExactEstimates(machine, options.throttle, workload) : absl::OkStatus();
+  return exact ? AddExactEstimates(machine, options, workload) : absl::OkStatus();
 }
 
 absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
@@ -134,6 +134,9 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
   ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need, read_workload));
   LoadedScenario loaded{.elastisim = std::move(inputs.elastisim)};
   ScenarioSpec& options = inputs.scenario.options;
+  if (options.machine.allocate == Allocate::kShares && options.allow_oversubscription)
+    return BadInput(
+        "--allocate shares never over-commits a node, so it cannot allow oversubscription");
   if (inputs.platform || inputs.flat_nodes > 0) {
     if (!inputs.platform && options.shaping.generate == Generator::kDeepLearning &&
         options.machine.gpus == 0) {

@@ -40,6 +40,7 @@ class InProcess final : public LocalSimulation {
   }
 
   absl::StatusOr<SimulationState> GetState() override { return batch_->GetState(); }
+  absl::StatusOr<WaitReason> WhyWaiting(JobIndex job) override { return batch_->WhyWaiting(job); }
   absl::StatusOr<Summary> WriteResults(ResultSink& sink) override {
     if (early_) return Finish(*early_);
     Output output(sink);

@@ -15,13 +15,6 @@ namespace {
 
 uint64_t DivideUp(uint64_t amount, uint64_t parts) { return (amount + parts - 1) / parts; }
 
-uint64_t MemoryFor(const ResourceRequest& asked, uint32_t cores) {
-  if (asked.memory_per_node > 0) return asked.memory_per_node;
-  const uint64_t count = std::max(1U, cores);
-  return asked.memory_per_core > limits::kMemory / count ? limits::kMemory
-                                                         : asked.memory_per_core * count;
-}
-
 template <typename Predicate>
 NodeSet NodesWhere(const MachineInfo& machine, Predicate suits) {
   NodeSet nodes;
@@ -45,18 +38,6 @@ NodeSet NodesWithFeatures(const MachineInfo& machine, const std::string& express
   return NodesWhere(machine, [&](const NodeGroup& group) {
     return !limits || MeetsFeatures(expression, group.features, choice);
   });
-}
-
-// Those that the request names and the machine has, in the request's order.
-std::vector<const Partition*> PartitionsOf(const MachineInfo& machine, const JobRequest& request) {
-  std::vector<const Partition*> named;
-  for (const absl::string_view name : absl::StrSplit(request.partition, ',')) {
-    for (const Partition& partition : machine.partitions) {
-      if (absl::EqualsIgnoreCase(partition.name, absl::StripAsciiWhitespace(name)))
-        named.push_back(&partition);
-    }
-  }
-  return named;
 }
 
 void ApplyPartitionDefaults(const MachineInfo& machine, JobRequest& request,
@@ -163,14 +144,12 @@ void KeepLargeEnough(const MachineInfo& machine, const NodeShare& share, Sieve& 
 
 void KeepPartitions(const MachineInfo& machine, Allocate allocate, const Job& job, Sieve& sieve) {
   const JobRequest& request = job.request;
-  // A log's job that ran past its limit has its run time as its walltime.
-  const double seconds = job.overrun_limit > 0 ? job.overrun_limit : request.walltime;
   const uint32_t hosts =
       allocate == Allocate::kCores ? request.resources->num_hosts : request.nodes.min;
   std::vector<NodeSet> choices;
   std::string remark = ", which the machine lacks";
   for (const Partition* partition : PartitionsOf(machine, request)) {
-    if (seconds != kNever && seconds > partition->max_seconds) {
+    if (PassesTimeLimit(job, *partition)) {
       remark = fmt::format(", whose time limit is {} s", partition->max_seconds);
     } else if (hosts > partition->max_nodes) {
       remark = fmt::format(", whose limit is {} nodes", partition->max_nodes);
@@ -185,6 +164,30 @@ void KeepPartitions(const MachineInfo& machine, Allocate allocate, const Job& jo
 }
 
 }  // namespace
+
+uint64_t MemoryFor(const ResourceRequest& asked, uint32_t cores) {
+  if (asked.memory_per_node > 0) return asked.memory_per_node;
+  const uint64_t count = std::max(1U, cores);
+  return asked.memory_per_core > limits::kMemory / count ? limits::kMemory
+                                                         : asked.memory_per_core * count;
+}
+
+std::vector<const Partition*> PartitionsOf(const MachineInfo& machine, const JobRequest& request) {
+  std::vector<const Partition*> named;
+  for (const absl::string_view name : absl::StrSplit(request.partition, ',')) {
+    for (const Partition& partition : machine.partitions) {
+      if (absl::EqualsIgnoreCase(partition.name, absl::StripAsciiWhitespace(name)))
+        named.push_back(&partition);
+    }
+  }
+  return named;
+}
+
+bool PassesTimeLimit(const Job& job, const Partition& partition) {
+  // A log's job that ran past its limit has its run time as its walltime.
+  const double seconds = job.overrun_limit > 0 ? job.overrun_limit : job.request.walltime;
+  return seconds != kNever && seconds > partition.max_seconds;
+}
 
 void FitRequest(const MachineInfo& machine, JobRequest& request) {
   if (request.resources.is_default() && machine.partitions.empty()) return;
@@ -231,6 +234,12 @@ NodeShares SharesAsked(const JobRequest& request, uint32_t num_nodes, uint32_t u
   return shares;
 }
 
+NodeShares SharesOfJob(const Job& job, uint32_t num_nodes, uint32_t usual_cores) {
+  NodeShares shares = SharesAsked(job.request, num_nodes, usual_cores);
+  if (job.application) shares = {{num_nodes, shares.front().share}};
+  return shares;
+}
+
 Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const Job& job,
                             const NodeSet& usable) {
   const JobRequest& request = job.request;
@@ -243,9 +252,7 @@ Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const
   if (allocate == Allocate::kCores) {
     result.shares = {{size, {.gpus = request.gpus_per_node.min}}};
   } else {
-    result.shares = SharesAsked(request, size, result.whole_nodes ? 0 : job.ranks_per_node());
-    // An application has as many ranks and GPUs on each of its nodes.
-    if (job.application) result.shares = {{size, result.shares.front().share}};
+    result.shares = SharesOfJob(job, size, result.whole_nodes ? 0 : job.ranks_per_node());
   }
 
   Sieve sieve(result, size);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "simcore/model/eligibility.h"
 #include "simcore/model/job.h"
@@ -24,6 +25,17 @@ void FitRequest(const MachineInfo& machine, JobRequest& request);
 // split as evenly as can be. Where it has a range it gets the least, and where it names no cores it
 // gets `usual_cores`.
 NodeShares SharesAsked(const JobRequest& request, uint32_t num_nodes, uint32_t usual_cores);
+
+// The same for a job. An application has the largest of those shares on each node, since it has as
+// many ranks and GPUs on each.
+NodeShares SharesOfJob(const Job& job, uint32_t num_nodes, uint32_t usual_cores);
+// The memory that a request needs on a node where it has so many cores.
+uint64_t MemoryFor(const ResourceRequest& asked, uint32_t cores);
+
+// The partitions that the request names and the machine has, in the request's order.
+std::vector<const Partition*> PartitionsOf(const MachineInfo& machine, const JobRequest& request);
+// A job without a walltime passes no limit.
+bool PassesTimeLimit(const Job& job, const Partition& partition);
 
 // The eligibility of a job with a fitted request, among the `usable` nodes, without an id.
 Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const Job& job,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "simcore/model/instants.h"
 
 namespace batchloop {
@@ -56,6 +57,12 @@ void ReservationBook::Remove(std::string_view name) {
     entries_.erase(entries_.begin() + (entry - entries_.data()));
 }
 
+bool ReservationBook::CountsUseBy(const JobRequest& request) const {
+  return std::any_of(entries_.begin(), entries_.end(), [&request](const Entry& entry) {
+    return !entry.reserved.empty() && entry.reservation.IsOwnedBy(request);
+  });
+}
+
 void ReservationBook::NoteHeld(const JobRequest& request, NodeRange nodes, const NodeShare& share) {
   for (Entry& entry : entries_)
     ChangeUse(entry, request, nodes, [&share](NodeShare& used) { used += share; });
@@ -81,14 +88,39 @@ NodeSet ReservationBook::NodesReservedFrom(const JobRequest& request, double end
 }
 
 NodeShare ReservationBook::KeptFrom(const JobRequest& request, double end, uint32_t node) const {
-  NodeShare kept;
+  struct Change {
+    double time;
+    bool begins;
+    NodeShare unused;
+  };
+  absl::InlinedVector<Change, 4> changes;
   for (const Entry& entry : entries_) {
     if (!entry.Binds(request, end)) continue;
     const NodeShare unused = entry.UnusedOn(node);
     if (unused == kWholeNode) return unused;
-    kept += unused;
+    if (unused == NodeShare{}) continue;
+    changes.push_back({entry.reservation.start, true, unused});
+    changes.push_back({entry.reservation.end, false, unused});
   }
-  return kept;
+  // Reservations that follow each other keep the same cores in turn, so they do not add up.
+  std::sort(changes.begin(), changes.end(), [](const Change& a, const Change& b) {
+    return std::pair(a.time, a.begins) < std::pair(b.time, b.begins);
+  });
+  NodeShare kept;
+  NodeShare most;
+  for (const Change& change : changes) {
+    kept = change.begins ? kept + change.unused : kept - change.unused;
+    most += kept - most;
+  }
+  return most;
+}
+
+const ReservationBook::Entry* ReservationBook::FirstToKeepOrNull(const JobRequest& request,
+                                                                 double end, uint32_t node) const {
+  const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return entry.Binds(request, end) && entry.UnusedOn(node) != NodeShare{};
+  });
+  return found != entries_.end() ? &*found : nullptr;
 }
 
 }  // namespace batchloop

@@ -34,15 +34,20 @@ class ReservationBook {
   void Add(AdvanceReservation reservation);
   void Remove(std::string_view name);
 
+  // Whether the next two change anything for this job.
+  bool CountsUseBy(const JobRequest& request) const;
   // A job is promised `share` of each of `nodes`, or no longer is.
   void NoteHeld(const JobRequest& request, NodeRange nodes, const NodeShare& share);
   void NoteReleased(const JobRequest& request, NodeRange nodes, const NodeShare& share);
   void NoteHeldInNewest(const JobRequest& request, NodeRange nodes, const NodeShare& share);
 
   // For a job whose walltime is over at `end`: the nodes of the reservations that bind it, and what
-  // those keep from it on one node. Of a node that is reserved whole, that is more than it has.
+  // those keep from it on one node at the worst moment. Of a node that is reserved whole, that is
+  // more than it has.
   NodeSet NodesReservedFrom(const JobRequest& request, double end) const;
   NodeShare KeptFrom(const JobRequest& request, double end, uint32_t node) const;
+  // The first that binds the job and keeps anything from it on the node.
+  const Entry* FirstToKeepOrNull(const JobRequest& request, double end, uint32_t node) const;
 
  private:
   std::vector<Entry> entries_;

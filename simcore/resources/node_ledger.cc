@@ -18,6 +18,13 @@ void NodeLedger::Promise(const NodeList& held, const NodeList& before, const Nod
   lingering_.Add(MovesBetween(held, after).lost);
 }
 
+void NodeLedger::PromiseToAny(const NodeMoves& moves, const NodeSet& still_held) {
+  available_.Add(moves.lost);
+  available_.Remove(moves.gained);
+  lingering_.Remove(moves.gained);
+  lingering_.Add(still_held);
+}
+
 void NodeLedger::Take(const NodeSet& nodes) { CountHolders(nodes, 1); }
 
 void NodeLedger::Leave(const NodeSet& nodes) {

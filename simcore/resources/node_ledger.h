@@ -9,7 +9,7 @@ namespace batchloop {
 
 // Which nodes are held, and which are promised. A job's promise is the allocation that it will have
 // once all decisions have taken effect; it differs from what it holds while a start or resize
-// waits.
+// waits. Where jobs have shares, it takes them all as one job, and so counts each node once.
 class NodeLedger {
  public:
   // Where nodes are `shared`, promises bind nobody.
@@ -24,6 +24,9 @@ class NodeLedger {
 
   // A job that holds `held` is promised `after` in place of `before`.
   void Promise(const NodeList& held, const NodeList& before, const NodeList& after);
+  // In place of that, where jobs have shares: `moves` are the nodes that are now promised to the
+  // first job, or to none any more. `still_held` are among the latter.
+  void PromiseToAny(const NodeMoves& moves, const NodeSet& still_held);
   // A job takes nodes that were promised to it.
   void Take(const NodeSet& nodes);
   // A job leaves nodes that are no longer promised to it.
@@ -35,6 +38,7 @@ class NodeLedger {
   // Of a node that is held.
   uint32_t HoldersOf(uint32_t node) const { return shared() ? holders_[node] : 1; }
 
+  uint32_t held() const { return held_; }
   NodeSet Free() const;
   void FillCounts(Counts& counts) const;
 

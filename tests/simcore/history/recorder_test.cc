@@ -14,13 +14,13 @@ Recorder RecordAGrowth(const Job& job, const Recording& recording) {
   recorder.Submitted(job);
   recorder.Started(0, log, small, MovesBetween({}, small.nodes));
   recorder.Promised(5, log, small.nodes, large.nodes);
-  recorder.TimePassed(0, 10);
+  recorder.TimePassed(0, 10, 2);
   recorder.Resized(10, log, large, MovesBetween(small.nodes, large.nodes));
-  recorder.TimePassed(10, 20);
+  recorder.TimePassed(10, 20, 4);
   recorder.StoppedRunning(20, log, {});
-  recorder.Released(20, log, NodeSet(large.nodes));
+  recorder.Released(20, log, large.nodes);
   recorder.Ended(20, log.job, JobOutcome::kCompleted);
-  recorder.TimePassed(20, 100);
+  recorder.TimePassed(20, 100, 0);
   return recorder;
 }
 
