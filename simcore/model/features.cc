@@ -10,6 +10,10 @@ namespace batchloop {
 
 namespace {
 
+bool IsCount(std::string_view word) {
+  return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 // Parses an expression and works out its value in one pass.
 class Evaluation {
  public:
@@ -89,7 +93,7 @@ class Evaluation {
         return absl::EqualsIgnoreCase(feature, {name.data(), name.size()});
       });
     }
-    if (Take("*") && Word().empty()) Expect("a count after \"*\"");
+    if (Take("*") && !IsCount(Word())) Expect("a count after \"*\"");
     return value;
   }
 

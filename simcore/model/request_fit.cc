@@ -49,7 +49,8 @@ void ApplyPartitionDefaults(const MachineInfo& machine, JobRequest& request,
   if (named.empty()) return;
   asked.exclusive |= named.front()->exclusive;
   // A job that names no resources gets whole nodes, and a default must not turn that into a share.
-  if (asked.names_memory() || (!asked.names_cores() && request.gpus_per_node.max == 0)) return;
+  const bool names_gpus = asked.num_gpus > 0 || request.gpus_per_node.max > 0;
+  if (asked.names_memory() || (!asked.names_cores() && !names_gpus)) return;
   asked.memory_per_core = named.front()->default_memory_per_core;
   asked.memory_per_node = named.front()->default_memory_per_node;
 }
@@ -152,7 +153,8 @@ void KeepPartitions(const MachineInfo& machine, Allocate allocate, const Job& jo
     if (PassesTimeLimit(job, *partition)) {
       remark = fmt::format(", whose time limit is {} s", partition->max_seconds);
     } else if (hosts > partition->max_nodes) {
-      remark = fmt::format(", whose limit is {} nodes", partition->max_nodes);
+      remark = fmt::format(", whose limit is {} node{}", partition->max_nodes,
+                           partition->max_nodes == 1 ? "" : "s");
     } else {
       choices.push_back(partition->nodes);
     }
