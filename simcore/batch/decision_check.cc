@@ -155,10 +155,11 @@ class Check {
     } else if (draft.state == JobState::kRunning) {
       added = MovesBetween(state_.jobs.AttemptOf(index).held.nodes, nodes).gained.size();
     }
-    return WithReason(
-        Reason::kFormula,
-        CheckSize({job, draft.arguments, static_cast<uint32_t>(nodes.size()), draft.gpus_per_node},
-                  added));
+    const NodeShares& shares =
+        draft.suspended_from != nullptr ? draft.suspended_from->shares : *draft.promised.shares;
+    const FormulaScope scope{job, draft.arguments, static_cast<uint32_t>(nodes.size()),
+                             draft.gpus_per_node, LargestOf(shares).cores};
+    return WithReason(Reason::kFormula, CheckSize(scope, added));
   }
 
   absl::Status Apply(const StartJob& start, const Job& job, Draft& draft) {

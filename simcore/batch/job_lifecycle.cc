@@ -103,7 +103,7 @@ void GoOn(BatchState& state, Attempt& attempt) {
   if (record.set_arguments != suspension->set_arguments)
     execution.SetArguments(context, record.arguments());
   execution.SetThrottle(context, state.ThrottleOf(attempt.job));
-  if (attempt.pending || state.runtime.points_watched) execution.StopAtNextPoint(context);
+  if (attempt.pending) execution.StopAtNextPoint(context);
 }
 
 void Launch(BatchState& state, Attempt& attempt) {
