@@ -54,9 +54,18 @@ constexpr bool NeedsApplication(JobType type) {
 // That `value` obeys `rule`. The message begins with the name of the field.
 absl::Status CheckField(std::string_view name, const job_field::Number& rule, double value);
 
+// The most cores or GPUs that a job may ask for on all its nodes together.
+inline constexpr uint32_t kMostInAll = INT32_MAX;
+
+// The size that a job's totals are meant for.
+inline uint32_t UsualSizeOf(const JobRequest& request) {
+  return request.preferred_nodes > 0 ? request.preferred_nodes : request.nodes.min;
+}
+
 // The rules for a job that is written by hand, whether in a job list or by a scheduler. It also
-// resolves the short forms: a walltime of 0 is none, a range without a maximum has one size, and a
-// preferred size moves into the range.
+// resolves the short forms: a walltime of 0 is none, a range without a maximum has one size, a
+// preferred size moves into the range, and a job that names cores or GPUs in all but no nodes
+// spreads. Such a job has one node until it is fitted to a machine.
 absl::Status ValidateRequest(JobRequest& request);
 
 }  // namespace batchloop

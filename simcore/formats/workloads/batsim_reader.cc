@@ -9,6 +9,9 @@
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/batsim_profiles.h"
 #include "simcore/formats/workloads/job_fields.h"
+#include "simcore/formats/workloads/resource_fields.h"
+#include "simcore/formats/workloads/resource_pool.h"
+#include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -48,7 +51,15 @@ void WarnOfMisspeltWalltime(const JsonValue& job, const std::string& key) {
                   job.Where(), Quoted(key)));
 }
 
-Job ReadJob(const JsonValue& value, BatsimProfiles& profiles) {
+// They stay attributes as well, which is how Batsim's schedulers get them.
+void ReadResources(const JsonValue& value, ResourcePool& pool, Job& job) {
+  ReadResourceFields(value, job);
+  if (job.request.resources.is_default()) return;
+  if (const absl::Status status = ValidateRequest(job.request); !status.ok()) value.Fail(status);
+  job.request.resources = pool.Share(*job.request.resources);
+}
+
+Job ReadJob(const JsonValue& value, BatsimProfiles& profiles, ResourcePool& pool) {
   Job job;
   JobRequest& request = job.request;
   if (!value.is_object()) {
@@ -70,7 +81,10 @@ Job ReadJob(const JsonValue& value, BatsimProfiles& profiles) {
     if (!IsAmong(key, kSchedulerKeys) && member.present())
       request.attributes.emplace_back(key, member.AsWritten());
   });
-  if (others > 0) ReadSchedulerFields(value, request);
+  if (others > 0) {
+    ReadSchedulerFields(value, request);
+    ReadResources(value, pool, job);
+  }
   profiles.Apply(value["profile"], job);
   return job;
 }
@@ -90,9 +104,10 @@ Workload ReadBatsimWorkload(const std::string& file, const JsonValue& root) {
   if (list.size() > most) list.Fail(PastLimit("the list is", "{} jobs (--max-jobs)", most));
   if (root.findings().failed()) return workload;
   BatsimProfiles profiles(all_profiles);
+  ResourcePool pool;
   ReserveTable(workload.jobs, list.size());
   list.ForEachElement([&](const JsonValue& value) {
-    workload.jobs.push_back(ReadJob(value, profiles));
+    workload.jobs.push_back(ReadJob(value, profiles, pool));
     workload.jobs.back().position = workload.jobs.size() - 1;
   });
   const auto earlier = [](const Job& a, const Job& b) {

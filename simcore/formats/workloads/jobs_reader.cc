@@ -11,6 +11,8 @@
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/formats/workloads/logs/log_rules.h"
+#include "simcore/formats/workloads/resource_fields.h"
+#include "simcore/formats/workloads/resource_pool.h"
 #include "simcore/model/formula_scope.h"
 #include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
@@ -31,7 +33,7 @@ constexpr std::string_view kJobKeys[] = {
     "application_model", "id", "num_nodes_pref",
     BATCHLOOP_SCHEDULER_FIELDS(FIELD_KEY)
     "run_time", "busy", "fails", "ends_as", "think_time", "size_unit", "logged_nodes",
-    "logged_gpus", "logged_limit", "recorded_wait"};
+    "logged_gpus", "logged_limit", "recorded_wait", BATCHLOOP_RESOURCE_KEYS};
 #undef FIELD_KEY
 // clang-format on
 
@@ -44,9 +46,20 @@ CountRange ReadGpus(const JsonValue& job, bool rigid) {
   return {least, max.Count(least, limits::kGpusPerNode)};
 }
 
-CountRange ReadNodes(const JsonValue& job, bool rigid) {
-  const uint32_t least = job[rigid ? "num_nodes" : "num_nodes_min"].Count(1, limits::kNodes);
-  return {least, rigid ? least : job["num_nodes_max"].Count(least, limits::kNodes)};
+// For a `request` that has all else. It gives no nodes where they follow from cores or GPUs.
+CountRange ReadNodes(const JsonValue& job, const JobRequest& request) {
+  const ResourceRequest& asked = *request.resources;
+  const auto lacks_range = [&job] {
+    return !job["num_nodes_min"].present() && !job["num_nodes_max"].present();
+  };
+  if ((asked.num_cores > 0 || asked.num_gpus > 0) && !job["num_nodes"].present() && lacks_range())
+    return {};
+  // A job that changes only its share of each node needs no range of nodes.
+  const bool share_varies = asked.cores_per_node.min < asked.cores_per_node.max ||
+                            request.gpus_per_node.min < request.gpus_per_node.max;
+  const bool fixed = request.type == JobType::kRigid || (share_varies && lacks_range());
+  const uint32_t least = job[fixed ? "num_nodes" : "num_nodes_min"].Count(1, limits::kNodes);
+  return {least, fixed ? least : job["num_nodes_max"].Count(least, limits::kNodes)};
 }
 
 void ReadArguments(const JsonValue& job, JobRequest& request) {
@@ -104,8 +117,11 @@ class JobReader {
     request.walltime = value["walltime"].Seconds(0);
     if (counts_cpus_ && request.type != JobType::kRigid)
       value.Fail("expected a rigid job, since the list counts CPUs");
-    request.nodes = ReadNodes(value, request.type == JobType::kRigid);
+    ReadResourceFields(value, job);
+    if (counts_cpus_ && (request.resources->names_cores() || request.resources->num_gpus > 0))
+      value.Fail("expected only num_nodes and logged_gpus for its size, since the list counts CPUs");
     request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
+    request.nodes = ReadNodes(value, request);
     ReadArguments(value, request);
     if (const JsonValue id = value["id"]; id.present()) request.id = id.AsWritten();
     ReadSchedulerFields(value, request);
@@ -115,6 +131,7 @@ class JobReader {
     request.preferred_nodes =
         static_cast<uint32_t>(std::clamp<double>(preferred, 0, limits::kNodes));
     if (const absl::Status status = ValidateRequest(request); !status.ok()) value.Fail(status);
+    if (!request.resources.is_default()) request.resources = pool_.Share(*request.resources);
     if (value["fails"].Flag(false)) job.ending = Ending::kFailure;
     ReadLoggedFields(value, job);
     job.recorded_wait = value["recorded_wait"].Number(0, limits::kSeconds, -1);
@@ -160,6 +177,7 @@ class JobReader {
   bool counts_cpus_;
   FormulaCache formulas_;
   ArgumentBinder binder_;
+  ResourcePool pool_;
   absl::node_hash_map<std::string, ReadApplication> models_;
   ReadApplication inline_model_;
 };

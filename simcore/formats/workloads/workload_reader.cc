@@ -5,6 +5,7 @@
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/batsim_reader.h"
 #include "simcore/formats/workloads/job_fields.h"
+#include "simcore/formats/workloads/logs/events_reader.h"
 #include "simcore/formats/workloads/logs/job_table.h"
 #include "simcore/formats/workloads/logs/line_logs.h"
 #include "simcore/formats/workloads/logs/sacct_json_reader.h"
@@ -35,13 +36,13 @@ absl::Status Unrecognised(const InputFile& file) {
   return BadInput(
       "{}: found no jobs in a format that batchloop knows; it begins with {}. Expected a job list, "
       "a Batsim workload, an SWF log (18 numbers in a row), sacct's table or JSON, the accounting "
-      "of PBS, LSF or Grid Engine, or a table with columns such as submit_time, run_time and "
+      "of PBS, LSF or Grid Engine, the events of UB's Slurm simulator, or a table with columns such as submit_time, run_time and "
       "num_nodes. Name the columns of another table with --columns, as in --columns "
       "submit_time=NAME,run_time=NAME,num_cpus=NAME",
       file.name, Quoted(*first));
 }
 
-absl::StatusOr<Workload> ReadJson(const InputFile& file, const JobsContext& context,
+absl::StatusOr<Workload> ReadJson(const InputFile& file, const WorkloadOptions& options, const JobsContext& context,
                                   Findings& findings, bool& is_accounting) {
   const JsonDocument document(file, findings);
   const JsonValue root = document.root();
@@ -50,7 +51,7 @@ absl::StatusOr<Workload> ReadJson(const InputFile& file, const JobsContext& cont
   findings.Explain("Format", is_accounting ? "sacct's JSON"
                              : is_batsim   ? "Batsim workload"
                                            : "job list");
-  if (is_accounting) return ReadSacctJson(file.name, root);
+  if (is_accounting) return ReadSacctJson(file.name, root, options.replay_cancelled);
   Workload workload =
       is_batsim ? ReadBatsimWorkload(file.name, root) : ReadJobList(file.name, root, context);
   RETURN_IF_ERROR(findings.status());
@@ -58,24 +59,31 @@ absl::StatusOr<Workload> ReadJson(const InputFile& file, const JobsContext& cont
   return workload;
 }
 
-absl::StatusOr<Workload> ReadText(const InputFile& file, const std::string& columns,
+absl::StatusOr<Workload> ReadText(const InputFile& file, const WorkloadOptions& options,
                                   Findings& findings, bool& is_accounting) {
+  const std::string& columns = options.columns;
+  if (LooksLikeSlurmEvents(file.content)) {
+    if (!columns.empty())
+      return BadInput("--columns is for a table, and {} has Slurm submissions", file.name);
+    findings.Explain("Format", "events of UB's Slurm simulator");
+    return ReadSlurmEvents(file, findings);
+  }
   is_accounting = true;
   if (const LineFormat* format = FindLineFormat(file.content)) {
     if (!columns.empty())
       return BadInput("--columns is for a table, and {} is {}", file.name, format->name);
     findings.Explain("Format", format->name);
-    return ReadLineLog(*format, file, findings);
+    return ReadLineLog(*format, file, options.replay_cancelled, findings);
   }
   if (columns.empty() && LooksLikeSwf(file.content)) {
     is_accounting = false;
     findings.Explain("Format", "SWF log");
-    findings.Explain("Fields read", "1 to 5, 8, 9, 11 to 13, and 16 to 18");
-    return ReadSwf(file, findings);
+    findings.Explain("Fields read", "1 to 5, 7 to 13, and 16 to 18");
+    return ReadSwf(file, options.replay_cancelled, findings);
   }
   if (columns.empty() && !LogTable::HasHeader(file.content)) return Unrecognised(file);
   findings.Explain("Format", "table");
-  return ReadJobTable(file, columns, findings);
+  return ReadJobTable(file, options, findings);
 }
 
 // Job lists and SWF count seconds by definition, so this is no reason to read them otherwise.
@@ -115,11 +123,17 @@ absl::StatusOr<Workload> ReadWorkload(const InputFile& file, const WorkloadOptio
     return BadInput("--columns is for a table, and {} is JSON", file.name);
   bool is_accounting = false;
   ASSIGN_OR_RETURN(Workload workload,
-                   json ? ReadJson(file, context, findings, is_accounting)
-                        : ReadText(file, options.columns, findings, is_accounting));
+                   json ? ReadJson(file, options, context, findings, is_accounting)
+                        : ReadText(file, options, findings, is_accounting));
   if (is_accounting && options.from_seconds == 0 && options.from_date.empty())
     WarnOfStragglers(workload, findings);
   WarnOfMilliseconds(workload, findings);
+  const auto is_cancelled = [](const Job& job) { return job.cancel_after != kNever; };
+  if (options.replay_cancelled && std::ranges::none_of(workload.jobs, is_cancelled)) {
+    findings.Warn(fmt::format(
+        "--replay-cancelled is not used: {} tells of no job when it was cancelled in the queue",
+        file.name));
+  }
   return workload;
 }
 

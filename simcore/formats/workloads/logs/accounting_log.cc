@@ -23,6 +23,24 @@ void CompleteTimes(JobAccount& record) {
   if (!record.run_time && record.start && record.end) record.run_time = *record.end - *record.start;
 }
 
+// Gives a job that was cancelled in the queue the times of one that ran, and returns how long it
+// was queued. Nobody knows its run time, so it has work until its cancellation or its limit. It
+// returns nothing for any other record, and for a job that no scheduler could have started.
+std::optional<double> ReviveCancelled(JobAccount& record) {
+  if (record.state.stage != Stage::kNeverStarted || record.state.ending != Ending::kCancellation ||
+      record.was_never_eligible)
+    return std::nullopt;
+  const std::optional<double> queued = std::max(record.submit, record.eligible);
+  if (!record.end && record.submit && record.wait) record.end = *record.submit + *record.wait;
+  if (!queued || !(record.end >= queued) || *record.end > limits::kSeconds) return std::nullopt;
+  const double seconds = *record.end - *queued;
+  record.submit = queued;
+  record.start = record.wait = std::nullopt;
+  record.run_time = std::min(seconds, record.limit.value_or(kNever));
+  record.state.stage = Stage::kEnded;
+  return seconds;
+}
+
 // A job that came back into the queue when a run of it had failed cannot overtake that run.
 void ChainRequeuedRuns(std::vector<Job>& jobs) {
   absl::flat_hash_map<std::string_view, const Job*> broken_off;  // by id
@@ -71,6 +89,7 @@ bool AccountingLog::JoinOtherParts(JobAccount& record) {
       {std::string(record.cluster), record.id, record.start.value_or(0)}, workload_.jobs.size());
   if (first) return false;
   Job& job = workload_.jobs[entry->second];
+  resources_.Join(record, job);
   const LoggedSize others = LoggedSizeOf(job);
   const auto sum = [](double a, double b) { return std::min<double>(a + b, INT32_MAX); };
   SetLoggedSize({sum(others.cpus, record.size.cpus), sum(others.hosts, record.size.hosts),
@@ -83,8 +102,10 @@ bool AccountingLog::JoinOtherParts(JobAccount& record) {
 }
 
 absl::Status AccountingLog::Add(JobAccount record) {
-  CompleteTimes(record);
   if (!(record.limit > 0)) record.limit.reset();
+  const std::optional<double> cancel_after =
+      keeps_cancelled_ ? ReviveCancelled(record) : std::nullopt;
+  CompleteTimes(record);
   SkipReason reason = WhyNoJob(record);
   if (!reason && JoinOtherParts(record))
     reason = {"a further part of a heterogeneous job, whose parts run as one"};
@@ -105,11 +126,10 @@ absl::Status AccountingLog::Add(JobAccount record) {
           .position = position,
           .busy = true,
           .ending = record.state.ending,
-          .recorded_wait = record.wait >= 0 ? *record.wait : -1});
+          .recorded_wait = record.wait >= 0 ? *record.wait : -1,
+          .cancel_after = cancel_after.value_or(kNever)});
   SetLoggedSize(record.size, job);
-  if (!record.qos.empty()) job.request.attributes.emplace_back("qos", std::move(record.qos));
-  if (!record.constraint.empty())
-    job.request.attributes.emplace_back("constraint", std::move(record.constraint));
+  resources_.Set(record, job);
   limits_.push_back(record.limit);
   dependencies_.Note(job, record.raw_id, std::move(record.dependency));
   return absl::OkStatus();
@@ -137,6 +157,7 @@ absl::StatusOr<Workload> AccountingLog::Finish() && {
     if (reasons_to_warn_of_.contains(rows.reason))
       findings_.Warn(fmt::format("{}: skipped {}", workload_.file, Describe(rows)));
   }
+  resources_.Warn(workload_.file, findings_);
   SetLimits();
   SortBySubmission(workload_.jobs);
   RETURN_IF_ERROR(dependencies_.Link(workload_, findings_));

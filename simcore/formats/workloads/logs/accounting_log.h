@@ -10,37 +10,11 @@
 #include <vector>
 
 #include "simcore/formats/text/json_reader.h"
-#include "simcore/formats/workloads/logs/job_states.h"
-#include "simcore/formats/workloads/logs/log_rules.h"
+#include "simcore/formats/workloads/logs/job_account.h"
+#include "simcore/formats/workloads/logs/logged_resources.h"
 #include "simcore/formats/workloads/logs/slurm_dependencies.h"
 
 namespace batchloop {
-
-// What a resource manager has recorded of one run of a job. Times are seconds.
-struct JobAccount {
-  uint64_t line = 0;
-  std::string id;           // "7_3" is a task of the array 7, and "80+1" a part of the job 80
-  std::string_view raw_id;  // the number that Slurm gives each of those
-  bool id_is_whole = true;  // one that is cut off may be the same for different jobs
-  std::string_view cluster;
-  std::string_view node_list;
-  std::optional<double> submit;
-  std::optional<double> eligible;
-  std::optional<double> start;
-  std::optional<double> end;
-  std::optional<double> wait;
-  std::optional<double> run_time;
-  std::optional<double> limit;  // kNever if the log says that there is none
-  LoggedSize size;
-  LoggedState state;
-  std::string user;
-  std::string account;
-  std::string partition;
-  std::string qos;
-  std::string constraint;
-  double priority = 0;
-  std::string dependency;  // as sbatch takes it
-};
 
 // Why a record of a log gives no job. The default value means that it does give one.
 struct SkipReason {
@@ -62,11 +36,13 @@ inline constexpr SkipReason kNotStarted{"it never started"};
 // Makes a workload of such records, by the same rules whatever their format.
 class AccountingLog {
  public:
-  AccountingLog(const std::string& file, Findings& findings)
-      : findings_(findings), workload_{{.file = file, .counts_cpus = true}} {}
+  // With `keeps_cancelled`, a record of a job that was cancelled in the queue gives a job too.
+  AccountingLog(const std::string& file, bool keeps_cancelled, Findings& findings)
+      : keeps_cancelled_(keeps_cancelled), findings_(findings), workload_{{.file = file, .counts_cpus = true}} {}
 
   // Counts the record as skipped if it is no job.
   absl::Status Add(JobAccount record);
+  bool keeps_cancelled() const { return keeps_cancelled_; }
   void Skip(SkipReason reason, uint64_t line);
 
   absl::StatusOr<Workload> Finish() &&;
@@ -76,11 +52,13 @@ class AccountingLog {
   bool JoinOtherParts(JobAccount& record);
   void SetLimits();
 
+  bool keeps_cancelled_;
   Findings& findings_;
   Workload workload_;
   std::vector<std::optional<double>> limits_;  // by Job::position
   absl::flat_hash_set<std::string_view> reasons_to_warn_of_;
   SlurmDependencies dependencies_;
+  LoggedResources resources_;
   absl::flat_hash_set<size_t> hashes_;  // of the records so far
   // The position of each heterogeneous job, by its cluster, id and start.
   absl::flat_hash_map<std::tuple<std::string, std::string, double>, uint32_t> joined_;

@@ -4,6 +4,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 
+#include "simcore/formats/workloads/logs/logged_memory.h"
 #include "simcore/model/ids.h"
 #include "simcore/model/quantities.h"
 
@@ -50,8 +51,15 @@ constexpr struct {
      "numgpusreq gpusrequested"},
     {"CPUs for each node", "ppn cpuspernode corespernode"},
     {"GPUs for each node", "gpuspernode numgpuspernode"},
-    {"allocated CPUs, nodes and GPUs", "alloctres tresalloc"},
-    {"requested CPUs, nodes and GPUs", "reqtres tresreq"},
+    {"memory",
+     "allocmem memalloc memoryalloc allocatedmemory reqmem memreq memoryreq reqmemory "
+     "requestedmemory memrequested memoryrequested memory mem"},
+    {"memory for each node", "memorypernode mempernode minmemorynode"},
+    {"memory for each CPU", "memorypercore memorypercpu mempercore mempercpu minmemorycpu"},
+    {"type of GPUs", "gputype gpumodel"},
+    {"whether it has its nodes to itself", "exclusive"},
+    {"allocated CPUs, nodes, GPUs and memory", "alloctres tresalloc"},
+    {"requested CPUs, nodes, GPUs and memory", "reqtres tresreq"},
     {"GPUs in all", "allocgres"},
     {"requested GPUs", "reqgres"},
     {"state", "state jobstate finalstate exitstate status jobstatus newstatus"},
@@ -65,7 +73,7 @@ constexpr struct {
     {"QOS", "qos"},
     {"constraint", "constraints constraint features"},
     {"priority", "priority"},
-    {"dependencies, from the command", "submitline"},
+    {"dependencies and requests, from the command", "submitline"},
     {"dependencies", "dependency dependencies"}};
 static_assert(std::size(kMeanings) == kNumMeanings);
 
@@ -78,6 +86,9 @@ const absl::flat_hash_map<std::string, KnownName>& KnownNames() {
     }
     known->at("elapsedraw").unit = 1;
     known->at("timelimitraw").unit = 60;
+    known->at("reqmem").unit = kMebibyte;
+    // As in a job list.
+    known->at("memorypernode").unit = known->at("memorypercore").unit = 1;
     return known;
   }();
   return *names;
@@ -92,6 +103,11 @@ std::optional<KnownName> LookUpExactly(std::string_view name) {
 
 std::string_view LabelOf(Meaning meaning) { return kMeanings[Raw(meaning)].label; }
 
+std::optional<double> UnitFor(Meaning meaning, std::string_view unit) {
+  if (IsOfMemory(meaning)) return BytesIn(unit);
+  return IsOfTime(meaning) ? SecondsIn(unit) : std::nullopt;
+}
+
 std::string BareName(std::string_view name) {
   std::string bare = absl::AsciiStrToLower(std::string(name));
   std::erase_if(bare, [](char sign) { return absl::ascii_ispunct(sign) || sign == ' '; });
@@ -104,12 +120,9 @@ std::optional<KnownName> LookUpColumn(std::string_view name) {
   std::optional<KnownName> known = LookUpExactly(name);
   const size_t last_word = name.find_last_of(" _-([");
   if (known || last_word == std::string_view::npos) return known;
-  const std::optional<double> unit = SecondsIn(BareName(name.substr(last_word)));
   known = LookUpExactly(name.substr(0, last_word));
-  if (!unit || !known || known->meaning < Meaning::kSubmit || known->meaning > Meaning::kLimit)
-    return std::nullopt;
-  known->unit = unit;
-  return known;
+  if (known) known->unit = UnitFor(known->meaning, BareName(name.substr(last_word)));
+  return known && known->unit ? known : std::nullopt;
 }
 
 }  // namespace batchloop

@@ -6,6 +6,7 @@
 
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/delimited_text.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/line_logs.h"
 #include "simcore/model/quantities.h"
 
@@ -55,6 +56,19 @@ std::string_view ResourceIn(std::string_view category, std::string_view name) {
   return "";
 }
 
+// It counts for each slot. A unit in lower case is a power of 1,000.
+void ReadMemory(std::string_view category, JobAccount& record) {
+  for (const char* name : {"m_mem_free", "mem_free", "virtual_free", "mem", "h_data", "h_vmem"}) {
+    std::string text(ResourceIn(category, name));
+    if (text.empty() || EqualIgnoringCase(text, "infinity")) continue;
+    if (text.find_last_of("kmgt") == text.size() - 1) text += 'b';
+    const absl::StatusOr<double> bytes = ParseSize(text);
+    if (!bytes.ok()) record.remarks.emplace_back(kUnreadableMemory);
+    record.memory = {bytes.value_or(0), LoggedMemory::Per::kCpu};
+    return;
+  }
+}
+
 bool HasRecord(std::string_view line) {
   if (static_cast<size_t>(std::ranges::count(line, ':')) + 1 < kFewestFields) return false;
   const std::vector<std::string_view> fields = FieldsOf(line);
@@ -98,6 +112,11 @@ SkipReason Read(std::string_view line, JobAccount& record) {
                                            *record.run_time, record.limit);
   record.size = {.cpus = *ReadNumber(fields[kSlots]),
                  .gpus = ReadNumber(ResourceIn(category, "gpu")).value_or(0)};
+  ReadMemory(category, record);
+  for (const char* name : {"exclusive", "excl"}) {
+    const std::string_view value = ResourceIn(category, name);
+    record.exclusive |= value == "1" || EqualIgnoringCase(value, "true");
+  }
   record.user = fields[kOwner];
   record.account = fields[fields[kProject] != "NONE" ? kProject : kGroup];
   record.partition = fields[kQueue];
@@ -110,7 +129,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
 const LineFormat kGridEngineFormat = {
     "Grid Engine accounting",
     "job_number, task_number, submission_time, start_time, end_time, slots, failed, exit_status, "
-    "owner, project, group, qname, priority, and of category: h_rt, s_rt, gpu",
+    "owner, project, group, qname, priority, and of category: h_rt, s_rt, gpu, exclusive, and memory such as mem_free or h_vmem",
     HasRecord, Read};
 
 }  // namespace batchloop

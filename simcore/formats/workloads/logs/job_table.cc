@@ -8,8 +8,10 @@
 #include <bitset>
 
 #include "simcore/formats/text/spelling.h"
+#include "simcore/formats/workloads/logs/logged_memory.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
 #include "simcore/model/quantities.h"
+#include "simcore/model/share.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -67,12 +69,12 @@ std::optional<TableRows> FindKnownHeader(std::string_view text) {
   });
 }
 
-// Takes such as ":hours" off the end of `name`.
-std::optional<double> TakeUnit(std::string& name) {
+// Takes such as ":hours" or ":GB" off the end of `name`. It returns no text if there is no unit.
+std::string TakeUnit(std::string& name) {
   const size_t colon = name.rfind(':');
-  const std::optional<double> unit =
-      colon != std::string::npos ? SecondsIn(BareName(name.substr(colon))) : std::nullopt;
-  if (unit) name.resize(colon);
+  std::string unit = colon != std::string::npos ? BareName(name.substr(colon)) : "";
+  if (!SecondsIn(unit) && !BytesIn(unit)) return "";
+  name.resize(colon);
   return unit;
 }
 
@@ -81,7 +83,7 @@ struct Pair {
   explicit Pair(const std::string& text)
       : meant(text.substr(0, text.find('='))), column(text.substr(text.find('=') + 1)) {
     unit = TakeUnit(column);
-    if (const std::optional<double> other = TakeUnit(meant)) unit = other;
+    if (std::string other = TakeUnit(meant); !other.empty()) unit = std::move(other);
   }
 
   // Turns the pair round if it was written the other way.
@@ -99,7 +101,7 @@ struct Pair {
 
   std::string meant;
   std::string column;
-  std::optional<double> unit;
+  std::string unit;
 };
 
 absl::StatusOr<TableRows> FindRowsToMap(std::string_view text, const std::string& first_pair) {
@@ -163,15 +165,18 @@ void LogTable::UnderstandNames() {
     (*this)[name.meaning].push_back({place, names_[place], name.unit});
 }
 
-absl::Status LogTable::Assign(size_t place, std::string_view name, std::optional<double> unit) {
+absl::Status LogTable::Assign(size_t place, std::string_view name, std::string_view unit) {
   for (std::vector<Column>& columns : columns_)
     std::erase_if(columns, [place](const Column& column) { return column.place == place; });
   const std::optional<KnownName> known = LookUpColumn(name);
   if (!known) return absl::OkStatus();
-  if (unit && (known->meaning < Meaning::kSubmit || known->meaning > Meaning::kLimit))
-    return BadInput("expected a unit only for a time, found one for {}", Quoted(name));
+  const std::optional<double> amount = unit.empty() ? known->unit : UnitFor(known->meaning, unit);
+  if (!unit.empty() && !amount) {
+    return BadInput("expected a unit only for a time, such as hours, or for memory, such as GB; found {} for {}",
+                    Quoted(unit), Quoted(name));
+  }
   std::vector<Column>& columns = (*this)[known->meaning];
-  columns.insert(columns.begin(), {place, names_[place], unit ? unit : known->unit});
+  columns.insert(columns.begin(), {place, names_[place], amount});
   return absl::OkStatus();
 }
 
@@ -181,14 +186,14 @@ absl::Status LogTable::AssignInOrder(std::span<const std::string> names, bool ha
   bool differs = names.size() != names_.size();
   for (size_t place = 0; place < names.size() && names.size() == names_.size(); ++place) {
     std::string name = names[place].substr(0, names[place].find('%'));
-    const std::optional<double> unit = TakeUnit(name);
+    const std::string unit = TakeUnit(name);
     const std::optional<KnownName> known = LookUpColumn(name);
     const std::optional<Meaning> in_header = MeaningAt(place);
     if (!has_header) names_[place] = name;
     if (!known) continue;
     if (in_header && in_header != known->meaning) {
       differs = true;
-    } else if (!in_header || unit) {
+    } else if (!in_header || !unit.empty()) {
       RETURN_IF_ERROR(Assign(place, name, unit));
     }
   }
@@ -270,7 +275,11 @@ void LogTable::Explain(Findings& findings) const {
     const std::span<const Column> columns = (*this)[*meaning];
     const Column& column = *std::ranges::find(columns, place, &Column::place);
     std::string text = fmt::format("{}: {}", Quoted(names_[place]), LabelOf(*meaning));
-    if (column.unit.value_or(1) != 1) text += fmt::format("; a bare 1 is {} s", *column.unit);
+    if (IsOfMemory(*meaning)) {
+      text += "; a bare 1 is " + DescribeMemory(static_cast<uint64_t>(column.unit.value_or(kMebibyte)));
+    } else if (column.unit.value_or(1) != 1) {
+      text += fmt::format("; a bare 1 is {} s", *column.unit);
+    }
     if (&column != columns.data())
       text += fmt::format(", where {} has no value", Quoted((&column - 1)->name));
     findings.Explain("Column", std::move(text));

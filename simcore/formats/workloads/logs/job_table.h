@@ -18,7 +18,7 @@ namespace batchloop {
 struct Column {
   size_t place = 0;
   std::string name;                    // as the file or --columns spells it
-  std::optional<double> unit;          // the seconds that a bare 1 stands for, if that is known
+  std::optional<double> unit;          // the seconds or bytes that a bare 1 stands for, if known
   std::optional<double> first_of_two;  // the seconds in the first part of such as "02:00"
 };
 
@@ -50,7 +50,7 @@ class LogTable {
 
   void UnderstandNames();
   // Gives the column at `place` the meaning of `name`, ahead of any other that has it.
-  absl::Status Assign(size_t place, std::string_view name, std::optional<double> unit);
+  absl::Status Assign(size_t place, std::string_view name, std::string_view unit);
   absl::Status AssignInOrder(std::span<const std::string> names, bool has_header,
                              const std::string& file, Findings& findings);
   absl::Status AssignByName(std::span<const std::string> pairs);

@@ -17,10 +17,10 @@ const LineFormat* FindLineFormat(std::string_view text) {
   return nullptr;
 }
 
-absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& file,
+absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& file, bool keeps_cancelled,
                                      Findings& findings) {
   findings.Explain("Fields read", format.fields_read);
-  AccountingLog log(file.name, findings);
+  AccountingLog log(file.name, keeps_cancelled, findings);
   Lines lines(file.content);
   while (const std::optional<std::string_view> line = lines.Next()) {
     if (line->starts_with('#')) continue;

@@ -26,6 +26,7 @@ void SetLoggedLimit(double limit, Job& job) {
 }
 
 double RecordedEnd(const Job& job) {
+  if (job.cancel_after != kNever) return job.request.submit_time + job.cancel_after;
   return job.request.submit_time + std::max(0.0, job.recorded_wait) + job.run_time;
 }
 

@@ -18,12 +18,14 @@ namespace {
 enum Leading : size_t {
   kEventTime = 2,
   kJobId = 3,
+  kOptions = 5,
   kNumProcessors = 6,
   kSubmitTime = 7,
   kBeginTime = 8,
   kStartTime = 10,
   kUserName = 11,
   kQueue = 12,
+  kResourceRequirement = 13,
   kNumAskedHosts = 22,
 };
 
@@ -82,6 +84,30 @@ Ending EndingOf(const Fields& fields) {
   return std::ranges::count(kCancellations, cause) > 0 ? Ending::kCancellation : Ending::kFailure;
 }
 
+// The value of `name` in such as "span[ptile=16] rusage[mem=4096:swp=100]".
+std::string_view UsageIn(std::string_view requirement, std::string_view name) {
+  const size_t section = requirement.find("rusage[");
+  if (section == std::string_view::npos) return "";
+  const std::string_view usage = requirement.substr(section, requirement.find(']', section) - section);
+  for (const char before : {'[', ':', ',', ' '}) {
+    const size_t place = usage.find(fmt::format("{}{}=", before, name));
+    if (place == std::string_view::npos) continue;
+    const std::string_view value = usage.substr(place + name.size() + 2);
+    return value.substr(0, value.find_first_of(":,| "));
+  }
+  return "";
+}
+
+// Unless a suffix says otherwise, LSF reserves megabytes on each host.
+void ReadMemory(std::string_view text, JobAccount& record) {
+  using enum LoggedMemory::Per;
+  if (text.empty()) return;
+  const std::optional<double> bytes = ReadLoggedBytes(text.substr(0, text.find('/')), kMebibyte);
+  if (!bytes) record.remarks.emplace_back(kUnreadableMemory);
+  record.memory = {bytes.value_or(0),
+                   text.ends_with("/task") ? kCpu : (text.ends_with("/job") ? kJob : kHost)};
+}
+
 // It begins with its type and a version, as in "JOB_FINISH" "10.1".
 bool HasRecord(std::string_view line) {
   const size_t end = line.find("\" \"");
@@ -105,10 +131,13 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   record.size.cpus = fields.Number(kNumProcessors).value_or(0);
   record.user = FieldText(fields.Text(kUserName));
   record.partition = FieldText(fields.Text(kQueue));
+  constexpr uint32_t kExclusive = 0x40;  // among the options
+  const double options = std::clamp<double>(fields.Number(kOptions).value_or(0), 0, UINT32_MAX);
+  record.exclusive = (static_cast<uint32_t>(options) & kExclusive) != 0;
+  ReadMemory(UsageIn(fields.Text(kResourceRequirement), "mem"), record);
   fields.TakeList(kNumAskedHosts);
   const auto slots = fields.TakeList(0);
   if (!slots || !fields.Number(kStatus)) return kBrokenRecord;
-  if (!(record.start > 0)) return kNotStarted;
 
   // A host is named for each of its slots, or once as "16*host".
   absl::flat_hash_set<std::string_view> hosts;
@@ -118,6 +147,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   if (fields.Number(kArrayIndex) > 0) record.id += fmt::format("[{}]", fields.Text(kArrayIndex));
   record.account = FieldText(fields.Text(kProjectName));
   record.state.ending = EndingOf(fields);
+  if (!(record.start > 0)) record.state = {Stage::kNeverStarted, Ending::kCancellation};
   record.limit = RunLimit(fields);
   return {};
 }
@@ -127,7 +157,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
 const LineFormat kLsfFormat = {
     "LSF accounting",
     "of JOB_FINISH: its time, jobId, idx, submitTime, beginTime, startTime, runLimit, "
-    "numProcessors, execHosts, jStatus, exitInfo, userName, projectName, queue",
+    "numProcessors, options, resReq, execHosts, jStatus, exitInfo, userName, projectName, queue",
     HasRecord, Read};
 
 }  // namespace batchloop

@@ -118,6 +118,51 @@ LoggedSize SizeOf(const Attributes& job) {
                           vnodes.gpus, asked.gpus})};
 }
 
+// Of all chunks together, as in "2:ncpus=8:mem=4gb+1:mem=1gb".
+double MemoryOfChunks(std::string_view chunks) {
+  double bytes = 0;
+  while (!chunks.empty()) {
+    std::string_view chunk = TakeUpTo(chunks, "+");
+    const double count = ReadNumber(chunk.substr(0, chunk.find(':'))).value_or(1);
+    while (!chunk.empty()) {
+      std::string_view setting = TakeUpTo(chunk, ":)");
+      if (TakeUpTo(setting, "=") == "mem") bytes += count * ReadLoggedBytes(setting, 1).value_or(0);
+    }
+  }
+  return bytes;
+}
+
+void ReadMemory(const Attributes& job, JobAccount& record) {
+  record.memory = {FirstAboveZero({MemoryOfChunks(job.Text("exec_vnode")),
+                                   MemoryOfChunks(job.Text("Resource_List.select"))})};
+  for (const auto& [key, per] : {std::pair{"Resource_List.mem", LoggedMemory::Per::kJob},
+                                 {"Resource_List.pmem", LoggedMemory::Per::kCpu}}) {
+    const std::string_view text = job.Text(key);
+    if (record.memory || text.empty()) continue;
+    const std::optional<double> bytes = ReadLoggedBytes(text, 1);
+    if (!bytes) record.remarks.emplace_back(kUnreadableMemory);
+    record.memory = {bytes.value_or(0), per};
+  }
+}
+
+// Torque's properties of nodes, such as "avx" in "2:ppn=8:avx".
+std::string PropertiesIn(std::string_view nodes) {
+  // These tell how GPUs are to be used.
+  constexpr std::string_view kModes[] = {"default", "shared", "exclusive", "exclusive_thread",
+                                         "exclusive_process", "reseterr"};
+  std::string features;
+  if (nodes.find('+') != std::string_view::npos) return features;
+  TakeUpTo(nodes, ":");
+  while (!nodes.empty()) {
+    const std::string_view word = TakeUpTo(nodes, ":");
+    if (word.empty() || word.find('=') != std::string_view::npos ||
+        std::ranges::count(kModes, word) > 0)
+      continue;
+    (features += features.empty() ? "" : "&") += word;
+  }
+  return features;
+}
+
 // "[[[DD:]HH:]MM:]SS".
 std::optional<double> SecondsOf(std::string text) {
   if (std::ranges::count(text, ':') == 3) text[text.find(':')] = '-';
@@ -148,13 +193,14 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   record.eligible = job.Number("etime");
   record.start = job.Number("start");
   record.end = job.Number("end");
-  if (!(record.start > 0)) return kNotStarted;
+  const bool started = record.start > 0;
+  if (!started) record.state = {Stage::kNeverStarted, Ending::kCancellation};
   if (const std::string_view limit = job.Text("Resource_List.walltime"); !limit.empty()) {
     record.limit = SecondsOf(std::string(limit));
-    if (!record.limit) return kUnreadableDuration;
+    if (!record.limit) return started ? kUnreadableDuration : kNotStarted;
   }
   const double exit_status = job.Number("Exit_status").value_or(0);
-  record.state.ending =
+  if (started) record.state.ending =
       rerun ? Ending::kCancellation
             : EndingOfExit(exit_status != 0, std::ranges::count(kKilledBySignal, exit_status) > 0,
                            record.end.value_or(0) - *record.start, record.limit);
@@ -166,6 +212,10 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   record.partition = job.Text("queue");
   record.qos = job.Text("Resource_List.qos");
   record.constraint = job.Text("Resource_List.feature");
+  if (record.constraint.empty()) record.constraint = PropertiesIn(job.Text("Resource_List.nodes"));
+  record.exclusive = job.Text("Resource_List.place").find("excl") != std::string_view::npos ||
+                     EqualIgnoringCase(job.Text("Resource_List.naccesspolicy"), "singlejob");
+  ReadMemory(job, record);
   return {};
 }
 
@@ -174,7 +224,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
 const LineFormat kPbsFormat = {
     "PBS accounting",
     "qtime, etime, start, end, Exit_status, user, account, project, group, queue, exec_host, "
-    "exec_vnode, and of Resource_List: walltime, select, nodes, nodect, ncpus, ngpus, qos, feature",
+    "exec_vnode, and of Resource_List: walltime, select, nodes, nodect, ncpus, ngpus, mem, pmem, qos, feature, place, naccesspolicy",
     HasRecord, Read};
 
 }  // namespace batchloop

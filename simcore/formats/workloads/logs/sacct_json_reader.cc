@@ -1,10 +1,12 @@
 #include "simcore/formats/workloads/logs/sacct_json_reader.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/accounting_log.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
+#include "simcore/formats/workloads/logs/sbatch_options.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -48,6 +50,39 @@ LoggedSize SizeOf(const JsonValue& list) {
   });
   if (size.gpus == 0) size.gpus = typed_gpus;
   return size;
+}
+
+// Of the whole job.
+LoggedMemory MemoryIn(const JsonValue& list) {
+  LoggedMemory memory;
+  if (!list.present()) return memory;
+  list.ForEachElement([&memory](const JsonValue& resource) {
+    if (EqualIgnoringCase(TextOf(resource["type"]), "mem"))
+      memory.bytes = kMebibyte * NumberOf(resource["count"]).value_or(0);
+  });
+  return memory;
+}
+
+LoggedMemory MemoryOf(const JsonValue& resources, const JsonValue& required) {
+  if (const LoggedMemory got = MemoryIn(resources["allocated"])) return got;
+  if (const auto mebibytes = NumberOf(required["memory_per_cpu"]); mebibytes > 0)
+    return {*mebibytes * kMebibyte, LoggedMemory::Per::kCpu};
+  if (const auto mebibytes = NumberOf(required["memory_per_node"]); mebibytes > 0)
+    return {*mebibytes * kMebibyte, LoggedMemory::Per::kHost};
+  if (const LoggedMemory asked = MemoryIn(resources["requested"])) return asked;
+  int64_t number = 0;  // Older versions write Slurm's own number, with its flag as the sign.
+  return absl::SimpleAtoi(TextOf(required["memory"]), &number)
+             ? DecodeSlurmMemory(static_cast<uint64_t>(number))
+             : LoggedMemory{};
+}
+
+// A job that has asked for any GPU may have been given one of a type, which is no request.
+std::string GpuTypeOf(const JsonValue& resources) {
+  const JsonValue list = resources[resources["requested"].size() > 0 ? "requested" : "allocated"];
+  std::string names;
+  if (list.present())
+    list.ForEachElement([&names](const JsonValue& entry) { names += TextOf(entry["name"]) + ","; });
+  return GpuTypeIn(names);
 }
 
 // Since 23.11 it is a list: the state, and then flags.
@@ -106,11 +141,14 @@ void ReadJob(const JsonValue& job, AccountingLog& log) {
                     .qos = TextOf(job["qos"]),
                     .constraint = TextOf(job["constraints"]),
                     .priority = NumberOf(job["priority"]).value_or(0),
-                    .dependency = DependencyIn(TextOf(job["submit_line"]))};
+                    .memory = MemoryOf(resources, job["required"]),
+                    .gpu_type = GpuTypeOf(resources)};
+  record.was_never_eligible = time["eligible"].present() && !record.eligible;
   const bool got_nothing = record.size.cpus == 0 && record.size.hosts == 0;
   if (!record.start || nodes == "None assigned" || (got_nothing && record.run_time == 0))
     record.state.stage = Stage::kNeverStarted;
   if (got_nothing) record.size = SizeOf(resources["requested"]);
+  CompleteFromSubmitLine(TextOf(job["submit_line"]), record);
   if (!job.findings().failed()) job.findings().Fail(log.Add(std::move(record)));
 }
 
@@ -124,12 +162,12 @@ bool IsSlurmJson(const JsonValue& root) {
          (first["job_id"].present() && (first["time"].is_object() || first["job_state"].present()));
 }
 
-absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root) {
+absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root, bool keeps_cancelled) {
   Findings& findings = root.findings();
   findings.Explain("Fields read",
-                   "job_id, array, het, cluster, time, tres, state, nodes, user, account, "
+                   "job_id, array, het, cluster, time, tres, required, state, nodes, user, account, "
                    "partition, qos, constraints, priority, submit_line");
-  AccountingLog log(file, findings);
+  AccountingLog log(file, keeps_cancelled, findings);
   const JsonValue jobs = root.is_array() ? root : root["jobs"];
   jobs.ForEachElement([&log](const JsonValue& job) { ReadJob(job, log); });
   RETURN_IF_ERROR(findings.status());

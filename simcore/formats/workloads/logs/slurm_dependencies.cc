@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "simcore/formats/text/delimited_text.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/log_rules.h"
 #include "simcore/model/status.h"
@@ -44,32 +43,6 @@ bool ReadIds(const std::string& list, const std::string& own_id, std::vector<std
 }
 
 }  // namespace
-
-std::string DependencyIn(std::string_view submit_line) {
-  if (submit_line.find("-d") == std::string_view::npos) return "";
-  std::vector<std::string_view> words;
-  SplitFields(submit_line, kAnyBlanks, words);
-  bool past_options = false;
-  for (size_t i = 1; i < words.size(); ++i) {
-    past_options |=
-        !words[i].starts_with('-') &&
-        (!words[i - 1].starts_with('-') || words[i - 1].find('=') != std::string_view::npos);
-    const std::string_view name = words[i].substr(0, words[i].find('='));
-    // sbatch takes any start of an option's name that is unique.
-    const bool is_long =
-        name.starts_with("--dep") && std::string_view("--dependency").starts_with(name);
-    if (!is_long && !name.starts_with("-d")) continue;
-    std::string value(words[i].substr(is_long ? name.size() : 2));
-    if (value.empty() && i + 1 < words.size()) value = words[i + 1];
-    std::erase_if(value,
-                  [](char letter) { return letter == '=' || letter == '"' || letter == '\''; });
-    // The job's own program may have a -d as well. But sacct shows no quotes, so what seems to be
-    // that program may be the second word of a name.
-    if (is_long || !past_options || value.starts_with("after") || value.starts_with("singleton"))
-      return value;
-  }
-  return "";
-}
 
 void SlurmDependencies::Note(const Job& job, std::string_view raw_id, std::string list) {
   if (!list.empty()) lists_[job.position] = std::move(list);

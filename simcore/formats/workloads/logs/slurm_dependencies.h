@@ -11,9 +11,6 @@
 
 namespace batchloop {
 
-// The value of --dependency or -d in a command such as "sbatch -d afterok:7 job.sh"; else empty.
-std::string DependencyIn(std::string_view submit_line);
-
 // Turns lists such as "afterok:7:8,afterany:9" into the ids of the jobs of a log.
 class SlurmDependencies {
  public:

@@ -7,11 +7,29 @@
 
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/formats/workloads/logs/swf_lines.h"
+#include "simcore/formats/workloads/resource_fields.h"
+#include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
 namespace {
+
+void ApplyResources(const JsonValue& note, Job& job) {
+  JobRequest& request = job.request;
+  const uint64_t memory_of_row = request.resources->memory_per_core;
+  const double cancellation_of_row = job.cancel_after;
+  ReadResourceFields(note, job);
+  job.cancel_after = std::min(job.cancel_after, cancellation_of_row);
+  ResourceRequest asked = *request.resources;
+  if (!asked.names_memory()) asked.memory_per_core = memory_of_row;
+  asked.spreads = note["spreads"].Flag(false);
+  request.resources = std::move(asked);
+  if (request.resources.is_default()) return;
+  // On a copy, since a log's walltime of 0 is a limit.
+  JobRequest checked = request;
+  if (const absl::Status status = ValidateRequest(checked); !status.ok()) note.Fail(status);
+}
 
 void ApplyNote(const JsonValue& note, Job& job) {
   JobRequest& request = job.request;
@@ -26,6 +44,7 @@ void ApplyNote(const JsonValue& note, Job& job) {
   if (note["dependencies"].present()) request.dependencies.clear();
   ReadSchedulerFields(note, request);
   ReadLoggedFields(note, job);
+  ApplyResources(note, job);
 }
 
 }  // namespace

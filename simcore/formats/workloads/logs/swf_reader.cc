@@ -13,6 +13,7 @@
 #include "simcore/formats/workloads/logs/log_rules.h"
 #include "simcore/formats/workloads/logs/swf_header.h"
 #include "simcore/formats/workloads/logs/swf_lines.h"
+#include "simcore/formats/workloads/resource_pool.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 
@@ -50,8 +51,8 @@ bool NamesSwfFields(const Header& header) {
 
 class Reader {
  public:
-  Reader(const InputFile& file, Findings& findings)
-      : findings_(findings),
+  Reader(const InputFile& file, bool keeps_cancelled, Findings& findings)
+      : keeps_cancelled_(keeps_cancelled), findings_(findings),
         lines_(file.content),
         header_(file.name, findings),
         workload_{{.file = file.name, .counts_cpus = true}} {
@@ -113,10 +114,21 @@ class Reader {
     return value.value_or(-1);
   }
 
+  // Both fields count kilobytes for each processor.
+  void ReadMemory(JobRequest& request) {
+    for (const SwfField field : {kRequestedMemory, kUsedMemory}) {
+      const double kilobytes = lines_.row()[field].starts_with('-') ? 0 : NumberIfAny(field);
+      if (kilobytes <= 0) continue;
+      const double bytes = std::min(1024 * kilobytes, static_cast<double>(limits::kMemory));
+      request.resources = pool_.Share({.memory_per_core = static_cast<uint64_t>(bytes)});
+      return;
+    }
+  }
+
   absl::Status ReadRow(const SwfRow& row) {
     RETURN_IF_ERROR(lines_.ExpectWholeRow());
     const double submit_time = Number(kSubmitTime, "submit time", limits::kSeconds);
-    const double run_time = Number(kRunTime, "run time", limits::kSeconds);
+    double run_time = Number(kRunTime, "run time", limits::kSeconds);
     const double request = Number(kRequestedTime, "requested time", limits::kSeconds);
     const double allocated = Number(kProcessors, "processors", UINT32_MAX);
     const double size = allocated > 0
@@ -128,8 +140,15 @@ class Reader {
     if (size > 0 && size != std::floor(size)) {
       return BadInput("expected a whole number of processors, found {}", size);
     }
-    if (status == kCancelled && (run_time < 0 || (run_time == 0 && allocated <= 0)))
-      return Skip("cancelled before it started");
+    const double wait = ReadNumber(row[kWaitTime]).value_or(-1);
+    const bool never_started =
+        status == kCancelled && (run_time < 0 || (run_time == 0 && allocated <= 0));
+    if (never_started) {
+      if (!keeps_cancelled_ || wait < 0 || wait > limits::kSeconds)
+        return Skip("cancelled before it started");
+      // Its wait lasted until the cancellation. Should it start, it has work until then.
+      run_time = request > 0 ? std::min(wait, request) : wait;
+    }
     const bool is_part = status >= kPart && status <= kLastPartFailed;
     if (const auto begun = is_part ? parts_.find(row[kJobNumber]) : parts_.end();
         begun != parts_.end()) {
@@ -152,7 +171,8 @@ class Reader {
     job.run_time = run_time;
     job.busy = true;
     job.ending = EndingOf(status);
-    job.recorded_wait = ReadNumber(row[kWaitTime]).value_or(-1);
+    (never_started ? job.cancel_after : job.recorded_wait) = wait;
+    ReadMemory(job.request);
     SetLoggedLimit(request, job);
     for (const auto& [field, text] : {std::pair{kUser, &job.request.user},
                                       {kGroup, &job.request.account},
@@ -225,10 +245,12 @@ class Reader {
         is_mark ? "is the same in every row" : "names no earlier job of the log"));
   }
 
+  bool keeps_cancelled_;
   Findings& findings_;
   SwfLines lines_;
   SwfHeader header_;
   Workload workload_;
+  ResourcePool pool_;
   absl::Status fault_;
   absl::flat_hash_map<std::string_view, Parts> parts_;  // by job number
 };
@@ -269,8 +291,8 @@ bool LooksLikeSwf(std::string_view text) {
           (row.count >= kFewestSwfFields && std::ranges::count(row.fields, "-1") > 0));
 }
 
-absl::StatusOr<Workload> ReadSwf(const InputFile& file, Findings& findings) {
-  return Reader(file, findings).Read();
+absl::StatusOr<Workload> ReadSwf(const InputFile& file, bool keeps_cancelled, Findings& findings) {
+  return Reader(file, keeps_cancelled, findings).Read();
 }
 
 }  // namespace batchloop

@@ -13,6 +13,6 @@ namespace batchloop {
 bool LooksLikeSwf(std::string_view text);
 
 // docs/logs.md gives the rules.
-absl::StatusOr<Workload> ReadSwf(const InputFile& file, Findings& findings);
+absl::StatusOr<Workload> ReadSwf(const InputFile& file, bool keeps_cancelled, Findings& findings);
 
 }  // namespace batchloop

@@ -12,6 +12,8 @@
 #include "simcore/formats/workloads/logs/accounting_log.h"
 #include "simcore/formats/workloads/logs/clock_changes.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
+#include "simcore/formats/workloads/logs/sbatch_options.h"
+#include "simcore/formats/workloads/logs/table_resources.h"
 #include "simcore/formats/workloads/logs/table_survey.h"
 #include "simcore/formats/workloads/logs/table_units.h"
 #include "simcore/model/quantities.h"
@@ -42,12 +44,12 @@ double GpusInGres(std::string_view list, bool is_request, const LoggedSize& size
 
 class Reader {
  public:
-  Reader(const LogTable& table, TableHabits habits, const std::string& file, Findings& findings)
+  Reader(const LogTable& table, TableHabits habits, const std::string& file, bool keeps_cancelled, Findings& findings)
       : table_(table),
         habits_(std::move(habits)),
         file_(file),
         findings_(findings),
-        log_(file, findings) {}
+        log_(file, keeps_cancelled, findings) {}
 
   absl::StatusOr<Workload> Read() && {
     table_.rows().ForEach([this](uint64_t line, Cells cells) {
@@ -269,9 +271,13 @@ class Reader {
     record.limit = Limit();
     record.state = State();
     record.node_list = Text(kNodeList);
-    if (NeverStarted(record)) return kNotStarted;
+    if (NeverStarted(record)) {
+      if (!log_.keeps_cancelled() || unreadable_) return kNotStarted;
+      record.state.stage = Stage::kNeverStarted;
+      record.was_never_eligible = !table_[kEligible].empty() && !record.eligible;
+    }
     if (unreadable_) return kUnreadableDuration;
-    if (habits_.cells.was_local_date()) clock_changes_.Mend(record);
+    if (habits_.cells.was_local_date() && record.state.stage != Stage::kNeverStarted) clock_changes_.Mend(record);
 
     LoggedSize& size = record.size;
     size = {Count(kCpus, {"cpu", "1"}), Count(kHosts, {"node", "4"}), Count(kGpus, {"gres/gpu"})};
@@ -291,7 +297,8 @@ class Reader {
     record.priority = habits_.cells.Number(Text(kPriority)).value_or(0);
     record.dependency = Text(kDependency);
     if (record.dependency == "(null)") record.dependency.clear();
-    if (record.dependency.empty()) record.dependency = DependencyIn(Text(kSubmitLine));
+    ReadTableResources(table_, habits_.cells, is_from_slurmdbd_, cells_, record);
+    CompleteFromSubmitLine(Text(kSubmitLine), record);
     return {};
   }
 
@@ -330,15 +337,15 @@ class Reader {
 
 }  // namespace
 
-absl::StatusOr<Workload> ReadJobTable(const InputFile& file, const std::string& columns,
+absl::StatusOr<Workload> ReadJobTable(const InputFile& file, const WorkloadOptions& options,
                                       Findings& findings) {
-  absl::StatusOr<LogTable> table = LogTable::Find(file, columns, findings);
+  absl::StatusOr<LogTable> table = LogTable::Find(file, options.columns, findings);
   RETURN_IF_ERROR(WithContext(file.name, table.status()));
   absl::StatusOr<TableHabits> habits = SurveySpelling(*table);
   RETURN_IF_ERROR(WithContext(file.name, habits.status()));
   RETURN_IF_ERROR(WithContext(file.name, SettleUnits(habits->cells, *table, file.name, findings)));
   table->Explain(findings);
-  return Reader(*table, *std::move(habits), file.name, findings).Read();
+  return Reader(*table, *std::move(habits), file.name, options.replay_cancelled, findings).Read();
 }
 
 }  // namespace batchloop

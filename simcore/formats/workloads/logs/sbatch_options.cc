@@ -1,0 +1,266 @@
+#include "simcore/formats/workloads/logs/sbatch_options.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "simcore/formats/text/spelling.h"
+#include "simcore/formats/workloads/logs/sacct_columns.h"
+#include "simcore/formats/workloads/logs/sbatch_words.h"
+#include "simcore/model/features.h"
+#include "simcore/model/quantities.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+using Per = LoggedMemory::Per;
+
+// Gathers the options of one command. Of an option that is given twice, the last value counts.
+class Command {
+ public:
+  void Read(const SbatchOption& option) {
+    name_ = option.name;
+    value_ = option.value;
+    if (option.effect == OptionEffect::kUnknown) {
+      Remark(fmt::format("the unknown option {} is ignored", Quoted(name_)));
+    } else if (option.effect == OptionEffect::kRead) {
+      if (!ReadText() && !ReadCount() && !ReadGpus() && !ReadMemory()) ReadOther();
+    } else if (option.effect != OptionEffect::kNone) {
+      Remark(fmt::format("--{} is not honoured", name_));
+    }
+  }
+
+  // `known` is what a log has recorded, which goes before the options.
+  JobAccount Finish(const LoggedSize& known) && {
+    double hosts = known.hosts > 0 ? known.hosts : nodes_;
+    if (tasks_ > 0 && known.hosts == 0) hosts = std::min(hosts, tasks_);
+    if (hosts == 0 && tasks_per_node_ > 0) hosts = std::max(1.0, std::ceil(tasks_ / tasks_per_node_));
+    // One task cannot be spread. A job that names only GPUs gets as many nodes as those need.
+    if (hosts == 0 && (tasks_ == 1 || (tasks_ == 0 && gpus_ == 0))) hosts = 1;
+    const double some_hosts = std::max(1.0, hosts);
+    double tasks = tasks_ > 0 ? tasks_ : some_hosts * std::max(1.0, tasks_per_node_);
+    double gpus = gpus_ > 0 ? gpus_ : std::max(gpus_per_node_ * some_hosts, gpus_per_task_ * tasks);
+    if (tasks_per_gpu_ > 0 && gpus == 0) gpus = std::ceil(tasks_ / tasks_per_gpu_);
+    if (tasks_ == 0 && gpus > 0 && tasks_per_gpu_ > 0) tasks = gpus * tasks_per_gpu_;
+    if (tasks_ == 0 && gpus_ > 0 && gpus_per_task_ > 0) tasks = std::ceil(gpus_ / gpus_per_task_);
+    record_.size = {std::max({tasks * std::max(1.0, cpus_per_task_), gpus * cpus_per_gpu_,
+                              some_hosts * cpus_per_node_}),
+                    hosts, gpus};
+    record_.gpus_are_per_host = hosts == 0 && gpus_ == 0 && gpus_per_node_ > 0;
+    if (memory_per_gpu_ > 0)
+      record_.memory = {memory_per_gpu_ * (known.gpus > 0 ? known.gpus : gpus),
+                        record_.gpus_are_per_host ? Per::kHost : Per::kJob};
+    return std::move(record_);
+  }
+
+  const absl::Status& status() const { return status_; }
+  const std::string& job_name() const { return job_name_; }
+
+ private:
+  void Remark(std::string text) { record_.remarks.push_back(std::move(text)); }
+
+  void Expected(std::string_view what) {
+    status_.Update(BadInput("--{}: expected {}, found {}", name_, what, Quoted(value_)));
+  }
+
+  double CountIn(std::string_view text, double least) {
+    const std::optional<double> count = ReadSacctCount(text);
+    if (count >= least && *count <= INT32_MAX && text.find('.') == std::string_view::npos)
+      return *count;
+    Expected(fmt::format("a whole number from {} to {}", least, INT32_MAX));
+    return 0;
+  }
+
+  // Each of these returns whether the option is of its kind.
+  bool ReadText() {
+    for (const auto& [name, text] : {std::pair{"account", &record_.account},
+                                     {"dependency", &record_.dependency},
+                                     {"job-name", &job_name_},
+                                     {"partition", &record_.partition},
+                                     {"qos", &record_.qos},
+                                     {"uid", &record_.user}}) {
+      if (name_ != name) continue;
+      *text = value_;
+      return true;
+    }
+    return false;
+  }
+
+  bool ReadCount() {
+    for (const auto& [name, count] : {std::pair{"cpus-per-gpu", &cpus_per_gpu_},
+                                      {"cpus-per-task", &cpus_per_task_},
+                                      {"mincpus", &cpus_per_node_},
+                                      {"ntasks", &tasks_},
+                                      {"ntasks-per-gpu", &tasks_per_gpu_},
+                                      {"ntasks-per-node", &tasks_per_node_},
+                                      {"tasks-per-node", &tasks_per_node_}}) {
+      if (name_ != name) continue;
+      *count = CountIn(value_, 1);
+      return true;
+    }
+    return false;
+  }
+
+  bool ReadGpus() {
+    const bool is_gres = name_ == "gres";
+    if (!is_gres && !name_.starts_with("gpus")) return false;
+    double gpus = 0;
+    std::vector<std::string> types;
+    for (const auto item : absl::StrSplit(std::string(value_), ',')) {
+      std::vector<std::string> parts = absl::StrSplit(item, ':');
+      if (is_gres && !TakeNameOfGpus(parts)) continue;
+      const bool has_count = !parts.empty() && (!is_gres || ReadSacctCount(parts.back()));
+      gpus += has_count ? CountIn(parts.back(), 0) : 1;
+      types.push_back(parts.size() > (has_count ? 1 : 0) ? parts.front() : "");
+    }
+    if (types.empty()) return true;
+    if (std::ranges::count(types, types.front()) < std::ssize(types)) {
+      Remark("GPUs of several types count as GPUs of any type");
+      types.front().clear();
+    }
+    record_.gpu_type = types.front();
+    (name_ == "gpus" ? gpus_ : name_ == "gpus-per-task" ? gpus_per_task_ : gpus_per_node_) = gpus;
+    return true;
+  }
+
+  // For one entry of --gres. Returns false if it is for something else.
+  bool TakeNameOfGpus(std::vector<std::string>& parts) {
+    const std::string name = absl::AsciiStrToLower(parts.front());
+    parts.erase(parts.begin());
+    if (name == "gpu" || name == "gres/gpu") return true;
+    if (name != "none") Remark(fmt::format("the resource {} of --gres is not honoured", Quoted(name)));
+    return false;
+  }
+
+  bool ReadMemory() {
+    if (!name_.starts_with("mem")) return false;
+    const std::optional<double> bytes = ReadLoggedBytes(value_, kMebibyte);
+    if (!bytes || *bytes > static_cast<double>(limits::kMemory)) {
+      Expected("a size such as 4000 or 64G");
+    } else if (name_ == "mem-per-gpu") {
+      memory_per_gpu_ = *bytes;
+    } else {
+      record_.memory = {*bytes, name_ == "mem" ? Per::kHost : Per::kCpu};
+      // 0 asks for all memory of each node, which leaves none to another job.
+      record_.exclusive |= *bytes == 0;
+    }
+    return true;
+  }
+
+  void ReadOther() {
+    if (name_ == "nodes") {
+      const std::string_view least = value_.substr(0, value_.find_first_of("-,"));
+      nodes_ = CountIn(least, 1);
+      if (least != value_ && value_.substr(least.size() + 1) != least)
+        Remark("of a range of --nodes, the least is used");
+    } else if (name_ == "time") {
+      ReadLimit();
+    } else if (name_ == "constraint") {
+      record_.constraint = value_;
+      status_.Update(WithContext("--constraint", CheckFeatureExpression(value_)));
+    } else if (name_ == "exclusive") {
+      record_.exclusive = true;
+      if (!value_.empty()) Remark(fmt::format("--exclusive with {} counts as --exclusive", Quoted(value_)));
+    } else if (name_ == "priority") {
+      const bool is_top = EqualIgnoringCase(value_, "top");
+      record_.priority = is_top ? UINT32_MAX : ReadNumber(value_).value_or(0);
+      if (!is_top && !ReadNumber(value_)) Expected("a number or TOP");
+    }
+  }
+
+  // Slurm keeps whole minutes.
+  void ReadLimit() {
+    const bool unlimited = value_ == "-1" || EqualIgnoringCase(value_, "unlimited") ||
+                           EqualIgnoringCase(value_, "infinite");
+    const std::optional<double> seconds = unlimited ? 0 : ReadSlurmDuration(value_);
+    if (!seconds) return Expected("a time such as 90, 1:30:00 or 2-00:00:00");
+    record_.limit = *seconds > 0 ? 60 * std::ceil(*seconds / 60) : kNever;
+  }
+
+  std::string_view name_;  // of the option that is being read
+  std::string_view value_;
+  absl::Status status_;
+  JobAccount record_;
+  std::string job_name_;
+  // Each is 0 unless an option has named it.
+  double nodes_ = 0;
+  double tasks_ = 0;
+  double tasks_per_node_ = 0;
+  double tasks_per_gpu_ = 0;
+  double cpus_per_task_ = 0;
+  double cpus_per_gpu_ = 0;
+  double cpus_per_node_ = 0;
+  double gpus_ = 0;
+  double gpus_per_node_ = 0;
+  double gpus_per_task_ = 0;
+  double memory_per_gpu_ = 0;
+};
+
+// The script's own arguments may look like sbatch's. But sacct shows no quotes, so what seems to be
+// the script may be the second word of a name. With --wrap there is no script at all.
+bool IsMeantForSlurm(const SbatchOption& option, bool is_wrapped) {
+  if (!option.follows_script) return true;
+  if (option.name != "dependency") return is_wrapped && option.is_long;
+  return option.is_long || option.value.starts_with("after") ||
+         option.value.starts_with("singleton");
+}
+
+}  // namespace
+
+absl::Status ReadSbatchOptions(std::span<const std::string> words, JobAccount& record,
+                               std::string& name) {
+  Command command;
+  for (const SbatchOption& option : FindSbatchOptions(words)) {
+    if (!option.follows_script) command.Read(option);
+  }
+  RETURN_IF_ERROR(command.status());
+  name = command.job_name();
+  record = std::move(command).Finish({});
+  return absl::OkStatus();
+}
+
+void CompleteFromSubmitLine(std::string_view line, JobAccount& record) {
+  if (line.find('-') == std::string_view::npos) return;
+  const std::vector<std::string> words = SplitCommand(line);
+  Command command;
+  bool is_wrapped = false;
+  for (const SbatchOption& option : FindSbatchOptions(std::span(words).subspan(1))) {
+    // The log shows by itself when the job was queued and what size it got.
+    const bool is_news = option.effect == OptionEffect::kPlacing ||
+                         (option.effect == OptionEffect::kRead && option.name != "nodes");
+    if (is_news && IsMeantForSlurm(option, is_wrapped)) command.Read(option);
+    is_wrapped |= option.name == "wrap" && !option.follows_script;
+  }
+  // Slurm has accepted the command, so a value that we cannot read was not meant for Slurm.
+  JobAccount asked = std::move(command).Finish(record.size);
+  if (record.dependency.empty()) record.dependency = std::move(asked.dependency);
+  if (record.constraint.empty()) record.constraint = std::move(asked.constraint);
+  if (record.qos.empty()) record.qos = std::move(asked.qos);
+  if (record.gpu_type.empty()) record.gpu_type = std::move(asked.gpu_type);
+  if (!record.memory) record.memory = asked.memory;
+  if (record.size.gpus == 0) {
+    record.size.gpus = asked.size.gpus;
+    record.gpus_are_per_host = asked.gpus_are_per_host;
+  }
+  record.exclusive |= asked.exclusive;
+  record.remarks.insert(record.remarks.end(), asked.remarks.begin(), asked.remarks.end());
+}
+
+std::string GpuTypeIn(std::string_view list) {
+  constexpr std::string_view kName = "gpu:";
+  std::string_view type;
+  for (size_t place = list.find(kName); place != std::string_view::npos; place = list.find(kName)) {
+    list.remove_prefix(place + kName.size());
+    const std::string_view word = list.substr(0, list.find_first_of(":=,("));
+    if (ReadSacctCount(word)) continue;
+    if (!type.empty() && type != word) return "";
+    type = word;
+  }
+  return std::string(type);
+}
+
+}  // namespace batchloop

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "simcore/formats/text/json_reader.h"
+#include "simcore/model/job.h"
+
+namespace batchloop {
+
+// The keys by which a job asks for resources, in any JSON format.
+#define BATCHLOOP_RESOURCE_KEYS                                                            \
+  "num_cores", "cores_per_node", "cores_per_node_min", "cores_per_node_max", "num_gpus",   \
+      "num_hosts", "memory_per_node", "memory_per_core", "gpu_type", "features", "qos",    \
+      "exclusive", "cancel_after"
+inline constexpr std::string_view kResourceKeys[] = {BATCHLOOP_RESOURCE_KEYS};
+
+// Reads those keys into `job`. ValidateRequest has the rules that relate them to each other.
+void ReadResourceFields(const JsonValue& value, Job& job);
+
+}  // namespace batchloop
