@@ -4,12 +4,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "clients/cli/terminal.h"
 #include "simcore/formats/text/calendar.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/local/loaded_scenario.h"
+#include "simcore/model/job_rules.h"
 #include "simcore/model/status.h"
 #include "simcore/output/destination.h"
 #include "simcore/workload/workload_file.h"
@@ -19,13 +22,13 @@ namespace batchloop {
 namespace {
 
 void PrintSpread(std::string_view label, std::vector<double> values,
-                 std::string (*describe)(double)) {
+                 std::string (*describe)(double), std::string_view lead = "") {
   if (values.empty()) return;
   std::sort(values.begin(), values.end());
   const auto at = [&](size_t percent) {
     return describe(values[(values.size() - 1) * percent / 100]);
   };
-  PrintRow(label, fmt::format("least {}, median {}, 90% up to {}, most {}", at(0), at(50), at(90),
+  PrintRow(label, fmt::format("{}least {}, median {}, 90% up to {}, most {}", lead, at(0), at(50), at(90),
                               at(100)));
 }
 
@@ -55,6 +58,68 @@ std::string_view UnitOfSizes(const Workload& workload) {
   return kLabels[Raw(workload.counts_cpus ? workload.jobs.front().size_unit : SizeUnit::kHosts)];
 }
 
+std::string DescribeCount(double count) { return fmt::format("{}", count); }
+
+std::string DescribeBytes(double bytes) {
+  constexpr double kMebibyte = 1 << 20;
+  return DescribeMemory(static_cast<uint64_t>(std::ceil(bytes / kMebibyte) * kMebibyte));
+}
+
+// Each row tells only of the jobs that ask for its resource.
+void PrintRequests(const Workload& workload) {
+  const auto print = [&workload](const char* label, std::string (*describe)(double), auto amount) {
+    std::vector<double> values;
+    for (const Job& job : workload.jobs) {
+      if (const auto value = static_cast<double>(amount(job, *job.request.resources)); value > 0)
+        values.push_back(value);
+    }
+    const std::string count = fmt::format("{} of the jobs: ", values.size());
+    PrintSpread(label, std::move(values), describe, count);
+  };
+  print("Cores asked", DescribeCount, [](const Job& job, const ResourceRequest& asked) {
+    return std::max<uint64_t>(asked.num_cores,
+                              uint64_t{asked.cores_per_node.min} * UsualSizeOf(job.request));
+  });
+  print("GPUs asked", DescribeCount, [&workload](const Job& job, const ResourceRequest& asked) {
+    if (workload.counts_cpus && job.recorded_gpus > 0) return static_cast<uint64_t>(job.recorded_gpus);
+    return asked.num_gpus > 0 ? asked.num_gpus
+                              : uint64_t{job.request.gpus_per_node.min} * UsualSizeOf(job.request);
+  });
+  print("Memory per node", DescribeBytes,
+        [](const Job& /*job*/, const ResourceRequest& asked) { return asked.memory_per_node; });
+  print("Memory per core", DescribeBytes,
+        [](const Job& /*job*/, const ResourceRequest& asked) { return asked.memory_per_core; });
+}
+
+// The commonest values of each request that is a name.
+void PrintNamedRequests(const std::vector<Job>& jobs) {
+  const auto print = [&jobs](const char* label, auto name_of) {
+    constexpr size_t kMaxShown = 5;
+    std::map<std::string_view, size_t> counts;
+    for (const Job& job : jobs) {
+      if (const std::string_view name = name_of(job.request); !name.empty()) ++counts[name];
+    }
+    std::vector<std::pair<std::string_view, size_t>> sorted(counts.begin(), counts.end());
+    std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+    std::vector<std::string> parts;
+    for (const auto& [name, count] : std::span(sorted).first(std::min(kMaxShown, sorted.size())))
+      parts.push_back(fmt::format("{} {}", count, Quoted(name)));
+    if (sorted.size() > kMaxShown) parts.push_back(fmt::format("and {} others", sorted.size() - kMaxShown));
+    if (!parts.empty()) PrintRow(label, fmt::format("{}", fmt::join(parts, ", ")));
+  };
+  using Text = std::string_view;
+  print("Partitions", [](const JobRequest& request) -> Text { return request.partition; });
+  print("QOS", [](const JobRequest& request) -> Text { return request.resources->qos; });
+  print("Features", [](const JobRequest& request) -> Text { return request.resources->features; });
+  print("GPU types", [](const JobRequest& request) -> Text { return request.resources->gpu_type; });
+  const auto print_count = [&jobs](const char* label, auto applies) {
+    if (const auto count = std::ranges::count_if(jobs, applies))
+      PrintRow(label, fmt::format("{} of the jobs", count));
+  };
+  print_count("Exclusive", [](const Job& job) { return job.request.resources->exclusive; });
+  print_count("To be cancelled", [](const Job& job) { return job.cancel_after != kNever; });
+}
+
 void Inspect(const Workload& workload) {
   PrintJobs(workload);
   if (workload.jobs.empty()) return;
@@ -79,7 +144,9 @@ void Inspect(const Workload& workload) {
   PrintRow("Submitted over", DescribeDuration(span) + (calendar ? ", from " + first : ""));
   PrintEndings(workload.jobs);
   if (!users.empty()) PrintRow("Users", std::to_string(users.size()));
-  PrintSpread(UnitOfSizes(workload), sizes, [](double size) { return fmt::format("{}", size); });
+  PrintSpread(UnitOfSizes(workload), sizes, DescribeCount);
+  PrintRequests(workload);
+  PrintNamedRequests(workload.jobs);
   PrintSpread("Run times", run_times, DescribeDuration);
   PrintSpread("Requested times", plans, DescribeDuration);
   PrintSpread("Recorded waits", waits, DescribeDuration);

@@ -10,6 +10,8 @@
 #include "simcore/model/status.h"
 #include "simcore/simgrid/simgrid_machine.h"
 #include "simcore/workload/generators.h"
+#include "simcore/workload/log_fit.h"
+#include "simcore/workload/machine_fit.h"
 #include "simcore/workload/stated_traffic.h"
 #include "simcore/workload/transforms.h"
 
@@ -80,6 +82,7 @@ absl::Status AddMachine(MachineSpec spec, const ScenarioSpec& options, uint32_t 
   const bool fast = options.engine == EngineKind::kFast;
   if (by_core && !fast) return BadInput("only the fast engine allocates cores");
   ASSIGN_OR_RETURN(loaded.machine, MakeHosts(spec, options.machine, fast));
+  loaded.hosts = loaded.machine;
   loaded.machine_spec = std::make_shared<const MachineSpec>(std::move(spec));
   if (options.shaping.communication > 0) {
     ASSIGN_OR_RETURN(loaded.sending_rate, SendingRate(*loaded.machine, by_core));
@@ -100,13 +103,34 @@ absl::StatusOr<std::span<const Job>> JobsIn(const Workload& workload, const Wind
   return window.num_jobs == 0 ? rest : rest.first(std::min(rest.size(), window.num_jobs));
 }
 
-// The steps that come before the window. `machine` may be null, unless estimates are wanted.
-absl::Status Shape(const ScenarioSpec& options, const SharedMachine& machine, Workload& workload) {
+// Only a machine can tell how many nodes a job has that spreads.
+absl::Status ExpectSizes(const Workload& workload) {
+  const auto spreads = [](const Job& job) { return job.request.resources->spreads; };
+  if (std::ranges::none_of(workload.jobs, spreads)) return absl::OkStatus();
+  return BadInput(
+      "{}: flexible jobs count nodes, and some jobs name only cores or GPUs; give --nodes and "
+      "--cores, or --platform",
+      workload.file);
+}
+
+// The steps that come before the window. `loaded` may lack a machine, unless estimates are wanted.
+absl::Status Shape(const ScenarioSpec& options, const LoadedScenario& loaded, Workload& workload,
+                   std::vector<std::string>& warnings) {
+  const SharedMachine& machine = loaded.machine;
   RETURN_IF_ERROR(CutAndScale(options.shaping, workload));
-  if (!machine) return absl::OkStatus();
-  Site site = SiteOf(machine->info());
-  site.nodes_per_host = machine->num_nodes() / machine->num_hosts();
-  FitToSite(site, workload);
+  if (!machine) {
+    if (!AddsApplications(options.shaping)) return absl::OkStatus();
+    // A range of sizes cannot be fitted to a machine later.
+    if (workload.counts_cpus && !workload.has_one_cpu_per_node) {
+      warnings.emplace_back(
+          "flexible jobs count nodes, so each CPU of the log has become a node; for larger nodes, "
+          "give --nodes and --cores, or --platform");
+    }
+    if (workload.counts_cpus) CountCpusAsNodes(workload);
+    return ExpectSizes(workload);
+  }
+  RETURN_IF_ERROR(
+      FitToMachine({machine->info(), loaded.hosts->info(), options}, workload, warnings));
   const bool exact = options.shaping.estimates == Estimates::kExact;
   // An estimate runs the job before any scheduler has mapped its storage.
   RETURN_IF_ERROR(CheckWorkload(workload, *machine, options.scheduler_maps_storage && !exact));
@@ -123,7 +147,9 @@ absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
   if (!lublin && site.gpus == 0)
     return BadInput("{}: expected nodes with GPUs for deep learning", loaded.machine->name());
   Workload workload = (lublin ? GenerateLublin : GenerateDeepLearning)(options.jobs, site, seed);
-  RETURN_IF_ERROR(Shape(loaded.scenario->options, loaded.machine, workload));
+  // A generator makes its jobs for the machine, and names nothing that the machine does not state.
+  std::vector<std::string> unused_warnings;
+  RETURN_IF_ERROR(Shape(loaded.scenario->options, loaded, workload, unused_warnings));
   return workload;
 }
 
@@ -147,7 +173,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
     RETURN_IF_ERROR(AddFailures(*loaded.machine, inputs));
   }
   Workload& workload = inputs.scenario.workload;
-  RETURN_IF_ERROR(Shape(options, loaded.machine, workload));
+  RETURN_IF_ERROR(Shape(options, loaded, workload, inputs.warnings));
   WarnOfIdleOutages(inputs);
   if (spec.shaping.generate != Generator::kNone && !spec.shaping.columns.empty())
     inputs.warnings.emplace_back("--columns is not used: a generated workload has no table");
@@ -216,10 +242,17 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
   if (!generates && !AddsApplications(shaping)) return EpisodeJobs{loaded.scenario, jobs};
 
   const auto scenario = WithWorkload(base, WithJobs(whole, jobs));
-  if (AddsApplications(shaping))
-    AddApplications(shaping, episode.seed, loaded.sending_rate, scenario->workload);
+  if (AddsApplications(shaping)) {
+    const bool has_partitions = loaded.machine && !loaded.machine->info().partitions.empty();
+    AddApplications(shaping, episode.seed, loaded.sending_rate, has_partitions, scenario->workload);
+  }
   if (loaded.machine && loaded.machine->info().reconfigurable) StateTraffic(scenario->workload);
   return EpisodeJobs{scenario, scenario->workload.jobs};
+}
+
+absl::Status FitSubmission(const LoadedScenario& loaded, JobRequest& request) {
+  return FitToMachine({loaded.machine->info(), loaded.hosts->info(), loaded.scenario->options},
+                      request);
 }
 
 absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source) {
@@ -236,13 +269,6 @@ absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, Input
   Workload& workload = prepared.workload;
   if (loaded->machine) workload.machine_size = loaded->machine->num_nodes();
   DropMissingDependencies(workload);
-  // A range of sizes cannot be fitted to a machine later.
-  if (AddsApplications(spec.shaping) && std::exchange(workload.counts_cpus, false) &&
-      !workload.has_one_cpu_per_node) {
-    prepared.warnings.emplace_back(
-        "flexible jobs count nodes, so each CPU of the log has become a node; for larger nodes, "
-        "give --nodes and --cores, or --platform");
-  }
   return prepared;
 }
 

@@ -26,6 +26,8 @@ struct LoadedScenario {
   std::shared_ptr<const Scenario> scenario;  // with all of the workload that no seed decides
   std::shared_ptr<const MachineSpec> machine_spec;
   std::shared_ptr<const Machine> machine;
+  // The same with whole hosts as its nodes. It is another only where cores are allocated.
+  std::shared_ptr<const Machine> hosts;
   ElastiSimExtras elastisim;
   std::vector<std::string> warnings;
   Named<std::string> explanation;  // as in Inputs; it is not stored
@@ -62,6 +64,9 @@ struct EpisodeJobs {
 };
 
 absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& episode);
+
+// For a job that a scheduler submits. It does what loading does for each job of the workload.
+absl::Status FitSubmission(const LoadedScenario& loaded, JobRequest& request);
 
 struct PreparedWorkload {
   Workload workload;

@@ -63,10 +63,15 @@ class InProcess final : public LocalSimulation {
       ASSIGN_OR_RETURN(engine, MakeSimGridEngine(machine, OriginOf(*scenario, jobs)));
     }
     const auto reader = std::make_shared<SubmissionReader>(scenario);
+    const auto read = [reader, loaded = loaded_](const SubmitJob& submission) {
+      absl::StatusOr<Job> job = reader->Read(submission);
+      const absl::Status fitted = job.ok() ? FitSubmission(*loaded, job->request) : job.status();
+      return fitted.ok() ? std::move(job) : absl::StatusOr<Job>(fitted);
+    };
     batch_ =
         std::make_unique<BatchSystem>(scenario, jobs, machine, std::move(engine), episode.seed,
                                       RecordingFor(scenario->options, loaded_->elastisim.files),
-                                      [reader](const SubmitJob& job) { return reader->Read(job); });
+                                      read);
     episode_ = episode;
     info_ = {machine->info(),
              jobs.size(),

@@ -56,7 +56,7 @@ absl::Status ValidateAmounts(bool rigid, ResourceRequest& asked) {
         ValidateRange("cores_per_node", {1, limits::kNodes}, rigid, asked.cores_per_node));
   }
   if (asked.num_cores > 0 && asked.cores_per_node.min != asked.cores_per_node.max)
-    return BadInput("expected num_cores or a range of cores_per_node, not both");
+    return BadInput("expected num_cores or a range of cores per node, not both");
   if (asked.memory_per_node > 0 && asked.memory_per_core > 0)
     return BadInput("expected memory_per_node or memory_per_core, not both");
   if (std::max(asked.memory_per_node, asked.memory_per_core) > limits::kMemory)
@@ -73,14 +73,14 @@ absl::Status CheckTotals(const JobRequest& request) {
   if (asked.num_cores > 0 && asked.num_cores < size) {
     return BadInput(
         "num_cores: expected at least {}, since it counts the cores of all nodes together, found "
-        "{}; cores_per_node counts those of each",
+        "{}; name the cores per node instead",
         size, asked.num_cores);
   }
   if (asked.num_hosts > request.nodes.max)
     return BadInput("num_hosts: expected at most the job's {} cores, found {}", request.nodes.max,
                     asked.num_hosts);
   RETURN_IF_ERROR(
-      CheckSplit("num_cores", asked.num_cores, "cores_per_node", asked.cores_per_node, size));
+      CheckSplit("num_cores", asked.num_cores, "the cores per node", asked.cores_per_node, size));
   return CheckSplit("num_gpus", asked.num_gpus, "the GPUs per node", request.gpus_per_node, size);
 }
 

@@ -25,9 +25,9 @@ Json ToJson(const Job& job, bool counts_cpus) {
   Json out = {
       {"id", request.id}, {"type", NameOf(request.type)}, {"submit_time", request.submit_time}};
   const bool rigid = request.type == JobType::kRigid;
-  AddRange("num_nodes", request.nodes, rigid, out);
+  if (!request.resources->spreads) AddRange("num_nodes", request.nodes, rigid, out);
   if (request.preferred_nodes > 0) out["num_nodes_pref"] = request.preferred_nodes;
-  if (request.gpus_per_node.max > 0)
+  if (NamesGpusPerNode(request))
     AddRange("num_gpus_per_node", request.gpus_per_node, rigid, out);
   // In a job list, a walltime of 0 is none.
   if (request.walltime != kNever)

@@ -9,9 +9,11 @@
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/swf_header.h"
+#include "simcore/formats/workloads/resource_fields.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
+#include "simcore/workload/job_counts.h"
 #include "simcore/workload/logged_fields.h"
 #include "simcore/workload/writers.h"
 
@@ -67,6 +69,11 @@ class Writer {
           fmt::format("SWF cannot hold the attributes or arguments {}; a .json file can",
                       fmt::join(lost_keys_, ", ")));
     }
+    if (!noted_requests_.empty()) {
+      losses.push_back(fmt::format(
+          "SWF has no fields for {}, so they go into notes that only batchloop reads",
+          fmt::join(noted_requests_, ", ")));
+    }
     if (has_fractions_)
       losses.emplace_back(
           "some times have fractions of a second, which other readers of SWF may refuse");
@@ -97,7 +104,7 @@ class Writer {
     return keeps_ids_ ? workload_.jobs[row].request.id : std::to_string(row + 1);
   }
 
-  // These three return a field's value, and take out of `note` what it tells.
+  // These four return a field's value, and take out of `note` what it tells.
   double RequestedTime(const Job& job, Json& note) const {
     const double walltime = job.request.walltime;
     if (walltime == kNever || walltime < job.run_time) {
@@ -114,6 +121,17 @@ class Writer {
     // A reader distrusts a log in which every job has the status 0.
     if (job.ending != Ending::kTimeout && !all_have_status_0_) note.erase("ends_as");
     return kStatusOfEnding[Raw(job.ending)];
+  }
+
+  // Kilobytes for each processor of the row.
+  int64_t RequestedMemory(const Job& job, Json& note) const {
+    const ResourceRequest& asked = *job.request.resources;
+    const bool counts_cpus = workload_.counts_cpus && job.size_unit == SizeUnit::kCpus;
+    uint64_t bytes = counts_cpus ? asked.memory_per_core : asked.memory_per_node;
+    if (counts_cpus && bytes > 0 && bytes % 1024 == 0) note.erase("memory_per_core");
+    if (counts_cpus && bytes == 0 && job.recorded_hosts > 0)
+      bytes = asked.memory_per_node / PartsOf(job.request.nodes.min, job.recorded_hosts);
+    return bytes >= 1024 ? static_cast<int64_t>(bytes / 1024) : -1;
   }
 
   std::string PrecedingJobAndThinkTime(size_t row, Json& note) const {
@@ -136,19 +154,24 @@ class Writer {
     }
     Json note = {{"job", NumberOf(row)}};
     if (NumberOf(row) != request.id) note["id"] = request.id;
-    if (request.gpus_per_node.min > 0) note["num_gpus_per_node"] = request.gpus_per_node.min;
+    if (request.resources->spreads) note["spreads"] = true;
+    if (NamesGpusPerNode(request)) note["num_gpus_per_node"] = request.gpus_per_node.min;
     AddSharedFields(job, workload_.counts_cpus, note);
     AddSchedulerFields<std::string>(request, note);
     for (const char* has_a_column : {"user", "account", "partition"}) note.erase(has_a_column);
     const double requested_time = RequestedTime(job, note);
     const int status = Status(job, note);
     const std::string follows = PrecedingJobAndThinkTime(row, note);
+    const int64_t memory = RequestedMemory(job, note);
+    for (const char* key : {BATCHLOOP_RESOURCE_KEYS}) {
+      if (note.size() > 1 && note.contains(key)) noted_requests_.insert(key);
+    }
     const double times[] = {request.submit_time - origin_, job.recorded_wait, job.run_time};
     fmt::format_to(std::back_inserter(rows_),
-                   "{0} {1} {2} -1 -1 {2} {3} -1 {4} {5} {6} -1 -1 {7} {8}\n", NumberOf(row),
+                   "{0} {1} {2} -1 -1 {2} {3} {9} {4} {5} {6} -1 -1 {7} {8}\n", NumberOf(row),
                    fmt::join(times, " "), request.nodes.min, requested_time, status,
                    users_.Of(request.user), accounts_.Of(request.account),
-                   partitions_.Of(request.partition), follows);
+                   partitions_.Of(request.partition), follows, memory);
     if (note.size() > 1) AddNote(note);
     for (const double time : {times[0], times[1], times[2], requested_time})
       has_fractions_ |= time != std::floor(time);
@@ -178,6 +201,7 @@ class Writer {
   Numbering accounts_;
   Numbering partitions_;
   absl::btree_set<std::string> lost_keys_;
+  absl::btree_set<std::string_view> noted_requests_;
   bool has_fractions_ = false;
   std::string header_ = "\n";
   std::string rows_;

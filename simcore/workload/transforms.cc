@@ -5,8 +5,10 @@
 #include "simcore/base/random.h"
 #include "simcore/formats/applications/application_reader.h"
 #include "simcore/formats/text/calendar.h"
+#include "simcore/formats/workloads/resource_pool.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
+#include "simcore/workload/job_counts.h"
 
 namespace batchloop {
 
@@ -52,6 +54,20 @@ void MakeCommunicate(double share, double bytes_per_second, Job& job) {
   request.walltime = kNever;
 }
 
+// An application has the same share of each of its nodes, and a flexible job at each of its sizes.
+void FixShare(JobRequest& request, ResourcePool& pool) {
+  if (request.resources.is_default()) return;
+  ResourceRequest asked = *request.resources;
+  const uint32_t size = request.nodes.min;
+  if (asked.num_cores > 0)
+    asked.cores_per_node.min = asked.cores_per_node.max = PartsOf(asked.num_cores, size);
+  // Where cores are allocated, GPUs are counted only in all.
+  if (request.gpus_per_node.max > 0) asked.num_gpus = 0;
+  asked.num_cores = 0;
+  asked.spreads = false;
+  request.resources = pool.Share(asked);
+}
+
 void MakeFlexible(JobType type, Random& random, Job& job) {
   JobRequest& request = job.request;
   const double size = request.nodes.min;
@@ -77,15 +93,6 @@ void MakeFlexible(JobType type, Random& random, Job& job) {
       (serial + (1 - serial) / request.nodes.min) / (serial + (1 - serial) / size);
   for (double* seconds : {&request.walltime, &request.estimate})
     *seconds = std::ceil(*seconds * slowdown);
-}
-
-uint32_t NodesFor(const Job& job, const Site& site) {
-  const uint32_t size = job.request.nodes.min;
-  if (job.size_unit == SizeUnit::kHosts)
-    return std::min<uint64_t>(UINT32_MAX, uint64_t{size} * site.nodes_per_host);
-  if (job.size_unit == SizeUnit::kGpus && site.gpus > 0) return (size - 1) / site.gpus + 1;
-  return site.cores > 1 && job.recorded_hosts > 0 ? job.recorded_hosts
-                                                  : (size - 1) / site.cores + 1;
 }
 
 // One end of the span to keep, in seconds since the first submission.
@@ -129,19 +136,6 @@ absl::Status CheckOptions(const WorkloadOptions& options) {
   return absl::OkStatus();
 }
 
-void FitToSite(const Site& site, Workload& workload) {
-  if (!std::exchange(workload.counts_cpus, false)) return;
-  const bool counts_nodes = workload.has_one_cpu_per_node && site.nodes >= workload.machine_size;
-  for (Job& job : workload.jobs) {
-    JobRequest& request = job.request;
-    if (!counts_nodes) request.nodes.min = request.nodes.max = NodesFor(job, site);
-    if (job.recorded_gpus <= 0) continue;
-    request.attributes.emplace_back("gpus", std::to_string(job.recorded_gpus));
-    const uint32_t each = (job.recorded_gpus - 1) / request.nodes.min + 1;
-    if (site.gpus > 0) request.gpus_per_node = {each, each};
-  }
-}
-
 absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   std::vector<Job>& jobs = workload.jobs;
   if (jobs.empty()) return absl::OkStatus();
@@ -169,7 +163,7 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   return PastLimit("at that load, the last submission is", "{} s", limits::kSeconds);
 }
 
-void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second,
+void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second, bool has_partitions,
                      Workload& workload) {
   std::vector<Job*> candidates;
   for (Job& job : workload.jobs) {
@@ -178,6 +172,7 @@ void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes
   const std::shared_ptr<const Application> applications[] = {LogApplication(false, true, nullptr),
                                                              LogApplication(true, true, nullptr)};
   Random random(seed, Random::Stream::kFlexibility);
+  ResourcePool pool;
   size_t done = 0;
   double share_so_far = 0;
   // A larger share of malleable jobs keeps those of a smaller one.
@@ -191,6 +186,9 @@ void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes
       std::swap(candidates[done], candidates[done + random.Below(candidates.size() - done)]);
       Job& job = *candidates[done];
       job.application = applications[job.busy ? 1 : 0];
+      if (has_partitions && job.overrun_limit < 0 && job.request.walltime != kNever)
+        job.overrun_limit = job.request.walltime;
+      FixShare(job.request, pool);
       MakeFlexible(type, random, job);
     }
   }
@@ -199,6 +197,7 @@ void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes
   for (Job* job : candidates) {
     const bool flexible = job->application != nullptr;
     if ((flexible ? job->request.preferred_nodes : job->request.nodes.min) < 2) continue;
+    if (!flexible) FixShare(job->request, pool);
     MakeCommunicate(options.communication, bytes_per_second, *job);
     auto& application = with_traffic[job->busy ? 1 : 0][flexible ? 1 : 0];
     if (!application)

@@ -4,14 +4,10 @@
 
 #include "simcore/model/options.h"
 #include "simcore/model/workload.h"
-#include "simcore/workload/site.h"
 
 namespace batchloop {
 
 absl::Status CheckOptions(const WorkloadOptions& options);
-
-// Turns the sizes of a log into nodes, and its GPUs into GPUs per node where the site has any.
-void FitToSite(const Site& site, Workload& workload);
 
 // Keeps the jobs from `options.from_seconds` up to `options.to_seconds`, and brings their
 // submissions closer by `options.load`.
@@ -22,8 +18,11 @@ inline bool AddsApplications(const WorkloadOptions& options) {
 }
 
 // Gives the options' shares of the jobs without an application a range of sizes, by Amdahl's law,
-// and turns a share of their time into traffic of `bytes_per_second` from each node.
+// and turns a share of their time into traffic of `bytes_per_second` from each node. No job may still
+// spread without a size. If `has_partitions`, a job whose walltime is stretched keeps the old one as
+// the limit that its partition goes by.
 void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second,
+                     bool has_partitions,
                      Workload& workload);
 
 }  // namespace batchloop

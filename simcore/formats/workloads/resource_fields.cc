@@ -44,14 +44,14 @@ std::string ReadFeatures(const JsonValue& value) {
 }
 
 CountRange ReadCoresPerNode(const JsonValue& job) {
-  const JsonValue fixed = job["cores_per_node"];
-  const JsonValue min = job["cores_per_node_min"];
-  const JsonValue max = job["cores_per_node_max"];
+  const JsonValue fixed = job["num_cores_per_node"];
+  const JsonValue min = job["num_cores_per_node_min"];
+  const JsonValue max = job["num_cores_per_node_max"];
   if (!min.present() && !max.present()) {
     const uint32_t cores = fixed.Count(0, limits::kNodes, 0);
     return {cores, cores};
   }
-  if (fixed.present()) job.Fail("expected cores_per_node or its _min and _max, not both");
+  if (fixed.present()) job.Fail("expected num_cores_per_node or its _min and _max, not both");
   const uint32_t least = min.Count(1, limits::kNodes, 1);
   return {least, max.Count(least, limits::kNodes)};
 }

@@ -9,7 +9,7 @@ namespace batchloop {
 
 // The keys by which a job asks for resources, in any JSON format.
 #define BATCHLOOP_RESOURCE_KEYS                                                            \
-  "num_cores", "cores_per_node", "cores_per_node_min", "cores_per_node_max", "num_gpus",   \
+  "num_cores", "num_cores_per_node", "num_cores_per_node_min", "num_cores_per_node_max", "num_gpus",   \
       "num_hosts", "memory_per_node", "memory_per_core", "gpu_type", "features", "qos",    \
       "exclusive", "cancel_after"
 inline constexpr std::string_view kResourceKeys[] = {BATCHLOOP_RESOURCE_KEYS};

@@ -98,14 +98,14 @@ std::string_view UsageIn(std::string_view requirement, std::string_view name) {
   return "";
 }
 
-// Unless a suffix says otherwise, LSF reserves megabytes on each host.
+// Unless a suffix says otherwise, LSF reserves megabytes for the whole job.
 void ReadMemory(std::string_view text, JobAccount& record) {
   using enum LoggedMemory::Per;
   if (text.empty()) return;
   const std::optional<double> bytes = ReadLoggedBytes(text.substr(0, text.find('/')), kMebibyte);
   if (!bytes) record.remarks.emplace_back(kUnreadableMemory);
   record.memory = {bytes.value_or(0),
-                   text.ends_with("/task") ? kCpu : (text.ends_with("/job") ? kJob : kHost)};
+                   text.ends_with("/task") ? kCpu : (text.ends_with("/host") ? kHost : kJob)};
 }
 
 // It begins with its type and a version, as in "JOB_FINISH" "10.1".

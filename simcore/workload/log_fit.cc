@@ -1,0 +1,189 @@
+#include "simcore/workload/log_fit.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "simcore/formats/text/spelling.h"
+#include "simcore/workload/job_counts.h"
+
+namespace batchloop {
+
+namespace {
+
+uint32_t GpusOf(const Job& job) { return std::max(0, job.recorded_gpus); }
+
+// The memory of the whole job, split evenly. The job must still have the size that its log gives.
+uint64_t MemoryOfEach(const Job& job, uint32_t parts) {
+  const ResourceRequest& asked = *job.request.resources;
+  const double hosts = std::max(1, job.recorded_hosts);
+  const double cpus = job.size_unit == SizeUnit::kCpus ? job.request.nodes.min : hosts;
+  const double total = static_cast<double>(asked.memory_per_node) * hosts +
+                       static_cast<double>(asked.memory_per_core) * cpus;
+  return static_cast<uint64_t>(std::min(total / parts, static_cast<double>(limits::kMemory)));
+}
+
+// For a job whose hosts are no longer those that its memory was meant for.
+void CountMemoryByCore(const Job& job, ResourceRequest& asked) {
+  if (asked.memory_per_node == 0) return;
+  asked.memory_per_core = MemoryOfEach(job, job.request.nodes.min);
+  asked.memory_per_node = 0;
+}
+
+}  // namespace
+
+LogFitter::LogFitter(const MachineInfo& machine, const MachineInfo& hosts, Allocate allocate,
+                     const WorkloadHeader& log)
+    : hosts_(hosts),
+      allocate_(allocate),
+      site_(SiteOf(machine)),
+      counts_nodes_(log.has_one_cpu_per_node && machine.num_nodes >= log.machine_size),
+      matches_requests_(allocate == Allocate::kShares || hosts.states_memory() ||
+                        hosts.states_features() || hosts.states_gpu_types() ||
+                        !hosts.partitions.empty()) {
+  site_.nodes_per_host = machine.num_nodes / hosts.num_nodes;
+  for (const NodeGroup& group : hosts.groups)
+    largest_ = {std::max(largest_.cores, group.cores), std::max(largest_.gpus, group.gpus)};
+}
+
+uint32_t LogFitter::NodesFor(const Job& job) const {
+  const uint32_t size = job.request.nodes.min;
+  if (counts_nodes_) return size;
+  if (job.size_unit == SizeUnit::kHosts)
+    return std::min<uint64_t>(UINT32_MAX, uint64_t{size} * site_.nodes_per_host);
+  if (job.size_unit == SizeUnit::kGpus && site_.gpus > 0) return PartsOf(size, site_.gpus);
+  return site_.cores > 1 && job.recorded_hosts > 0 ? job.recorded_hosts
+                                                   : PartsOf(size, site_.cores);
+}
+
+uint32_t LogFitter::HostsToKeep(const Job& job) {
+  if (job.recorded_hosts <= 0) return 0;
+  const auto hosts = static_cast<uint32_t>(job.recorded_hosts);
+  const uint32_t cpus = job.size_unit == SizeUnit::kCpus ? job.request.nodes.min : hosts;
+  if (PartsOf(cpus, hosts) <= largest_.cores &&
+      (largest_.gpus == 0 || PartsOf(GpusOf(job), hosts) <= largest_.gpus))
+    return std::min(hosts, cpus);
+  // That each CPU is a node where nodes have one core is no news.
+  if (largest_.cores > 1) ++spread_further_;
+  return 0;
+}
+
+void LogFitter::AskForWholeNodes(Job& job, ResourceRequest& asked) const {
+  JobRequest& request = job.request;
+  const uint32_t nodes = NodesFor(job);
+  if (asked.memory_per_core > 0 || job.recorded_hosts > 0 || largest_.cores == 1) {
+    asked.memory_per_node = MemoryOfEach(job, nodes);
+    asked.memory_per_core = 0;
+  }
+  if (job.recorded_gpus > 0 && site_.gpus > 0 && request.gpus_per_node.max == 0)
+    request.gpus_per_node.min = request.gpus_per_node.max = PartsOf(GpusOf(job), nodes);
+  // Otherwise it would get one core of each node.
+  if (allocate_ == Allocate::kShares && (asked.names_memory() || request.gpus_per_node.max > 0))
+    asked.exclusive = true;
+  request.nodes = {nodes, nodes};
+}
+
+void LogFitter::AskForCores(Job& job, ResourceRequest& asked) {
+  JobRequest& request = job.request;
+  const uint32_t cores = NodesFor(job);
+  asked.num_hosts = std::min(cores, HostsToKeep(job));
+  if (asked.num_hosts == 0 && (job.recorded_hosts > 0 || largest_.cores == 1))
+    CountMemoryByCore(job, asked);
+  if (job.recorded_gpus > 0 && request.gpus_per_node.max == 0) {
+    // Where each host has one core, the nodes are still whole hosts, with their GPUs.
+    if (site_.gpus > 0) {
+      request.gpus_per_node.min = request.gpus_per_node.max = PartsOf(GpusOf(job), cores);
+    } else if (largest_.gpus > 0) {
+      asked.num_gpus = GpusOf(job);
+    }
+  }
+  request.nodes = {cores, cores};
+}
+
+void LogFitter::AskAsLogged(Job& job, ResourceRequest& asked) {
+  JobRequest& request = job.request;
+  const uint32_t hosts = HostsToKeep(job);
+  if (largest_.gpus > 0 && request.gpus_per_node.max == 0) asked.num_gpus = GpusOf(job);
+  // Where there are no GPUs, a core stands for each GPU of a log that counts nothing else.
+  if (job.size_unit == SizeUnit::kCpus || asked.num_gpus == 0) {
+    asked.num_cores = request.nodes.min;
+    if (hosts == 0 && (job.recorded_hosts > 0 || largest_.cores == 1))
+      CountMemoryByCore(job, asked);
+  }
+  asked.spreads = hosts == 0;
+  request.nodes.min = request.nodes.max = std::max(1U, hosts);
+}
+
+// A log may come from another site than the machine.
+void LogFitter::KeepKnownPartitions(JobRequest& request) {
+  if (hosts_.partitions.empty() || request.partition.empty()) return;
+  for (const absl::string_view name : absl::StrSplit(request.partition, ',')) {
+    for (const Partition& partition : hosts_.partitions) {
+      if (absl::EqualsIgnoreCase(partition.name, absl::StripAsciiWhitespace(name))) return;
+    }
+  }
+  if (without_partition_++ == 0) first_unknown_partition_ = request.partition;
+  request.partition.clear();
+}
+
+void LogFitter::Fit(Job& job) {
+  JobRequest& request = job.request;
+  KeepKnownPartitions(request);
+  if (job.recorded_gpus > 0) {
+    request.attributes.emplace_back("gpus", std::to_string(job.recorded_gpus));
+    if (largest_.gpus == 0) {
+      request.gpus_per_node = {};
+      ++without_gpus_;
+    }
+  }
+  // Most logs name nothing else, and should not pay for those that do.
+  if (!matches_requests_ && request.resources.is_default() && job.recorded_gpus <= 0 &&
+      (allocate_ != Allocate::kCores || job.recorded_hosts <= 0)) {
+    request.nodes.min = request.nodes.max = NodesFor(job);
+    return;
+  }
+  ResourceRequest asked = *request.resources;
+  if (allocate_ == Allocate::kCores) {
+    AskForCores(job, asked);
+  } else if (matches_requests_ && !counts_nodes_ && job.size_unit != SizeUnit::kHosts) {
+    AskAsLogged(job, asked);
+  } else {
+    AskForWholeNodes(job, asked);
+  }
+  if (asked != *request.resources) request.resources = pool_.Share(asked);
+}
+
+void LogFitter::Warn(const std::string& file, std::vector<std::string>& warnings) const {
+  if (without_gpus_ > 0) {
+    warnings.push_back(fmt::format("{}: the machine has no GPUs, so those of {} do not count", file,
+                                   CountOfJobs(without_gpus_)));
+  }
+  if (spread_further_ > 0) {
+    warnings.push_back(fmt::format(
+        "{}: no node is as large as those of {}, which may therefore get more nodes than logged",
+        file, CountOfJobs(spread_further_)));
+  }
+  if (without_partition_ > 0) {
+    warnings.push_back(fmt::format(
+        "{}: the machine lacks the partition of {}, such as {}; its default is used in their place",
+        file, CountOfJobs(without_partition_), Quoted(first_unknown_partition_)));
+  }
+}
+
+void CountCpusAsNodes(Workload& log) {
+  log.counts_cpus = false;
+  ResourcePool pool;
+  for (Job& job : log.jobs) {
+    if (!job.request.resources->names_memory()) continue;
+    ResourceRequest asked = *job.request.resources;
+    asked.memory_per_node = MemoryOfEach(job, job.request.nodes.min);
+    asked.memory_per_core = 0;
+    job.request.resources = pool.Share(asked);
+  }
+}
+
+}  // namespace batchloop

@@ -1,0 +1,113 @@
+#include "simcore/workload/machine_fit.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "simcore/formats/text/spelling.h"
+#include "simcore/model/job_rules.h"
+#include "simcore/model/request_fit.h"
+#include "simcore/model/status.h"
+#include "simcore/workload/job_counts.h"
+#include "simcore/workload/log_fit.h"
+#include "simcore/workload/request_key.h"
+#include "simcore/workload/request_survey.h"
+
+namespace batchloop {
+
+namespace {
+
+uint32_t Product(uint32_t a, uint32_t b) { return std::min<uint64_t>(uint64_t{a} * b, kMostInAll); }
+
+// Whether the hosts have GPUs that their cores, as nodes, lack.
+bool HidesGpus(const FitTarget& target) {
+  return target.machine.num_nodes > target.hosts.num_nodes && SiteOf(target.hosts).gpus > 0;
+}
+
+absl::Status CheckCoresSuffice(const FitTarget& target, const JobRequest& request) {
+  const ResourceRequest& asked = *request.resources;
+  const bool gpus = (asked.num_gpus > 0 || request.gpus_per_node.max > 0) && HidesGpus(target);
+  const bool memory = asked.names_memory() && target.hosts.states_memory();
+  if (target.options.scheduler_limits_resources || (!gpus && !memory)) return absl::OkStatus();
+  return BadInput("it asks for {}, which --allocate cores cannot honour; use --allocate shares",
+                  gpus && memory ? "GPUs and memory" : (gpus ? "GPUs" : "memory"));
+}
+
+// The size of a job that names no cores counts cores already.
+void FitToCores(const FitTarget& target, JobRequest& request) {
+  const SharedValue<ResourceRequest> given = request.resources;
+  const uint32_t gpus_per_host = request.gpus_per_node.min;
+  FitRequest(target.hosts, request);
+  ResourceRequest asked = *request.resources;
+  // A partition's default is for the scheduler to apply, if it limits memory at all.
+  asked.memory_per_node = given->memory_per_node;
+  asked.memory_per_core = given->memory_per_core;
+  const uint32_t size = UsualSizeOf(request);
+  uint32_t hosts = asked.num_hosts > 0 ? asked.num_hosts : PartsOf(size, SiteOf(target.hosts).cores);
+  if (asked.names_cores()) {
+    hosts = size;
+    asked.num_hosts = given->spreads ? 0 : hosts;
+    const CountRange each = asked.cores_per_node;
+    request.nodes = asked.num_cores > 0 ? CountRange{asked.num_cores, asked.num_cores}
+                                        : CountRange{Product(request.nodes.min, each.min),
+                                                     Product(request.nodes.max, each.max)};
+    request.preferred_nodes = Product(request.preferred_nodes, each.min);
+  }
+  if (HidesGpus(target)) {
+    asked.num_gpus = given->num_gpus > 0 ? given->num_gpus : Product(gpus_per_host, hosts);
+    request.gpus_per_node = {};
+  }
+  asked.num_cores = 0;
+  asked.cores_per_node = {};
+  asked.spreads = false;
+  if (asked != *request.resources) request.resources = std::move(asked);
+}
+
+bool LeavesNothingOpen(const FitTarget& target, const JobRequest& request) {
+  return request.resources.is_default() && target.hosts.partitions.empty() &&
+         (request.gpus_per_node.max == 0 || target.options.machine.allocate != Allocate::kCores);
+}
+
+}  // namespace
+
+absl::Status FitToMachine(const FitTarget& target, JobRequest& request) {
+  if (LeavesNothingOpen(target, request)) return absl::OkStatus();
+  if (target.options.machine.allocate == Allocate::kCores) {
+    RETURN_IF_ERROR(CheckCoresSuffice(target, request));
+    FitToCores(target, request);
+  } else {
+    FitRequest(target.hosts, request);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FitToMachine(const FitTarget& target, Workload& workload,
+                          std::vector<std::string>& warnings) {
+  std::optional<LogFitter> log;
+  if (std::exchange(workload.counts_cpus, false))
+    log.emplace(target.machine, target.hosts, target.options.machine.allocate, workload);
+  RequestSurvey survey(target);
+  absl::flat_hash_map<RequestKey, RequestKey> fitted;
+  for (Job& job : workload.jobs) {
+    if (log) log->Fit(job);
+    if (!LeavesNothingOpen(target, job.request)) {
+      RequestKey key(job.request);
+      if (const auto known = fitted.find(key); known != fitted.end()) {
+        known->second.ApplyTo(job.request);
+      } else {
+        if (const absl::Status status = FitToMachine(target, job.request); !status.ok())
+          return WithContext(fmt::format("{}: job {}", workload.file, Quoted(job.request.id)), status);
+        if (fitted.size() == kMaxCachedRequests) fitted.clear();
+        fitted.emplace(std::move(key), RequestKey(job.request));
+      }
+    }
+    survey.Note(job);
+  }
+  if (log) log->Warn(workload.file, warnings);
+  survey.Warn(workload.file, warnings);
+  return absl::OkStatus();
+}
+
+}  // namespace batchloop
