@@ -28,8 +28,8 @@ void PrintSpread(std::string_view label, std::vector<double> values,
   const auto at = [&](size_t percent) {
     return describe(values[(values.size() - 1) * percent / 100]);
   };
-  PrintRow(label, fmt::format("{}least {}, median {}, 90% up to {}, most {}", lead, at(0), at(50), at(90),
-                              at(100)));
+  PrintRow(label, fmt::format("{}least {}, median {}, 90% up to {}, most {}", lead, at(0), at(50),
+                              at(90), at(100)));
 }
 
 void PrintJobs(const Workload& workload) {
@@ -81,7 +81,8 @@ void PrintRequests(const Workload& workload) {
                               uint64_t{asked.cores_per_node.min} * UsualSizeOf(job.request));
   });
   print("GPUs asked", DescribeCount, [&workload](const Job& job, const ResourceRequest& asked) {
-    if (workload.counts_cpus && job.recorded_gpus > 0) return static_cast<uint64_t>(job.recorded_gpus);
+    if (workload.counts_cpus && job.recorded_gpus > 0)
+      return static_cast<uint64_t>(job.recorded_gpus);
     return asked.num_gpus > 0 ? asked.num_gpus
                               : uint64_t{job.request.gpus_per_node.min} * UsualSizeOf(job.request);
   });
@@ -100,11 +101,13 @@ void PrintNamedRequests(const std::vector<Job>& jobs) {
       if (const std::string_view name = name_of(job.request); !name.empty()) ++counts[name];
     }
     std::vector<std::pair<std::string_view, size_t>> sorted(counts.begin(), counts.end());
-    std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+    std::ranges::stable_sort(sorted, std::greater(),
+                             [](const auto& entry) { return entry.second; });
     std::vector<std::string> parts;
     for (const auto& [name, count] : std::span(sorted).first(std::min(kMaxShown, sorted.size())))
       parts.push_back(fmt::format("{} {}", count, Quoted(name)));
-    if (sorted.size() > kMaxShown) parts.push_back(fmt::format("and {} others", sorted.size() - kMaxShown));
+    if (sorted.size() > kMaxShown)
+      parts.push_back(fmt::format("and {} others", sorted.size() - kMaxShown));
     if (!parts.empty()) PrintRow(label, fmt::format("{}", fmt::join(parts, ", ")));
   };
   using Text = std::string_view;

@@ -68,10 +68,9 @@ class InProcess final : public LocalSimulation {
       const absl::Status fitted = job.ok() ? FitSubmission(*loaded, job->request) : job.status();
       return fitted.ok() ? std::move(job) : absl::StatusOr<Job>(fitted);
     };
-    batch_ =
-        std::make_unique<BatchSystem>(scenario, jobs, machine, std::move(engine), episode.seed,
-                                      RecordingFor(scenario->options, loaded_->elastisim.files),
-                                      read);
+    batch_ = std::make_unique<BatchSystem>(
+        scenario, jobs, machine, std::move(engine), episode.seed,
+        RecordingFor(scenario->options, loaded_->elastisim.files), read);
     episode_ = episode;
     info_ = {machine->info(),
              jobs.size(),

@@ -27,8 +27,7 @@ Json ToJson(const Job& job, bool counts_cpus) {
   const bool rigid = request.type == JobType::kRigid;
   if (!request.resources->spreads) AddRange("num_nodes", request.nodes, rigid, out);
   if (request.preferred_nodes > 0) out["num_nodes_pref"] = request.preferred_nodes;
-  if (NamesGpusPerNode(request))
-    AddRange("num_gpus_per_node", request.gpus_per_node, rigid, out);
+  if (NamesGpusPerNode(request)) AddRange("num_gpus_per_node", request.gpus_per_node, rigid, out);
   // In a job list, a walltime of 0 is none.
   if (request.walltime != kNever)
     out[request.walltime > 0 ? "walltime" : "logged_limit"] = request.walltime;

@@ -37,8 +37,9 @@ inline void AddResourceFields(const Job& job, nlohmann::ordered_json& out) {
     if (bytes == 0) continue;
     out[key] = bytes % 1024 == 0 ? DescribeMemory(bytes) : std::to_string(bytes) + "B";
   }
-  for (const auto& [key, text] :
-       {std::pair{"gpu_type", &asked.gpu_type}, {"features", &asked.features}, {"qos", &asked.qos}}) {
+  for (const auto& [key, text] : {std::pair{"gpu_type", &asked.gpu_type},
+                                  {"features", &asked.features},
+                                  {"qos", &asked.qos}}) {
     if (!text->empty()) out[key] = *text;
   }
   if (asked.exclusive) out["exclusive"] = true;

@@ -45,7 +45,8 @@ void FitToCores(const FitTarget& target, JobRequest& request) {
   asked.memory_per_node = given->memory_per_node;
   asked.memory_per_core = given->memory_per_core;
   const uint32_t size = UsualSizeOf(request);
-  uint32_t hosts = asked.num_hosts > 0 ? asked.num_hosts : PartsOf(size, SiteOf(target.hosts).cores);
+  uint32_t hosts =
+      asked.num_hosts > 0 ? asked.num_hosts : PartsOf(size, SiteOf(target.hosts).cores);
   if (asked.names_cores()) {
     hosts = size;
     asked.num_hosts = given->spreads ? 0 : hosts;
@@ -98,7 +99,8 @@ absl::Status FitToMachine(const FitTarget& target, Workload& workload,
         known->second.ApplyTo(job.request);
       } else {
         if (const absl::Status status = FitToMachine(target, job.request); !status.ok())
-          return WithContext(fmt::format("{}: job {}", workload.file, Quoted(job.request.id)), status);
+          return WithContext(fmt::format("{}: job {}", workload.file, Quoted(job.request.id)),
+                             status);
         if (fitted.size() == kMaxCachedRequests) fitted.clear();
         fitted.emplace(std::move(key), RequestKey(job.request));
       }

@@ -14,7 +14,7 @@ namespace batchloop {
 // The machine that requests are fitted to.
 struct FitTarget {
   const MachineInfo& machine;  // which runs the jobs
-  const MachineInfo& hosts;    // The same with whole hosts as its nodes, even if cores are allocated.
+  const MachineInfo& hosts;  // The same with whole hosts as its nodes, even if cores are allocated.
   const ScenarioSpec& options;
 };
 
@@ -22,8 +22,8 @@ struct FitTarget {
 // cores, and it fails if it asks for GPUs or memory that nothing would honour.
 absl::Status FitToMachine(const FitTarget& target, JobRequest& request);
 
-// The same for all jobs, after turning a log's sizes into requests. It warns of each kind of request
-// that the machine does not limit, and of the jobs that can never run.
+// The same for all jobs, after turning a log's sizes into requests. It warns of each kind of
+// request that the machine does not limit, and of the jobs that can never run.
 absl::Status FitToMachine(const FitTarget& target, Workload& workload,
                           std::vector<std::string>& warnings);
 

@@ -30,8 +30,8 @@ struct RequestKey {
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const RequestKey& key) {
     return Hash::combine(std::move(hash), ResourcePool::HashOf(*key.resources), key.partition,
-                         key.nodes.min, key.nodes.max, key.gpus_per_node.min,
-                         key.gpus_per_node.max, key.preferred_nodes);
+                         key.nodes.min, key.nodes.max, key.gpus_per_node.min, key.gpus_per_node.max,
+                         key.preferred_nodes);
   }
 
   SharedValue<ResourceRequest> resources;

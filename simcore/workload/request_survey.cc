@@ -67,14 +67,15 @@ void RequestSurvey::Warn(const std::string& file, std::vector<std::string>& warn
   const bool by_core = target_.options.machine.allocate == Allocate::kCores;
   if (const std::vector<std::string> kinds = UnlimitedKinds();
       !kinds.empty() && !target_.options.scheduler_limits_resources) {
-    warnings.push_back(
-        fmt::format("{}: the machine does not limit these requests, since it does not state them: {}",
-                    file, fmt::join(kinds, ", ")));
+    warnings.push_back(fmt::format(
+        "{}: the machine does not limit these requests, since it does not state them: {}", file,
+        fmt::join(kinds, ", ")));
   }
   if (by_core && exclusive_ > 0 && !target_.options.scheduler_limits_resources) {
-    warnings.push_back(fmt::format(
-        "{}: --allocate cores does not honour the exclusive use of nodes by {}; --allocate shares does",
-        file, CountOfJobs(exclusive_)));
+    warnings.push_back(
+        fmt::format("{}: --allocate cores does not honour the exclusive use of nodes by {}; "
+                    "--allocate shares does",
+                    file, CountOfJobs(exclusive_)));
   }
   if (!by_core && hosts_ > 0) {
     warnings.push_back(fmt::format("{}: num_hosts of {} is not used without --allocate cores", file,

@@ -70,9 +70,9 @@ class Writer {
                       fmt::join(lost_keys_, ", ")));
     }
     if (!noted_requests_.empty()) {
-      losses.push_back(fmt::format(
-          "SWF has no fields for {}, so they go into notes that only batchloop reads",
-          fmt::join(noted_requests_, ", ")));
+      losses.push_back(
+          fmt::format("SWF has no fields for {}, so they go into notes that only batchloop reads",
+                      fmt::join(noted_requests_, ", ")));
     }
     if (has_fractions_)
       losses.emplace_back(

@@ -163,8 +163,8 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   return PastLimit("at that load, the last submission is", "{} s", limits::kSeconds);
 }
 
-void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second, bool has_partitions,
-                     Workload& workload) {
+void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second,
+                     bool has_partitions, Workload& workload) {
   std::vector<Job*> candidates;
   for (Job& job : workload.jobs) {
     if (!job.application) candidates.push_back(&job);

@@ -119,7 +119,8 @@ class JobReader {
       value.Fail("expected a rigid job, since the list counts CPUs");
     ReadResourceFields(value, job);
     if (counts_cpus_ && (request.resources->names_cores() || request.resources->num_gpus > 0))
-      value.Fail("expected only num_nodes and logged_gpus for its size, since the list counts CPUs");
+      value.Fail(
+          "expected only num_nodes and logged_gpus for its size, since the list counts CPUs");
     request.gpus_per_node = ReadGpus(value, request.type == JobType::kRigid);
     request.nodes = ReadNodes(value, request);
     ReadArguments(value, request);

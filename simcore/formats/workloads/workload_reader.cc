@@ -36,14 +36,16 @@ absl::Status Unrecognised(const InputFile& file) {
   return BadInput(
       "{}: found no jobs in a format that batchloop knows; it begins with {}. Expected a job list, "
       "a Batsim workload, an SWF log (18 numbers in a row), sacct's table or JSON, the accounting "
-      "of PBS, LSF or Grid Engine, the events of UB's Slurm simulator, or a table with columns such as submit_time, run_time and "
+      "of PBS, LSF or Grid Engine, the events of UB's Slurm simulator, or a table with columns "
+      "such as submit_time, run_time and "
       "num_nodes. Name the columns of another table with --columns, as in --columns "
       "submit_time=NAME,run_time=NAME,num_cpus=NAME",
       file.name, Quoted(*first));
 }
 
-absl::StatusOr<Workload> ReadJson(const InputFile& file, const WorkloadOptions& options, const JobsContext& context,
-                                  Findings& findings, bool& is_accounting) {
+absl::StatusOr<Workload> ReadJson(const InputFile& file, const WorkloadOptions& options,
+                                  const JobsContext& context, Findings& findings,
+                                  bool& is_accounting) {
   const JsonDocument document(file, findings);
   const JsonValue root = document.root();
   is_accounting = IsSlurmJson(root);

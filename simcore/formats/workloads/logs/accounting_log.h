@@ -38,7 +38,9 @@ class AccountingLog {
  public:
   // With `keeps_cancelled`, a record of a job that was cancelled in the queue gives a job too.
   AccountingLog(const std::string& file, bool keeps_cancelled, Findings& findings)
-      : keeps_cancelled_(keeps_cancelled), findings_(findings), workload_{{.file = file, .counts_cpus = true}} {}
+      : keeps_cancelled_(keeps_cancelled),
+        findings_(findings),
+        workload_{{.file = file, .counts_cpus = true}} {}
 
   // Counts the record as skipped if it is no job.
   absl::Status Add(JobAccount record);

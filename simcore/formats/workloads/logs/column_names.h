@@ -57,7 +57,8 @@ constexpr bool IsOfMemory(Meaning meaning) {
   return meaning >= Meaning::kMemory && meaning <= Meaning::kMemoryPerCpu;
 }
 
-// The seconds or the bytes in a unit such as "hours" or "gb", if a column of that meaning can have it.
+// The seconds or the bytes in a unit such as "hours" or "gb", if a column of that meaning can have
+// it.
 std::optional<double> UnitFor(Meaning meaning, std::string_view unit);
 
 // Such as "run time".

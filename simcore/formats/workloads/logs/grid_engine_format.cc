@@ -129,7 +129,8 @@ SkipReason Read(std::string_view line, JobAccount& record) {
 const LineFormat kGridEngineFormat = {
     "Grid Engine accounting",
     "job_number, task_number, submission_time, start_time, end_time, slots, failed, exit_status, "
-    "owner, project, group, qname, priority, and of category: h_rt, s_rt, gpu, exclusive, and memory such as mem_free or h_vmem",
+    "owner, project, group, qname, priority, and of category: h_rt, s_rt, gpu, exclusive, and "
+    "memory such as mem_free or h_vmem",
     HasRecord, Read};
 
 }  // namespace batchloop

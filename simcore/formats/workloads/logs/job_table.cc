@@ -172,8 +172,10 @@ absl::Status LogTable::Assign(size_t place, std::string_view name, std::string_v
   if (!known) return absl::OkStatus();
   const std::optional<double> amount = unit.empty() ? known->unit : UnitFor(known->meaning, unit);
   if (!unit.empty() && !amount) {
-    return BadInput("expected a unit only for a time, such as hours, or for memory, such as GB; found {} for {}",
-                    Quoted(unit), Quoted(name));
+    return BadInput(
+        "expected a unit only for a time, such as hours, or for memory, such as GB; found {} for "
+        "{}",
+        Quoted(unit), Quoted(name));
   }
   std::vector<Column>& columns = (*this)[known->meaning];
   columns.insert(columns.begin(), {place, names_[place], amount});
@@ -276,7 +278,8 @@ void LogTable::Explain(Findings& findings) const {
     const Column& column = *std::ranges::find(columns, place, &Column::place);
     std::string text = fmt::format("{}: {}", Quoted(names_[place]), LabelOf(*meaning));
     if (IsOfMemory(*meaning)) {
-      text += "; a bare 1 is " + DescribeMemory(static_cast<uint64_t>(column.unit.value_or(kMebibyte)));
+      text +=
+          "; a bare 1 is " + DescribeMemory(static_cast<uint64_t>(column.unit.value_or(kMebibyte)));
     } else if (column.unit.value_or(1) != 1) {
       text += fmt::format("; a bare 1 is {} s", *column.unit);
     }

@@ -17,8 +17,8 @@ const LineFormat* FindLineFormat(std::string_view text) {
   return nullptr;
 }
 
-absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& file, bool keeps_cancelled,
-                                     Findings& findings) {
+absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& file,
+                                     bool keeps_cancelled, Findings& findings) {
   findings.Explain("Fields read", format.fields_read);
   AccountingLog log(file.name, keeps_cancelled, findings);
   Lines lines(file.content);

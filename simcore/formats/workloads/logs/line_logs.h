@@ -26,7 +26,7 @@ extern const LineFormat kGridEngineFormat;
 // The format of which the text has a record among its first lines, or null.
 const LineFormat* FindLineFormat(std::string_view text);
 
-absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& file, bool keeps_cancelled,
-                                     Findings& findings);
+absl::StatusOr<Workload> ReadLineLog(const LineFormat& format, const InputFile& file,
+                                     bool keeps_cancelled, Findings& findings);
 
 }  // namespace batchloop

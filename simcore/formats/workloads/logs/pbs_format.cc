@@ -133,8 +133,8 @@ double MemoryOfChunks(std::string_view chunks) {
 }
 
 void ReadMemory(const Attributes& job, JobAccount& record) {
-  record.memory = {FirstAboveZero({MemoryOfChunks(job.Text("exec_vnode")),
-                                   MemoryOfChunks(job.Text("Resource_List.select"))})};
+  record.memory = {FirstAboveZero(
+      {MemoryOfChunks(job.Text("exec_vnode")), MemoryOfChunks(job.Text("Resource_List.select"))})};
   for (const auto& [key, per] : {std::pair{"Resource_List.mem", LoggedMemory::Per::kJob},
                                  {"Resource_List.pmem", LoggedMemory::Per::kCpu}}) {
     const std::string_view text = job.Text(key);
@@ -148,8 +148,8 @@ void ReadMemory(const Attributes& job, JobAccount& record) {
 // Torque's properties of nodes, such as "avx" in "2:ppn=8:avx".
 std::string PropertiesIn(std::string_view nodes) {
   // These tell how GPUs are to be used.
-  constexpr std::string_view kModes[] = {"default", "shared", "exclusive", "exclusive_thread",
-                                         "exclusive_process", "reseterr"};
+  constexpr std::string_view kModes[] = {
+      "default", "shared", "exclusive", "exclusive_thread", "exclusive_process", "reseterr"};
   std::string features;
   if (nodes.find('+') != std::string_view::npos) return features;
   TakeUpTo(nodes, ":");
@@ -200,10 +200,11 @@ SkipReason Read(std::string_view line, JobAccount& record) {
     if (!record.limit) return started ? kUnreadableDuration : kNotStarted;
   }
   const double exit_status = job.Number("Exit_status").value_or(0);
-  if (started) record.state.ending =
-      rerun ? Ending::kCancellation
-            : EndingOfExit(exit_status != 0, std::ranges::count(kKilledBySignal, exit_status) > 0,
-                           record.end.value_or(0) - *record.start, record.limit);
+  if (started)
+    record.state.ending =
+        rerun ? Ending::kCancellation
+              : EndingOfExit(exit_status != 0, std::ranges::count(kKilledBySignal, exit_status) > 0,
+                             record.end.value_or(0) - *record.start, record.limit);
   record.size = SizeOf(job);
   record.user = job.Text("user");
   const std::string_view project = job.Text("account", "project");
@@ -224,7 +225,8 @@ SkipReason Read(std::string_view line, JobAccount& record) {
 const LineFormat kPbsFormat = {
     "PBS accounting",
     "qtime, etime, start, end, Exit_status, user, account, project, group, queue, exec_host, "
-    "exec_vnode, and of Resource_List: walltime, select, nodes, nodect, ncpus, ngpus, mem, pmem, qos, feature, place, naccesspolicy",
+    "exec_vnode, and of Resource_List: walltime, select, nodes, nodect, ncpus, ngpus, mem, pmem, "
+    "qos, feature, place, naccesspolicy",
     HasRecord, Read};
 
 }  // namespace batchloop

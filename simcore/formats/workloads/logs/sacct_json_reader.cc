@@ -162,11 +162,13 @@ bool IsSlurmJson(const JsonValue& root) {
          (first["job_id"].present() && (first["time"].is_object() || first["job_state"].present()));
 }
 
-absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root, bool keeps_cancelled) {
+absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root,
+                                       bool keeps_cancelled) {
   Findings& findings = root.findings();
-  findings.Explain("Fields read",
-                   "job_id, array, het, cluster, time, tres, required, state, nodes, user, account, "
-                   "partition, qos, constraints, priority, submit_line");
+  findings.Explain(
+      "Fields read",
+      "job_id, array, het, cluster, time, tres, required, state, nodes, user, account, "
+      "partition, qos, constraints, priority, submit_line");
   AccountingLog log(file, keeps_cancelled, findings);
   const JsonValue jobs = root.is_array() ? root : root["jobs"];
   jobs.ForEachElement([&log](const JsonValue& job) { ReadJob(job, log); });

@@ -13,6 +13,7 @@ namespace batchloop {
 bool IsSlurmJson(const JsonValue& root);
 
 // Reads the forms of Slurm 21.08 and later.
-absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root, bool keeps_cancelled);
+absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root,
+                                       bool keeps_cancelled);
 
 }  // namespace batchloop

@@ -38,7 +38,8 @@ class Command {
   JobAccount Finish(const LoggedSize& known) && {
     double hosts = known.hosts > 0 ? known.hosts : nodes_;
     if (tasks_ > 0 && known.hosts == 0) hosts = std::min(hosts, tasks_);
-    if (hosts == 0 && tasks_per_node_ > 0) hosts = std::max(1.0, std::ceil(tasks_ / tasks_per_node_));
+    if (hosts == 0 && tasks_per_node_ > 0)
+      hosts = std::max(1.0, std::ceil(tasks_ / tasks_per_node_));
     // One task cannot be spread. A job that names only GPUs gets as many nodes as those need.
     if (hosts == 0 && (tasks_ == 1 || (tasks_ == 0 && gpus_ == 0))) hosts = 1;
     const double some_hosts = std::max(1.0, hosts);
@@ -132,7 +133,8 @@ class Command {
     const std::string name = absl::AsciiStrToLower(parts.front());
     parts.erase(parts.begin());
     if (name == "gpu" || name == "gres/gpu") return true;
-    if (name != "none") Remark(fmt::format("the resource {} of --gres is not honoured", Quoted(name)));
+    if (name != "none")
+      Remark(fmt::format("the resource {} of --gres is not honoured", Quoted(name)));
     return false;
   }
 
@@ -164,7 +166,8 @@ class Command {
       status_.Update(WithContext("--constraint", CheckFeatureExpression(value_)));
     } else if (name_ == "exclusive") {
       record_.exclusive = true;
-      if (!value_.empty()) Remark(fmt::format("--exclusive with {} counts as --exclusive", Quoted(value_)));
+      if (!value_.empty())
+        Remark(fmt::format("--exclusive with {} counts as --exclusive", Quoted(value_)));
     } else if (name_ == "priority") {
       const bool is_top = EqualIgnoringCase(value_, "top");
       record_.priority = is_top ? UINT32_MAX : ReadNumber(value_).value_or(0);

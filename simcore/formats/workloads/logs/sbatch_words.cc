@@ -116,7 +116,8 @@ std::vector<SbatchOption> FindSbatchOptions(std::span<const std::string> words) 
     const bool is_long = word[1] == '-';
     // A long option's name ends at "=", and a short one's after its letter.
     const size_t end = is_long ? std::min(word.size(), word.find('=')) : 2;
-    const KnownOption* known = is_long ? FindByName(word.substr(2, end - 2)) : FindByLetter(word[1]);
+    const KnownOption* known =
+        is_long ? FindByName(word.substr(2, end - 2)) : FindByLetter(word[1]);
     std::string_view value = word.substr(end);
     if (value.starts_with('=')) value.remove_prefix(1);
     const bool has_next = end == word.size() && i + 1 < words.size();

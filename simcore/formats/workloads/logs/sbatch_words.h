@@ -16,10 +16,10 @@ std::vector<std::string> SplitCommand(std::string_view command);
 
 // What an option does to scheduling.
 enum class OptionEffect : uint8_t {
-  kNone,      // such as --output
-  kRead,      // We read its value.
-  kTiming,    // It changes when or how many jobs are queued, which a log shows by itself.
-  kPlacing,   // It asks for something that the model lacks.
+  kNone,     // such as --output
+  kRead,     // We read its value.
+  kTiming,   // It changes when or how many jobs are queued, which a log shows by itself.
+  kPlacing,  // It asks for something that the model lacks.
   kUnknown,
 };
 

@@ -52,7 +52,8 @@ bool NamesSwfFields(const Header& header) {
 class Reader {
  public:
   Reader(const InputFile& file, bool keeps_cancelled, Findings& findings)
-      : keeps_cancelled_(keeps_cancelled), findings_(findings),
+      : keeps_cancelled_(keeps_cancelled),
+        findings_(findings),
         lines_(file.content),
         header_(file.name, findings),
         workload_{{.file = file.name, .counts_cpus = true}} {

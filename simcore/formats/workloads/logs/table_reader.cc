@@ -44,7 +44,8 @@ double GpusInGres(std::string_view list, bool is_request, const LoggedSize& size
 
 class Reader {
  public:
-  Reader(const LogTable& table, TableHabits habits, const std::string& file, bool keeps_cancelled, Findings& findings)
+  Reader(const LogTable& table, TableHabits habits, const std::string& file, bool keeps_cancelled,
+         Findings& findings)
       : table_(table),
         habits_(std::move(habits)),
         file_(file),
@@ -277,7 +278,8 @@ class Reader {
       record.was_never_eligible = !table_[kEligible].empty() && !record.eligible;
     }
     if (unreadable_) return kUnreadableDuration;
-    if (habits_.cells.was_local_date() && record.state.stage != Stage::kNeverStarted) clock_changes_.Mend(record);
+    if (habits_.cells.was_local_date() && record.state.stage != Stage::kNeverStarted)
+      clock_changes_.Mend(record);
 
     LoggedSize& size = record.size;
     size = {Count(kCpus, {"cpu", "1"}), Count(kHosts, {"node", "4"}), Count(kGpus, {"gres/gpu"})};

@@ -33,7 +33,8 @@ LoggedMemory MemoryInCell(const Column& column, Meaning meaning, std::string_vie
   std::optional<LoggedMemory> memory =
       bare ? LoggedMemory{*bare * unit} : ReadRequestedMemory(text, unit);
   if (!memory) {
-    record.remarks.push_back(fmt::format("in the column {}, {}", Quoted(column.name), kUnreadableMemory));
+    record.remarks.push_back(
+        fmt::format("in the column {}, {}", Quoted(column.name), kUnreadableMemory));
     return {};
   }
   if (bare > 0 && !column.unit) {
@@ -41,7 +42,8 @@ LoggedMemory MemoryInCell(const Column& column, Meaning meaning, std::string_vie
         "a bare number in the column {} is read as MB; for another unit, give such as --columns "
         "{}=NAME:GB",
         Quoted(column.name),
-        meaning == kMemory ? "memory" : (meaning == kMemoryPerHost ? "mem_per_node" : "mem_per_cpu")));
+        meaning == kMemory ? "memory"
+                           : (meaning == kMemoryPerHost ? "mem_per_node" : "mem_per_cpu")));
   }
   if (meaning != kMemory) memory->per = meaning == kMemoryPerHost ? Per::kHost : Per::kCpu;
   return *memory;
@@ -70,8 +72,9 @@ void ReadTableResources(const LogTable& table, const CellReader& reader, bool is
   const std::string_view requested_gres = table.Text(kRequestedGres, cells);
   // A job that has asked for any GPU may have been given one of a type, which is no request.
   const bool has_request = !requested.empty() || !requested_gres.empty();
-  for (const std::string_view list : {has_request ? requested : allocated,
-                                      has_request ? requested_gres : table.Text(kAllocatedGres, cells)}) {
+  for (const std::string_view list :
+       {has_request ? requested : allocated,
+        has_request ? requested_gres : table.Text(kAllocatedGres, cells)}) {
     if (record.gpu_type.empty()) record.gpu_type = GpuTypeIn(list);
   }
 
@@ -80,7 +83,8 @@ void ReadTableResources(const LogTable& table, const CellReader& reader, bool is
       !absl::SimpleAtob({exclusive.data(), exclusive.size()}, &record.exclusive)) {
     record.exclusive = EqualIgnoringCase(exclusive, "node");  // as Slurm writes it
     if (!record.exclusive)
-      record.remarks.push_back(fmt::format("{} under \"exclusive\" counts as false", Quoted(exclusive)));
+      record.remarks.push_back(
+          fmt::format("{} under \"exclusive\" counts as false", Quoted(exclusive)));
   }
 }
 
