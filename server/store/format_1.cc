@@ -13,7 +13,10 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadFormat1(const Scenario
   const Bundle rewritten = WithFormat1Meanings(files);
   // Its server may have had higher limits than this one.
   BundleSource source(rewritten, kHighestLimits);
-  ASSIGN_OR_RETURN(const auto loaded, LoadScenarioWith(ReadFormat1Workload, spec, source));
+  // Where cores were allocated, a log's GPUs did not count, and were no reason to refuse it.
+  ScenarioSpec lenient = spec;
+  lenient.scheduler_limits_resources = true;
+  ASSIGN_OR_RETURN(const auto loaded, LoadScenarioWith(ReadFormat1Workload, lenient, source));
   // The replay then tries the very records that the migration will store.
   std::vector<std::string> parts;
   RETURN_IF_ERROR(WriteScenario(*loaded, [&parts](std::string_view part) {

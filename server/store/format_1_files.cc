@@ -11,6 +11,8 @@
 
 #include "simcore/formats/platforms/platform_master.h"
 #include "simcore/formats/text/json_reader.h"
+#include "simcore/formats/text/spelling.h"
+#include "simcore/formats/workloads/resource_fields.h"
 
 namespace batchloop {
 
@@ -24,19 +26,21 @@ constexpr const char* kProfileKeys[] = {
     "type",    "ret",  "delay", "cpu", "com",           "generation_strategy", "seq",     "repeat",
     "storage", "host", "from",  "to",  "bytes_to_read", "bytes_to_write",      "nb_bytes"};
 
+std::string AsMember(const std::string& key, const std::string& value) {
+  std::string json = "\"";
+  for (const unsigned char letter : key) {
+    if (letter < ' ' || letter == '"' || letter == '\\') {
+      json += fmt::format("\\u{:04x}", letter);
+    } else {
+      json += static_cast<char>(letter);
+    }
+  }
+  return json + "\":" + value;
+}
+
 std::string AsJson(const Members& members) {
   std::string json = "{";
-  for (const auto& [key, value] : members) {
-    json += json.size() > 1 ? ",\"" : "\"";
-    for (const unsigned char letter : key) {
-      if (letter < ' ' || letter == '"' || letter == '\\') {
-        json += fmt::format("\\u{:04x}", letter);
-      } else {
-        json += static_cast<char>(letter);
-      }
-    }
-    json += "\":" + value;
-  }
+  for (const auto& [key, value] : members) json += (json.size() > 1 ? "," : "") + AsMember(key, value);
   return json + "}";
 }
 
@@ -85,6 +89,40 @@ std::optional<std::string> RewriteBatsimWorkload(const InputFile& file) {
   return AsJson(workload);
 }
 
+bool IsResourceKey(std::string_view key) {
+  return std::ranges::any_of(
+      kResourceKeys, [key](std::string_view known) { return EqualIgnoringCase(key, known); });
+}
+
+// Release 0.1.0 knew none of the keys for resources, so a file may have them with any meaning.
+std::optional<std::string> HideResourceKeys(const InputFile& file) {
+  Findings findings(kHighestLimits);
+  const JsonDocument document(file, findings);
+  const JsonValue root = document.root();
+  const JsonValue list = root.is_array() ? root : root["jobs"];
+  if (!list.is_array()) return std::nullopt;
+  bool has_any = false;
+  std::string jobs;
+  list.ForEachElement([&](const JsonValue& job) {
+    jobs += jobs.empty() ? "[{" : ",{";
+    job.ForEachMember([&](const std::string& key, const JsonValue& value) {
+      const bool hide = IsResourceKey(key);
+      has_any |= hide;
+      if (!jobs.ends_with('{')) jobs += ',';
+      jobs += AsMember(hide ? std::string(kHiddenKeyPrefix) + key : key, value.Dump());
+    });
+    jobs += '}';
+  });
+  if (!has_any || findings.failed()) return std::nullopt;
+  jobs += ']';
+  if (root.is_array()) return jobs;
+  Members members;
+  root.ForEachMember([&](const std::string& key, const JsonValue& value) {
+    members[key] = EqualIgnoringCase(key, "jobs") ? jobs : value.Dump();
+  });
+  return AsJson(members);
+}
+
 std::optional<std::string> RewritePlatform(const InputFile& file) {
   pugi::xml_document document;
   // With its comments and blanks, so that messages still name the user's lines.
@@ -113,6 +151,10 @@ Bundle WithFormat1Meanings(Bundle files) {
     const char lead = first != std::string::npos ? file->content[first] : ' ';
     std::optional<std::string> rewritten;
     if (lead == '{' || lead == '/') rewritten = RewriteBatsimWorkload(*file);
+    if (lead == '{' || lead == '/' || lead == '[') {
+      if (auto hidden = HideResourceKeys({file->name, rewritten.value_or(file->content)}))
+        rewritten = std::move(hidden);
+    }
     if (lead == '<') rewritten = RewritePlatform(*file);
     if (rewritten) content = *std::move(rewritten);
   }

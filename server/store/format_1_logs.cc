@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/store/format_1_files.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/text/time_text.h"
 #include "simcore/formats/workloads/logs/log_rules.h"
@@ -223,6 +224,11 @@ absl::StatusOr<Workload> ReadFormat1Workload(const InputFile& file, const Worklo
   const bool is_log = !options.columns.empty() || !LooksLikeJson(file.content);
   ASSIGN_OR_RETURN(Workload workload, is_log ? ReadLog(file.content, options.columns)
                                              : ReadWorkload(file, options, context, findings));
+  for (Job& job : workload.jobs) {
+    for (auto& [key, value] : job.request.attributes) {
+      if (key.starts_with(kHiddenKeyPrefix)) key.erase(0, kHiddenKeyPrefix.size());
+    }
+  }
   workload.file = file.name;
   workload.counts_cpus = is_log;
   SortBySubmission(workload.jobs);

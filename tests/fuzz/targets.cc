@@ -37,9 +37,18 @@ bool Loads(const ScenarioSpec& spec, const Bundle& files) {
   return LoadScenario(spec, source).ok();
 }
 
-// A workload in any format, gzipped or not.
+// A workload in any format, gzipped or not. Each way of allocating fits its requests differently.
 bool ReadAnyWorkload(std::string_view input) {
-  return Loads({.nodes = 8, .workload = "w"}, {{"w", std::string(input)}, {"a", kApplication}});
+  const Bundle files = {{"w", std::string(input)}, {"a", kApplication}};
+  for (const Allocate allocate : {Allocate::kShares, Allocate::kCores}) {
+    Loads({.nodes = 8,
+           .workload = "w",
+           .machine = {.cores = 4, .gpus = 2, .memory = 0x1p34, .allocate = allocate},
+           .shaping = {.replay_cancelled = true},
+           .scheduler_limits_resources = true},
+          files);
+  }
+  return Loads({.nodes = 8, .workload = "w"}, files);
 }
 
 bool ReadApplication(std::string_view input) {
@@ -161,7 +170,8 @@ const std::map<std::string, FuzzTarget>& FuzzTargets() {
                                                             {"pbs", ReadAnyWorkload},
                                                             {"lsf", ReadAnyWorkload},
                                                             {"grid_engine", ReadAnyWorkload},
-                                                            {"batsim", ReadAnyWorkload},
+                                                            {"slurm_events", ReadAnyWorkload},
+{"batsim", ReadAnyWorkload},
                                                             {"batsim_events", ReadEventFile},
                                                             {"outages", ReadOutageTable},
                                                             {"results", ReadResults},
