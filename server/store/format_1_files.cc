@@ -40,7 +40,8 @@ std::string AsMember(const std::string& key, const std::string& value) {
 
 std::string AsJson(const Members& members) {
   std::string json = "{";
-  for (const auto& [key, value] : members) json += (json.size() > 1 ? "," : "") + AsMember(key, value);
+  for (const auto& [key, value] : members)
+    json += (json.size() > 1 ? "," : "") + AsMember(key, value);
   return json + "}";
 }
 

@@ -6,8 +6,8 @@
 
 namespace batchloop {
 
-// WithFormat1Meanings puts it before each key of a job that has a meaning only now. Where such a key
-// becomes an attribute, ReadFormat1Workload takes it off again.
+// WithFormat1Meanings puts it before each key of a job that has a meaning only now. Where such a
+// key becomes an attribute, ReadFormat1Workload takes it off again.
 inline constexpr std::string_view kHiddenKeyPrefix = "format 1: ";
 
 // Rewrites the files of a format-1 run so that they state what release 0.1.0 assumed, and today's

@@ -162,26 +162,17 @@ bool TakeSteps(std::string_view input) {
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
-  static const std::map<std::string, FuzzTarget> targets = {{"swf", ReadAnyWorkload},
-                                                            {"jobs", ReadAnyWorkload},
-                                                            {"sacct", ReadAnyWorkload},
-                                                            {"sacct_json", ReadAnyWorkload},
-                                                            {"table", ReadAnyWorkload},
-                                                            {"pbs", ReadAnyWorkload},
-                                                            {"lsf", ReadAnyWorkload},
-                                                            {"grid_engine", ReadAnyWorkload},
-                                                            {"slurm_events", ReadAnyWorkload},
-{"batsim", ReadAnyWorkload},
-                                                            {"batsim_events", ReadEventFile},
-                                                            {"outages", ReadOutageTable},
-                                                            {"results", ReadResults},
-                                                            {"application", ReadApplication},
-                                                            {"config", ReadConfiguration},
-                                                            {"platform", ReadPlatformXml},
-                                                            {"formula", ReadFormula},
-                                                            {"slurm", ReadSlurmSettings},
-                                                            {"journal", ReadJournal},
-                                                            {"step", TakeSteps}};
+  static const std::map<std::string, FuzzTarget> targets = {
+      {"swf", ReadAnyWorkload},          {"jobs", ReadAnyWorkload},
+      {"sacct", ReadAnyWorkload},        {"sacct_json", ReadAnyWorkload},
+      {"table", ReadAnyWorkload},        {"pbs", ReadAnyWorkload},
+      {"lsf", ReadAnyWorkload},          {"grid_engine", ReadAnyWorkload},
+      {"slurm_events", ReadAnyWorkload}, {"batsim", ReadAnyWorkload},
+      {"batsim_events", ReadEventFile},  {"outages", ReadOutageTable},
+      {"results", ReadResults},          {"application", ReadApplication},
+      {"config", ReadConfiguration},     {"platform", ReadPlatformXml},
+      {"formula", ReadFormula},          {"slurm", ReadSlurmSettings},
+      {"journal", ReadJournal},          {"step", TakeSteps}};
   return targets;
 }
 

@@ -13,19 +13,20 @@ std::string RandomSacctExport() {
   // A table may tell its sizes in any of the three units, or in all.
   const auto sizes = PickFrom(Words{"NCPUS|NNodes|gpus", "NCPUS|x|y", "x|NNodes|y", "x|y|gpus"});
   std::string text = fmt::format(
-      "JobID|User|Submit|Eligible|ElapsedRaw|Timelimit|State|Priority|{}|ReqMem|SubmitLine\n", sizes);
+      "JobID|User|Submit|Eligible|ElapsedRaw|Timelimit|State|Priority|{}|ReqMem|SubmitLine\n",
+      sizes);
   uint32_t now = 1'700'000'000;
   for (uint32_t job = 1, jobs = Pick(1, 25); job <= jobs; ++job) {
     now += Pick(0, 200);
     const uint32_t hosts = Pick(1, 4);
-    text += fmt::format("{}{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|sbatch {} {}\n",
-                        Pick(0, 9) == 0 ? Pick(1, job) : job, PickFrom(Words{"", "", "_1", "+1"}),
-                        Pick(1, 3), now, now + 100 * Pick(0, 1), Pick(1, 900),
-                        PickFrom(Words{"5:00", "20:00", "UNLIMITED"}),
-                        PickFrom(Words{"COMPLETED", "FAILED", "TIMEOUT", "CANCELLED"}), Pick(0, 3),
-                        hosts * Pick(1, 4), hosts, hosts * Pick(1, 2),
-                        PickFrom(Words{"", "1000Mc", "3Gn", "7G"}), PickFrom(Words{"", "", "--exclusive"}),
-                        Pick(0, 4) == 0 ? fmt::format("-d afterok:{}", Pick(1, job)) : "");
+    text += fmt::format(
+        "{}{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|sbatch {} {}\n",
+        Pick(0, 9) == 0 ? Pick(1, job) : job, PickFrom(Words{"", "", "_1", "+1"}), Pick(1, 3), now,
+        now + 100 * Pick(0, 1), Pick(1, 900), PickFrom(Words{"5:00", "20:00", "UNLIMITED"}),
+        PickFrom(Words{"COMPLETED", "FAILED", "TIMEOUT", "CANCELLED"}), Pick(0, 3),
+        hosts * Pick(1, 4), hosts, hosts * Pick(1, 2), PickFrom(Words{"", "1000Mc", "3Gn", "7G"}),
+        PickFrom(Words{"", "", "--exclusive"}),
+        Pick(0, 4) == 0 ? fmt::format("-d afterok:{}", Pick(1, job)) : "");
   }
   return text;
 }
@@ -36,10 +37,11 @@ std::string RandomSwfLog() {
   uint32_t now = 0;
   for (uint32_t job = 1, jobs = Pick(1, 25); job <= jobs; ++job) {
     now += Pick(0, 200);
-    text += fmt::format("{} {} {} {} {} -1 -1 -1 {} {} {} {} 1 -1 1 1 {} {}\n", 2 * job, now,
-                        Pick(0, 50), Pick(0, 900), Pick(1, 4), PickFrom(Words{"-1", "300", "1200"}), PickFrom(Words{"-1", "2000000"}),
-                        PickFrom(Words{"0", "1", "5"}), Pick(1, 3),
-                        Pick(0, 3) == 0 ? std::to_string(2 * Pick(1, job)) : "-1", Pick(0, 60));
+    text +=
+        fmt::format("{} {} {} {} {} -1 -1 -1 {} {} {} {} 1 -1 1 1 {} {}\n", 2 * job, now,
+                    Pick(0, 50), Pick(0, 900), Pick(1, 4), PickFrom(Words{"-1", "300", "1200"}),
+                    PickFrom(Words{"-1", "2000000"}), PickFrom(Words{"0", "1", "5"}), Pick(1, 3),
+                    Pick(0, 3) == 0 ? std::to_string(2 * Pick(1, job)) : "-1", Pick(0, 60));
   }
   return text;
 }
@@ -79,7 +81,8 @@ TEST(Conversion, GivesTheSameRunOnAnyMachine) {
       Require(Outcome(scenario, policy) == direct,
               fmt::format("the run differs through\n{}from\n{}", text, log));
     }
-    std::erase_if(losses, [](const std::string& loss) { return loss.ends_with("only batchloop reads"); });
+    std::erase_if(losses,
+                  [](const std::string& loss) { return loss.ends_with("only batchloop reads"); });
     Require(losses.empty(), "SWF has lost something of\n" + log);
   });
 }
@@ -120,7 +123,8 @@ TEST(Conversion, WritesSwfByItsDefinitionAndSaysWhatThatLoses) {
                      "2 5 -1 20 4 -1 -1 4 60 -1 1 2 -1 -1 -1 -1 -1 -1\n"))
       << text;
   EXPECT_THAT(text, Not(HasSubstr("ann")));
-  EXPECT_THAT(losses, ElementsAre(HasSubstr("names"), HasSubstr("\"qos\""), HasSubstr("no fields for qos")));
+  EXPECT_THAT(losses, ElementsAre(HasSubstr("names"), HasSubstr("\"qos\""),
+                                  HasSubstr("no fields for qos")));
 }
 
 TEST(Conversion, KeepsEveryRequest) {
@@ -131,22 +135,23 @@ TEST(Conversion, KeepsEveryRequest) {
      "num_gpus": 3, "gpu_type": "a100", "memory_per_node": 1234567, "exclusive": true},
     {"type": "rigid", "submit_time": 2, "run_time": 5, "num_nodes": 8, "num_hosts": 2}])";
   const Workload workload = Must(TryLog(list)).workload;
-  Words losses;
-  for (const std::string& text : {WriteJobList(workload), Must(WriteSwf(workload, losses))}) {
-    const PreparedWorkload again = Must(TryLog(text));
-    EXPECT_THAT(again.warnings, IsEmpty());
-    for (size_t i = 0; i < workload.jobs.size(); ++i) {
-      EXPECT_EQ(again.workload.jobs.at(i).request, workload.jobs[i].request) << text;
-      EXPECT_EQ(again.workload.jobs.at(i).cancel_after, workload.jobs[i].cancel_after);
-    }
+Words losses;
+for (const std::string& text : {WriteJobList(workload), Must(WriteSwf(workload, losses))}) {
+  const PreparedWorkload again = Must(TryLog(text));
+  EXPECT_THAT(again.warnings, IsEmpty());
+  for (size_t i = 0; i < workload.jobs.size(); ++i) {
+    EXPECT_EQ(again.workload.jobs.at(i).request, workload.jobs[i].request) << text;
+    EXPECT_EQ(again.workload.jobs.at(i).cancel_after, workload.jobs[i].cancel_after);
   }
-  EXPECT_THAT(losses, ElementsAre(HasSubstr("no fields for cancel_after, exclusive, features")));
+}
+EXPECT_THAT(losses, ElementsAre(HasSubstr("no fields for cancel_after, exclusive, features")));
 }
 
 TEST(Conversion, PutsMemoryIntoSwfsOwnField) {
   Words losses;
-  const std::string text = Must(WriteSwf(
-      Must(TryLog("Submit|ElapsedRaw|TimelimitRaw|NCPUS|ReqMem\n0|10|1|4|2Mc\n")).workload, losses));
+  const std::string text = Must(
+      WriteSwf(Must(TryLog("Submit|ElapsedRaw|TimelimitRaw|NCPUS|ReqMem\n0|10|1|4|2Mc\n")).workload,
+               losses));
   EXPECT_THAT(text, HasSubstr(" 4 60 2048 1 "));
   EXPECT_THAT(losses, IsEmpty());
 }

@@ -35,10 +35,11 @@ std::string Log(const std::string& cpus_nodes_gpus_memory) {
 }
 
 TEST(JobListRequests, AJobWithoutNodesSpreads) {
-  const JobRequest request = FirstOf(On(
-      Allocate::kShares,
-      JobList({Asks(R"("num_cores": 20, "num_gpus": 4, "memory_per_node": "64G", "qos": "high",
-                       "features": ["ib", "a|b"])")}), 2));
+  const JobRequest request = FirstOf(
+      On(Allocate::kShares,
+         JobList({Asks(R"("num_cores": 20, "num_gpus": 4, "memory_per_node": "64G", "qos": "high",
+                       "features": ["ib", "a|b"])")}),
+         2));
   EXPECT_EQ(request.nodes, (CountRange{3, 3}));
   EXPECT_EQ(request.gpus_per_node, (CountRange{2, 2}));
   EXPECT_EQ(*request.resources, (ResourceRequest{.num_cores = 20,
@@ -50,23 +51,25 @@ TEST(JobListRequests, AJobWithoutNodesSpreads) {
 }
 
 TEST(JobListRequests, AFlexibleJobMayChangeOnlyItsShare) {
-  const JobRequest request = JobsOfLog(JobList({Asks(
-      R"("num_nodes": 2, "num_cores_per_node_min": 2, "num_cores_per_node_max": 6)", "moldable")}))[0].request;
+  const JobRequest request = JobsOfLog(JobList(
+      {Asks(R"("num_nodes": 2, "num_cores_per_node_min": 2, "num_cores_per_node_max": 6)",
+            "moldable")}))[0]
+                                 .request;
   EXPECT_EQ(request.nodes, (CountRange{2, 2}));
   EXPECT_EQ(request.resources->cores_per_node, (CountRange{2, 6}));
 }
 
 TEST(JobListRequests, ThoseThatContradictThemselvesAreRefused) {
-  for (const auto& [members, message] : {
-           std::pair{R"("num_nodes": 4, "num_cores": 2)", "num_cores: expected at least 4"},
-           {R"("num_nodes": 2, "num_cores": 8, "num_cores_per_node": 8)", "do not agree"},
-           {R"("num_nodes": 2, "num_gpus": 8, "num_gpus_per_node": 1)", "do not agree"},
-           {R"("num_nodes": 1, "num_cores_per_node_max": 4)", "one size for a rigid job"},
-           {R"("num_cores": 1, "memory_per_node": "1G", "memory_per_core": "1G")", "not both"},
-           {R"("num_cores": 1, "memory_per_node": "much")", "jobs[0].memory_per_node: expected"},
-           {R"("num_cores": 1, "memory_per_node": -1)", "jobs[0].memory_per_node: expected"},
-           {R"("num_cores": 1, "features": "(a")", "features: expected"},
-           {R"("memory_per_node": "1G")", "num_nodes: expected"}})
+  for (const auto& [members, message] :
+       {std::pair{R"("num_nodes": 4, "num_cores": 2)", "num_cores: expected at least 4"},
+        {R"("num_nodes": 2, "num_cores": 8, "num_cores_per_node": 8)", "do not agree"},
+        {R"("num_nodes": 2, "num_gpus": 8, "num_gpus_per_node": 1)", "do not agree"},
+        {R"("num_nodes": 1, "num_cores_per_node_max": 4)", "one size for a rigid job"},
+        {R"("num_cores": 1, "memory_per_node": "1G", "memory_per_core": "1G")", "not both"},
+        {R"("num_cores": 1, "memory_per_node": "much")", "jobs[0].memory_per_node: expected"},
+        {R"("num_cores": 1, "memory_per_node": -1)", "jobs[0].memory_per_node: expected"},
+        {R"("num_cores": 1, "features": "(a")", "features: expected"},
+        {R"("memory_per_node": "1G")", "num_nodes: expected"}})
     EXPECT_BAD_INPUT(TryLog(JobList({Asks(members)})), message);
 }
 
@@ -77,7 +80,8 @@ TEST(JobListRequests, MegabytesWithoutAUnitGetAWarning) {
 
 TEST(JobListRequests, ABatsimJobHasThemAsAttributesToo) {
   const JobRequest request = JobsOfLog(R"({"profiles": {"p": {"type": "delay", "delay": 1}},
-      "jobs": [{"id": 1, "subtime": 0, "res": 2, "profile": "p", "num_cores": 6}]})")[0].request;
+      "jobs": [{"id": 1, "subtime": 0, "res": 2, "profile": "p", "num_cores": 6}]})")[0]
+                                 .request;
   EXPECT_EQ(*request.resources, ResourceRequest{.num_cores = 6});
   EXPECT_THAT(request.attributes, ElementsAre(std::pair("num_cores", "6")));
 }
@@ -85,9 +89,10 @@ TEST(JobListRequests, ABatsimJobHasThemAsAttributesToo) {
 TEST(MachineFit, ASubmissionIsFittedAndCheckedAsAListedJobIs) {
   const auto simulation = Must(On(Allocate::kCores, SwfLog({{0, 10}}), 0, kGiga).Open());
   Step(*simulation);
-  SubmitJob submit{.request = {.id = "new", .resources = ResourceRequest{.num_cores = 20}}, .run_time = 1};
-  const StepReply reply = Step(*simulation, {submit});
-  EXPECT_EQ(Must(simulation->GetState()).jobs.at(1).request->nodes, (CountRange{20, 20})) << Describe(reply);
+  SubmitJob submit{.request = {.id = "new", .resources = ResourceRequest{.num_cores = 20}},
+                   .run_time = 1};
+  Step(*simulation, {submit}, 0);
+  EXPECT_EQ(Must(simulation->GetState()).jobs.at(1).request.nodes, (CountRange{20, 20}));
   submit.request.resources = ResourceRequest{.num_cores = 1, .memory_per_node = 5};
   EXPECT_BAD_INPUT(TryStep(*simulation, {submit}), "--allocate shares");
 }
@@ -138,9 +143,9 @@ TEST(MachineFit, CoresCannotHonourGpusOrMemoryThatTheMachineHas) {
 }
 
 TEST(MachineFit, WhatTheMachineDoesNotStateGetsOneWarning) {
-  const std::string list =
-      JobList({Asks(R"("num_cores": 1, "memory_per_node": "9T", "features": "ib", "partition": "a")"),
-               Asks(R"("num_gpus": 1, "memory_per_core": "1G", "gpu_type": "t4", "partition": "b")")});
+  const std::string list = JobList(
+      {Asks(R"("num_cores": 1, "memory_per_node": "9T", "features": "ib", "partition": "a")"),
+       Asks(R"("num_gpus": 1, "memory_per_core": "1G", "gpu_type": "t4", "partition": "b")")});
   EXPECT_THAT(Must(On(Allocate::kNodes, list, 1).Open())->info().warnings,
               ElementsAre(HasSubstr("memory (2 jobs), features (1 job), types of GPUs (1 job), "
                                     "partitions (2 jobs)")));
@@ -159,18 +164,19 @@ TEST(MachineFit, JobsThatCanNeverRunAreCounted) {
 
 TEST(MachineFit, ALogsUnknownPartitionBecomesTheDefault) {
   const NodeSet all(NodeRange{0, 4});
-  const MachineInfo machine{
-      .num_nodes = 4,
-      .groups = {{.nodes = all, .cores = 8}},
-      .partitions = {{.name = "main", .nodes = all, .is_default = true},
-                     {.name = "short", .nodes = all, .max_seconds = 60}}};
+  const MachineInfo machine{.num_nodes = 4,
+                            .groups = {{.nodes = all, .cores = 8}},
+                            .partitions = {{.name = "main", .nodes = all, .is_default = true},
+                                           {.name = "short", .nodes = all, .max_seconds = 60}}};
   Workload log = Must(TryLog("Submit|ElapsedRaw|TimelimitRaw|NCPUS|Partition\n"
-                             "0|9|1|1|old\n1|9|1|1|short\n2|9|2|1|short\n")).workload;
+                             "0|9|1|1|old\n1|9|1|1|short\n2|9|2|1|short\n"))
+                     .workload;
   std::vector<std::string> warnings;
   Must(FitToMachine({machine, machine, {}}, log, warnings));
   EXPECT_EQ(log.jobs[0].request.partition, "main");
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("lacks the partition of 1 job, such as \"old\""),
-                                    AllOf(HasSubstr("1 job can never run"), HasSubstr("time limit"))));
+  EXPECT_THAT(warnings,
+              ElementsAre(HasSubstr("lacks the partition of 1 job, such as \"old\""),
+                          AllOf(HasSubstr("1 job can never run"), HasSubstr("time limit"))));
 }
 
 TEST(MachineFit, AJobThatIsMadeFlexibleKeepsItsShareOfEachNode) {
@@ -183,7 +189,8 @@ TEST(MachineFit, AJobThatIsMadeFlexibleKeepsItsShareOfEachNode) {
 }
 
 TEST(MachineFit, FlexibleJobsWithoutAMachineKeepTheirMemoryInAll) {
-  EXPECT_EQ(JobsOfLog(Log("8|2||4Gn"), {.moldable = 1})[0].request.resources->memory_per_node, kGiga);
+  EXPECT_EQ(JobsOfLog(Log("8|2||4Gn"), {.moldable = 1})[0].request.resources->memory_per_node,
+            kGiga);
   EXPECT_BAD_INPUT(TryLog(JobList({Asks(R"("num_cores": 8)")}), {.moldable = 1}), "give --nodes");
 }
 

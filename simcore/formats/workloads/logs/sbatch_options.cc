@@ -259,7 +259,9 @@ std::string GpuTypeIn(std::string_view list) {
   for (size_t place = list.find(kName); place != std::string_view::npos; place = list.find(kName)) {
     list.remove_prefix(place + kName.size());
     const std::string_view word = list.substr(0, list.find_first_of(":=,("));
-    if (ReadSacctCount(word)) continue;
+    // A type may be a number too, as in "gpu:1080:2".
+    const bool has_count = list.find_first_of(":=") == word.size();
+    if (!has_count && ReadSacctCount(word)) continue;
     if (!type.empty() && type != word) return "";
     type = word;
   }

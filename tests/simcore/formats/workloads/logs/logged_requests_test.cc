@@ -74,7 +74,8 @@ TEST(SlurmEvents, OptionsGiveMemoryAndTypes) {
   const std::pair<const char*, ResourceRequest> cases[] = {
       {"--mem 64GB", {.memory_per_node = 64 * kGiga}},
       {"--mem-per-cpu=2800", {.memory_per_core = 2800 * kMega}},
-      {"-N 2 --gres=gpu:a100:2 --mem-per-gpu=8g", {.memory_per_node = 16 * kGiga, .gpu_type = "a100"}},
+      {"-N 2 --gres=gpu:a100:2 --mem-per-gpu=8g",
+       {.memory_per_node = 16 * kGiga, .gpu_type = "a100"}},
       {"--gres=gpu:1g.5gb", {.gpu_type = "1g.5gb"}},
       {"--gpus-per-node=volta:3", {.gpu_type = "volta"}},
       {"--mem=0", {.exclusive = true}},
@@ -175,8 +176,8 @@ TEST(TableRequests, TheTypeOfGpusIsTheOneThatWasAskedFor) {
 }
 
 TEST(TableRequests, TheSubmitLineAddsWhatNoColumnTells) {
-  const Job job = JobOf(Table("ReqMem|SubmitLine",
-                              "1Gn|sbatch --mem=9G --exclusive -C ib --gres=gpu:t4:2 a.sh --qos=x"));
+  const Job job = JobOf(Table(
+      "ReqMem|SubmitLine", "1Gn|sbatch --mem=9G --exclusive -C ib --gres=gpu:t4:2 a.sh --qos=x"));
   EXPECT_EQ(*job.request.resources,
             (ResourceRequest{
                 .memory_per_node = kGiga, .gpu_type = "t4", .features = "ib", .exclusive = true}));
@@ -194,17 +195,21 @@ TEST(LogRequests, SacctsJsonTellsMemoryAndTypes) {
         members));
   };
   const std::string size = R"({"type": "cpu", "count": 8}, {"type": "node", "count": 2})";
-  EXPECT_EQ(asked(R"("qos": "high", "tres": {"allocated": [)" + size +
-                  R"(, {"type": "mem", "count": 4096}, {"type": "gres", "name": "gpu:t4", "count": 2}]})"),
-            (ResourceRequest{.memory_per_node = 2 * kGiga, .gpu_type = "t4", .qos = "high"}));
+  EXPECT_EQ(
+      asked(
+          R"("qos": "high", "tres": {"allocated": [)" + size +
+          R"(, {"type": "mem", "count": 4096}, {"type": "gres", "name": "gpu:t4", "count": 2}]})"),
+      (ResourceRequest{.memory_per_node = 2 * kGiga, .gpu_type = "t4", .qos = "high"}));
   EXPECT_EQ(asked(R"("required": {"memory_per_cpu": {"set": true, "number": 512}},
-                     "tres": {"allocated": [)" + size + "]}"),
+                     "tres": {"allocated": [)" +
+                  size + "]}"),
             ResourceRequest{.memory_per_core = 512 * kMega});
 }
 
 TEST(LogRequests, SwfTellsKilobytesForEachProcessor) {
   const std::vector<Job> jobs = JobsOfLog(
-      "1 0 0 9 4 -1 100 4 60 2048 1 1 1 -1 1 1 -1 -1\n2 0 0 9 4 -1 100 4 60 -1 1 1 1 -1 1 1 -1 -1\n");
+      "1 0 0 9 4 -1 100 4 60 2048 1 1 1 -1 1 1 -1 -1\n2 0 0 9 4 -1 100 4 60 -1 1 1 1 -1 1 1 -1 "
+      "-1\n");
   EXPECT_EQ(jobs[0].request.resources->memory_per_core, 2 * kMega);
   EXPECT_EQ(jobs[1].request.resources->memory_per_core, 100 * 1024);
 }
@@ -236,10 +241,11 @@ TEST(LogRequests, LsfTellsMemoryAndExclusiveUse) {
 
 TEST(LogRequests, GridEngineTellsMemoryForEachSlot) {
   const auto asked = [](const std::string& resources) {
-    return AskedIn(fmt::format(
-        "q:h:g:ann:n:7:sge:0:100:200:300:0:0:100:1:1:1:0:0:0:0:0:0:0:0:0:0:0:0:0:0:NONE:d:mpi:4:0:1:"
-        "1:1:-l {} -pe mpi 4:0.000:NONE:1:0:0\n",
-        resources));
+    return AskedIn(
+        fmt::format("q:h:g:ann:n:7:sge:0:100:200:300:0:0:100:1:1:1:0:0:0:0:0:0:0:0:0:0:0:0:0:0:"
+                    "NONE:d:mpi:4:0:1:"
+                    "1:1:-l {} -pe mpi 4:0.000:NONE:1:0:0\n",
+                    resources));
   };
   EXPECT_EQ(asked("h_vmem=9G,mem_free=1.5G,exclusive=TRUE"),
             (ResourceRequest{.memory_per_core = 1536 * kMega, .exclusive = true}));
@@ -257,8 +263,8 @@ TEST(ReplayCancelled, AJobHasWorkUntilItsCancellationOrItsLimit) {
   EXPECT_THAT(JobsOfLog(log), SizeIs(1));
   const std::vector<Job> jobs = JobsOfLog(log, {.replay_cancelled = true});
   const auto facts = [](const Job& job) {
-    return std::tuple(job.request.submit_time, job.cancel_after, job.run_time, job.request.nodes.min,
-                      job.ending, job.recorded_wait);
+    return std::tuple(job.request.submit_time, job.cancel_after, job.run_time,
+                      job.request.nodes.min, job.ending, job.recorded_wait);
   };
   ASSERT_THAT(jobs, SizeIs(3));
   EXPECT_EQ(jobs[0].cancel_after, kNever);
