@@ -2,7 +2,7 @@ add_layer(bridge common USES machine output text PUBLIC nlohmann_json::nlohmann_
 add_layer(batsim batsim USES bridge simgrid workloads)
 add_layer(elastisim elastisim USES bridge)
 add_layer(oar oar USES bridge)
-add_layer(slurm slurm USES bridge)
+add_layer(slurm slurm USES bridge platforms)
 
 find_library(ZEROMQ zmq)
 if(ZEROMQ)

@@ -53,8 +53,8 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
   static auto Of(const SettingsMessage<SettingsType, Extras>& message) {
     // A new member of either struct fails to build here. The limits are those of the server that
     // loads the scenario, and the outages are in stored.Scenario.
-    auto& [options, limits, outages, subscriptions, clip_evolving_requests, kill_grace_seconds] =
-        message.settings;
+    auto& [options, limits, outages, outage_series, subscriptions, clip_evolving_requests,
+           kill_grace_seconds] = message.settings;
     auto& [files, scheduler_url] = message.elastisim;
     return std::tie(subscriptions, clip_evolving_requests, kill_grace_seconds, files,
                     files.sensing_interval, scheduler_url, options.allow_oversubscription,
@@ -64,9 +64,10 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
 };
 
 // Its message is stored.Scenario.
-STORED_OPTIONS(Settings, "engine, runtime_arguments, round_arguments, failures, outages",
+STORED_OPTIONS(Settings,
+               "engine, runtime_arguments, round_arguments, failures, outages, outage_series",
                it.options.engine, it.options.runtime_arguments, it.options.round_arguments,
-               it.options.failures, it.outages);
+               it.options.failures, it.outages, it.outage_series);
 STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
                it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
 STORED_OPTIONS(MachineOptions, "cores, gpus, allocate", it.cores, it.gpus, it.allocate);
@@ -84,12 +85,20 @@ STORED_MEMBERS(ElastiSimFiles, job_statistics, node_utilization, cpu_utilization
                network_activity, pfs_utilization, task_times, unstored_sensing_interval);
 STORED_MEMBERS(LinkShares, shares);
 STORED_MEMBERS(Outage, kind, start, end, nodes);
+STORED_MEMBERS(OutageSeries, first, every, until);
 STORED_MEMBERS(NodeRange, begin, end);
 
 STORED_MEMBERS(MachineSpec, platform, flat_nodes);
 STORED_MEMBERS(PlatformSpec, file, xml, source_lines, trace_files, first_trace, simgrid_settings,
                tcp_window_bytes, clusters, gateways, text_order, pfs_read_links, pfs_write_links,
-               topology);
+               topology, inventory);
+STORED_MEMBERS(Inventory, kinds, names, partitions, switches, down, drained);
+STORED_MEMBERS(NodeKind, nodes, cores, flops, memory_bytes, memory, gpus, gpu_type, gpu_flops,
+               features, watts);
+STORED_MEMBERS(NodeWatts, idle, busy, off, gpu_idle, gpu_busy);
+STORED_MEMBERS(Partition, name, nodes, is_default, exclusive, max_seconds, max_nodes,
+               default_memory_per_core, default_memory_per_node);
+STORED_MEMBERS(SwitchSpec, nodes, parent);
 STORED_MEMBERS(ClusterSpec, zone, hosts_per_switch, sender_period, receives_by_switch, switch_width,
                group_width);
 STORED_MEMBERS(Topology, kind, nodes, cores, gpus, flops, memory, host_bandwidth, host_latency,

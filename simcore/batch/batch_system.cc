@@ -173,6 +173,7 @@ BatchSystem::Cause BatchSystem::RunToEvent(const Pause& pause) {
     if (state_.now() >= step_.limit) return Cause::kLimit;
     if (ResumeStopped(state_, Stops::kAll)) continue;
     if (PausesHere(pause)) return Cause::kPause;
+    if (OnlyOutagesRepeat() && step_.limit == kNever) return Cause::kNothingLeft;
     if (Advance(std::min(
             {step_.limit, pause.at, NextDue(state_), calls_.NextWakeUp(), calls_.NextTick()}))) {
       continue;
@@ -201,8 +202,20 @@ BatchSystem::Cause BatchSystem::CauseNow() {
   return event ? Cause::kEvent : Cause::kTick;
 }
 
+// Whether no job has run for long, and all that is left to happen is an endless series of outages.
+bool BatchSystem::OnlyOutagesRepeat() {
+  if (state_.jobs.running() > 0 || state_.arrivals.NextTime() != kNever ||
+      calls_.NextWakeUp() != kNever) {
+    idle_since_ = kNever;
+    return false;
+  }
+  idle_since_ = std::min(idle_since_, state_.now());
+  return state_.resources.machine_state().outages().OnlyRepeats(idle_since_, state_.now());
+}
+
 // Whether nothing but periodic calls will ever happen.
 bool BatchSystem::Idle() {
+  if (OnlyOutagesRepeat()) return true;
   if (missed_call_ || !state_.jobs.stopped().empty() || NextDue(state_) != kNever ||
       calls_.NextWakeUp() != kNever) {
     return false;
@@ -222,7 +235,7 @@ RunStatus BatchSystem::StatusAfter(Cause cause, bool decided) {
 }
 
 double BatchSystem::NextEventTime() {
-  if (state_.finished()) return kNever;
+  if (state_.finished() || OnlyOutagesRepeat()) return kNever;
   if (!state_.jobs.stopped().empty()) return state_.input_time();
   return state_.origin() +
          std::min({NextDue(state_), state_.runtime.engine->NextChange(),

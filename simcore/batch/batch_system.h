@@ -58,6 +58,7 @@ class BatchSystem {
   Cause RunToEvent(const Pause& pause);
   void Deliver(Cause cause, StepReply& reply);
   Cause CauseNow();
+  bool OnlyOutagesRepeat();
   bool Idle();
   RunStatus StatusAfter(Cause cause, bool decided);
   double NextEventTime();
@@ -72,6 +73,7 @@ class BatchSystem {
   RunStatus status_ = RunStatus::kRunning;
   bool missed_call_ = false;     // an event came too soon after the last call
   bool last_tick_idle_ = false;  // the last reply was periodic, with nothing else to come
+  double idle_since_ = kNever;   // From then on, no job has run and none is to come.
 };
 
 }  // namespace batchloop

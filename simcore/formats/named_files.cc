@@ -5,6 +5,7 @@
 
 #include "simcore/formats/config_reader.h"
 #include "simcore/formats/platforms/platform_reader.h"
+#include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/workload_reader.h"
 
@@ -33,6 +34,13 @@ std::vector<NamedFile> OfKind(InputKind kind, std::vector<std::string> paths) {
   return named;
 }
 
+std::vector<NamedFile> NamedInPlatform(const InputFile& file) {
+  if (!LooksLikeSlurmConf(file.content)) return OfKind(InputKind::kTrace, ListTraceFiles(file));
+  std::vector<std::string> paths = ListIncludedFiles(file);
+  paths.insert(paths.end(), {kGresConf, kTopologyConf});
+  return OfKind(InputKind::kPlatform, std::move(paths));
+}
+
 std::vector<NamedFile> NamedIn(const InputFile& file, InputKind kind) {
   switch (kind) {
     case InputKind::kConfig:
@@ -40,7 +48,7 @@ std::vector<NamedFile> NamedIn(const InputFile& file, InputKind kind) {
     case InputKind::kWorkload:
       return OfKind(InputKind::kApplication, ListApplicationFiles(file));
     case InputKind::kPlatform:
-      return OfKind(InputKind::kTrace, ListTraceFiles(file));
+      return NamedInPlatform(file);
     case InputKind::kApplication:
     case InputKind::kTrace:
       break;

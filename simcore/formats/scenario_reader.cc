@@ -69,7 +69,7 @@ class Reader {
         (spec_.nodes > 0 || describes_nodes || need == MachineNeed::kRequired)) {
       const Workload& workload = scenario.workload;
       const uint32_t cores =
-          workload.counts_cpus ? std::clamp(spec_.machine.cores, 1U, limits::kNodes) : 1;
+          workload.counts_cpus ? std::min(CoresOfFlatNode(spec_.machine), limits::kNodes) : 1;
       inputs.flat_nodes =
           spec_.nodes > 0 ? spec_.nodes : (workload.machine_size + cores - 1) / cores;
       if (inputs.flat_nodes > scenario.limits.nodes) {

@@ -7,6 +7,8 @@
 #include "simcore/machine/core_machine.h"
 #include "simcore/machine/flat_machine.h"
 #include "simcore/machine/generated_machine.h"
+#include "simcore/machine/node_kinds.h"
+#include "simcore/machine/switched_machine.h"
 #include "simcore/model/status.h"
 #include "simcore/simgrid/simgrid_machine.h"
 #include "simcore/workload/generators.h"
@@ -35,12 +37,16 @@ absl::StatusOr<SharedMachine> LoadOwnXml(const std::string& name, const std::str
 absl::StatusOr<SharedMachine> InSimGrid(const Machine& generated) {
   ASSIGN_OR_RETURN(const std::string xml, GeneratedMachineXml(generated));
   ASSIGN_OR_RETURN(const SharedMachine loaded, LoadOwnXml(generated.name(), xml));
-  MachineParts parts = loaded->parts();
-  parts.topology = generated.topology();
-  for (HostKind& kind : parts.kinds) kind.memory = generated.kinds().front().memory;
-  parts.switches = generated.info().switches;
-  parts.network_groups = generated.info().network_groups;
-  return std::make_shared<const Machine>(std::move(parts));
+  return std::make_shared<const Machine>(WithDescription(*loaded, generated));
+}
+
+// Null for a SimGrid platform.
+SharedMachine MakeWithoutSimGrid(const PlatformSpec& platform) {
+  if (platform.topology) {
+    return MakeGeneratedMachine(platform.file, *platform.topology,
+                                platform.inventory.value_or(InventoryOf(*platform.topology)));
+  }
+  return platform.inventory ? MakeSwitchedMachine(platform.file, *platform.inventory) : nullptr;
 }
 
 // What a node can send. Where nodes are cores, that is a core's part of its host's link.
@@ -59,19 +65,22 @@ absl::StatusOr<double> SendingRate(const Machine& hosts, bool by_core) {
 absl::StatusOr<SharedMachine> MakeHosts(const MachineSpec& spec, const MachineOptions& options,
                                         bool fast) {
   if (spec.platform) {
-    if (options.cores > 0 || options.gpus > 0)
-      return BadInput("--cores and --gpus are for a flat machine; a platform states its own");
+    if (options.cores > 0 || options.gpus > 0 || options.memory != 0)
+      return BadInput(
+          "--cores, --gpus and --memory are for a flat machine; a platform states its own");
     if (fast && !spec.platform->first_trace.empty()) {
       return BadInput("{}: only the simgrid engine follows traces; use --engine simgrid",
                       spec.platform->first_trace);
     }
-    if (!spec.platform->topology) return LoadSimGridMachine(*spec.platform);
-    SharedMachine generated = MakeGeneratedMachine(spec.platform->file, *spec.platform->topology);
+    SharedMachine generated = MakeWithoutSimGrid(*spec.platform);
+    if (!generated) return LoadSimGridMachine(*spec.platform);
     return fast ? std::move(generated) : InSimGrid(*generated);
   }
   if (options.cores > limits::kNodes || options.gpus > limits::kGpusPerNode) {
     return PastLimit("a node is", "{} cores or {} GPUs", limits::kNodes, limits::kGpusPerNode);
   }
+  if (options.memory != 0)
+    RETURN_IF_ERROR(WithContext("--memory", CheckNodeMemory(options.memory)));
   if (fast) return MakeFlatMachine(spec.flat_nodes, options);
   return LoadOwnXml(kFlatMachineName, FlatMachineXml(spec.flat_nodes, options));
 }
@@ -175,6 +184,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& s
   Workload& workload = inputs.scenario.workload;
   RETURN_IF_ERROR(Shape(options, loaded, workload, inputs.warnings));
   WarnOfIdleOutages(inputs);
+  if (loaded.machine) AddNodeStates(*loaded.machine_spec, *loaded.machine, inputs.scenario);
   if (spec.shaping.generate != Generator::kNone && !spec.shaping.columns.empty())
     inputs.warnings.emplace_back("--columns is not used: a generated workload has no table");
   const auto has_application = [](const Job& job) { return job.application != nullptr; };

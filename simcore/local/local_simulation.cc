@@ -6,6 +6,7 @@
 #include "simcore/engine/fast/fast_engine.h"
 #include "simcore/formats/workloads/submission_reader.h"
 #include "simcore/local/loaded_scenario.h"
+#include "simcore/local/outage_input.h"
 #include "simcore/model/status.h"
 #include "simcore/results/rank_table.h"
 #include "simcore/results/results.h"
@@ -56,6 +57,9 @@ class InProcess final : public LocalSimulation {
     const std::shared_ptr<const Machine>& machine = loaded_->machine;
     ASSIGN_OR_RETURN(const EpisodeJobs chosen, JobsOf(*loaded_, episode));
     const auto& [scenario, jobs] = chosen;
+    ASSIGN_OR_RETURN(
+        std::vector<Outage> maintenance,
+        ListMaintenance(*scenario, jobs, OriginOf(*scenario, jobs), machine->num_nodes()));
     std::unique_ptr<Engine> engine;
     if (scenario->options.engine == EngineKind::kFast) {
       engine = std::make_unique<FastEngine>(machine);
@@ -85,9 +89,7 @@ class InProcess final : public LocalSimulation {
     const std::span<const Job> listed = loaded_->scenario->workload.jobs;
     if (!jobs.empty())
       info_.workload_start = (listed.empty() ? jobs : listed).front().request.submit_time;
-    std::copy_if(scenario->outages.begin(), scenario->outages.end(),
-                 std::back_inserter(info_.maintenance),
-                 [](const Outage& outage) { return outage.kind == OutageKind::kMaintenance; });
+    info_.maintenance = std::move(maintenance);
     return absl::OkStatus();
   }
 

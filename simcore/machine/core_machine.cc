@@ -55,13 +55,21 @@ HostKind CoreOf(const HostKind& host, uint32_t shift) {
   HostKind core{.flops_per_second = host.flops_per_second,
                 .power = host.power,
                 .nodes_per_host = host.cores,
-                .memory = host.memory};
+                .memory = host.memory,
+                .gpu_type = host.gpu_type,
+                .features = host.features,
+                .host_gpus = host.gpus,
+                .host_memory = host.memory_bytes};
   for (const HostId server : host.file_servers)
     core.file_servers.push_back(HostId{Raw(server) + shift});
   core.power.off_watts /= host.cores;
+  core.power.gpu_idle_watts = core.power.gpu_busy_watts = 0;
   for (PowerState& state : core.power.states) {
+    // No job holds the GPUs, so they are part of what the host draws in any case.
+    const double of_gpus =
+        state.role == PowerRole::kComputing ? host.gpus * host.power.gpu_idle_watts : 0;
     for (double* watts : {&state.idle_watts, &state.least_busy_watts, &state.full_watts})
-      *watts /= host.cores;
+      *watts = (*watts + of_gpus) / host.cores;
   }
   return core;
 }
@@ -104,6 +112,9 @@ absl::StatusOr<std::shared_ptr<const Machine>> SplitIntoCores(
     parts.switches.push_back(CoresOf(nodes, parts.host_ends));
   for (const NodeSet& nodes : whole.network_groups)
     parts.network_groups.push_back(CoresOf(nodes, parts.host_ends));
+  parts.partitions = whole.partitions;
+  for (Partition& partition : parts.partitions)
+    partition.nodes = CoresOf(partition.nodes, parts.host_ends);
   parts.topology = whole.topology;
   parts.network = std::make_shared<CoreNetwork>(hosts, std::move(ends));
   return std::make_shared<const Machine>(std::move(parts));

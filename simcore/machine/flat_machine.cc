@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "simcore/model/inventory.h"
+
 namespace batchloop {
 
 namespace {
@@ -37,7 +39,7 @@ class Crossbar final : public Network {
 
 std::shared_ptr<const Machine> MakeFlatMachine(uint32_t nodes, const MachineOptions& options) {
   HostKind node;
-  node.cores = std::max(1U, options.cores);
+  node.cores = CoresOfFlatNode(options);
   node.gpus = options.gpus;
   node.memory_bytes = static_cast<uint64_t>(options.memory);
   node.gpu_flops_per_second = kGpuFlopsPerSecond;
@@ -63,11 +65,11 @@ std::string ClusterXml(const std::string& id, const std::string& router, NodeRan
       R"(<cluster id="{}" prefix="node" suffix="" radical="{}-{}" speed="{}f" bw="{}Bps" lat="{}s"
          router_id="{}" core="{}">
   <prop id="num_gpus" value="{}"/><prop id="flops_per_gpu" value="{}f"/>
-  <prop id="gpu_to_gpu_bw" value="{}Bps"/>
+  <prop id="gpu_to_gpu_bw" value="{}Bps"/><prop id="memory" value="{}"/>
 </cluster>)",
       id, nodes.begin, nodes.end - 1, kind.flops_per_second,
       kind.own_links.front().bytes_per_second, latency, router, kind.cores, kind.gpus,
-      kind.gpu_flops_per_second, kind.gpu_link_bytes_per_second);
+      kind.gpu_flops_per_second, kind.gpu_link_bytes_per_second, kind.memory_bytes);
 }
 
 std::string FlatMachineXml(uint32_t nodes, const MachineOptions& options) {

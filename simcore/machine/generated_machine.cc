@@ -5,6 +5,7 @@
 
 #include "simcore/machine/flat_machine.h"
 #include "simcore/machine/global_links.h"
+#include "simcore/machine/node_kinds.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -116,41 +117,34 @@ std::string LinkTags(const Topology& topology, const Route& route, double latenc
 }  // namespace
 
 std::shared_ptr<const Machine> MakeGeneratedMachine(const std::string& name,
-                                                    const Topology& topology) {
-  MachineParts parts = MakeFlatMachine(topology.nodes, {topology.cores, topology.gpus})->parts();
+                                                    const Topology& topology,
+                                                    const Inventory& inventory) {
+  MachineParts parts = MakeFlatMachine(topology.nodes)->parts();
   parts.name = name;
   parts.topology = topology;
   parts.network = std::make_shared<GeneratedNetwork>(topology);
   parts.file_system_capacity = {topology.read_bandwidth, topology.write_bandwidth};
-  parts.kinds.front().flops_per_second = topology.flops;
-  parts.kinds.front().memory = topology.memory;
   for (OwnLink& link : parts.kinds.front().own_links)
     link.bytes_per_second = topology.host_bandwidth;
   for (const NodeRange nodes : Blocks(topology.nodes, topology.nodes_per_switch))
     parts.switches.emplace_back(nodes);
   for (const NodeRange nodes : Blocks(topology.nodes, topology.nodes_per_group))
     parts.network_groups.emplace_back(nodes);
-
-  parts.runs.clear();
-  const auto add_run = [&parts](uint32_t end, uint32_t kind) {
-    const auto group = static_cast<uint32_t>(parts.runs.size());
-    parts.runs.push_back({end, kind, group, group});
-  };
-  for (const NodeSet& alike : topology.is_dragonfly() ? parts.network_groups : parts.switches)
-    add_run(alike.ranges().front().end, 0);
-  add_run(topology.nodes + 1, 1);
+  EquipNodes(inventory, topology.is_dragonfly() ? parts.network_groups : parts.switches, parts);
   return std::make_shared<const Machine>(std::move(parts));
 }
 
 absl::StatusOr<std::string> GeneratedMachineXml(const Machine& machine) {
-  const Topology& topology = machine.topology().value();
+  const Topology topology = machine.topology().value_or(Topology{});
   const std::vector<HostRun>& runs = machine.parts().runs;
   if (topology.non_minimal || machine.info().reconfigurable)
     return BadInput("{}: only the fast engine has non-minimal routing and rewiring",
                     machine.name());
   if (runs.size() > kMaxPartsInXml + 1)
-    return PastLimit(machine.name() + ": for the simgrid engine, it is",
-                     "{} edge switches, or groups of a dragonfly", kMaxPartsInXml);
+    return PastLimit(
+        machine.name() + ": for the simgrid engine, it is",
+        "{} edge switches, or groups of a dragonfly, counting one for each stretch of equal nodes",
+        kMaxPartsInXml);
 
   const size_t storage = runs.size() - 1;
   const auto gateway = [storage](size_t part) {
@@ -164,7 +158,7 @@ absl::StatusOr<std::string> GeneratedMachineXml(const Machine& machine) {
     if (from != storage)
       zones += ClusterXml(fmt::format("part{}", from), gateway(from),
                           {from > 0 ? runs[from - 1].end : 0, runs[from].end},
-                          machine.kinds().front(), topology.host_latency);
+                          machine.KindOf(runs[from]), topology.host_latency);
     for (size_t to = 0; to < runs.size(); ++to) {
       if (from == to) continue;
       ASSIGN_OR_RETURN(const Route* route,

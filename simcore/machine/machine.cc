@@ -31,6 +31,51 @@ void DescribeTopology(const Topology& topology, MachineInfo& info) {
   if (info.switches.size() > 1) add(NodeSet(NodeRange{0, info.num_nodes}), topology.core_switches);
 }
 
+NodeGroup GroupOf(const HostKind& kind) {
+  return {.flops_per_second = kind.flops_per_second,
+          .cores = kind.cores,
+          .gpus = kind.gpus,
+          .burst_buffer = kind.burst_buffer.has_value(),
+          .power = kind.power,
+          .nodes_per_host = kind.nodes_per_host,
+          .memory = kind.memory_bytes,
+          .gpu_type = kind.gpu_type,
+          .features = kind.features,
+          .host_gpus = kind.host_gpus,
+          .host_memory = kind.host_memory};
+}
+
+// Kinds that differ only in what schedulers cannot see make up one group.
+std::vector<NodeGroup> FindGroups(const Machine& machine) {
+  constexpr size_t kUnknown = SIZE_MAX;
+  std::vector<NodeGroup> groups;
+  std::vector<size_t> group_of_kind(machine.kinds().size(), kUnknown);
+  // The key only narrows down the search.
+  using Key = std::tuple<double, uint32_t, uint32_t, uint64_t, std::vector<std::string>>;
+  std::map<Key, std::vector<size_t>> similar;
+  const auto find_or_add = [&](const HostKind& kind) -> size_t {
+    NodeGroup group = GroupOf(kind);
+    std::vector<size_t>& candidates =
+        similar[{kind.flops_per_second, kind.cores, kind.gpus, kind.memory_bytes + kind.host_memory,
+                 kind.features}];
+    for (const size_t index : candidates) {
+      if (groups[index] == group) return index;
+    }
+    groups.push_back(std::move(group));
+    return candidates.emplace_back(groups.size() - 1);
+  };
+  std::vector<NodeList> nodes;
+  machine.ForEachRun({0, machine.num_nodes()}, [&](NodeRange range, const HostRun& run) {
+    size_t& index = group_of_kind[run.kind];
+    if (index == kUnknown) index = find_or_add(machine.KindOf(run));
+    nodes.resize(groups.size());
+    nodes[index].Append(range);
+  });
+  for (size_t index = 0; index < groups.size(); ++index)
+    groups[index].nodes = NodeSet(nodes[index]);
+  return groups;
+}
+
 }  // namespace
 
 Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
@@ -40,36 +85,9 @@ Machine::Machine(MachineParts parts) : parts_(std::move(parts)) {
   info_.partitions = parts_.partitions;
   info_.network_groups = parts_.network_groups;
   if (parts_.topology) DescribeTopology(*parts_.topology, info_);
-  std::map<std::tuple<double, uint32_t, uint32_t, bool, uint32_t>, std::vector<size_t>> alike;
-  ForEachRun({0, parts_.num_nodes}, [&](NodeRange range, const HostRun& run) {
-    const HostKind& kind = KindOf(run);
+  info_.groups = FindGroups(*this);
+  ForEachRun({0, parts_.num_nodes}, [this](NodeRange /*range*/, const HostRun& run) {
     nodes_alike_ &= run.kind == parts_.runs.front().kind;
-    const bool disk = kind.burst_buffer.has_value();
-    std::vector<size_t>& groups =
-        alike[{kind.flops_per_second, kind.cores, kind.gpus, disk, kind.nodes_per_host}];
-    auto group = std::find_if(groups.begin(), groups.end(), [&](size_t index) {
-      const NodeGroup& other = info_.groups[index];
-      return std::tie(other.power, other.memory, other.gpu_type, other.features, other.host_gpus,
-                      other.host_memory) == std::tie(kind.power, kind.memory_bytes, kind.gpu_type,
-                                                     kind.features, kind.host_gpus,
-                                                     kind.host_memory);
-    });
-    if (group == groups.end()) {
-      group = groups.insert(group, info_.groups.size());
-      info_.groups.push_back({{},
-                              kind.flops_per_second,
-                              kind.cores,
-                              kind.gpus,
-                              disk,
-                              kind.power,
-                              kind.nodes_per_host,
-                              kind.memory_bytes,
-                              kind.gpu_type,
-                              kind.features,
-                              kind.host_gpus,
-                              kind.host_memory});
-    }
-    info_.groups[*group].nodes.Add(NodeSet(range));
   });
   for (const NodeGroup& group : info_.groups) {
     for (const PowerState& state : group.power.states) {

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "simcore/model/inventory.h"
 #include "simcore/model/topology.h"
 
 namespace batchloop {
@@ -25,7 +27,8 @@ struct ClusterSpec {
   bool operator==(const ClusterSpec&) const = default;
 };
 
-// A SimGrid platform that has been read and made safe to hand to SimGrid.
+// A SimGrid platform that has been read and made safe to hand to SimGrid, or a machine that needs
+// no SimGrid.
 struct PlatformSpec {
   std::string file;  // for messages
   // One tag on each line. A trace file's name is replaced by TracePlaceholder(its index).
@@ -41,6 +44,9 @@ struct PlatformSpec {
   std::vector<std::string> pfs_read_links;
   std::vector<std::string> pfs_write_links;
   std::optional<Topology> topology;  // if set, the machine is generated, and `xml` its description
+  // The whole machine of a slurm.conf. A generated machine has one if it says more of its nodes
+  // than `topology` holds.
+  std::optional<Inventory> inventory;
 
   bool operator==(const PlatformSpec&) const = default;
 };

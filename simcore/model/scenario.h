@@ -6,6 +6,7 @@
 #include "simcore/model/events.h"
 #include "simcore/model/options.h"
 #include "simcore/model/outage.h"
+#include "simcore/model/outage_series.h"
 #include "simcore/model/workload.h"
 
 namespace batchloop {
@@ -18,6 +19,7 @@ struct Settings {
   ScenarioSpec options;
   Limits limits;
   std::vector<Outage> outages;  // in the order of their starts
+  std::vector<OutageSeries> outage_series;
 
   // These are no options. Only a configuration file sets them.
   Subscriptions subscriptions;         // until the scheduler changes them

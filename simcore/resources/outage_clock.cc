@@ -1,5 +1,7 @@
 #include "simcore/resources/outage_clock.h"
 
+#include <functional>
+
 #include "simcore/base/random.h"
 
 namespace batchloop {
@@ -7,9 +9,46 @@ namespace batchloop {
 OutageClock::OutageClock(const Scenario& scenario, const Machine& machine, uint64_t seed,
                          double origin)
     : scenario_(&scenario), machine_(&machine), seed_(seed), origin_(origin) {
-  if (scenario.outages.empty()) next_due_ = kNever;
+  if (scenario.outages.empty() && scenario.outage_series.empty()) next_due_ = kNever;
   if (scenario.options.failures.mtbf > 0) random_ = FirstRandomFailureAfter(0);
   FindLosses();
+  for (size_t index = 0; index < scenario.outage_series.size(); ++index) {
+    const OutageSeries& series = scenario.outage_series[index];
+    const double occurrence = std::max(0.0, series.LastBy(origin) - 1);
+    next_occurrences_.emplace_back(series.StartOf(occurrence) - origin, occurrence, index);
+  }
+  std::make_heap(next_occurrences_.begin(), next_occurrences_.end(), std::greater());
+  FindRepetition();
+}
+
+void OutageClock::FindRepetition() {
+  constexpr double kRounds = 50;  // Series with different periods meet in many ways.
+  double longest_period = 0;
+  double last_change = origin_;
+  for (const OutageSeries& series : scenario_->outage_series) {
+    const bool endless = series.until == kNever;
+    if (endless) longest_period = std::max(longest_period, series.every);
+    last_change = std::max(last_change, endless ? series.first.start : series.until + series.every);
+  }
+  if (longest_period == 0) return;
+  for (const Outage& outage : scenario_->outages)
+    last_change = std::max(last_change, outage.end == kNever ? outage.start : outage.end);
+  only_repeats_from_ = last_change - origin_;
+  patience_ = kRounds * longest_period;
+}
+
+void OutageClock::BeginOccurrences(double now) {
+  auto& heap = next_occurrences_;
+  while (!heap.empty() && std::get<0>(heap.front()) <= now) {
+    std::pop_heap(heap.begin(), heap.end(), std::greater());
+    auto& [start, occurrence, index] = heap.back();
+    const OutageSeries& series = scenario_->outage_series[index];
+    Outage& outage = active_.emplace_back(series.At(occurrence));
+    outage.end -= origin_;
+    if (outage.end > now) gone_.Add(outage.nodes.Intersection(LostBy(outage.end)));
+    start = series.StartOf(++occurrence) - origin_;
+    std::push_heap(heap.begin(), heap.end(), std::greater());
+  }
 }
 
 // A node is lost with an outage that has no end, or with one that lasts until the node is lost.
@@ -63,14 +102,20 @@ bool OutageClock::MoveTo(double now) {
        ++next_listed_) {
     active_.emplace_back(listed[next_listed_]).end -= origin_;
   }
+  BeginOccurrences(now);
   std::erase_if(active_, [now](const Outage& outage) { return outage.end <= now; });
   next_due_ = next_listed_ < listed.size() ? listed[next_listed_].start - origin_ : kNever;
-  down_ = drained_ = {};
+  if (!next_occurrences_.empty())
+    next_due_ = std::min(next_due_, std::get<0>(next_occurrences_.front()));
+  down_ = drained_ = switched_off_ = {};
   for (const Outage& outage : active_) {
-    (outage.kind == OutageKind::kDrain ? drained_ : down_).Add(outage.nodes);
+    const bool shutdown = outage.kind == OutageKind::kShutdown;
+    (shutdown || outage.kind == OutageKind::kDrain ? drained_ : down_).Add(outage.nodes);
+    if (shutdown) switched_off_.Add(outage.nodes);
     next_due_ = std::min(next_due_, outage.end);
   }
   drained_.Remove(down_);
+  switched_off_.Remove(down_);
   for (; !losses_.empty() && losses_.back().first <= now; losses_.pop_back())
     gone_.Add(losses_.back().second);
   return true;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "simcore/machine/machine.h"
@@ -18,11 +20,20 @@ class OutageClock {
   const NodeSet& down() const { return down_; }
   const NodeSet& drained() const { return drained_; }  // and not down
   const NodeSet& gone() const { return gone_; }        // down or drained from now on, for ever
+  // Those of the drained nodes that are switched off whenever no job holds them.
+  const NodeSet& switched_off() const { return switched_off_; }
 
   // The next listed outage, or the next repair.
   double NextDue() const { return next_due_; }
   // A random failure happens only if the clock stops at its time.
   double NextRandomFailure() const { return random_.start; }
+
+  // An endless series always has a next outage, so a run that has stalled would never run out of
+  // events. This tells whether the scheduler has seen many rounds of them since `idle_since`, and
+  // nothing else will come.
+  bool OnlyRepeats(double idle_since, double now) const {
+    return now > std::max(idle_since, only_repeats_from_) + patience_;
+  }
 
   // Returns whether an outage has begun or ended.
   bool MoveTo(double now);
@@ -30,6 +41,8 @@ class OutageClock {
  private:
   Outage FirstRandomFailureAfter(double time) const;
   void FindLosses();
+  void FindRepetition();
+  void BeginOccurrences(double now);
   NodeSet LostBy(double time) const;
 
   const Scenario* scenario_;
@@ -37,11 +50,17 @@ class OutageClock {
   uint64_t seed_;
   double origin_;
   size_t next_listed_ = 0;
+  // For each series: the start and the number of its next occurrence, and its
+  // index. It is a heap with the earliest on top.
+  std::vector<std::tuple<double, double, size_t>> next_occurrences_;
+  double only_repeats_from_ = 0;  // By then, all but the endless series are over.
+  double patience_ = kNever;
   Outage random_{.start = kNever};
   std::vector<Outage> active_;
   double next_due_ = 0;
   NodeSet down_;
   NodeSet drained_;
+  NodeSet switched_off_;
   NodeSet gone_;
   // Times from which the list keeps nodes out of service for ever, the latest first. Those that
   // have come are in `gone_` instead.

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "simcore/base/limits.h"
+#include "simcore/model/inventory.h"
 #include "simcore/simgrid/power_properties.h"
 
 namespace batchloop {
@@ -74,6 +75,8 @@ void ReadGpus(const Host& host, HostKind& kind) {
                    fmt::format("a whole number from 0 to {}", limits::kGpusPerNode));
   }
   if (kind.gpus == 0) return;
+  if (const char* type = host.get_property("gpu_type"))
+    kind.gpu_type = std::string(absl::StripAsciiWhitespace(type));
   kind.gpu_flops_per_second = WithUnit(host.get_property("flops_per_gpu"), xbt_parse_get_speed);
   if (!(kind.gpu_flops_per_second > 0))
     RefuseProperty(host, "flops_per_gpu", "a speed such as 500Gf");
@@ -122,6 +125,11 @@ std::vector<std::string> ReadTargetNames(const Host& host) {
   return names;
 }
 
+std::vector<std::string> ReadNames(const Host& host, const char* key) {
+  const char* list = host.get_property(key);
+  return SplitNames(list != nullptr ? list : "");
+}
+
 HostKind ReadHostKind(const Host& host, const std::vector<HostId>& file_servers,
                       const HostFinder& find_host) {
   HostKind kind;
@@ -133,6 +141,10 @@ HostKind ReadHostKind(const Host& host, const std::vector<HostId>& file_servers,
     kind.flops_per_second = kind.power.states[*state].flops_per_second;
   ReadGpus(host, kind);
   kind.memory = ReadMemory(host);
+  // The reader of the platform has warned of a value that is no size.
+  if (const char* size = host.get_property("memory"))
+    kind.memory_bytes = ParseNodeMemory(size).value_or(0);
+  kind.features = ReadNames(host, "features");
   if (ReadFlag(host, "node_local_bb")) kind.burst_buffer = ReadBurstBuffer(host);
   for (const std::string& name : ReadTargetNames(host)) {
     const std::optional<HostId> target = find_host(name);

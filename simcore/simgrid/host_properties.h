@@ -12,7 +12,7 @@ class Host;
 
 namespace batchloop {
 
-// Reading the <prop> tags that ElastiSim and Batsim define for a host. These throw
+// Reading the <prop> tags of a host: those of ElastiSim and Batsim, and our own. These throw
 // std::invalid_argument, as SimGrid does, so call them under GuardSimGrid.
 
 [[noreturn]] void RefuseProperty(const simgrid::s4u::Host& host, const char* key,
@@ -28,6 +28,9 @@ using HostFinder = std::function<std::optional<HostId>(const std::string&)>;
 // All but the own links. `file_servers` serve a host that names no targets.
 HostKind ReadHostKind(const simgrid::s4u::Host& host, const std::vector<HostId>& file_servers,
                       const HostFinder& find_host);
+
+// The names in a property such as "ib, rome", sorted.
+std::vector<std::string> ReadNames(const simgrid::s4u::Host& host, const char* key);
 
 // The hosts named by the property pfs_targets.
 std::vector<std::string> ReadTargetNames(const simgrid::s4u::Host& host);

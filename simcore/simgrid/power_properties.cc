@@ -15,6 +15,8 @@ namespace {
 
 using simgrid::s4u::Host;
 
+constexpr const char* kGpuKey = "wattage_per_gpu";
+
 // SimGrid has renamed two properties.
 const char* KeyOf(const Host& host, const char* key, const char* older_key) {
   return host.get_property(key) == nullptr && host.get_property(older_key) != nullptr ? older_key
@@ -60,11 +62,23 @@ void ReadSleepStates(const Host& host, std::vector<PowerState>& states) {
   }
 }
 
+void ReadGpuWatts(const Host& host, PowerProfile& profile) {
+  constexpr std::string_view kExpected = "idle:busy watts, such as 50:300";
+  const auto tuples = ReadTuples(host, kGpuKey, kExpected);
+  if (tuples.empty()) return;
+  if (tuples.size() > 1 || tuples.front().size() != 2) RefuseProperty(host, kGpuKey, kExpected);
+  profile.gpu_idle_watts = tuples.front().front();
+  profile.gpu_busy_watts = tuples.front().back();
+}
+
 }  // namespace
 
 PowerProfile ReadPowerProfile(const Host& host) {
   const char* key = KeyOf(host, "wattage_per_state", "watt_per_state");
-  if (host.get_property(key) == nullptr) return {};
+  if (host.get_property(key) == nullptr) {
+    if (host.get_property(kGpuKey) == nullptr) return {};
+    RefuseProperty(host, key, fmt::format("the host's own watts besides those of {}", kGpuKey));
+  }
   const std::string expected = fmt::format(
       "idle:full or idle:epsilon:full watts for each of its {} speeds", host.get_pstate_count());
   PowerProfile profile{.initial_state = static_cast<uint32_t>(host.get_pstate())};
@@ -78,6 +92,7 @@ PowerProfile ReadPowerProfile(const Host& host) {
   const char* off_key = KeyOf(host, "wattage_off", "watt_off");
   const auto off = ReadTuples(host, off_key, "watts");
   if (!off.empty()) profile.off_watts = off.front().front();
+  ReadGpuWatts(host, profile);
   ReadSleepStates(host, profile.states);
   if (!profile.WorkingState() ||
       profile.states.at(profile.initial_state).role == PowerRole::kTransition) {

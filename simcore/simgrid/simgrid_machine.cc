@@ -56,6 +56,7 @@ class Survey {
     for (uint32_t id = 0; id < hosts_.size(); ++id) AddToRuns(id);
     parts_.switches = FindBlocks(&ClusterSpec::switch_width);
     parts_.network_groups = FindBlocks(&ClusterSpec::group_width);
+    FindPartitions();
     return std::move(parts_);
   }
 
@@ -122,6 +123,17 @@ class Survey {
       blocks[entry->second].Add(NodeSet(NodeRange{id, id + 1}));
     }
     return blocks;
+  }
+
+  void FindPartitions() {
+    absl::flat_hash_map<std::string, size_t> indices;
+    for (uint32_t id = 0; id < parts_.num_nodes; ++id) {
+      for (const std::string& name : ReadNames(*hosts_[id], "partitions")) {
+        const auto [entry, added] = indices.try_emplace(name, indices.size());
+        if (added) parts_.partitions.push_back({name});
+        parts_.partitions[entry->second].nodes.Add(NodeSet(NodeRange{id, id + 1}));
+      }
+    }
   }
 
   static double NameLinks(const char* key, const std::vector<std::string>& names, LinkRole role,

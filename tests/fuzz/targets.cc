@@ -8,12 +8,12 @@
 #include <filesystem>
 #include <fstream>
 
-#include "clients/bridges/slurm/conf_reader.h"
 #include "server/store/stored_run.h"
 #include "server/worker/limits_wire.h"
 #include "server/worker/request_handler.h"
 #include "simcore/audit/audit.h"
 #include "simcore/formats/platforms/batsim_events.h"
+#include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/model/formula.h"
 #include "simcore/model/status.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "clients/bridges/slurm/conf_reader.h"
+#include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/machine/machine.h"
 
 namespace batchloop {

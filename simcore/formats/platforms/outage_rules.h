@@ -13,6 +13,8 @@
 namespace batchloop {
 
 inline constexpr size_t kMaxOutages = 100'000;
+// Of all series together, since the simulator stops at each.
+inline constexpr size_t kMaxOccurrences = 10'000'000;
 
 // Reads host ids such as "0-3 7". Returns nothing unless the text has at least one, and a machine
 // of `num_hosts` hosts has them all.

@@ -14,6 +14,8 @@
 #include "simcore/formats/platforms/platform_master.h"
 #include "simcore/formats/platforms/platform_routers.h"
 #include "simcore/formats/platforms/platform_wattages.h"
+#include "simcore/formats/platforms/slurm_conf.h"
+#include "simcore/formats/platforms/slurm_machine.h"
 #include "simcore/formats/platforms/topology_reader.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/ids.h"
@@ -73,8 +75,10 @@ class Reader {
     pugi::xml_document document;
     const pugi::xml_parse_result parsed = Parse(file_, document);
     if (!parsed) {
-      return BadInput("{}:{}: expected a SimGrid platform in XML: {}", file_.name,
-                      LineAt(parsed.offset), parsed.description());
+      return BadInput("{}:{}: expected a SimGrid platform in XML{}: {}", file_.name,
+                      LineAt(parsed.offset),
+                      document.first_child().empty() ? ", a slurm.conf, or a machine in JSON" : "",
+                      parsed.description());
     }
     const pugi::xml_node root = document.document_element();
     if (std::string_view(root.name()) != "platform") {
@@ -181,6 +185,7 @@ class Reader {
     if (tag == "include" || tag == "actor" || tag == "process") {
       return BadInput("<{}> has no place here; expected zones, hosts, links and routes", tag);
     }
+    if (tag == "prop") InspectProperty(node);
     if (tag == "host" || tag == "peer") ++hosts_;
     if (tag == "cluster" || tag == "cabinet") RETURN_IF_ERROR(InspectCluster(node));
     if (tag == "link" || tag == "backbone") declared_links_.insert(node.attribute("id").value());
@@ -198,6 +203,16 @@ class Reader {
                        limits::kPlatformLinks);
     }
     return absl::OkStatus();
+  }
+
+  // Platforms for other simulators may mean something else by this property, so it is no error.
+  void InspectProperty(pugi::xml_node node) {
+    if (std::string_view(node.attribute("id").value()) != "memory") return;
+    const absl::Status status = ParseNodeMemory(node.attribute("value").value()).status();
+    if (!status.ok() && findings_.WantsWarning("memory property")) {
+      findings_.Warn(
+          fmt::format("{}: the property memory is ignored: {}", Where(node), MessageOf(status)));
+    }
   }
 
   absl::Status InspectCluster(pugi::xml_node node) {
@@ -282,11 +297,17 @@ class Reader {
 
 absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& findings,
                           PlatformSpec& spec) {
-  if (!IsTopology(file)) return Reader(file, source, findings, spec).Read();
-  const JsonDocument document(file, findings);
+  const bool generated = IsTopology(file);
+  if (!generated && !LooksLikeSlurmConf(file.content))
+    return Reader(file, source, findings, spec).Read();
   spec.file = file.name;
-  spec.xml = file.content;
-  spec.topology = ReadTopology(document.root());
+  if (generated) {
+    const JsonDocument document(file, findings);
+    spec.xml = file.content;
+    ReadGeneratedMachine(document.root(), spec);
+  } else {
+    ASSIGN_OR_RETURN(spec.inventory, ReadSlurmMachine(file, source, findings));
+  }
   if (!spec.pfs_read_links.empty() || !spec.pfs_write_links.empty())
     findings.Warn(file.name +
                   ": the configuration's pfs links are ignored, since this machine has its own");

@@ -9,8 +9,9 @@
 
 namespace batchloop {
 
-// Reads a SimGrid platform and the trace files that it names, without SimGrid. `spec` comes with
-// the settings that are not in the file: the order of nodes and the file system's links.
+// Reads a SimGrid platform, a slurm.conf or a generated machine, and the files that go with it. It
+// needs no SimGrid. `spec` comes with the settings that are not in the file: the order of nodes and
+// the file system's links.
 absl::Status ReadPlatform(const InputFile& file, InputSource& source, Findings& findings,
                           PlatformSpec& spec);
 

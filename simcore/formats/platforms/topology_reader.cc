@@ -1,17 +1,15 @@
 #include "simcore/formats/platforms/topology_reader.h"
 
 #include <algorithm>
-#include <charconv>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
+#include "simcore/formats/platforms/node_kinds_reader.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 namespace {
 
-using Keys = std::vector<std::string_view>;
+using Quantity = MachineFields::Quantity;
 using Kind = Topology::Kind;
 
 constexpr std::string_view kKinds[] = {"fat_tree", "dragonfly", "reconfigurable_dragonfly"};
@@ -27,133 +25,39 @@ constexpr const char* kPresets[] = {
         "nodes_per_group": 384, "ports_per_group": 528, "host_bandwidth": "16GBps",
         "host_latency": "0.65us", "link_bandwidth": "4.7GBps", "link_latency": "0.9us"})"};
 
-struct Quantity {
-  const char* expected;
-  double least;
-  double most;
-  std::vector<std::pair<std::string_view, double>> units;
-};
-
-const Quantity& Bandwidth() {
-  static const auto* const bandwidth =
-      new Quantity{R"(bytes a second from 1 to 1e24, or such as "12.5GBps" or "100Gbps")",
-                   1,
-                   1e24,
-                   {{"Bps", 1}, {"B/s", 1}, {"bps", 0.125}, {"b/s", 0.125}, {"bit/s", 0.125}}};
-  return *bandwidth;
-}
-
-const Quantity& Time() {
-  static const auto* const time =
-      new Quantity{R"(seconds from 0 to 1e6, or such as "1.5us")", 0, 1e6, {{"s", 1}}};
-  return *time;
-}
-
-const Quantity& Speed() {
-  static const auto* const speed = new Quantity{
-      R"(flops a second from 1 to 1e24, or such as "1Tf")", 1, 1e24, {{"f", 1}, {"flops", 1}}};
-  return *speed;
-}
-
-std::optional<double> WithUnit(const std::string& written, const Quantity& quantity) {
-  constexpr std::pair<std::string_view, double> kPrefixes[] = {
-      {"", 1},    {"n", 1e-9}, {"u", 1e-6}, {"µ", 1e-6}, {"m", 1e-3},
-      {"k", 1e3}, {"M", 1e6},  {"G", 1e9},  {"T", 1e12}};
-  const std::string text = absl::StrReplaceAll(written, {{" ", ""}});
-  double number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  for (const auto& [prefix, factor] : kPrefixes) {
-    for (const auto& [unit, size] : quantity.units) {
-      if (error == std::errc() && rest == fmt::format("{}{}", prefix, unit))
-        return number * factor * size;
-    }
-  }
-  return std::nullopt;
-}
-
-double ReadQuantity(const JsonValue& given, const Quantity& quantity) {
-  std::optional<double> number = given.NumberIfAny();
-  if (!number && given.is_string()) number = WithUnit(given.Text(), quantity);
-  if (number && *number >= quantity.least && *number <= quantity.most) return *number;
-  given.Expected(quantity.expected);
-  return quantity.least;
-}
-
-// Reads the keys that an object has over the values so far.
-class Fields {
- public:
-  Fields(const JsonValue& object, Keys known) : object_(object), known_(std::move(known)) {}
-
-  void Count(std::string_view key, uint32_t& value, uint32_t least = 1,
-             uint32_t most = limits::kNodes) {
-    known_.push_back(key);
-    value = object_[key].Count(least, most, value);
-  }
-
-  void Number(std::string_view key, double& value, double least, double most) {
-    known_.push_back(key);
-    value = object_[key].Number(least, most, value);
-  }
-
-  void Measure(std::string_view key, double& value, const Quantity& quantity) {
-    known_.push_back(key);
-    if (const JsonValue given = object_[key]; given.present())
-      value = ReadQuantity(given, quantity);
-  }
-
-  // One value may stand for a list of one.
-  void Measures(std::string_view key, std::vector<double>& values, const Quantity& quantity) {
-    known_.push_back(key);
-    const JsonValue given = object_[key];
-    if (!given.present()) return;
-    values.clear();
-    const auto add = [&](const JsonValue& item) { values.push_back(ReadQuantity(item, quantity)); };
-    given.is_array() ? given.ForEachElement(add) : add(given);
-  }
-
-  void Finish() const { object_.ExpectKeys(known_); }
-
- private:
-  const JsonValue& object_;
-  Keys known_;
-};
-
 void ReadOffload(const JsonValue& value, std::optional<OffloadSpec>& offload) {
   if (!value.is_object() && !value.Flag(offload.has_value())) return offload.reset();
   OffloadSpec& spec = offload ? *offload : offload.emplace();
   if (!value.is_object()) return;
-  Fields fields(value, {});
+  MachineFields fields(value, {});
   fields.Count("trees", spec.trees, 0, 1000);
   fields.Count("streaming_trees", spec.streaming_trees, 0, 1000);
   fields.Number("small_bytes", spec.small_bytes, 0, 1e15);
   fields.Number("efficiency", spec.efficiency, 0.001, 1);
-  fields.Measure("overhead", spec.overhead, Time());
-  fields.Measure("streaming_overhead", spec.streaming_overhead, Time());
-  fields.Measure("combine_time", spec.combine_time, Time());
-  fields.Measure("in_node_time", spec.in_node_time, Time());
+  fields.Measure("overhead", spec.overhead, Quantity::kTime);
+  fields.Measure("streaming_overhead", spec.streaming_overhead, Quantity::kTime);
+  fields.Measure("combine_time", spec.combine_time, Quantity::kTime);
+  fields.Measure("in_node_time", spec.in_node_time, Quantity::kTime);
   fields.Finish();
 }
 
-void ReadOver(const JsonValue& root, Topology& machine, bool has_kind) {
+// `node` is what a node has unless its kind says otherwise.
+void ReadOver(const JsonValue& root, Topology& machine, NodeKind& node, bool has_kind) {
   if (!has_kind || root["topology"].present())
     machine.kind = static_cast<Kind>(ChooseLoosely(root["topology"], kKinds));
-  Fields fields(root, {"preset", "topology", machine.is_dragonfly() ? "routing" : "offload"});
+  MachineFields fields(root, {"preset", "topology", "node_kinds", "partitions",
+                              machine.is_dragonfly() ? "routing" : "offload"});
   fields.Count("nodes", machine.nodes);
-  fields.Count("cores", machine.cores);
-  fields.Count("gpus", machine.gpus, 0, limits::kGpusPerNode);
   fields.Count("nodes_per_switch", machine.nodes_per_switch);
   fields.Count("nodes_per_group", machine.nodes_per_group);
-  fields.Measure("flops", machine.flops, Speed());
-  fields.Count("sockets", machine.memory.sockets, 1, limits::kSockets);
-  fields.Measures("memory_bandwidth", machine.memory.socket_bandwidths, Bandwidth());
-  fields.Measure("core_memory_bandwidth", machine.memory.core_bandwidth, Bandwidth());
-  fields.Measure("host_bandwidth", machine.host_bandwidth, Bandwidth());
-  fields.Measure("link_bandwidth", machine.link_bandwidth, Bandwidth());
-  fields.Measure("read_bandwidth", machine.read_bandwidth, Bandwidth());
-  fields.Measure("write_bandwidth", machine.write_bandwidth, Bandwidth());
-  fields.Measure("host_latency", machine.host_latency, Time());
-  fields.Measure("link_latency", machine.link_latency, Time());
-  fields.Measure("call_overhead", machine.call_overhead, Time());
+  ReadNodeFields(fields, node);
+  fields.Measure("host_bandwidth", machine.host_bandwidth, Quantity::kBandwidth);
+  fields.Measure("link_bandwidth", machine.link_bandwidth, Quantity::kBandwidth);
+  fields.Measure("read_bandwidth", machine.read_bandwidth, Quantity::kBandwidth);
+  fields.Measure("write_bandwidth", machine.write_bandwidth, Quantity::kBandwidth);
+  fields.Measure("host_latency", machine.host_latency, Quantity::kTime);
+  fields.Measure("link_latency", machine.link_latency, Quantity::kTime);
+  fields.Measure("call_overhead", machine.call_overhead, Quantity::kTime);
   if (machine.is_dragonfly()) {
     uint32_t groups = 0;
     fields.Count("groups", groups, 1, limits::kGroups);
@@ -163,7 +67,7 @@ void ReadOver(const JsonValue& root, Topology& machine, bool has_kind) {
         machine.nodes <= limits::kNodes)
       root["groups"].Expected(fmt::format("{}, which the nodes fill", machine.num_groups()));
     fields.Count("ports_per_group", machine.ports_per_group, 1, limits::kPortsPerGroup);
-    fields.Measure("rewiring_delay", machine.rewiring_delay, Time());
+    fields.Measure("rewiring_delay", machine.rewiring_delay, Quantity::kTime);
     if (root["routing"].present())
       machine.non_minimal = ChooseLoosely(root["routing"], kRoutings) == 1;
     machine.offload.reset();
@@ -208,18 +112,34 @@ absl::Status Complete(Topology& machine, uint32_t max_nodes) {
 
 }  // namespace
 
-Topology ReadTopology(const JsonValue& root) {
-  Topology machine;
+void ReadGeneratedMachine(const JsonValue& root, PlatformSpec& spec) {
+  Topology& machine = spec.topology.emplace();
+  NodeKind node;
   const JsonValue preset = root["preset"];
   if (preset.present()) {
     const JsonDocument document({"the preset", kPresets[preset.Choice(kPresetNames)]},
                                 root.findings());
-    ReadOver(document.root(), machine, false);
+    ReadOver(document.root(), machine, node, false);
   }
-  ReadOver(root, machine, preset.present());
+  const bool has_kinds = root["node_kinds"].present();
+  ReadOver(root, machine, node, preset.present() || has_kinds);
+  machine.cores = node.cores;
+  machine.gpus = node.gpus;
+  machine.flops = node.flops;
+  machine.memory = node.memory;
+
+  Inventory inventory = ReadNodeKinds(root, node, machine.nodes);
+  if (root.findings().failed()) return;
+  if (has_kinds) {
+    const uint32_t total = inventory.kinds.back().nodes.ranges().front().end;
+    if (total != machine.nodes && (root["nodes"].present() || root["groups"].present()))
+      root.Fail(
+          fmt::format(R"(expected {} nodes in the "node_kinds", found {})", machine.nodes, total));
+    machine.nodes = total;
+  }
+  if (inventory != InventoryOf(machine)) spec.inventory = std::move(inventory);
   if (const absl::Status status = Complete(machine, root.findings().limits().nodes); !status.ok())
     root.Fail(status);
-  return machine;
 }
 
 }  // namespace batchloop

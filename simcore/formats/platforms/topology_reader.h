@@ -1,11 +1,11 @@
 #pragma once
 
 #include "simcore/formats/text/json_reader.h"
-#include "simcore/model/topology.h"
+#include "simcore/model/platform_spec.h"
 
 namespace batchloop {
 
 // Reads the description of a generated machine. A fault goes to the value's findings.
-Topology ReadTopology(const JsonValue& root);
+void ReadGeneratedMachine(const JsonValue& root, PlatformSpec& spec);
 
 }  // namespace batchloop

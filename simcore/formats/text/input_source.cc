@@ -146,6 +146,10 @@ absl::StatusOr<InputFile> DiskSource::Fetch(const std::string& path, const std::
   return file;
 }
 
+bool DiskSource::HasBeside(const std::string& name, const std::string& referrer) const {
+  return IsFile(fs::path(referrer).replace_filename(name));
+}
+
 absl::StatusOr<std::string> DiskSource::Find(const std::string& path, const std::string& referrer) {
   const bool is_there_as_given = IsFile(path);
   if (is_there_as_given && fs::path(path).is_absolute()) return path;
@@ -187,6 +191,11 @@ void DiskSource::Copy(const std::string& path, const std::string& referrer, cons
       (*copy_)[NamedIn(earlier, path)] = content;
     content = file.content;
   }
+}
+
+bool BundleSource::HasBeside(const std::string& name, const std::string& referrer) const {
+  return bundle_.contains(NamedIn(referrer, name)) || bundle_.contains(name) ||
+         bundle_.contains(PlacesFrom(fs::path(referrer).parent_path(), name).front());
 }
 
 absl::StatusOr<InputFile> BundleSource::Fetch(const std::string& path,

@@ -28,6 +28,9 @@ class InputSource {
   // user has given the path.
   virtual absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) = 0;
 
+  // Whether a file of this name lies in the same folder as the file `referrer`.
+  virtual bool HasBeside(const std::string& name, const std::string& referrer) const = 0;
+
   // Like Fetch(), but unzipped and without a byte-order mark.
   absl::StatusOr<InputFile> Read(const std::string& path, const std::string& referrer);
 
@@ -54,6 +57,7 @@ class DiskSource final : public InputSource {
       : InputSource(limits), copy_(copy) {}
 
   absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
+  bool HasBeside(const std::string& name, const std::string& referrer) const override;
   absl::Status Scan(const std::string& path,
                     absl::FunctionRef<void(std::string_view)> on_block) override;
 
@@ -83,6 +87,7 @@ class BundleSource final : public InputSource {
       : InputSource(limits), bundle_(bundle) {}
 
   absl::StatusOr<InputFile> Fetch(const std::string& path, const std::string& referrer) override;
+  bool HasBeside(const std::string& name, const std::string& referrer) const override;
 
  private:
   const Bundle& bundle_;
