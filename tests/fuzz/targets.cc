@@ -102,6 +102,20 @@ bool ReadSlurmSettings(std::string_view input) {
          });
 }
 
+// The text stands for one of a cluster's three files, by what it has. The machine is built too.
+bool ReadSlurmPlatform(std::string_view input) {
+  Bundle files = {{"w", kJobs},
+                  {"a", kApplication},
+                  {"nodes.conf", "NodeName=n[1-4] Gres=gpu:2\n"},
+                  {"slurm.conf", "Include nodes.conf\n"}};
+  const auto has = [input](const char* word) { return input.find(word) != std::string_view::npos; };
+  const char* name = has("File=") ? kGresConf : "slurm.conf";
+  files[has("SwitchName") ? kTopologyConf : name] = input;
+  // SimGrid loads one platform in a process.
+  return LooksLikeSlurmConf(files["slurm.conf"]) &&
+         Loads({.platform = "slurm.conf", .workload = "w"}, files);
+}
+
 bool ReadFormula(std::string_view input) {
   const absl::StatusOr<Formula> formula = Formula::Compile(std::string(input));
   if (formula.ok()) formula->Evaluate(std::vector<double>(formula->variables().size(), 3));
@@ -162,17 +176,27 @@ bool TakeSteps(std::string_view input) {
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
-  static const std::map<std::string, FuzzTarget> targets = {
-      {"swf", ReadAnyWorkload},          {"jobs", ReadAnyWorkload},
-      {"sacct", ReadAnyWorkload},        {"sacct_json", ReadAnyWorkload},
-      {"table", ReadAnyWorkload},        {"pbs", ReadAnyWorkload},
-      {"lsf", ReadAnyWorkload},          {"grid_engine", ReadAnyWorkload},
-      {"slurm_events", ReadAnyWorkload}, {"batsim", ReadAnyWorkload},
-      {"batsim_events", ReadEventFile},  {"outages", ReadOutageTable},
-      {"results", ReadResults},          {"application", ReadApplication},
-      {"config", ReadConfiguration},     {"platform", ReadPlatformXml},
-      {"formula", ReadFormula},          {"slurm", ReadSlurmSettings},
-      {"journal", ReadJournal},          {"step", TakeSteps}};
+  static const std::map<std::string, FuzzTarget> targets = {{"swf", ReadAnyWorkload},
+                                                            {"jobs", ReadAnyWorkload},
+                                                            {"sacct", ReadAnyWorkload},
+                                                            {"sacct_json", ReadAnyWorkload},
+                                                            {"table", ReadAnyWorkload},
+                                                            {"pbs", ReadAnyWorkload},
+                                                            {"lsf", ReadAnyWorkload},
+                                                            {"grid_engine", ReadAnyWorkload},
+                                                            {"slurm_events", ReadAnyWorkload},
+                                                            {"batsim", ReadAnyWorkload},
+                                                            {"batsim_events", ReadEventFile},
+                                                            {"outages", ReadOutageTable},
+                                                            {"results", ReadResults},
+                                                            {"application", ReadApplication},
+                                                            {"config", ReadConfiguration},
+                                                            {"platform", ReadPlatformXml},
+                                                            {"formula", ReadFormula},
+                                                            {"slurm", ReadSlurmSettings},
+                                                            {"slurm_platform", ReadSlurmPlatform},
+                                                            {"journal", ReadJournal},
+                                                            {"step", TakeSteps}};
   return targets;
 }
 

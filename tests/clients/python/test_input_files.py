@@ -102,6 +102,27 @@ def test_the_working_folder_hides_no_application(tmp_path, makespan):
     assert makespan("project", workload="jobs.json", nodes=1) == (10, "")
 
 
+def test_a_slurm_conf_comes_with_its_parts_and_with_no_file_from_above(tmp_path, makespan):
+    traffic = {"type": "cpu", "bytes": 25, "communication_pattern": "all_to_all"}
+    talks = {"phases": [{"iterations": 1e6, "tasks": [traffic]}]}
+    job = {"type": "rigid", "submit_time": 0, "num_nodes": 2, "application_model": "talks.json"}
+    write(tmp_path, {"gres.conf": "of another cluster"})
+    files = {
+        "slurm.conf": "# A lab\nClusterName=Lab\nInclude parts/%c.conf\ninclude /gone/b.conf",
+        "parts/lab.conf": "Include a.conf # the first node",
+        "parts/a.conf": "NodeName=a",
+        "parts/gres.conf": "of another cluster",
+        "b.conf": "NodeName=b",
+        "topology.conf": "SwitchName=x Nodes=a\nSwitchName=y Nodes=b\nSwitchName=z Switches=x,y",
+        "jobs.json": {"jobs": [job]},
+        "talks.json": talks,
+    }
+    write(tmp_path / "site", files)
+    # A million messages of 1 ns, each over four links of 1 microsecond.
+    scenario = {"platform": "../site/slurm.conf", "workload": "../site/jobs.json"}
+    assert makespan("here", **scenario) == (4.001, "")
+
+
 def test_the_working_folder_hides_no_file_of_a_configuration(tmp_path, makespan):
     config = CALLS | {"jobs_file": "jobs.json", "platform_file": "machine.xml"}
     write(tmp_path / "project", {"config.json": config, "machine.xml": platform("speed.txt")})

@@ -24,9 +24,10 @@ LoadedScenario StoredAndRead(const LoadedScenario& loaded, const ScenarioSpec& s
 
 TEST(StoredScenario, EachOptionSurvives) {
   const std::string log = SwfLog({{0, 10}});
-  for (const auto& [option, spec] : WithEachOptionChanged()) {
+  for (auto& [option, spec] : WithEachOptionChanged()) {
     SCOPED_TRACE(option.name);
     // Reading builds the machine, which must suit the option.
+    if (spec.machine.memory > 0) spec.machine.memory = 1 << 30;
     const bool needs_flat_machine = option.section == option::kMachine;
     LoadedScenario loaded =
         Loaded(needs_flat_machine ? OnFlatMachine(4, log) : OnTestPlatform(log));
@@ -50,6 +51,28 @@ TEST(StoredScenario, WhatAConfigurationHasSetSurvives) {
   EXPECT_EQ(read.elastisim.files.sensing_interval, 7);
   EXPECT_EQ(read.elastisim.files.cpu_utilization, "cpu_utilization.csv");
   EXPECT_EQ(read.elastisim.scheduler_url, "ipc://scheduler");
+}
+
+TEST(StoredScenario, UnequalNodesAndRecurringOutagesSurvive) {
+  for (const char* platform :
+       {"NodeName=n[1-2] CPUs=4 RealMemory=900 Features=a\nNodeName=g Gres=gpu:v100:2 State=DRAIN\n"
+        "PartitionName=p Nodes=n1,g MaxTime=5 Default=YES DefMemPerCPU=7",
+        R"({"node_kinds": [{"count": 2, "watts": {}}, {"count": 1, "watts": {"busy": 9}}]})"}) {
+    const TestScenario scenario{
+        {.platform = "p", .workload = "w", .failures = {.outages = "o"}},
+        {{"p", platform},
+         {"w", SwfLog({{0, 10}})},
+         {"topology.conf", "SwitchName=a Nodes=n1\nSwitchName=b Nodes=n2,g"},
+         {"o", "start,end,nodes,kind,every\n1,2,1,shutdown,1d"}}};
+    const LoadedScenario loaded = Loaded(scenario);
+    const LoadedScenario read = StoredAndRead(loaded, scenario.spec);
+    EXPECT_EQ(read.machine_spec->platform, loaded.machine_spec->platform);
+    EXPECT_EQ(read.machine->info(), loaded.machine->info());
+    EXPECT_EQ(read.scenario->outages, loaded.scenario->outages);
+    EXPECT_THAT(
+        read.scenario->outage_series,
+        ElementsAre(OutageSeries{{OutageKind::kShutdown, 1, 2, NodeSet(NodeRange{1, 2})}, 86400}));
+  }
 }
 
 TEST(StoredScenario, EveryJobFieldSurvives) {

@@ -48,6 +48,92 @@ TEST(GeneratedMachines, AHundredThousandNodesShowTheirSwitchesAndGroups) {
   }
 }
 
+constexpr const char* kUnequal = R"("cores": 8, "memory": "64G", "nodes_per_switch": 4,
+    "watts": {"idle": 100, "busy": 200}, "node_kinds": [
+      {"count": 5, "partitions": "cpu, all", "features": ["rome", "ib"]},
+      {"count": 3, "cores": 4, "memory": "1T", "gpus": 2, "gpu_type": "a100", "flops": "2Tf",
+       "partitions": ["all"], "watts": {"gpu_idle": 50, "gpu_busy": 300}}],
+    "partitions": {"cpu": {"default": true, "max_time": "2h", "default_memory_per_core": "2G"}})";
+
+TEST(GeneratedMachines, HaveSeveralKindsOfNode) {
+  const auto simulation = Must(OnGenerated(kUnequal, JobList({})).Open());
+  EXPECT_THAT(simulation->info().warnings, IsEmpty());
+  const MachineInfo& machine = simulation->info().machine;
+  ASSERT_THAT(machine.groups, SizeIs(2));
+  EXPECT_EQ(machine.groups[0].capacity(), (NodeShare{8, 0, uint64_t{64} << 30}));
+  EXPECT_THAT(machine.groups[0].features, ElementsAre("ib", "rome"));
+  const NodeGroup& large = machine.groups[1];
+  EXPECT_EQ(large.nodes, NodeSet(NodeRange{5, 8}));
+  EXPECT_EQ(large.capacity(), (NodeShare{4, 2, uint64_t{1} << 40}));
+  EXPECT_EQ(large.gpu_type, "a100");
+  EXPECT_EQ(large.flops_per_second, 2e12);
+  EXPECT_EQ(large.power.states.at(0).full_watts, 200);
+  EXPECT_EQ(large.power.gpu_busy_watts, 300);
+  EXPECT_THAT(machine.switches, SizeIs(2));
+  EXPECT_THAT(machine.partitions,
+              ElementsAre(Partition{"all", NodeSet(NodeRange{0, 8})},
+                          Partition{"cpu", NodeSet(NodeRange{0, 5}), true, false, 7200, UINT32_MAX,
+                                    uint64_t{2} << 30}));
+}
+
+TEST(GeneratedMachines, CoresKeepWhatTheirHostsHave) {
+  TestScenario scenario = OnGenerated(kUnequal, JobList({}));
+  scenario.spec.machine.allocate = Allocate::kCores;
+  const MachineInfo machine = Must(scenario.Open())->info().machine;
+  EXPECT_THAT(machine.groups.at(0).features, ElementsAre("ib", "rome"));
+  const NodeGroup& large = machine.groups.at(1);
+  EXPECT_EQ(large.nodes, NodeSet(NodeRange{40, 52}));
+  EXPECT_EQ(large.capacity(), (NodeShare{1, 0, kUnlimitedMemory}));
+  EXPECT_EQ(large.host_gpus, 2);
+  EXPECT_EQ(large.host_memory, uint64_t{1} << 40);
+  EXPECT_EQ(large.power.states.at(0).idle_watts, (100 + 2 * 50) / 4);
+  EXPECT_EQ(machine.partitions.at(1).nodes, NodeSet(NodeRange{0, 40}));
+}
+
+TEST(GeneratedMachines, KindsDoNotChangeTheRoutes) {
+  const auto seconds = [](const std::string& nodes) {
+    return RunPolicy(
+               OnGenerated(
+                   R"("topology": "fat_tree", "nodes_per_switch": 4, "oversubscription": 3, )" +
+                       nodes,
+                   OneJob(10, TrafficOf("all_to_all", 1e12))))
+        .summary.makespan;
+  };
+  EXPECT_DOUBLE_EQ(
+      seconds(R"("node_kinds": [{"count": 1}, {"count": 6, "cores": 2}, {"count": 3}])"),
+      seconds(R"("nodes": 10)"));
+}
+
+TEST(GeneratedMachines, BadKindsAreRefused) {
+  const std::pair<std::string, std::string> cases[] = {
+      {R"("node_kinds": [])", "at least one kind"},
+      {R"("node_kinds": [{"cores": 2}])", "node_kinds[0].count"},
+      {R"("nodes": 3, "node_kinds": [{"count": 2}])", "expected 3 nodes"},
+      {R"("node_kinds": [{"count": 2, "memory": 64}])", "such as 256G, found 64 bytes"},
+      {R"("node_kinds": [{"count": 2, "watts": {"idle": 9}}])", "at least the idle watts"},
+      {R"("node_kinds": [{"count": 2}], "partitions": {"gpu": {}})", R"("gpu" among its)"}};
+  for (const auto& [members, message] : cases)
+    EXPECT_BAD_INPUT(OnGenerated(members, JobList({})).Open(), message);
+}
+
+TEST(FlatMachines, HaveMemoryAndWithSharesACoreForEachGpu) {
+  const auto node = [](const MachineOptions& options) -> absl::StatusOr<NodeShare> {
+    TestScenario scenario = OnFlatMachine(1, JobList({}));
+    scenario.spec.machine = options;
+    const auto simulation = scenario.Open();
+    if (!simulation.ok()) return simulation.status();
+    return (*simulation)->info().machine.groups.at(0).capacity();
+  };
+  EXPECT_EQ(Must(node({.gpus = 4, .memory = 1 << 30})), (NodeShare{1, 4, 1 << 30}));
+  EXPECT_EQ(Must(node({.gpus = 4, .allocate = Allocate::kShares})).cores, 4);
+  EXPECT_EQ(Must(node({.cores = 2, .gpus = 4, .allocate = Allocate::kShares})).cores, 2);
+  for (const double bytes : {-1.0, 64.0, 1e30, std::nan("")})
+    EXPECT_BAD_INPUT(node({.memory = bytes}), "--memory: expected a size from 1M");
+  TestScenario generated = OnGenerated(kUnequal, JobList({}));
+  generated.spec.machine.memory = 1 << 30;
+  EXPECT_BAD_INPUT(generated.Open(), "--memory are for a flat machine");
+}
+
 TEST(GeneratedMachines, EachLevelOfAFatTreeHasItsOversubscription) {
   const std::string machine =
       R"("topology": "fat_tree", "nodes": 8, "nodes_per_switch": 2, "nodes_per_group": 4,

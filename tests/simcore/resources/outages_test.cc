@@ -1,3 +1,6 @@
+#include "simcore/base/random.h"
+#include "simcore/machine/flat_machine.h"
+#include "simcore/resources/outage_clock.h"
 #include "tests/support/matchers.h"
 #include "tests/support/scenarios.h"
 
@@ -8,7 +11,7 @@ TestScenario WithOutages(uint32_t nodes, const std::vector<std::string>& jobs,
                          const std::string& rows) {
   TestScenario scenario = OnFlatMachine(nodes, JobList(jobs));
   scenario.spec.failures.outages = "outages";
-  scenario.files["outages"] = "start,end,nodes,kind\n" + rows;
+  scenario.files["outages"] = "start,end,nodes,kind,every,until\n" + rows;
   return scenario;
 }
 
@@ -89,6 +92,104 @@ TEST(Outages, TheTableIsReadAsPeopleSaveIt) {
   EXPECT_THAT(Finishes(scenario), ElementsAre(160));
   EXPECT_BAD_INPUT(WithOutages(2, {}, "01/02/2024,,0,drain").Open(), "day/month or month/day");
   EXPECT_BAD_INPUT(WithOutages(2, {}, "1,2,2,drain").Open(), "outages:2: nodes");
+}
+
+TEST(Outages, AShutdownDrainsAndSwitchesOffWhatIsNotDown) {
+  Scenario scenario;
+  scenario.outages = {{OutageKind::kShutdown, 10, 20, NodeSet(NodeRange{0, 3})},
+                      {OutageKind::kFailure, 10, 15, NodeSet(NodeRange{0, 1})},
+                      {OutageKind::kDrain, 10, 30, NodeSet(NodeRange{2, 4})}};
+  const auto machine = MakeFlatMachine(4);
+  OutageClock clock(scenario, *machine, 0, 0);
+  clock.MoveTo(10);
+  EXPECT_EQ(clock.switched_off(), NodeSet(NodeRange{1, 3}));
+  EXPECT_EQ(clock.drained(), NodeSet(NodeRange{1, 4}));
+  clock.MoveTo(20);
+  EXPECT_TRUE(clock.switched_off().empty());
+  EXPECT_THAT(
+      Finishes(WithOutages(1, {Holds("a", 0, 1, 10), Holds("b", 1, 1, 10)}, "5,50,0,Shutdown")),
+      ElementsAre(10, 60));
+}
+
+TEST(Outages, ASeriesEqualsItsRowsWrittenOut) {
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    Random random(seed, Random::Stream::kFailures);
+    std::string series;
+    std::string rows;
+    for (const char* kind : {"failure", "drain", "maintenance", "shutdown"}) {
+      const uint64_t start = random.Below(300);
+      const uint64_t length = 1 + random.Below(40);
+      const uint64_t every = 150 + random.Below(200);
+      const uint64_t until = random.Below(2) == 0 ? 0 : start + every * (1 + random.Below(4));
+      const uint64_t node = random.Below(4);
+      series += fmt::format("{},{},{},{},{},{}\n", start, start + length, node, kind, every,
+                            until > 0 ? std::to_string(until) : "");
+      for (uint64_t at = start; at < (until > 0 ? until : 20'000); at += every)
+        rows += fmt::format("{},{},{},{}\n", at, at + length, node, kind);
+    }
+    std::vector<std::string> jobs;
+    for (int job = 0; job < 20; ++job) {
+      jobs.push_back(Holds(std::to_string(job), 400 + 20 * job, 1 + random.Below(4),
+                           static_cast<double>(1 + random.Below(60)), R"("walltime": 60)"));
+    }
+    EXPECT_EQ(RunPolicy(WithOutages(4, jobs, series), "easy").files.at(kJobsFile),
+              RunPolicy(WithOutages(4, jobs, rows), "easy").files.at(kJobsFile))
+        << series;
+  }
+}
+
+TEST(Outages, SchedulersKnowASeriesOfMaintenanceFromTheStartToPastTheEnd) {
+  // Only one job fits between two windows, and the series began long before.
+  const std::vector<std::string> jobs(300, Holds("a", 1e9, 1, 60, R"("walltime": 60)"));
+  const TestScenario scenario = WithOutages(1, jobs, "90,100,all,maintenance,100");
+  const std::vector<Outage> windows = Must(scenario.Open())->info().maintenance;
+  EXPECT_EQ(windows.front().start, 1e9 + 90);
+  EXPECT_GT(windows.back().start, 1e9 + 30'000);
+  const Summary summary = RunPolicy(scenario, "easy").summary;
+  EXPECT_EQ(summary.requeues, 0);
+  EXPECT_EQ(summary.makespan, 29'960);
+  EXPECT_THAT(Must(WithOutages(1, {Holds("a", 0, 1, 1)}, "1h,2h,0,maintenance,Weekly,15d").Open())
+                  ->info()
+                  .maintenance,
+              SizeIs(3));
+}
+
+TEST(Outages, AnEndlessSeriesLetsARunStall) {
+  const auto simulation = Must(WithOutages(1, {Holds("a", 0, 1, 1)}, "5,6,0,drain,10").Open());
+  StepReply reply;
+  for (int steps = 0; steps < 1000 && reply.status == RunStatus::kRunning; ++steps)
+    reply = Step(*simulation);
+  EXPECT_EQ(reply.status, RunStatus::kStalled);
+  // The series goes on if the scheduler acts after all.
+  const double drain = std::ceil((reply.time + 10) / 10) * 10 + 5;
+  while (reply.time < drain - 2) reply = Step(*simulation, {}, drain - 2);
+  EXPECT_EQ(Step(*simulation, {Start(0, 0, 0)}).status, RunStatus::kFinished);
+}
+
+TEST(Outages, ABadSeriesIsRefused) {
+  const auto open = [](const std::string& row) {
+    return WithOutages(1, {Holds("a", 0, 1, 1e9)}, row).Open();
+  };
+  EXPECT_BAD_INPUT(open("0,10,0,drain,10"), "outages:2: every: expected at least 1 s, and more");
+  EXPECT_BAD_INPUT(open("0,10,0,drain,often"), "outages:2: every: expected");
+  EXPECT_BAD_INPUT(open("0,,0,drain,1d"), "end: expected one");
+  EXPECT_BAD_INPUT(open("0,10,0,drain,,50"), "until: expected a period");
+  EXPECT_BAD_INPUT(open("9,10,0,drain,5,9"), "until: expected a time after");
+  EXPECT_FAILS(open("0,1,0,drain,2,1e12"), kResourceExhausted, "leave it empty");
+  EXPECT_FAILS(open("0,1,0,drain,2"), kResourceExhausted, "10000000 outages");
+  EXPECT_FAILS(open("0,1,0,maintenance,1h"), kResourceExhausted, "100000 maintenance windows");
+}
+
+TEST(Outages, NodesGoByTheirNamesToo) {
+  const auto drained = [](const std::string& nodes) -> absl::StatusOr<std::string> {
+    TestScenario scenario = WithOutages(12, {Holds("a", 0, 1, 1)}, "0,5," + nodes + ",drain");
+    const auto simulation = scenario.Open();
+    if (!simulation.ok()) return simulation.status();
+    Step(**simulation);
+    return ToString(Must((*simulation)->GetState()).drained_nodes.ranges());
+  };
+  EXPECT_EQ(Must(drained(R"("node[1-2,7], node11")")), "1-2 7 11");
+  EXPECT_BAD_INPUT(drained("node[11-12]"), R"(names such as "node0", found "node12")");
 }
 
 TEST(Dependencies, HoldAJobUntilTheOthersHaveEnded) {

@@ -66,6 +66,36 @@ std::string Talks(uint32_t nodes, const std::string& pattern = "all_to_all") {
                            pattern + "\"}")));
 }
 
+TEST_F(Platform, PropertiesTellWhichJobsAHostSuits) {
+  const std::string gpu = Prop("num_gpus", "1") + Prop("flops_per_gpu", "1Gf");
+  const std::string xml =
+      Zone(Host("a", Prop("memory", "128")) +
+           Host("b", Prop("memory", "1G") + Prop("features", "ib, rome")) +
+           Host("c", Prop("memory", "1G") + Prop("partitions", "short,long")) +
+           Host("d", gpu + Prop("gpu_type", "v100")) + Host("e", gpu + Prop("gpu_type", "a100")));
+  const Outcome outcome =
+      Run(xml, JobList({Holds("1", 0, 1, 1, R"("features": "rome")"),
+                        Holds("2", 2, 1, 1, R"("partition": "long")"),
+                        Holds("3", 4, 1, 1, R"("num_gpus_per_node": 1, "gpu_type": "a100")"),
+                        Holds("4", 6, 3, 1, R"("memory_per_node": "2G")")}));
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("the property memory is ignored: expected a size"));
+  const std::vector<std::string> expected = {"1", "2", "4", "0 3-4"};
+  for (size_t job = 0; job < expected.size(); ++job)
+    EXPECT_EQ(Jobs().at(job).Text("allocated_resources"), expected[job]);
+}
+
+TEST_F(Platform, AnIdleGpuAddsItsWatts) {
+  const std::string gpus = Prop("num_gpus", "1") + Prop("flops_per_gpu", "1Gf");
+  const std::string watts = Prop("wattage_per_state", "100:200");
+  ExpectRefusal(Zone(Host("a", gpus + Prop("wattage_per_gpu", "30:300"))), JobList({}),
+                "the host's own watts");
+  ExpectRefusal(Zone(Host("a", gpus + watts + Prop("wattage_per_gpu", "30"))), JobList({}),
+                "idle:busy");
+  RunOneJob(Zone(Host("a", gpus + watts + Prop("wattage_per_gpu", "30:300"))));
+  EXPECT_EQ(JsonNumber(Summary(), "energy_joules"), 5 * 230);
+}
+
 TEST_F(Platform, NeedsNoDoctypeAndNumbersUnequalHostsInNaturalOrder) {
   const std::string xml =
       "\xef\xbb\xbf" + Zone("<host id='n10' speed='1Gf'/><host id='n2' speed='4Gf'/>");

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from batchloop.connection import Connection
 from batchloop.errors import BadInputError
-from batchloop.named_files import list_named_files
+from batchloop.named_files import included_in, list_named_files
 from batchloop.scenario import FILE_KEYS
+from batchloop.slurm_files import COMPANIONS
 from batchloop.v1.simulator_pb2 import (
     INPUT_KIND_CONFIG,
     INPUT_KIND_PLATFORM,
@@ -47,16 +48,38 @@ def gather_files(scenario: Mapping[str, Any], server: Connection | None = None) 
     own = {key: os.fspath(scenario[key]) for key in FILE_KEYS if scenario.get(key)}
     files = {path: _read(path, Path(path)) for path in own.values()}
 
+    included: set[Path] = set()
+
+    def add(path: str, place: Path, referrer: _File) -> bytes:
+        found = _read(path, place)
+        if files.setdefault(path, found) != found:
+            files[f"{path} (named in {referrer.path})"] = found
+        return found
+
+    def add_part_of_slurm_conf(path: str, file: _File, content: bytes) -> None:
+        if path in included_in(content):
+            place = _find(path, file)
+        elif path in COMPANIONS and file.place.resolve() in included:
+            return  # They lie beside the slurm.conf itself, and not beside its parts.
+        else:
+            place = file.place.parent / path
+        if place and _is_file(place):
+            part = _File(path, place)
+            found = add(path, place, file)
+            if place.resolve() not in included:  # A file may include itself.
+                included.add(place.resolve())
+                add_files_named_in(part, found, INPUT_KIND_PLATFORM, part)
+
     def add_files_named_in(file: _File, content: bytes, kind: InputKind, referrer: _File) -> None:
         # The job list of a configuration names its applications as the configuration would.
         referrer = referrer if kind == INPUT_KIND_WORKLOAD else file
         for named in list_named_files(file.path, content, kind, server):
-            if any(map(scenario.get, _REPLACED_BY.get(named.kind, ()))):
+            if kind == named.kind == INPUT_KIND_PLATFORM:
+                add_part_of_slurm_conf(named.path, file, content)
+            elif any(map(scenario.get, _REPLACED_BY.get(named.kind, ()))):
                 continue
-            if place := _find(named.path, referrer):
-                found = _read(named.path, place)
-                if files.setdefault(named.path, found) != found:
-                    files[f"{named.path} (named in {referrer.path})"] = found
+            elif place := _find(named.path, referrer):
+                found = add(named.path, place, referrer)
                 if kind == INPUT_KIND_CONFIG and named.kind in _REPLACED_BY:
                     add_files_named_in(_File(named.path, place), found, named.kind, referrer)
 

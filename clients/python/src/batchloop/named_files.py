@@ -11,11 +11,13 @@ from typing import Any
 
 from batchloop.connection import Connection
 from batchloop.errors import BatchloopError
+from batchloop.slurm_files import included_paths, names_beside
 from batchloop.v1 import simulator_pb2 as wire
 
 _CHUNK_BYTES = 1 << 20
 _HEAD_BYTES = 1 << 12
 _MAX_BYTES = 2_000_000_000  # no server takes more
+_MARKUP_STARTS = ("{", "[", "/", "<", "")
 # Our JSON may have comments, and Python's may not. A string is matched so that it is left alone.
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 # HTML would expand more than XML does, such as the "&copy" in "a&copy.txt".
@@ -26,14 +28,20 @@ def list_named_files(
     path: str, content: bytes, kind: wire.InputKind, server: Connection | None
 ) -> Sequence[wire.NamedFile]:
     """The files that the input at `path` names, each once. An unreadable input names none."""
-    # Only JSON and XML name files, so a log, which may be huge, is not sent an extra time.
-    if _text_of(content, _HEAD_BYTES)[:1] not in ("{", "[", "/", "<", ""):
+    # Only JSON, XML and a slurm.conf name files, so a log, which may be huge, is not sent twice.
+    is_markup = _text_of(content, _HEAD_BYTES)[:1] in _MARKUP_STARTS
+    if not is_markup and kind != wire.INPUT_KIND_PLATFORM:
         return []
     connection = Connection.to(server)
     parts = _in_parts(content, kind)
     named = connection.upload("ListNamedFiles", parts, wire.ListNamedFilesResponse).files
     if named and not connection.private_server:
-        allowed = _possible_paths(_text_of(content, _MAX_BYTES))
+        text = _text_of(content, _MAX_BYTES)
+        if text[:1] in _MARKUP_STARTS or kind != wire.INPUT_KIND_PLATFORM:
+            allowed = _possible_paths(text)
+        else:
+            allowed = included_paths(text)
+            allowed |= names_beside(allowed)
         for file in named:
             if file.path not in allowed:
                 raise BatchloopError(
@@ -41,6 +49,11 @@ def list_named_files(
                     f"{path} does not name"
                 )
     return named
+
+
+def included_in(content: bytes) -> set[str]:
+    """The paths that a slurm.conf, plain or gzipped, includes."""
+    return included_paths(_text_of(content, _MAX_BYTES))
 
 
 def _in_parts(content: bytes, kind: wire.InputKind) -> Iterator[wire.ListNamedFilesRequest]:
