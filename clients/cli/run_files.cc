@@ -5,6 +5,7 @@
 #include "clients/bridges/common/kept_log.h"
 #include "simcore/model/application.h"
 #include "simcore/model/status.h"
+#include "simcore/results/run_record.h"
 
 namespace batchloop {
 
@@ -31,6 +32,12 @@ absl::Status CheckSchedulerLog(const std::string& log, const fs::path& out,
 std::vector<std::string> ResultNames(const Scenario& scenario, const ElastiSimFiles& outputs,
                                      const std::optional<Topology>& topology) {
   std::vector<std::string> names = ResultPlan().names;
+  const Allocate allocate = scenario.options.machine.allocate;
+  if (allocate == Allocate::kShares ||
+      std::ranges::any_of(scenario.workload.jobs, NamesResources)) {
+    names.emplace_back(kMachineFile);
+    if (allocate != Allocate::kCores) names.emplace_back(kSharesFile);
+  }
   if (topology && topology->kind == Topology::Kind::kReconfigurableDragonfly)
     names.emplace_back(kLinksFile);
   if (std::ranges::any_of(scenario.workload.jobs, [](const Job& job) {

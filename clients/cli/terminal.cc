@@ -76,10 +76,12 @@ void ProgressLine::Update(const StepReply& reply) {
   next_draw_ = std::chrono::steady_clock::now() + kDrawInterval;
   drawn_ = true;
   const Counts& counts = reply.counts;
-  const std::string line = fmt::format(
-      "{:3}%  {} of {} jobs ended, {} running, {} queued, {} simulated",
-      100 * counts.ended() / std::max<uint64_t>(info_.num_jobs, 1), counts.ended(), info_.num_jobs,
-      counts.running, counts.queued, DescribeDuration(reply.time - info_.start_time));
+  const std::string line =
+      fmt::format("{:3}%  {} of {} jobs ended, {} running, {} queued, {}{} simulated",
+                  100 * counts.ended() / std::max<uint64_t>(info_.num_jobs, 1), counts.ended(),
+                  info_.num_jobs, counts.running, counts.queued,
+                  counts.suspended > 0 ? fmt::format("{} suspended, ", counts.suspended) : "",
+                  DescribeDuration(reply.time - info_.start_time));
   fmt::print(stderr, "{}{}", kClearLine, line.substr(0, TerminalWidth() - 1));
 }
 
@@ -123,14 +125,21 @@ void PrintSummary(const Summary& summary, const std::string& folder,
   PrintSeconds("Mean turnaround", summary.mean_turnaround_time);
   PrintRow("Bounded slowdown", fmt::format("{:.2f}", summary.mean_bounded_slowdown));
   PrintRow("Utilization", fmt::format("{:.1f}%", 100 * summary.utilization));
+  for (const auto& [label, used] : {std::pair("  of cores", summary.core_utilization),
+                                    std::pair("  of memory", summary.memory_utilization),
+                                    std::pair("  of GPUs", summary.gpu_utilization)}) {
+    if (used) PrintRow(label, fmt::format("{:.1f}%", 100 * *used));
+  }
   if (summary.reconfigurations > 0)
     PrintRow("Reconfigurations", std::to_string(summary.reconfigurations));
   if (summary.requeues > 0) PrintRow("Requeues", std::to_string(summary.requeues));
+  if (summary.suspensions > 0) PrintRow("Suspensions", std::to_string(summary.suspensions));
   PrintNetwork(summary);
   if (const double joules = summary.energy_joules.value_or(0); joules > 0) {
     PrintRow("Energy",
-             fmt::format("{:.6g} kWh, {:.1f}% of it in nodes without a job; at most {:.6g} kW",
+             fmt::format("{:.6g} kWh, {:.1f}% of it in {} without a job; at most {:.6g} kW",
                          joules / 3.6e6, 100 * summary.idle_energy_joules.value_or(0) / joules,
+                         summary.core_utilization ? "resources" : "nodes",
                          summary.peak_watts.value_or(0) / 1e3));
   }
   PrintRow("Results", fmt::format("{} ({})", folder, fmt::join(files, ", ")));

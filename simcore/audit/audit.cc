@@ -9,6 +9,7 @@
 
 #include "simcore/audit/dependency_cell.h"
 #include "simcore/audit/listed_files.h"
+#include "simcore/audit/resource_rules.h"
 #include "simcore/audit/result_rows.h"
 #include "simcore/audit/totals.h"
 #include "simcore/formats/text/json_reader.h"
@@ -45,7 +46,7 @@ struct Namesakes {
   void Add(const ResultRow& job) {
     jobs.push_back(&job);
     const double resizes = std::fmax(job.reconfigurations, 0);
-    max_periods += 1 + resizes + std::fmax(job.requeues, 0);
+    max_periods += 1 + resizes + std::fmax(job.requeues, 0) + job.suspensions;
     if (!job.has_run()) return;
     fewest_periods += 1 + resizes;
     jobs_by_start.emplace(job.start, &job);
@@ -81,8 +82,17 @@ class Auditor {
     if (!(job.finish >= job.start))
       Report(job, "finishes at {}, before its start at {}", job.finish, job.start);
     if (job.walltime >= 0 &&
-        IsBefore(job.start + job.walltime + rules_.grace_seconds, job.finish)) {
-      Report(job, "runs for {} s, past its walltime of {} s", job.finish - job.start, job.walltime);
+        IsBefore(job.start + job.suspended_time + job.walltime + rules_.grace_seconds,
+                 job.finish)) {
+      Report(job, "runs for {} s, past its walltime of {} s",
+             job.finish - job.start - job.suspended_time, job.walltime);
+    }
+    if (const double end = job.start + job.suspended_time + job.execution_time;
+        IsBefore(end, job.finish) || IsBefore(job.finish, end)) {
+      Report(
+          job,
+          "has an execution time of {} s, which its start, finish and suspended time do not give",
+          job.execution_time);
     }
     if (!AllowsSize(job, job.nodes.size()))
       Report(job, "starts on {} resources, outside its range", job.nodes.size());
@@ -121,8 +131,8 @@ class Auditor {
   }
 
   // A job that ran has an allocation from its start, one up to its finish, and one for each resize.
-  // No allocation can stand in for those of two jobs.
-  void CheckCoverage(const std::vector<ResultRow>& jobs, const std::vector<ResultRow>& periods) {
+  // No allocation can stand in for those of two jobs. A job may also end while it is suspended.
+  void CheckCoverage(const Tables& tables) {
     using Beginning = std::tuple<std::string_view, double, std::string>;
     using Ending = std::pair<std::string_view, double>;
     const auto beginning_of = [](const ResultRow& row) {
@@ -130,13 +140,15 @@ class Auditor {
     };
     absl::flat_hash_map<Beginning, size_t> beginnings;
     absl::flat_hash_map<Ending, size_t> endings;
-    for (const ResultRow& period : periods) {
+    for (const ResultRow& period : tables.allocations) {
       // A table cannot find a key again that is not a number. CheckAllocation reports such a row.
       if (!(period.finish >= period.start)) continue;
       ++beginnings[beginning_of(period)];
       ++endings[Ending(period.id, period.finish)];
     }
-    for (const ResultRow& job : jobs) {
+    for (const HoldingRow& suspension : tables.suspensions)
+      ++endings[Ending(suspension.id, suspension.finish)];
+    for (const ResultRow& job : tables.jobs) {
       if (!job.has_run()) continue;
       const Namesakes& named = Named(job.id);
       const bool has_first = TakeOne(beginnings, beginning_of(job));
@@ -238,35 +250,55 @@ absl::StatusOr<Audit> AuditResults(const std::string& folder, InputSource& sourc
   if ((listed.present() || summary["crc32"].present()) && !IsUnchangedSummary(summary_file.content))
     audit.Add(fmt::format("{} is not as the run wrote it", kSummaryFile));
   if (listed.present()) CheckListedFiles(folder, listed, source, audit);
+  const bool oversubscribed = summary["allow_oversubscription"].Flag(false);
+  const std::string allocate = summary["allocate"].Text("nodes");
   const Rules rules{.nodes = summary["nodes"].Number(1, UINT32_MAX),
-                    .shared = summary["allow_oversubscription"].Flag(false),
+                    .shared = oversubscribed || allocate == "shares",
                     .grace_seconds = summary["kill_grace_seconds"].Number(0, limits::kSeconds, 0),
                     .quotes_ids = listed.present(),
                     // Moving a time between clocks rounds it, and a spreadsheet does so far more.
                     .time_error = audit.resaved.empty() ? 1e-13 : 1e-9};
   RETURN_IF_ERROR(findings.status());
 
+  const auto open = [&](const char* name) { return source.Read(folder + "/" + name, ""); };
   const auto read_rows = [&](const char* name) -> absl::StatusOr<std::vector<ResultRow>> {
-    ASSIGN_OR_RETURN(const InputFile file, source.Read(folder + "/" + name, ""));
+    ASSIGN_OR_RETURN(const InputFile file, open(name));
     if (!listed.present() && EndsAmidRow(file))
       audit.Add(fmt::format("{} is cut short amid a row", name));
     return ReadResultRows(file);
   };
   const absl::StatusOr<std::vector<ResultRow>> jobs = read_rows(kJobsFile);
   absl::StatusOr<std::vector<ResultRow>> periods = read_rows(kAllocationsFile);
-  if (!jobs.ok() || !periods.ok()) {
+  // A configuration may give one of ElastiSim's files the name of a table, so the list cannot tell.
+  const bool has_resources = summary["core_utilization"].present() || allocate == "shares";
+  const absl::StatusOr<ResourceRows> resources =
+      has_resources ? ReadResourceRows(open, allocate != "cores",
+                                       summary["suspensions"].NumberIfAny().value_or(0) > 0)
+                    : ResourceRows{};
+  for (const absl::Status& status : {jobs.status(), periods.status(), resources.status()}) {
+    if (status.ok()) continue;
     // Damage that has been found says more than the error that it causes.
     if (audit.violations > 0) return audit;
-    return jobs.ok() ? periods.status() : jobs.status();
+    return status;
   }
   audit.jobs = jobs->size();
   audit.allocations = periods->size();
-  CheckTotals(summary, *jobs, *periods, listed.present() && audit.resaved.empty(), audit);
+  Tables tables{*jobs, *periods, resources->suspensions};
+  if (has_resources) {
+    tables.uses = CheckResources(*resources,
+                                 {.nodes = static_cast<uint32_t>(rules.nodes),
+                                  .counts_cores = allocate == "cores",
+                                  .oversubscribed = oversubscribed,
+                                  .time_error = rules.time_error,
+                                  .memory_error = audit.resaved.empty() ? 0 : 1e-5},
+                                 audit);
+  }
+  CheckTotals(summary, tables, listed.present() && audit.resaved.empty(), audit);
   RETURN_IF_ERROR(findings.status());
   Auditor auditor(rules, *jobs, *periods, audit);
   for (const ResultRow& job : *jobs) auditor.CheckJob(job);
   for (const ResultRow& period : *periods) auditor.CheckAllocation(period);
-  auditor.CheckCoverage(*jobs, *periods);
+  auditor.CheckCoverage(tables);
   auditor.CheckOverlaps(*std::move(periods));
   return audit;
 }

@@ -29,6 +29,9 @@ struct ResultRow {
   double size = 0;
   double reconfigurations = 0;
   double requeues = 0;
+  double suspensions = 0;  // These two are 0 in a table that lacks them.
+  double suspended_time = 0;
+  double execution_time = 0;
   double wait = 0;
   double turnaround = 0;
   double bounded_slowdown = 0;
@@ -38,9 +41,6 @@ struct ResultRow {
 
   bool has_run() const { return !std::isnan(start); }
 };
-
-// A cell's text without the `'` that keeps a spreadsheet from running it.
-std::string WithoutGuard(std::string text);
 
 absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file);
 

@@ -55,6 +55,9 @@ class Totals {
       for (const ResultRow& job : jobs) sum += job.*column;
       Expect(key, sum);
     }
+    double suspensions = 0;
+    for (const ResultRow& job : jobs) suspensions += job.suspensions;
+    if (suspensions > 0 || summary_["suspensions"].present()) Expect("suspensions", suspensions);
   }
 
   void CheckMeans(Rows jobs) {
@@ -83,28 +86,61 @@ class Totals {
     }
   }
 
-  void CheckUse(Rows jobs, Rows allocations) {
+  void CheckUse(const Tables& tables) {
+    const Rows jobs = tables.jobs;
     // The allocations of jobs that still run are in no table.
     if (audit_.unfinished > 0 || jobs.empty()) return;
     const double first = std::ranges::min(jobs, {}, &ResultRow::submission).submission;
     double last = first;
     double node_seconds = 0;
     double sizes = 0;
-    for (const ResultRow& period : allocations) {
+    for (const ResultRow& period : tables.allocations) {
       last = std::max(last, period.finish);
       node_seconds += (period.finish - period.start) * period.nodes.size();
       sizes += period.nodes.size();
     }
+    for (const HoldingRow& suspension : tables.suspensions)
+      last = std::max(last, suspension.finish);
     const double rounding = 2 * time_error_ * std::max(std::abs(first), std::abs(last));
     Expect("makespan", last - first, rounding, "the tables");
-    const double capacity = Stated("makespan") * Stated("nodes");
-    if (!(capacity > 0)) return Expect("utilization", 0, 0, "the tables");
-    const double utilization = node_seconds / capacity;
-    Expect("utilization", utilization, 1e-9 * utilization + sizes * rounding / capacity,
-           "the tables");
+    if (tables.uses) {
+      for (const MeasuredUse& use : *tables.uses) ExpectUse(use, rounding);
+      return;
+    }
+    const MeasuredUse summed{"utilization", Stated("nodes"), node_seconds, sizes};
+    // Earlier releases have counted an oversubscribed node once for each of its jobs.
+    const bool is_summed =
+        !summary_["allow_oversubscription"].Flag(false) ||
+        std::abs(Stated("utilization") - PartOf(summed)) <= ErrorOf(summed, rounding);
+    ExpectUse(is_summed ? summed : UseOfBusyNodes(tables.allocations), rounding);
   }
 
  private:
+  MeasuredUse UseOfBusyNodes(Rows allocations) {
+    std::vector<Claim> claims;
+    for (const ResultRow& period : allocations)
+      claims.push_back({&period.id, period.start, period.finish, &period.nodes, {.cores = 1}});
+    const HostRows all{.ids = {0, static_cast<uint32_t>(Stated("nodes"))}, .each = {.cores = 1}};
+    return FollowOccupancy({&all, 1}, claims, {.reports_excess = false}, audit_).front();
+  }
+
+  double PartOf(const MeasuredUse& use) const {
+    const double offered = Stated("makespan") * use.capacity;
+    return offered > 0 ? use.seconds / offered : 0;
+  }
+
+  // `rounding` is the error of a time.
+  double ErrorOf(const MeasuredUse& use, double rounding) const {
+    return 1e-9 * PartOf(use) + PartOf({use.key, use.capacity, use.variation * rounding});
+  }
+
+  void ExpectUse(const MeasuredUse& use, double rounding) {
+    if (use.capacity == 0 && !summary_[use.key].present()) return;
+    // A spreadsheet may have cut the digits of a number of bytes.
+    const double lost_digits = std::string_view(use.key).starts_with("memory") ? figure_error_ : 0;
+    Expect(use.key, PartOf(use), ErrorOf(use, rounding) + lost_digits, "the tables");
+  }
+
   double Stated(const char* key) const {
     return summary_[key].NumberIfAny().value_or(std::nan(""));
   }
@@ -128,12 +164,12 @@ class Totals {
 
 }  // namespace
 
-void CheckTotals(const JsonValue& summary, Rows jobs, Rows allocations, bool exact, Audit& audit) {
+void CheckTotals(const JsonValue& summary, const Tables& tables, bool exact, Audit& audit) {
   Totals totals(summary, exact, audit);
   totals.CheckSummaryItself();
-  totals.CheckCounts(jobs);
-  totals.CheckMeans(jobs);
-  totals.CheckUse(jobs, allocations);
+  totals.CheckCounts(tables.jobs);
+  totals.CheckMeans(tables.jobs);
+  totals.CheckUse(tables);
 }
 
 }  // namespace batchloop

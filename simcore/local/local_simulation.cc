@@ -108,9 +108,9 @@ class InProcess final : public LocalSimulation {
   std::optional<JobDelay> DelayOf(JobIndex job) const override {
     const JobRecord& record = batch_->history().jobs[Raw(job)];
     if (!HasRun(record)) return std::nullopt;
-    const double submitted = Record().SubmissionOf(record);
+    const double submitted = record.job->request.submit_time - batch_->history().origin;
     return JobDelay{record.start - submitted,
-                    BoundedSlowdown(record.end - submitted, record.end - record.start)};
+                    BoundedSlowdown(record.end - submitted, ExecutionTime(record))};
   }
 
  private:

@@ -7,6 +7,9 @@ namespace batchloop {
 // The names of the files in a folder of results.
 inline constexpr const char* kJobsFile = "jobs.csv";
 inline constexpr const char* kAllocationsFile = "allocations.csv";
+inline constexpr const char* kMachineFile = "machine.csv";
+inline constexpr const char* kSharesFile = "shares.csv";
+inline constexpr const char* kSuspensionsFile = "suspensions.csv";
 inline constexpr const char* kLinksFile = "links.csv";
 inline constexpr const char* kRanksFile = "ranks.csv";
 inline constexpr const char* kUsageFile = "usage.csv";

@@ -31,6 +31,7 @@ class CsvFile {
     char* const out = RoomFor(kNumberChars);
     return EndCell(std::to_chars(out, out + kNumberChars, value).ptr);
   }
+  CsvFile& CountIfAny(uint64_t value) { return value > 0 ? Count(value) : Cell(""); }
   CsvFile& Text(std::string_view text);
   CsvFile& Nodes(const NodeSet& nodes) {
     return EndCell(WriteRanges(nodes.ranges(), RoomFor(nodes.ranges().size() * kRangeChars)));

@@ -5,9 +5,16 @@
 #include <vector>
 
 #include "simcore/model/simulation.h"
+#include "simcore/model/status.h"
 #include "simcore/output/checksum.h"
 
 namespace batchloop {
+
+// Only a configuration chooses names, and those of the tables for resources are open to it.
+inline absl::Status NameIsTakenError(std::string_view name) {
+  return BadInput("{}: this run has a result of that name; choose another in the configuration",
+                  name);
+}
 
 // Passes files on to a sink, and keeps what summary.json says of each.
 class FileList final : public ResultSink {
@@ -15,6 +22,9 @@ class FileList final : public ResultSink {
   explicit FileList(ResultSink& sink) : sink_(sink) {}
 
   absl::Status BeginFile(std::string_view name) override {
+    for (const auto& file : files_) {
+      if (file.first == name) return NameIsTakenError(name);
+    }
     files_.emplace_back(name, Checksum{});
     return sink_.BeginFile(name);
   }

@@ -7,6 +7,7 @@
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
 #include "simcore/results/network_results.h"
+#include "simcore/results/period_shares.h"
 #include "simcore/results/table_headers.h"
 
 namespace batchloop {
@@ -28,13 +29,21 @@ std::string ListOfIds(const std::vector<std::string>& ids) {
   });
 }
 
-void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
+// A job that has named no number of nodes may be spread until it has one core on each.
+uint32_t MaximumSize(const RunRecord& run, const JobRequest& request) {
+  if (run.scenario.options.machine.allocate != Allocate::kShares || !request.resources->spreads)
+    return request.nodes.max;
+  return std::max(request.nodes.max,
+                  std::min(request.resources->num_cores, run.machine.num_nodes()));
+}
+
+void WriteCommonCells(const RunRecord& run, const JobRecord& record, CsvFile& file) {
   const JobRequest& request = record.job->request;
   file.Text(request.id).Cell("w0").Number(request.submit_time).Count(request.nodes.min);
   file.Number(request.walltime != kNever ? request.walltime : -1);
   file.Count(record.outcome == JobOutcome::kCompleted ? 1 : 0).Cell(FinalState(record.outcome));
   if (HasRun(record)) {
-    const double run_time = record.end - record.start;
+    const double run_time = ExecutionTime(record);
     const double turnaround = record.end - run.SubmissionOf(record);
     file.Number(run.InputTime(record.start)).Number(run_time).Number(run.InputTime(record.end));
     file.Number(record.start - run.SubmissionOf(record)).Number(turnaround);
@@ -45,7 +54,7 @@ void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
   } else {
     file.Cell(",,,,,,,,");
   }
-  file.Cell(NameOf(request.type)).Count(request.nodes.max);
+  file.Cell(NameOf(request.type)).Count(MaximumSize(run, request));
   file.Count(record.reconfigurations).Count(record.requeues);
   file.Text(request.user).Text(request.account).Text(request.partition);
   file.Text(ListOfIds(request.dependencies));
@@ -53,37 +62,92 @@ void WriteJob(const RunRecord& run, const JobRecord& record, CsvFile& file) {
   file.NumberIf(record.job->recorded_wait >= 0, record.job->recorded_wait);
   const auto network =
       run.history.networks.find(JobIndex{static_cast<uint32_t>(&record - run.history.jobs.data())});
-  if (network == run.history.networks.end() || !HasRun(record))
-    return file.Cell(HasRun(record) ? "0,1,0,0,0" : ",,0,0,0").EndRow();
+  if (network == run.history.networks.end() || !HasRun(record)) {
+    file.Cell(HasRun(record) ? "0,1,0,0,0" : ",,0,0,0");
+    return;
+  }
   const NetworkUse& use = network->second.last_attempt;
   file.Number(use.seconds).Number(CommunicationSlowdown(record, use));
-  file.Count(CountOf(use.offloaded))
-      .Count(CountOf(use.fallbacks))
-      .Count(network->second.rewirings)
-      .EndRow();
+  file.Count(CountOf(use.offloaded)).Count(CountOf(use.fallbacks)).Count(network->second.rewirings);
+}
+
+void WriteRequest(const JobRequest& request, CsvFile& file) {
+  const ResourceRequest& asked = *request.resources;
+  file.CountIfAny(asked.num_cores).CountIfAny(asked.cores_per_node.min);
+  file.CountIfAny(asked.memory_per_node).CountIfAny(asked.memory_per_core);
+  // With a total, the GPUs for each node are only the most that an even split gives.
+  file.CountIfAny(asked.num_gpus).CountIfAny(asked.num_gpus > 0 ? 0 : request.gpus_per_node.min);
+  file.Text(asked.gpu_type).Text(asked.features).Text(asked.qos).Count(asked.exclusive ? 1 : 0);
+}
+
+// The sums over the nodes that the job's last attempt started on.
+void WriteAllocatedTotals(const RunRecord& run, const JobRecord& record, PeriodShares& shares,
+                          CsvFile& file) {
+  if (!HasRun(record)) {
+    file.Cell(",,");
+    return;
+  }
+  const NodeSet& nodes = run.history.periods[record.first_period].changed;
+  if (run.counts_cores()) {
+    file.Count(nodes.size()).Cell(",");
+    return;
+  }
+  uint64_t cores = 0;
+  double memory = 0;
+  uint64_t gpus = 0;
+  for (const HeldShare& part : shares.In(record.first_period, nodes)) {
+    cores += uint64_t{part.share.cores} * part.nodes.size();
+    memory += static_cast<double>(part.share.memory) * part.nodes.size();
+    gpus += uint64_t{part.share.gpus} * part.nodes.size();
+  }
+  file.Count(cores).Number(memory).Count(gpus);
 }
 
 }  // namespace
 
 absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kJobsFile);
-  file.Cell(kJobsHeader).EndRow();
+  file.Cell(kJobsHeader);
+  if (run.has_resources) file.Cell(kJobsResourceColumns);
+  file.EndRow();
+  std::vector<uint32_t> suspensions(run.has_resources ? run.history.jobs.size() : 0);
+  for (const SuspendedSpan& span : run.history.suspensions) ++suspensions[Raw(span.job)];
+  PeriodShares shares(run);
   for (const JobRecord& record : run.history.jobs) {
-    if (record.ended()) WriteJob(run, record, file);
+    if (!record.ended()) continue;
+    WriteCommonCells(run, record, file);
+    if (run.has_resources) {
+      const size_t index = &record - run.history.jobs.data();
+      file.Count(index);
+      WriteRequest(record.job->request, file);
+      WriteAllocatedTotals(run, record, shares, file);
+      file.Count(suspensions[index]).NumberIf(HasRun(record), record.suspended_seconds);
+      file.NumberIf(!HasRun(record) && record.outcome == JobOutcome::kKilled,
+                    run.InputTime(record.end));
+    }
+    file.EndRow();
   }
   return file.Finish();
 }
 
 absl::Status WriteAllocations(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kAllocationsFile);
-  file.Cell(kAllocationsHeader).EndRow();
+  file.Cell(kAllocationsHeader);
+  if (run.has_resources) file.Cell(kAllocationsResourceColumns);
+  file.EndRow();
+  const PeriodShares shares(run);
   HeldNodes held;
   for (const Period& period : run.history.periods) {
     const NodeSet& nodes = held.In(period);
     if (period.end == kNever) continue;
     file.Text(run.history.jobs[Raw(period.job)].job->request.id);
     file.Number(run.InputTime(period.start)).Number(run.InputTime(period.end));
-    file.Count(period.num_nodes).Count(period.gpus_per_node).Nodes(nodes).EndRow();
+    file.Count(period.num_nodes).Count(period.gpus_per_node).Nodes(nodes);
+    if (run.has_resources) {
+      const auto index = static_cast<uint32_t>(&period - run.history.periods.data());
+      file.Count(Raw(period.job)).Count(index).Count(shares.HasWholeNodes(index) ? 1 : 0);
+    }
+    file.EndRow();
   }
   return file.Finish();
 }

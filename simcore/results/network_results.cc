@@ -11,6 +11,16 @@
 namespace batchloop {
 namespace {
 
+// Adds a job to `nodes` if `sign` is 1, and takes one off them if it is -1.
+int64_t ChangeInBusyNodes(const NodeSet& nodes, int64_t sign, std::vector<int64_t>& jobs_on) {
+  int64_t change = 0;
+  ForEachNode(nodes, [&](uint32_t node) {
+    const int64_t before = std::exchange(jobs_on[node], jobs_on[node] + sign);
+    change += (jobs_on[node] > 0 ? 1 : 0) - (before > 0 ? 1 : 0);
+  });
+  return change;
+}
+
 // Of nodes that are idle in a group whose ports a job owns, and so can take only small jobs.
 double StrandedNodeSeconds(const RunRecord& run) {
   const std::vector<NodeSet>& groups = run.machine.info().network_groups;
@@ -31,6 +41,9 @@ double StrandedNodeSeconds(const RunRecord& run) {
     double since = 0;
   };
   std::vector<Group> states(groups.size());
+  // Only where nodes are shared: the number of jobs on each.
+  const bool shared = !run.history.shares.empty() || run.scenario.options.allow_oversubscription;
+  std::vector<int64_t> jobs_on(shared ? run.machine.num_nodes() : 0);
   double stranded = 0;
   for (const auto& [time, sign, period] : changes) {
     const NodeSet& nodes = nodes_by_period[period];
@@ -40,7 +53,8 @@ double StrandedNodeSeconds(const RunRecord& run) {
       if (group.owners > 0)
         stranded +=
             seconds * static_cast<double>(std::max<int64_t>(0, groups[index].size() - group.busy));
-      group.busy += sign * nodes.Intersection(groups[index]).size();
+      const NodeSet inside = nodes.Intersection(groups[index]);
+      group.busy += shared ? ChangeInBusyNodes(inside, sign, jobs_on) : sign * inside.size();
       if (run.history.layouts.contains(period)) group.owners += sign;
     }
   }
@@ -50,7 +64,7 @@ double StrandedNodeSeconds(const RunRecord& run) {
 }  // namespace
 
 double CommunicationSlowdown(const JobRecord& record, const NetworkUse& use) {
-  const double run_time = record.end - record.start;
+  const double run_time = ExecutionTime(record);
   const double unhindered = std::max(0.0, run_time - use.seconds) + use.ideal_seconds;
   return use.seconds > use.ideal_seconds && unhindered > 0 ? std::max(1.0, run_time / unhindered)
                                                            : 1;

@@ -10,6 +10,7 @@
 #include "simcore/model/status.h"
 #include "simcore/output/destination.h"
 #include "simcore/results/earlier_results.h"
+#include "simcore/results/file_list.h"
 #include "simcore/results/summary_file.h"
 
 namespace batchloop {
@@ -55,6 +56,9 @@ bool IsPlainFolder(const fs::path& path) {
 
 absl::StatusOr<std::unique_ptr<ResultDirectory>> ResultDirectory::Open(const fs::path& folder,
                                                                        const ResultPlan& plan) {
+  for (const std::string& name : plan.names) {
+    if (std::count(plan.names.begin(), plan.names.end(), name) > 1) return NameIsTakenError(name);
+  }
   RETURN_IF_ERROR(ExpectWritableFolder(folder));
   std::unique_ptr<ResultDirectory> results(new ResultDirectory(folder, plan.inputs));
   RETURN_IF_ERROR(results->ExpectRoom(folder, plan.names));

@@ -4,6 +4,7 @@
 #include "simcore/results/elastisim_outputs.h"
 #include "simcore/results/job_tables.h"
 #include "simcore/results/network_results.h"
+#include "simcore/results/resource_tables.h"
 #include "simcore/results/summary_file.h"
 #include "simcore/results/usage_table.h"
 
@@ -19,6 +20,7 @@ Recording RecordingFor(const ScenarioSpec& options, const ElastiSimFiles& elasti
 absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink) {
   RETURN_IF_ERROR(WriteJobs(run, sink));
   RETURN_IF_ERROR(WriteAllocations(run, sink));
+  RETURN_IF_ERROR(WriteResourceTables(run, sink));
   RETURN_IF_ERROR(WriteLayouts(run, sink));
   RETURN_IF_ERROR(WriteUsage(run, sink));
   RETURN_IF_ERROR(WriteElastiSimOutputs(run, sink));

@@ -16,14 +16,30 @@ struct RunRecord {
   const Machine& machine;
   const History& history;
   double now = 0;  // on the history's clock
+  // Whether the results have the columns, tables and figures for cores, memory and GPUs. It takes a
+  // pass over the jobs, so make a record once for all results, and not for each job.
+  bool has_resources = UsesResources();
 
+  // Whether a resource id stands for a core, and not for a node.
+  bool counts_cores() const { return scenario.options.machine.allocate == Allocate::kCores; }
   double InputTime(double time) const { return history.origin + time; }
   double SubmissionOf(const JobRecord& record) const {
     return record.job->request.submit_time - history.origin;
   }
+
+ private:
+  bool UsesResources() const;
 };
 
+// Whether the job has a request that only the results for resources can show.
+bool NamesResources(const Job& job);
+
 inline bool HasRun(const JobRecord& record) { return record.ended() && record.start != kNever; }
+
+// Of a job that has run: its last attempt, less the time for which it was suspended.
+inline double ExecutionTime(const JobRecord& record) {
+  return std::max(0.0, record.end - record.start - record.suspended_seconds);
+}
 
 // The turnaround over the run time, where a run counts as at least 10 s; never below 1.
 inline double BoundedSlowdown(double turnaround, double run_time) {

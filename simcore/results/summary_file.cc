@@ -7,6 +7,7 @@
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
 #include "simcore/results/network_results.h"
+#include "simcore/results/utilization.h"
 
 namespace batchloop {
 
@@ -41,7 +42,7 @@ Summary Summarize(const RunRecord& run) {
     }
     summary.mean_waiting_time += record.start - run.SubmissionOf(record);
     summary.mean_turnaround_time += turnaround;
-    summary.mean_bounded_slowdown += BoundedSlowdown(turnaround, record.end - record.start);
+    summary.mean_bounded_slowdown += BoundedSlowdown(turnaround, ExecutionTime(record));
   }
   for (double* sum : {&summary.mean_waiting_time, &summary.mean_turnaround_time,
                       &summary.mean_bounded_slowdown}) {
@@ -59,16 +60,9 @@ Summary Summarize(const RunRecord& run) {
   summary.rejected = counts.rejected;
   summary.failed = counts.failed;
   summary.unfinished = summary.jobs - counts.ended();
+  summary.suspensions = run.history.suspensions.size();
 
-  double node_seconds = 0;
-  for (const Period& period : run.history.periods) {
-    const double end = std::min(period.end, run.now);
-    node_seconds += (end - period.start) * period.num_nodes;
-    summary.makespan = std::max(summary.makespan, end - run.SubmissionOf(run.history.jobs.front()));
-  }
-  if (summary.makespan > 0) {
-    summary.utilization = node_seconds / (summary.makespan * run.machine.num_nodes());
-  }
+  SummarizeUtilization(run, summary);
   SummarizeNetwork(run, summary);
   return summary;
 }
@@ -104,6 +98,9 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
       {"offloaded_operations", summary.offloaded_operations},
       {"offload_fallbacks", summary.offload_fallbacks},
       {"rewirings", summary.rewirings}};
+  if (run.scenario.options.machine.allocate != Allocate::kNodes)
+    json["allocate"] = run.counts_cores() ? "cores" : "shares";
+  if (run.has_resources) json["suspensions"] = summary.suspensions;
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }

@@ -15,6 +15,20 @@ inline constexpr std::string_view kJobsHeader =
     "offloaded_operations,offload_fallbacks,rewirings";
 inline constexpr std::string_view kAllocationsHeader =
     "job_id,starting_time,finish_time,number_of_resources,gpus_per_node,allocated_resources";
+// These two follow the headers above in a run that has resources.
+inline constexpr std::string_view kJobsResourceColumns =
+    "job_index,requested_cores,requested_cores_per_node,requested_memory_per_node,"
+    "requested_memory_per_core,requested_gpus,requested_gpus_per_node,gpu_type,features,qos,"
+    "exclusive,allocated_cores,allocated_memory,allocated_gpus,suspensions,suspended_time,"
+    "cancellation_time";
+inline constexpr std::string_view kAllocationsResourceColumns =
+    "job_index,allocation_index,whole_nodes";
+inline constexpr std::string_view kMachineHeader =
+    "name,resources,cores,memory,gpus,gpu_type,features,partitions";
+inline constexpr std::string_view kSharesHeader =
+    "job_id,starting_time,finish_time,allocated_resources,cores,memory,gpus,allocation_index";
+inline constexpr std::string_view kSuspensionsHeader =
+    "job_id,starting_time,finish_time,allocated_resources,memory,job_index,suspension_index";
 inline constexpr std::string_view kLinksHeader =
     "job_id,starting_time,finish_time,group,other_group,links";
 inline constexpr std::string_view kRanksHeader =

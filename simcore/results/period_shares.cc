@@ -1,0 +1,61 @@
+#include "simcore/results/period_shares.h"
+
+#include <algorithm>
+#include <map>
+
+#include "simcore/model/request_fit.h"
+
+namespace batchloop {
+
+std::span<const HeldShare> PeriodShares::Recorded(uint32_t period) const {
+  const std::vector<HeldShare>& all = run_.history.shares;
+  const auto first = std::ranges::lower_bound(all, period, {}, &HeldShare::period);
+  return {first, std::find_if(first, all.end(),
+                              [period](const HeldShare& held) { return held.period != period; })};
+}
+
+NodeShares PeriodShares::AskedIn(const Period& period) const {
+  if (run_.counts_cores()) return {{period.num_nodes, {}}};
+  const Job& job = *run_.history.jobs[Raw(period.job)].job;
+  NodeShares asked = SharesAsked(job.request, period.num_nodes, 0);
+  // An application has as many ranks and GPUs on each of its nodes.
+  if (job.application) asked = {{period.num_nodes, asked.front().share}};
+  if (job.request.resources->num_gpus == 0) {
+    for (ShareRun& part : asked) part.share.gpus = period.gpus_per_node;
+  }
+  return asked;
+}
+
+std::span<const HeldShare> PeriodShares::In(uint32_t period, const NodeSet& nodes) {
+  if (const std::span<const HeldShare> recorded = Recorded(period); !recorded.empty())
+    return recorded;
+  on_whole_nodes_.clear();
+  const auto add = [&](NodeRange range, const NodeShare& share) {
+    const auto equal = std::ranges::find(on_whole_nodes_, share, &HeldShare::share);
+    if (equal == on_whole_nodes_.end()) {
+      on_whole_nodes_.push_back({period, share, NodeSet(range)});
+    } else {
+      equal->nodes.Add(NodeSet(range));
+    }
+  };
+  ForEachShare(nodes.Lowest(nodes.size()), AskedIn(run_.history.periods[period]),
+               [&](NodeRange range, const NodeShare& asked) {
+                 if (asked.cores > 0) return add(range, asked);
+                 ForEachKind(run_.machine, {&range, 1}, [&](NodeRange part, const HostKind& kind) {
+                   add(part, {kind.cores, asked.gpus, asked.memory});
+                 });
+               });
+  return on_whole_nodes_;
+}
+
+void ForEachKeptMemory(const SuspendedSpan& span,
+                       absl::FunctionRef<void(const NodeSet&, uint64_t)> visit) {
+  if (span.kept.empty()) return visit(NodeSet(span.nodes), 0);
+  std::map<uint64_t, NodeList> by_amount;
+  ForEachShare(span.nodes, span.kept, [&by_amount](NodeRange range, const NodeShare& kept) {
+    by_amount[kept.memory].Append(range);
+  });
+  for (const auto& [bytes, nodes] : by_amount) visit(NodeSet(nodes), bytes);
+}
+
+}  // namespace batchloop
