@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "simcore/audit/result_rows.h"
+#include "simcore/audit/table_cells.h"
 #include "simcore/formats/text/delimited_text.h"
 
 namespace batchloop {

@@ -55,11 +55,7 @@ std::string_view TableCells::Raw(std::string_view column) const {
 }
 
 std::string TableCells::Text(std::string_view column) const {
-  std::string text = FieldText(Raw(column));
-  const size_t first = text.find_first_not_of('\'');
-  if (first > 0 && first != std::string::npos && text.find_first_of("=+-@\t\r") == first)
-    text.erase(0, 1);
-  return text;
+  return WithoutGuard(FieldText(Raw(column)));
 }
 
 double TableCells::Number(std::string_view column) { return NumberOr(column, std::nan("")); }
@@ -87,6 +83,13 @@ NodeSet TableCells::Nodes(std::string_view column) {
   if (nodes) return *std::move(nodes);
   status_.Update(BadInput("{}: expected ids such as \"0-3 7\"", column));
   return {};
+}
+
+std::string WithoutGuard(std::string text) {
+  const size_t first = text.find_first_not_of('\'');
+  if (first > 0 && first != std::string::npos && text.find_first_of("=+-@\t\r") == first)
+    text.erase(0, 1);
+  return text;
 }
 
 }  // namespace batchloop

@@ -24,7 +24,7 @@ class TableCells {
                                  absl::FunctionRef<void(TableCells&)> visit);
 
   std::string_view Raw(std::string_view column) const;
-  // A user's text, without the `'` that keeps a spreadsheet from running it.
+  // A user's text, without its guard.
   std::string Text(std::string_view column) const;
   // An empty cell is not a number.
   double Number(std::string_view column);
@@ -38,5 +38,8 @@ class TableCells {
   std::vector<std::string_view> fields_;
   absl::Status status_;
 };
+
+// A cell's text without the `'` that keeps a spreadsheet from running it.
+std::string WithoutGuard(std::string text);
 
 }  // namespace batchloop

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas
 
 _TEXT_COLUMNS = ("job_id", "allocated_resources", "user", "account", "partition", "dependencies")
+_TEXT_COLUMNS_FOR_RESOURCES = ("gpu_type", "features", "qos", "name", "resources", "partitions")
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,31 @@ class Results:
     def allocations(self) -> "pandas.DataFrame":
         return self.table("allocations.csv")
 
+    @property
+    def machine(self) -> "pandas.DataFrame | None":
+        """None unless the run has resources, as docs/results.md says."""
+        return self._table_if_any("machine.csv")
+
+    @property
+    def shares(self) -> "pandas.DataFrame | None":
+        """None unless the run has resources, and allocates nodes or shares."""
+        return self._table_if_any("shares.csv")
+
+    @property
+    def suspensions(self) -> "pandas.DataFrame | None":
+        """None if no job has been suspended."""
+        return self._table_if_any("suspensions.csv")
+
+    def _table_if_any(self, name: str) -> "pandas.DataFrame | None":
+        return self.table(name) if name in self.files else None
+
     def table(self, name: str) -> "pandas.DataFrame":
         """Its text is as the user gave it, without the quote that is there for spreadsheets."""
         import pandas
 
         table = pandas.read_csv(
             io.BytesIO(self.files[name]),
-            dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+            dtype=dict.fromkeys(_TEXT_COLUMNS + _TEXT_COLUMNS_FOR_RESOURCES, str),
             keep_default_na=False,  # a user may be called "NA"
             na_values=[""],
             encoding_errors="replace",

@@ -1,5 +1,6 @@
 """The headline figures of runs, or of a sweep, side by side."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,15 @@ from matplotlib.figure import Figure
 from batchloop.lab.page import Page, new_figure
 from batchloop.lab.report.curves import add_legend
 from batchloop.lab.report.run_folder import RunResults
-from batchloop.lab.report.units import HEADLINES, METRICS, label, number, text_of
+from batchloop.lab.report.units import (
+    HEADLINES,
+    METRICS,
+    RESOURCE_METRICS,
+    Metric,
+    label,
+    number,
+    text_of,
+)
 from batchloop.lab.sweep.table_files import check_whole
 from batchloop.lab.tables import Column, read_table
 
@@ -29,10 +38,13 @@ _MOST_ROWS = 500
 
 
 def add_summaries(page: Page, runs: Sequence[RunResults]) -> None:
+    # A summary's "nodes" are cores where those are allocated.
+    summaries = [run.summary | {"nodes": np.nan, f"{run.unit.lower()}s": run.nodes} for run in runs]
     rows = []
     for metric in METRICS:
-        values = [run.summary.get(metric.key, np.nan) for run in runs]
-        if metric in HEADLINES or np.nan_to_num(values).any():
+        values = [summary.get(metric.key, np.nan) for summary in summaries]
+        is_stated = metric in RESOURCE_METRICS and np.isfinite(values).any()
+        if metric in HEADLINES or is_stated or np.nan_to_num(values).any():
             title, unit = metric.scale(values)
             rows.append([title, *(number(value / unit) for value in values)])
     page.table(rows, ["", *(run.name for run in runs)] if len(runs) > 1 else ())
@@ -42,16 +54,29 @@ def bars_of_runs(runs: Sequence[RunResults]) -> Figure:
     rows = [
         (at, metric.key, run.summary.get(metric.key, np.nan), 0)
         for at, run in enumerate(runs[:_MOST_BARS])
-        for metric in HEADLINES
+        for metric in (*HEADLINES, *RESOURCE_METRICS)
     ]
     means = pd.DataFrame(rows, columns=["case", "metric", "mean", "margin"])
     return _bars(means, [run.name for run in runs[:_MOST_BARS]])
 
 
+def _metrics_in(means: pd.DataFrame) -> list[Metric]:
+    stated = set(means["metric"][means["mean"].notna()])
+    return [*HEADLINES, *(metric for metric in RESOURCE_METRICS if metric.key in stated)]
+
+
+def _panels(figure: Figure, count: int, columns: int, **sharing: bool) -> Any:
+    panels = figure.subplots(math.ceil(count / columns), columns, **sharing).ravel()
+    for spare in panels[count:]:
+        spare.remove()
+    return panels[:count]
+
+
 def _bars(means: pd.DataFrame, names: Sequence[str]) -> Figure:
-    figure = new_figure(1 + 0.3 * len(names))
-    panels = figure.subplots(1, len(HEADLINES), sharey=True)
-    for axes, metric in zip(panels, HEADLINES, strict=True):
+    metrics = _metrics_in(means)
+    figure = new_figure((1 + 0.3 * len(names)) * math.ceil(len(metrics) / len(HEADLINES)))
+    panels = _panels(figure, len(metrics), len(HEADLINES), sharey=True)
+    for axes, metric in zip(panels, metrics, strict=True):
         rows = means[means["metric"] == metric.key]
         title, unit = metric.scale(rows["mean"])
         colours = [f"C{case}" for case in rows["case"]]
@@ -68,7 +93,7 @@ def add_sweep(page: Page, folder: Path, prefix: str) -> None:
     factors = [name for name in table.columns if name not in [column.name for column in _MEANS]]
     table[factors] = table[factors].map(text_of)
     table["margin"] = ((table["ci_high"] - table["ci_low"]) / 2).clip(0)
-    table = table[table["metric"].isin([metric.key for metric in HEADLINES])]
+    table = table[table["metric"].isin([metric.key for metric in _metrics_in(table)])]
     if (folder / "runs.csv").exists():
         _add_failures(page, folder / "runs.csv")
     if table.empty:
@@ -123,10 +148,13 @@ def _sweep_figures(table: pd.DataFrame, varied: list[str]) -> Iterator[tuple[str
 
 
 def _lines(means: pd.DataFrame, names: Sequence[str], across: str) -> Figure:
-    figure = new_figure(6.5)
-    means = means.assign(x=pd.to_numeric(means[across])).sort_values("x")
+    metrics = _metrics_in(means)
+    figure = new_figure(1.3 + 2.6 * math.ceil(len(metrics) / 2))
+    x_title, x_unit = ("memory (GiB)", 2**30) if across == "memory" else (label(across), 1)
+    means = means.assign(x=pd.to_numeric(means[across]) / x_unit).sort_values("x")
+    panels = _panels(figure, len(metrics), 2, sharex=True)
     lines: dict[Any, Any] = {}
-    for axes, metric in zip(figure.subplots(2, 2, sharex=True).flat, HEADLINES, strict=True):
+    for axes, metric in zip(panels, metrics, strict=True):
         rows = means[means["metric"] == metric.key]
         title, unit = metric.scale(rows["mean"])
         for case, part in rows.groupby("case"):
@@ -135,14 +163,15 @@ def _lines(means: pd.DataFrame, names: Sequence[str], across: str) -> Figure:
             lines[case] = axes.errorbar(x, y, margin, color=f"C{case}", **style)
         axes.set(ylabel=title, ylim=0)
         axes.grid(alpha=0.3)
-        if axes.get_subplotspec().is_last_row():
-            axes.set_xlabel(label(across))
+    for axes in panels[-2:]:
+        axes.set_xlabel(x_title)
+        axes.tick_params(labelbottom=True)
     add_legend(figure, list(lines.values()), [names[case] for case in lines])
     return figure
 
 
 def _add_table(page: Page, table: pd.DataFrame, factors: list[str]) -> None:
-    scales = {m.key: m.scale(table["mean"][table["metric"] == m.key]) for m in HEADLINES}
+    scales = {m.key: m.scale(table["mean"][table["metric"] == m.key]) for m in _metrics_in(table)}
     rows = []
     for _, (_, case) in zip(range(_MOST_ROWS), _groups(table, factors), strict=False):
         cells = {}

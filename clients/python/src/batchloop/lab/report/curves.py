@@ -10,6 +10,7 @@ from matplotlib.ticker import EngFormatter, NullLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from batchloop.lab.page import new_figure
+from batchloop.lab.report.resources import RESOURCES
 from batchloop.lab.report.run_folder import RunResults
 from batchloop.lab.report.units import label, time_unit
 
@@ -51,14 +52,45 @@ def load(runs: Sequence[RunResults]) -> Figure:
     unit = time_axis(queued, 0, edges[-1])
     lines = []
     for run in runs:
-        held = mean_levels(edges, run.periods["start"], run.periods["end"], run.periods["size"])
+        held = mean_levels(edges, run.periods["start"], run.periods["end"], run.periods["held"])
         waiting = mean_levels(edges, run.jobs["submitted"], run.jobs["start"])
-        lines.append(used.stairs(held / run.nodes, edges / unit, fill=len(runs) == 1))
+        lines.append(used.stairs((held / run.nodes).clip(0, 1), edges / unit, fill=len(runs) == 1))
         queued.stairs(waiting, edges / unit, fill=len(runs) == 1)
-    used.set(ylabel="Utilization", ylim=(0, max(1.02, used.get_ylim()[1])))
+    used.set(ylabel="Utilization", ylim=(0, 1.02))
     used.yaxis.set_major_formatter(PercentFormatter(1))
     queued.set(ylabel="Waiting jobs", ylim=(0, max(1, queued.get_ylim()[1])))
     add_legend(figure, lines, [run.name for run in runs])
+    return figure
+
+
+def resource_levels(run: RunResults, name: str, edges: Any) -> Any:
+    """In each bin, the mean part in use of one of the RESOURCES. None if the run lacks it."""
+    if not run.resources or not (capacity := run.resources.nodes[name].sum()):
+        return None
+    tables = (run.resources.shares, run.resources.kept)
+    used = sum(mean_levels(edges, rows["start"], rows["end"], rows[name]) for rows in tables)
+    return np.clip(used / capacity, 0, 1)
+
+
+def resource_load(runs: Sequence[RunResults]) -> Figure | None:
+    edges = np.linspace(0, max(run.end for run in runs), _BINS + 1)
+    panels: dict[str, dict[int, Any]] = {}
+    for name, title in RESOURCES.items():
+        for at, run in enumerate(runs):
+            if (levels := resource_levels(run, name, edges)) is not None:
+                panels.setdefault(title, {})[at] = levels
+    if not panels:
+        return None
+    figure = new_figure(0.7 + 1.6 * len(panels))
+    rows = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    unit = time_axis(rows[-1], 0, edges[-1])
+    lines = {}
+    for axes, (title, series) in zip(rows, panels.items(), strict=True):
+        for at, levels in series.items():
+            lines[at] = axes.stairs(levels, edges / unit, fill=len(runs) == 1, color=f"C{at}")
+        axes.set(ylabel=f"{title} in use", ylim=(0, 1.02))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    add_legend(figure, list(lines.values()), [runs[at].name for at in lines])
     return figure
 
 

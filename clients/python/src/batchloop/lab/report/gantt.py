@@ -8,9 +8,10 @@ from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from batchloop.lab.page import new_figure
+from batchloop.lab.report import shared_nodes
 from batchloop.lab.report.curves import time_axis
 from batchloop.lab.report.run_folder import RunResults
 from batchloop.lab.report.units import label, span, text_of
@@ -20,12 +21,15 @@ _MOST_SHAPES = 3000
 _CLOSE_UP_PERIODS = 150
 _MOST_MARKS = 400
 _MOST_LABELS = 120
+_MOST_NAMED_NODES = 32
 _WIDTH, _HEIGHT = 1500, 600
 _JOB_COLOURS = colormaps["tab20"]([0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19])
 _WAIT_COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.08, 1, 64)))
 
 
 def needs_close_up(run: RunResults) -> bool:
+    if run.resources and shared_nodes.count_pieces(run.resources.shares) > _MOST_SHAPES:
+        return True
     return len(run.periods) > 3 * _CLOSE_UP_PERIODS or len(run.blocks) > _MOST_SHAPES
 
 
@@ -50,11 +54,18 @@ def gantt(run: RunResults, window: Window) -> tuple[Figure, str]:
     figure = new_figure(5)
     axes = figure.subplots()
     unit = time_axis(axes, *window)
-    axes.set(ylabel="Node", ylim=(0, run.nodes))
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    _node_axis(axes, run)
     periods = run.periods
     inside = ((periods["end"] > window[0]) & (periods["start"] < window[1])).to_numpy()
     blocks = run.blocks[inside[run.blocks["period"]]]
+    remarks = " A suspended job leaves a gap." if run.summary.get("suspensions") else ""
+    if run.resources and run.resources.are_shared:
+        shares = run.resources.shares[inside[run.resources.shares["period"]]]
+        if shared_nodes.count_pieces(shares) > _MOST_SHAPES:
+            _draw_occupancy(axes, shares, window, run.nodes)
+            return figure, "Each dot has the colour of the part of the cores that jobs hold there."
+        blocks = shared_nodes.stacked(shares, run.resources.nodes["cores"].to_numpy())
+        remarks += " On a shared node, a job's height is its part of the cores."
     owners = periods.iloc[blocks["period"]]
     shapes = blocks.assign(
         job=owners["job"].to_numpy(),
@@ -73,7 +84,25 @@ def gantt(run: RunResults, window: Window) -> tuple[Figure, str]:
         _draw_waits(axes, _owners_of_pixels(axes, shapes), run)
         caption = "Each dot has the colour of the wait of the job there. White is idle."
     _mark_resizes(axes, shapes[shapes["growth"] != 0])
-    return figure, caption
+    return figure, caption + remarks
+
+
+def _node_axis(axes: Any, run: RunResults) -> None:
+    axes.set(ylabel=run.unit, ylim=(0, run.nodes))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    if run.resources and len(names := run.resources.nodes["name"]) <= _MOST_NAMED_NODES:
+        axes.set_yticks(names.index + 0.5, [label(name, 16) for name in names])
+        axes.set_yticks(range(len(names) + 1), minor=True)
+        axes.tick_params(axis="y", which="major", length=0)
+        axes.tick_params(axis="y", which="minor", length=8)
+        if run.resources.are_shared:
+            axes.hlines(range(1, len(names)), *axes.get_xlim(), color="black", linewidth=0.6)
+
+
+def _draw_occupancy(axes: Any, shares: pd.DataFrame, window: Window, nodes: int) -> None:
+    image = shared_nodes.mean_occupancy(shares, window, nodes, (min(nodes, _HEIGHT), _WIDTH))
+    shown = _show(axes, image, cmap="Blues", vmin=0, vmax=1)
+    axes.figure.colorbar(shown, label="Cores held", format=PercentFormatter(1), pad=0.01)
 
 
 def _draw_shapes(axes: Any, shapes: pd.DataFrame, run: RunResults) -> None:
@@ -156,10 +185,13 @@ def sizes(run: RunResults) -> Figure:
     for job, start in zip(resized.index, resized["start"], strict=True):
         own = run.periods[(run.periods["job"] == job) & (run.periods["start"] >= start)]
         own = own.sort_values("start", kind="stable")
-        edges = np.append(own["start"], own["end"].iloc[-1:]) - start
+        edges = own[["start", "end"]].to_numpy().ravel() - start
+        # Between two periods it is suspended, unless the one begins where the other ends.
+        between = own["size"].where(own["start"].shift(-1) == own["end"], 0)
+        levels = np.column_stack([own["size"], between]).ravel()[:-1]
         colour = _JOB_COLOURS[job % len(_JOB_COLOURS)]
-        lines.append(axes.stairs(own["size"], edges / unit, linewidth=1.5, color=colour))
-    axes.set(ylabel="Nodes", ylim=0)
+        lines.append(axes.stairs(levels, edges / unit, linewidth=1.5, color=colour))
+    axes.set(ylabel=f"{run.size_unit}s", ylim=0)
     names = [label(text_of(name), 20) for name in resized["job_id"]]
     axes.legend(lines, names, title="Job", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure

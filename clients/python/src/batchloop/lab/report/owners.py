@@ -1,7 +1,7 @@
 """Finds the job that each row of allocations.csv is about.
 
-The rows have only a job's id, and a log gives one id to the runs of a requeued job, or to the tasks
-of an array. Such jobs are told apart by their times and nodes.
+Unless the run has resources, the rows have only a job's id. A log gives one id to the runs of a
+requeued job, or to the tasks of an array. Such jobs are told apart by their times and nodes.
 """
 
 import math
@@ -57,6 +57,8 @@ def owners_of(
     allocations: pd.DataFrame, jobs: pd.DataFrame, all_have_ended: bool
 ) -> NDArray[np.int64]:
     """For each allocation, the place of its job in `jobs`; NOBODY if that is not among them."""
+    if "job_index" in allocations and "job_index" in jobs and jobs["job_index"].is_unique:
+        return pd.Index(jobs["job_index"]).get_indexer(pd.Index(allocations["job_index"]))
     ids = pd.Index(jobs["job_id"])
     place_of = pd.Series(range(len(jobs)), ids)[~ids.duplicated()]
     owners: NDArray[np.int64] = (

@@ -120,6 +120,11 @@ def _add_runs(page: Page, runs: Sequence[RunResults], window: gantt.Window | Non
         _add_schedule(page, drawn[0], "", window)
     caption = "Each of 400 steps is the exact mean over its time."
     page.figure("Utilization and queue", caption, curves.load(drawn))
+    if figure := curves.resource_load(drawn):
+        caption = (
+            "On whole nodes, a job uses what it has asked for; all cores if it has named none."
+        )
+        page.figure("Cores, memory and GPUs", caption, figure)
     caption = "The further left a curve rises, the better."
     page.figure("Wait and slowdown", caption, curves.distributions(drawn))
     for run in drawn:
@@ -170,14 +175,14 @@ def _add_details(page: Page, run: RunResults, prefix: str) -> None:
                 (text_of(user), number(count), number(held / 3600), span(wait))
                 for user, count, held, wait in users.nlargest(10, "held").itertuples()
             ),
-            ["User", "Jobs", "Node-hours", "Mean wait"],
+            ["User", "Jobs", f"{run.unit}-hours", "Mean wait"],
         )
-    longest = jobs.nlargest(10, "wait")[["job_id", "user", "submitted", "wait", "start", "end"]]
+    longest = jobs.nlargest(10, "wait")[["job_id", "user", "submitted", "wait", "run_time"]]
     page.heading(prefix + "The longest waits")
     page.table(
         (
-            (text_of(job), text_of(user), span(submitted), span(wait), span(end - start))
-            for job, user, submitted, wait, start, end in longest.itertuples(index=False)
+            (text_of(job), text_of(user), span(submitted), span(wait), span(run_time))
+            for job, user, submitted, wait, run_time in longest.itertuples(index=False)
         ),
         ["Job", "User", "Submitted after", "Wait", "Run time"],
     )

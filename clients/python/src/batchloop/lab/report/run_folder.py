@@ -10,7 +10,9 @@ import pandas as pd
 
 from batchloop.errors import BadInputError
 from batchloop.lab.completeness import check_not_only_partial, check_tables, cut_short
+from batchloop.lab.report.node_lists import blocks_in
 from batchloop.lab.report.owners import NOBODY, TELLING_COLUMNS, owners_of
+from batchloop.lab.report.resources import Resources, read_resources
 from batchloop.lab.tables import Column, expect, read_table
 from batchloop.result_folder import PARTIAL, is_partial, summary_in
 
@@ -27,13 +29,14 @@ _JOBS = (
         Column(name, required=False)
         for name in ("success", "consumed_energy", "recorded_waiting_time", "communication_time")
     ),
-    *(Column(name, required=False) for name in TELLING_COLUMNS),
+    *(Column(name, required=False) for name in (*TELLING_COLUMNS, "job_index", "suspended_time")),
 )
 _ALLOCATIONS = (
     Column("job_id", "text"),
     Column("starting_time"),
     Column("finish_time"),
     Column("allocated_resources", "text"),
+    *(Column(name, required=False) for name in ("job_index", "allocation_index", "whole_nodes")),
 )
 _USAGE = tuple(
     Column(name, required=name == "time")
@@ -45,17 +48,25 @@ _USAGE = tuple(
         "watts",
     )
 )
-_NODE_LIST = r"\d{1,9}(?:-\d{1,9})?(?: \d{1,9}(?:-\d{1,9})?)*"
 
 
 @dataclass(frozen=True)
 class RunResults:
     name: str
     summary: dict[str, Any]
-    jobs: pd.DataFrame  # those that ran: as in the file, with wait, slowdown and node_seconds
-    periods: pd.DataFrame  # job (a row of `jobs`), start, end, size, and growth at its start
+    # Those that ran: as in the file, with wait, run_time, slowdown and node_seconds.
+    jobs: pd.DataFrame
+    # job (a row of `jobs`), start, end, size in `size_unit`, growth at its start, and held: its
+    # nodes, of which a shared one counts by the job's part of its cores.
+    periods: pd.DataFrame
     blocks: pd.DataFrame  # period, low, high: each run of consecutive nodes
     usage: pd.DataFrame | None
+    resources: Resources | None = None
+    unit: str = "Node"  # what a resource id stands for
+
+    @property
+    def size_unit(self) -> str:
+        return "Core" if self.resources and self.resources.are_shared else self.unit
 
     @property
     def nodes(self) -> int:
@@ -98,7 +109,7 @@ def read_run(path: Path, name: str) -> RunResults:
         in_order = rows["finish_time"] >= rows["starting_time"]
         expect(file, rows["finish_time"], in_order, "a time from starting_time on")
 
-    blocks = _blocks(source, held["allocated_resources"])
+    blocks = blocks_in(source, held["allocated_resources"])
     periods = pd.DataFrame(
         {
             "job": owner,
@@ -107,6 +118,17 @@ def read_run(path: Path, name: str) -> RunResults:
             "size": np.bincount(blocks["period"], blocks["high"] - blocks["low"], len(held)),
         }
     )
+    periods["held"] = periods["size"]
+    resources = None
+    counts_cores = ours.get("allocate") == "cores"
+    if "allocation_index" in held and not counts_cores:
+        tables = ["machine.csv", "shares.csv", *filter(has, ["suspensions.csv"])]
+        check_tables(path, ["allocations.csv", *tables])
+        resources = read_resources(path, held, origin, has("suspensions.csv"))
+        if resources.are_shared:
+            shares = resources.shares
+            periods["held"] = np.bincount(shares["period"], shares["held"], len(held))
+            periods["size"] = np.bincount(shares["period"], shares["cores"], len(held))
     periods["growth"] = _growth(periods)
     jobs = _with_measures(jobs.reset_index(drop=True), periods, origin)
     usage = None
@@ -115,7 +137,8 @@ def read_run(path: Path, name: str) -> RunResults:
         usage["time"] -= origin
     summary = _summarize(len(listed), jobs, blocks) | stated
     shown_name = f"{name} (partial)" if is_partial(ours) and name != PARTIAL else name
-    run = RunResults(shown_name, summary, jobs, periods, blocks, usage)
+    unit = "Core" if counts_cores else "Node"
+    run = RunResults(shown_name, summary, jobs, periods, blocks, usage, resources, unit)
     check_tables(path, ["jobs.csv", "allocations.csv", *filter(has, ["usage.csv"])])
     if ours and "files" not in ours:
         _check_rows(path, run, len(listed))
@@ -154,22 +177,6 @@ def _read_summary(path: Path) -> dict[str, float]:
     return {key: value for key, value in summary.items() if type(value) in (int, float)}
 
 
-def _blocks(path: Path, lists: "pd.Series[str]") -> pd.DataFrame:
-    valid = lists.str.fullmatch(_NODE_LIST, na=False)
-    if not valid.all():
-        lists = lists.str.replace(r"[\s,]+", " ", regex=True).str.strip()
-        expect(path, lists, lists.str.fullmatch(_NODE_LIST, na=False), "nodes such as 0-3 7")
-    texts = lists.tolist()
-    # With a blank before it, the dash marks the end of a range as a negative number.
-    spaced = " ".join(texts).replace("-0 ", " ").removesuffix("-0").replace("-", " -")
-    numbers = np.fromstring(spaced, np.int64, sep=" ")
-    firsts = np.flatnonzero(numbers >= 0)
-    low, following = numbers[firsts], np.append(numbers, 0)[firsts + 1]
-    counts = np.array([text.count(" ") + 1 for text in texts], int)
-    period = np.repeat(np.arange(len(texts)), counts)
-    return pd.DataFrame({"period": period, "low": low, "high": np.maximum(low, -following) + 1})
-
-
 def _growth(periods: pd.DataFrame) -> "pd.Series[float]":
     ordered = periods.sort_values(["job", "start"], kind="stable")
     before = ordered.shift()
@@ -182,13 +189,15 @@ def _with_measures(jobs: pd.DataFrame, periods: pd.DataFrame, origin: float) -> 
         jobs[f"{event}_time"].astype(float) - origin
         for event in ("submission", "starting", "finish")
     )
-    held = periods["size"] * (periods["end"] - periods["start"])
+    run_time = end - start - jobs.get("suspended_time", 0)
+    held = periods["held"] * (periods["end"] - periods["start"])
     return jobs.assign(
         submitted=submitted,
         start=start,
         end=end,
         wait=start - submitted,
-        slowdown=((end - submitted) / (end - start).clip(_SHORTEST_RUN_FOR_SLOWDOWN)).clip(1),
+        run_time=run_time,
+        slowdown=((end - submitted) / run_time.clip(_SHORTEST_RUN_FOR_SLOWDOWN)).clip(1),
         node_seconds=np.bincount(periods["job"], held, len(jobs)),
         resizes=np.bincount(periods["job"], periods["growth"] != 0, len(jobs)),
     )
@@ -203,6 +212,11 @@ def _summarize(listed: int, jobs: pd.DataFrame, blocks: pd.DataFrame) -> dict[st
     return {
         "jobs": listed,
         "nodes": nodes,
+        **(
+            {"mean_suspended_time": jobs["suspended_time"].mean()}
+            if "suspended_time" in jobs
+            else {}
+        ),
         "makespan": makespan,
         "mean_waiting_time": jobs["wait"].mean(),
         "mean_turnaround_time": (jobs["end"] - jobs["submitted"]).mean(),

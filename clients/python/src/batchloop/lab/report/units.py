@@ -56,14 +56,22 @@ HEADLINES = (
     Metric("mean_bounded_slowdown", "Mean bounded slowdown"),
     Metric("utilization", "Utilization", "share"),
 )
+RESOURCE_METRICS = (
+    Metric("core_utilization", "Cores in use", "share"),
+    Metric("memory_utilization", "Memory in use", "share"),
+    Metric("gpu_utilization", "GPUs in use", "share"),
+)
 METRICS = (
-    *(Metric(key, key.capitalize()) for key in ("nodes", "jobs", "completed", "killed", "failed")),
-    *(Metric(key, key.capitalize()) for key in ("rejected", "unfinished")),
+    *(Metric(key, key.capitalize()) for key in ("nodes", "cores", "jobs", "completed", "killed")),
+    *(Metric(key, key.capitalize()) for key in ("failed", "rejected", "unfinished")),
     Metric("makespan", "Makespan", "time"),
     *HEADLINES,
+    *RESOURCE_METRICS,
     Metric("mean_recorded_waiting_time", "Mean recorded wait", "time"),
     Metric("reconfigurations", "Resizes"),
     Metric("requeues", "Requeues"),
+    Metric("suspensions", "Suspensions"),
+    Metric("mean_suspended_time", "Mean time suspended", "time"),
     Metric("mean_communication_time", "Mean communication", "time"),
     Metric("mean_communication_slowdown", "Mean slowdown by the network"),
     Metric("global_link_utilization", "Use of global links", "share"),

@@ -50,7 +50,9 @@ class Recipe:
     @property
     def result_names(self) -> list[str]:
         """Of the files that the run is sure to write. Its inputs may ask for more."""
-        return [*FILES_OF_EVERY_RUN, *(["usage.csv"] if self.scenario.get("sample_every") else [])]
+        names = [*FILES_OF_EVERY_RUN, *(["usage.csv"] if self.scenario.get("sample_every") else [])]
+        has_shares = str(self.scenario.get("allocate")).lower() == "shares"
+        return [*names, "machine.csv", "shares.csv"] if has_shares else names
 
     def key(self, version: str) -> str:
         """It follows the content of the inputs, wherever they lie."""

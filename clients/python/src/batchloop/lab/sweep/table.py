@@ -48,6 +48,13 @@ def make_tables(
 
 def means_of(group: Sequence[Mapping[str, float]]) -> Iterator[dict[str, Any]]:
     """With 95% confidence intervals by Student's t."""
+    if any("suspensions" in metrics for metrics in group):
+        # The summary of a run on whole nodes has that key only if there are any.
+        group = [
+            {**metrics, "suspensions": metrics.get("suspensions", 0)}
+            for metrics in group
+            if metrics
+        ]
     for metric in dict.fromkeys(name for metrics in group for name in metrics):
         values = np.array([metrics[metric] for metrics in group if metric in metrics], float)
         equal = np.ptp(values) == 0
