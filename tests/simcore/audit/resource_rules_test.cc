@@ -108,8 +108,8 @@ TEST(CheckOfResources, AuditsWhatASpreadsheetHasSaved) {
 }
 
 TEST(CheckOfResources, KnowsTheHostsOfCores) {
-  TestScenario scenario = OnThreeUnequalNodes(
-      JobList({Holds("a", 0, 1, 10, R"("num_cores": 4, "features": "new")")}));
+  TestScenario scenario =
+      OnThreeUnequalNodes(JobList({Holds("a", 0, 1, 10, R"("num_cores": 4, "features": "new")")}));
   scenario.spec.machine.allocate = Allocate::kCores;
   Results results = RunPolicy(scenario);
   EXPECT_THAT(results.files.at(kMachineFile), HasSubstr("\ng,16-31,16,2147483648,4,"));

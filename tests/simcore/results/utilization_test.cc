@@ -33,8 +33,9 @@ a,0,8,1073741824,0,,"ib,old","main,debug"
 b,1,8,1073741824,0,,"ib,new",main
 g,2,16,2147483648,4,a100,new,main
 )");
-  EXPECT_EQ(results.files.at(kSharesFile),
-            R"(job_id,starting_time,finish_time,allocated_resources,cores,memory,gpus,allocation_index
+  EXPECT_EQ(
+      results.files.at(kSharesFile),
+      R"(job_id,starting_time,finish_time,allocated_resources,cores,memory,gpus,allocation_index
 cpu,0,10,0,4,536870912,0,0
 gpu,0,50,2,8,1073741824,1,1
 wide,0,40,1,3,201326592,0,2
@@ -115,8 +116,8 @@ TEST(ResourceResults, RefuseToShareANameWithAFileOfTheConfiguration) {
 }
 
 TEST(Utilization, CountsAnOversubscribedNodeOnce) {
-  TestScenario scenario = OnFlatMachine(
-      4, JobList({Holds("a", 0, 3, 10), Holds("b", 0, 3, 20), Holds("c", 0, 3, 20)}));
+  TestScenario scenario =
+      OnFlatMachine(4, JobList({Holds("a", 0, 3, 10), Holds("b", 0, 3, 20), Holds("c", 0, 3, 20)}));
   scenario.spec.allow_oversubscription = true;
   const auto simulation = Must(scenario.Open());
   Step(*simulation);
@@ -138,8 +139,9 @@ TEST(Utilization, EqualsASumOverEachSecondAndNodeUnderRandomOversubscription) {
       const uint32_t size = 1 + below(3 - first);
       const uint32_t cores = 1 + below(8);
       const uint32_t seconds = 1 + below(9);
-      jobs.push_back(Holds("a", 0, size, seconds,
-                           fmt::format(R"("num_cores": {}, "memory_per_node": "400M")", cores * size)));
+      jobs.push_back(
+          Holds("a", 0, size, seconds,
+                fmt::format(R"("num_cores": {}, "memory_per_node": "400M")", cores * size)));
       starts.emplace_back(
           StartOnShares(job, first, first + size - 1, {{size, {cores, 0, 400 * kMebibyte}}}));
       for (uint32_t cell = 0; cell < size * seconds; ++cell)

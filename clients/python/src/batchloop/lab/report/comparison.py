@@ -65,7 +65,7 @@ def _metrics_in(means: pd.DataFrame) -> list[Metric]:
     return [*HEADLINES, *(metric for metric in RESOURCE_METRICS if metric.key in stated)]
 
 
-def _panels(figure: Figure, count: int, columns: int, **sharing: bool) -> Any:
+def _panels(figure: Figure, count: int, columns: int, **sharing: Any) -> Any:
     panels = figure.subplots(math.ceil(count / columns), columns, **sharing).ravel()
     for spare in panels[count:]:
         spare.remove()

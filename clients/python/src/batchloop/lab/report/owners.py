@@ -58,7 +58,8 @@ def owners_of(
 ) -> NDArray[np.int64]:
     """For each allocation, the place of its job in `jobs`; NOBODY if that is not among them."""
     if "job_index" in allocations and "job_index" in jobs and jobs["job_index"].is_unique:
-        return pd.Index(jobs["job_index"]).get_indexer(pd.Index(allocations["job_index"]))
+        places = pd.Index(jobs["job_index"]).get_indexer(pd.Index(allocations["job_index"]))
+        return np.asarray(places, np.int64)
     ids = pd.Index(jobs["job_id"])
     place_of = pd.Series(range(len(jobs)), ids)[~ids.duplicated()]
     owners: NDArray[np.int64] = (
