@@ -73,7 +73,7 @@ bool AdvanceClock(BatchState& state, double limit, Engine::PeriodObserver observ
   if (*reached > before) {
     runtime.instant_is_fresh = true;
     runtime.operations = 0;
-    state.recorder.TimePassed(before, *reached, state.resources.nodes().held());
+    state.recorder.TimePassed(before, *reached, state.resources.CountNodesInUse());
   }
   return true;
 }

@@ -145,6 +145,8 @@ struct History {
   NetworkUse network_use;                          // of all attempts that have ended
   absl::btree_map<JobIndex, JobNetwork> networks;  // of the jobs that have used it
   absl::btree_map<uint32_t, LinkLayout> layouts;   // by period
+  // By period, where the order of a job's whole nodes decides which get more of an uneven split.
+  absl::btree_map<uint32_t, NodeList> node_orders;
   RankRecord ranks;
 
   // Only if the Recording asks for them:

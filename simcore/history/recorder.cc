@@ -82,7 +82,13 @@ void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, 
                               .start = now,
                               .num_nodes = held.size(),
                               .changed = std::move(moves.gained)});
-  if (!held.shares.empty()) AddShares(log.period, held);
+  if (!held.shares.empty()) {
+    AddShares(log.period, held);
+  } else if (held.nodes.ranges().size() > 1) {
+    const ResourceRequest& asked = *history_.jobs[Raw(log.job)].job->request.resources;
+    if (asked.num_cores % held.size() > 0 || asked.num_gpus % held.size() > 0)
+      history_.node_orders[log.period] = held.nodes;
+  }
   if (held.links.empty()) return;
   history_.layouts[log.period] = held.links;
   ++history_.networks[log.job].rewirings;

@@ -54,9 +54,9 @@ class Recorder {
   void Requeued(JobIndex job);
   void Ended(double now, JobIndex job, JobOutcome outcome);
 
-  // `nodes_in_use` counts a node once, however many jobs share it.
-  void TimePassed(double from, double to, uint32_t nodes_in_use) {
-    node_seconds_ += (to - from) * static_cast<double>(nodes_in_use);
+  // `nodes_in_use` counts a shared node by the part of its cores that jobs hold.
+  void TimePassed(double from, double to, double nodes_in_use) {
+    node_seconds_ += (to - from) * nodes_in_use;
     if (held_nodes_ > 0) busy_until_ = to;
   }
 

@@ -50,6 +50,10 @@ class Resources {
   }
 
   NodeSet FreeNodes() const { return nodes_.Free().Without(machine_state_.Offline()); }
+  // A shared node counts by the part of its cores that jobs hold.
+  double CountNodesInUse() const {
+    return allocates_shares_ ? shares_.held_parts() : nodes_.held();
+  }
   // Sets the figures of the nodes and their resources.
   void FillCounts(Counts& counts) const;
 

@@ -1,5 +1,7 @@
 #include "simcore/resources/share_ledger.h"
 
+#include <algorithm>
+
 namespace batchloop {
 
 NodeSet ShareLedger::HeldAmong(const NodeSet& nodes) const {
@@ -28,12 +30,25 @@ bool ShareLedger::CanTake(const Footprint& held, const Footprint& promised) cons
   return fits;
 }
 
+void ShareLedger::CountHeldParts(const Stretch& stretch, int64_t sign) {
+  machine_->ForEachRun(stretch.nodes, [&](NodeRange part, const HostRun& run) {
+    const int64_t cores = machine_->KindOf(run).cores;
+    int64_t change = 0;
+    for (uint32_t node = part.begin; node < part.end; ++node) {
+      const int64_t held = uses_[node].held.cores;
+      change += std::min(cores, held + sign * stretch.share.cores) - std::min(cores, held);
+    }
+    held_parts_ += static_cast<double>(change) / static_cast<double>(cores);
+  });
+}
+
 NodeMoves ShareLedger::Exchange(NodeShare Use::*column, const Footprint& before,
                                 const Footprint& after) {
   uses_.resize(machine_->num_nodes());
   // Adding comes first, so that a node which the job keeps is never seen without cores.
   NodeList gained;
   for (const auto& [nodes, share] : after) {
+    if (column == &Use::held) CountHeldParts({nodes, share}, 1);
     for (uint32_t node = nodes.begin; node < nodes.end; ++node) {
       NodeShare& total = uses_[node].*column;
       if (total.cores == 0 && share.cores > 0) gained.Append(NodeRange{node, node + 1});
@@ -42,6 +57,7 @@ NodeMoves ShareLedger::Exchange(NodeShare Use::*column, const Footprint& before,
   }
   NodeList lost;
   for (const auto& [nodes, share] : before) {
+    if (column == &Use::held) CountHeldParts({nodes, share}, -1);
     for (uint32_t node = nodes.begin; node < nodes.end; ++node) {
       NodeShare& total = uses_[node].*column;
       total -= share;

@@ -20,6 +20,8 @@ class ShareLedger {
   }
   // Those of `nodes` on which a job holds cores.
   NodeSet HeldAmong(const NodeSet& nodes) const;
+  // The nodes in use, each counted by the part of its cores that is held.
+  double held_parts() const { return held_parts_; }
   // Whether a job that has `held` finds room for `promised` beside what the others still hold.
   bool CanTake(const Footprint& held, const Footprint& promised) const;
 
@@ -39,9 +41,12 @@ class ShareLedger {
   };
 
   NodeMoves Exchange(NodeShare Use::*column, const Footprint& before, const Footprint& after);
+  // Comes before `stretch` is added to what is held if `sign` is 1, or taken from it if that is -1.
+  void CountHeldParts(const Stretch& stretch, int64_t sign);
 
   const Machine* machine_;
   std::vector<Use> uses_;  // by node
+  double held_parts_ = 0;
 };
 
 }  // namespace batchloop

@@ -17,9 +17,7 @@ std::span<const HeldShare> PeriodShares::Recorded(uint32_t period) const {
 NodeShares PeriodShares::AskedIn(const Period& period) const {
   if (run_.counts_cores()) return {{period.num_nodes, {}}};
   const Job& job = *run_.history.jobs[Raw(period.job)].job;
-  NodeShares asked = SharesAsked(job.request, period.num_nodes, 0);
-  // An application has as many ranks and GPUs on each of its nodes.
-  if (job.application) asked = {{period.num_nodes, asked.front().share}};
+  NodeShares asked = SharesOfJob(job, period.num_nodes, 0);
   if (job.request.resources->num_gpus == 0) {
     for (ShareRun& part : asked) part.share.gpus = period.gpus_per_node;
   }
@@ -38,8 +36,9 @@ std::span<const HeldShare> PeriodShares::In(uint32_t period, const NodeSet& node
       equal->nodes.Add(NodeSet(range));
     }
   };
-  ForEachShare(nodes.Lowest(nodes.size()), AskedIn(run_.history.periods[period]),
-               [&](NodeRange range, const NodeShare& asked) {
+  const auto order = run_.history.node_orders.find(period);
+  ForEachShare(order != run_.history.node_orders.end() ? order->second : nodes.Lowest(nodes.size()),
+               AskedIn(run_.history.periods[period]), [&](NodeRange range, const NodeShare& asked) {
                  if (asked.cores > 0) return add(range, asked);
                  ForEachKind(run_.machine, {&range, 1}, [&](NodeRange part, const HostKind& kind) {
                    add(part, {kind.cores, asked.gpus, asked.memory});

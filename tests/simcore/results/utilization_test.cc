@@ -1,5 +1,6 @@
 #include <random>
 
+#include "simcore/local/local_simulation.h"
 #include "tests/support/process.h"
 #include "tests/support/shared_nodes_run.h"
 
@@ -95,6 +96,14 @@ TEST(ResourceResults, LastUntilAJobIsKilledWhileSuspended) {
   EXPECT_THAT(Violations(results), IsEmpty());
 }
 
+TEST(ResourceResults, SplitCoresOverWholeNodesInTheOrderOfTheRanks) {
+  const auto simulation =
+      Must(OnThreeUnequalNodes(JobList({Holds("a", 0, 2, 10, R"("num_cores": 3)")})).Open());
+  Step(*simulation);
+  const Results results = RunToEnd(*simulation, {StartJob{JobIndex{0}, {{2, 3}, {0, 1}}}});
+  EXPECT_THAT(results.files.at(kSharesFile), EndsWith("a,0,10,2,2,0,0,0\na,0,10,0,1,0,0,0\n"));
+}
+
 TEST(ResourceResults, ListAllJobsOfASharedNodeInElastiSimsTable) {
   const std::string half = R"("num_cores": 4)";
   TestScenario scenario =
@@ -157,6 +166,8 @@ TEST(Utilization, EqualsASumOverEachSecondAndNodeUnderRandomOversubscription) {
       core_seconds += std::min(cores, kCores[cell.first]);
     EXPECT_NEAR(*results.summary.core_utilization, core_seconds / 32 / results.summary.makespan,
                 1e-12);
+    EXPECT_NEAR(dynamic_cast<LocalSimulation&>(*simulation).Utilization(),
+                results.summary.utilization, 1e-12);
     EXPECT_THAT(Violations(results), IsEmpty());
   }
 }
