@@ -155,7 +155,7 @@ TEST(CheckOfResources, ReadsFeaturesAsTheSimulatorDoes) {
     const NodeSet both(NodeRange{first, first + 2});
     ASSERT_EQ(suitability.FaultOf({.features = text}, both).empty(), suits) << text;
   }
-  EXPECT_THAT(verdicts, Each(Gt(300)));
+  EXPECT_THAT(verdicts, testing::Each(testing::Gt(300)));
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 namespace batchloop {
 namespace {
 
+using testing::EndsWith;
+
 Results RunToEnd(Simulation& simulation, const std::vector<Decision>& decisions) {
   for (StepReply reply = Step(simulation, decisions); reply.status == RunStatus::kRunning;)
     reply = Step(simulation);
