@@ -76,7 +76,7 @@ TEST(WholeNodes, AStartOnANodeThatDoesNotSuitTheJobIsRefused) {
               IsRefusal("bad_shares", "--allocate shares"));
 }
 
-TEST(Shares, FourJobsOfOneGpuRunAtOnceOnOneNodeWhichCountsOnce) {
+TEST(Shares, FourJobsOfOneGpuRunAtOnceOnHalfOfOneNode) {
   const NodeShare each{2, 1, 8 * kGiB};
   const auto simulation =
       BuiltScenario(SmallSite(), Allocate::kShares, std::vector(4, Asks(1, each))).Begin();
@@ -92,7 +92,7 @@ TEST(Shares, FourJobsOfOneGpuRunAtOnceOnOneNodeWhichCountsOnce) {
   const StepReply reply = Step(*simulation);
   EXPECT_EQ(reply.time, 100);
   EXPECT_EQ(reply.counts, (Counts{.completed = 4, .free_nodes = 3}));
-  EXPECT_DOUBLE_EQ(simulation->Utilization(), 1.0 / 3);
+  EXPECT_DOUBLE_EQ(simulation->Utilization(), 0.5 / 3);
 }
 
 TEST(Shares, ARefusalNamesTheNodeAndTheResourceThatIsShort) {
