@@ -11,7 +11,8 @@ namespace batchloop {
 
 namespace {
 
-// Those who have used the fewest node-seconds lately go first.
+// Those who have used the fewest node-seconds lately go first. A share counts as its part of a
+// node.
 class FairShare final : public OrderedPolicy {
  public:
   explicit FairShare(Parameters& parameters)
@@ -42,7 +43,8 @@ class FairShare final : public OrderedPolicy {
 
   void EndPass(const ClusterView& view) override {
     for (const auto& [key, nodes] : view.running())
-      usage_[(*view.job(key.second).request).*owner_].nodes += nodes;
+      usage_[(*view.job(key.second).request).*owner_].nodes +=
+          view.is_mixed() ? view.HeldBy(key.second).nodes : nodes;
   }
 
   std::string JobRequest::*owner_;

@@ -16,9 +16,13 @@ bool OpensQueue(const Event& event) {
 
 void Grow(JobIndex index, ClusterView& view) {
   const ClusterView::Job& job = view.job(index);
+  if (job.nodes.empty()) return;  // It has just been preempted.
   const auto size = static_cast<uint32_t>(
       std::min<uint64_t>(job.request->nodes.max, job.nodes.size() + view.RoomToGrow(index)));
   if (size > job.nodes.size()) view.Resize(index, size);
+  if (job.shares.empty()) return;
+  if (const NodeShare widest = view.WidestShare(index); widest != LargestOf(job.shares))
+    view.Reshare(index, widest.cores, widest.gpus);
 }
 
 // The job that the event brings into the queue, if any.

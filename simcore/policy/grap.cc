@@ -18,6 +18,11 @@ uint32_t WantedSize(const JobRequest& request) {
   return std::clamp(request.preferred_nodes, request.nodes.min, request.nodes.max);
 }
 
+// Whether the same nodes are open to every waiting job.
+bool AllJobsAreAlike(const ClusterView& view) {
+  return view.maintenance().empty() && !view.is_mixed();
+}
+
 class Grap final : public Policy {
  public:
   Grap(Mode mode, bool backfills) : mode_(mode), backfills_(backfills) {}
@@ -63,11 +68,70 @@ class Grap final : public Policy {
     return SharesOf(NodeSet(view.job(job).nodes));
   }
 
+  // The same, but it counts only the nodes that suit `other`.
+  GroupShares SharesFor(JobIndex other, GroupShares shares, const NodeSet& nodes,
+                        const ClusterView& view) const {
+    if (!view.is_mixed()) return shares;
+    const NodeSet useful = nodes.Intersection(view.job(other).demand->nodes);
+    for (auto& [group, count] : shares) count = useful.Intersection(groups_[group]).size();
+    return shares;
+  }
+
+  // Ports belong to whole groups, so this policy gives whole nodes.
+  static NodeSet OpenTo(JobIndex job, const ClusterView& view) {
+    return view.is_mixed() ? view.OpenTo(job).Intersection(view.free()) : view.OpenTo(job);
+  }
+
   GroupRoom RoomIn(const NodeSet& free) const {
     GroupRoom room = room_;
     for (size_t i = 0; i < groups_.size(); ++i)
       room.groups[i].free = groups_[i].Intersection(free).size();
     return room;
+  }
+
+  GroupRoom RoomFor(JobIndex job, const NodeSet& free, const ClusterView& view) const {
+    if (!view.is_mixed()) return RoomIn(free);
+    const NodeSet in_service = view.job(job).demand->nodes.Without(view.out_of_service());
+    GroupRoom room = RoomIn(free.Intersection(in_service));
+    for (size_t i = 0; i < groups_.size(); ++i)
+      room.groups[i].in_service = groups_[i].Intersection(in_service).size();
+    return room;
+  }
+
+  bool CanRunWithout(JobIndex job, std::span<const JobIndex> victims,
+                     const ClusterView& view) override {
+    Survey(view);
+    const auto suspended = view.suspended().find(job);
+    const bool resumes = suspended != view.suspended().end();
+    NodeSet open = resumes ? NodeSet(suspended->second.nodes) : OpenTo(job, view);
+    for (const JobIndex victim : victims) {
+      room_.Return(SharesOf(victim, view));
+      if (!resumes)
+        open.Add(NodeSet(view.job(victim).nodes).Intersection(NodesWithMemoryFor(job, view)));
+    }
+    if (!resumes)
+      return Fit(RoomFor(job, open, view), view.job(job).request->nodes.min).has_value();
+    const GroupShares shares = SharesOf(open);
+    return shares.size() == 1 || std::none_of(shares.begin(), shares.end(), [this](GroupShare one) {
+             return room_.groups[one.group].owned;
+           });
+  }
+
+  // The nodes in service that will have the job's memory, whichever running jobs are preempted.
+  NodeSet NodesWithMemoryFor(JobIndex job, const ClusterView& view) const {
+    if (!view.is_mixed() || preemption() != Preemption::kSuspend) return view.InServiceFor(job);
+    NodeList nodes;
+    const Claim memory{{.memory = view.ClaimOf(job).share.memory}, false};
+    view.rooms().ForEachFitting(view.InServiceFor(job), memory, [&nodes](uint32_t node) {
+      nodes.Append({node, node + 1});
+      return true;
+    });
+    return NodeSet(nodes);
+  }
+
+  void StartUrgent(JobIndex job, ClusterView& view) override {
+    Survey(view);
+    StartIfGroupsFit(job, view);
   }
 
   void Survey(const ClusterView& view) {
@@ -83,14 +147,15 @@ class Grap final : public Policy {
   }
 
   std::optional<GroupShares> FitNow(JobIndex job, uint32_t nodes, const ClusterView& view) const {
-    return view.maintenance().empty() ? Fit(room_, nodes) : Fit(RoomIn(view.OpenTo(job)), nodes);
+    if (AllJobsAreAlike(view)) return Fit(room_, nodes);
+    return Fit(RoomFor(job, OpenTo(job, view), view), nodes);
   }
 
   // A job keeps what it can of its nodes.
   ClusterView::Assignment AssignmentFor(JobIndex job, const GroupShares& shares,
                                         const ClusterView& view) const {
     const NodeSet own(view.job(job).nodes);
-    const NodeSet open = view.OpenTo(job);
+    const NodeSet open = OpenTo(job, view);
     NodeSet nodes;
     for (const auto [group, count] : shares) {
       const NodeSet kept(own.Intersection(groups_[group]).Lowest(count));
@@ -110,13 +175,17 @@ class Grap final : public Policy {
     view.StartOn(job, AssignmentFor(job, shares, view));
   }
 
+  bool StartIfGroupsFit(JobIndex job, ClusterView& view) {
+    const JobRequest& request = *view.job(job).request;
+    std::optional<GroupShares> shares = FitNow(job, WantedSize(request), view);
+    if (!shares) shares = FitNow(job, request.nodes.min, view);
+    if (shares) Start(job, *shares, view);
+    return shares.has_value();
+  }
+
   void StartHeads(ClusterView& view) {
     while (const std::optional<JobIndex> head = view.queue().Head()) {
-      const JobRequest& request = *view.job(*head).request;
-      std::optional<GroupShares> shares = FitNow(*head, WantedSize(request), view);
-      if (!shares) shares = FitNow(*head, request.nodes.min, view);
-      if (!shares) return;
-      Start(*head, *shares, view);
+      if (!StartIfGroupsFit(*head, view)) return;
     }
   }
 
@@ -124,17 +193,20 @@ class Grap final : public Policy {
   void Backfill(JobIndex head, ClusterView& view) {
     if (view.queue().Least().nodes > view.FreeNodes()) return;
     const uint32_t need = view.job(head).request->nodes.min;
-    GroupRoom later = room_;
+    GroupRoom later = RoomFor(head, view.free(), view);
+    const auto in_the_way = [&](JobIndex job) {
+      return SharesFor(head, SharesOf(job, view), NodeSet(view.job(job).nodes), view);
+    };
     double shadow = view.now();
     for (const auto& [key, nodes] : view.running()) {
       if (ComesBefore(shadow, key.first) && Fit(later, need)) break;
       shadow = std::max(shadow, key.first);
-      later.Return(SharesOf(key.second, view));
+      later.Return(in_the_way(key.second));
     }
     const bool waits_for_repair = !Fit(later, need);
     for (const auto& [key, nodes] : view.running()) {
       if (shadow == kNever && HasOvertakenForGood(key.second, head, view))
-        later.Take(SharesOf(key.second, view));
+        later.Take(in_the_way(key.second));
     }
     const auto may_fit = [&view](JobQueue::Need least) { return least.nodes <= view.FreeNodes(); };
     absl::flat_hash_map<uint32_t, std::optional<GroupShares>> by_size;
@@ -142,7 +214,7 @@ class Grap final : public Policy {
          job = view.queue().FirstAfter(*job, may_fit)) {
       const uint32_t size = view.job(*job).request->nodes.min;
       const auto [known, added] = by_size.try_emplace(size);
-      if (added || !view.maintenance().empty()) known->second = FitNow(*job, size, view);
+      if (added || !AllJobsAreAlike(view)) known->second = FitNow(*job, size, view);
       const std::optional<GroupShares> shares = known->second;
       if (!shares) continue;
       const double end = view.now() + view.job(*job).seconds;
@@ -159,7 +231,7 @@ class Grap final : public Policy {
 
   // What a running job can have, its own nodes and ports included.
   GroupRoom RoomToResize(JobIndex job, const ClusterView& view) const {
-    GroupRoom room = RoomIn(view.OpenTo(job));
+    GroupRoom room = RoomFor(job, OpenTo(job, view), view);
     const GroupShares own = SharesOf(job, view);
     for (const auto [group, nodes] : own) {
       room.groups[group].free += nodes;

@@ -43,7 +43,7 @@ class IoAware final : public Policy {
     }
     AmidRequests(reply, view, [](ClusterView& /*no starts*/) {});
     // No event tells when the load falls.
-    if (view.queue().Least().nodes > view.FreeNodes() || polling_) return;
+    if (view.queue().Least().nodes > view.MostNodes() || polling_) return;
     polling_ = true;
     view.CallAt(WakeUpTimeFor(view.now() + poll_seconds_));
   }

@@ -1,35 +1,35 @@
 // The policies of Posner, Hupfeld and Finnerty (PECS 2023), and equipartition. Each waiting job, in
 // order, starts if the running ones can give up all that it needs. What is left goes to growth.
 #include "simcore/policy/policies.h"
-#include "simcore/scheduling/size_plan.h"
+#include "simcore/scheduling/node_trades.h"
 
 namespace batchloop {
 
 namespace {
 
-using Entry = SizePlan::Entry;
+using Entry = Sizing::Entry;
 
 struct Rules {
-  SizePlan::Fairness fairness;
-  void (*admit)(const Entry&, SizePlan&);
-  void (*spend)(SizePlan&);
+  Sizing::Fairness fairness;
+  void (*admit)(const Entry&, Sizing&);
+  void (*spend)(Sizing&);
 };
 
-void AdmitAtMinimum(const Entry& job, SizePlan& plan) { plan.Admit(job, job.min, &Entry::min); }
+void AdmitAtMinimum(const Entry& job, Sizing& plan) { plan.Admit(job, job.min, &Entry::min); }
 
-void AdmitAtPreferred(const Entry& job, SizePlan& plan) {
-  if (plan.free() >= job.min) {
-    plan.Admit(job, std::min(job.preferred, plan.free()), &Entry::preferred);
+void AdmitAtPreferred(const Entry& job, Sizing& plan) {
+  if (const int64_t free = plan.FreeFor(job); free >= job.min) {
+    plan.Admit(job, std::min(job.preferred, free), &Entry::preferred);
   } else if (!plan.Admit(job, job.preferred, &Entry::preferred) &&
              !plan.Admit(job, job.min, &Entry::preferred)) {
     AdmitAtMinimum(job, plan);
   }
 }
 
-void GrowToMaximum(SizePlan& plan) { plan.Grow(&Entry::max); }
-void DealAfresh(SizePlan& plan) { plan.DealAfresh(); }
+void GrowToMaximum(Sizing& plan) { plan.Grow(&Entry::max); }
+void DealAfresh(Sizing& plan) { plan.DealAfresh(); }
 
-void GrowToPreferredFirst(SizePlan& plan) {
+void GrowToPreferredFirst(Sizing& plan) {
   plan.Grow(&Entry::preferred);
   plan.Grow(&Entry::max);
 }
@@ -53,22 +53,37 @@ class Malleable final : public Policy {
   }
 
   void Schedule(const StepReply& reply, ClusterView& view) override {
-    if (settled_ && OnlyConfirms(reply) && view.maintenance().empty()) return;
+    view.is_mixed() ? TradeNodes(view) : PlanCounts(reply, view);
+    AmidRequests(reply, view, [](ClusterView& /*started already*/) {});
+  }
+
+  void TradeNodes(ClusterView& view) const {
+    NodeTrades trades(view, rules_.fairness);
+    for (const JobIndex job : view.queue().First(SIZE_MAX))
+      rules_.admit(Sizing::EntryOf(job, view), trades);
+    rules_.spend(trades);
+  }
+
+  void PlanCounts(const StepReply& reply, ClusterView& view) {
+    // Preemption can act on any reply.
+    if (settled_ && OnlyConfirms(reply) && view.maintenance().empty() &&
+        preemption() == Preemption::kNone) {
+      return;
+    }
     SizePlan plan(view, rules_.fairness);
     int64_t room = plan.FreeAbove(&Entry::min);
     const auto might_fit = [&room](JobQueue::Need need) {
       return need.nodes <= static_cast<uint64_t>(room);
     };
     for (auto job = view.queue().Head(); job; job = view.queue().FirstAfter(*job, might_fit)) {
-      // Shrinking others is no help against maintenance, or against a lack of GPUs.
+      // Shrinking others is no help against maintenance.
       if (!view.HasNodesFor(*job)) continue;
-      rules_.admit(SizePlan::EntryOf(*job, view), plan);
+      rules_.admit(Sizing::EntryOf(*job, view), plan);
       room = plan.FreeAbove(&Entry::min);
     }
     rules_.spend(plan);
     settled_ = OnlyConfirms(reply) && plan.IsMetBy(view) && view.maintenance().empty();
     plan.Apply(view);
-    AmidRequests(reply, view, [](ClusterView& /*started already*/) {});
   }
 
   Rules rules_;

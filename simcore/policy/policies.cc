@@ -9,8 +9,9 @@ namespace batchloop {
 
 ViewOptions ReadViewOptions(Parameters& parameters) {
   ViewOptions options{
-      static_cast<PlacementRule>(
-          parameters.Choice("placement", {"lowest", "contiguous", "fewest-switches", "random"})),
+      static_cast<PlacementRule>(parameters.Choice(
+          "placement",
+          {"lowest", "contiguous", "fewest-switches", "random", "best-fit", "least-fragmenting"})),
       {parameters.Seconds("idle-shutdown", 1, 1e12), parameters.Number("power-cap", 0, 1e15)}};
   if (const std::optional<double> state = parameters.Number("power-state", 0, 1e6))
     options.power.state = static_cast<uint32_t>(*state);
@@ -25,7 +26,7 @@ std::span<const PolicyEntry> BuiltInPolicies() {
       {"easy", "fcfs with backfilling that never delays the first job", MakeEasy},
       {"conservative", "fcfs with backfilling that delays no job", MakeConservative, "depth=1000"},
       {"sjf", "the shortest job first", MakeSjf, kOrdered},
-      {"srtf", "the shortest time left after its checkpoint first", MakeSrtf, kOrdered},
+      {"srtf", "the shortest time left first; it suspends longer jobs", MakeSrtf, kOrdered},
       {"wfp3", "by (wait / estimate)^3 x size", MakeWfp3, kOrdered},
       {"unicep", "by wait / (estimate x log2 size)", MakeUnicep, kOrdered},
       {"f1", "by size x log10 estimate + 870 log10 submission", MakeF1, kOrdered},
@@ -56,6 +57,8 @@ absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text) {
     Parameters parameters(text.substr(colon));
     std::unique_ptr<Policy> policy = entry.make(parameters);
     policy->Configure(ReadViewOptions(parameters));
+    policy->set_preemption(static_cast<Preemption>(
+        parameters.Choice("preempt", {"no", "suspend", "requeue"}, Raw(policy->preemption()))));
     RETURN_IF_ERROR(WithContext(name, parameters.Finish()));
     return policy;
   }

@@ -18,7 +18,7 @@ struct Terms {
   double priority;
 };
 
-class FormulaOrder final : public OrderedPolicy {
+class FormulaOrder : public OrderedPolicy {
  public:
   using Key = double (*)(const Terms&);
   FormulaOrder(Parameters& parameters, Key key) : OrderedPolicy(parameters), key_(key) {}
@@ -26,17 +26,33 @@ class FormulaOrder final : public OrderedPolicy {
  private:
   void Prepare(const SimulationInfo& info, Subscriptions& /*unchanged*/) override {
     origin_ = info.workload_start;
+    counts_cores_ = info.allocates_shares;
   }
 
   double KeyOf(const ClusterView::Job& job, double now) const override {
     const JobRequest& request = *job.request;
-    return key_({request.ExpectedSeconds(), job.seconds, static_cast<double>(request.nodes.min),
+    return key_({request.ExpectedSeconds(), job.seconds,
+                 counts_cores_ ? job.demand->cores : request.nodes.min,
                  request.submit_time - origin_, SecondsBetween(request.submit_time, now),
                  request.priority});
   }
 
   Key key_;
   double origin_ = 0;
+  bool counts_cores_ = false;
+};
+
+class ShortestRemaining final : public FormulaOrder {
+ public:
+  explicit ShortestRemaining(Parameters& parameters)
+      : FormulaOrder(parameters, [](const Terms& job) { return job.remaining; }) {
+    set_preemption(Preemption::kSuspend);
+  }
+
+ private:
+  double UrgencyOf(const ClusterView::Job& job, double now) const override {
+    return job.nodes.empty() ? job.seconds_run - job.seconds : -SecondsBetween(now, job.limit);
+  }
 };
 
 // Keeps a logarithm or a quotient finite.
@@ -53,7 +69,7 @@ std::unique_ptr<Policy> MakeSjf(Parameters& parameters) {
 }
 
 std::unique_ptr<Policy> MakeSrtf(Parameters& parameters) {
-  return By(parameters, [](const Terms& job) { return job.remaining; });
+  return std::make_unique<ShortestRemaining>(parameters);
 }
 
 std::unique_ptr<Policy> MakePriority(Parameters& parameters) {

@@ -1,12 +1,76 @@
 #include "simcore/scheduling/backfill.h"
 
+#include <queue>
+
 namespace batchloop {
+
+namespace {
+
+// Backfills a mixed view. It looks only at the jobs whose demand has room.
+class DemandWalk {
+ public:
+  DemandWalk(JobIndex blocked, ClusterView& view) : blocked_(blocked), view_(view) {}
+
+  void Run() {
+    for (const uint32_t id : view_.demands().waiting()) {
+      const Demands::Queue& queue = view_.demands().queue(id);
+      if (!view_.IsKnownNotToFit(queue)) PushNext(queue, queue.jobs.begin(), kNever);
+    }
+    Reservation reservation(blocked_, view_);
+    while (!candidates_.empty()) {
+      auto [job, too_long] = candidates_.top();
+      candidates_.pop();
+      const double seconds = view_.job(job).seconds;
+      const Demands::Queue& queue = view_.demands().queue(view_.job(job).demand->id);
+      // Where one job has failed, a longer one will too, unless a reservation is its own.
+      if (!reservation.Backfill(job, view_) && view_.reservations().empty())
+        too_long = std::min(too_long, seconds);
+      PushNext(queue, queue.jobs.upper_bound(job), too_long);
+    }
+  }
+
+ private:
+  using Candidate = std::pair<JobIndex, double>;
+  using Place = absl::btree_map<JobIndex, double>::const_iterator;
+
+  void PushNext(const Demands::Queue& queue, Place from, double too_long) {
+    if (from == queue.jobs.end()) return;
+    const Demand& demand = *queue.demand;
+    // While nothing fits, the promise need not be worked out.
+    if (!has_promise_ && !view_.Fits(demand)) return;
+    has_promise_ = true;
+    NodePromise& promise = view_.promise();
+    promise.Renew(blocked_, view_);
+    const auto is_short = [&](double seconds) {
+      return EndsBy(promise.shadow_time(), seconds, view_);
+    };
+    const bool may_be_long = promise.AllowsLongJobOf(demand, view_);
+    if (!may_be_long && !(is_short(queue.shortest) && view_.Fits(demand))) return;
+    const auto next = std::find_if(from, queue.jobs.end(), [&](const auto& entry) {
+      const auto [job, seconds] = entry;
+      // A job without a planned end ignores maintenance, and so may start where others cannot.
+      return job != blocked_ && (may_be_long || is_short(seconds)) &&
+             (seconds < too_long || seconds == kNever);
+    });
+    if (next != queue.jobs.end()) candidates_.emplace(next->first, too_long);
+  }
+
+  JobIndex blocked_;
+  ClusterView& view_;
+  bool has_promise_ = false;
+  // The next job of each demand, and the least planned time with which one has failed.
+  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates_;
+};
+
+}  // namespace
 
 bool HasOvertakenForGood(JobIndex running, JobIndex blocked, const ClusterView& view) {
   return running > blocked && view.job(running).limit == kNever;
 }
 
-Reservation::Reservation(JobIndex blocked, const ClusterView& view) : shadow_time_(view.now()) {
+Reservation::Reservation(JobIndex blocked, const ClusterView& view)
+    : blocked_(blocked), shadow_time_(view.now()) {
+  if (view.is_mixed()) return;
   const ClusterView::Job& head = view.job(blocked);
   const uint32_t gpus = head.request->gpus_per_node.min;
   const uint32_t need = head.request->nodes.min;
@@ -39,17 +103,45 @@ Reservation::Reservation(JobIndex blocked, const ClusterView& view) : shadow_tim
   }
 }
 
+// A job that lasts past the shadow time gets the nodes where it does no harm, and then spare ones.
+bool Reservation::BackfillOnMixedNodes(JobIndex job, ClusterView& view) const {
+  if (!view.Fits(job)) return false;
+  NodePromise& promise = view.promise();
+  promise.Renew(blocked_, view);
+  const Demand& demand = *view.job(job).demand;
+  if (EndsBy(promise.shadow_time(), view.job(job).seconds, view)) {
+    view.Start(job, demand.size);
+    return true;
+  }
+  if (!promise.AllowsLongJobOf(demand, view)) return false;
+  const auto choose = [&](uint32_t count, bool harmful) {
+    const NodeSet open = view.Find(
+        job, demand.claim, view.EndIfStarted(job), view.CandidatesFor(count), [&](uint32_t node) {
+          return promise.IsHarmedBy(demand.claim, node, view.rooms()) == harmful;
+        });
+    return view.Choose(job, open, count);
+  };
+  NodeList nodes = choose(demand.size, false);
+  const uint32_t missing = demand.size - nodes.size();
+  if (missing > promise.spare_nodes()) return false;
+  if (missing > 0) nodes.Append(choose(missing, true));
+  view.StartOnChosen(job, std::move(nodes));
+  return true;
+}
+
 bool Reservation::Backfill(JobIndex job, ClusterView& view) {
+  if (view.is_mixed()) return BackfillOnMixedNodes(job, view);
   const uint32_t size = view.job(job).request->nodes.min;
   const double seconds = view.job(job).seconds;
   if (!Admits({size, seconds}, view) || view.FreeFor(job) < size) return false;
-  if (!EndsInTime(seconds, view)) spare_nodes_ -= size;
+  if (!EndsBy(shadow_time_, seconds, view)) spare_nodes_ -= size;
   view.Start(job, size);
   return true;
 }
 
 void BackfillAround(JobIndex blocked, ClusterView& view) {
-  if (view.queue().Least().nodes > view.FreeNodes()) return;
+  if (view.queue().Least().nodes > view.MostNodes()) return;
+  if (view.is_mixed()) return DemandWalk(blocked, view).Run();
   Reservation reservation(blocked, view);
   const auto suits = [&](JobQueue::Need need) { return reservation.Admits(need, view); };
   for (auto next = view.queue().Head(); next; next = view.queue().FirstAfter(*next, suits)) {

@@ -9,6 +9,11 @@ namespace batchloop {
 // nodes: they would be handed out as spare again and again, and `blocked` would never start.
 bool HasOvertakenForGood(JobIndex running, JobIndex blocked, const ClusterView& view);
 
+// Whether a job that starts now and takes `seconds` has ended at `time`.
+inline bool EndsBy(double time, double seconds, const ClusterView& view) {
+  return seconds != kNever && !ComesBefore(time, view.now() + seconds);
+}
+
 // EASY's promise to a job that is blocked: no other start will delay it.
 class Reservation {
  public:
@@ -16,18 +21,19 @@ class Reservation {
 
   // Whether a job that needs so much might start. If one does, so does any smaller.
   bool Admits(JobQueue::Need need, const ClusterView& view) const {
+    if (view.is_mixed()) return need.nodes <= view.MostNodes();
     return need.nodes <= view.FreeNodes() &&
-           (EndsInTime(need.walltime, view) || need.nodes <= spare_nodes_);
+           (EndsBy(shadow_time_, need.walltime, view) || need.nodes <= spare_nodes_);
   }
 
   // Starts the job at its least size, if that keeps the promise.
   bool Backfill(JobIndex job, ClusterView& view);
 
  private:
-  bool EndsInTime(double seconds, const ClusterView& view) const {
-    return seconds != kNever && !ComesBefore(shadow_time_, view.now() + seconds);
-  }
+  bool BackfillOnMixedNodes(JobIndex job, ClusterView& view) const;
 
+  JobIndex blocked_;
+  // A mixed view has these two in its NodePromise.
   double shadow_time_;        // when the blocked job can start at the latest
   uint64_t spare_nodes_ = 0;  // those that it leaves over then
 };

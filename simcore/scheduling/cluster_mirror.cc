@@ -1,84 +1,116 @@
+// How the mirror follows events and decisions. cluster_fit.cc has the searches for room.
+
 #include "simcore/scheduling/cluster_mirror.h"
 
 #include "simcore/base/huge_pages.h"
 #include "simcore/base/overloaded.h"
+#include "simcore/model/instants.h"
 
 namespace batchloop {
 
 ClusterMirror::ClusterMirror(const SimulationInfo& info, const NodeSet& allowed_nodes)
-    : pool_(info, allowed_nodes), shares_nodes_(info.allow_oversubscription) {
+    : machine_{.num_nodes = info.machine.num_nodes, .groups = info.machine.groups},
+      pool_(info, allowed_nodes),
+      allocates_shares_(info.allocates_shares),
+      oversubscribes_(info.allow_oversubscription) {
   ReserveTable(jobs_, info.num_jobs);
+  if (allocates_shares_) BecomeMixed();
 }
 
-uint32_t ClusterMirror::NodesOf(JobIndex index, uint32_t gpus) const {
-  return NodeSet(job(index).nodes).Intersection(NodesWith(gpus)).Without(out_of_service()).size();
-}
-
-NodeSet ClusterMirror::OpenTo(JobIndex index) const {
+ClusterMirror::Amounts ClusterMirror::HeldBy(JobIndex index) const {
   const Job& its = job(index);
-  if (its.nodes.empty()) return pool_.Eligible(its.request->gpus_per_node.min, EndIfStarted(index));
-  // Two jobs that each wait for nodes that the other is to leave would wait for ever. So a job
-  // grows only into its own nodes and, once it has all those back, into nodes that nobody holds.
-  NodeSet eligible = pool_.Eligible(its.gpus_per_node, its.limit);
-  if (const NodeSet* own = resizes_.LeavingOf(index)) return eligible.Intersection(*own);
-  eligible.Remove(leaving());
-  return eligible;
-}
-
-uint32_t ClusterMirror::FreeFor(JobIndex index) const {
-  const uint32_t gpus = job(index).request->gpus_per_node.min;
-  return maintenance().empty() ? FreeNodes(gpus) : pool_.Eligible(gpus, EndIfStarted(index)).size();
-}
-
-uint32_t ClusterMirror::RoomToGrow(JobIndex index) const {
-  return MayGrowAnywhere(index) ? free().size() : OpenTo(index).size();
-}
-
-bool ClusterMirror::HasNodesFor(JobIndex index) const {
-  const JobRequest& request = *job(index).request;
-  NodeSet in_service = NodesWith(request.gpus_per_node.min).Without(out_of_service());
-  return pool_.WithoutMaintenanceBefore(EndIfStarted(index), std::move(in_service)).size() >=
-         request.nodes.min;
+  const auto size = static_cast<double>(its.nodes.size());
+  if (!is_mixed()) {
+    const uint64_t memory = its.demand != nullptr ? its.demand->claim.share.memory : 0;
+    return {.nodes = size,
+            .gpus = size * its.gpus_per_node,
+            .memory = size * static_cast<double>(memory)};
+  }
+  Amounts held;
+  ForEachShareOf(index, its.nodes, its.shares, [&](uint32_t node, const NodeShare& share) {
+    const NodeShare& all = rooms_.capacity(node);
+    const auto memory = static_cast<double>(share.memory);
+    held.nodes +=
+        std::max({1.0 * share.cores / all.cores, share.gpus / std::max(1.0, 1.0 * all.gpus),
+                  memory / static_cast<double>(all.memory)});
+    held.cores += share.cores;
+    held.gpus += its.shares.empty() ? its.gpus_per_node : share.gpus;
+    held.memory += memory;
+  });
+  return held;
 }
 
 void ClusterMirror::BeginReply(const StepReply& reply) {
   now_ = reply.time;
   delay_ = 0;
   if (!maintenance().empty()) pool_.DropMaintenanceEndedBy(now_);
-  if (!reply.gone_nodes.empty()) pool_.OnNodesGone(reply.gone_nodes);
+  if (reply.gone_nodes.empty()) return;
+  pool_.OnNodesGone(reply.gone_nodes);
+  Touch(reply.gone_nodes);
 }
 
 void ClusterMirror::Follow(const Event& event) {
   std::visit(Overloaded{[this](const JobSubmitted& submitted) { OnSubmitted(submitted); },
-                        [this](const NodesChanged& change) { pool_.OnNodesChanged(change); },
+                        [this](const NodesChanged& change) {
+                          pool_.OnNodesChanged(change);
+                          Touch(change.nodes);
+                        },
                         [this](const JobEnded& ended) { MarkEnded(ended.job); },
                         [this](const JobQueued& queued) { OnQueued(queued); },
                         [&](const JobStarted& started) { OnStarted(started.job, event.time); },
                         [this](const JobResized& resized) { OnResized(resized); },
+                        [this](const ReservationEnded& ended) { MarkUnreserved(ended.name); },
                         [](const auto& /*other*/) {}},
              event.what);
 }
 
-void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, uint32_t gpus_per_node) {
+void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, NodeShares shares,
+                                uint32_t gpus_per_node) {
   Job& job = jobs_[Raw(index)];
   job.nodes = std::move(nodes);
+  job.shares = std::move(shares);
   job.gpus_per_node = gpus_per_node;
   job.start = StartStatus::kUnsent;
   job.limit = EndIfStarted(index);
   running_[{job.limit, index}] = job.nodes.size();
-  queue_.Remove(index);
+  Dequeue(index);
+  if (is_mixed()) Hold(index);
 }
 
-NodeList ClusterMirror::MarkResized(JobIndex index, NodeList nodes) {
+ClusterMirror::Holding ClusterMirror::MarkResized(JobIndex index, NodeList nodes,
+                                                  NodeShares shares) {
   Job& job = jobs_[Raw(index)];
+  if (is_mixed()) Unhold(index);
   std::swap(job.nodes, nodes);
+  std::swap(job.shares, shares);
+  if (is_mixed()) Hold(index);
   running_[{job.limit, index}] = job.nodes.size();
-  resizes_.OnPromised(index, job.nodes);
-  return nodes;
+  resizes_.OnPromised(index, job.nodes, job.shares);
+  return {std::move(nodes), std::move(shares)};
+}
+
+void ClusterMirror::MarkSuspended(JobIndex index) {
+  Job& job = jobs_[Raw(index)];
+  if (!is_mixed() && job.demand != nullptr && job.demand->claim.share.memory > 0) BecomeMixed();
+  const PendingResizes::Entry* pending = resizes_.FindOrNull(index);
+  Holding kept = pending != nullptr ? Holding{pending->held, pending->held_shares}
+                                    : Holding{job.nodes, job.shares};
+  if (job.seconds != kNever)
+    job.seconds_run = job.seconds - std::max(0.0, SecondsBetween(now_ + delay_, job.limit));
+  Vacate(index);
+  if (is_mixed()) HoldMemory(index, kept);
+  suspended_.emplace(index, std::move(kept));
+}
+
+void ClusterMirror::MarkResumed(JobIndex index, NodeList nodes) {
+  NodeShares shares = suspended_.at(index).shares;
+  DropSuspension(index);
+  MarkStarted(index, std::move(nodes), std::move(shares), job(index).gpus_per_node);
 }
 
 void ClusterMirror::MarkQueued(JobIndex index) {
   Vacate(index);
+  SetSecondsRun(index, 0);
   Enqueue(index);
 }
 
@@ -88,14 +120,34 @@ void ClusterMirror::MarkEnded(JobIndex index) {
   jobs_[Raw(index)] = ended;
 }
 
+void ClusterMirror::MarkReserved(const AdvanceReservation& reservation) {
+  if (!is_mixed()) BecomeMixed();
+  reservations_.Add(reservation);
+  ForEachNode(reservation.nodes, [this](uint32_t node) {
+    // The simulation will refuse such a reservation.
+    if (node >= rooms_.size()) return;
+    for (const NodeRooms::Holding& holding : rooms_.holdings(node)) {
+      if (holding.share.cores > 0)
+        reservations_.NoteHeldInNewest(*job(holding.job).request, {node, node + 1}, holding.share);
+    }
+  });
+}
+
 void ClusterMirror::TakeNamed(JobIndex index, const NodeSet& nodes) {
-  if (shares_nodes_ && !free().Contains(nodes.Without(NodeSet(job(index).nodes))))
-    has_shared_nodes_ = true;
+  if (oversubscribes_ && !free().Contains(nodes.Without(NodeSet(job(index).nodes))))
+    has_oversubscribed_ = true;
   pool_.Take(nodes);
 }
 
 void ClusterMirror::Release(JobIndex index, NodeSet nodes) {
-  if (has_shared_nodes_) {
+  if (is_mixed()) {
+    NodeList idle;
+    ForEachNode(nodes, [&](uint32_t node) {
+      if (node < rooms_.size() && !rooms_.OthersComputeOn(node, index))
+        idle.Append({node, node + 1});
+    });
+    nodes = NodeSet(idle);
+  } else if (has_oversubscribed_) {
     for (const auto& [key, size] : running_) {
       if (key.second != index) nodes.Remove(NodeSet(job(key.second).nodes));
     }
@@ -105,8 +157,19 @@ void ClusterMirror::Release(JobIndex index, NodeSet nodes) {
 
 void ClusterMirror::OnSubmitted(const JobSubmitted& submitted) {
   jobs_.resize(Raw(submitted.job) + 1);
-  jobs_.back().request = submitted.request;
-  jobs_.back().seconds = submitted.request->ExpectedSeconds();
+  Job& job = jobs_.back();
+  job.request = submitted.request;
+  job.seconds = submitted.request->ExpectedSeconds();
+  if (const Eligibility* eligibility = submitted.eligibility.get(); eligibility || is_mixed()) {
+    const size_t known = demands_.size();
+    job.demand = &demands_.Of(*job.request, eligibility, pool_, machine_);
+    if (is_mixed()) {
+      if (demands_.size() > known && !job.demand->claim.whole)
+        rooms_.Index(job.demand->claim.share);
+    } else if (job.demand->nodes.size() < NodesWith(0).size() && CanEverHold(submitted.job)) {
+      BecomeMixed();
+    }
+  }
   if (!submitted.held) Enqueue(submitted.job);
 }
 
@@ -123,29 +186,101 @@ void ClusterMirror::OnStarted(JobIndex index, double time) {
   if (job.nodes.empty()) return;
   resizes_.Forget(index);
   job.start = StartStatus::kKnownToRun;
-  running_.erase({std::exchange(job.limit, time + job.seconds), index});
+  if (is_mixed()) Unhold(index);
+  running_.erase({std::exchange(job.limit, time + (job.seconds - job.seconds_run)), index});
   running_[{job.limit, index}] = job.nodes.size();
+  if (is_mixed()) Hold(index);
 }
 
 void ClusterMirror::OnResized(const JobResized& resized) {
-  const NodeList& promised = job(resized.job).nodes;
-  if (resized.nodes == promised) {
+  const Job& promised = job(resized.job);
+  if (resized.nodes == promised.nodes && resized.shares == promised.shares) {
     resizes_.Forget(resized.job);
-  } else if (!promised.empty()) {
-    resizes_.OnOutdatedResize(resized.job, resized.nodes, promised);
+  } else if (!promised.nodes.empty()) {
+    resizes_.OnOutdatedResize(resized, promised.nodes, promised.shares);
   }
 }
 
 void ClusterMirror::Enqueue(JobIndex index) {
-  queue_.Add(index, {job(index).request->nodes.min, job(index).seconds});
+  const Job& its = job(index);
+  queue_.Add(index, {its.request->nodes.min, its.seconds});
+  if (is_mixed()) demands_.Add(*its.demand, index, its.seconds);
+}
+
+void ClusterMirror::Dequeue(JobIndex index) {
+  if (is_mixed() && queue_.Contains(index)) demands_.Remove(*job(index).demand, index);
+  queue_.Remove(index);
 }
 
 void ClusterMirror::Vacate(JobIndex index) {
   Job& job = jobs_[Raw(index)];
-  if (job.nodes.empty()) return queue_.Remove(index);
+  if (job.nodes.empty()) {
+    DropSuspension(index);
+    return Dequeue(index);
+  }
+  if (is_mixed()) Unhold(index);
+  job.shares.clear();
   Release(index, NodeSet(std::exchange(job.nodes, {})));
   running_.erase({job.limit, index});
   resizes_.Forget(index);
+}
+
+void ClusterMirror::DropSuspension(JobIndex index) {
+  const auto found = suspended_.find(index);
+  if (found == suspended_.end()) return;
+  if (is_mixed())
+    ForEachNode(found->second.nodes, [&](uint32_t node) { rooms_.Release(node, index); });
+  suspended_.erase(found);
+}
+
+void ClusterMirror::BecomeMixed() {
+  rooms_ = NodeRooms(machine_);
+  for (uint32_t raw = 0; raw < jobs_.size(); ++raw) {
+    Job& job = jobs_[raw];
+    const JobIndex index{raw};
+    if (!job.request) continue;
+    if (job.demand == nullptr) job.demand = &demands_.Of(*job.request, nullptr, pool_, machine_);
+    if (queue_.Contains(index)) demands_.Add(*job.demand, index, job.seconds);
+    Hold(index);
+  }
+  for (const auto& [index, kept] : suspended_) HoldMemory(index, kept);
+}
+
+void ClusterMirror::ForEachShareOf(
+    JobIndex index, const NodeList& nodes, const NodeShares& shares,
+    absl::FunctionRef<void(uint32_t, const NodeShare&)> visit) const {
+  const bool whole = shares.empty();
+  const auto visit_range = [&](NodeRange range, const NodeShare& share) {
+    // The simulation will refuse nodes that do not exist, and shares that do not add up.
+    for (uint32_t node = range.begin; node < std::min(range.end, rooms_.size()); ++node)
+      visit(node, rooms_.Need({share, whole}, node));
+  };
+  if (whole) return ForEachShare(nodes, job(index).demand->SharesAt(nodes.size()), visit_range);
+  uint64_t covered = 0;
+  for (const ShareRun& run : shares) covered += run.nodes;
+  if (covered == nodes.size()) ForEachShare(nodes, shares, visit_range);
+}
+
+void ClusterMirror::Hold(JobIndex index) {
+  const Job& its = job(index);
+  ForEachShareOf(index, its.nodes, its.shares, [&](uint32_t node, const NodeShare& share) {
+    rooms_.Hold(node, {its.limit, index, share});
+    if (!reservations_.empty()) reservations_.NoteHeld(*its.request, {node, node + 1}, share);
+  });
+}
+
+void ClusterMirror::Unhold(JobIndex index) {
+  const Job& its = job(index);
+  ForEachShareOf(index, its.nodes, its.shares, [&](uint32_t node, const NodeShare& share) {
+    rooms_.Release(node, index);
+    if (!reservations_.empty()) reservations_.NoteReleased(*its.request, {node, node + 1}, share);
+  });
+}
+
+void ClusterMirror::HoldMemory(JobIndex index, const Holding& kept) {
+  ForEachShareOf(index, kept.nodes, kept.shares, [&](uint32_t node, const NodeShare& share) {
+    rooms_.Hold(node, {kNever, index, {.memory = share.memory}});
+  });
 }
 
 }  // namespace batchloop

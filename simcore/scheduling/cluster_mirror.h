@@ -1,12 +1,15 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/functional/function_ref.h>
 
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "simcore/model/reservation_book.h"
 #include "simcore/model/simulation.h"
+#include "simcore/scheduling/demands.h"
 #include "simcore/scheduling/job_queue.h"
 #include "simcore/scheduling/node_pool.h"
 #include "simcore/scheduling/pending_resizes.h"
@@ -16,6 +19,9 @@ namespace batchloop {
 // The jobs and nodes of a simulation, as they will be once all decisions have taken effect. It
 // follows the events and decides nothing; ClusterView adds the actions.
 //
+// While any whole node will do for any job, it only keeps sets of nodes. It becomes *mixed*, and
+// keeps the room of each node too, once it matters which nodes a job gets.
+//
 // Python's Mirror obeys the same rules, and tests/data/mirror/stream.txt holds both to them.
 class ClusterMirror {
  public:
@@ -24,11 +30,28 @@ class ClusterMirror {
 
   struct Job {
     std::shared_ptr<const JobRequest> request;  // Null once it has ended, or been killed.
-    NodeList nodes;                             // As promised; empty while it waits.
+    NodeList nodes;  // As promised; empty while it waits or is suspended.
     uint32_t gpus_per_node = 0;
     StartStatus start = StartStatus::kUnsent;
     double seconds = kNever;  // Its planned run time, less what a checkpoint has saved.
     double limit = kNever;    // Its planned end, once it has nodes.
+    double seconds_run = 0;   // The part of `seconds` that had passed when it was last suspended.
+    NodeShares shares;        // Of `nodes`; empty for whole nodes.
+    const Demand* demand = nullptr;  // Never null in a mixed mirror.
+  };
+
+  // Nodes, and the share of each.
+  struct Holding {
+    NodeList nodes;
+    NodeShares shares;
+  };
+
+  // What a job holds in all.
+  struct Amounts {
+    double nodes = 0;  // A share counts as its largest part of any resource of its node.
+    double cores = 0;  // It is 0 unless the mirror is mixed.
+    double gpus = 0;
+    double memory = 0;
   };
 
   double now() const { return now_; }
@@ -37,57 +60,120 @@ class ClusterMirror {
   const JobQueue& queue() const { return queue_; }
   // The number of nodes of each running or starting job, in the order of their planned ends.
   const absl::btree_map<std::pair<double, JobIndex>, uint32_t>& running() const { return running_; }
+  // What each suspended job had. It keeps the memory of that.
+  const absl::btree_map<JobIndex, Holding>& suspended() const { return suspended_; }
+  const ReservationBook& reservations() const { return reservations_; }
+  Amounts HeldBy(JobIndex index) const;
 
-  // NodePool describes these.
+  // NodePool describes these. A free node is wholly idle.
   const NodeSet& free() const { return pool_.free(); }
+  NodeSet Unpromised() const { return pool_.Unpromised(); }
   const NodeSet& out_of_service() const { return pool_.out_of_service(); }
+  const NodeSet& unusable() const { return pool_.unusable(); }
   const NodeSet& gone() const { return pool_.gone(); }
   const std::vector<Outage>& maintenance() const { return pool_.maintenance(); }
   const NodeSet& NodesWith(uint32_t gpus) const { return pool_.NodesWith(gpus); }
-  // The nodes that jobs still hold until their pending shrinks take effect.
+  // The nodes of which jobs hold more than they are promised, until their shrinks take effect.
   const NodeSet& leaving() const { return resizes_.Leaving(); }
+
+  bool is_mixed() const { return rooms_.size() > 0; }
+  // These two are empty unless it is mixed.
+  const NodeRooms& rooms() const { return rooms_; }
+  const Demands& demands() const { return demands_; }
 
   // These two count only nodes in service with at least `gpus` GPUs.
   uint32_t FreeNodes(uint32_t gpus = 0) const { return pool_.CountFreeWith(gpus); }
   uint32_t NodesOf(JobIndex index, uint32_t gpus) const;
-  // The nodes that are eligible for a waiting job to start on, or for a running job to grow into.
+  // No job can get more nodes than this now.
+  uint32_t MostNodes() const {
+    return allocates_shares_ ? rooms_.nodes_with_free_cores() : free().size();
+  }
+
+  // Whether a waiting job can start now, at its least size.
+  bool Fits(JobIndex index) const {
+    return is_mixed() ? FitsInRooms(index) : FreeFor(index) >= job(index).request->nodes.min;
+  }
+  // The nodes that are open to a waiting job to start on, or to a running job to grow into.
   NodeSet OpenTo(JobIndex index) const;
-  // The number of those for a waiting job, and for a running one. Both are faster than OpenTo().
+  // The number of those for a waiting job, and for a running one. Both are faster than OpenTo(),
+  // and may stop counting at the job's maximum size.
   uint32_t FreeFor(JobIndex index) const;
   uint32_t RoomToGrow(JobIndex index) const;
-  // Whether a waiting job would fit if no other job ran.
+  // The nodes that would be open to a job if no other job ran, and whether they are enough.
+  NodeSet InServiceFor(JobIndex index) const;
   bool HasNodesFor(JobIndex index) const;
+  // Whether a suspended job can go on where it is.
+  bool CanResume(JobIndex index) const;
+  // For a job with shares: the largest share in its ranges that all its nodes have room for.
+  NodeShare WidestShare(JobIndex index) const;
+  // The share of a job that has so many cores and GPUs on a node.
+  NodeShare ShareWith(JobIndex index, uint32_t cores, uint32_t gpus) const;
+
+  // The rest is for a mixed mirror.
+
+  // What a job would take on a further node.
+  Claim ClaimOf(JobIndex index) const;
+  // The lowest nodes, `most` at most, that are open to the job if it plans to end at `end`, and
+  // that `accept` takes. Unlike OpenTo(), it includes leaving nodes.
+  NodeSet Find(JobIndex index, const Claim& claim, double end, uint32_t most,
+               absl::FunctionRef<bool(uint32_t)> accept = AnyNode) const;
+  // The same for any job with the demand, maintenance and reservations aside. It only counts.
+  uint32_t Count(const Demand& demand, absl::FunctionRef<bool(uint32_t)> accept = AnyNode) const;
+  // True if an earlier search has found too few nodes for the demand, and that is still so.
+  bool IsKnownNotToFit(const Demands::Queue& waiting) const {
+    const Demand& demand = *waiting.demand;
+    return waiting.shortfall.Persists(rooms_.eased(), 0, [&](uint32_t node) {
+      return rooms_.Fits(demand.claim, node) && HasNode(demand.nodes, node);
+    });
+  }
+  bool Fits(const Demand& demand) const;
+  // The room of a node, less what the reservations of others keep from the job.
+  NodeShare RoomFor(JobIndex index, uint32_t node) const;
+
+  // A job's planned end if the next decision starts or resumes it.
+  double EndIfStarted(JobIndex index) const {
+    return now_ + delay_ + (job(index).seconds - job(index).seconds_run);
+  }
 
  protected:
   ClusterMirror(const SimulationInfo& info, const NodeSet& allowed_nodes);
 
   NodePool& pool() { return pool_; }
   const PendingResizes& resizes() const { return resizes_; }
-  bool shares_nodes() const { return shares_nodes_; }
-  // Whether all free nodes are eligible for a running job. This usual case needs no copy of them.
+  bool oversubscribes() const { return oversubscribes_; }
+  // Whether all free nodes are open to a running job. This usual case needs no copy of them.
   bool MayGrowAnywhere(JobIndex index) const {
-    return job(index).gpus_per_node == 0 && maintenance().empty() && leaving().empty();
+    return job(index).gpus_per_node == 0 && maintenance().empty() && leaving().empty() &&
+           !is_mixed();
   }
-
-  // A job's planned end if the next decision starts it.
-  double EndIfStarted(JobIndex index) const { return now_ + delay_ + job(index).seconds; }
+  // Whether the nodes that are not gone are enough for the job's least size.
+  bool CanEverHold(JobIndex index) const;
 
   // Call BeginReply(), and then Follow() for each of the reply's events.
   void BeginReply(const StepReply& reply);
   void Follow(const Event& event);
 
   // These record what a decision does to a job. The caller has taken its new nodes from the pool.
-  void MarkStarted(JobIndex index, NodeList nodes, uint32_t gpus_per_node);
-  // Returns the nodes that it was promised before.
-  NodeList MarkResized(JobIndex index, NodeList nodes);
+  void MarkStarted(JobIndex index, NodeList nodes, NodeShares shares, uint32_t gpus_per_node);
+  // Returns what it was promised before.
+  Holding MarkResized(JobIndex index, NodeList nodes, NodeShares shares);
+  void MarkSuspended(JobIndex index);
+  void MarkResumed(JobIndex index, NodeList nodes);
   void MarkQueued(JobIndex index);
   void MarkEnded(JobIndex index);
   void MarkDelay(double seconds) { delay_ += seconds; }
+  void MarkReserved(const AdvanceReservation& reservation);
+  void MarkUnreserved(std::string_view name) { reservations_.Remove(name); }
+  // Only for nodes whose service has changed.
+  void Touch(const NodeSet& nodes) {
+    if (is_mixed()) rooms_.Touch(nodes);
+  }
   void SetGpus(JobIndex index, uint32_t gpus) { jobs_[Raw(index)].gpus_per_node = gpus; }
   void SetStartStatus(JobIndex index, StartStatus status) { jobs_[Raw(index)].start = status; }
+  void SetSecondsRun(JobIndex index, double seconds) { jobs_[Raw(index)].seconds_run = seconds; }
   // The job's next resize does not take effect at once.
   void AwaitResize(JobIndex index, bool running) {
-    resizes_.Track(index, job(index).nodes, running);
+    resizes_.Track(index, job(index).nodes, job(index).shares, running);
   }
 
   // Takes nodes that the policy has named for a job, which others may have as well.
@@ -96,22 +182,43 @@ class ClusterMirror {
   void Release(JobIndex index, NodeSet nodes);
 
  private:
+  static bool AnyNode(uint32_t /*node*/) { return true; }
+
   void OnSubmitted(const JobSubmitted& submitted);
   void OnQueued(const JobQueued& queued);
   void OnStarted(JobIndex index, double time);
   void OnResized(const JobResized& resized);
   void Enqueue(JobIndex index);
+  void Dequeue(JobIndex index);
   void Vacate(JobIndex index);
+  void DropSuspension(JobIndex index);
 
+  void BecomeMixed();
+  void ForEachShareOf(JobIndex index, const NodeList& nodes, const NodeShares& shares,
+                      absl::FunctionRef<void(uint32_t, const NodeShare&)> visit) const;
+  // These three keep the rooms in step with a job.
+  void Hold(JobIndex index);
+  void Unhold(JobIndex index);
+  void HoldMemory(JobIndex index, const Holding& kept);
+  bool FitsInRooms(JobIndex index) const;
+  NodeSet Usable(const Demand& demand, const Claim& claim) const;
+  NodeSet FindGrowth(JobIndex index, uint32_t most) const;
+
+  MachineInfo machine_;
   NodePool pool_;
   PendingResizes resizes_;
-  bool shares_nodes_;              // The scenario allows oversubscription.
-  bool has_shared_nodes_ = false;  // The policy has made use of that.
+  bool allocates_shares_;
+  bool oversubscribes_;              // The scenario allows it.
+  bool has_oversubscribed_ = false;  // The policy has made use of that.
   double now_ = 0;
   double delay_ = 0;  // The seconds that the decisions since the last reply have taken.
   std::vector<Job> jobs_;
   JobQueue queue_;
   absl::btree_map<std::pair<double, JobIndex>, uint32_t> running_;
+  absl::btree_map<JobIndex, Holding> suspended_;
+  ReservationBook reservations_;
+  NodeRooms rooms_;
+  Demands demands_;
 };
 
 }  // namespace batchloop

@@ -9,7 +9,8 @@ namespace batchloop {
 ClusterView::ClusterView(const SimulationInfo& info, PlacementRule placement, PowerManager power)
     : ClusterMirror(info, power.allowed()),
       choice_(placement, info.machine, info.seed),
-      power_(std::move(power)) {}
+      power_(std::move(power)),
+      rewiring_takes_time_(info.machine.rewiring_seconds > 0) {}
 
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {
   decisions_ = &decisions;
@@ -22,14 +23,20 @@ void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decision
   for (auto action = actions_.rbegin(); action != actions_.rend() && !lapsed.empty(); ++action) {
     if (std::binary_search(lapsed.begin(), lapsed.end(), action->decision)) Undo(*action);
   }
+  for (const auto& [decision, name] : reserved_) {
+    if (std::binary_search(lapsed.begin(), lapsed.end(), decision)) MarkUnreserved(name);
+  }
   if (!gone().empty()) RejectThoseThatNoLongerFit(reply);
   actions_.clear();
+  reserved_.clear();
   requeues_.clear();
 }
 
 void ClusterView::Finish() {
-  if (power_.shuts_down())
-    power_.ShutDownIdle(now(), pool().Unpromised().Without(leaving()), *decisions_);
+  if (!power_.shuts_down()) return;
+  NodeSet idle = Unpromised().Without(leaving());
+  for (const auto& [index, kept] : suspended()) idle.Remove(NodeSet(kept.nodes));
+  power_.ShutDownIdle(now(), idle, *decisions_);
 }
 
 void ClusterView::FollowEvents(const StepReply& reply) {
@@ -38,7 +45,9 @@ void ClusterView::FollowEvents(const StepReply& reply) {
     if (!requeues_.empty() && ForestallsRequeue(event, reply.lapsed_decisions)) continue;
     Follow(event);
     if (const auto* submitted = std::get_if<JobSubmitted>(&event.what)) {
-      if (!pool().CanEverHold(*submitted->request)) Reject(submitted->job);
+      if (!CanEverHold(submitted->job)) Reject(submitted->job);
+    } else if (const auto* ended = std::get_if<JobEnded>(&event.what)) {
+      if (!links_.empty()) links_.erase(ended->job);
     } else if (const auto* change = std::get_if<PowerChanged>(&event.what)) {
       power_.OnPowerChanged(*change);
     }
@@ -57,11 +66,22 @@ bool ClusterView::ForestallsRequeue(const Event& event, const std::vector<uint32
 }
 
 void ClusterView::Undo(const Action& action) {
-  if (job(action.job).nodes.empty()) return;  // It has ended or been requeued since.
-  if (action.nodes_before.empty()) return MarkQueued(action.job);
-  Release(action.job, NodeSet(MarkResized(action.job, action.nodes_before)));
-  pool().TakeBack(NodeSet(action.nodes_before));
-  SetGpus(action.job, action.gpus_before);
+  const JobIndex index = action.job;
+  const auto& [nodes, shares] = action.before;
+  if (action.kind == Action::Kind::kSuspend) {
+    if (!suspended().contains(index)) return;
+    pool().TakeBack(NodeSet(nodes));
+    return MarkResumed(index, nodes);
+  }
+  if (job(index).nodes.empty()) return;  // It has ended or been requeued since.
+  if (action.kind == Action::Kind::kStart) return MarkQueued(index);
+  Release(index, NodeSet(MarkResized(index, nodes, shares).nodes));
+  pool().TakeBack(NodeSet(nodes));
+  SetGpus(index, action.gpus_before);
+  if (action.kind != Action::Kind::kResume) return;
+  const double seconds_run = job(index).seconds_run;
+  MarkSuspended(index);
+  SetSecondsRun(index, seconds_run);
 }
 
 void ClusterView::RejectThoseThatNoLongerFit(const StepReply& reply) {
@@ -77,48 +97,115 @@ void ClusterView::RejectThoseThatNoLongerFit(const StepReply& reply) {
 }
 
 void ClusterView::RejectIfHopeless(JobIndex index) {
-  if (queue().Contains(index) && !pool().CanEverHold(*job(index).request)) Reject(index);
+  if (queue().Contains(index) && !CanEverHold(index)) Reject(index);
 }
 
 bool ClusterView::IsStarting(JobIndex index) const {
   if (job(index).start == StartStatus::kKnownToRun) return false;
+  const auto links = links_.find(index);
+  if (rewiring_takes_time_ && links != links_.end() && !links->second.empty()) return true;
   const NodeSet nodes(job(index).nodes);
-  return power_.waking().Overlaps(nodes) || (!shares_nodes() && resizes().AnyStillInUse(nodes));
+  return power_.waking().Overlaps(nodes) || (!oversubscribes() && resizes().AnyStillInUse(nodes));
+}
+
+bool ClusterView::IsSettled(JobIndex index) const {
+  const Job& its = job(index);
+  const PendingResizes::Entry* pending = resizes().FindOrNull(index);
+  if (pending != nullptr && (pending->held != its.nodes || pending->held_shares != its.shares))
+    return false;
+  return its.start != StartStatus::kUnsent && !IsStarting(index) &&
+         (power_.waking().empty() || !power_.waking().Overlaps(NodeSet(its.nodes)));
 }
 
 // Nodes that are leaving or asleep come last, since the job would have to wait for them.
-NodeList ClusterView::Take(const NodeSet& candidates, uint32_t count) {
-  NodeList nodes;
-  if (leaving().empty() && power_.asleep().empty()) {
-    nodes = choice_.Choose(candidates, count);
-  } else {
-    const NodeSet at_once = candidates.Without(leaving()).Without(power_.asleep());
-    nodes = choice_.Choose(at_once, count);
-    nodes.Append(choice_.Choose(candidates.Without(at_once), count - nodes.size()));
-  }
+NodeList ClusterView::Pick(const NodeSet& candidates, uint32_t count, const Claim& claim) {
+  if (leaving().empty() && power_.asleep().empty())
+    return choice_.Choose(candidates, count, claim, rooms());
+  const NodeSet at_once = candidates.Without(leaving()).Without(power_.asleep());
+  NodeList nodes = choice_.Choose(at_once, count, claim, rooms());
+  nodes.Append(choice_.Choose(candidates.Without(at_once), count - nodes.size(), claim, rooms()));
+  return nodes;
+}
+
+uint32_t ClusterView::CandidatesFor(uint32_t count) const {
+  return choice_.takes_lowest() && leaving().empty() && power_.asleep().empty() ? count
+                                                                                : UINT32_MAX;
+}
+
+NodeList ClusterView::Choose(JobIndex index, const NodeSet& candidates, uint32_t count) {
+  return Pick(candidates, count, ClaimOf(index));
+}
+
+NodeList ClusterView::Take(const NodeSet& candidates, uint32_t count, const Claim& claim) {
+  NodeList nodes = Pick(candidates, count, claim);
   const NodeSet taken(nodes);
   pool().Take(taken);
   power_.Wake(taken, *decisions_);
   return nodes;
 }
 
-// For a policy that asks for more nodes than are eligible. Those with maintenance come last.
-void ClusterView::TakeMoreIfShort(NodeList& nodes, uint32_t count, uint32_t gpus, double end) {
+// For a policy that asks for more nodes than are open. Those with maintenance come last.
+void ClusterView::TakeMoreIfShort(JobIndex index, NodeList& nodes, uint32_t count,
+                                  const Claim& claim, double end) {
   for (const double safe_until : {end, kNever}) {
-    if (nodes.size() < count)
-      nodes.Append(Take(pool().Eligible(gpus, safe_until), count - nodes.size()));
+    if (nodes.size() >= count) return;
+    const uint32_t more = count - nodes.size();
+    if (!is_mixed()) {
+      nodes.Append(Take(pool().Eligible(claim.share.gpus, safe_until), more));
+      continue;
+    }
+    const NodeSet taken(nodes);
+    const NodeSet open = Find(index, claim, safe_until, CandidatesFor(more),
+                              [&taken](uint32_t node) { return !HasNode(taken, node); });
+    nodes.Append(Take(open, more, claim));
   }
 }
 
 void ClusterView::Start(JobIndex index, uint32_t num_nodes, std::optional<uint32_t> gpus_per_node) {
   const uint32_t gpus = gpus_per_node.value_or(job(index).request->gpus_per_node.min);
+  if (gpus == 0 && maintenance().empty() && !is_mixed())
+    return Launch(index, {Take(free(), num_nodes)}, gpus_per_node);
+  Claim claim = is_mixed() ? ClaimOf(index) : Claim{};
+  claim.share.gpus = gpus;
   NodeList nodes;
-  if (gpus == 0 && maintenance().empty()) {
-    nodes = Take(free(), num_nodes);
-  } else {
-    TakeMoreIfShort(nodes, num_nodes, gpus, EndIfStarted(index));
+  TakeMoreIfShort(index, nodes, num_nodes, claim, EndIfStarted(index));
+  StartWithShares(index, std::move(nodes), gpus_per_node);
+}
+
+void ClusterView::StartAtLargest(JobIndex index) {
+  const JobRequest& request = *job(index).request;
+  const auto [least, most] = request.nodes;
+  Start(index, least == most ? least : std::min(FreeFor(index), most));
+  const CountRange cores = request.resources->cores_per_node;
+  const CountRange gpus = request.gpus_per_node;
+  if (job(index).shares.empty() || (cores.min == cores.max && gpus.min == gpus.max)) return;
+  // Only its nodes tell how wide it can be, so the decision is completed afterwards.
+  const NodeShare widest = WidestShare(index);
+  auto& start = std::get<StartJob>(decisions_->back());
+  start.shares = {{static_cast<uint32_t>(start.nodes.size()), widest}};
+  start.gpus_per_node = widest.gpus;
+  MarkResized(index, start.nodes, start.shares);
+  SetGpus(index, widest.gpus);
+}
+
+void ClusterView::StartOnChosen(JobIndex index, NodeList nodes) {
+  const NodeSet taken(nodes);
+  pool().Take(taken);
+  power_.Wake(taken, *decisions_);
+  StartWithShares(index, std::move(nodes), std::nullopt);
+}
+
+void ClusterView::StartWithShares(JobIndex index, NodeList nodes,
+                                  std::optional<uint32_t> gpus_per_node) {
+  NodeShares shares;
+  if (is_mixed() && !job(index).demand->claim.whole) {
+    shares = job(index).demand->SharesAt(nodes.size());
+    // A total that is split unevenly has no one number for each node.
+    if (gpus_per_node && *gpus_per_node != LargestOf(shares).gpus) {
+      for (ShareRun& run : shares) run.share.gpus = *gpus_per_node;
+    }
   }
-  Launch(index, {std::move(nodes)}, gpus_per_node);
+  Launch(index, {std::move(nodes), {}, std::move(shares)}, gpus_per_node);
 }
 
 void ClusterView::StartOn(JobIndex index, Assignment assignment) {
@@ -128,12 +215,15 @@ void ClusterView::StartOn(JobIndex index, Assignment assignment) {
 
 void ClusterView::Launch(JobIndex index, Assignment assignment,
                          std::optional<uint32_t> gpus_per_node) {
-  const uint32_t gpus =
-      gpus_per_node ? *gpus_per_node
-                    : pool().MostGpusOn(assignment.nodes, job(index).request->gpus_per_node);
-  MarkStarted(index, std::move(assignment.nodes), gpus);
+  auto& [nodes, links, shares] = assignment;
+  const uint32_t gpus = !shares.empty() ? LargestOf(shares).gpus
+                        : gpus_per_node
+                            ? *gpus_per_node
+                            : pool().MostGpusOn(nodes, job(index).request->gpus_per_node);
+  MarkStarted(index, std::move(nodes), shares, gpus);
+  if (!links.empty() || !links_.empty()) links_[index] = links;
   actions_.push_back({decisions_->size(), index});
-  Decide(StartJob{index, job(index).nodes, gpus, {}, std::move(assignment.links)});
+  Decide(StartJob{index, job(index).nodes, gpus, {}, std::move(links), std::move(shares)});
 }
 
 // Call it before a resize. A running job that grows into waking nodes must not look like a starting
@@ -155,12 +245,15 @@ void ClusterView::AwaitResizeIfItMustWait(JobIndex index, const NodeList& nodes)
   }
 }
 
-std::optional<uint32_t> ClusterView::SetNodes(JobIndex index, NodeList nodes) {
+std::optional<uint32_t> ClusterView::SetNodes(JobIndex index, NodeList nodes, NodeShares shares) {
   const Job& its = job(index);
   const uint32_t before = its.gpus_per_node;
-  actions_.push_back({decisions_->size(), index, MarkResized(index, std::move(nodes)), before});
-  if (pool().AllHave(before)) return std::nullopt;
-  const uint32_t gpus = pool().MostGpusOn(its.nodes, {its.request->gpus_per_node.min, before});
+  actions_.push_back({decisions_->size(), index, Action::Kind::kResize, before,
+                      MarkResized(index, std::move(nodes), std::move(shares))});
+  if (its.shares.empty() && pool().AllHave(before)) return std::nullopt;
+  const uint32_t gpus = its.shares.empty()
+                            ? pool().MostGpusOn(its.nodes, {its.request->gpus_per_node.min, before})
+                            : LargestOf(its.shares).gpus;
   if (gpus == before) return std::nullopt;
   SetGpus(index, gpus);
   return gpus;
@@ -173,35 +266,52 @@ std::optional<uint32_t> ClusterView::SetSize(JobIndex index, uint32_t num_nodes)
   if (num_nodes >= its.nodes.size()) {
     nodes = its.nodes;
     const uint32_t more = num_nodes - nodes.size();
-    nodes.Append(MayGrowAnywhere(index) ? Take(free(), more) : Take(OpenTo(index), more));
-    TakeMoreIfShort(nodes, num_nodes, its.gpus_per_node, its.limit);
-    if (its.gpus_per_node > 0)
-      TakeMoreIfShort(nodes, num_nodes, its.request->gpus_per_node.min, its.limit);
+    Claim claim = is_mixed() ? ClaimOf(index) : Claim{{.gpus = its.gpus_per_node}};
+    nodes.Append(MayGrowAnywhere(index) ? Take(free(), more) : Take(OpenTo(index), more, claim));
+    TakeMoreIfShort(index, nodes, num_nodes, claim, its.limit);
+    if (its.gpus_per_node > 0 && claim.whole) {
+      claim.share.gpus = its.request->gpus_per_node.min;
+      TakeMoreIfShort(index, nodes, num_nodes, claim, its.limit);
+    }
     AwaitResizeIfItMustWait(index, nodes);
   } else {
     nodes = its.nodes.Prefix(num_nodes);
     Release(index, MovesBetween(its.nodes, nodes).lost);
   }
-  return SetNodes(index, std::move(nodes));
+  NodeShares shares;
+  if (!its.shares.empty()) shares = {{static_cast<uint32_t>(nodes.size()), LargestOf(its.shares)}};
+  return SetNodes(index, std::move(nodes), std::move(shares));
 }
 
 void ClusterView::Resize(JobIndex index, uint32_t num_nodes) {
   const std::optional<uint32_t> gpus = SetSize(index, num_nodes);
-  Decide(ResizeJob{index, job(index).nodes, gpus});
+  Decide(ResizeJob{index, job(index).nodes, gpus, {}, job(index).shares});
 }
 
-void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
+void ClusterView::AwaitNextPoint(JobIndex index) {
   // A resize in the same step as the start replaces its nodes, so the job has none to leave.
   if (!resizes().Has(index) && job(index).start != StartStatus::kUnsent) {
     ConfirmStartIfRunning(index);
     AwaitResize(index, job(index).start == StartStatus::kKnownToRun);
   }
+}
+
+void ClusterView::ResizeAhead(JobIndex index, uint32_t num_nodes) {
+  AwaitNextPoint(index);
   Resize(index, num_nodes);
+}
+
+void ClusterView::Reshare(JobIndex index, uint32_t cores, uint32_t gpus) {
+  AwaitNextPoint(index);
+  const Job& its = job(index);
+  SetNodes(index, its.nodes,
+           {{static_cast<uint32_t>(its.nodes.size()), ShareWith(index, cores, gpus)}});
+  Decide(ResizeJob{index, its.nodes, gpus, {}, its.shares});
 }
 
 void ClusterView::Answer(JobIndex index, uint32_t num_nodes) {
   const std::optional<uint32_t> gpus = SetSize(index, num_nodes);
-  Decide(AnswerRequest{index, job(index).nodes, gpus});
+  Decide(AnswerRequest{index, job(index).nodes, gpus, {}, job(index).shares});
 }
 
 void ClusterView::MoveTo(JobIndex index, Assignment assignment, bool answers) {
@@ -210,12 +320,48 @@ void ClusterView::MoveTo(JobIndex index, Assignment assignment, bool answers) {
   const NodeSet nodes(assignment.nodes);
   Release(index, NodeSet(job(index).nodes).Without(nodes));
   TakeNamed(index, nodes);
-  const std::optional<uint32_t> gpus = SetNodes(index, assignment.nodes);
+  const std::optional<uint32_t> gpus = SetNodes(index, assignment.nodes, assignment.shares);
+  auto& [list, links, shares] = assignment;
+  links_[index] = links;
   if (answers) {
-    Decide(AnswerRequest{index, std::move(assignment.nodes), gpus, std::move(assignment.links)});
+    Decide(AnswerRequest{index, std::move(list), gpus, std::move(links), std::move(shares)});
   } else {
-    Decide(ResizeJob{index, std::move(assignment.nodes), gpus, std::move(assignment.links)});
+    Decide(ResizeJob{index, std::move(list), gpus, std::move(links), std::move(shares)});
   }
+}
+
+void ClusterView::Suspend(JobIndex index) {
+  MarkSuspended(index);
+  actions_.push_back({decisions_->size(), index, Action::Kind::kSuspend, 0, suspended().at(index)});
+  Decide(SuspendJob{index});
+}
+
+void ClusterView::Resume(JobIndex index) {
+  const auto links = links_.find(index);
+  ResumeOn(index, suspended().at(index).nodes,
+           links != links_.end() ? links->second : LinkLayout{});
+}
+
+void ClusterView::ResumeOn(JobIndex index, NodeList nodes, LinkLayout links) {
+  Holding kept = suspended().at(index);
+  const bool moves = nodes != kept.nodes;
+  pool().TakeBack(NodeSet(nodes));
+  MarkResumed(index, nodes);
+  if (!links.empty() || !links_.empty()) links_[index] = links;
+  actions_.push_back({decisions_->size(), index, Action::Kind::kResume, job(index).gpus_per_node,
+                      std::move(kept)});
+  Decide(ResumeJob{index, moves ? std::move(nodes) : NodeList{}, std::move(links)});
+}
+
+void ClusterView::Reserve(AdvanceReservation reservation) {
+  MarkReserved(reservation);
+  reserved_.emplace_back(decisions_->size(), reservation.name);
+  Decide(MakeReservation{std::move(reservation)});
+}
+
+void ClusterView::Unreserve(const std::string& name) {
+  Decide(CancelReservation{name});
+  MarkUnreserved(name);
 }
 
 void ClusterView::Kill(JobIndex index) {
@@ -239,14 +385,20 @@ void ClusterView::SetPower(const NodeSet& nodes, uint32_t state) {
   const NodeSet sleepers = power_.SetState(nodes, state, *decisions_);
   pool().SwitchOff(sleepers);
   pool().SwitchOn(nodes.Without(sleepers));
+  Touch(nodes.Intersection(NodesWith(0)));
 }
 
 void ClusterView::CallAt(double time) { Decide(WakeAt{std::min(limits::kSeconds, time)}); }
 
 NodeSet ClusterView::Withhold(const NodeSet& nodes) {
-  NodeSet withheld = free().Intersection(nodes);
-  pool().Take(withheld);
+  NodeSet withheld = pool().Withhold(nodes.Intersection(NodesWith(0)));
+  Touch(withheld);
   return withheld;
+}
+
+void ClusterView::Offer(const NodeSet& withheld) {
+  pool().Offer(withheld);
+  Touch(withheld);
 }
 
 }  // namespace batchloop

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <optional>
 #include <vector>
 
 #include "simcore/scheduling/cluster_mirror.h"
 #include "simcore/scheduling/node_choice.h"
+#include "simcore/scheduling/node_promise.h"
 #include "simcore/scheduling/power_manager.h"
 
 namespace batchloop {
@@ -27,6 +29,7 @@ class ClusterView : public ClusterMirror {
   struct Assignment {
     NodeList nodes;
     LinkLayout links;
+    NodeShares shares;  // empty for whole nodes
   };
 
   // Adds the first step's decisions.
@@ -40,14 +43,29 @@ class ClusterView : public ClusterMirror {
   void Update(const StepReply& reply, std::vector<Decision>& decisions);
   void Finish();
 
-  // Whether the job's start waits for nodes that another job has yet to leave, or that are waking.
+  // Whether the job's start waits for nodes that another job has yet to leave or that are waking,
+  // or for its links. With shares it may be running already.
   bool IsStarting(JobIndex index) const;
 
-  // The job gets as many GPUs as it can use and all its nodes have, unless `gpus_per_node` is
-  // given. For a size above FreeFor(), it also gets nodes whose maintenance begins before its
-  // planned end.
+  // Whether the job is known to run on the nodes that it is promised.
+  bool IsSettled(JobIndex index) const;
+
+  // Where shares are allocated, the job gets the least that it asks for. On whole nodes it gets as
+  // many GPUs as it can use and all its nodes have. `gpus_per_node` overrides both. For a size
+  // above FreeFor(), it also gets nodes whose maintenance begins before its planned end.
   void Start(JobIndex index, uint32_t num_nodes, std::optional<uint32_t> gpus_per_node = {});
   void StartOn(JobIndex index, Assignment assignment);
+  // For a job that Fits(): with as many nodes as it can use, and then the widest share of those.
+  void StartAtLargest(JobIndex index);
+
+  // These are for a mixed view, and a policy that keeps some open nodes from a job. It finds the
+  // lowest CandidatesFor(count) nodes, lets the placement choose from those, and starts the job
+  // there with the least that it asks for.
+  uint32_t CandidatesFor(uint32_t count) const;
+  NodeList Choose(JobIndex index, const NodeSet& candidates, uint32_t count);
+  void StartOnChosen(JobIndex index, NodeList nodes);
+  // The view keeps it from one pass to the next, since it is costly to work out.
+  NodePromise& promise() { return promise_; }
 
   // In these four, the last ranks leave, or new ones follow the old. A gain above RoomToGrow()
   // takes other free nodes too. Resize() is for a job that has stopped at a scheduling point.
@@ -59,12 +77,23 @@ class ClusterView : public ClusterMirror {
   void Grant(const ResizeRequested& request) { Answer(request.job, request.num_nodes); }
   // Gives a stopped job these nodes, as a resize or, if `answers`, as the answer to its request.
   void MoveTo(JobIndex index, Assignment assignment, bool answers);
+  // Gives a malleable job that has shares so many cores and GPUs on each of its nodes, from its
+  // next scheduling point on.
+  void Reshare(JobIndex index, uint32_t cores, uint32_t gpus);
+
+  // For a running job. It keeps its memory.
+  void Suspend(JobIndex index);
+  // On the nodes and links that it had, or on as many others.
+  void Resume(JobIndex index);
+  void ResumeOn(JobIndex index, NodeList nodes, LinkLayout links = {});
+  void Reserve(AdvanceReservation reservation);
+  void Unreserve(const std::string& name);
 
   // After these two, job(index).request is null. Reject() is for a job without nodes.
   void Kill(JobIndex index);
   void Reject(JobIndex index);
-  // Puts a starting or running job back in the queue, or rejects it if it can never fit again. No
-  // event tells what a checkpoint has saved, so its planned run time stays as it was.
+  // Puts a starting, running or suspended job back in the queue, or rejects it if it can never fit
+  // again. No event tells what a checkpoint has saved, so its planned run time stays as it was.
   void Requeue(JobIndex index);
 
   // Nodes that this puts to sleep are not free until it wakes them.
@@ -86,18 +115,21 @@ class ClusterView : public ClusterMirror {
     Decide(TakeTime{seconds});
   }
 
-  // Hides those of `nodes` that are free, and returns them. They must be offered again before
-  // Finish().
+  // Opens `nodes` to no job, and returns those that were not withheld already. They must be offered
+  // again before Finish().
   NodeSet Withhold(const NodeSet& nodes);
-  void Offer(const NodeSet& withheld) { pool().Release(withheld); }
+  void Offer(const NodeSet& withheld);
 
  private:
-  // A start or resize of the last step, kept in case its decision lapses.
+  // What the last step has done to a job's nodes, kept in case its decision lapses.
   struct Action {
+    enum class Kind : uint8_t { kStart, kResize, kSuspend, kResume };
+
     size_t decision = 0;
     JobIndex job{};
-    NodeList nodes_before;  // Empty for a start.
+    Kind kind = Kind::kStart;
     uint32_t gpus_before = 0;
+    Holding before;
   };
 
   ClusterView(const SimulationInfo& info, PlacementRule placement, PowerManager power);
@@ -113,20 +145,28 @@ class ClusterView : public ClusterMirror {
   void RejectThoseThatNoLongerFit(const StepReply& reply);
   void RejectIfHopeless(JobIndex index);
 
-  NodeList Take(const NodeSet& candidates, uint32_t count);
-  void TakeMoreIfShort(NodeList& nodes, uint32_t count, uint32_t gpus, double end);
+  NodeList Pick(const NodeSet& candidates, uint32_t count, const Claim& claim);
+  NodeList Take(const NodeSet& candidates, uint32_t count, const Claim& claim = {});
+  void TakeMoreIfShort(JobIndex index, NodeList& nodes, uint32_t count, const Claim& claim,
+                       double end);
+  void StartWithShares(JobIndex index, NodeList nodes, std::optional<uint32_t> gpus_per_node);
   void Launch(JobIndex index, Assignment assignment, std::optional<uint32_t> gpus_per_node);
   void ConfirmStartIfRunning(JobIndex index);
   void AwaitResizeIfItMustWait(JobIndex index, const NodeList& nodes);
   // These two return the job's new number of GPUs, if its new nodes have fewer than it uses.
   std::optional<uint32_t> SetSize(JobIndex index, uint32_t num_nodes);
-  std::optional<uint32_t> SetNodes(JobIndex index, NodeList nodes);
+  std::optional<uint32_t> SetNodes(JobIndex index, NodeList nodes, NodeShares shares);
+  void AwaitNextPoint(JobIndex index);
 
   NodeChoice choice_;
   PowerManager power_;
+  NodePromise promise_;
+  bool rewiring_takes_time_;
+  absl::flat_hash_map<JobIndex, LinkLayout> links_;  // Of the jobs that have any.
   std::vector<Decision>* decisions_ = nullptr;
   std::vector<Action> actions_;
-  std::vector<std::pair<size_t, JobIndex>> requeues_;  // Those of the last step, by decision.
+  std::vector<std::pair<size_t, JobIndex>> requeues_;     // Those of the last step, by decision.
+  std::vector<std::pair<size_t, std::string>> reserved_;  // Likewise.
 };
 
 }  // namespace batchloop

@@ -9,8 +9,9 @@ namespace batchloop {
 NodePool::NodePool(const SimulationInfo& info, const NodeSet& allowed)
     : allowed_(allowed),
       maintenance_(info.maintenance),
+      unusable_(NodeSet(NodeRange{0, info.machine.num_nodes}).Without(allowed)),
       free_(allowed),
-      parked_(NodeSet(NodeRange{0, info.machine.num_nodes}).Without(allowed)) {
+      parked_(unusable_) {
   for (const NodeGroup& group : info.machine.groups) nodes_by_gpus_[group.gpus];
   for (auto& [gpus, nodes] : nodes_by_gpus_) {
     for (const NodeGroup& group : info.machine.groups) {
@@ -48,20 +49,15 @@ NodeSet NodePool::Eligible(uint32_t gpus, double end) const {
   return WithoutMaintenanceBefore(end, AllHave(gpus) ? free_ : free_.Intersection(NodesWith(gpus)));
 }
 
-bool NodePool::CanEverHold(const JobRequest& request) const {
-  const NodeSet& suitable = NodesWith(request.gpus_per_node.min);
-  return request.nodes.min <= (gone_.empty() ? suitable.size() : suitable.Without(gone_).size());
-}
-
 void NodePool::TakeBack(const NodeSet& nodes) {
   free_.Remove(nodes);
   parked_.Remove(nodes);
 }
 
 void NodePool::Release(const NodeSet& nodes) {
-  if (out_of_service_.empty()) return free_.Add(nodes);
-  free_.Add(nodes.Without(out_of_service_));
-  parked_.Add(nodes.Intersection(out_of_service_));
+  if (unusable_.empty()) return free_.Add(nodes);
+  free_.Add(nodes.Without(unusable_));
+  parked_.Add(nodes.Intersection(unusable_));
 }
 
 void NodePool::SwitchOff(const NodeSet& nodes) {
@@ -71,6 +67,18 @@ void NodePool::SwitchOff(const NodeSet& nodes) {
 
 void NodePool::SwitchOn(const NodeSet& nodes) {
   switched_off_.Remove(nodes);
+  UnparkIfUsable(nodes);
+}
+
+NodeSet NodePool::Withhold(const NodeSet& nodes) {
+  NodeSet added = nodes.Without(withheld_);
+  withheld_.Add(added);
+  Park(added);
+  return added;
+}
+
+void NodePool::Offer(const NodeSet& nodes) {
+  withheld_.Remove(nodes);
   UnparkIfUsable(nodes);
 }
 
@@ -97,16 +105,19 @@ void NodePool::OnNodesGone(const NodeSet& nodes) {
 }
 
 void NodePool::Park(const NodeSet& nodes) {
+  unusable_.Add(nodes);
   parked_.Add(free_.Intersection(nodes));
   free_.Remove(nodes);
 }
 
 void NodePool::UnparkIfUsable(const NodeSet& nodes) {
-  NodeSet usable = parked_.Intersection(nodes).Intersection(allowed_);
+  NodeSet usable = nodes.Intersection(allowed_);
   usable.Remove(out_of_service_);
   usable.Remove(switched_off_);
+  usable.Remove(withheld_);
+  unusable_.Remove(usable);
+  free_.Add(parked_.Intersection(usable));
   parked_.Remove(usable);
-  free_.Add(usable);
 }
 
 }  // namespace batchloop

@@ -19,7 +19,10 @@ class NodePool {
   const NodeSet& free() const { return free_; }
   // Promised to no job, whether usable or not.
   NodeSet Unpromised() const;
+  bool AreUnpromised(const NodeSet& nodes) const { return parked_.Contains(nodes.Without(free_)); }
   const NodeSet& out_of_service() const { return out_of_service_; }
+  // Out of service, switched off, withheld or not allowed.
+  const NodeSet& unusable() const { return unusable_; }
   // Out of service for good.
   const NodeSet& gone() const { return gone_; }
   // The windows that are under way or to come, in the order of their starts.
@@ -39,10 +42,8 @@ class NodePool {
   NodeSet WithoutMaintenanceBefore(double end, NodeSet nodes) const;
   // The free nodes for a job that needs `gpus` on each, and plans to end at `end`.
   NodeSet Eligible(uint32_t gpus, double end) const;
-  // Whether the nodes that are not gone are enough for the job's minimum size.
-  bool CanEverHold(const JobRequest& request) const;
 
-  // The nodes are promised to a job, or hidden from the policy.
+  // The nodes are promised to a job.
   void Take(const NodeSet& nodes) { free_.Remove(nodes); }
   // The same for nodes that may have left service since they were released.
   void TakeBack(const NodeSet& nodes);
@@ -50,6 +51,9 @@ class NodePool {
   // Nodes that the policy has put to sleep are not free until it wakes them.
   void SwitchOff(const NodeSet& nodes);
   void SwitchOn(const NodeSet& nodes);
+  // Hides nodes from the policy, and returns those that were not hidden already.
+  NodeSet Withhold(const NodeSet& nodes);
+  void Offer(const NodeSet& nodes);
 
   void DropMaintenanceEndedBy(double now);
   void OnNodesChanged(const NodesChanged& change);
@@ -66,8 +70,10 @@ class NodePool {
   NodeSet out_of_service_;
   NodeSet gone_;
   NodeSet switched_off_;
+  NodeSet withheld_;
+  NodeSet unusable_;
   NodeSet free_;
-  NodeSet parked_;  // Promised to no job, but out of service, switched off or not allowed.
+  NodeSet parked_;  // Promised to no job, but unusable.
 };
 
 }  // namespace batchloop

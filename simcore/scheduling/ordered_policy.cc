@@ -15,10 +15,10 @@ void OrderedPolicy::StartByKey(ClusterView& view) {
   BeginPass(view);
   if (held_ && view.queue().Contains(*held_)) {
     if (!StartIfItFits(*held_, view)) return backfills_ ? BackfillAround(*held_, view) : void();
-    NoteStart(view.job(*held_));
+    NoteStart(*held_, view);
   }
   held_.reset();
-  if (!holds_ && view.queue().Least().nodes > view.FreeNodes()) return;
+  if (!holds_ && view.queue().Least().nodes > view.MostNodes()) return;
   heap_.clear();
   for (const JobIndex job : view.queue().First(SIZE_MAX))
     heap_.emplace_back(KeyOf(view.job(job), view.now()), job);
@@ -34,7 +34,7 @@ void OrderedPolicy::StartByKey(ClusterView& view) {
     }
     heap_.pop_back();
     if (reservation ? reservation->Backfill(job, view) : StartIfItFits(job, view)) {
-      NoteStart(view.job(job));
+      NoteStart(job, view);
     } else if (holds_) {
       held_ = job;
       return backfills_ ? BackfillAround(job, view) : void();

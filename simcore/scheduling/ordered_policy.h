@@ -15,9 +15,9 @@ class OrderedPolicy : public Policy {
 
  protected:
   // Within one pass, a job's key may rise when others start, but never fall.
-  virtual double KeyOf(const ClusterView::Job& job, double now) const = 0;
+  double KeyOf(const ClusterView::Job& job, double now) const override = 0;
   virtual void BeginPass(const ClusterView& /*view*/) {}
-  virtual void NoteStart(const ClusterView::Job& /*job*/) {}
+  virtual void NoteStart(JobIndex /*job*/, const ClusterView& /*view*/) {}
   virtual void EndPass(const ClusterView& /*view*/) {}
 
  private:

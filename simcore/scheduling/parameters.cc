@@ -57,8 +57,9 @@ std::optional<double> Parameters::Share(const std::string& key, double least) {
   return Quantity(key, least, 1, ParseShare);
 }
 
-size_t Parameters::Choice(const std::string& key, std::initializer_list<std::string_view> words) {
-  const std::string text = Take(key).value_or(std::string(*words.begin()));
+size_t Parameters::Choice(const std::string& key, std::initializer_list<std::string_view> words,
+                          size_t fallback) {
+  const std::string text = Take(key).value_or(std::string(words.begin()[fallback]));
   if (const auto* found = std::find(words.begin(), words.end(), text); found != words.end())
     return found - words.begin();
   status_.Update(

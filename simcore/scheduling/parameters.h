@@ -20,8 +20,9 @@ class Parameters {
   std::optional<double> Number(const std::string& key, double least, double most);
   std::optional<double> Seconds(const std::string& key, double least, double most);
   std::optional<double> Share(const std::string& key, double least);
-  // The index in `words`; by default 0.
-  size_t Choice(const std::string& key, std::initializer_list<std::string_view> words);
+  // The index in `words`; by default `fallback`.
+  size_t Choice(const std::string& key, std::initializer_list<std::string_view> words,
+                size_t fallback = 0);
   bool Flag(const std::string& key, bool fallback);
 
   // Also refuses a key that nobody has asked for.

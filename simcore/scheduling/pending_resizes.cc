@@ -5,6 +5,11 @@
 
 namespace batchloop {
 
+const PendingResizes::Entry* PendingResizes::FindOrNull(JobIndex job) const {
+  const auto found = jobs_.find(job);
+  return found != jobs_.end() ? &found->second : nullptr;
+}
+
 const NodeSet* PendingResizes::LeavingOf(JobIndex job) const {
   const auto found = jobs_.find(job);
   return found == jobs_.end() || found->second.leaving.empty() ? nullptr : &found->second.leaving;
@@ -16,22 +21,28 @@ bool PendingResizes::AnyStillInUse(const NodeSet& nodes) const {
   });
 }
 
-void PendingResizes::Track(JobIndex job, const NodeList& nodes, bool running) {
-  jobs_[job] = {.held = nodes, .running = running};
+void PendingResizes::Track(JobIndex job, const NodeList& nodes, const NodeShares& shares,
+                           bool running) {
+  jobs_[job] = {.held = nodes, .held_shares = shares, .running = running};
 }
 
-void PendingResizes::OnPromised(JobIndex job, const NodeList& promised) {
+void PendingResizes::OnPromised(JobIndex job, const NodeList& promised, const NodeShares& shares) {
   const auto found = jobs_.find(job);
   if (found == jobs_.end()) return;
-  NodeSet leaving = MovesBetween(found->second.held, promised).lost;
+  const Entry& entry = found->second;
+  const bool narrows = !shares.empty() && (entry.held_shares.empty() ||
+                                           !LargestOf(shares).Covers(LargestOf(entry.held_shares)));
+  NodeSet leaving = narrows ? NodeSet(entry.held) : MovesBetween(entry.held, promised).lost;
   if (leaving != found->second.leaving) leaving_.reset();
   found->second.leaving = std::move(leaving);
 }
 
-void PendingResizes::OnOutdatedResize(JobIndex job, const NodeList& held,
-                                      const NodeList& promised) {
-  jobs_[job].held = held;
-  OnPromised(job, promised);
+void PendingResizes::OnOutdatedResize(const JobResized& resized, const NodeList& promised,
+                                      const NodeShares& shares) {
+  Entry& entry = jobs_[resized.job];
+  entry.held = resized.nodes;
+  entry.held_shares = resized.shares;
+  OnPromised(resized.job, promised, shares);
 }
 
 void PendingResizes::Forget(JobIndex job) {

@@ -4,16 +4,23 @@
 
 #include <optional>
 
-#include "simcore/model/ids.h"
-#include "simcore/model/node_set.h"
+#include "simcore/model/events.h"
 
 namespace batchloop {
 
 // The resizes that have been decided, and have not yet taken effect. A node is "leaving" while a
-// job still holds it that is no longer promised it.
+// job still holds more of it than it is promised.
 class PendingResizes {
  public:
+  struct Entry {
+    NodeList held;
+    NodeShares held_shares;
+    NodeSet leaving;
+    bool running = true;
+  };
+
   bool Has(JobIndex job) const { return jobs_.contains(job); }
+  const Entry* FindOrNull(JobIndex job) const;
   // The leaving nodes of all jobs.
   const NodeSet& Leaving() const { return leaving_ ? *leaving_ : CollectLeaving(); }
   // Null if the job leaves none.
@@ -23,20 +30,15 @@ class PendingResizes {
 
   // Starts to track a job that has `nodes` until its resize takes effect. If it is not `running`,
   // those are the nodes of a start that waits.
-  void Track(JobIndex job, const NodeList& nodes, bool running);
+  void Track(JobIndex job, const NodeList& nodes, const NodeShares& shares, bool running);
   // Does nothing for a job that is not tracked.
-  void OnPromised(JobIndex job, const NodeList& promised);
-  // An earlier resize has given the job `held`, and it is now promised other nodes.
-  void OnOutdatedResize(JobIndex job, const NodeList& held, const NodeList& promised);
+  void OnPromised(JobIndex job, const NodeList& promised, const NodeShares& shares);
+  // An earlier resize has taken effect, and the job is now promised something else.
+  void OnOutdatedResize(const JobResized& resized, const NodeList& promised,
+                        const NodeShares& shares);
   void Forget(JobIndex job);
 
  private:
-  struct Entry {
-    NodeList held;
-    NodeSet leaving;
-    bool running = true;
-  };
-
   const NodeSet& CollectLeaving() const;
 
   absl::flat_hash_map<JobIndex, Entry> jobs_;

@@ -23,15 +23,20 @@ void Policy::Begin(const SimulationInfo& info, std::vector<Decision>& decisions)
 void Policy::Decide(const StepReply& reply, std::vector<Decision>& decisions) {
   ClusterView& view = view_.value();
   view.Update(reply, decisions);
-  Schedule(reply, view);
+  if (preemption_ == Preemption::kNone) {
+    Schedule(reply, view);
+  } else {
+    const NodeSet withheld = Preempt(preemption_, *this, view);
+    Schedule(reply, view);
+    view.Offer(withheld);
+  }
   view.Finish();
 }
 
 bool StartIfItFits(JobIndex job, ClusterView& view) {
-  const CountRange sizes = view.job(job).request->nodes;
-  const uint32_t free = view.FreeFor(job);
-  if (free >= sizes.min) view.Start(job, std::min(free, sizes.max));
-  return free >= sizes.min;
+  if (!view.Fits(job)) return false;
+  view.StartAtLargest(job);
+  return true;
 }
 
 void StartInOrder(ClusterView& view) {

@@ -4,14 +4,17 @@
 
 #include "simcore/model/scheduler.h"
 #include "simcore/scheduling/cluster_view.h"
+#include "simcore/scheduling/preemption.h"
 
 namespace batchloop {
 
 // The base of the built-in policies, which act on a ClusterView.
-class Policy : public Scheduler {
+class Policy : public Scheduler, protected PreemptionRules {
  public:
-  // Before Begin().
+  // These two come before Begin().
   void Configure(const ViewOptions& options) { options_ = options; }
+  void set_preemption(Preemption preemption) { preemption_ = preemption; }
+  Preemption preemption() const { return preemption_; }
 
   absl::Status Suits(const SimulationInfo& info) const override;
   void Begin(const SimulationInfo& info, std::vector<Decision>& decisions) final;
@@ -25,10 +28,11 @@ class Policy : public Scheduler {
 
  private:
   ViewOptions options_;
+  Preemption preemption_ = Preemption::kNone;
   std::optional<ClusterView> view_;
 };
 
-// Starts the job if it fits, with as many free nodes as it can use.
+// Starts the job if it fits, with as much as it can use.
 bool StartIfItFits(JobIndex job, ClusterView& view);
 // The same for the head of the queue, as long as it fits.
 void StartInOrder(ClusterView& view);

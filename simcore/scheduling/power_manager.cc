@@ -25,7 +25,10 @@ std::pair<double, double> HighestWatts(const PowerOptions& options, const NodeGr
     if (state.role != PowerRole::kComputing && (options.idle_seconds || starts_asleep))
       idle = std::max(idle, state.idle_watts);
   }
-  return {idle, std::max({idle, working.least_busy_watts, working.full_watts})};
+  const double busy = std::max({idle, working.least_busy_watts, working.full_watts});
+  const PowerProfile& power = group.power;
+  return {idle + group.gpus * power.gpu_idle_watts,
+          busy + group.gpus * std::max(power.gpu_idle_watts, power.gpu_busy_watts)};
 }
 
 double IdleWatts(const PowerOptions& options, const MachineInfo& machine) {

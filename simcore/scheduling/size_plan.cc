@@ -5,17 +5,18 @@
 
 namespace batchloop {
 
-SizePlan::SizePlan(const ClusterView& view, Fairness fairness)
-    : fairness_(fairness), free_(view.FreeNodes()) {
+std::vector<Sizing::Entry> Sizing::ResizableJobs(const ClusterView& view) {
+  std::vector<Entry> entries;
   for (const auto& [key, nodes] : view.running()) {
     if (HasSchedulingPoints(view.job(key.second).request->type))
-      entries_.push_back(EntryOf(key.second, view));
+      entries.push_back(EntryOf(key.second, view));
   }
-  std::sort(entries_.begin(), entries_.end(),
+  std::sort(entries.begin(), entries.end(),
             [](const Entry& a, const Entry& b) { return a.job < b.job; });
+  return entries;
 }
 
-SizePlan::Entry SizePlan::EntryOf(JobIndex job, const ClusterView& view) {
+Sizing::Entry Sizing::EntryOf(JobIndex job, const ClusterView& view) {
   const JobRequest& request = *view.job(job).request;
   const auto size = static_cast<int64_t>(view.job(job).nodes.size());
   return {job,
@@ -25,6 +26,9 @@ SizePlan::Entry SizePlan::EntryOf(JobIndex job, const ClusterView& view) {
           size,
           size == 0};
 }
+
+SizePlan::SizePlan(const ClusterView& view, Fairness fairness)
+    : fairness_(fairness), entries_(ResizableJobs(view)), free_(view.FreeNodes()) {}
 
 int64_t SizePlan::Held() const {
   int64_t held = 0;
@@ -112,7 +116,7 @@ bool SizePlan::IsMetBy(const ClusterView& view) const {
   });
 }
 
-// Counts know nothing of GPUs or maintenance, so a job may get less than was planned.
+// Counts know nothing of maintenance, so a job may get less than was planned.
 void SizePlan::Apply(ClusterView& view) const {
   const auto size_of = [&view](const Entry& entry) {
     return static_cast<int64_t>(view.job(entry.job).nodes.size());

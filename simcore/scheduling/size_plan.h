@@ -6,8 +6,8 @@
 
 namespace batchloop {
 
-// The sizes that a malleable policy wants for the jobs, worked out on counts before any node moves.
-class SizePlan {
+// The steps from which a malleable policy makes the sizes that it wants for the jobs.
+class Sizing {
  public:
   struct Entry {
     JobIndex job{};
@@ -25,22 +25,34 @@ class SizePlan {
     bool by_range = false;  // the weight is max - min, and not 1
   };
 
-  // It begins with the running jobs that can be resized.
+  static Entry EntryOf(JobIndex job, const ClusterView& view);
+  // The running jobs that can be resized, in the order of submission.
+  static std::vector<Entry> ResizableJobs(const ClusterView& view);
+
+  virtual ~Sizing() = default;
+
+  virtual int64_t FreeFor(const Entry& newcomer) const = 0;
+  // Adds a waiting job. What is not free comes from those furthest above the level, down to
+  // `floor`. Returns false, and changes nothing, if that is not enough.
+  virtual bool Admit(Entry newcomer, int64_t size, Bound floor) = 0;
+  // Gives the free nodes to those furthest below the level, up to `ceiling`.
+  virtual void Grow(Bound ceiling) = 0;
+  // Brings all as near to one level as they can be, whatever sizes they have.
+  virtual void DealAfresh() = 0;
+};
+
+// Works out the sizes on counts, before any node moves.
+class SizePlan final : public Sizing {
+ public:
   SizePlan(const ClusterView& view, Fairness fairness);
 
-  static Entry EntryOf(JobIndex job, const ClusterView& view);
-
-  int64_t free() const { return free_; }
+  int64_t FreeFor(const Entry& /*newcomer*/) const override { return free_; }
   // With what the jobs hold above `floor`.
   int64_t FreeAbove(Bound floor) const;
 
-  // Adds a waiting job. What is not free comes from those furthest above the level, down to
-  // `floor`. Returns false, and changes nothing, if that is not enough.
-  bool Admit(Entry newcomer, int64_t size, Bound floor);
-  // Gives the free nodes to those furthest below the level, up to `ceiling`.
-  void Grow(Bound ceiling);
-  // Takes all back to their minimum, and then grows them.
-  void DealAfresh();
+  bool Admit(Entry newcomer, int64_t size, Bound floor) override;
+  void Grow(Bound ceiling) override;
+  void DealAfresh() override;
 
   // Whether every job has its planned size already.
   bool IsMetBy(const ClusterView& view) const;

@@ -1,0 +1,71 @@
+#include "simcore/scheduling/demands.h"
+
+namespace batchloop {
+
+namespace {
+
+double CoresOf(const Demand& demand, const MachineInfo& machine) {
+  double cores = 0;
+  if (!demand.claim.whole) {
+    for (const auto& [nodes, share] : demand.shares) cores += 1.0 * nodes * share.cores;
+    return cores;
+  }
+  for (const NodeGroup& group : machine.groups) {
+    if (group.nodes.Overlaps(demand.nodes) && (cores == 0 || group.cores < cores))
+      cores = group.cores;
+  }
+  return cores * demand.size;
+}
+
+}  // namespace
+
+const Demand& Demands::Of(const JobRequest& request, const Eligibility* eligibility,
+                          const NodePool& pool, const MachineInfo& machine) {
+  const uint32_t size = request.nodes.min;
+  const uint32_t gpus = request.gpus_per_node.min;
+  // A size is never 0, so the two kinds of key cannot meet.
+  const uint64_t key = eligibility != nullptr ? eligibility->id : (uint64_t{size} << 32) + gpus;
+  const auto [known, added] = ids_.try_emplace(key, queues_.size());
+  if (!added) return *queues_[known->second].demand;
+
+  Demand demand{.id = known->second, .size = size};
+  if (eligibility != nullptr) {
+    demand.nodes = eligibility->nodes.Intersection(pool.NodesWith(0));
+    demand.shares = eligibility->shares;
+    demand.claim = {LargestOf(demand.shares), eligibility->whole_nodes};
+  } else {
+    demand.nodes = pool.NodesWith(gpus);
+    demand.shares = {{size, {.gpus = gpus}}};
+  }
+  demand.cores = CoresOf(demand, machine);
+  places_.push_back(0);
+  return *queues_.emplace_back(Queue{std::make_shared<const Demand>(std::move(demand))}).demand;
+}
+
+void Demands::Add(const Demand& demand, JobIndex job, double seconds) {
+  Queue& queue = queues_[demand.id];
+  if (queue.jobs.empty()) {
+    places_[demand.id] = waiting_.size();
+    waiting_.push_back(demand.id);
+  }
+  queue.jobs.emplace(job, seconds);
+  queue.times.insert(seconds);
+  queue.shortest = *queue.times.begin();
+}
+
+void Demands::Remove(const Demand& demand, JobIndex job) {
+  Queue& queue = queues_[demand.id];
+  const auto entry = queue.jobs.find(job);
+  if (entry == queue.jobs.end()) return;
+  queue.times.erase(queue.times.find(entry->second));
+  queue.jobs.erase(entry);
+  if (!queue.jobs.empty()) {
+    queue.shortest = *queue.times.begin();
+    return;
+  }
+  places_[waiting_.back()] = places_[demand.id];
+  waiting_[places_[demand.id]] = waiting_.back();
+  waiting_.pop_back();
+}
+
+}  // namespace batchloop

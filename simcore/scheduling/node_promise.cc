@@ -1,0 +1,135 @@
+#include "simcore/scheduling/node_promise.h"
+
+#include "simcore/model/instants.h"
+#include "simcore/scheduling/opening.h"
+
+namespace batchloop {
+
+void NodePromise::Renew(JobIndex blocked, const ClusterMirror& view) {
+  const NodeRooms& rooms = view.rooms();
+  if (blocked_ != blocked || !CatchUp(view)) {
+    blocked_ = blocked;
+    demand_ = view.job(blocked).demand;
+    unusable_ = view.unusable();
+    ready_at_.resize(rooms.size());
+    Opening opening = FirstOpening(blocked, view, [&](const NodeSet& nodes, double from) {
+      return WorkOut(nodes, from, rooms);
+    });
+    shadow_time_ = opening.time;
+    nodes_ = std::move(opening.nodes);
+    eased_.Forget();
+  }
+  seen_ = rooms.changed().end();
+  renewed_at_ = view.now();
+}
+
+// Returns false if the promise must be worked out anew.
+bool NodePromise::CatchUp(const ClusterMirror& view) {
+  const NodeRooms& rooms = view.rooms();
+  const auto news = rooms.changed().Since(seen_);
+  if (!news || !view.reservations().empty()) return false;
+  if (news->empty() && renewed_at_ == view.now()) return true;
+  const double end = shadow_time_ + view.job(blocked_.value()).seconds;
+  if (!view.maintenance().empty() && !ComesBefore(end, view.maintenance().front().start))
+    return false;
+  if (view.unusable() != unusable_ || nodes_ != demand_->nodes.Without(unusable_)) return false;
+
+  for (const uint32_t node : *news) {
+    eased_.Add(node);
+    if (!HasNode(nodes_, node)) continue;
+    Remove(node);
+    AddIfReadyBy(shadow_time_, node, rooms);
+  }
+  const double time = TimeOfEnough();
+  // If a job has outlasted its planned time, more nodes become ready as time passes.
+  if (ComesBefore(shadow_time_, time) || !ComesBefore(view.now(), time)) return false;
+  shadow_time_ = time;
+  DropThoseAfter(time);
+  return true;
+}
+
+double NodePromise::WorkOut(const NodeSet& nodes, double from, const NodeRooms& rooms) {
+  for (ReadyNodes* part : {&needed_, &spare_}) {
+    for (const auto& [time, node] : *part) ready_at_[node].reset();
+    part->clear();
+  }
+  double time = kNever;
+  ForEachNode(nodes, [&](uint32_t node) {
+    if (ComesBefore(time, rooms.first_end(node)) && !rooms.Fits(demand_->claim, node)) return;
+    AddIfReadyBy(time, node, rooms);
+    time = std::max(from, TimeOfEnough());
+  });
+  DropThoseAfter(time);
+  return time;
+}
+
+// A job that came later and has no planned end does not count as ending. Its room would be handed
+// out again and again, and the blocked job would never start.
+bool NodePromise::ComesFree(const NodeRooms::Holding& holding) const {
+  return holding.end != kNever || holding.job < blocked_;
+}
+
+void NodePromise::AddIfReadyBy(double time, uint32_t node, const NodeRooms& rooms) {
+  const NodeShare need = rooms.Need(demand_->claim, node);
+  NodeShare room = rooms.room(node);
+  double ready = -kNever;
+  for (const NodeRooms::Holding& holding : rooms.holdings(node)) {
+    if (room.Covers(need) || ComesBefore(time, holding.end)) break;
+    if (ComesFree(holding)) room += holding.share;
+    ready = holding.end;
+  }
+  if (!room.Covers(need)) return;
+  ready_at_[node] = ready;
+  needed_.emplace(ready, node);
+  if (needed_.size() > demand_->size) spare_.insert(needed_.extract(std::prev(needed_.end())));
+}
+
+void NodePromise::Remove(uint32_t node) {
+  const std::optional<double> ready = std::exchange(ready_at_[node], std::nullopt);
+  if (!ready || spare_.erase({*ready, node}) > 0) return;
+  needed_.erase({*ready, node});
+  if (!spare_.empty()) needed_.insert(spare_.extract(spare_.begin()));
+}
+
+double NodePromise::TimeOfEnough() const {
+  return needed_.size() < demand_->size ? kNever : needed_.rbegin()->first;
+}
+
+void NodePromise::DropThoseAfter(double time) {
+  while (!spare_.empty() && ComesBefore(time, spare_.rbegin()->first)) {
+    const uint32_t node = spare_.extract(std::prev(spare_.end())).value().second;
+    ready_at_[node].reset();
+    eased_.Add(node);
+  }
+}
+
+bool NodePromise::IsHarmedBy(const Claim& claim, uint32_t node, const NodeRooms& rooms) const {
+  // While too few nodes can get ready, the job may need any of the others too.
+  if (!ready_at_[node]) return needed_.size() < demand_->size && HasNode(demand_->nodes, node);
+  const NodeShare both = rooms.Need(claim, node) + rooms.Need(demand_->claim, node);
+  if (!rooms.capacity(node).Covers(both)) return true;
+  NodeShare room = rooms.room(node);
+  for (const NodeRooms::Holding& holding : rooms.holdings(node)) {
+    if (ComesBefore(shadow_time_, holding.end)) break;
+    if (ComesFree(holding)) room += holding.share;
+  }
+  return !room.Covers(both);
+}
+
+bool NodePromise::AllowsLongJobOf(const Demand& demand, const ClusterMirror& view) {
+  const NodeRooms& rooms = view.rooms();
+  shortfalls_.resize(view.demands().size());
+  Shortfall& shortfall = shortfalls_[demand.id];
+  const auto is_harmless = [&](uint32_t node) { return !IsHarmedBy(demand.claim, node, rooms); };
+  if (shortfall.Persists(eased_, spare_nodes(), [&](uint32_t node) {
+        return rooms.Fits(demand.claim, node) && is_harmless(node) && HasNode(demand.nodes, node);
+      })) {
+    return false;
+  }
+  if (!view.Fits(demand)) return false;
+  const uint32_t missing = demand.size - view.Count(demand, is_harmless);
+  shortfall.Set(missing, eased_);
+  return missing <= spare_nodes();
+}
+
+}  // namespace batchloop
