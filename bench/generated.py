@@ -96,3 +96,58 @@ def checkpointing_jobs(folder: Path, jobs: int, nodes: int) -> Arguments:
     tree = {"topology": "fat_tree", "nodes": nodes, "nodes_per_switch": 32, "oversubscription": 4}
     machine.write_text(json.dumps(tree))
     return [*_job_list(folder, listed, application), "--platform", machine]
+
+
+def jobs_that_share_nodes(folder: Path, jobs: int, nodes: int) -> Arguments:
+    """Four kinds of node, and jobs of a minute to 12 hours that ask for cores, memory and GPUs.
+
+    Of the jobs, 78% take 1 to 64 cores of one node, 8% take 64 cores on each of 2 to 256 nodes, 2%
+    need much memory, and 12% take 1 to 4 GPUs on each of 1 to 16 nodes. Each job counts with its
+    largest share of a node of 64 cores, and each partition's offered load is then 0.95.
+    """
+    random = np.random.default_rng(1)
+    kind = random.choice(["small", "wide", "memory", "gpu"], jobs, p=[0.78, 0.08, 0.02, 0.12])
+    gpus = np.where(kind == "gpu", 2 ** random.integers(0, 3, jobs), 0)
+    cores = np.select(
+        [kind == "wide", kind == "gpu"], [64, 8 * gpus], 2 ** random.integers(0, 7, jobs)
+    )
+    gigabytes = np.where(
+        kind == "memory",
+        100 * random.integers(6, 16, jobs),
+        np.minimum(256, cores * random.integers(1, 7, jobs)),
+    )
+    sizes = np.select(
+        [kind == "wide", gpus == 4],
+        [_log_uniform(random, 2, 256, jobs).round(), _log_uniform(random, 1, 16, jobs).round()],
+        1,
+    )
+    seconds = _log_uniform(random, 60, 12 * 3600, jobs).round()
+    used = sizes * np.maximum.reduce(
+        [cores / 64, gpus / 4, np.minimum(1, gigabytes / 256) * (gpus == 0)]
+    )
+    on_gpus = gpus > 0
+    span = float(used[~on_gpus] @ seconds[~on_gpus]) / (1.15 * nodes) / 0.95
+    seconds[on_gpus] *= 0.95 * 0.1 * nodes * span / float(used[on_gpus] @ seconds[on_gpus])
+    columns = {
+        "submit_time": _arrivals(random, span, jobs),
+        "run_time": seconds,
+        "walltime": seconds * random.uniform(1, 3, jobs),
+        "num_nodes": sizes,
+        "num_cores_per_node": cores,
+        "num_gpus_per_node": gpus,
+        "memory_per_node": gigabytes * 2**30,
+    }
+    listed = [
+        dict(zip(columns, row, strict=True), type="rigid", partition="gpu" if row[5] else "cpu")
+        for row in np.column_stack(list(columns.values())).astype(np.int64).tolist()
+    ]
+    workload, machine = folder / "jobs.json", folder / "machine.json"
+    workload.write_text(json.dumps({"jobs": listed}))
+    kinds = [
+        {"count": nodes * 60 // 100, "cores": 64, "memory": "256G", "partitions": ["cpu"]},
+        {"count": nodes * 25 // 100, "cores": 128, "memory": "512G", "partitions": ["cpu"]},
+        {"count": nodes * 5 // 100, "cores": 64, "memory": "2T", "partitions": ["cpu"]},
+        {"count": nodes // 10, "cores": 64, "memory": "512G", "gpus": 4, "partitions": ["gpu"]},
+    ]
+    machine.write_text(json.dumps({"node_kinds": kinds}))
+    return ["--workload", workload, "--platform", machine, "--allocate=shares"]

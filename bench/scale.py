@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.accuracy import summary_matches
-from bench.generated import checkpointing_jobs, malleable_days, rigid_log
+from bench.generated import checkpointing_jobs, jobs_that_share_nodes, malleable_days, rigid_log
 from bench.measure import BATCHLOOP, Arguments, Benchmark, Cost, Figure, at_most, cost_of, run
 
 Inputs = Callable[[Path], Arguments]
@@ -90,6 +90,9 @@ SCALE: dict[str, Benchmark] = {
         partial(malleable_days, jobs=40_000, nodes=9688, days=6), "malleable-pref", 40_000, 10
     ),
     "million": Large(_log(1_000_000, 100_000), "easy", 1_000_000, 10, 1000),
+    "million-shared": Large(
+        partial(jobs_that_share_nodes, jobs=1_000_000, nodes=10_000), "easy", 1_000_000, 20, 1500
+    ),
     "checkpoints": Large(partial(checkpointing_jobs, jobs=5000, nodes=10_000), "easy", 5000, 30),
     "growth": growth,
 }

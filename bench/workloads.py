@@ -11,6 +11,7 @@ from bench.measure import DATA, ROOT, Arguments, Benchmark, Figure, at_most, med
 from bench.peers import PeerRun, run_batsim, run_elastisim
 
 _FOLDER = DATA / "benchmarks"
+_UBHPC = DATA / "measured/slurm-ubhpc"
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,14 @@ WITHOUT_PEER = {
     "curie": Workload(
         ["--workload", DATA / "traces/CEA-Curie-2011-2.1-cln.swf.gz", "--policy", "easy"],
         [summary_matches("mean_waiting_time", 1463.7741, 1e-5)],
+        target_seconds=1,
+    ),
+    "ubhpc": Workload(
+        [
+            *("--platform", _UBHPC / "slurm.conf", "--allocate=shares", "--policy=easy"),
+            *("--workload", _UBHPC / "workload_week.events.gz"),
+        ],
+        [summary_matches("jobs", 19579, 0), summary_matches("rejected", 0, 0)],
         target_seconds=1,
     ),
     "theta-grap": _theta("reconfigurable", "grap:mode=adaptive"),

@@ -16,7 +16,7 @@ bool OpensQueue(const Event& event) {
 
 void Grow(JobIndex index, ClusterView& view) {
   const ClusterView::Job& job = view.job(index);
-  if (job.nodes.empty()) return;  // It has just been preempted.
+  if (!view.IsStillStopped(index)) return;
   const auto size = static_cast<uint32_t>(
       std::min<uint64_t>(job.request->nodes.max, job.nodes.size() + view.RoomToGrow(index)));
   if (size > job.nodes.size()) view.Resize(index, size);

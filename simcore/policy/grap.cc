@@ -254,14 +254,15 @@ class Grap final : public Policy {
 
   void Answer(const ResizeRequested& request, bool growing, ClusterView& view) {
     const uint64_t held = view.job(request.job).nodes.size();
-    if (held > 0 && (growing ? request.num_nodes > held : request.num_nodes < held))
+    if (view.IsStillStopped(request.job) &&
+        (growing ? request.num_nodes > held : request.num_nodes < held))
       Resize(request.job, request.num_nodes, true, view);
   }
 
   // While others wait, a job goes back to the size that it wants. Otherwise it grows.
   void Adapt(JobIndex job, bool growing, ClusterView& view) {
     const uint64_t held = view.job(job).nodes.size();
-    if (held == 0 || growing == view.queue().Head().has_value()) return;
+    if (!view.IsStillStopped(job) || growing == view.queue().Head().has_value()) return;
     const JobRequest& request = *view.job(job).request;
     if (!growing) {
       if (held > WantedSize(request)) Resize(job, WantedSize(request), false, view);

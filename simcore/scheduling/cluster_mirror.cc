@@ -71,6 +71,7 @@ void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, NodeShares share
   job.shares = std::move(shares);
   job.gpus_per_node = gpus_per_node;
   job.start = StartStatus::kUnsent;
+  job.resumed = false;
   job.limit = EndIfStarted(index);
   running_[{job.limit, index}] = job.nodes.size();
   Dequeue(index);
@@ -106,6 +107,7 @@ void ClusterMirror::MarkResumed(JobIndex index, NodeList nodes) {
   NodeShares shares = suspended_.at(index).shares;
   DropSuspension(index);
   MarkStarted(index, std::move(nodes), std::move(shares), job(index).gpus_per_node);
+  jobs_[Raw(index)].resumed = true;
 }
 
 void ClusterMirror::MarkQueued(JobIndex index) {

@@ -33,6 +33,7 @@ class ClusterMirror {
     NodeList nodes;  // As promised; empty while it waits or is suspended.
     uint32_t gpus_per_node = 0;
     StartStatus start = StartStatus::kUnsent;
+    bool resumed = false;     // Its last start was a resumption.
     double seconds = kNever;  // Its planned run time, less what a checkpoint has saved.
     double limit = kNever;    // Its planned end, once it has nodes.
     double seconds_run = 0;   // The part of `seconds` that had passed when it was last suspended.

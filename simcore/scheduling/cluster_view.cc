@@ -71,7 +71,8 @@ void ClusterView::Undo(const Action& action) {
   if (action.kind == Action::Kind::kSuspend) {
     if (!suspended().contains(index)) return;
     pool().TakeBack(NodeSet(nodes));
-    return MarkResumed(index, nodes);
+    MarkResumed(index, nodes);
+    return SetStartStatus(index, StartStatus::kKnownToRun);
   }
   if (job(index).nodes.empty()) return;  // It has ended or been requeued since.
   if (action.kind == Action::Kind::kStart) return MarkQueued(index);
@@ -115,6 +116,12 @@ bool ClusterView::IsSettled(JobIndex index) const {
     return false;
   return its.start != StartStatus::kUnsent && !IsStarting(index) &&
          (power_.waking().empty() || !power_.waking().Overlaps(NodeSet(its.nodes)));
+}
+
+bool ClusterView::CanResize(JobIndex index) const {
+  const Job& its = job(index);
+  return !its.nodes.empty() &&
+         !(its.resumed && (its.start == StartStatus::kUnsent || IsStarting(index)));
 }
 
 // Nodes that are leaving or asleep come last, since the job would have to wait for them.
@@ -292,7 +299,8 @@ void ClusterView::AwaitNextPoint(JobIndex index) {
   // A resize in the same step as the start replaces its nodes, so the job has none to leave.
   if (!resizes().Has(index) && job(index).start != StartStatus::kUnsent) {
     ConfirmStartIfRunning(index);
-    AwaitResize(index, job(index).start == StartStatus::kKnownToRun);
+    // Where nodes are shared, a job that seems to be starting may well run.
+    AwaitResize(index, job(index).start == StartStatus::kKnownToRun || is_mixed());
   }
 }
 

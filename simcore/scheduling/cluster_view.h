@@ -49,6 +49,12 @@ class ClusterView : public ClusterMirror {
 
   // Whether the job is known to run on the nodes that it is promised.
   bool IsSettled(JobIndex index) const;
+  // Whether the job has nodes, and no resumption that has yet to take effect.
+  bool CanResize(JobIndex index) const;
+  // For a job that the last reply shows at a scheduling point or a request: whether it still is.
+  bool IsStillStopped(JobIndex index) const {
+    return !job(index).nodes.empty() && job(index).start != StartStatus::kUnsent;
+  }
 
   // Where shares are allocated, the job gets the least that it asks for. On whole nodes it gets as
   // many GPUs as it can use and all its nodes have. `gpus_per_node` overrides both. For a size

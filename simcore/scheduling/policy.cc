@@ -47,7 +47,8 @@ void StartInOrder(ClusterView& view) {
 
 void GrantIfPossible(const ResizeRequested& request, ClusterView& view) {
   const uint64_t held = view.job(request.job).nodes.size();
-  if (held > 0 && request.num_nodes <= held + view.RoomToGrow(request.job)) view.Grant(request);
+  if (view.IsStillStopped(request.job) && request.num_nodes <= held + view.RoomToGrow(request.job))
+    view.Grant(request);
 }
 
 void AmidRequests(const StepReply& reply, ClusterView& view,

@@ -8,7 +8,7 @@ namespace batchloop {
 std::vector<Sizing::Entry> Sizing::ResizableJobs(const ClusterView& view) {
   std::vector<Entry> entries;
   for (const auto& [key, nodes] : view.running()) {
-    if (HasSchedulingPoints(view.job(key.second).request->type))
+    if (HasSchedulingPoints(view.job(key.second).request->type) && view.CanResize(key.second))
       entries.push_back(EntryOf(key.second, view));
   }
   std::sort(entries.begin(), entries.end(),
