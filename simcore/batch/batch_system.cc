@@ -205,7 +205,8 @@ BatchSystem::Cause BatchSystem::CauseNow() {
 // Whether no job has run for long, and all that is left to happen is an endless series of outages.
 bool BatchSystem::OnlyOutagesRepeat() {
   if (state_.jobs.running() > 0 || state_.arrivals.NextTime() != kNever ||
-      calls_.NextWakeUp() != kNever) {
+      calls_.NextWakeUp() != kNever || !state_.cancellations.empty() ||
+      state_.resources.reservations().NextDue() != kNever) {
     idle_since_ = kNever;
     return false;
   }

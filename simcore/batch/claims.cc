@@ -156,7 +156,7 @@ bool Claims::AreIdle(const NodeSet& nodes) const {
   });
 }
 
-absl::Status Claims::SetPower(const SetPowerState& to) {
+absl::Status Claims::SetPower(const SetPowerState& to, const NodeSet& with_memory) {
   RETURN_IF_ERROR(CheckIds(to.nodes));
   const NodeSet nodes(to.nodes);
   if (resources_.nodes().shared())
@@ -183,6 +183,11 @@ absl::Status Claims::SetPower(const SetPowerState& to) {
       return WithReason(
           Reason::kBusyNodes,
           BadInput("expected nodes that no job has held or been promised in this step"));
+    }
+    if (with_memory.Overlaps(part)) {
+      return WithReason(Reason::kBusyNodes,
+                        BadInput("a suspended job keeps its memory on the nodes {}",
+                                 ToString(with_memory.Intersection(part).ranges())));
     }
     sleepers_->Add(part);
   }

@@ -48,7 +48,8 @@ class Claims {
   absl::Status ClaimAmounts(const Job& job, double until, Claim before, Claim after);
   void Withdraw(const Job& job, Claim claim);
 
-  absl::Status SetPower(const SetPowerState& to);
+  // Suspended jobs keep memory on the nodes `with_memory`, which a sleep would lose.
+  absl::Status SetPower(const SetPowerState& to, const NodeSet& with_memory);
 
   // `claimants` are all jobs that have a promise. `now` is on the clock of the input.
   absl::Status Reserve(const AdvanceReservation& reservation, std::span<const Claimant> claimants,

@@ -83,6 +83,22 @@ class Check {
     return draft;
   }
 
+  // All jobs that have a promise, in no fixed order.
+  std::vector<Claimant> Claimants() const {
+    std::vector<Claimant> claimants;
+    // Nobody knows when a suspended job will give up its memory.
+    const auto add = [&](JobIndex job, Claim claim, double walltime_end) {
+      claimants.push_back(
+          {&SpecOf(job), claim, AreOnlyMemory(*claim.shares) ? kNever : walltime_end});
+    };
+    for (const auto& [job, draft] : drafts_) add(job, draft.promised, draft.walltime_end);
+    state_.jobs.ForEachAttempt([&](const Attempt& attempt) {
+      if (!drafts_.contains(attempt.job))
+        add(attempt.job, ClaimOf(attempt.promised()), state_.WalltimeEndOf(attempt.job));
+    });
+    return claimants;
+  }
+
   void Withdraw(const Job& job, Draft& draft) {
     claims_.Withdraw(job, std::exchange(draft.promised, {}));
     draft.wiring = {};
@@ -216,7 +232,10 @@ class Check {
     return absl::OkStatus();
   }
 
-  static absl::Status Apply(const RejectJob& /*reject*/, const Job& /*job*/, Draft& draft) {
+  absl::Status Apply(const RejectJob& reject, const Job& job, Draft& draft) const {
+    // A scheduler may reject a job as it reads the submission, before it sees the cancellation.
+    if (job.cancel_after != kNever && state_.jobs.StateOf(reject.job) == JobState::kEnded)
+      return absl::OkStatus();
     return ExpectState(std::exchange(draft.state, JobState::kEnded), JobState::kQueued);
   }
 
@@ -314,23 +333,20 @@ class Check {
                     state_.scenario->options.scheduler_maps_storage);
   }
 
-  absl::Status Apply(const SetPowerState& to) { return claims_.SetPower(to); }
+  absl::Status Apply(const SetPowerState& to) {
+    std::vector<NodeRange> with_memory;
+    if (state_.jobs.counts().suspended > 0) {
+      for (const Claimant& claimant : Claimants()) {
+        if (!AreOnlyMemory(*claimant.claim.shares)) continue;
+        const std::span<const NodeRange> ranges = claimant.claim.nodes->ranges();
+        with_memory.insert(with_memory.end(), ranges.begin(), ranges.end());
+      }
+    }
+    return claims_.SetPower(to, NodeSet(with_memory));
+  }
 
   absl::Status Apply(const MakeReservation& make) {
-    std::vector<Claimant> claimants;
-    // Nobody knows when a suspended job will give up its memory.
-    const auto add = [&](JobIndex job, JobState job_state, Claim claim, double walltime_end) {
-      claimants.push_back(
-          {&SpecOf(job), claim, job_state == JobState::kSuspended ? kNever : walltime_end});
-    };
-    for (const auto& [job, draft] : drafts_)
-      add(job, draft.state, draft.promised, draft.walltime_end);
-    state_.jobs.ForEachAttempt([&](const Attempt& attempt) {
-      const JobIndex job = attempt.job;
-      if (!drafts_.contains(job))
-        add(job, state_.jobs.StateOf(job), ClaimOf(attempt.promised()), state_.WalltimeEndOf(job));
-    });
-    return claims_.Reserve(make.reservation, claimants, state_.input_time());
+    return claims_.Reserve(make.reservation, Claimants(), state_.input_time());
   }
 
   absl::Status Apply(const CancelReservation& cancel) { return claims_.Cancel(cancel.name); }

@@ -204,6 +204,9 @@ TEST(Shares, ANodeSleepsOnlyWithoutJobsAndAStartWaitsUntilItIsAwake) {
   EXPECT_THAT(VerdictOn(*simulation, {sleep(0)}), IsRefusal("busy_nodes", "no job"));
   EXPECT_EQ(Describe(Step(*simulation, {SetPowerState{Nodes(1, 1), 0}, StartOn(1, 1, 1, {2})})),
             "20: 1 in state 0, started 1");
+  Decide(*simulation, {Suspend(0)});
+  EXPECT_THAT(VerdictOn(*simulation, {sleep(0)}), IsRefusal("busy_nodes", "a suspended job"));
+  EXPECT_EQ(VerdictOn(*simulation, {KillJob{}, sleep(0)}), "accepted");
 }
 
 TEST(Shares, CannotBeOversubscribed) {

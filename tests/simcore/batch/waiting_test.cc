@@ -91,6 +91,7 @@ TEST(Cancellation, FollowsTheSubmissionAndSparesAJobThatIsDone) {
   const auto simulation = built.Open();
   EXPECT_EQ(Describe(Step(*simulation)),
             "0: submitted 0, submitted 1, submitted 2, submitted 3, killed 0");
+  EXPECT_EQ(VerdictOn(*simulation, {RejectJob{}}), "accepted");
   EXPECT_EQ(Describe(Step(*simulation, {Start(1, 0, 0), Start(2, 1, 1)})), "100: ended 1, ended 2");
   EXPECT_EQ(Describe(Step(*simulation)), "100: stalled");
 }
