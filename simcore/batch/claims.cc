@@ -38,7 +38,7 @@ bool Claims::AreUnclaimed(const NodeSet& nodes) const {
          (available.Contains(nodes) || available.Contains(nodes.Without(returned_)));
 }
 
-absl::Status Claims::ClaimNodes(Claim before, Claim after, bool may_be_drained) {
+absl::Status Claims::ClaimNodes(Pledge before, Pledge after, bool may_be_drained) {
   const NodeList& nodes = *after.nodes;
   const auto [lost, gained] = MovesBetween(before.in_use(), nodes);
   const bool shared = resources_.allocates_shares() || resources_.nodes().shared();
@@ -62,7 +62,7 @@ absl::Status Claims::ClaimNodes(Claim before, Claim after, bool may_be_drained) 
   return absl::OkStatus();
 }
 
-absl::Status Claims::ClaimAmounts(const Job& job, double until, Claim before, Claim after) {
+absl::Status Claims::ClaimAmounts(const Job& job, double until, Pledge before, Pledge after) {
   const bool counted = resources_.CountsAmountsOf(job);
   if (!counted && book().empty()) return absl::OkStatus();
   const Footprint old_footprint = FootprintOf(job, before);
@@ -77,16 +77,16 @@ absl::Status Claims::ClaimAmounts(const Job& job, double until, Claim before, Cl
   return CheckUnreserved(job, until, old_footprint, new_footprint);
 }
 
-void Claims::Withdraw(const Job& job, Claim claim) {
-  if (claim.nodes->empty()) return;
+void Claims::Withdraw(const Job& job, Pledge pledge) {
+  if (pledge.nodes->empty()) return;
   if (!resources_.allocates_shares()) {
-    const NodeSet nodes(claim.in_use());
+    const NodeSet nodes(pledge.in_use());
     taken_.Remove(nodes);
     returned_.Add(nodes);
   }
-  if (resources_.CountsAmountsOf(job)) Subtract(FootprintOf(job, claim));
+  if (resources_.CountsAmountsOf(job)) Subtract(FootprintOf(job, pledge));
   if (book().CountsUseBy(job.request))
-    NotePromise(job.request, FootprintOf(job, claim), {}, OwnBook());
+    NotePromise(job.request, FootprintOf(job, pledge), {}, OwnBook());
 }
 
 NodeShare& Claims::PromisedOn(uint32_t node) {
@@ -199,9 +199,9 @@ absl::Status Claims::Reserve(const AdvanceReservation& reservation,
   RETURN_IF_ERROR(CheckIds(reservation.nodes));
   RETURN_IF_ERROR(CheckReservation(machine_, book(), reservation, claimants, now));
   OwnBook().Add(reservation);
-  for (const auto& [job, claim, until] : claimants) {
+  for (const auto& [job, pledge, until] : claimants) {
     if (reservation.IsOwnedBy(job->request))
-      NoteEarlierPromise(job->request, FootprintOf(*job, claim), OwnBook());
+      NoteEarlierPromise(job->request, FootprintOf(*job, pledge), OwnBook());
   }
   return absl::OkStatus();
 }

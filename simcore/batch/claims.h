@@ -13,7 +13,7 @@
 namespace batchloop {
 
 // What one job is promised. It points into the state, or into a decision.
-struct Claim {
+struct Pledge {
   const NodeList* nodes = &kNoAllocation.nodes;
   const NodeShares* shares = &kNoAllocation.shares;
 
@@ -24,7 +24,7 @@ struct Claim {
 // A job with a promise, as a new reservation sees it.
 struct Claimant {
   const Job* job = nullptr;
-  Claim claim;
+  Pledge pledge;
   double until = kNever;  // on the clock of the input
 };
 
@@ -43,10 +43,10 @@ class Claims {
   // A job is promised `after` in place of `before`. That takes both of these calls, in this order.
   // The first concerns the nodes as wholes: their ids, their state and, without shares, their
   // holders.
-  absl::Status ClaimNodes(Claim before, Claim after, bool may_be_drained);
+  absl::Status ClaimNodes(Pledge before, Pledge after, bool may_be_drained);
   // The second concerns amounts and reservations. The job's walltime is over at `until`.
-  absl::Status ClaimAmounts(const Job& job, double until, Claim before, Claim after);
-  void Withdraw(const Job& job, Claim claim);
+  absl::Status ClaimAmounts(const Job& job, double until, Pledge before, Pledge after);
+  void Withdraw(const Job& job, Pledge pledge);
 
   // Suspended jobs keep memory on the nodes `with_memory`, which a sleep would lose.
   absl::Status SetPower(const SetPowerState& to, const NodeSet& with_memory);
@@ -63,8 +63,8 @@ class Claims {
   const ReservationBook& book() const { return book_ ? *book_ : resources_.reservations().book(); }
   ReservationBook& OwnBook() { return book_ ? *book_ : book_.emplace(book()); }
   NodeShare& PromisedOn(uint32_t node);
-  Footprint FootprintOf(const Job& job, Claim claim) const {
-    return batchloop::FootprintOf(machine_, job, *claim.nodes, *claim.shares);
+  Footprint FootprintOf(const Job& job, Pledge pledge) const {
+    return batchloop::FootprintOf(machine_, job, *pledge.nodes, *pledge.shares);
   }
 
   absl::Status CheckUsable(const NodeSet& nodes, bool may_be_drained) const;

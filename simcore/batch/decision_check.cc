@@ -19,7 +19,7 @@ namespace {
 // A job as the decisions so far would leave it.
 struct Draft {
   JobState state = JobState::kQueued;
-  Claim promised;
+  Pledge promised;
   uint32_t gpus_per_node = 0;
   double walltime_end = kNever;  // as BatchState::WalltimeEndOf
   // What it had when it was suspended. Null once it runs again.
@@ -29,7 +29,7 @@ struct Draft {
   Wiring wiring;  // with `promised`
 };
 
-Claim ClaimOf(const Allocation& allocation) { return {&allocation.nodes, &allocation.shares}; }
+Pledge PledgeOf(const Allocation& allocation) { return {&allocation.nodes, &allocation.shares}; }
 
 absl::Status ExpectState(JobState state, JobState expected) {
   constexpr const char* kNames[] = {"is queued", "is about to start", "is running", "has ended",
@@ -71,7 +71,7 @@ class Check {
     if (draft.state == JobState::kQueued) return draft;
     const Attempt& attempt = state_.jobs.AttemptOf(job);
     const Allocation& promised = attempt.promised();
-    draft.promised = ClaimOf(promised);
+    draft.promised = PledgeOf(promised);
     draft.gpus_per_node = promised.gpus_per_node;
     draft.walltime_end = state_.WalltimeEndOf(job);
     if (attempt.suspension && draft.state != JobState::kRunning) {
@@ -87,14 +87,14 @@ class Check {
   std::vector<Claimant> Claimants() const {
     std::vector<Claimant> claimants;
     // Nobody knows when a suspended job will give up its memory.
-    const auto add = [&](JobIndex job, Claim claim, double walltime_end) {
+    const auto add = [&](JobIndex job, Pledge pledge, double walltime_end) {
       claimants.push_back(
-          {&SpecOf(job), claim, AreOnlyMemory(*claim.shares) ? kNever : walltime_end});
+          {&SpecOf(job), pledge, AreOnlyMemory(*pledge.shares) ? kNever : walltime_end});
     };
     for (const auto& [job, draft] : drafts_) add(job, draft.promised, draft.walltime_end);
     state_.jobs.ForEachAttempt([&](const Attempt& attempt) {
       if (!drafts_.contains(attempt.job))
-        add(attempt.job, ClaimOf(attempt.promised()), state_.WalltimeEndOf(attempt.job));
+        add(attempt.job, PledgeOf(attempt.promised()), state_.WalltimeEndOf(attempt.job));
     });
     return claimants;
   }
@@ -128,19 +128,19 @@ class Check {
   }
 
   // Gives the job a new promise, of a size that it may have.
-  absl::Status Place(JobIndex index, const Job& job, Draft& draft, Claim claim,
+  absl::Status Place(JobIndex index, const Job& job, Draft& draft, Pledge pledge,
                      const LinkLayout& links, bool may_be_drained) {
     const Machine& machine = *state_.machine;
-    const NodeList& nodes = *claim.nodes;
-    const Claim before = std::exchange(draft.promised, claim);
-    RETURN_IF_ERROR(claims_.ClaimNodes(before, claim, may_be_drained));
+    const NodeList& nodes = *pledge.nodes;
+    const Pledge before = std::exchange(draft.promised, pledge);
+    RETURN_IF_ERROR(claims_.ClaimNodes(before, pledge, may_be_drained));
     draft.wiring = {};
     RETURN_IF_ERROR(PromisePorts(draft, nodes, links));
     // Shares may have unequal numbers of GPUs, which ClaimAmounts checks node by node.
-    const uint32_t gpus = claim.shares->empty() ? draft.gpus_per_node : 0;
+    const uint32_t gpus = pledge.shares->empty() ? draft.gpus_per_node : 0;
     RETURN_IF_ERROR(WithReason(Reason::kHardware, CheckHardware(machine, job, nodes, gpus)));
     RETURN_IF_ERROR(CheckEligible(machine, job.request, state_.jobs[index].eligibility, nodes));
-    return claims_.ClaimAmounts(job, draft.walltime_end, before, claim);
+    return claims_.ClaimAmounts(job, draft.walltime_end, before, pledge);
   }
 
   template <typename Kind>
@@ -254,7 +254,7 @@ class Check {
     draft.state = JobState::kSuspended;
     draft.suspended_from = &held;
     draft.gpus_per_node = held.gpus_per_node;
-    draft.promised = ClaimOf(kept_.emplace_front(MemoryKeptOf(*state_.machine, job, held)));
+    draft.promised = PledgeOf(kept_.emplace_front(MemoryKeptOf(*state_.machine, job, held)));
     // Memory that a pending shrink was to free may be promised to another job by now. No
     // reservation stands in the way of what the job has already.
     return claims_.ClaimAmounts(job, -kNever, {}, draft.promised);
@@ -337,8 +337,8 @@ class Check {
     std::vector<NodeRange> with_memory;
     if (state_.jobs.counts().suspended > 0) {
       for (const Claimant& claimant : Claimants()) {
-        if (!AreOnlyMemory(*claimant.claim.shares)) continue;
-        const std::span<const NodeRange> ranges = claimant.claim.nodes->ranges();
+        if (!AreOnlyMemory(*claimant.pledge.shares)) continue;
+        const std::span<const NodeRange> ranges = claimant.pledge.nodes->ranges();
         with_memory.insert(with_memory.end(), ranges.begin(), ranges.end());
       }
     }

@@ -44,9 +44,9 @@ class Rivals {
         overlapping_.Add(other.reservation);
       }
     }
-    for (const auto& [job, claim, until] : claimants) {
+    for (const auto& [job, pledge, until] : claimants) {
       if (ComesBefore(reservation.start, until) && !reservation.IsOwnedBy(job->request))
-        AddJob(job->request, FootprintOf(machine, *job, *claim.nodes, *claim.shares));
+        AddJob(job->request, FootprintOf(machine, *job, *pledge.nodes, *pledge.shares));
     }
   }
 
