@@ -19,7 +19,7 @@ namespace batchloop {
 
 inline constexpr uint64_t kGiB = uint64_t{1} << 30;
 
-struct NodeKind {
+struct AlikeNodes {
   uint32_t count = 1;
   NodeShare has;  // Memory of 0 is not stated.
   std::string gpu_type;
@@ -28,15 +28,15 @@ struct NodeKind {
   PowerProfile power;
 };
 
-inline std::shared_ptr<const Machine> MachineOf(const std::vector<NodeKind>& kinds,
+inline std::shared_ptr<const Machine> MachineOf(const std::vector<AlikeNodes>& kinds,
                                                 std::vector<Partition> partitions = {}) {
   uint32_t nodes = 0;
-  for (const NodeKind& kind : kinds) nodes += kind.count;
+  for (const AlikeNodes& kind : kinds) nodes += kind.count;
   MachineParts parts = MakeFlatMachine(nodes, {})->parts();
   const HostRun file_server = parts.runs.back();
   parts.runs.clear();
   uint32_t end = 0;
-  for (const NodeKind& kind : kinds) {
+  for (const AlikeNodes& kind : kinds) {
     HostKind host = parts.kinds.front();
     host.cores = kind.has.cores;
     host.gpus = kind.has.gpus;

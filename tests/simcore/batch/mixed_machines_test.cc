@@ -33,8 +33,8 @@ SubmitJob RandomJob() {
 }
 
 BuiltScenario RandomScenario() {
-  std::vector<NodeKind> kinds(Pick(1, 3));
-  for (NodeKind& kind : kinds) {
+  std::vector<AlikeNodes> kinds(Pick(1, 3));
+  for (AlikeNodes& kind : kinds) {
     kind = {
         Pick(1, 3), {Pick(2, 8), Pick(0, 2), Pick(4, 12) * kGiB}, "", {OneIn(2) ? "ib" : "eth"}};
   }
