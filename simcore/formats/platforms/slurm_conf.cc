@@ -73,7 +73,8 @@ absl::StatusOr<ConfLine> Split(std::string_view text, const std::string& origin)
 // it.
 absl::Status ForEachLine(const InputFile& file,
                          absl::FunctionRef<absl::Status(std::string_view, size_t)> visit) {
-  const std::string content = absl::StrReplaceAll(file.content, {{"\u00a0", " "}}) + "\n";
+  const std::string content =
+      absl::StrReplaceAll(file.content, {{"\u00a0", " "}, {"\r\n", "\n"}, {"\r", "\n"}}) + "\n";
   std::string joined;
   size_t number = 0;
   for (const absl::string_view raw : absl::StrSplit(content, '\n')) {

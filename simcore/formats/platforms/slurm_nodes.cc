@@ -88,6 +88,8 @@ absl::Status SlurmNodes::AddNodes(const ConfEntry& list, const ConfLine& attribu
     return PastLimit(list.origin + ": the machine is", "{} hosts", limits::kPlatformHosts);
   for (std::string& name : names) {
     if (EqualIgnoringCase(name, "ALL")) return list.Expected("a name other than ALL");
+    if (name.find_first_of("=\"") != std::string::npos)
+      return list.Expected("names without \"=\" or quotes in them");
     const auto [entry, added] = sets_.try_emplace(name);
     if (!added) return BadInput("{}: there is a node {} already", list.origin, Quoted(name));
     // Lists may name such a node, but it is no part of the machine yet.

@@ -96,6 +96,17 @@ TEST_F(Platform, AnIdleGpuAddsItsWatts) {
   EXPECT_EQ(JsonNumber(Summary(), "energy_joules"), 5 * 230);
 }
 
+TEST_F(Platform, ANightlyShutdownSavesTheEnergyOfIdleNodes) {
+  const std::string watts = Prop("wattage_per_state", "100:200") + Prop("wattage_off", "5");
+  const std::string table = "start,end,nodes,kind,every\n22h,30h,n[1-2],shutdown,daily";
+  const Outcome outcome =
+      Run(Zone(Host("n1", watts) + Host("n2", watts)), JobList({Holds("j", 0, 1, 48 * 3600)}),
+          {"--outages", folder_.Write("outages.csv", table)});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  // The busy node stays on. The other is off for one night and two hours of the next.
+  EXPECT_EQ(JsonNumber(Summary(), "energy_joules"), 3600 * (48 * 200 + 38 * 100 + 10 * 5));
+}
+
 TEST_F(Platform, NeedsNoDoctypeAndNumbersUnequalHostsInNaturalOrder) {
   const std::string xml =
       "\xef\xbb\xbf" + Zone("<host id='n10' speed='1Gf'/><host id='n2' speed='4Gf'/>");

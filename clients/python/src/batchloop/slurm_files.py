@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 COMPANIONS = frozenset({"gres.conf", "topology.conf"})
 
 _COMMENT = re.compile(r"(?<!\\)#.*")
-_CONTINUATION = re.compile(r"\\[ \t\r]*\n")
+_CONTINUATION = re.compile(r"\\[ \t]*\n")
 _INCLUDE = re.compile(r"[ \t]*include[ \t]+(\S.*)", re.IGNORECASE)
 _CLUSTER_NAME = re.compile(r'(?<!\S)clustername\s*=\s*"?([^\s"]+)', re.IGNORECASE)
 
@@ -16,7 +16,8 @@ def included_paths(text: str) -> set[str]:
     """The paths of its Include lines, with the cluster's name in place of `%c`."""
     paths: set[str] = set()
     cluster = ""
-    for line in _CONTINUATION.sub("", _COMMENT.sub("", text.replace("\xa0", " "))).split("\n"):
+    text = text.replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
+    for line in _CONTINUATION.sub("", _COMMENT.sub("", text)).split("\n"):
         if include := _INCLUDE.match(line):
             paths.add(include[1].rstrip().replace("%c", cluster))
         elif name := _CLUSTER_NAME.search(line):

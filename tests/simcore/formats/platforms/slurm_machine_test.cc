@@ -166,6 +166,8 @@ TEST_F(SlurmMachine, NamesTheLineOfAFault) {
       {"NodeName=a CPUs=2 CoreSpecCount=2", "CoreSpecCount: expected a whole number from 0 to 1"},
       {"NodeName=a CPUs=2 CpuSpecList=0-1", "some of the CPUs"},
       {"NodeName=a Gres=gpu:a:b", "such as gpu:4"},
+      {R"(NodeName="a State=DOWN")", "names without"},
+      {"NodeName=a\rNodeName=a", "slurm.conf:2: there is a node"},
       {"NodeName=a State=BROKEN", "State: expected UNKNOWN"},
       {"NodeName=a\nPartitionName=p MaxTime=2h", "slurm.conf:2: MaxTime: expected a time"},
       {"NodeName=a\nInclude more.conf", R"(slurm.conf:2: expected a file "more.conf")"},
