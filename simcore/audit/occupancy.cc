@@ -53,7 +53,7 @@ class Occupancy {
   }
 
   // `sign` is 1 at the claim's start, and -1 at its finish.
-  void Change(const Claim& claim, double sign) {
+  void Change(const Occupation& claim, double sign) {
     bool may_report = rules_.reports_excess && sign > 0;
     for (NodeRange range : claim.nodes->ranges()) {
       range.end = std::min(range.end, num_nodes_);
@@ -87,7 +87,7 @@ class Occupancy {
     by_end_.erase(before);
   }
 
-  void Load(Stretch& stretch, uint32_t nodes, const Claim& claim, double sign) {
+  void Load(Stretch& stretch, uint32_t nodes, const Occupation& claim, double sign) {
     const std::array<double, 4> before = stretch.Counted();
     ResourceAmounts held = claim.each;
     if (claim.whole_nodes) {
@@ -104,7 +104,7 @@ class Occupancy {
     }
   }
 
-  bool ReportExcess(const Stretch& stretch, const Claim& claim) {
+  bool ReportExcess(const Stretch& stretch, const Occupation& claim) {
     const ResourceAmounts& has = *stretch.capacity;
     const auto report = [&](const char* what, double held, double capacity) {
       audit_.Add(fmt::format("job {} takes node {} to {} {} at {}, of the {} that it has",
@@ -128,11 +128,11 @@ class Occupancy {
 
 }  // namespace
 
-MeasuredUses FollowOccupancy(std::span<const HostRows> hosts, std::span<const Claim> claims,
+MeasuredUses FollowOccupancy(std::span<const HostRows> hosts, std::span<const Occupation> claims,
                              const OccupancyRules& rules, Audit& audit) {
   // At one instant, what is given up comes first.
-  std::vector<std::tuple<double, int, const Claim*>> steps;
-  for (const Claim& claim : claims) {
+  std::vector<std::tuple<double, int, const Occupation*>> steps;
+  for (const Occupation& claim : claims) {
     if (!(claim.finish > claim.start)) continue;
     steps.emplace_back(claim.start, 1, &claim);
     steps.emplace_back(claim.finish, -1, &claim);

@@ -11,7 +11,7 @@ namespace batchloop {
 
 // A job has `each` of all `nodes` from `start` up to, but without, `finish`. On whole nodes it
 // also keeps others from the cores and GPUs that it does not use.
-struct Claim {
+struct Occupation {
   const std::string* id = nullptr;
   double start = 0;
   double finish = 0;
@@ -39,7 +39,7 @@ struct OccupancyRules {
 
 // Goes through the claims in the order of time, and adds a violation for each that takes a node
 // past what it has. `hosts` have the ids from 0 on, each once.
-MeasuredUses FollowOccupancy(std::span<const HostRows> hosts, std::span<const Claim> claims,
+MeasuredUses FollowOccupancy(std::span<const HostRows> hosts, std::span<const Occupation> claims,
                              const OccupancyRules& rules, Audit& audit);
 
 }  // namespace batchloop

@@ -232,7 +232,7 @@ class ResourceAuditor {
   absl::flat_hash_map<uint32_t, JobHoldings> jobs_;
   // The allocations of the jobs that have been suspended.
   std::multimap<std::pair<uint32_t, double>, const HoldingRow*> by_job_and_finish_;
-  std::vector<Claim> claims_;
+  std::vector<Occupation> claims_;
   Audit& audit_;
 };
 

@@ -117,7 +117,7 @@ class Totals {
 
  private:
   MeasuredUse UseOfBusyNodes(Rows allocations) {
-    std::vector<Claim> claims;
+    std::vector<Occupation> claims;
     for (const ResultRow& period : allocations)
       claims.push_back({&period.id, period.start, period.finish, &period.nodes, {.cores = 1}});
     const HostRows all{.ids = {0, static_cast<uint32_t>(Stated("nodes"))}, .each = {.cores = 1}};

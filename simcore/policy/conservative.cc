@@ -77,7 +77,7 @@ class Conservative final : public Policy {
   bool OpenCalendar(ClusterView& view) {
     if (!calendar_ || is_mixed_ != view.is_mixed()) {
       is_mixed_ = view.is_mixed();
-      calendar_ = is_mixed_ ? Calendar::OfNodes(view) : Calendar::OfCounts(view);
+      calendar_ = is_mixed_ ? RoomCalendar::OfNodes(view) : RoomCalendar::OfCounts(view);
       return false;
     }
     const auto is_late = [&](const auto& promise) {
@@ -118,8 +118,8 @@ class Conservative final : public Policy {
 
   size_t depth_;
   double wake_up_ = kNever;
-  Calendar::Starts promised_;
-  std::unique_ptr<Calendar> calendar_;
+  RoomCalendar::Starts promised_;
+  std::unique_ptr<RoomCalendar> calendar_;
   bool is_mixed_ = false;  // as the view was when the calendar was made
 };
 

@@ -35,7 +35,7 @@ class DemandWalk {
 
   void PushNext(const Demands::Queue& queue, Place from, double too_long) {
     if (from == queue.jobs.end()) return;
-    const Demand& demand = *queue.demand;
+    const JobDemand& demand = *queue.demand;
     // While nothing fits, the promise need not be worked out.
     if (!has_promise_ && !view_.Fits(demand)) return;
     has_promise_ = true;
@@ -108,7 +108,7 @@ bool Reservation::BackfillOnMixedNodes(JobIndex job, ClusterView& view) const {
   if (!view.Fits(job)) return false;
   NodePromise& promise = view.promise();
   promise.Renew(blocked_, view);
-  const Demand& demand = *view.job(job).demand;
+  const JobDemand& demand = *view.job(job).demand;
   if (EndsBy(promise.shadow_time(), view.job(job).seconds, view)) {
     view.Start(job, demand.size);
     return true;

@@ -10,15 +10,15 @@ namespace batchloop {
 
 // Room over time, for conservative backfilling: what the running jobs leave, less what is booked
 // for waiting ones. A job that is booked for kNever takes no room.
-class Calendar {
+class RoomCalendar {
  public:
   using Starts = absl::btree_map<JobIndex, double>;
 
   // One that counts nodes, and one that books the nodes of a mixed view themselves.
-  static std::unique_ptr<Calendar> OfCounts(ClusterView& view);
-  static std::unique_ptr<Calendar> OfNodes(ClusterView& view);
+  static std::unique_ptr<RoomCalendar> OfCounts(ClusterView& view);
+  static std::unique_ptr<RoomCalendar> OfNodes(ClusterView& view);
 
-  virtual ~Calendar() = default;
+  virtual ~RoomCalendar() = default;
 
   // Begins a pass, in which just these jobs are booked. They must have been booked before. Returns
   // false if one of them has lost the room that it was booked for.

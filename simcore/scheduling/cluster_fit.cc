@@ -114,7 +114,7 @@ NodeShare ClusterMirror::RoomFor(JobIndex index, uint32_t node) const {
          reservations_.KeptFrom(request, now_ + delay_ + request.walltime, node);
 }
 
-NodeSet ClusterMirror::Usable(const Demand& demand, const Claim& claim) const {
+NodeSet ClusterMirror::Usable(const JobDemand& demand, const Claim& claim) const {
   if (!claim.whole) return demand.nodes.Without(unusable());
   NodeSet idle = free().Intersection(demand.nodes);
   return pool_.AllHave(claim.share.gpus) ? idle : idle.Intersection(NodesWith(claim.share.gpus));
@@ -137,7 +137,7 @@ NodeSet ClusterMirror::Find(JobIndex index, const Claim& claim, double end, uint
   return NodeSet(found);
 }
 
-uint32_t ClusterMirror::Count(const Demand& demand,
+uint32_t ClusterMirror::Count(const JobDemand& demand,
                               absl::FunctionRef<bool(uint32_t)> accept) const {
   uint32_t found = 0;
   rooms_.ForEachFitting(Usable(demand, demand.claim), demand.claim, [&](uint32_t node) {
@@ -147,7 +147,7 @@ uint32_t ClusterMirror::Count(const Demand& demand,
   return found;
 }
 
-bool ClusterMirror::Fits(const Demand& demand) const {
+bool ClusterMirror::Fits(const JobDemand& demand) const {
   const Demands::Queue& waiting = demands_.queue(demand.id);
   if (IsKnownNotToFit(waiting)) return false;
   const uint32_t missing = demand.size - Count(demand);
@@ -156,7 +156,7 @@ bool ClusterMirror::Fits(const Demand& demand) const {
 }
 
 bool ClusterMirror::FitsInRooms(JobIndex index) const {
-  const Demand& demand = *job(index).demand;
+  const JobDemand& demand = *job(index).demand;
   return Fits(demand) &&
          ((maintenance().empty() && reservations_.empty()) ||
           Find(index, demand.claim, EndIfStarted(index), demand.size).size() == demand.size);

@@ -38,7 +38,7 @@ class ClusterMirror {
     double limit = kNever;    // Its planned end, once it has nodes.
     double seconds_run = 0;   // The part of `seconds` that had passed when it was last suspended.
     NodeShares shares;        // Of `nodes`; empty for whole nodes.
-    const Demand* demand = nullptr;  // Never null in a mixed mirror.
+    const JobDemand* demand = nullptr;  // Never null in a mixed mirror.
   };
 
   // Nodes, and the share of each.
@@ -119,15 +119,15 @@ class ClusterMirror {
   NodeSet Find(JobIndex index, const Claim& claim, double end, uint32_t most,
                absl::FunctionRef<bool(uint32_t)> accept = AnyNode) const;
   // The same for any job with the demand, maintenance and reservations aside. It only counts.
-  uint32_t Count(const Demand& demand, absl::FunctionRef<bool(uint32_t)> accept = AnyNode) const;
+  uint32_t Count(const JobDemand& demand, absl::FunctionRef<bool(uint32_t)> accept = AnyNode) const;
   // True if an earlier search has found too few nodes for the demand, and that is still so.
   bool IsKnownNotToFit(const Demands::Queue& waiting) const {
-    const Demand& demand = *waiting.demand;
+    const JobDemand& demand = *waiting.demand;
     return waiting.shortfall.Persists(rooms_.eased(), 0, [&](uint32_t node) {
       return rooms_.Fits(demand.claim, node) && HasNode(demand.nodes, node);
     });
   }
-  bool Fits(const Demand& demand) const;
+  bool Fits(const JobDemand& demand) const;
   // The room of a node, less what the reservations of others keep from the job.
   NodeShare RoomFor(JobIndex index, uint32_t node) const;
 
@@ -202,7 +202,7 @@ class ClusterMirror {
   void Unhold(JobIndex index);
   void HoldMemory(JobIndex index, const Holding& kept);
   bool FitsInRooms(JobIndex index) const;
-  NodeSet Usable(const Demand& demand, const Claim& claim) const;
+  NodeSet Usable(const JobDemand& demand, const Claim& claim) const;
   NodeSet FindGrowth(JobIndex index, uint32_t most) const;
 
   MachineInfo machine_;

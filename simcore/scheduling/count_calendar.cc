@@ -6,7 +6,7 @@ namespace batchloop {
 
 namespace {
 
-class CountCalendar final : public Calendar {
+class CountCalendar final : public RoomCalendar {
  public:
   explicit CountCalendar(ClusterView& view) : view_(view) {}
 
@@ -66,7 +66,7 @@ class CountCalendar final : public Calendar {
 
 }  // namespace
 
-std::unique_ptr<Calendar> Calendar::OfCounts(ClusterView& view) {
+std::unique_ptr<RoomCalendar> RoomCalendar::OfCounts(ClusterView& view) {
   return std::make_unique<CountCalendar>(view);
 }
 

@@ -4,7 +4,7 @@ namespace batchloop {
 
 namespace {
 
-double CoresOf(const Demand& demand, const MachineInfo& machine) {
+double CoresOf(const JobDemand& demand, const MachineInfo& machine) {
   double cores = 0;
   if (!demand.claim.whole) {
     for (const auto& [nodes, share] : demand.shares) cores += 1.0 * nodes * share.cores;
@@ -19,8 +19,8 @@ double CoresOf(const Demand& demand, const MachineInfo& machine) {
 
 }  // namespace
 
-const Demand& Demands::Of(const JobRequest& request, const Eligibility* eligibility,
-                          const NodePool& pool, const MachineInfo& machine) {
+const JobDemand& Demands::Of(const JobRequest& request, const Eligibility* eligibility,
+                             const NodePool& pool, const MachineInfo& machine) {
   const uint32_t size = request.nodes.min;
   const uint32_t gpus = request.gpus_per_node.min;
   // A size is never 0, so the two kinds of key cannot meet.
@@ -28,7 +28,7 @@ const Demand& Demands::Of(const JobRequest& request, const Eligibility* eligibil
   const auto [known, added] = ids_.try_emplace(key, queues_.size());
   if (!added) return *queues_[known->second].demand;
 
-  Demand demand{.id = known->second, .size = size};
+  JobDemand demand{.id = known->second, .size = size};
   if (eligibility != nullptr) {
     demand.nodes = eligibility->nodes.Intersection(pool.NodesWith(0));
     demand.shares = eligibility->shares;
@@ -39,10 +39,10 @@ const Demand& Demands::Of(const JobRequest& request, const Eligibility* eligibil
   }
   demand.cores = CoresOf(demand, machine);
   places_.push_back(0);
-  return *queues_.emplace_back(Queue{std::make_shared<const Demand>(std::move(demand))}).demand;
+  return *queues_.emplace_back(Queue{std::make_shared<const JobDemand>(std::move(demand))}).demand;
 }
 
-void Demands::Add(const Demand& demand, JobIndex job, double seconds) {
+void Demands::Add(const JobDemand& demand, JobIndex job, double seconds) {
   Queue& queue = queues_[demand.id];
   if (queue.jobs.empty()) {
     places_[demand.id] = waiting_.size();
@@ -53,7 +53,7 @@ void Demands::Add(const Demand& demand, JobIndex job, double seconds) {
   queue.shortest = *queue.times.begin();
 }
 
-void Demands::Remove(const Demand& demand, JobIndex job) {
+void Demands::Remove(const JobDemand& demand, JobIndex job) {
   Queue& queue = queues_[demand.id];
   const auto entry = queue.jobs.find(job);
   if (entry == queue.jobs.end()) return;

@@ -15,7 +15,7 @@
 namespace batchloop {
 
 // What the jobs with one eligibility need to start.
-struct Demand {
+struct JobDemand {
   uint32_t id = 0;    // from 0, without gaps
   uint32_t size = 0;  // their least number of nodes
   Claim claim;        // A node has room for such a job if its largest share fits there.
@@ -34,24 +34,24 @@ struct Demand {
 class Demands {
  public:
   struct Queue {
-    std::shared_ptr<const Demand> demand;  // Copies of a view share it.
+    std::shared_ptr<const JobDemand> demand;  // Copies of a view share it.
     mutable Shortfall shortfall;
     double shortest = kNever;
     absl::btree_map<JobIndex, double> jobs;  // with their planned times
     absl::btree_multiset<double> times;
   };
 
-  const Demand& Of(const JobRequest& request, const Eligibility* eligibility, const NodePool& pool,
-                   const MachineInfo& machine);
+  const JobDemand& Of(const JobRequest& request, const Eligibility* eligibility,
+                      const NodePool& pool, const MachineInfo& machine);
 
   size_t size() const { return queues_.size(); }
   const Queue& queue(uint32_t id) const { return queues_[id]; }
   // The ids of the demands with waiting jobs, in no order.
   const std::vector<uint32_t>& waiting() const { return waiting_; }
 
-  void Add(const Demand& demand, JobIndex job, double seconds);
+  void Add(const JobDemand& demand, JobIndex job, double seconds);
   // Does nothing for a job that does not wait.
-  void Remove(const Demand& demand, JobIndex job);
+  void Remove(const JobDemand& demand, JobIndex job);
 
  private:
   absl::flat_hash_map<uint64_t, uint32_t> ids_;

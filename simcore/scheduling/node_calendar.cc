@@ -12,7 +12,7 @@ namespace {
 
 // A job is booked on nodes of its own, and keeps them unless it can start sooner on others. It can
 // only do that if room has come free since its last try, so only those nodes need a look.
-class NodeCalendar final : public Calendar {
+class NodeCalendar final : public RoomCalendar {
  public:
   explicit NodeCalendar(ClusterView& view) : view_(view), timelines_(view.rooms().size()) {}
 
@@ -199,7 +199,7 @@ class NodeCalendar final : public Calendar {
 
 }  // namespace
 
-std::unique_ptr<Calendar> Calendar::OfNodes(ClusterView& view) {
+std::unique_ptr<RoomCalendar> RoomCalendar::OfNodes(ClusterView& view) {
   return std::make_unique<NodeCalendar>(view);
 }
 

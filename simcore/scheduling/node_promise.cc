@@ -116,7 +116,7 @@ bool NodePromise::IsHarmedBy(const Claim& claim, uint32_t node, const NodeRooms&
   return !room.Covers(both);
 }
 
-bool NodePromise::AllowsLongJobOf(const Demand& demand, const ClusterMirror& view) {
+bool NodePromise::AllowsLongJobOf(const JobDemand& demand, const ClusterMirror& view) {
   const NodeRooms& rooms = view.rooms();
   shortfalls_.resize(view.demands().size());
   Shortfall& shortfall = shortfalls_[demand.id];

@@ -27,7 +27,7 @@ class NodePromise {
   bool IsHarmedBy(const Claim& claim, uint32_t node, const NodeRooms& rooms) const;
   // Whether a job with the demand could start now and last past the shadow time, maintenance and
   // reservations aside.
-  bool AllowsLongJobOf(const Demand& demand, const ClusterMirror& view);
+  bool AllowsLongJobOf(const JobDemand& demand, const ClusterMirror& view);
 
  private:
   using ReadyNodes = absl::btree_set<std::pair<double, uint32_t>>;  // by the time they have room
@@ -41,7 +41,7 @@ class NodePromise {
   void DropThoseAfter(double time);
 
   std::optional<JobIndex> blocked_;
-  const Demand* demand_ = nullptr;
+  const JobDemand* demand_ = nullptr;
   NodeSet nodes_;     // those that the blocked job may get
   NodeSet unusable_;  // the mirror's, when those were found
   double shadow_time_ = kNever;

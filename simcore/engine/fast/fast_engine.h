@@ -91,7 +91,7 @@ class FastEngine final : public Engine {
   std::vector<uint32_t> sorted_;  // what an earlier visit reached
   uint64_t sorted_visit_ = UINT64_MAX;
   std::vector<uint32_t> unsorted_;
-  std::vector<Claim> claims_;
+  std::vector<RateClaim> claims_;
   Sharing sharing_;
 };
 

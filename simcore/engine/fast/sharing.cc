@@ -11,11 +11,11 @@ constexpr double kNothingLeft = 1e-12;
 
 }  // namespace
 
-void Sharing::Solve(std::span<Claim> claims, std::span<const double> capacities) {
+void Sharing::Solve(std::span<RateClaim> claims, std::span<const double> capacities) {
   if (offers_.size() < capacities.size()) offers_.resize(capacities.size());
   resources_.clear();
   unfinished_.clear();
-  for (Claim& claim : claims) {
+  for (RateClaim& claim : claims) {
     claim.rate = 0;
     unfinished_.push_back(&claim);
     for (const Use& use : claim.uses) {
@@ -38,7 +38,7 @@ void Sharing::Solve(std::span<Claim> claims, std::span<const double> capacities)
       Offer& offer = offers_[resource];
       offer.part = offer.remaining / offer.users;
     }
-    for (Claim* claim : unfinished_) {
+    for (RateClaim* claim : unfinished_) {
       const double room = claim->bound - claim->rate;
       double raise = room;
       for (const Use& use : claim->uses) {
@@ -51,7 +51,7 @@ void Sharing::Solve(std::span<Claim> claims, std::span<const double> capacities)
       // A raise too small to count would repeat for ever.
       if (claim->rate + raise == claim->rate) claim->bound = claim->rate;
     }
-    std::erase_if(unfinished_, [&](Claim* claim) {
+    std::erase_if(unfinished_, [&](RateClaim* claim) {
       if (claim->rate < claim->bound &&
           std::none_of(claim->uses.begin(), claim->uses.end(), used_up)) {
         // A claim that stayed only through rounding would shrink the next offers to the others.

@@ -14,7 +14,7 @@ struct Use {
 };
 
 // Equal activities, which therefore get one rate.
-struct Claim {
+struct RateClaim {
   std::span<const Use> uses;
   double bound = 0;  // on the rate; may be infinite
   double rate = 0;   // the result, in activities per second
@@ -25,7 +25,7 @@ class Sharing {
  public:
   // Sets the rate of each claim. `capacities` is indexed by Use::resource; the cost follows the
   // claims, not its size.
-  void Solve(std::span<Claim> claims, std::span<const double> capacities);
+  void Solve(std::span<RateClaim> claims, std::span<const double> capacities);
 
  private:
   struct Offer {
@@ -36,7 +36,7 @@ class Sharing {
 
   std::vector<Offer> offers_;
   std::vector<uint32_t> resources_;
-  std::vector<Claim*> unfinished_;
+  std::vector<RateClaim*> unfinished_;
 };
 
 }  // namespace batchloop

@@ -14,7 +14,7 @@ namespace {
 TEST(Sharing, GivesWhatABoundLeavesToTheOthers) {
   const std::vector<Use> one = {{0, 1, 1}};
   const std::vector<Use> two_heavy = {{0, 2, 5}};
-  std::vector<Claim> claims = {{one, 10}, {two_heavy, kNever}};
+  std::vector<RateClaim> claims = {{one, 10}, {two_heavy, kNever}};
   Sharing().Solve(claims, std::vector<double>{90});
   EXPECT_DOUBLE_EQ(claims[0].rate, 10);
   EXPECT_DOUBLE_EQ(claims[1].rate, 8);
@@ -25,7 +25,7 @@ TEST(Sharing, FinishesAClaimThatOnlyRoundingKeepsFromItsBound) {
   const std::vector<Use> both = {{0, 1, 1}, {1, 1, 1}};
   const std::vector<Use> second = {{1, 1, 1}};
   // The first round gives 6.5, 5, 5 and 3. In the next, the two without a bound split what is left.
-  std::vector<Claim> claims = {
+  std::vector<RateClaim> claims = {
       {first, std::nextafter(6.5, 7)}, {both, kNever}, {second, kNever}, {second, 3}};
   Sharing().Solve(claims, std::vector<double>{13, 15});
   EXPECT_DOUBLE_EQ(claims[1].rate, 6);
@@ -39,7 +39,7 @@ TEST(Sharing, EqualsTheExactSolverAmidTies) {
     for (uint32_t resource = 0; resource < 4; ++resource)
       named[std::to_string(resource)] = capacities.emplace_back(Pick(1, 6));
     std::vector<std::vector<Use>> uses(Pick(2, 7));
-    std::vector<Claim> claims;
+    std::vector<RateClaim> claims;
     std::vector<exact::Activity> activities(uses.size());
     std::vector<exact::Activity*> all;
     for (std::vector<Use>& own : uses) {
@@ -65,7 +65,7 @@ TEST(Sharing, OverloadsNoResourceAndHoldsNoActivityBackWithoutCause) {
     std::vector<double> capacities(4);
     for (double& capacity : capacities) capacity = Pick(1, 1000);
     std::vector<std::vector<Use>> uses(Pick(1, 8));
-    std::vector<Claim> claims;
+    std::vector<RateClaim> claims;
     for (std::vector<Use>& own : uses) {
       for (uint32_t resource = Pick(0, 3); resource < 4; resource += Pick(1, 3)) {
         own.push_back({resource, 1.0 * Pick(1, 4), 1.0 * Pick(1, 50)});
@@ -75,11 +75,11 @@ TEST(Sharing, OverloadsNoResourceAndHoldsNoActivityBackWithoutCause) {
     Sharing().Solve(claims, capacities);
 
     std::vector<double> load(4);
-    for (const Claim& claim : claims) {
+    for (const RateClaim& claim : claims) {
       for (const Use& use : claim.uses)
         load[use.resource] += claim.rate * use.count * use.amount / capacities[use.resource];
     }
-    for (const Claim& claim : claims) {
+    for (const RateClaim& claim : claims) {
       double fullest = 0;
       for (const Use& use : claim.uses) fullest = std::max(fullest, load[use.resource]);
       Require(fullest < 1 + 1e-9, "a resource is overloaded");
