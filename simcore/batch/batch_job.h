@@ -13,7 +13,8 @@
 
 namespace batchloop {
 
-// Where cores are allocated: the cores that a job keeps busy on a host that it does not fill.
+// Where cores or shares are allocated: the cores that a job keeps busy on a host that it does not
+// fill.
 struct BusyCores {
   uint32_t host = 0;
   uint32_t cores_of_host = 0;
@@ -25,7 +26,10 @@ struct BusyCores {
 struct Draw {
   double watts = 0;
   double idle_watts = 0;
-  uint64_t version = 0;  // of the MachineState for which it holds
+  // It holds for this version of the MachineState, this period of the job, and this load.
+  uint64_t version = 0;
+  uint32_t period = 0;
+  float load = 0;
   std::vector<BusyCores> partly_used_hosts;
 };
 

@@ -7,8 +7,9 @@
 
 namespace batchloop {
 
-// Adds up the energy of the nodes, and gives each job that of the nodes it holds. Where jobs share
-// a node, they pay equal parts. Where the nodes are cores, a host draws what it would as one node.
+// Adds up the energy of the nodes, and gives each job that of what it holds: whole nodes, or the
+// cores and GPUs of its shares. On oversubscribed nodes, jobs pay equal parts. Where the nodes are
+// cores, a host draws what it would as one node.
 class EnergyMeter {
  public:
   // All loads have been constant since the last call. It counts from the first submission.
@@ -17,8 +18,11 @@ class EnergyMeter {
   double watts() const { return watts_; }
 
  private:
+  // Brings the draw of a job that holds cores up to date. `time` lies within the period.
+  void Update(double time, BatchState& state, Attempt& attempt);
   void MeasureLoad(double time, BatchState& state);
   Draw DrawByLoad(const BatchState& state, const Attempt& attempt) const;
+  Draw MeasuredDrawOfShares(double time, const BatchState& state, const Attempt& attempt);
   // Returns the watts that it has charged.
   double ChargeForIdleCores(double seconds, BatchState& state);
 
@@ -27,8 +31,11 @@ class EnergyMeter {
   uint64_t version_ = 0;  // of the MachineState for which `idle_watts_` holds
   double idle_watts_ = 0;
 
-  // Scratch.
+  // Scratch. Each of the first two is measured once in a period, and only if a job needs it.
   Load load_;
+  BusyCoresOfJobs busy_cores_;
+  bool has_load_ = false;
+  bool has_busy_cores_ = false;
   std::vector<double> busy_cores_of_host_;
 };
 

@@ -1,5 +1,6 @@
 #include "simcore/batch/sampler.h"
 
+#include <algorithm>
 #include <span>
 
 #include "simcore/base/limits.h"
@@ -34,6 +35,12 @@ void AddLoad(const BatchState& state, std::span<const JobIndex> jobs, double tim
 Sample Measure(const BatchState& state, std::span<const JobIndex> jobs, double time) {
   Load load{.busy_gpus = std::vector<double>(state.machine->num_nodes())};
   AddLoad(state, jobs, time, load);
+  // A killed job's turns on a node's GPUs stay booked, while the next job has its share of them.
+  for (const NodeGroup& group : state.machine->info().groups) {
+    ForEachNode(group.nodes, [&](uint32_t node) {
+      load.busy_gpus[node] = std::min<double>(load.busy_gpus[node], group.gpus);
+    });
+  }
   return {RunsOf(load.busy_cores), RunsOf(load.busy_gpus), load.network, load.file_system};
 }
 
