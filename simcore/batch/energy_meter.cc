@@ -1,6 +1,9 @@
 #include "simcore/batch/energy_meter.h"
 
 #include <algorithm>
+#include <optional>
+
+#include "simcore/resources/footprint.h"
 
 namespace batchloop {
 
@@ -18,13 +21,15 @@ double BusyGpuWatts(const NodeGroup& group, double busy) {
 }
 
 bool UsesGpus(const Attempt& attempt) {
-  return attempt.spec->application && attempt.spec->application->traits.gpus;
+  return attempt.execution && attempt.spec->application && attempt.spec->application->traits.gpus;
 }
 
-// A suspended job's shares have only memory, which draws nothing.
-bool HoldsCores(const Attempt& attempt) {
-  return attempt.execution &&
-         (attempt.held.shares.empty() || attempt.held.shares.front().share.cores > 0);
+// A suspended job holds only memory, which draws nothing.
+bool HoldsCores(const Attempt& attempt) { return !NodesInUse(attempt.held).empty(); }
+
+// A job whose state is still moving to its nodes keeps nothing busy.
+std::optional<double> ConstantLoadOf(const Attempt& attempt) {
+  return attempt.execution ? attempt.execution->ConstantCpuLoad() : 0;
 }
 
 // Notes that a job keeps `cores` busy, and has `share` of each. Calls come in the order of the ids.
@@ -143,7 +148,7 @@ void EnergyMeter::MeterUntil(double end, BatchState& state) {
 void EnergyMeter::Update(double time, BatchState& state, Attempt& attempt) {
   const Allocation& held = attempt.held;
   const bool oversubscribed = state.scenario->options.allow_oversubscription;
-  const std::optional<double> load = attempt.execution->ConstantCpuLoad();
+  const std::optional<double> load = ConstantLoadOf(attempt);
   Draw& draw = attempt.draw;
   if (load && !oversubscribed) {
     if (draw.version == version_ && draw.period == attempt.log.period &&
@@ -195,7 +200,7 @@ void EnergyMeter::MeasureLoad(double time, BatchState& state) {
   state.runtime.engine->AddLoad(time, load_);
   if (!state.scenario->options.allow_oversubscription) return;
   state.jobs.ForEachAttempt([&](const Attempt& attempt) {
-    if (!HoldsCores(attempt) || attempt.execution->ConstantCpuLoad().value_or(0) == 0) return;
+    if (!HoldsCores(attempt) || ConstantLoadOf(attempt).value_or(0) == 0) return;
     const auto add = [&](NodeRange range, double cores, double gpus) {
       for (uint32_t node = range.begin; node < range.end; ++node) {
         load_.busy_cores[node] += cores;

@@ -11,7 +11,6 @@ uint32_t FormulaScope::cores_per_node() const {
   if (cores_of_share > 0) return cores_of_share;
   const ResourceRequest& asked = *job.request.resources;
   if (!asked.names_cores()) return job.ranks_per_node();
-  if (asked.num_hosts > 0) return 1;  // Cores are allocated, so each of its nodes is one.
   return asked.num_cores > 0 ? (asked.num_cores - 1) / std::max(1U, num_nodes) + 1
                              : asked.cores_per_node.min;
 }

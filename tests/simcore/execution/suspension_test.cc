@@ -11,9 +11,9 @@ namespace {
 
 constexpr JobIndex kFirst{0};
 
-class Suspension : public OnEachEngine {};
+class Suspending : public OnEachEngine {};
 
-TEST_P(Suspension, KeepsWhatIsLeftOfEachKindOfWork) {
+TEST_P(Suspending, KeepsWhatIsLeftOfEachKindOfWork) {
   for (const std::string& task :
        {Idle(10), TaskOf("cpu", "10e9"), TaskOf("gpu", "5e12"), TaskOf("memory", "100e9"),
         TaskOf("bb_write", "10e9"), TaskOf("pfs_read", "5e9"), TrafficOf("ring", 20e9),
@@ -30,7 +30,7 @@ TEST_P(Suspension, KeepsWhatIsLeftOfEachKindOfWork) {
   }
 }
 
-TEST_P(Suspension, LeavesTheLinkToTheNeighbourMeanwhile) {
+TEST_P(Suspending, LeavesTheLinkToTheNeighbourMeanwhile) {
   const std::string writer = OnCores(1, TaskOf("pfs_write", "10e9"));
   EXPECT_THAT(Ends({writer, writer},
                    {{0, {StartOnShare(0, Nodes(0, 0), 1), StartOnShare(1, Nodes(0, 0), 1)}},
@@ -39,7 +39,7 @@ TEST_P(Suspension, LeavesTheLinkToTheNeighbourMeanwhile) {
               AreNear({20, 14}));
 }
 
-TEST_P(Suspension, AMovedJobMeetsItsNewNeighboursAtOnce) {
+TEST_P(Suspending, AMovedJobMeetsItsNewNeighboursAtOnce) {
   const std::string writer = OnCores(1, TaskOf("pfs_write", "10e9"));
   EXPECT_THAT(Ends({writer, writer},
                    {{0, {StartOnShare(0, Nodes(0, 0), 1), StartOnShare(1, Nodes(1, 1), 1)}},
@@ -48,7 +48,7 @@ TEST_P(Suspension, AMovedJobMeetsItsNewNeighboursAtOnce) {
               AreNear({16, 14}));
 }
 
-TEST_P(Suspension, AMovedJobComputesAtItsNewSpeedFromItsNextIteration) {
+TEST_P(Suspending, AMovedJobComputesAtItsNewSpeedFromItsNextIteration) {
   const std::string platform = R"(<platform version="4.1"><zone id="z" routing="Full">
       <host id="a" speed="1Gf"/><host id="b" speed="2Gf"/></zone></platform>)";
   const auto end_if_moved_at = [&](double time) {
@@ -62,7 +62,7 @@ TEST_P(Suspension, AMovedJobComputesAtItsNewSpeedFromItsNextIteration) {
   EXPECT_THAT(end_if_moved_at(9), AreNear({100 + 1 + 4 * 5}));
 }
 
-TEST_P(Suspension, AMoveIsNoResize) {
+TEST_P(Suspending, AMoveIsNoResize) {
   const std::string job = Flexible("malleable", 0, {1, 2},
                                    App(PhaseOf(TaskOf("pfs_write", "10e9", "total"), 3),
                                        R"("on_reconfiguration": )" + PhaseOf(Idle(100))));
@@ -74,7 +74,7 @@ TEST_P(Suspension, AMoveIsNoResize) {
   EXPECT_THAT(Ends({job}, grown), AreNear({11 + 100 + 2 * 5}));
 }
 
-TEST_P(Suspension, GivesUpTurnsOnOversubscribedGpus) {
+TEST_P(Suspending, GivesUpTurnsOnOversubscribedGpus) {
   const std::string job =
       Rigid(0, 1, App(PhaseOf(TaskOf("gpu", "40e12"))), R"("num_gpus_per_node": 4)");
   TestScenario scenario = OnPlatform(EightCoreNodes(), JobList({job, job}), GetParam());
@@ -85,7 +85,7 @@ TEST_P(Suspension, GivesUpTurnsOnOversubscribedGpus) {
   EXPECT_THAT(Column(results.Table(), "finish_time"), AreNear({20, 14}));
 }
 
-TEST_P(Suspension, DrawsNoPowerAndIsNoWaitOfARank) {
+TEST_P(Suspending, DrawsNoPowerAndIsNoWaitOfARank) {
   const std::string job =
       Rigid(0, 1,
             App(PhaseOf(TaskOf("cpu", "10e9", "root_only") + "," + TrafficOf("ring", 1)),
@@ -104,7 +104,7 @@ TEST_P(Suspension, DrawsNoPowerAndIsNoWaitOfARank) {
   EXPECT_THAT(waits, AreNear({0, 10}));
 }
 
-TEST_P(Suspension, OnlySimGridWaitsForALatencyAgain) {
+TEST_P(Suspending, OnlySimGridWaitsForALatencyAgain) {
   EXPECT_THAT(Ends({OnCores(1, TaskOf("pfs_write", "10e9"))},
                    {{0, {StartOnShare(0, Nodes(0, 0), 1)}},
                     {1, {SuspendJob{kFirst}}},
@@ -150,7 +150,7 @@ LoneRun RunAlone(const std::string& jobs, EngineKind engine, const std::vector<d
   return run;
 }
 
-TEST_P(Suspension, ChangesNoTimeOfARandomApplication) {
+TEST_P(Suspending, ChangesNoTimeOfARandomApplication) {
   CheckProperty(100, [] {
     std::string jobs = JobList({nlohmann::json::parse(RandomJobList(8))["jobs"][0].dump()});
     const bool moves = Pick(0, 1) == 1;
@@ -171,7 +171,7 @@ TEST_P(Suspension, ChangesNoTimeOfARandomApplication) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(, Suspension, ::testing::Values(EngineKind::kFast, EngineKind::kSimGrid),
+INSTANTIATE_TEST_SUITE_P(, Suspending, ::testing::Values(EngineKind::kFast, EngineKind::kSimGrid),
                          OnEachEngine::NameOf);
 
 }  // namespace
