@@ -26,10 +26,9 @@ struct BusyCores {
 struct Draw {
   double watts = 0;
   double idle_watts = 0;
-  // It holds for this version of the MachineState, this period of the job, and this load.
+  // It holds for this version of the MachineState and this constant load.
   uint64_t version = 0;
-  uint32_t period = 0;
-  float load = 0;
+  double load = 0;
   std::vector<BusyCores> partly_used_hosts;
 };
 

@@ -129,11 +129,8 @@ void EnergyMeter::MeterUntil(double end, BatchState& state) {
   has_load_ = has_busy_cores_ = false;
   bool any_host_partly_used = false;
   state.jobs.ForEachAttempt([&](Attempt& attempt) {
-    Draw& draw = attempt.draw;
-    if (!HoldsCores(attempt)) {
-      draw = {};
-      return;
-    }
+    if (!HoldsCores(attempt)) return;
+    const Draw& draw = attempt.draw;
     Update(end - seconds / 2, state, attempt);
     state.recorder.Charge(attempt.job, draw.watts * seconds);
     watts += draw.watts - draw.idle_watts;
@@ -151,17 +148,14 @@ void EnergyMeter::Update(double time, BatchState& state, Attempt& attempt) {
   const std::optional<double> load = ConstantLoadOf(attempt);
   Draw& draw = attempt.draw;
   if (load && !oversubscribed) {
-    if (draw.version == version_ && draw.period == attempt.log.period &&
-        draw.load == static_cast<float>(*load))
-      return;
+    if (draw.version == version_ && draw.load == *load) return;
     draw = held.shares.empty()
                ? SteadyDraw(state, NodeSet(held.nodes), *load, held.gpus_per_node)
                : DrawOfShares(state, held, [&load](uint32_t /*node*/, const NodeShare& share) {
                    return Busy{*load * share.cores, *load * share.gpus};
                  });
     draw.version = version_;
-    draw.period = attempt.log.period;
-    draw.load = static_cast<float>(*load);
+    draw.load = *load;
   } else if (!held.shares.empty() && !oversubscribed) {
     draw = MeasuredDrawOfShares(time, state, attempt);
   } else {
@@ -199,8 +193,10 @@ void EnergyMeter::MeasureLoad(double time, BatchState& state) {
   if (GpusChangePower(machine)) load_.busy_gpus.assign(machine.num_nodes(), 0);
   state.runtime.engine->AddLoad(time, load_);
   if (!state.scenario->options.allow_oversubscription) return;
+  holders_.assign(machine.num_nodes(), 0);
   state.jobs.ForEachAttempt([&](const Attempt& attempt) {
-    if (!HoldsCores(attempt) || ConstantLoadOf(attempt).value_or(0) == 0) return;
+    ForEachNode(NodesInUse(attempt.held), [this](uint32_t node) { ++holders_[node]; });
+    if (ConstantLoadOf(attempt).value_or(0) == 0) return;
     const auto add = [&](NodeRange range, double cores, double gpus) {
       for (uint32_t node = range.begin; node < range.end; ++node) {
         load_.busy_cores[node] += cores;
@@ -226,7 +222,7 @@ Draw EnergyMeter::DrawByLoad(const BatchState& state, const Attempt& attempt) co
         const PowerState& power = group.power.states[index];
         const double idle_gpus = IdleGpuWatts(group, power);
         ForEachNode(part, [&](uint32_t node) {
-          const double holders = state.resources.nodes().HoldersOf(node);
+          const double holders = holders_.empty() ? 1 : holders_[node];
           const double gpus =
               idle_gpus +
               (load_.busy_gpus.empty() ? 0 : BusyGpuWatts(group, load_.busy_gpus[node]));

@@ -108,6 +108,17 @@ TEST_P(Shares, JobsPayForTheirCoresAndGpusAndTheRestIsIdle) {
               cpus + gpus - joules[0] - joules[1] - joules[2], 1e-6);
 }
 
+TEST_P(Shares, OnAnOversubscribedNodeJobsPayEqualParts) {
+  TestScenario scenario =
+      ByShare({OnCores(8, TaskOf("cpu", "3e9")), OnCores(4, TaskOf("cpu", "3e9"))}, GetParam(),
+              EightCoreNodes(kWatts));
+  scenario.spec.allow_oversubscription = true;
+  const Results results = Play(
+      *Open(scenario), {{0, {StartOnShare(0, Nodes(0, 0), 8), StartOnShare(1, Nodes(0, 0), 4)}}});
+  EXPECT_THAT(Column(results.Table(), "finish_time"), AreNear({4.5, 4.5}));
+  EXPECT_THAT(Column(results.Table(), "consumed_energy"), AreNear({4.5 * 120, 4.5 * 120}));
+}
+
 TEST_P(Shares, AJobOnWholeNodesPaysForAllTheirGpus) {
   const std::string job = Rigid(0, 2, App(PhaseOf(TaskOf("gpu", "2e12") + "," + Idle(3), 4)),
                                 R"("num_gpus_per_node": 2)");
