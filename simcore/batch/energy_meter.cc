@@ -144,10 +144,9 @@ void EnergyMeter::MeterUntil(double end, BatchState& state) {
 
 void EnergyMeter::Update(double time, BatchState& state, Attempt& attempt) {
   const Allocation& held = attempt.held;
-  const bool oversubscribed = state.scenario->options.allow_oversubscription;
   const std::optional<double> load = ConstantLoadOf(attempt);
   Draw& draw = attempt.draw;
-  if (load && !oversubscribed) {
+  if (load && !state.resources.nodes().shared()) {
     if (draw.version == version_ && draw.load == *load) return;
     draw = held.shares.empty()
                ? SteadyDraw(state, NodeSet(held.nodes), *load, held.gpus_per_node)
@@ -156,7 +155,7 @@ void EnergyMeter::Update(double time, BatchState& state, Attempt& attempt) {
                  });
     draw.version = version_;
     draw.load = *load;
-  } else if (!held.shares.empty() && !oversubscribed) {
+  } else if (!held.shares.empty()) {
     draw = MeasuredDrawOfShares(time, state, attempt);
   } else {
     if (!std::exchange(has_load_, true)) MeasureLoad(time, state);
@@ -192,25 +191,13 @@ void EnergyMeter::MeasureLoad(double time, BatchState& state) {
   load_.busy_cores.assign(machine.num_nodes(), 0);
   if (GpusChangePower(machine)) load_.busy_gpus.assign(machine.num_nodes(), 0);
   state.runtime.engine->AddLoad(time, load_);
-  if (!state.scenario->options.allow_oversubscription) return;
-  holders_.assign(machine.num_nodes(), 0);
+  if (!state.resources.nodes().shared()) return;
   state.jobs.ForEachAttempt([&](const Attempt& attempt) {
-    ForEachNode(NodesInUse(attempt.held), [this](uint32_t node) { ++holders_[node]; });
     if (ConstantLoadOf(attempt).value_or(0) == 0) return;
-    const auto add = [&](NodeRange range, double cores, double gpus) {
-      for (uint32_t node = range.begin; node < range.end; ++node) {
-        load_.busy_cores[node] += cores;
-        if (!load_.busy_gpus.empty()) load_.busy_gpus[node] += gpus;
-      }
-    };
-    const Allocation& held = attempt.held;
-    if (held.shares.empty()) {
-      for (const NodeRange range : held.nodes.ranges()) add(range, kNever, held.gpus_per_node);
-    } else {
-      ForEachShare(held.nodes, held.shares, [&add](NodeRange range, const NodeShare& share) {
-        add(range, share.cores, share.gpus);
-      });
-    }
+    ForEachNode(attempt.held.nodes, [&](uint32_t node) {
+      load_.busy_cores[node] = kNever;
+      if (!load_.busy_gpus.empty()) load_.busy_gpus[node] += attempt.held.gpus_per_node;
+    });
   });
 }
 
@@ -222,7 +209,7 @@ Draw EnergyMeter::DrawByLoad(const BatchState& state, const Attempt& attempt) co
         const PowerState& power = group.power.states[index];
         const double idle_gpus = IdleGpuWatts(group, power);
         ForEachNode(part, [&](uint32_t node) {
-          const double holders = holders_.empty() ? 1 : holders_[node];
+          const double holders = state.resources.nodes().HoldersOf(node);
           const double gpus =
               idle_gpus +
               (load_.busy_gpus.empty() ? 0 : BusyGpuWatts(group, load_.busy_gpus[node]));

@@ -36,7 +36,6 @@ class EnergyMeter {
   BusyCoresOfJobs busy_cores_;
   bool has_load_ = false;
   bool has_busy_cores_ = false;
-  std::vector<uint32_t> holders_;  // of each node, only where they are oversubscribed
   std::vector<double> busy_cores_of_host_;
 };
 

@@ -35,6 +35,8 @@ class NodeLedger {
   void Release(const NodeSet& held, const NodeSet& promised);
 
   bool shared() const { return !holders_.empty(); }
+  // Of a node that is held.
+  uint32_t HoldersOf(uint32_t node) const { return shared() ? holders_[node] : 1; }
 
   uint32_t held() const { return held_; }
   NodeSet Free() const;

@@ -56,7 +56,7 @@ inline std::string TaskOf(const std::string& type, const std::string& amount,
 inline std::string OnCores(uint32_t cores, const std::string& tasks, uint32_t gpus = 0,
                            uint32_t nodes = 1, double iterations = 1) {
   return Rigid(0, nodes, App(PhaseOf(tasks, iterations)),
-               fmt::format(R"("cores_per_node": {}, "num_gpus_per_node": {})", cores, gpus));
+               fmt::format(R"("num_cores_per_node": {}, "num_gpus_per_node": {})", cores, gpus));
 }
 
 inline StartJob StartOnShare(uint32_t job, const NodeList& nodes, uint32_t cores,

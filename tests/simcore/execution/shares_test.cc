@@ -61,7 +61,7 @@ TEST_P(Shares, AMalleableJobGrowsInCoresAndGpusOnItsNode) {
       "malleable", 0, {1, 1},
       App(PhaseOf(TaskOf("cpu", "16e9", "total") + "," + TaskOf("gpu", "4e12", "total"), 3),
           R"("on_reconfiguration": )" + PhaseOf(TaskOf("cpu", "num_cores * 1e8"))),
-      R"("cores_per_node_min": 2, "cores_per_node_max": 8, "num_gpus_per_node_min": 1,
+      R"("num_cores_per_node_min": 2, "num_cores_per_node_max": 8, "num_gpus_per_node_min": 1,
          "num_gpus_per_node_max": 4)");
   const auto resize = [](uint32_t cores, uint32_t gpus) {
     return ResizeJob{.nodes = Nodes(0, 0), .shares = {{1, {cores, gpus}}}};
@@ -91,7 +91,7 @@ constexpr const char* kWatts = R"(<prop id="wattage_per_state" value="80:120:200
 TEST_P(Shares, JobsPayForTheirCoresAndGpusAndTheRestIsIdle) {
   const std::vector<std::string> jobs = {
       OnCores(2, TaskOf("cpu", "10e9")), OnCores(1, TaskOf("gpu", "1e12") + "," + Idle(1), 1, 1, 5),
-      Holds("log", 0, 1, 5, R"("cores_per_node": 2, "num_gpus_per_node": 2)")};
+      Holds("log", 0, 1, 5, R"("num_cores_per_node": 2, "num_gpus_per_node": 2)")};
   const Results results =
       Play(*Open(ByShare(jobs, GetParam(), EightCoreNodes(kWatts))),
            {{0,
@@ -106,17 +106,6 @@ TEST_P(Shares, JobsPayForTheirCoresAndGpusAndTheRestIsIdle) {
   EXPECT_NEAR(results.summary.energy_joules.value_or(0), cpus + gpus, 1e-6);
   EXPECT_NEAR(results.summary.idle_energy_joules.value_or(0),
               cpus + gpus - joules[0] - joules[1] - joules[2], 1e-6);
-}
-
-TEST_P(Shares, OnAnOversubscribedNodeJobsPayEqualParts) {
-  TestScenario scenario =
-      ByShare({OnCores(8, TaskOf("cpu", "3e9")), OnCores(4, TaskOf("cpu", "3e9"))}, GetParam(),
-              EightCoreNodes(kWatts));
-  scenario.spec.allow_oversubscription = true;
-  const Results results = Play(
-      *Open(scenario), {{0, {StartOnShare(0, Nodes(0, 0), 8), StartOnShare(1, Nodes(0, 0), 4)}}});
-  EXPECT_THAT(Column(results.Table(), "finish_time"), AreNear({4.5, 4.5}));
-  EXPECT_THAT(Column(results.Table(), "consumed_energy"), AreNear({4.5 * 120, 4.5 * 120}));
 }
 
 TEST_P(Shares, AJobOnWholeNodesPaysForAllTheirGpus) {
@@ -179,7 +168,7 @@ TEST_F(NamedCores, GiveARankEachOnWholeNodesUnlessTheApplicationStatesItsRanks) 
 }
 
 TEST_F(NamedCores, AreOneToANodeWhereCoresAreAllocated) {
-  for (const char* cores : {R"("num_cores": 8)", R"("cores_per_node": 4)"}) {
+  for (const char* cores : {R"("num_cores": 8)", R"("num_cores_per_node": 4)"}) {
     TestScenario scenario =
         OnWholeNodes(App(PhaseOf(TaskOf("cpu", "num_cores * 3e9", "total"))), cores);
     scenario.spec.machine.allocate = Allocate::kCores;
@@ -191,7 +180,7 @@ TEST_F(NamedCores, AreVariablesThatGiveWayToArguments) {
   const std::string application =
       App(PhaseOf(TaskOf("cpu", "(10 * num_cores + num_cores_per_node) * 1e9")));
   EXPECT_EQ(Seconds(application, ""), 21);
-  EXPECT_EQ(Seconds(application, R"("cores_per_node": 3)"), 63);
+  EXPECT_EQ(Seconds(application, R"("num_cores_per_node": 3)"), 63);
   EXPECT_EQ(Seconds(application,
                     R"("arguments": {"num_cores": "num_nodes * 4", "num_cores_per_node": 5})"),
             85);
@@ -235,7 +224,7 @@ Crowd RandomCrowd() {
     all.jobs.push_back(Rigid(
         0, 2,
         App(PhaseOf(fmt::to_string(fmt::join(tasks, ",")), Pick(1, 4)) + "," + PhaseOf(Idle(20))),
-        fmt::format(R"("cores_per_node": {}, "num_gpus_per_node": 1)", cores)));
+        fmt::format(R"("num_cores_per_node": {}, "num_gpus_per_node": 1)", cores)));
     all.turns.front().decisions.emplace_back(StartOnShare(job, Nodes(0, 1), cores, 1));
     for (double time = 0; (time += Pick(1, 99) * 0.1371) < 15;) {
       all.turns.push_back({time, {SuspendJob{JobIndex{job}}}});

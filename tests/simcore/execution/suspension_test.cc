@@ -90,7 +90,7 @@ TEST_P(Suspending, DrawsNoPowerAndIsNoWaitOfARank) {
       Rigid(0, 1,
             App(PhaseOf(TaskOf("cpu", "10e9", "root_only") + "," + TrafficOf("ring", 1)),
                 R"("record_ranks": true)"),
-            R"("cores_per_node": 2)");
+            R"("num_cores_per_node": 2)");
   const Results results =
       Play(*Open(ByShare({job}, GetParam(),
                          EightCoreNodes(R"(<prop id="wattage_per_state" value="80:160"/>)"))),
