@@ -17,7 +17,8 @@ TEST_P(Suspending, KeepsWhatIsLeftOfEachKindOfWork) {
   for (const std::string& task :
        {Idle(10), TaskOf("cpu", "10e9"), TaskOf("gpu", "5e12"), TaskOf("memory", "100e9"),
         TaskOf("bb_write", "10e9"), TaskOf("pfs_read", "5e9"), TrafficOf("ring", 20e9),
-        CollectiveOf("allreduce", "ring", 10e9)}) {
+        CollectiveOf("allreduce", "ring", 10e9),
+        std::string(R"({"type": "exchange", "bytes": 10e9})")}) {
     EXPECT_THAT(Ends({OnCores(2, task, 1, 2)}, {{0, {StartOnShare(0, Nodes(0, 1), 2, 1)}},
                                                 {3, {SuspendJob{kFirst}}},
                                                 {20, {ResumeJob{kFirst}}},
@@ -111,6 +112,19 @@ TEST_P(Suspending, OnlySimGridWaitsForALatencyAgain) {
                     {5, {ResumeJob{kFirst}}}},
                    EightCoreNodes("", "1Gf", "3s")),
               AreNear({GetParam() == EngineKind::kFast ? 17.0 : 18.0}));
+}
+
+TEST(SuspendedApplication, IsCopiedByAForkAndKeepsOnlyItsCheckpointIfRequeued) {
+  const std::string write = TaskOf("pfs_write", "80e9");
+  const auto simulation =
+      Must(OnTestPlatform(JobList({Rigid(0, 1, App(PhaseOf(write, 5, R"("checkpoint": true)")))}))
+               .Open());
+  Step(*simulation);
+  Step(*simulation, {Start(0, 0, 0)}, 25);
+  Step(*simulation, {SuspendJob{kFirst}}, 100);
+  const auto fork = Must(simulation->Fork());
+  EXPECT_NEAR(Step(*fork, {ResumeJob{kFirst, Nodes(4, 4)}}).time, 125, 1e-9);
+  EXPECT_NEAR(Step(*simulation, {RequeueJob{kFirst}, Start(0, 1, 1)}).time, 130, 1e-9);
 }
 
 // One job, alone and at its least size, with suspensions of 100 s.
