@@ -1,12 +1,13 @@
 // A first-come, first-served scheduler for batchloop, in Go.
 //
-// usage: go run . ADDRESS LOG NODES
+// This file speaks to the server, and scheduler.go decides.
 package main
 
 //go:generate ./generate.sh
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"math"
@@ -31,60 +32,46 @@ func check(err error) {
 	}
 }
 
-type scheduler struct {
-	nodes uint32
-	free  []uint32
-	queue []*pb.JobSubmitted
-}
+const usage = "usage: go run . [-shares] ADDRESS WORKLOAD NODES|PLATFORM [FILE THAT THEY NAME]..."
 
-func (s *scheduler) decide(events []*pb.Event) (decisions []*pb.Decision) {
-	for _, event := range events {
-		if job := event.GetSubmitted(); job != nil && job.Request.NumNodes.Min > s.nodes {
-			reject := &pb.RejectJob{Job: job.Job}
-			decisions = append(decisions, &pb.Decision{Kind: &pb.Decision_Reject{Reject: reject}})
-		} else if job != nil {
-			s.queue = append(s.queue, job)
-		}
-		for _, part := range event.GetEnded().GetNodes() {
-			for node := range part.Count {
-				s.free = append(s.free, part.First+node)
-			}
+func create(ctx context.Context, client pb.SimulatorServiceClient, scenario *pb.Scenario,
+	paths []string) *pb.CreateSimulationResponse {
+	upload := must(client.CreateSimulation(ctx))
+	check(upload.Send(&pb.CreateSimulationRequest{Scenario: scenario}))
+	for _, path := range paths {
+		for part := range slices.Chunk(must(os.ReadFile(path)), 1<<20) {
+			chunk := &pb.FileChunk{Name: path, Content: &pb.FileChunk_Data{Data: part}}
+			check(upload.Send(&pb.CreateSimulationRequest{Files: []*pb.FileChunk{chunk}}))
 		}
 	}
-	for len(s.queue) > 0 && int(s.queue[0].Request.NumNodes.Min) <= len(s.free) {
-		size := s.queue[0].Request.NumNodes.Min
-		start := &pb.StartJob{Job: s.queue[0].Job}
-		for _, node := range s.free[:size] {
-			start.Nodes = append(start.Nodes, &pb.NodeRange{First: node, Count: 1})
-		}
-		decisions = append(decisions, &pb.Decision{Kind: &pb.Decision_Start{Start: start}})
-		s.queue, s.free = s.queue[1:], s.free[size:]
-	}
-	return decisions
+	return must(upload.CloseAndRecv())
 }
 
 func main() {
-	if len(os.Args) != 4 {
-		log.Fatal("usage: go run . ADDRESS LOG NODES")
+	shares := flag.Bool("shares", false, "let jobs share nodes")
+	flag.Parse()
+	if flag.NArg() < 3 {
+		log.Fatal(usage)
 	}
 	ctx := context.Background()
-	client := pb.NewSimulatorServiceClient(must(grpc.NewClient(os.Args[1],
+	client := pb.NewSimulatorServiceClient(must(grpc.NewClient(flag.Arg(0),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))))
-	policy := scheduler{nodes: uint32(must(strconv.ParseUint(os.Args[3], 10, 32)))}
 
-	upload := must(client.CreateSimulation(ctx))
-	check(upload.Send(&pb.CreateSimulationRequest{
-		Scenario: &pb.Scenario{Nodes: policy.nodes, Workload: "log"}}))
-	for part := range slices.Chunk(must(os.ReadFile(os.Args[2])), 1<<20) {
-		chunk := &pb.FileChunk{Name: "log", Content: &pb.FileChunk_Data{Data: part}}
-		check(upload.Send(&pb.CreateSimulationRequest{Files: []*pb.FileChunk{chunk}}))
+	scenario := &pb.Scenario{Workload: flag.Arg(1)}
+	paths := append([]string{scenario.Workload}, flag.Args()[3:]...)
+	if nodes, err := strconv.ParseUint(flag.Arg(2), 10, 32); err == nil {
+		scenario.Nodes = uint32(nodes)
+	} else {
+		scenario.Platform = flag.Arg(2)
+		paths = append(paths, scenario.Platform)
 	}
-	created := must(upload.CloseAndRecv())
+	if *shares {
+		scenario.Machine = &pb.MachineOptions{Allocate: pb.Allocate_ALLOCATE_SHARES}
+	}
+	created := create(ctx, client, scenario, paths)
 	id := created.SimulationId
-	for node := range policy.nodes {
-		policy.free = append(policy.free, node)
-	}
+	policy := newScheduler(created.Info.Machine)
 
 	reply := &pb.StepResponse{}
 	for reply.Status != pb.RunStatus_RUN_STATUS_FINISHED {

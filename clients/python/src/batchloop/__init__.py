@@ -6,7 +6,12 @@ from batchloop.errors import (
     BadInputError,
     BadLinksError,
     BadNodesError,
+    BadReservationError,
+    BadSharesError,
     BatchloopError,
+    BusyCoresError,
+    BusyGpusError,
+    BusyMemoryError,
     BusyNodesError,
     BusyPortsError,
     DependencyError,
@@ -18,27 +23,36 @@ from batchloop.errors import (
     LostError,
     OfflineNodesError,
     RefusedError,
+    ReservedError,
     SizeError,
     StalledError,
     UnavailableError,
     UnknownJobError,
 )
-from batchloop.jobs import Job, JobList
+from batchloop.jobs import Job, JobList, WaitReason
 from batchloop.nodes import NodeSet
+from batchloop.reservations import Reservation
 from batchloop.results import Results
 from batchloop.scenario import Scenario
+from batchloop.shares import Eligibility, NodeShare
 from batchloop.simulation import Scheduler, Simulation, run
 
 __all__ = [
     "BadInputError",
     "BadLinksError",
     "BadNodesError",
+    "BadReservationError",
+    "BadSharesError",
     "BatchloopError",
+    "BusyCoresError",
+    "BusyGpusError",
+    "BusyMemoryError",
     "BusyNodesError",
     "BusyPortsError",
     "Cluster",
     "Connection",
     "DependencyError",
+    "Eligibility",
     "FormulaError",
     "HardwareError",
     "Job",
@@ -48,8 +62,11 @@ __all__ = [
     "LimitError",
     "LostError",
     "NodeSet",
+    "NodeShare",
     "OfflineNodesError",
     "RefusedError",
+    "Reservation",
+    "ReservedError",
     "Results",
     "Scenario",
     "Scheduler",
@@ -58,5 +75,6 @@ __all__ = [
     "StalledError",
     "UnavailableError",
     "UnknownJobError",
+    "WaitReason",
     "run",
 ]

@@ -4,25 +4,28 @@ import itertools
 import json
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from batchloop import errors
-from batchloop.jobs import Job
-from batchloop.mirror import Mirror, sleeps_in, union
-from batchloop.nodes import NodeSet
+from batchloop.jobs import Allocation, Job, WaitReason
+from batchloop.mirror import sleeps_in
+from batchloop.nodes import NodeSet, union
+from batchloop.placement import Nodes, Placement, Wish
+from batchloop.quantities import parse_size
+from batchloop.reservations import Reservation
 from batchloop.scenario import LINK_CLASSES, choose
+from batchloop.shares import NodeShare, checked, largest_of, runs_of, runs_to_wire, split
 from batchloop.v1 import decisions_pb2 as wire
 from batchloop.v1 import model_pb2 as model
 from batchloop.v1.events_pb2 import Subscriptions
 from batchloop.v1.simulator_pb2 import GetStateResponse, SimulationInfo, StepResponse
 
-Nodes = int | Iterable[int]
 # On a reconfigurable dragonfly: the number of global links between pairs of `network_groups`.
 Links = Mapping[tuple[int, int], int]
 
 
-class Cluster(Mirror):
+class Cluster(Placement):
     """Each action changes the picture at once, and reaches the server with the next step.
 
     An action that raises has changed nothing.
@@ -31,6 +34,8 @@ class Cluster(Mirror):
     def __init__(self, info: SimulationInfo) -> None:
         super().__init__(info)
         self.decisions: list[wire.Decision] = []
+        # Takes a job's index to the server. The Simulation that owns this picture sets it.
+        self.ask_why_waiting: Callable[[int], WaitReason] | None = None
 
     def follow(self, reply: StepResponse) -> None:
         self.decisions = []
@@ -54,11 +59,19 @@ class Cluster(Mirror):
         return twin
 
     def fits(self, job: Job) -> bool:
-        """Whether it is in the queue, and its eligible nodes are enough for its least size."""
-        if job.num_nodes_min > len(self.free):  # The usual answer, for most of a long queue.
-            return False
-        nodes = self._free_for(job.request.gpus_per_node.min, self._end_if_started(job))
-        return job.num_nodes_min <= len(nodes) and self.jobs.get(job.index) in self.queue
+        """Whether a queued job can start now, or a suspended one can go on in place."""
+        if job.eligibility.whole_nodes and job.num_nodes_min > len(self.free):
+            # The usual answer, for most of a long queue.
+            return bool(self.suspended) and self._fits_in_place(job)
+        if self.jobs.get(job.index) in self.queue:
+            return job.num_nodes_min <= len(self.eligible(job))
+        return self._fits_in_place(job)
+
+    def why_waiting(self, job: Job) -> WaitReason:
+        """Asks the server, which does not know the decisions since the last step."""
+        if not self.ask_why_waiting:
+            raise errors.BatchloopError("expected the cluster of a Simulation")
+        return self.ask_why_waiting(self._own(job).index)
 
     def start(
         self,
@@ -66,68 +79,148 @@ class Cluster(Mirror):
         nodes: Nodes | None = None,
         gpus_per_node: int | None = None,
         links: Links | None = None,
+        *,
+        cores_per_node: int | None = None,
+        shares: bool | None = None,
     ) -> None:
         """Starts it on these nodes, or on so many; by default on its least number.
 
-        By default it gets as many GPUs as it can use and all its nodes have.
+        Where shares are allocated, it gets those that it asks for. On nodes that are named, it does
+        so only with `shares=True`, with `cores_per_node`, or if `nodes` maps each to a share.
+        On whole nodes, it gets by default as many GPUs as it can use and all its nodes have.
         """
         job = self._own(job)
         if job not in self.queue:
             if job.request.dependencies and not job.nodes:
                 raise errors.DependencyError(f"{job}: a job that it depends on has not ended")
             raise errors.JobStateError(f"{job}: expected a job in the queue")
-        layout = self._choose(job, job.num_nodes_min if nodes is None else nodes, gpus_per_node)
-        if gpus_per_node is None:
-            gpus_per_node = self._most_gpus(job, union(layout), job.request.gpus_per_node.max)
-        start = wire.StartJob(
-            job=job.index, nodes=_ranges(layout), gpus_per_node=gpus_per_node, links=_layout(links)
-        )
+        nodes = job.num_nodes_min if nodes is None else nodes
+        given = self._allocate(job, Wish(nodes, cores_per_node, gpus_per_node, shares))
+        if given.shares:
+            gpus_per_node = largest_of(given.shares).gpus
+        elif gpus_per_node is None:
+            gpus_per_node = self._most_gpus(job, union(given.layout), job.request.gpus_per_node.max)
+        start = wire.StartJob(job=job.index, gpus_per_node=gpus_per_node, **_fields(given, links))
         self.decisions.append(wire.Decision(start=start))
         job.gpus_per_node = gpus_per_node
         self._unsent_starts.add(job.index)
-        self._place(job, layout)
+        self._place(job, given)
         self._begin(job)
 
     def resize(
-        self, job: Job, nodes: Nodes, gpus_per_node: int | None = None, links: Links | None = None
+        self,
+        job: Job,
+        nodes: Nodes | None = None,
+        gpus_per_node: int | None = None,
+        links: Links | None = None,
+        *,
+        cores_per_node: int | None = None,
     ) -> None:
         """Resizes it to these nodes, or to so many: the last ranks leave, or new ones follow.
 
         It answers the job's request if it has made one. Otherwise it takes effect at the job's next
-        scheduling point, which for one in `stopped` is now. By default it keeps its GPUs, or as
-        many as all its new nodes have.
+        scheduling point, which for one in `stopped` is now. By default it keeps its nodes and its
+        share of each. On whole nodes, it keeps its GPUs, or as many as all its new nodes have.
         """
         job = self._own(job)
-        if not job.nodes:
+        if not job.nodes or job.suspended:
             raise errors.JobStateError(f"{job}: expected a running job")
         if not job.malleable and not job.requested_nodes:
             raise errors.JobTypeError(f"{job}: expected a malleable job, or one with a request")
-        layout = self._choose(job, nodes, gpus_per_node)
-        ranges, chosen = _ranges(layout), union(layout)
-        fitting = self._most_gpus(job, chosen, job.gpus_per_node)
-        if gpus_per_node is None and fitting < job.gpus_per_node:
-            gpus_per_node = fitting
+        nodes = len(job.nodes) if nodes is None else nodes
+        given = self._allocate(job, Wish(nodes, cores_per_node, gpus_per_node))
+        chosen = union(given.layout)
+        if given.shares:
+            gpus_per_node = largest_of(given.shares).gpus
+        elif gpus_per_node is None:
+            fitting = self._most_gpus(job, chosen, job.gpus_per_node)
+            gpus_per_node = fitting if fitting < job.gpus_per_node else None
+        fields = {"job": job.index, "gpus_per_node": gpus_per_node, **_fields(given, links)}
         if job.requested_nodes:
-            answer = wire.AnswerRequest(
-                job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
-            )
-            self.decisions.append(wire.Decision(answer_request=answer))
+            self.decisions.append(wire.Decision(answer_request=wire.AnswerRequest(**fields)))
         else:
-            resize = wire.ResizeJob(
-                job=job.index, nodes=ranges, gpus_per_node=gpus_per_node, links=_layout(links)
-            )
-            self.decisions.append(wire.Decision(resize=resize))
+            self.decisions.append(wire.Decision(resize=wire.ResizeJob(**fields)))
         # Even a stopped job must wait for nodes that another job has yet to leave. While it
         # waits for waking ones, it holds on to any that it is to give up.
-        waits = chosen & self.leaving or (chosen & self._waking and job.nodes - chosen)
+        gives_up = job.nodes - chosen or given.shares
+        waits = chosen & self.leaving or (chosen & self._waking and gives_up)
         if job not in self.stopped or waits:
             self._await_resize(job)
         job.requested_nodes = 0
         if gpus_per_node is not None:
             job.gpus_per_node = gpus_per_node
-        self._place(job, layout)
+        self._place(job, given)
         if job in self.starting or job.index in self._unsent_starts:
             self._begin(job)
+
+    def suspend(self, job: Job) -> None:
+        """Stops a running job where it is. It keeps its memory, and a pending resize is dropped."""
+        if (job := self._own(job)) not in self.running:
+            raise errors.JobStateError(f"{job}: expected a running job")
+        self.decisions.append(wire.Decision(suspend=wire.SuspendJob(job=job.index)))
+        held = job.allocation
+        if pending := self._resizes.get(job.index):
+            held, job.gpus_per_node = pending.allocation, pending.gpus_per_node
+        job.seconds_run = (job.seconds_run or 0) + self._effective_time - job.running_since
+        self._mark_suspended(job, held)
+        self._settle_starts()
+
+    def resume(
+        self, job: Job, nodes: Iterable[int] | None = None, links: Links | None = None
+    ) -> None:
+        """Lets a suspended job go on: in place, or on as many other nodes once it has moved."""
+        if not (job := self._own(job)).suspended:
+            raise errors.JobStateError(f"{job}: expected a suspended job")
+        named = job.nodes if nodes is None else NodeSet(nodes)
+        if len(named) != len(job.nodes):
+            raise errors.SizeError(f"{job}: expected {len(job.nodes)} nodes, found {len(named)}")
+        given = job.allocation if named == job.nodes else _moved(job, named)
+        self._check(job, given)
+        resume = wire.ResumeJob(job=job.index, links=_layout(links))
+        if named != job.nodes:
+            resume.nodes.extend(_ranges(given.layout))
+        self.decisions.append(wire.Decision(resume=resume))
+        self.suspended.discard(job)
+        self._place(job, given)
+        self._begin(job)
+
+    def reserve(
+        self,
+        name: str,
+        nodes: Iterable[int] | Mapping[int, NodeShare],
+        start: float | None = None,
+        end: float = math.inf,
+        *,
+        user: str = "",
+        account: str = "",
+    ) -> None:
+        """Keeps whole nodes, or a share of each, for the jobs of a user or an account.
+
+        By default it begins now and never ends. The server checks that the nodes have room for it.
+        """
+        chosen = NodeSet(nodes)
+        start = self._effective_time if start is None else start
+        if not chosen or not chosen <= self.nodes:
+            raise errors.BadNodesError(f"expected nodes of the machine, found {chosen or 'none'}")
+        if not name or name in self.reservations:
+            raise errors.BadReservationError(f"expected a new name, found {name!r}")
+        if not (start < end and self._effective_time < end):
+            raise errors.BadReservationError(
+                f"{name!r}: expected an end after its start and after now, found {end}"
+            )
+        shares: tuple[tuple[NodeSet, NodeShare], ...] = ()
+        if isinstance(nodes, Mapping):
+            shares = tuple(split([chosen], runs_of(checked(nodes[node]) for node in chosen)))
+        reservation = Reservation(name, start, end, chosen, shares, user, account)
+        make = wire.MakeReservation(reservation=reservation.to_wire())
+        self.decisions.append(wire.Decision(make_reservation=make))
+        self._reserve(reservation)
+
+    def cancel_reservation(self, name: str) -> None:
+        if name not in self.reservations:
+            raise errors.BadReservationError(f"there is no reservation {name!r}")
+        self.decisions.append(wire.Decision(cancel_reservation=wire.CancelReservation(name=name)))
+        self._end_reservation(name)
 
     def kill(self, job: Job) -> None:
         self.decisions.append(wire.Decision(kill=wire.KillJob(job=job.index)))
@@ -142,7 +235,7 @@ class Cluster(Mirror):
         self._vacate(job)
 
     def requeue(self, job: Job) -> None:
-        """Puts a starting or running job back in the queue, or rejects it if it can never fit."""
+        """Puts a job that has nodes back in the queue, or rejects it if it can never fit."""
         if not (job := self._own(job)).nodes:
             raise errors.JobStateError(f"{job}: expected a running job")
         self.decisions.append(wire.Decision(requeue=wire.RequeueJob(job=job.index)))
@@ -151,7 +244,14 @@ class Cluster(Mirror):
         self._reject_hopeless([job.index])
 
     def submit(self, nodes: int, work: float | Mapping[str, Any], **request: Any) -> None:
-        """Adds a job. `work` is its run time or its application; the rest are a JobRequest's."""
+        """Adds a job. `work` is its run time or its application; the rest are a JobRequest's.
+
+        `cores_per_node` and `gpus_per_node` may be a number or a pair, and memory such as "64G".
+        """
+        for key in request.keys() & {"cores_per_node", "gpus_per_node"}:
+            request[key] = _count_range(request[key])
+        for key in request.keys() & {"memory_per_node", "memory_per_core"}:
+            request[key] = parse_size(str(request[key]))
         size = model.CountRange(min=nodes, max=request.pop("num_nodes_max", nodes))
         if "type" in request:
             request["type"] = f"JOB_TYPE_{request['type'].upper()}"
@@ -211,8 +311,8 @@ class Cluster(Mirror):
             return
         for index in dict.fromkeys(indices):
             if job := self.jobs.get(index):
-                remaining = self.nodes_with(job.request.gpus_per_node.min) - self.gone
-                if job.num_nodes_min > len(remaining):
+                suitable = job.eligibility.nodes & self.nodes_with(job.request.gpus_per_node.min)
+                if job.num_nodes_min > len(suitable - self.gone):
                     self.reject(job)
 
     def _own(self, job: Job) -> Job:
@@ -221,62 +321,41 @@ class Cluster(Mirror):
             raise errors.JobStateError(f"{job}: the job has ended")
         return self.jobs[job.index]
 
-    def _most_gpus(self, job: Job, nodes: NodeSet, at_most: int) -> int:
-        least = job.request.gpus_per_node.min
-        if at_most <= least:
-            return least
-        on_each = min(group.gpus for part, group in self.groups if part & nodes)
-        return max(least, min(at_most, on_each))
+    def _fits_in_place(self, job: Job) -> bool:
+        if not (job := self.jobs.get(job.index, job)).suspended:
+            return False
+        try:
+            self._check(job, job.allocation)
+        except errors.RefusedError:
+            return False
+        return True
 
-    def _choose(self, job: Job, wish: Nodes, gpus: int | None) -> list[NodeSet]:
-        """The job's new nodes, in parts that follow the order of its ranks."""
-        named = NodeSet(wish) if isinstance(wish, Iterable) else None
-        if named is None and not isinstance(wish, numbers.Integral):
-            raise TypeError(f"expected nodes or a whole number of them, found {wish!r}")
-        size = len(named or ()) if isinstance(wish, Iterable) else int(wish)
-        if not job.num_nodes_min <= size <= job.num_nodes_max:
-            raise errors.SizeError(
-                f"{job}: expected {job.num_nodes_min} to {job.num_nodes_max} nodes, found {size}"
-            )
-        wanted = job.request.gpus_per_node
-        if gpus is not None and not wanted.min <= gpus <= wanted.max:
-            raise errors.SizeError(
-                f"{job}: expected {wanted.min} to {wanted.max} GPUs per node, found {gpus}"
-            )
-        if named is not None:
-            self._check_gain(job, named - job.nodes)
-            return [part for part in (*(p & named for p in job.layout), named - job.nodes) if part]
-        layout, chosen = [], NodeSet()
-        for candidates in self._by_preference(job, gpus):
-            if part := (candidates - chosen).lowest(size - len(chosen)):
-                layout.append(part)
-                chosen |= part
-            if len(chosen) == size:
-                return layout
-        raise errors.BusyNodesError(f"{job}: {size} nodes are wanted, {len(chosen)} to be had")
 
-    def _by_preference(self, job: Job, gpus: int | None) -> Iterator[NodeSet]:
-        """Sets of nodes, which may overlap, in the order in which the job is given them."""
-        yield from job.layout
-        # A running job falls back to its minimum of GPUs only for want of other nodes.
-        least = job.request.gpus_per_node.min
-        counts = [max(job.gpus_per_node, least), least] if gpus is None else [gpus]
-        end = job.planned_end if job.nodes else self._end_if_started(job)
-        if job.nodes:
-            yield self._to_grow_into(job, self._free_for(counts[0], end))
-        # The rest is for a scheduler that asks for more nodes than are eligible.
-        for count, safe_until in itertools.product(counts, (end, math.inf)):
-            free = self._free_for(count, safe_until)
-            yield free - self.leaving
-            yield free
+def _moved(job: Job, nodes: NodeSet) -> Allocation:
+    """Ranks whose node is among these stay on it, so that their state need not move."""
+    spare = iter(nodes - job.nodes)
+    order = [node if node in nodes else next(spare) for part in job.layout for node in part]
+    # Within a stretch of consecutive ids, an id less its place in the list is always the same.
+    stretches = itertools.groupby(enumerate(order), key=lambda pair: pair[1] - pair[0])
+    layout = [NodeSet(node for _, node in stretch) for _, stretch in stretches]
+    runs = [(len(part), share) for part, share in zip(job.layout, job.shares, strict=False)]
+    return Allocation.of(layout, runs)
 
-    def _check_gain(self, job: Job, gain: NodeSet) -> None:
-        if unknown := gain - self.nodes:
-            raise errors.BadNodesError(f"{job}: the machine has no nodes {unknown}")
-        if offline := gain & (self.out_of_service | self.asleep):
-            raise errors.OfflineNodesError(f"{job}: the nodes {offline} are offline")
-        if (busy := gain - self.free) and not self.info.allow_oversubscription:
-            raise errors.BusyNodesError(f"{job}: the nodes {busy} are not free")
+
+def _fields(allocation: Allocation, links: Links | None) -> dict[str, Any]:
+    """Those that the decisions which give nodes have in common."""
+    fields: dict[str, Any] = {"nodes": _ranges(allocation.layout)}
+    if allocation.shares:
+        fields["shares"] = runs_to_wire(zip(*allocation, strict=True))
+    if links:
+        fields["links"] = _layout(links)
+    return fields
+
+
+def _count_range(count: Any) -> Any:
+    if isinstance(count, numbers.Integral):
+        count = count, count
+    return model.CountRange(min=count[0], max=count[1]) if isinstance(count, Sequence) else count
 
 
 def _ranges(layout: Iterable[NodeSet]) -> list[model.NodeRange]:

@@ -44,7 +44,7 @@ class JobTypeError(RefusedError):
 
 
 class SizeError(RefusedError):
-    """The number of nodes or GPUs is outside the job's range."""
+    """The number of nodes, cores or GPUs is outside the job's range."""
 
 
 class BadNodesError(RefusedError):
@@ -53,6 +53,30 @@ class BadNodesError(RefusedError):
 
 class BusyNodesError(RefusedError):
     """The nodes are not free, or too few are."""
+
+
+class BusyCoresError(BusyNodesError):
+    """Too few cores are free for a share."""
+
+
+class BusyGpusError(BusyNodesError):
+    """Too few GPUs are free for a share."""
+
+
+class BusyMemoryError(BusyNodesError):
+    """Too little memory is free."""
+
+
+class ReservedError(BusyNodesError):
+    """What is free is kept for the owner of a reservation."""
+
+
+class BadSharesError(RefusedError):
+    """The shares are not what the job asks for, or it must have whole nodes."""
+
+
+class BadReservationError(RefusedError):
+    """Such as a name that is in use or unknown, or an end that has passed."""
 
 
 class BadLinksError(RefusedError):
@@ -79,6 +103,14 @@ class FormulaError(RefusedError):
     """A formula of the job gives no usable number at that size."""
 
 
+# By what is short.
+BUSY: dict[str, type[BusyNodesError]] = {
+    "nodes": BusyNodesError,
+    "cores": BusyCoresError,
+    "gpus": BusyGpusError,
+    "memory": BusyMemoryError,
+    "unreserved resources": ReservedError,
+}
 _BY_REASON: dict[str, type[BatchloopError]] = {
     "unknown_job": UnknownJobError,
     "job_state": JobStateError,
@@ -86,6 +118,12 @@ _BY_REASON: dict[str, type[BatchloopError]] = {
     "size": SizeError,
     "bad_nodes": BadNodesError,
     "busy_nodes": BusyNodesError,
+    "busy_cores": BusyCoresError,
+    "busy_gpus": BusyGpusError,
+    "busy_memory": BusyMemoryError,
+    "reserved": ReservedError,
+    "bad_shares": BadSharesError,
+    "bad_reservation": BadReservationError,
     "bad_links": BadLinksError,
     "busy_ports": BusyPortsError,
     "offline_nodes": OfflineNodesError,

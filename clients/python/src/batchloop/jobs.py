@@ -2,21 +2,39 @@
 
 import bisect
 import math
-from collections.abc import Iterator, Sequence
-from typing import overload
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, overload
 
-from batchloop.nodes import NodeSet
+from batchloop.nodes import NO_NODES, NodeSet
+from batchloop.shares import Eligibility, NodeShare, Runs, split
 from batchloop.v1.model_pb2 import JobRequest, JobType
 
-NO_NODES = NodeSet()
+
+class Allocation(NamedTuple):
+    """Nodes in parts that follow the order of a job's ranks, and its share of each part's nodes."""
+
+    layout: tuple[NodeSet, ...] = ()
+    shares: tuple[NodeShare, ...] = ()  # None for whole nodes.
+
+    @staticmethod
+    def of(layout: Iterable[NodeSet], runs: Runs) -> "Allocation":
+        if not runs:
+            return Allocation(tuple(layout))
+        return Allocation(*zip(*split(layout, runs), strict=True))
+
+
+class WaitReason(NamedTuple):
+    cause: str  # A WaitCause of simulator.proto, such as "memory".
+    text: str  # A sentence for people, with the figures.
 
 
 class Job:
     """The `Cluster` keeps it up to date. `request` has all else, such as its attributes."""
 
-    def __init__(self, index: int, request: JobRequest) -> None:
+    def __init__(self, index: int, request: JobRequest, eligibility: Eligibility) -> None:
         self.index = index
         self.request = request
+        self.eligibility = eligibility
         self.id = request.id
         self.type = JobType.Name(request.type).removeprefix("JOB_TYPE_").lower()
         self.user = request.user
@@ -40,7 +58,23 @@ class Job:
         self.requested_nodes = 0
         # As decided, in parts that follow the order of its ranks.
         self.layout: tuple[NodeSet, ...] = ()
+        # Its share of each node of those parts. It has none if its nodes are whole.
+        self.shares: tuple[NodeShare, ...] = ()
         self.nodes = NO_NODES
+        # If true, it holds only its memory on those nodes.
+        self.suspended = False
+        # How long it had run when it was last suspended; None if it has not been since its start.
+        self.seconds_run: float | None = None
+        self.running_since = math.inf  # Its start, or when it last went on after a suspension.
+
+    @property
+    def allocation(self) -> Allocation:
+        return Allocation(self.layout, self.shares)
+
+    def share_of(self, node: int) -> NodeShare | None:
+        """None if it has the whole node, or nothing of it."""
+        pairs = zip(self.layout, self.shares, strict=False)
+        return next((share for part, share in pairs if node in part), None)
 
     @property
     def malleable(self) -> bool:
@@ -49,10 +83,10 @@ class Job:
 
     @property
     def planned_seconds(self) -> float:
-        """Its estimate, less what a checkpoint has saved."""
+        """Its estimate, less what a checkpoint has saved, and what it ran before a suspension."""
         if self.estimate == math.inf:
             return math.inf
-        return self.estimate * (1 - self.saved_progress)
+        return max(0, self.estimate * (1 - self.saved_progress) - (self.seconds_run or 0))
 
     def __repr__(self) -> str:
         where = f"on {self.nodes}" if self.nodes else f"for {self.num_nodes_min} nodes"

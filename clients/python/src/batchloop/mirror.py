@@ -4,24 +4,35 @@ C++'s ClusterMirror obeys the same rules, and tests/data/mirror/stream.txt holds
 """
 
 import copy
-import functools
+import itertools
 import math
-import operator
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from batchloop.jobs import NO_NODES, Job, JobList
-from batchloop.nodes import NodeSet
+from batchloop.jobs import Allocation, Job, JobList
+from batchloop.nodes import NO_NODES, NodeSet, union
+from batchloop.reservations import Reservation
+from batchloop.shares import (
+    Claim,
+    Eligibility,
+    NodeShare,
+    capacity_of,
+    checked,
+    largest_of,
+    not_covered,
+    runs_from_wire,
+    split,
+)
 from batchloop.v1 import events_pb2 as events
 from batchloop.v1 import model_pb2 as model
 from batchloop.v1.simulator_pb2 import GetStateResponse, SimulationInfo, StepResponse
 
+if TYPE_CHECKING:
+    from batchloop.ledger import Ledger
+
 # Planned times that differ by no more than this are equal, as in simcore/model/instants.h.
 _INSTANT_SECONDS = 1e-6
-
-
-def union(parts: Iterable[NodeSet]) -> NodeSet:
-    return functools.reduce(operator.or_, parts, NO_NODES)
+_NOTHING = Allocation()
 
 
 class Maintenance(NamedTuple):
@@ -34,6 +45,8 @@ class Maintenance(NamedTuple):
 
 class _PendingResize(NamedTuple):
     held: NodeSet  # The job's nodes until the resize takes effect.
+    allocation: Allocation  # Those nodes again, with their order and shares.
+    gpus_per_node: int
     running: bool  # If not, those are the nodes of a start that waits.
 
 
@@ -58,6 +71,8 @@ class Mirror:
         self.queue = JobList()
         self.starting = JobList()  # Their starts wait for nodes that are leaving or waking.
         self.running = JobList()
+        self.suspended = JobList()
+        self.reservations: dict[str, Reservation] = {}  # Those that have not ended, by name.
         # What the last step has brought.
         self.reply = StepResponse()
         self.stopped: list[Job] = []
@@ -80,6 +95,11 @@ class Mirror:
         self._resizes: dict[int, _PendingResize] = {}
         self._leaving: NodeSet | None = NO_NODES  # A cache; None after a change.
         self._unsent_starts: set[int] = set()
+        self._anywhere = Eligibility(self.nodes)
+        self._eligibilities: dict[int, Eligibility] = {}
+        self._ledger: Ledger | None = None  # None while all that counts is which nodes are taken.
+        if info.allocates_shares:
+            self._open_ledger()
 
     @property
     def free(self) -> NodeSet:
@@ -88,7 +108,7 @@ class Mirror:
 
     @property
     def leaving(self) -> NodeSet:
-        """The nodes that jobs still hold until their pending shrinks take effect."""
+        """The nodes of which jobs hold more than they are promised, until a pending resize."""
         if self._leaving is None:
             self._leaving = union(self._leaving_of(self.jobs[index]) for index in self._resizes)
         return self._leaving
@@ -104,22 +124,49 @@ class Mirror:
             return self.nodes
         return union(nodes for nodes, group in self.groups if group.gpus >= gpus)
 
+    def capacity(self, node: int) -> NodeShare:
+        for nodes, group in self.groups:
+            if node in nodes:
+                return capacity_of(group)
+        raise IndexError(f"the machine has no node {node}")
+
+    def free_on(self, node: int) -> NodeShare:
+        """What is promised to no job, reserved or not. A node that is offline has nothing free."""
+        if node not in self.nodes:
+            raise IndexError(f"the machine has no node {node}")
+        if node in self.out_of_service or node in self.asleep:
+            return NodeShare()
+        return self._open_ledger().free_on(node)
+
+    def nodes_with_free(self, cores: int = 0, gpus: int = 0, memory: int = 0) -> NodeSet:
+        """The nodes that are not offline, and of which `free_on` gives at least so much."""
+        nodes = self._open_ledger().covering(checked(NodeShare(cores, gpus, memory)))
+        return nodes - self.out_of_service - self.asleep
+
     def eligible(self, job: Job) -> NodeSet:
-        """The free nodes for a waiting job to start on, or for a running job to grow into."""
+        """The nodes with room for a job to start on, to be resumed on, or to grow into."""
         job = self.jobs.get(job.index, job)
         if not job.nodes:
-            return self._free_for(job.request.gpus_per_node.min, self._end_if_started(job))
-        return self._to_grow_into(job, self._free_for(job.gpus_per_node, job.planned_end))
+            share = None if job.eligibility.whole_nodes else job.eligibility.share
+            gpus = job.request.gpus_per_node.min
+            return self._free_for(job, share, gpus, self._end_if_started(job))
+        share = largest_of(job.shares) if job.shares else None
+        if job.suspended:
+            return self._free_for(job, share, job.gpus_per_node, self._end_if_started(job))
+        free = self._free_for(job, share, job.gpus_per_node, job.planned_end)
+        return self._to_grow_into(job, free)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.jobs = {index: copy.copy(job) for index, job in self.jobs.items()}
-        twin.queue, twin.starting, twin.running = JobList(), JobList(), JobList()
-        for name in ("queue", "starting", "running"):
+        for name in ("queue", "starting", "running", "suspended"):
+            setattr(twin, name, jobs := JobList())
             for job in getattr(self, name):
-                getattr(twin, name).add(twin.jobs[job.index])
+                jobs.add(twin.jobs[job.index])
         twin.stopped = [twin.jobs[job.index] for job in self.stopped]
         twin._resizes, twin._unsent_starts = dict(self._resizes), set(self._unsent_starts)
+        twin.reservations, twin._eligibilities = dict(self.reservations), dict(self._eligibilities)
+        twin._ledger = self._ledger and self._ledger.copy()
         return twin
 
     def follow(self, reply: StepResponse) -> None:
@@ -144,6 +191,9 @@ class Mirror:
         known, self.jobs = self.jobs, {}
         self.now, self.subscriptions, self.stopped = state.time, state.subscriptions, []
         self.queue, self.starting, self.running = JobList(), JobList(), JobList()
+        self.suspended, self.reservations, self._ledger = JobList(), {}, None
+        if self.info.allocates_shares:
+            self._open_ledger()
         self._promised, self._resizes, self._leaving = NO_NODES, {}, None
         self._delay = 0
         self._unsent_starts.clear()
@@ -153,8 +203,10 @@ class Mirror:
         self._restore_power(state.power_states)
         self._follow_trees(state.free_trees)
         for live in state.jobs:
-            self.jobs[live.job] = known.get(live.job) or Job(live.job, live.request)
+            self.jobs[live.job] = known.get(live.job) or self._new_job(live)
             self._restore_job(self.jobs[live.job], live)
+        for reservation in state.reservations:
+            self._reserve(Reservation.from_wire(reservation))
 
     def _restore_power(self, parts: Iterable[events.PowerChanged]) -> None:
         # The server tells which transition a node is in, but not which state is to follow that.
@@ -178,34 +230,121 @@ class Mirror:
 
     def _restore_job(self, job: Job, live: model.LiveJob) -> None:
         job.progress, job.requested_nodes = live.progress, live.requested_nodes
-        job.layout, job.nodes = (), NO_NODES
-        if live.state != model.JOB_STATE_QUEUED:
-            self._place(job, [NodeSet.from_wire([p]) for p in live.pending_nodes or live.nodes])
+        job.layout, job.shares, job.nodes, job.suspended = (), (), NO_NODES, False
+        held = _allocation_of(live.nodes, live.shares)
+        pending = _allocation_of(live.pending_nodes, live.pending_shares)
         if live.state == model.JOB_STATE_RUNNING:
-            job.gpus_per_node = live.gpus_per_node
-            self._mark_running(job, live.start_time)
-            if live.pending_nodes:
-                self._resizes[job.index] = _PendingResize(NodeSet.from_wire(live.nodes), True)
+            self._place(job, pending if pending.layout else held)
+            job.gpus_per_node, job.start_time = live.gpus_per_node, live.start_time
+            # The server does not tell when a job was resumed.
+            since = live.start_time if job.seconds_run is None else min(job.running_since, self.now)
+            self._mark_running(job, since)
+            if pending.layout:
+                self._note_held(job, held, live.gpus_per_node)
+        elif live.state == model.JOB_STATE_SUSPENDED:
+            job.gpus_per_node, job.start_time = live.gpus_per_node, live.start_time
+            self._mark_suspended(job, held)
         elif live.state == model.JOB_STATE_STARTING:
+            self._place(job, pending if pending.layout else held)
             # The server does not tell the GPUs of a start that waits.
             job.gpus_per_node = max(job.gpus_per_node, job.request.gpus_per_node.min)
-            job.start_time = math.inf
-            job.planned_end = min(job.planned_end, self._end_if_started(job))
-            self.starting.add(job)
+            self._mark_starting(job)
         else:
-            job.saved_progress, job.gpus_per_node = live.progress, 0
-            job.start_time = job.planned_end = math.inf
+            job.saved_progress, job.gpus_per_node, job.seconds_run = live.progress, 0, None
+            job.start_time = job.running_since = job.planned_end = math.inf
             if not live.held:
                 self.queue.add(job)
+        if job.shares:
+            job.gpus_per_node = largest_of(job.shares).gpus
         if live.stopped:
             self.stopped.append(job)
+
+    def _new_job(self, told: events.JobSubmitted | model.LiveJob) -> Job:
+        if not told.HasField("eligibility"):
+            return Job(told.job, told.request, self._anywhere)
+        if (number := told.eligibility.id) not in self._eligibilities:
+            self._eligibilities[number] = Eligibility.from_wire(told.eligibility)
+        return Job(told.job, told.request, self._eligibilities[number])
+
+    def _open_ledger(self) -> "Ledger":
+        if not self._ledger:
+            from batchloop.ledger import Ledger
+
+            capacities = [(nodes, capacity_of(group)) for nodes, group in self.groups]
+            self._ledger = Ledger(self.num_nodes, capacities)
+            for job in (*self.starting, *self.running):
+                self._ledger.take(job.request, self._claims_of(job))
+        return self._ledger
+
+    def _claims(self, job: Job, allocation: Allocation) -> list[Claim]:
+        """What the job holds while it runs with that allocation."""
+        if allocation.shares or not allocation.layout:
+            return list(zip(*allocation, strict=True))
+        asked = job.eligibility.shares_for(sum(map(len, allocation.layout)))
+        return [
+            (both, NodeShare(group.cores, group.gpus, share.memory))
+            for part, share in split(allocation.layout, asked)
+            for nodes, group in self.groups
+            if (both := part & nodes)
+        ]
+
+    def _claims_of(self, job: Job) -> list[Claim]:
+        """What it is promised."""
+        claims = self._claims(job, job.allocation)
+        if job.suspended:
+            return [(nodes, NodeShare(memory=share.memory)) for nodes, share in claims]
+        return claims
+
+    def _reserve(self, reservation: Reservation) -> None:
+        self.reservations[reservation.name] = reservation
+        if reservation.shares:
+            placed = (*self.starting, *self.running, *self.suspended)
+            owned = (job for job in placed if reservation.is_owned_by(job.request))
+            held = [claim for job in owned for claim in self._claims_of(job)]
+            self._open_ledger().reserve(reservation, held)
+
+    def _end_reservation(self, name: str) -> None:
+        del self.reservations[name]
+        if self._ledger:
+            self._ledger.forget(name)
+
+    def _kept_from(self, job: Job) -> tuple[NodeSet, tuple[str, ...]]:
+        """Of the reservations that bind it: the whole nodes, and the names of those of shares."""
+        if not self.reservations:
+            return NO_NODES, ()
+        since = self._effective_time if job.running_since == math.inf else job.running_since
+        limit = since + job.walltime - (job.seconds_run or 0)
+        binding = [
+            one
+            for one in self.reservations.values()
+            if one.start < limit - _INSTANT_SECONDS and not one.is_owned_by(job.request)
+        ]
+        whole = union(one.nodes for one in binding if not one.shares)
+        return whole, tuple(one.name for one in binding if one.shares)
 
     def _end_if_started(self, job: Job) -> float:
         return self._effective_time + job.planned_seconds
 
-    def _free_for(self, gpus: int, end: float) -> NodeSet:
-        """The free nodes for a job that needs so many GPUs on each, and plans to end at `end`."""
-        nodes = self.free & self.nodes_with(gpus) if gpus else self.free
+    def _free_for(self, job: Job, share: NodeShare | None, gpus: int, end: float) -> NodeSet:
+        """The nodes with room for a job that plans to end at `end`.
+
+        Without a share, it takes whole nodes that have so many GPUs.
+        """
+        kept_whole, kept_shares = self._kept_from(job)
+        if self._ledger:
+            nodes = self._ledger.covering(
+                job.eligibility.share if share is None else share,
+                whole=share is None,
+                beyond=kept_shares,
+                freed=self._claims_of(job) if job.suspended else (),
+            )
+            nodes = nodes - self.out_of_service - self.asleep
+        else:
+            nodes = self.free
+        if job.eligibility is not self._anywhere or kept_whole:
+            nodes = (nodes & job.eligibility.nodes) - kept_whole
+        if gpus and share is None:
+            nodes &= self.nodes_with(gpus)
         for window in self.maintenance:
             # A job without a planned end cannot wait for a gap between windows.
             if end == math.inf or window.start >= end - _INSTANT_SECONDS:
@@ -216,12 +355,20 @@ class Mirror:
     def _to_grow_into(self, job: Job, free: NodeSet) -> NodeSet:
         # Two jobs that each wait for nodes that the other is to leave would wait for ever. So a job
         # grows only into its own nodes and, once it has all those back, into unheld ones.
-        own = self._leaving_of(job)
-        return free & own if own else free - self.leaving
+        own = self._leaving_of(job) - job.nodes
+        return free & own if own else free - self.leaving - job.nodes
 
     def _leaving_of(self, job: Job) -> NodeSet:
-        pending = self._resizes.get(job.index)
-        return pending.held - job.nodes if pending else NO_NODES
+        if not (pending := self._resizes.get(job.index)):
+            return NO_NODES
+        if not job.shares:
+            return pending.held - job.nodes
+        left = not_covered(self._held_by(job), self._claims_of(job))
+        return union(nodes for nodes, _ in left)
+
+    def _held_by(self, job: Job) -> list[Claim]:
+        """For a job with a pending resize."""
+        return self._claims(job, self._resizes[job.index].allocation)
 
     def _must_wait(self, job: Job) -> bool:
         """Whether any of its nodes is waking, or has yet to be left by another job."""
@@ -229,10 +376,20 @@ class Mirror:
             return True
         if self.info.allow_oversubscription or not self._resizes:
             return False
-        return any(
-            pending.running and index != job.index and pending.held & job.nodes
+        holders = [
+            self.jobs[index]
             for index, pending in self._resizes.items()
-        )
+            if pending.running and index != job.index and pending.held & job.nodes
+        ]
+        if not holders or not self._ledger:
+            return bool(holders)
+        # What counts is what jobs hold now, and not what they are promised.
+        waiting = [other for other in self.starting if other is not job]
+        promised = [claim for one in (job, *holders, *waiting) for claim in self._claims_of(one)]
+        held = [
+            c for one in holders for c in self._claims(one, self._resizes[one.index].allocation)
+        ]
+        return bool(self._ledger.shortage(self._claims_of(job), freed=promised, taken=held))
 
     def _prune_maintenance(self) -> None:
         if self.maintenance:
@@ -248,12 +405,18 @@ class Mirror:
             free[change.tree_switch] = (change.trees, change.streaming_trees)
         self.free_trees = tuple(free)
 
-    def _place(self, job: Job, layout: Sequence[NodeSet]) -> None:
-        """Changes the nodes that the job is promised."""
-        before, job.layout, job.nodes = job.nodes, tuple(layout), union(layout)
+    def _place(self, job: Job, allocation: Allocation, suspended: bool = False) -> None:
+        """Changes what the job is promised."""
+        if self._ledger:
+            self._ledger.release(job.request, self._claims_of(job))
+        before, job.nodes, job.suspended = job.nodes, union(allocation.layout), suspended
+        job.layout, job.shares = allocation
         if job.index in self._resizes:
             self._leaving = None
-        if self.info.allow_oversubscription:
+        if self._ledger:
+            self._ledger.take(job.request, self._claims_of(job))
+            self._promised = self._ledger.busy()
+        elif self.info.allow_oversubscription:
             others = (other.nodes for other in (*self.starting, *self.running))
             self._promised = union(others) | job.nodes
         else:
@@ -263,18 +426,33 @@ class Mirror:
         """For a job that has been promised nodes, and does not hold any yet."""
         self.queue.discard(job)
         if self._must_wait(job):
-            self.running.discard(job)
-            self.starting.add(job)
-            job.start_time = math.inf
-            job.planned_end = min(job.planned_end, self._end_if_started(job))
+            self._mark_starting(job)
         else:
             self._mark_running(job, self._effective_time)
+
+    def _mark_starting(self, job: Job) -> None:
+        self.running.discard(job)
+        self.starting.add(job)
+        if job.seconds_run is None:
+            job.start_time = math.inf
+        job.running_since = math.inf
+        job.planned_end = min(job.planned_end, self._end_if_started(job))
 
     def _mark_running(self, job: Job, time: float) -> None:
         if self.starting:
             self.starting.discard(job)
         self.running.add(job)
-        job.start_time, job.planned_end = time, time + job.planned_seconds
+        if job.seconds_run is None:
+            job.start_time = time
+        job.running_since, job.planned_end = time, time + job.planned_seconds
+
+    def _mark_suspended(self, job: Job, allocation: Allocation) -> None:
+        self._open_ledger()
+        self._place(job, allocation, suspended=True)
+        self._unlist(job)
+        self.suspended.add(job)
+        job.seconds_run = job.seconds_run or 0
+        job.running_since = job.planned_end = math.inf
 
     def _settle_starts(self) -> None:
         for job in self.starting:
@@ -285,7 +463,11 @@ class Mirror:
         """Call it before a resize that does not take effect at once."""
         # A resize in the same step as the start replaces its nodes, so the job has none to leave.
         if job.index not in self._resizes and job.index not in self._unsent_starts:
-            self._resizes[job.index] = _PendingResize(job.nodes, job in self.running)
+            self._note_held(job, job.allocation, job.gpus_per_node)
+
+    def _note_held(self, job: Job, held: Allocation, gpus: int) -> None:
+        pending = _PendingResize(union(held.layout), held, gpus, job in self.running)
+        self._resizes[job.index], self._leaving = pending, None
 
     def _forget_resize(self, job: Job) -> None:
         if self._resizes.pop(job.index, None):
@@ -293,9 +475,12 @@ class Mirror:
 
     def _vacate(self, job: Job) -> None:
         """Takes the job out of every list, and frees its nodes."""
-        self._place(job, ())
+        self._place(job, _NOTHING)
+        self._unlist(job)
+
+    def _unlist(self, job: Job) -> None:
         self._forget_resize(job)
-        for jobs in (self.queue, self.starting, self.running):
+        for jobs in (self.queue, self.starting, self.running, self.suspended):
             jobs.discard(job)
         job.requested_nodes = 0
         if job in self.stopped:
@@ -304,14 +489,14 @@ class Mirror:
 
     def _requeue(self, job: Job) -> None:
         self._vacate(job)
-        job.start_time = job.planned_end = math.inf
-        job.progress, job.gpus_per_node = job.saved_progress, 0
+        job.start_time = job.running_since = job.planned_end = math.inf
+        job.progress, job.gpus_per_node, job.seconds_run = job.saved_progress, 0, None
         self.queue.add(job)
 
     def _handle(self, event: events.Event) -> None:
         match event.WhichOneof("kind"):
             case "submitted":
-                job = Job(event.submitted.job, event.submitted.request)
+                job = self._new_job(event.submitted)
                 self.jobs[job.index] = job
                 if not event.submitted.held:
                     self.queue.add(job)
@@ -340,18 +525,35 @@ class Mirror:
                     self.out_of_service |= changed
             case "power_changed":
                 self._waking -= NodeSet.from_wire(event.power_changed.nodes)
+            case "reservation_ended":
+                # Its name may have been given to a new one, by a decision that has taken time.
+                ended = self.reservations.get(event.reservation_ended.name)
+                if ended and ended.end <= event.time + _INSTANT_SECONDS:
+                    self._end_reservation(ended.name)
 
     def _on_resized(self, job: Job, event: events.JobResized) -> None:
-        held = NodeSet.from_wire(event.nodes)
-        if held == job.nodes:
+        held = _allocation_of(event.nodes, event.shares)
+        if _by_share(held) == _by_share(job.allocation):
             self._forget_resize(job)
-        elif job.nodes:
-            self._resizes[job.index], self._leaving = _PendingResize(held, True), None
+        elif job.nodes and not job.suspended:
+            self._note_held(job, held, event.gpus_per_node)
 
     def _stop(self, event: events.SchedulingPoint | events.ResizeRequested, wanted: int) -> None:
         job = self.jobs[event.job]
         job.progress, job.requested_nodes = event.progress, wanted
         self.stopped.append(job)
+
+
+def _allocation_of(nodes: Iterable[model.NodeRange], runs: Iterable[model.ShareRun]) -> Allocation:
+    return Allocation.of([NodeSet.from_wire([part]) for part in nodes], runs_from_wire(runs))
+
+
+def _by_share(allocation: Allocation) -> dict[NodeShare | None, NodeSet]:
+    """Equal for two allocations that differ only in how they are cut into parts."""
+    nodes: dict[NodeShare | None, NodeSet] = {}
+    for part, share in itertools.zip_longest(*allocation):
+        nodes[share] = nodes.get(share, NO_NODES) | part
+    return nodes
 
 
 def sleeps_in(group: model.NodeGroup, state: int) -> bool:

@@ -1,5 +1,6 @@
 """Sets of nodes."""
 
+import functools
 import operator
 from collections.abc import Iterable, Iterator
 
@@ -34,6 +35,11 @@ class NodeSet:
         for part in ranges:
             bits |= ((1 << part.count) - 1) << part.first
         return NodeSet._of(bits)
+
+    @staticmethod
+    def from_bitmap(bitmap: bytes) -> "NodeSet":
+        """Node 0 is the lowest bit of the first byte."""
+        return NodeSet._of(int.from_bytes(bitmap, "little"))
 
     def to_wire(self) -> list[NodeRange]:
         return [NodeRange(first=part.start, count=len(part)) for part in self.ranges()]
@@ -88,3 +94,10 @@ class NodeSet:
 
     def __repr__(self) -> str:
         return f"<NodeSet {self}>"
+
+
+NO_NODES = NodeSet()
+
+
+def union(parts: Iterable[NodeSet]) -> NodeSet:
+    return functools.reduce(operator.or_, parts, NO_NODES)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,7 @@ from batchloop import errors
 from batchloop.cluster import Cluster
 from batchloop.connection import Connection
 from batchloop.input_files import gather_files
+from batchloop.jobs import WaitReason
 from batchloop.results import Results, figures_of
 from batchloop.scenario import Scenario, to_wire
 from batchloop.v1 import simulator_pb2 as wire
@@ -55,9 +57,14 @@ class Simulation:
         self._begin(created.info)
 
     def _begin(self, info: wire.SimulationInfo) -> None:
-        self.cluster = Cluster(info)
+        self._adopt(Cluster(info))
         self._step = 0
         self._unanswered: wire.StepRequest | None = None
+
+    def _adopt(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        # Not a method of ours: that cycle would keep a discarded simulation on its server.
+        cluster.ask_why_waiting = functools.partial(_why_waiting, self.connection, self.id)
 
     @property
     def finished(self) -> bool:
@@ -97,8 +104,9 @@ class Simulation:
             if self._step > 0 and not self._unanswered and not self.finished:
                 scheduler(self.cluster)
             if self.stalled and not self.cluster.decisions:
+                waiting = len(self.cluster.queue) + len(self.cluster.suspended)
                 raise errors.StalledError(
-                    f"the run is stalled at time {self.cluster.now}: {len(self.cluster.queue)} "
+                    f"the run is stalled at time {self.cluster.now}: {waiting} "
                     "jobs wait, and the scheduler decides nothing"
                 )
             self.step(until)
@@ -132,7 +140,7 @@ class Simulation:
         twin = copy.copy(self)
         twin.id, twin._key = forked.simulation_id, forked.steering_key
         twin._lease = leases.hold(twin.id) if temporary else None
-        twin.cluster = self.cluster.copy()
+        twin._adopt(self.cluster.copy())
         return twin
 
     def results(self) -> Results:
@@ -210,6 +218,14 @@ def run(
                 error.add_note("Its attribute partial_results has the jobs that have ended.")
             raise
         return simulation.results()
+
+
+def _why_waiting(connection: Connection, simulation_id: str, job: int) -> WaitReason:
+    request = wire.WhyWaitingRequest(simulation_id=simulation_id, job=job)
+    why = connection.persist(
+        lambda: connection.call("WhyWaiting", request, wire.WhyWaitingResponse)
+    )
+    return WaitReason(wire.WaitCause.Name(why.cause).removeprefix("WAIT_CAUSE_").lower(), why.text)
 
 
 def _upload(first: wire.CreateSimulationRequest, files: Mapping[str, bytes]) -> Iterator[Any]:
