@@ -5,8 +5,12 @@ import sys
 
 import look_ahead
 import malleable
+import preempt
 import pytest
 from conftest import BATCHLOOP, ROOT, need_tool, output_of
+from shared_nodes import job, mixed_jobs, on_site
+
+import batchloop
 
 
 def test_malleability_shortens_the_turnaround():
@@ -15,6 +19,10 @@ def test_malleability_shortens_the_turnaround():
 
 def test_looking_ahead_beats_easy():
     assert look_ahead.look_ahead() < look_ahead.built_in("easy")
+
+
+def test_suspending_long_jobs_lowers_the_slowdown():
+    assert preempt.slowdown(preempt.preempt) < preempt.slowdown(preempt.first_fit)
 
 
 def test_the_go_client_equals_the_built_in_policy(server, tmp_path):
@@ -27,6 +35,15 @@ def test_the_go_client_equals_the_built_in_policy(server, tmp_path):
     output_of("go", "vet", cwd=folder)
     printed = output_of("go", "run", ".", server.address, log, "32", cwd=folder)
     assert printed == f"1000 jobs waited {wait:.3f} s\n"
+    for allocate, flags in (("nodes", []), ("shares", ["-shares"])):
+        scenario = on_site(*mixed_jobs(100), job(600, memory_per_node="1T"), allocate=allocate)
+        with batchloop.Simulation(**scenario) as simulation:
+            wait = simulation.baseline("fcfs")["mean_waiting_time"]
+        for name, content in scenario["files"].items():
+            (tmp_path / name).write_bytes(content)
+        inputs = tmp_path / "jobs", tmp_path / "slurm.conf"
+        printed = output_of("go", "run", ".", *flags, server.address, *inputs, cwd=folder)
+        assert printed == f"100 jobs waited {wait:.3f} s\n"
 
 
 @pytest.mark.skipif(not os.environ.get("BATCHLOOP_REQUIRE_TOOLS"), reason="it downloads packages")

@@ -49,6 +49,36 @@ TEST_F(Metrics, AreBoundedAndGoWithTheirSimulation) {
   EXPECT_THAT(Page(), AllOf(HasSubstr("oldest"), Not(HasSubstr("simulation=\"a\""))));
 }
 
+TEST_F(Metrics, CountTheResourcesOfSharedNodes) {
+  const std::string asks = R"("num_cores": 3, "num_gpus_per_node": 1, "memory_per_node": 1000)";
+  TestScenario shared =
+      OnFlatMachine(2, JobList({Holds("a", 0, 1, 100, asks), Holds("b", 0, 1, 100, asks)}));
+  shared.spec.machine = {.cores = 8, .gpus = 2, .allocate = Allocate::kShares, .memory = 4000};
+  const auto simulation = Must(client_.Create(shared.spec, shared.files, {.id = "a"}));
+  Create("whole");
+  Step(*simulation);
+  const NodeShares shares = {{1, {3, 1, 1000}}};
+  Step(*simulation,
+       {StartJob{.job = JobIndex{0}, .nodes = Nodes(0, 0), .shares = shares},
+        StartJob{.job = JobIndex{1}, .nodes = Nodes(0, 0), .shares = shares}},
+       5);
+  Step(*simulation, {SuspendJob{JobIndex{1}}}, 6);
+  EXPECT_EQ(Must(simulation->WhyWaiting(JobIndex{1})).cause, WaitCause::kScheduler);
+  EXPECT_BAD_INPUT(simulation->WhyWaiting(JobIndex{UINT32_MAX}), "no job");
+  const std::string page = Page();
+  for (const char* line : {"batchloop_jobs{simulation=\"a\",state=\"suspended\"} 1\n",
+                           "batchloop_allocated_cores{simulation=\"a\"} 3\n",
+                           "batchloop_allocated_gpus{simulation=\"a\"} 1\n",
+                           "batchloop_allocated_memory_bytes{simulation=\"a\"} 2000\n",
+                           "batchloop_machine_cores{simulation=\"a\"} 16\n",
+                           "batchloop_machine_gpus{simulation=\"a\"} 4\n",
+                           "batchloop_machine_memory_bytes{simulation=\"a\"} 8000\n",
+                           "batchloop_decisions_total{simulation=\"a\",kind=\"suspend\"} 1\n"}) {
+    EXPECT_THAT(page, HasSubstr(line));
+  }
+  EXPECT_THAT(page, Not(HasSubstr("cores{simulation=\"whole\"}")));
+}
+
 TEST_F(Metrics, PrometheusScrapesARunAndAgreesWithItsSummary) {
   if (!HasTool("prometheus") || !HasTool("promtool")) GTEST_SKIP() << "prometheus is not installed";
   const TempDir folder;

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from batchloop import errors
 from batchloop.jobs import Allocation, Job, WaitReason
-from batchloop.mirror import sleeps_in
+from batchloop.node_pool import sleeps_in
 from batchloop.nodes import NodeSet, union
 from batchloop.placement import Nodes, Placement, Wish
 from batchloop.quantities import parse_size
