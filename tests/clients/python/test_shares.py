@@ -11,7 +11,6 @@ from shared_nodes import G, job, mixed_jobs, on_site
 
 import batchloop
 from batchloop import NodeSet, NodeShare, Simulation
-from batchloop.v1 import model_pb2 as model
 
 
 @contextlib.contextmanager
