@@ -6,14 +6,26 @@ import signal
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import batchloop
+
+SCENARIO: Any = {
+    "generate": "lublin",
+    "jobs": 300,
+    "malleable": 0.5,
+    "nodes": 128,
+    "cores": 16,
+    "gpus": 4,
+    "memory": "128G",
+    "allocate": "shares",
+}
 
 
 def share_out(cluster: batchloop.Cluster) -> None:
     for job in cluster.stopped:
         if job.malleable:
-            grown = min(job.num_nodes_max, len(job.nodes) + len(cluster.free))
+            grown = min(job.num_nodes_max, len(job.nodes) + len(cluster.eligible(job)))
             if (size := job.num_nodes_min if cluster.queue else grown) != len(job.nodes):
                 cluster.resize(job, size)
     for job in cluster.queue:
@@ -32,9 +44,11 @@ def main() -> None:
     token = (flags.secrets / "token").read_text().strip()
     server = batchloop.Connection(flags.address, token=token, tls_ca=flags.secrets / "cert.pem")
     for seed in itertools.islice(itertools.count(), flags.runs):
-        with batchloop.Simulation(
-            server, temporary=True, generate="lublin", jobs=300, nodes=128, malleable=0.5, seed=seed
-        ) as simulation:
+        with batchloop.Simulation(server, temporary=True, seed=seed, **SCENARIO) as simulation:
+            for hours in range(1, 65):  # The generated jobs ask for no GPUs.
+                simulation.cluster.submit(
+                    1, 3600 * hours, cores_per_node=4, gpus_per_node=1, memory_per_node="16G"
+                )
             while not simulation.finished:
                 before = simulation.cluster.now
                 simulation.run(share_out, until=before + flags.speed / 4)
