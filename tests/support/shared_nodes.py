@@ -47,7 +47,11 @@ def mixed_jobs(count, seed=1, malleable=0.0):
             ]
         ) | {"user": draw.choice(["ada", "bob"])}
         if draw.random() < malleable:
-            ranges = {"cores_per_node_min": 1, "cores_per_node_max": 8, "memory_per_core": "3G"}
+            ranges = {
+                "num_cores_per_node_min": 1,
+                "num_cores_per_node_max": 8,
+                "memory_per_core": "3G",
+            }
             one = sleeper("malleable", 1, 3, draw.randint(5, 30), 4, 5 * number)
             jobs.append(one | ranges | {"walltime": 150, "user": request["user"]})
         else:

@@ -125,7 +125,7 @@ def test_a_share_that_is_no_amount_is_refused(share):
 
 
 def test_a_malleable_job_changes_its_cores_and_gpus():
-    ranges = {"cores_per_node_min": 2, "cores_per_node_max": 16, "memory_per_core": "1G"}
+    ranges = {"num_cores_per_node_min": 2, "num_cores_per_node_max": 16, "memory_per_core": "1G"}
     gpus = {"num_gpus_per_node_min": 1, "num_gpus_per_node_max": 4}
     jobs = sleeper("malleable", 1, 2) | ranges | gpus, job(5, num_cores=8, partition="gpu")
     with submitted(*jobs) as (simulation, cluster):
