@@ -37,7 +37,7 @@ def test_the_go_client_equals_the_built_in_policy(server, tmp_path):
     assert printed == f"1000 jobs waited {wait:.3f} s\n"
     for allocate, flags in (("nodes", []), ("shares", ["-shares"])):
         scenario = on_site(*mixed_jobs(100), job(600, memory_per_node="1T"), allocate=allocate)
-        with batchloop.Simulation(**scenario) as simulation:
+        with pytest.warns(match="never run"), batchloop.Simulation(**scenario) as simulation:
             wait = simulation.baseline("fcfs")["mean_waiting_time"]
         for name, content in scenario["files"].items():
             (tmp_path / name).write_bytes(content)

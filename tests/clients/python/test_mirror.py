@@ -15,6 +15,8 @@ from batchloop.v1 import model_pb2 as model
 from batchloop.v1.simulator_pb2 import GetStateRequest, GetStateResponse, StepRequest, StepResponse
 
 DATA = ROOT / "tests/data/mirror"
+# The stream has such jobs on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:.*can never run on this machine")
 STREAM = DATA / "stream.txt"
 SCENARIO = {
     "platform": DATA / "platform.xml",

@@ -108,7 +108,8 @@ def test_a_refusal_and_the_reason_to_wait_name_what_is_short(asked, error, cause
 
 
 def test_a_job_that_no_node_suits_is_rejected():
-    with submitted(job(memory_per_node="500G"), job()) as (simulation, cluster):
+    jobs = job(memory_per_node="500G"), job()
+    with pytest.warns(match="can never run"), submitted(*jobs) as (simulation, cluster):
         assert "500G" in cluster.jobs[0].eligibility.lack
         simulation.run(first_fit)
         assert [simulation.summary()[key] for key in ("rejected", "completed")] == [1, 1]
@@ -249,9 +250,7 @@ def assert_agrees_with_server(simulation):
     restored = simulation.cluster.copy()
     restored.restore(state)
     assert picture(simulation.cluster) == picture(restored)
-    if all(
-        live.state != model.JOB_STATE_STARTING and not live.pending_nodes for live in state.jobs
-    ):
+    if all(not live.pending_nodes for live in state.jobs):
         assert simulation.cluster.free == NodeSet.from_wire(state.free_nodes)
 
 

@@ -60,9 +60,9 @@ TEST(WireResources, DecisionsSurvive) {
 }
 
 TEST(WireResources, ARangeOfNodesPastAnyMachineIsRefused) {
-  for (const char* text :
-       {"decisions { resume { nodes { first: 4294967295 count: 2 } } }",
-        "decisions { make_reservation { reservation { nodes { count: 4294967295 } } } }"}) {
+  for (const char* text : {"decisions { resume { nodes { first: 4294967295 count: 2 } } }",
+                           "decisions { make_reservation { reservation { nodes { first: 1 count: "
+                           "4294967295 } } } }"}) {
     v1::StepRequest request;
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request));
     std::vector<Decision> read;

@@ -34,11 +34,13 @@ class Cluster(Placement):
     def __init__(self, info: SimulationInfo) -> None:
         super().__init__(info)
         self.decisions: list[wire.Decision] = []
+        # What jobs held before a resize of this step, and their GPUs. A suspension restores it.
+        self._before_resize: dict[int, tuple[Allocation, int]] = {}
         # Takes a job's index to the server. The Simulation that owns this picture sets it.
         self.ask_why_waiting: Callable[[int], WaitReason] | None = None
 
     def follow(self, reply: StepResponse) -> None:
-        self.decisions = []
+        self.decisions, self._before_resize = [], {}
         gone_before = self.gone
         super().follow(reply)
         arrivals = [event.submitted.job for event in reply.events if event.HasField("submitted")]
@@ -49,13 +51,14 @@ class Cluster(Placement):
         self._reject_hopeless(arrivals)
 
     def restore(self, state: GetStateResponse) -> None:
+        self._before_resize = {}
         super().restore(state)
         # Earlier rejections may have been dropped along with a decision that was refused.
         self._reject_hopeless([job.index for job in self.queue])
 
     def copy(self) -> Self:
         twin = super().copy()
-        twin.decisions = list(self.decisions)
+        twin.decisions, twin._before_resize = list(self.decisions), dict(self._before_resize)
         return twin
 
     def fits(self, job: Job) -> bool:
@@ -123,7 +126,8 @@ class Cluster(Placement):
         share of each. On whole nodes, it keeps its GPUs, or as many as all its new nodes have.
         """
         job = self._own(job)
-        if not job.nodes or job.suspended:
+        resumes = job.seconds_run is not None and not self._has_begun(job)
+        if not job.nodes or resumes:
             raise errors.JobStateError(f"{job}: expected a running job")
         if not job.malleable and not job.requested_nodes:
             raise errors.JobTypeError(f"{job}: expected a malleable job, or one with a request")
@@ -146,6 +150,7 @@ class Cluster(Placement):
         waits = chosen & self.leaving or (chosen & self._waking and gives_up)
         if job not in self.stopped or waits:
             self._await_resize(job)
+        self._before_resize.setdefault(job.index, (job.allocation, job.gpus_per_node))
         job.requested_nodes = 0
         if gpus_per_node is not None:
             job.gpus_per_node = gpus_per_node
@@ -155,12 +160,14 @@ class Cluster(Placement):
 
     def suspend(self, job: Job) -> None:
         """Stops a running job where it is. It keeps its memory, and a pending resize is dropped."""
-        if (job := self._own(job)) not in self.running:
-            raise errors.JobStateError(f"{job}: expected a running job")
-        self.decisions.append(wire.Decision(suspend=wire.SuspendJob(job=job.index)))
-        held = job.allocation
+        if not self._has_begun(job := self._own(job)):
+            raise errors.JobStateError(f"{job}: expected a job that has run since an earlier step")
+        held, gpus = self._before_resize.get(job.index, (job.allocation, job.gpus_per_node))
         if pending := self._resizes.get(job.index):
-            held, job.gpus_per_node = pending.allocation, pending.gpus_per_node
+            held, gpus = pending.allocation, pending.gpus_per_node
+        self._check_memory_to_keep(job, held)
+        self.decisions.append(wire.Decision(suspend=wire.SuspendJob(job=job.index)))
+        job.gpus_per_node = gpus
         job.seconds_run = (job.seconds_run or 0) + self._effective_time - job.running_since
         self._mark_suspended(job, held)
         self._settle_starts()
@@ -181,6 +188,7 @@ class Cluster(Placement):
             resume.nodes.extend(_ranges(given.layout))
         self.decisions.append(wire.Decision(resume=resume))
         self.suspended.discard(job)
+        self._unsent_starts.add(job.index)
         self._place(job, given)
         self._begin(job)
 
@@ -320,6 +328,11 @@ class Cluster(Placement):
         if job.index not in self.jobs:
             raise errors.JobStateError(f"{job}: the job has ended")
         return self.jobs[job.index]
+
+    def _has_begun(self, job: Job) -> bool:
+        """A job begins once its step's decisions are over, or once they have taken time."""
+        is_new = job.index in self._unsent_starts and job.running_since == self._effective_time
+        return job in self.running and not is_new
 
     def _fits_in_place(self, job: Job) -> bool:
         if not (job := self.jobs.get(job.index, job)).suspended:

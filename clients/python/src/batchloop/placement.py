@@ -130,12 +130,23 @@ class Placement(Mirror):
         gain = nodes - job.nodes
         if unknown := gain - self.nodes:
             raise errors.BadNodesError(f"{job}: the machine has no nodes {unknown}")
-        if offline := gain & (self.out_of_service | self.asleep):
+        taken = nodes if job.suspended else gain
+        # A job may be resumed in place on nodes that are drained.
+        unusable = self.out_of_service | self.asleep if gain else self.asleep
+        if offline := taken & unusable:
             raise errors.OfflineNodesError(f"{job}: the nodes {offline} are offline")
         if allocation.shares and (unsuitable := gain - job.eligibility.nodes):
             raise errors.HardwareError(f"{job}: the nodes {unsuitable} do not suit it")
         if not self.info.allow_oversubscription:
-            self._check_room(job, allocation, nodes if job.suspended else gain)
+            self._check_room(job, allocation, taken)
+
+    def _check_memory_to_keep(self, job: Job, held: Allocation) -> None:
+        """What a pending shrink was to free may be promised to another job by now."""
+        if held == job.allocation or self.info.allow_oversubscription:
+            return
+        memory = [(nodes, NodeShare(memory=one.memory)) for nodes, one in self._claims(job, held)]
+        if short := self._open_ledger().shortage(memory, freed=self._claims_of(job)):
+            raise errors.BusyMemoryError(f"{job}: its memory on {short[1]} is promised to others")
 
     def _check_room(self, job: Job, allocation: Allocation, gain: NodeSet) -> None:
         if not allocation.shares and (busy := gain & self._promised):
