@@ -35,7 +35,8 @@ def test_a_function_gives_the_same_files_as_the_built_in_policy(tmp_path):
 
 
 def test_results_are_data_frames():
-    jobs = batchloop.run(fcfs, **in_memory(2, swf((0, 10, 2), (1, 5, 1), (1, 1, 3)))).jobs
+    with pytest.warns(match="1 job can never run"):
+        jobs = batchloop.run(fcfs, **in_memory(2, swf((0, 10, 2), (1, 5, 1), (1, 1, 3)))).jobs
     assert jobs.job_id.tolist() == ["1", "2", "3"]
     assert jobs.waiting_time.tolist()[:2] == [0, 9]
     assert jobs.final_state[2] == "REJECTED"
@@ -184,7 +185,8 @@ def test_each_keyword_is_a_flag_and_a_field_of_the_same_name():
     fields = {field.name for part in parts for field in messages[part].fields}
     keywords = set(Scenario.__annotations__) - {"files"}
     parts_of_scenario = {"window", "machine", "failures", "shaping"}
-    without_keywords = {"from_date", "to_date", "start_at_zero", "scheduler_maps_storage"}
+    without_keywords = {"from_date", "to_date", "start_at_zero"}
+    without_keywords |= {"scheduler_maps_storage", "scheduler_limits_resources"}
     assert keywords == fields - parts_of_scenario - without_keywords
     # "from" cannot be a keyword in Python.
     assert {word.removesuffix("_seconds").replace("_", "-") for word in keywords} <= flags

@@ -66,7 +66,7 @@ class NodePool(abc.ABC):
     @property
     def free(self) -> NodeSet:
         """The nodes that are promised to no job, in service and not asleep."""
-        return self.nodes - self._promised - self.out_of_service - self.asleep
+        return self.nodes.without(self._promised, self.out_of_service, self.asleep)
 
     @property
     def _effective_time(self) -> float:
@@ -193,7 +193,7 @@ class NodePool(abc.ABC):
                 beyond=kept_shares,
                 freed=self._claims_of(job) if job.suspended else (),
             )
-            nodes = nodes - self.out_of_service - self.asleep
+            nodes = nodes.without(self.out_of_service, self.asleep)
         else:
             nodes = self.free
         if job.eligibility is not self._anywhere or kept_whole:

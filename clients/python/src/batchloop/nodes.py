@@ -61,6 +61,13 @@ class NodeSet:
             count -= len(part)
         return self
 
+    def without(self, *others: "NodeSet") -> "NodeSet":
+        """The same as a chain of `-`, but faster."""
+        bits = self._bits
+        for other in others:
+            bits &= ~other._bits
+        return NodeSet._of(bits)
+
     def __iter__(self) -> Iterator[int]:
         for part in self.ranges():
             yield from part
