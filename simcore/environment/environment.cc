@@ -54,6 +54,7 @@ absl::StatusOr<std::unique_ptr<Environment>> Environment::Open(const Environment
   RETURN_IF_ERROR(WithContext("parameters", parameters.Finish()));
   RETURN_IF_ERROR(PowerManager::Check(view_options.power, model.info().machine));
   auto environment = std::make_unique<Environment>(options);
+  environment->options_.shows_resources = ResourceColumns::AreFor(model.info());
   for (uint32_t member = 0; member < options.members; ++member) {
     ASSIGN_OR_RETURN(std::unique_ptr<LocalSimulation> copy, model.Copy());
     environment->members_.emplace_back(environment->options_, view_options, std::move(copy));

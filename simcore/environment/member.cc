@@ -11,7 +11,7 @@ Member::Member(const EnvironmentOptions& options, const ViewOptions& view_option
     : options_(options),
       view_options_(view_options),
       simulation_(std::move(simulation)),
-      slots_(options, simulation_->info().machine.num_nodes) {}
+      slots_(options, simulation_->info().machine) {}
 
 absl::Status Member::Restart(const Episode& episode, std::string_view policy) {
   RETURN_IF_ERROR(simulation_->Reset(episode));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simcore/environment/outlook.h"
+
 namespace batchloop {
 
 namespace {
@@ -13,29 +15,11 @@ float Logarithmic(double amount) {
   return amount >= 1e7 ? 1 : std::log2(1 + static_cast<float>(std::max(0.0, amount))) * kPerOctave;
 }
 
-// How many nodes will be free after how long, if no other job starts.
-class Outlook {
- public:
-  explicit Outlook(const ClusterView& view) : steps_{{view.FreeNodes(), 0}} {
-    for (const auto& [key, nodes] : view.running())
-      steps_.emplace_back(steps_.back().first + nodes, Logarithmic(key.first - view.now()));
-  }
-
-  float UntilFree(uint32_t nodes) const {
-    const auto* step = std::partition_point(
-        steps_.begin(), steps_.end(), [nodes](const auto& other) { return other.first < nodes; });
-    return step != steps_.end() ? step->second : 1;
-  }
-
- private:
-  absl::InlinedVector<std::pair<uint32_t, float>, 64> steps_;
-};
-
 }  // namespace
 
 bool Slots::Fill(const ClusterView& view, std::span<const SchedulingPoint> stopped) {
   slots_.clear();
-  if (!options_->holds() && stopped.empty() && view.queue().Least().nodes > view.FreeNodes())
+  if (!options_->holds() && stopped.empty() && view.queue().Least().nodes > view.MostNodes())
     return false;
   for (const SchedulingPoint& point : stopped) {
     const ClusterView::Job& job = view.job(point.job);
@@ -83,12 +67,14 @@ void Slots::WriteMask(const ClusterView& view, char* mask) const {
 }
 
 void Slots::WriteFeatures(const ClusterView& view, float* rows) const {
-  const Outlook outlook(view);
+  Outlook outlook(view);
   const auto share = [nodes = static_cast<float>(num_nodes_)](uint64_t count) {
     return std::min(1.0F, static_cast<float>(count) / nodes);
   };
   const float free = share(view.FreeNodes());
   const float queued = Logarithmic(static_cast<double>(view.queue().size()));
+  const auto free_resources =
+      options_->shows_resources ? resources_.Free(view) : ResourceColumns::Parts{};
   for (const Slot& slot : slots_) {
     const ClusterView::Job& job = view.job(slot.job);
     const JobRequest& request = *job.request;
@@ -98,14 +84,19 @@ void Slots::WriteFeatures(const ClusterView& view, float* rows) const {
     *rows++ = Logarithmic(runs ? job.limit - view.now() : job.seconds);
     *rows++ = share(request.nodes.min);
     *rows++ = slot.room >= request.nodes.min ? 1 : 0;
-    *rows++ = runs ? 0 : outlook.UntilFree(request.nodes.min);
+    *rows++ = runs ? 0 : Logarithmic(outlook.SecondsUntilItFits(slot.job));
     *rows++ = free;
     *rows++ = queued;
-    if (options_->size_levels == 0) continue;
-    *rows++ = share(request.nodes.max);
-    *rows++ = share(request.preferred_nodes);
-    *rows++ = share(job.nodes.size());
-    *rows++ = static_cast<float>(slot.progress);
+    if (options_->size_levels > 0) {
+      *rows++ = share(request.nodes.max);
+      *rows++ = share(request.preferred_nodes);
+      *rows++ = share(job.nodes.size());
+      *rows++ = static_cast<float>(slot.progress);
+    }
+    if (!options_->shows_resources) continue;
+    rows = std::ranges::copy(resources_.TakenBy(slot.job, view), rows).out;
+    rows = std::ranges::copy(free_resources, rows).out;
+    *rows++ = job.demand != nullptr ? share(job.demand->nodes.size()) : 1;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "simcore/environment/options.h"
+#include "simcore/environment/resource_columns.h"
 #include "simcore/scheduling/cluster_view.h"
 
 namespace batchloop {
@@ -22,8 +23,8 @@ class Slots {
   };
 
   // `options` must outlive it.
-  Slots(const EnvironmentOptions& options, uint32_t num_nodes)
-      : options_(&options), num_nodes_(num_nodes) {}
+  Slots(const EnvironmentOptions& options, const MachineInfo& machine)
+      : options_(&options), num_nodes_(machine.num_nodes), resources_(machine) {}
 
   // The jobs at a scheduling point, then the queue. Returns whether there is anything to choose.
   bool Fill(const ClusterView& view, std::span<const SchedulingPoint> stopped);
@@ -40,6 +41,7 @@ class Slots {
 
   const EnvironmentOptions* options_;
   uint32_t num_nodes_;
+  ResourceColumns resources_;
   std::vector<Slot> slots_;
 };
 

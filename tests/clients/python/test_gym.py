@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 from conftest import ROOT, in_memory, outside_data, sleeper, swf
 from gymnasium.utils.env_checker import check_env
+from served import first_fit
+from shared_nodes import job, mixed_jobs, on_site
 
 import batchloop
 import batchloop.gym
@@ -147,3 +149,45 @@ def test_holding_gives_the_published_row_of_rlscheduler():
             built_in = [env.unwrapped.baseline(f"{name}:hold=yes") for name in ("sjf", "f1")]
             rows.append(played + [summary["mean_bounded_slowdown"] for summary in built_in])
     assert np.mean(rows, axis=0) == pytest.approx([7273.77, 277.35, 277.35, 258.37], rel=0.01)
+
+
+def test_an_observation_has_the_resources_of_shared_nodes():
+    def asking(seconds, gpus):
+        return job(0, seconds, num_cores=4, num_gpus_per_node=gpus, memory_per_node="24G")
+
+    jobs = asking(989, 3), asking(89, 3), asking(5, 2), asking(5, 1)
+    with gymnasium.make(SELECT, queue_slots=4, **on_site(*jobs)) as env:
+        env.reset(seed=0)
+        env.step(0)
+        rows, *_, info = env.step(0)
+    # Each of the two nodes with GPUs has one left, and the first is vacated after 99 s.
+    assert info["action_mask"].tolist() == [False, True, False, False, True]
+    np.testing.assert_allclose(rows[:2, 4:7], [[0, 2 / 7, 4 / 6], [1, 0, 4 / 6]], rtol=1e-5)
+    taken, free = [4 / 72, 2 / 8, 24 / 480], [64 / 72, 2 / 8, 432 / 480]
+    np.testing.assert_allclose(rows[0, 8:], [*taken, *free, 2 / 6], rtol=1e-5)
+
+
+@pytest.mark.parametrize("allocate", ["nodes", "shares"])
+def test_the_mask_allows_the_jobs_that_fit_on_unequal_nodes(allocate):
+    scenario = on_site(*mixed_jobs(80), allocate=allocate)
+    with gymnasium.make(SELECT, **scenario) as env:
+        summary = play(env, seed=0)[1]["summary"]
+    expected = batchloop.run(first_fit, **scenario).summary
+    assert summary["completed"] == 80
+    assert summary["mean_waiting_time"] == pytest.approx(expected["mean_waiting_time"])
+
+
+@pytest.mark.parametrize("allocate", ["nodes", "shares"])
+@pytest.mark.parametrize(("name", "options"), [(SELECT, {"backfill": True}), (MALLEABLE, {})])
+def test_random_choices_finish_an_episode_on_unequal_nodes(name, options, allocate):
+    draw = np.random.default_rng(1)
+
+    def choose(observation, mask):
+        assert observation in env.observation_space
+        return draw.choice(np.flatnonzero(mask))
+
+    scenario = on_site(*mixed_jobs(60, malleable=0.3), allocate=allocate)
+    with gymnasium.make(name, **scenario, **options) as env:
+        assert env.observation_space.shape[1] == (15 if name == SELECT else 19)
+        summary = play(env, choose, seed=0)[1]["summary"]
+    assert summary["completed"] + summary["killed"] == 60
