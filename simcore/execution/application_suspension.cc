@@ -32,7 +32,11 @@ void ApplicationRun::Suspend(const RunContext& context) {
 void ApplicationRun::Unsuspend(const RunContext& context, const Allocation& held) {
   if (!suspension_) return;
   Suspension rest = *suspension_;
-  const bool moves = held.nodes != nodes().team(TeamId::kAll).nodes || held.links != nodes().layout;
+  const NodeList& before = nodes().team(TeamId::kAll).nodes;
+  // A job can be suspended at the stop at which it was resized. Its program is then for another
+  // size, and cannot be moved; going on from the stop compiles a new one.
+  const bool moves =
+      held.size() == before.size() && (held.nodes != before || held.links != nodes().layout);
   if (moves && !Relocate(context, held, rest)) return;
   const bool outdated =
       moves && (!relocation_->keeps_hardware() || job_->application->traits.links);

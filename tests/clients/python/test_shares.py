@@ -173,6 +173,21 @@ def test_a_job_is_resumed_elsewhere_with_the_shares_that_it_had():
         assert moved.finish_time >= 100
 
 
+@pytest.mark.parametrize("nodes", [None, [2]])
+def test_a_job_is_suspended_at_the_point_at_which_it_has_shrunk(nodes):
+    with submitted(sleeper("malleable", 1, 2)) as (simulation, cluster):
+        cluster.start(shrunk := cluster.queue[0], 2)
+        run_to(simulation, 5)
+        cluster.resize(shrunk, 1)
+        simulation.step()
+        assert cluster.stopped == [shrunk]
+        cluster.suspend(shrunk)
+        run_to(simulation, 50)
+        cluster.resume(shrunk, nodes)
+        simulation.run(first_fit)
+        assert (shrunk.outcome, shrunk.finish_time) == ("completed", 70)
+
+
 def test_a_reservation_keeps_out_those_who_would_reach_into_it():
     asked = {"num_cores": 10, "features": "big"}
     jobs = job(**asked), job(run_time=20, **asked), job(user="ada", **asked)
@@ -217,7 +232,7 @@ def decide_at_random(cluster, draw):
             elif one.malleable and chance < 0.6:
                 cores = draw.randint(1, 8) if one.shares else None
                 cluster.resize(one, draw.randint(1, 3), cores_per_node=cores)
-    if cluster.reservations and draw.random() < 0.03:
+    if cluster.reservations and draw.random() < 0.01:
         cluster.cancel_reservation(draw.choice(list(cluster.reservations)))
 
 
@@ -261,7 +276,7 @@ def test_the_cluster_agrees_with_the_server_under_random_decisions(seed, allocat
     scenario["files"]["outages"] = b"start,end,nodes,kind\n60,80,1-4,failure\n150,200,0-1,drain\n"
     with Simulation(**scenario) as simulation:
         cluster = simulation.cluster
-        for _ in range(200):
+        for _ in range(250):
             if draw.random() < 0.1:
                 reserve_at_random(simulation, draw)
             decide_at_random(cluster, draw)
