@@ -15,7 +15,7 @@ from batchloop.placement import Nodes, Placement, Wish
 from batchloop.quantities import parse_size
 from batchloop.reservations import Reservation
 from batchloop.scenario import LINK_CLASSES, choose
-from batchloop.shares import NodeShare, checked, largest_of, runs_of, runs_to_wire, split
+from batchloop.shares import NodeShare, checked, largest_of, merged, runs_of, runs_to_wire, split
 from batchloop.v1 import decisions_pb2 as wire
 from batchloop.v1 import model_pb2 as model
 from batchloop.v1.events_pb2 import Subscriptions
@@ -155,6 +155,9 @@ class Cluster(Placement):
         if gpus_per_node is not None:
             job.gpus_per_node = gpus_per_node
         self._place(job, given)
+        # A node that another job is leaving may have room for a share all the same.
+        if given.shares and job in self.stopped and not self._must_wait(job):
+            self._forget_resize(job)
         if job in self.starting or job.index in self._unsent_starts:
             self._begin(job)
 
@@ -187,6 +190,7 @@ class Cluster(Placement):
         if named != job.nodes:
             resume.nodes.extend(_ranges(given.layout))
         self.decisions.append(wire.Decision(resume=resume))
+        job.has_moved |= named != job.nodes
         self.suspended.discard(job)
         self._unsent_starts.add(job.index)
         self._place(job, given)
@@ -218,7 +222,7 @@ class Cluster(Placement):
             )
         shares: tuple[tuple[NodeSet, NodeShare], ...] = ()
         if isinstance(nodes, Mapping):
-            shares = tuple(split([chosen], runs_of(checked(nodes[node]) for node in chosen)))
+            shares = merged(split([chosen], runs_of(checked(nodes[node]) for node in chosen)))
         reservation = Reservation(name, start, end, chosen, shares, user, account)
         make = wire.MakeReservation(reservation=reservation.to_wire())
         self.decisions.append(wire.Decision(make_reservation=make))

@@ -65,6 +65,7 @@ class Job:
         self.suspended = False
         # How long it had run when it was last suspended; None if it has not been since its start.
         self.seconds_run: float | None = None
+        self.has_moved = False  # Whether it has been resumed on other nodes since its start.
         self.running_since = math.inf  # Its start, or when it last went on after a suspension.
 
     @property

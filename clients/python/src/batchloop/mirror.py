@@ -4,7 +4,6 @@ C++'s ClusterMirror obeys the same rules, and tests/data/mirror/stream.txt holds
 """
 
 import copy
-import itertools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple, Self
@@ -16,8 +15,8 @@ from batchloop.reservations import Reservation
 from batchloop.shares import (
     Claim,
     Eligibility,
-    NodeShare,
     largest_of,
+    merged,
     not_covered,
     runs_from_wire,
 )
@@ -194,18 +193,19 @@ class Mirror(NodePool):
             return True
         if self.info.allow_oversubscription or not self._resizes:
             return False
-        holders = [
+        resizing = [
             self.jobs[index]
             for index, pending in self._resizes.items()
-            if pending.running and index != job.index and pending.held & job.nodes
+            if pending.running and index != job.index
         ]
-        if not holders or not self._ledger:
-            return bool(holders)
+        is_held = any(self._resizes[one.index].held & job.nodes for one in resizing)
+        if not is_held or not self._ledger:
+            return is_held
         # What counts is what jobs hold now, and not what they are promised.
         waiting = [other for other in self.starting if other is not job]
-        promised = [claim for one in (job, *holders, *waiting) for claim in self._claims_of(one)]
+        promised = [claim for one in (job, *resizing, *waiting) for claim in self._claims_of(one)]
         held = [
-            c for one in holders for c in self._claims(one, self._resizes[one.index].allocation)
+            c for one in resizing for c in self._claims(one, self._resizes[one.index].allocation)
         ]
         return bool(self._ledger.shortage(self._claims_of(job), freed=promised, taken=held))
 
@@ -295,6 +295,7 @@ class Mirror(NodePool):
         self._vacate(job)
         job.start_time = job.running_since = job.planned_end = math.inf
         job.progress, job.gpus_per_node, job.seconds_run = job.saved_progress, 0, None
+        job.has_moved = False
         self.queue.add(job)
 
     def _handle(self, event: events.Event) -> None:
@@ -337,7 +338,8 @@ class Mirror(NodePool):
 
     def _on_resized(self, job: Job, event: events.JobResized) -> None:
         held = _allocation_of(event.nodes, event.shares)
-        if _by_share(held) == _by_share(job.allocation):
+        same_shares = merged(zip(*held, strict=False)) == merged(zip(*job.allocation, strict=False))
+        if same_shares and union(held.layout) == job.nodes:
             self._forget_resize(job)
         elif job.nodes and not job.suspended:
             self._note_held(job, held, event.gpus_per_node)
@@ -350,11 +352,3 @@ class Mirror(NodePool):
 
 def _allocation_of(nodes: Iterable[model.NodeRange], runs: Iterable[model.ShareRun]) -> Allocation:
     return Allocation.of([NodeSet.from_wire([part]) for part in nodes], runs_from_wire(runs))
-
-
-def _by_share(allocation: Allocation) -> dict[NodeShare | None, NodeSet]:
-    """Equal for two allocations that differ only in how they are cut into parts."""
-    nodes: dict[NodeShare | None, NodeSet] = {}
-    for part, share in itertools.zip_longest(*allocation):
-        nodes[share] = nodes.get(share, NO_NODES) | part
-    return nodes

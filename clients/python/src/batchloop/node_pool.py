@@ -169,6 +169,8 @@ class NodePool(abc.ABC):
             return NO_NODES, ()
         since = self._effective_time if job.running_since == math.inf else job.running_since
         limit = since + job.walltime - (job.seconds_run or 0)
+        if job.has_moved:  # No event tells how long its walltime stood still meanwhile.
+            limit = self._effective_time + job.walltime
         binding = [
             one
             for one in self.reservations.values()

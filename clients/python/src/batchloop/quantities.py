@@ -103,7 +103,7 @@ def parse_size(text: str) -> int:
     """Bytes. "64G" and "64GiB" are in powers of 1,024, and "64GB" is in powers of 1,000."""
     if parts := _SIZE.fullmatch(text.strip().lower()):
         base = 1000 if parts[3] == "b" else 1024
-        size = _number(parts[1]) * base ** _PREFIXES.index(parts[2] or "")
+        size: float = _number(parts[1]) * base ** _PREFIXES.index(parts[2] or "")
         if math.isfinite(size):
             return math.floor(size) + (size % 1 >= 0.5)
     raise BadInputError(f"expected a size such as 4096, 512M, 64GiB or 1.5GB, found {text!r}")

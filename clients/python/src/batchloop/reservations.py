@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 from batchloop.nodes import NodeSet
-from batchloop.shares import Claim, runs_from_wire, runs_to_wire, split
+from batchloop.shares import Claim, merged, runs_from_wire, runs_to_wire, split
 from batchloop.v1 import model_pb2 as model
 
 
@@ -22,7 +22,7 @@ class Reservation(NamedTuple):
     @classmethod
     def from_wire(cls, told: model.Reservation) -> Self:
         layout = [NodeSet.from_wire([part]) for part in told.nodes]
-        shares = tuple(split(layout, runs_from_wire(told.shares))) if told.shares else ()
+        shares = merged(split(layout, runs_from_wire(told.shares))) if told.shares else ()
         nodes = NodeSet.from_wire(told.nodes)
         return cls(told.name, told.start, told.end, nodes, shares, told.user, told.account)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from batchloop.errors import BadSharesError
-from batchloop.nodes import NodeSet, union
+from batchloop.nodes import NO_NODES, NodeSet, union
 from batchloop.v1 import model_pb2 as model
 
 # The capacity of a node that states no memory. It is more than its jobs can ask for together.
@@ -96,6 +96,14 @@ def split(layout: Iterable[NodeSet], runs: Runs) -> Iterator[Claim]:
             part = rest.lowest(count)
             yield part, share
             rest, count = rest - part, count - len(part)
+
+
+def merged(claims: Iterable[Claim]) -> tuple[Claim, ...]:
+    """One claim for each share, so that it does not matter how the nodes were cut into parts."""
+    nodes: dict[NodeShare, NodeSet] = {}
+    for part, share in claims:
+        nodes[share] = nodes.get(share, NO_NODES) | part
+    return tuple((nodes[share], share) for share in sorted(nodes))
 
 
 def not_covered(claims: Iterable[Claim], by: Sequence[Claim]) -> list[Claim]:
