@@ -28,7 +28,7 @@ void Outlook::ListDepartures() {
             [](const Departure& one, const Departure& other) { return one.end < other.end; });
 }
 
-double Outlook::FirstFitOf(const Demand& demand) const {
+double Outlook::FirstFitOf(const JobDemand& demand) const {
   uint32_t found = view_.Count(demand);
   if (found >= demand.size) return view_.now();
   for (const auto& [end, node, before, after] : departures_) {
@@ -41,7 +41,7 @@ double Outlook::FirstFitOf(const Demand& demand) const {
 
 double Outlook::SecondsUntilItFits(JobIndex job) {
   if (view_.is_mixed()) {
-    const Demand& demand = *view_.job(job).demand;
+    const JobDemand& demand = *view_.job(job).demand;
     const auto [answer, added] = first_fits_.try_emplace(demand.id);
     if (added) answer->second = FirstFitOf(demand);
     return answer->second - view_.now();

@@ -30,7 +30,7 @@ class Outlook {
   };
 
   void ListDepartures();
-  double FirstFitOf(const Demand& demand) const;
+  double FirstFitOf(const JobDemand& demand) const;
 
   const ClusterMirror& view_;
   // While any node will do for any job: how many are free from when.
