@@ -3,13 +3,16 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
-#include <utility>
+#include <array>
+#include <climits>
 
 namespace batchloop {
 
 namespace {
 
 using enum OptionEffect;
+
+constexpr size_t kUsualWords = 24;  // of a command
 
 // Those of sbatch, and the few of srun and salloc that sacct often shows. "J/job-name=" has the
 // short form -J, and needs a value. Any other option takes a value only after "=".
@@ -76,36 +79,53 @@ const KnownOption* FindByName(std::string_view name) {
 }
 
 const KnownOption* FindByLetter(char letter) {
-  const auto found = std::ranges::find(KnownOptions(), letter, &KnownOption::letter);
-  return letter != 0 && found != KnownOptions().end() ? &*found : nullptr;
+  static const auto by_letter = [] {
+    std::array<const KnownOption*, UCHAR_MAX + 1> all{};
+    for (const KnownOption& option : KnownOptions()) {
+      if (option.letter != 0) all[static_cast<unsigned char>(option.letter)] = &option;
+    }
+    return all;
+  }();
+  return by_letter[static_cast<unsigned char>(letter)];
+}
+
+bool IsBlank(char sign) { return sign == ' ' || sign == '\t' || sign == '\r' || sign == '\n'; }
+bool IsQuote(char sign) { return sign == '"' || sign == '\''; }
+
+// Takes text off the start of `rest` and adds it to `word`: all between two quotes, or else all up
+// to the next blank or quote.
+void TakePartOfWord(std::string_view& rest, std::string& word) {
+  const size_t closing = IsQuote(rest.front()) ? rest.find(rest.front(), 1) : std::string_view::npos;
+  if (closing != std::string_view::npos) {
+    word += rest.substr(1, closing - 1);
+    rest.remove_prefix(closing + 1);
+    return;
+  }
+  size_t length = 1;
+  while (length < rest.size() && !IsBlank(rest[length]) && !IsQuote(rest[length])) ++length;
+  word += rest.substr(0, length);
+  rest.remove_prefix(length);
 }
 
 }  // namespace
 
 std::vector<std::string> SplitCommand(std::string_view command) {
   std::vector<std::string> words;
-  bool in_word = false;
-  for (size_t i = 0; i < command.size(); ++i) {
-    const char sign = command[i];
-    if (sign == ' ' || sign == '\t' || sign == '\r' || sign == '\n') {
-      in_word = false;
+  words.reserve(kUsualWords);
+  while (!command.empty()) {
+    if (IsBlank(command.front())) {
+      command.remove_prefix(1);
       continue;
     }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    const size_t closing =
-        sign == '"' || sign == '\'' ? command.find(sign, i + 1) : std::string_view::npos;
-    if (closing == std::string_view::npos) {
-      words.back() += sign;
-    } else {
-      words.back() += command.substr(i + 1, closing - i - 1);
-      i = closing;
-    }
+    std::string& word = words.emplace_back();
+    while (!command.empty() && !IsBlank(command.front())) TakePartOfWord(command, word);
   }
   return words;
 }
 
 std::vector<SbatchOption> FindSbatchOptions(std::span<const std::string> words) {
   std::vector<SbatchOption> options;
+  options.reserve(words.size());
   bool follows_script = false;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string_view word = words[i];
