@@ -328,7 +328,6 @@ class Check {
       RETURN_IF_ERROR(WithContext("submit_time", Apply(WakeAt{time})));
     }
     ASSIGN_OR_RETURN(Job job, make_job_(submit));
-    FitRequest(state_.machine->info(), job.request);
     return CheckJob(submitted_.emplace_back(std::move(job)), *state_.machine,
                     state_.scenario->options.scheduler_maps_storage);
   }

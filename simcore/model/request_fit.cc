@@ -90,7 +90,11 @@ uint32_t NodesToSpreadOver(const MachineInfo& machine, const JobRequest& request
     for (const auto& other : kinds) large_enough += other.second <= fewest ? other.first : 0;
     if (large_enough >= fewest) return fewest;
   }
-  return kinds.empty() ? 1 : std::min<uint64_t>(kinds.front().second, limits::kNodes);
+  if (!kinds.empty()) return std::min<uint64_t>(kinds.front().second, limits::kNodes);
+  // It cannot run. With nodes enough for its cores, it is told what it really lacks.
+  uint32_t most_cores = 1;
+  for (const NodeGroup& group : machine.groups) most_cores = std::max(most_cores, group.cores);
+  return std::clamp<uint64_t>(DivideUp(asked.num_cores, most_cores), 1, limits::kNodes);
 }
 
 // Narrows down the nodes of a job, and keeps the first request that leaves too few.

@@ -1,14 +1,12 @@
 #include "simcore/workload/log_fit.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "simcore/formats/text/spelling.h"
+#include "simcore/model/request_fit.h"
 #include "simcore/workload/job_counts.h"
 
 namespace batchloop {
@@ -121,11 +119,7 @@ void LogFitter::AskAsLogged(Job& job, ResourceRequest& asked) {
 // A log may come from another site than the machine.
 void LogFitter::KeepKnownPartitions(JobRequest& request) {
   if (hosts_.partitions.empty() || request.partition.empty()) return;
-  for (const absl::string_view name : absl::StrSplit(request.partition, ',')) {
-    for (const Partition& partition : hosts_.partitions) {
-      if (absl::EqualsIgnoreCase(partition.name, absl::StripAsciiWhitespace(name))) return;
-    }
-  }
+  if (!PartitionsOf(hosts_, request).empty()) return;
   if (without_partition_++ == 0) first_unknown_partition_ = request.partition;
   request.partition.clear();
 }

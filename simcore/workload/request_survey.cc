@@ -31,9 +31,8 @@ void RequestSurvey::Note(const Job& job) {
 }
 
 void RequestSurvey::NoteIfItCannotRun(const Job& job) {
-  const double limit = job.overrun_limit > 0 ? job.overrun_limit : job.request.walltime;
-  const auto is_too_short = [limit](const Partition& partition) {
-    return limit != kNever && limit > partition.max_seconds;
+  const auto is_too_short = [&job](const Partition& partition) {
+    return PassesTimeLimit(job, partition);
   };
   if (can_run_.size() == kMaxCachedRequests) can_run_.clear();
   const auto [entry, is_new] = can_run_.try_emplace(

@@ -154,7 +154,7 @@ TEST(MachineFit, WhatTheMachineDoesNotStateGetsOneWarning) {
 }
 
 TEST(MachineFit, JobsThatCanNeverRunAreCounted) {
-  const std::string too_much = Asks(R"("num_cores": 1, "memory_per_node": "9G")");
+  const std::string too_much = Asks(R"("num_cores": 9, "memory_per_node": "9G")");
   const std::string list =
       JobList({Asks(R"("num_nodes": 4)"), too_much, too_much, Asks(R"("num_nodes": 5)")});
   EXPECT_THAT(Must(TryPrepare(On(Allocate::kShares, list, 0, 8 * kGiga))).warnings,

@@ -68,6 +68,8 @@ absl::StatusOr<TableHabits> SurveySpelling(const LogTable& table) {
         mark.Note(cells[column->place], EqualIgnoringCase(column->name, "ElapsedRaw"));
     }
     for (const Meaning count : {kCpus, kHosts, kGpus}) mark.Note(table.Text(count, cells), true);
+    for (const Meaning memory : {kMemory, kMemoryPerHost, kMemoryPerCpu})
+      mark.Note(table.Text(memory, cells), false);
     const std::string_view id = table.Text(table[kId].empty() ? kRawId : kId, cells);
     const bool has_digit = std::ranges::any_of(id, absl::ascii_isdigit);
     any_id_without_dot |= has_digit && id.find('.') == std::string_view::npos;

@@ -161,6 +161,12 @@ TEST(TableRequests, MemoryIsReadInEachOfItsForms) {
             ResourceRequest{.memory_per_core = 2000 * kMega});
 }
 
+TEST(TableRequests, MemoryShowsTheDecimalMark) {
+  const std::vector<Job> jobs = JobsOfLog("submit;run_time;nodes;mem_gb\n0;9;1;1,5\n1;9;1;2.048\n");
+  EXPECT_EQ(jobs[0].request.resources->memory_per_node, 1536 * kMega);
+  EXPECT_EQ(jobs[1].request.resources->memory_per_node, 2048 * kGiga);
+}
+
 TEST(TableRequests, MemoryThatIsInDoubtGetsAWarning) {
   EXPECT_THAT(WarningsOf(Table("mem", "64")), ElementsAre(HasSubstr("--columns memory=NAME:GB")));
   EXPECT_EQ(AskedIn(Table("mem", "64"), {.columns = "memory=mem:GB"}).memory_per_node, 32 * kGiga);
