@@ -9,7 +9,6 @@
 #include "simcore/batch/request_check.h"
 #include "simcore/execution/job_check.h"
 #include "simcore/execution/storage_labels.h"
-#include "simcore/model/request_fit.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {

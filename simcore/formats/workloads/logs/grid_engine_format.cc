@@ -47,13 +47,7 @@ std::optional<double> TimeOf(std::string_view text) {
 
 // From the options of a job, such as "-l h_rt=3600,gpu=1 -pe mpi 4".
 std::string_view ResourceIn(std::string_view category, std::string_view name) {
-  for (const char before : {' ', ','}) {
-    const size_t place = category.find(fmt::format("{}{}=", before, name));
-    if (place == std::string_view::npos) continue;
-    const std::string_view value = category.substr(place + name.size() + 2);
-    return value.substr(0, value.find_first_of(" ,"));
-  }
-  return "";
+  return SettingIn(category, name, " ,");
 }
 
 // It counts for each slot. A unit in lower case is a power of 1,000.

@@ -5,6 +5,17 @@
 
 namespace batchloop {
 
+std::string_view SettingIn(std::string_view text, std::string_view name,
+                           std::string_view separators) {
+  for (size_t place = text.find(name, 1); place != std::string_view::npos;
+       place = text.find(name, place + 1)) {
+    const std::string_view rest = text.substr(place + name.size());
+    if (rest.starts_with('=') && separators.find(text[place - 1]) != std::string_view::npos)
+      return rest.substr(1, rest.find_first_of(separators) - 1);
+  }
+  return "";
+}
+
 const LineFormat* FindLineFormat(std::string_view text) {
   constexpr int kLinesToTry = 20;
   Lines lines(text);

@@ -23,6 +23,11 @@ extern const LineFormat kPbsFormat;
 extern const LineFormat kLsfFormat;
 extern const LineFormat kGridEngineFormat;
 
+// The value in the first "name=value" that follows one of the `separators`, up to the next. It is
+// empty if there is none.
+std::string_view SettingIn(std::string_view text, std::string_view name,
+                           std::string_view separators);
+
 // The format of which the text has a record among its first lines, or null.
 const LineFormat* FindLineFormat(std::string_view text);
 

@@ -88,15 +88,8 @@ Ending EndingOf(const Fields& fields) {
 std::string_view UsageIn(std::string_view requirement, std::string_view name) {
   const size_t section = requirement.find("rusage[");
   if (section == std::string_view::npos) return "";
-  const std::string_view usage =
-      requirement.substr(section, requirement.find(']', section) - section);
-  for (const char before : {'[', ':', ',', ' '}) {
-    const size_t place = usage.find(fmt::format("{}{}=", before, name));
-    if (place == std::string_view::npos) continue;
-    const std::string_view value = usage.substr(place + name.size() + 2);
-    return value.substr(0, value.find_first_of(":,| "));
-  }
-  return "";
+  const size_t length = requirement.find(']', section) - section;
+  return SettingIn(requirement.substr(section, length), name, "[:,| ");
 }
 
 // Unless a suffix says otherwise, LSF reserves megabytes for the whole job.
