@@ -130,21 +130,21 @@ TEST(Conversion, WritesSwfByItsDefinitionAndSaysWhatThatLoses) {
 TEST(Conversion, KeepsEveryRequest) {
   const std::string list = R"([
     {"type": "rigid", "submit_time": 0, "run_time": 5, "num_cores": 24, "memory_per_core": "1500M",
-     "features": "ib&(a|b)", "qos": "high", "cancel_after": "1h"},
+     "features": "(a|b)&ib", "qos": "high", "cancel_after": "1h"},
     {"type": "rigid", "submit_time": 1, "run_time": 5, "num_nodes": 2, "num_cores_per_node": 3,
      "num_gpus": 3, "gpu_type": "a100", "memory_per_node": 1234567, "exclusive": true},
     {"type": "rigid", "submit_time": 2, "run_time": 5, "num_nodes": 8, "num_hosts": 2}])";
   const Workload workload = Must(TryLog(list)).workload;
-Words losses;
-for (const std::string& text : {WriteJobList(workload), Must(WriteSwf(workload, losses))}) {
-  const PreparedWorkload again = Must(TryLog(text));
-  EXPECT_THAT(again.warnings, IsEmpty());
-  for (size_t i = 0; i < workload.jobs.size(); ++i) {
-    EXPECT_EQ(again.workload.jobs.at(i).request, workload.jobs[i].request) << text;
-    EXPECT_EQ(again.workload.jobs.at(i).cancel_after, workload.jobs[i].cancel_after);
+  Words losses;
+  for (const std::string& text : {WriteJobList(workload), Must(WriteSwf(workload, losses))}) {
+    const PreparedWorkload again = Must(TryLog(text));
+    EXPECT_THAT(again.warnings, IsEmpty());
+    for (size_t i = 0; i < workload.jobs.size(); ++i) {
+      EXPECT_EQ(again.workload.jobs.at(i).request, workload.jobs[i].request) << text;
+      EXPECT_EQ(again.workload.jobs.at(i).cancel_after, workload.jobs[i].cancel_after);
+    }
   }
-}
-EXPECT_THAT(losses, ElementsAre(HasSubstr("no fields for cancel_after, exclusive, features")));
+  EXPECT_THAT(losses, ElementsAre(HasSubstr("no fields for cancel_after, exclusive, features")));
 }
 
 TEST(Conversion, PutsMemoryIntoSwfsOwnField) {
