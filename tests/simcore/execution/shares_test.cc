@@ -6,7 +6,7 @@
 namespace batchloop {
 namespace {
 
-class Shares : public OnEachEngine {
+class OnShares : public OnEachEngine {
  protected:
   // The ends of jobs that all start at once on the first node, with so many cores each.
   std::vector<double> Together(uint32_t cores, const std::vector<std::string>& tasks,
@@ -21,21 +21,21 @@ class Shares : public OnEachEngine {
   }
 };
 
-TEST_P(Shares, EachCoreHasARankThatNoNeighbourSlows) {
+TEST_P(OnShares, EachCoreHasARankThatNoNeighbourSlows) {
   EXPECT_THAT(Together(4, {TaskOf("cpu", "40e9", "total"), TaskOf("cpu", "30e9")}),
               AreNear({10, 30}));
 }
 
-TEST_P(Shares, FourJobsWithOneGpuEachRunSideBySide) {
+TEST_P(OnShares, FourJobsWithOneGpuEachRunSideBySide) {
   EXPECT_THAT(Together(1, std::vector(4, TaskOf("gpu", "10e12")), 1), AreNear({10, 10, 10, 10}));
 }
 
-TEST_P(Shares, RanksTakeTurnsOnTheJobsOwnGpusAlone) {
+TEST_P(OnShares, RanksTakeTurnsOnTheJobsOwnGpusAlone) {
   EXPECT_THAT(Together(4, {TaskOf("gpu", "8e12", "total"), TaskOf("gpu", "1e12")}, 1),
               AreNear({8, 4}));
 }
 
-TEST_P(Shares, NeighboursShareTheLinkAndTheDisk) {
+TEST_P(OnShares, NeighboursShareTheLinkAndTheDisk) {
   // Both have half until the smaller is done.
   EXPECT_THAT(Together(1, {TaskOf("pfs_write", "4e9"), TaskOf("pfs_write", "10e9")}),
               AreNear({8, 14}));
@@ -43,11 +43,11 @@ TEST_P(Shares, NeighboursShareTheLinkAndTheDisk) {
               AreNear({4, 7}));
 }
 
-TEST_P(Shares, SmallJobsSpreadOverTheSocketsAndShareTheirBandwidth) {
+TEST_P(OnShares, SmallJobsSpreadOverTheSocketsAndShareTheirBandwidth) {
   EXPECT_THAT(Together(1, std::vector(3, TaskOf("memory", "50e9"))), AreNear({10, 5, 10}));
 }
 
-TEST_P(Shares, ANeighbourThatComesLaterSlowsALoopOnJustTheirCommonNode) {
+TEST_P(OnShares, ANeighbourThatComesLaterSlowsALoopOnJustTheirCommonNode) {
   // The second job has half of node 1's link from 2.5 s to 6.5 s, which costs the ring 2 s.
   const std::string ring = OnCores(1, TrafficOf("ring_clockwise", 2e9), 0, 2, 10);
   EXPECT_THAT(
@@ -56,7 +56,7 @@ TEST_P(Shares, ANeighbourThatComesLaterSlowsALoopOnJustTheirCommonNode) {
       AreNear({12, 6.5}));
 }
 
-TEST_P(Shares, AMalleableJobGrowsInCoresAndGpusOnItsNode) {
+TEST_P(OnShares, AMalleableJobGrowsInCoresAndGpusOnItsNode) {
   const std::string job = Flexible(
       "malleable", 0, {1, 1},
       App(PhaseOf(TaskOf("cpu", "16e9", "total") + "," + TaskOf("gpu", "4e12", "total"), 3),
@@ -72,7 +72,7 @@ TEST_P(Shares, AMalleableJobGrowsInCoresAndGpusOnItsNode) {
       AreNear({(8 + 4) + (0.8 + 2 + 4) + (0.4 + 4 + 1)}));
 }
 
-TEST_P(Shares, AChangeOfFrequencySlowsEachRankAlike) {
+TEST_P(OnShares, AChangeOfFrequencySlowsEachRankAlike) {
   const std::string platform =
       EightCoreNodes(R"(<prop id="wattage_per_state" value="1:2,1:2"/>)", "1Gf,0.5Gf");
   EXPECT_THAT(
@@ -88,7 +88,7 @@ constexpr const char* kWatts = R"(<prop id="wattage_per_state" value="80:120:200
     <prop id="wattage_off" value="5"/>
     <prop id="wattage_per_gpu" value="10:110"/>)";
 
-TEST_P(Shares, JobsPayForTheirCoresAndGpusAndTheRestIsIdle) {
+TEST_P(OnShares, JobsPayForTheirCoresAndGpusAndTheRestIsIdle) {
   const std::vector<std::string> jobs = {
       OnCores(2, TaskOf("cpu", "10e9")), OnCores(1, TaskOf("gpu", "1e12") + "," + Idle(1), 1, 1, 5),
       Holds("log", 0, 1, 5, R"("num_cores_per_node": 2, "num_gpus_per_node": 2)")};
@@ -108,7 +108,7 @@ TEST_P(Shares, JobsPayForTheirCoresAndGpusAndTheRestIsIdle) {
               cpus + gpus - joules[0] - joules[1] - joules[2], 1e-6);
 }
 
-TEST_P(Shares, AJobOnWholeNodesPaysForAllTheirGpus) {
+TEST_P(OnShares, AJobOnWholeNodesPaysForAllTheirGpus) {
   const std::string job = Rigid(0, 2, App(PhaseOf(TaskOf("gpu", "2e12") + "," + Idle(3), 4)),
                                 R"("num_gpus_per_node": 2)");
   const Results results = Simulate(OnPlatform(EightCoreNodes(kWatts), JobList({job}), GetParam()));
@@ -116,7 +116,7 @@ TEST_P(Shares, AJobOnWholeNodesPaysForAllTheirGpus) {
               AreNear({2 * (16 * (80 + 40) + 4 * 2 * 100)}));
 }
 
-TEST_P(Shares, AShutdownSwitchesEachNodeOffOnceItsLastJobHasLeft) {
+TEST_P(OnShares, AShutdownSwitchesEachNodeOffOnceItsLastJobHasLeft) {
   TestScenario scenario =
       ByShare({OnCores(1, Idle(30)), OnCores(1, Idle(40)), OnCores(1, Idle(100))}, GetParam(),
               EightCoreNodes(kWatts));
@@ -130,7 +130,7 @@ TEST_P(Shares, AShutdownSwitchesEachNodeOffOnceItsLastJobHasLeft) {
   EXPECT_NEAR(results.summary.energy_joules.value_or(0), 400 * 120 - (30 + 50) * (120 - 5), 1e-6);
 }
 
-TEST_P(Shares, SamplesAddUpTheJobsOfANode) {
+TEST_P(OnShares, SamplesAddUpTheJobsOfANode) {
   TestScenario scenario =
       ByShare({OnCores(3, TaskOf("cpu", "9e9")), OnCores(2, TaskOf("cpu", "9e9")),
                OnCores(2, TaskOf("gpu", "9e12"), 2), OnCores(1, TaskOf("gpu", "9e12"), 1)},
@@ -146,7 +146,7 @@ TEST_P(Shares, SamplesAddUpTheJobsOfANode) {
   EXPECT_EQ(results.Table("gpu.csv").at(1)["n0"], 0.75);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Shares, ::testing::Values(EngineKind::kFast, EngineKind::kSimGrid),
+INSTANTIATE_TEST_SUITE_P(, OnShares, ::testing::Values(EngineKind::kFast, EngineKind::kSimGrid),
                          OnEachEngine::NameOf);
 
 class NamedCores : public ::testing::Test, public AnyPlatform {
@@ -238,7 +238,7 @@ Crowd RandomCrowd() {
   return all;
 }
 
-TEST(SharedNodes, GiveTheSameTimesAndEnergyOnBothEnginesAmidSuspensions) {
+TEST(RandomNeighbours, GiveTheSameTimesAndEnergyOnBothEnginesAmidSuspensions) {
   const AnyPlatform server;
   CheckProperty(40, [&server] {
     const Crowd all = RandomCrowd();
