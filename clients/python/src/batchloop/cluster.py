@@ -158,6 +158,7 @@ class Cluster(Placement):
         # A node that another job is leaving may have room for a share all the same.
         if given.shares and job in self.stopped and not self._must_wait(job):
             self._forget_resize(job)
+            self._reconsider_starts(chosen)
         if job in self.starting or job.index in self._unsent_starts:
             self._begin(job)
 
@@ -337,6 +338,15 @@ class Cluster(Placement):
         """A job begins once its step's decisions are over, or once they have taken time."""
         is_new = job.index in self._unsent_starts and job.running_since == self._effective_time
         return job in self.running and not is_new
+
+    def _reconsider_starts(self, nodes: NodeSet) -> None:
+        """A stopped job's resize goes before the starts of its step, and may take their room."""
+        started = (self.jobs[index] for index in self._unsent_starts)
+        jobs = [job for job in started if job in self.running and not self._has_begun(job)]
+        for job in jobs:
+            if job.nodes & nodes & self.leaving:
+                self._mark_starting(job)
+        self._settle_starts()
 
     def _fits_in_place(self, job: Job) -> bool:
         if not (job := self.jobs.get(job.index, job)).suspended:
