@@ -53,7 +53,7 @@ TEST_F(Metrics, CountTheResourcesOfSharedNodes) {
   const std::string asks = R"("num_cores": 3, "num_gpus_per_node": 1, "memory_per_node": 1000)";
   TestScenario shared =
       OnFlatMachine(2, JobList({Holds("a", 0, 1, 100, asks), Holds("b", 0, 1, 100, asks)}));
-  shared.spec.machine = {.cores = 8, .gpus = 2, .memory = 4000, .allocate = Allocate::kShares};
+  shared.spec.machine = {.cores = 8, .gpus = 2, .memory = 4e6, .allocate = Allocate::kShares};
   const auto simulation = Must(client_.Create(shared.spec, shared.files, {.id = "a"}));
   Create("whole");
   Step(*simulation);
@@ -72,7 +72,7 @@ TEST_F(Metrics, CountTheResourcesOfSharedNodes) {
                            "batchloop_allocated_memory_bytes{simulation=\"a\"} 2000\n",
                            "batchloop_machine_cores{simulation=\"a\"} 16\n",
                            "batchloop_machine_gpus{simulation=\"a\"} 4\n",
-                           "batchloop_machine_memory_bytes{simulation=\"a\"} 8000\n",
+                           "batchloop_machine_memory_bytes{simulation=\"a\"} 8000000\n",
                            "batchloop_decisions_total{simulation=\"a\",kind=\"suspend\"} 1\n"}) {
     EXPECT_THAT(page, HasSubstr(line));
   }

@@ -155,10 +155,8 @@ class Cluster(Placement):
         if gpus_per_node is not None:
             job.gpus_per_node = gpus_per_node
         self._place(job, given)
-        # A node that another job is leaving may have room for a share all the same.
-        if given.shares and job in self.stopped and not self._must_wait(job):
-            self._forget_resize(job)
-            self._reconsider_starts(chosen)
+        if given.shares and job in self.stopped and self._resizes:
+            self._resize_if_clear(job)
         if job in self.starting or job.index in self._unsent_starts:
             self._begin(job)
 
@@ -339,13 +337,16 @@ class Cluster(Placement):
         is_new = job.index in self._unsent_starts and job.running_since == self._effective_time
         return job in self.running and not is_new
 
-    def _reconsider_starts(self, nodes: NodeSet) -> None:
-        """A stopped job's resize goes before the starts of its step, and may take their room."""
-        started = (self.jobs[index] for index in self._unsent_starts)
-        jobs = [job for job in started if job in self.running and not self._has_begun(job)]
-        for job in jobs:
-            if job.nodes & nodes & self.leaving:
+    def _resize_if_clear(self, stopped: Job) -> None:
+        """A node that another job is leaving may have room for a share all the same.
+
+        The resize goes before the starts of its step, and may take their room.
+        """
+        for job in map(self.jobs.__getitem__, self._unsent_starts):
+            if job.nodes & stopped.nodes and job in self.running and not self._has_begun(job):
                 self._mark_starting(job)
+        if not self._must_wait(stopped):
+            self._forget_resize(stopped)
         self._settle_starts()
 
     def _fits_in_place(self, job: Job) -> bool:
