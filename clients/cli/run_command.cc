@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "clients/cli/implied_platform.h"
 #include "clients/cli/interrupts.h"
 #include "clients/cli/run_files.h"
 #include "clients/cli/server_run.h"
@@ -123,7 +124,9 @@ absl::Status Run(const RunOptions& given) {
   std::shared_ptr<const LoadedScenario> loaded;
   ResultPlan plan;
   if (choice.kind || !remote) {
-    ASSIGN_OR_RETURN(loaded, LoadScenario(options.scenario, source));
+    ASSIGN_OR_RETURN(loaded, choice.kind == SchedulerChoice::Kind::kSlurm && !files
+                                 ? LoadWithImpliedPlatform(choice.target, options.scenario, source)
+                                 : LoadScenario(options.scenario, source));
     plan.names =
         ResultNames(*loaded->scenario, loaded->elastisim.files, loaded->machine->topology());
   } else if (const absl::StatusOr<Inputs> inputs = ReadInputs(options.scenario, source);

@@ -83,6 +83,8 @@ absl::Status SchedulerChoice::CheckFlags() const {
 
 void SchedulerChoice::Adjust(ScenarioSpec& spec) const {
   spec.start_at_zero = spec.scheduler_maps_storage = kind == Kind::kBatsim;
+  spec.scheduler_limits_resources =
+      spec.machine.allocate == Allocate::kCores && (kind == Kind::kSlurm || kind == Kind::kOar);
 }
 
 absl::Status SchedulerChoice::Run(const std::string& configured_url,
@@ -91,6 +93,10 @@ absl::Status SchedulerChoice::Run(const std::string& configured_url,
   if (kind == Kind::kSlurm) return RunSlurm({with_conf, slurm.accounts}, context);
   if (kind == Kind::kOar)
     return RunOar({with_conf, oar.queue_scheduler, oar.admission_rules}, context);
+  if (context.settings.options.machine.allocate == Allocate::kShares)
+    context.warn(fmt::format(
+        "--allocate shares: {}'s schedulers know nothing of shares, so each job gets whole nodes",
+        kind == Kind::kBatsim ? "Batsim" : "ElastiSim"));
   if (kind == Kind::kBatsim)
     return RunBatsimScheduler(target.empty() ? kBatsimUrl : target,
                               context.settings.options.workload, batsim, context);

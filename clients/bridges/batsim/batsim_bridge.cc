@@ -22,6 +22,8 @@ struct KnownJob {
   double start = kNever;
   NodeList nodes;
   bool ended = false;
+  bool killed_by_scheduler = false;
+  bool cancelled_unheard = false;  // Its user has cancelled it, and the scheduler thinks it waits.
 };
 
 std::pair<const char*, int> StateAndCode(JobOutcome outcome, const Json& profile) {
@@ -148,7 +150,7 @@ class BatsimBridge {
   void Follow(const Event& event) {
     std::visit(Overloaded{[this](const JobSubmitted& submitted) { NoteSubmission(submitted); },
                           [this](const JobQueued& queued) { NoteQueued(queued); },
-                          [this](const JobEnded& ended) { TellOfEnd(ended.job, ended.outcome); },
+                          [this](const JobEnded& ended) { NoteEnd(ended); },
                           [this](const PowerChanged& change) { machine_.NoteChange(change); },
                           [this](const NodesChanged& change) {
                             Tell("NOTIFY", {{"type", change.availability == Availability::kUp
@@ -202,6 +204,26 @@ class BatsimBridge {
     Tell("JOB_SUBMITTED", std::move(data));
   }
 
+  // Batsim has no word for a job that leaves the queue, and its schedulers would look for it among
+  // those that run. So it stays in theirs, and ends in the instant in which they start it.
+  void NoteEnd(const JobEnded& ended) {
+    KnownJob& job = *by_index_[Raw(ended.job)];
+    if (const auto held = held_.extract(ended.job)) {
+      if (!held.mapped()) --static_jobs_left_;
+      job.ended = true;
+    } else if (ended.outcome == JobOutcome::kKilled && job.start == kNever &&
+               !job.killed_by_scheduler) {
+      job.ended = job.cancelled_unheard = true;
+      if (!std::exchange(warned_of_cancelling_, true))
+        context_.warn(
+            "Batsim's protocol cannot take a cancelled job out of the scheduler's queue; such a "
+            "job "
+            "is reported as killed once the scheduler starts it");
+    } else {
+      TellOfEnd(ended.job, ended.outcome);
+    }
+  }
+
   void TellOfEnd(JobIndex index, JobOutcome outcome) {
     KnownJob& job = *by_index_[Raw(index)];
     job.ended = true;
@@ -244,7 +266,7 @@ class BatsimBridge {
     if (type == "CALL_ME_LATER") return CallLater(data.at("timestamp"));
     if (type == "REJECT_JOB") {
       ASSIGN_OR_RETURN(const KnownJob* job, Find(data.at("job_id")));
-      decisions_.emplace_back(RejectJob{job->index});
+      if (!job->cancelled_unheard) decisions_.emplace_back(RejectJob{job->index});
       return absl::OkStatus();
     }
     if (type == "NOTIFY") {
@@ -270,22 +292,28 @@ class BatsimBridge {
     if (data.contains("additional_io_job"))
       return BadInput("batchloop does not support additional_io_job");
     ASSIGN_OR_RETURN(KnownJob * job, Find(data.at("job_id")));
-    if (job->ended || job->start != kNever)
+    const bool cancelled = std::exchange(job->cancelled_unheard, false);
+    if ((job->ended && !cancelled) || job->start != kNever)
       return BadInput("job {} does not wait", data.at("job_id").dump());
     ASSIGN_OR_RETURN(const NodeSet nodes, machine_.ReadNodes(data.at("alloc")));
     ASSIGN_OR_RETURN(job->nodes, InRankOrder(nodes, data.value("mapping", Json::object())));
     ASSIGN_OR_RETURN(auto storage,
                      machine_.ReadStorageMapping(data.value("storage_mapping", Json::object())));
     job->start = now();
-    decisions_.emplace_back(StartJob{job->index, job->nodes, std::nullopt, std::move(storage)});
+    if (cancelled) {
+      TellOfEnd(job->index, JobOutcome::kKilled);
+    } else {
+      decisions_.emplace_back(StartJob{job->index, job->nodes, std::nullopt, std::move(storage)});
+    }
     return absl::OkStatus();
   }
 
   absl::Status Kill(const Json& ids) {
     Json progress = Json::object();
     for (const std::string id : ids) {
-      ASSIGN_OR_RETURN(const KnownJob* job, Find(id));
+      ASSIGN_OR_RETURN(KnownJob * job, Find(id));
       if (job->ended) continue;
+      job->killed_by_scheduler = true;
       decisions_.emplace_back(KillJob{job->index});
       progress[id] = {{"profile_name", job->description["profile"]}};
       if (const Json delay = workloads_.ProfileOf(job->description).value("delay", Json());
@@ -346,6 +374,7 @@ class BatsimBridge {
   BatsimMachine machine_;
   size_t static_jobs_left_;
   bool registering_;
+  bool warned_of_cancelling_ = false;
   std::optional<Json> registered_;  // until its submission is reported
   std::unordered_map<std::string, KnownJob> by_id_;
   std::vector<KnownJob*> by_index_;
@@ -363,7 +392,8 @@ absl::Status RunBatsimScheduler(const std::string& url, const std::string& workl
   BatsimWorkloads workloads;
   RETURN_IF_ERROR(workloads.Load(workload_file, context.limits));
   ASSIGN_OR_RETURN(const auto peer, Peer::Open(Peer::Kind::kBatsim, url, context));
-  return BatsimBridge(*peer, std::move(workloads), options, context).Run(workload_file);
+  return WithAdviceOnUnsuitableNodes(
+      BatsimBridge(*peer, std::move(workloads), options, context).Run(workload_file), "Batsim");
 }
 
 }  // namespace batchloop

@@ -31,6 +31,10 @@ struct BridgeContext {
 // The size to show a scheduler that knows only rigid jobs: the preferred one, or else the minimum.
 uint32_t RigidSizeOf(const JobRequest& request);
 
+// Adds what the user can do, if a scheduler whose protocol has no words for a job's needs has put a
+// job on nodes that do not suit it. `program` is Batsim or ElastiSim.
+absl::Status WithAdviceOnUnsuitableNodes(const absl::Status& status, std::string_view program);
+
 // The error for a run in which jobs remain, and neither the machine nor the scheduler will do
 // anything.
 absl::Status StalledError(const StepReply& reply);

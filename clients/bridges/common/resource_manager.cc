@@ -2,8 +2,10 @@
 
 #include <cmath>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "clients/bridges/common/hosts.h"
 #include "simcore/base/overloaded.h"
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
@@ -18,11 +20,22 @@ constexpr double kMaxIdleSeconds = 3600;
 constexpr int64_t kMadeUpEpoch = 1'704'067'200;  // Monday, 1 January 2024
 constexpr double kLatestDate = 4e9;
 constexpr size_t kLongestName = 32;
+constexpr size_t kLongestWord = 64;
+
+std::string HashedName(const std::string& name, const std::string& kind) {
+  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, which is the same in every run
+  for (const unsigned char letter : name) hash = (hash ^ letter) * 0x100000001b3;
+  return fmt::format("{}-{:016x}", kind, hash);
+}
 
 class Lockstep {
  public:
   Lockstep(ResourceManager& manager, const BridgeContext& context)
-      : manager_(manager), context_(context) {}
+      : manager_(manager), context_(context), largest_host_(LargestHostOf(context.machine)) {
+    for (const Job& job : context.jobs) {
+      if (job.application) ids_of_applications_.insert(job.request.id);
+    }
+  }
 
   absl::Status Run() {
     decisions_.emplace_back(Subscribe{{.scheduling_points = false, .next_event_time = true}});
@@ -63,19 +76,17 @@ class Lockstep {
     return std::visit(
         Overloaded{
             [this](const JobSubmitted& submitted) {
-              requests_[submitted.job] = submitted.request;
-              return submitted.held
-                         ? absl::OkStatus()
-                         : manager_.Submit(submitted.job, *submitted.request, decisions_);
+              const ManagedJob& job = jobs_[submitted.job] = Manage(submitted);
+              return submitted.held ? absl::OkStatus() : Submit(job);
             },
             [this](const JobQueued& queued) {
-              const JobRequest& request = *requests_.at(queued.job);
-              return queued.requeued ? manager_.Requeue(queued.job, request, decisions_)
-                                     : manager_.Submit(queued.job, request, decisions_);
+              const ManagedJob& job = jobs_.at(queued.job);
+              return queued.requeued ? manager_.Requeue(job, decisions_) : Submit(job);
             },
             [this](const JobEnded& ended) {
-              const auto request =
-                  requests_.extract(ended.job);  // The manager may still refer to it.
+              // Its user may have cancelled it before its rejection could take effect.
+              std::erase(decisions_, Decision{RejectJob{ended.job}});
+              const auto job = jobs_.extract(ended.job);  // The manager may still refer to it.
               return manager_.End(ended);
             },
             [this](const NodesChanged& change) { return manager_.ChangeNodes(change); },
@@ -84,9 +95,47 @@ class Lockstep {
         event.what);
   }
 
+  ManagedJob Manage(const JobSubmitted& submitted) const {
+    const JobRequest& request = *submitted.request;
+    const Eligibility* eligibility = submitted.eligibility.get();
+    ManagedJob job{submitted.job, submitted.request, submitted.eligibility};
+    if (context_.machine.num_hosts() != context_.machine.num_nodes()) {
+      job.asked = RequestForCores(request, largest_host_);
+    } else if (eligibility != nullptr && !eligibility->whole_nodes) {
+      job.asked = RequestForShares(request, eligibility->shares.front().share,
+                                   ids_of_applications_.contains(request.id));
+    } else {
+      job.asked = RequestForWholeNodes(request);
+    }
+    return job;
+  }
+
+  // A manager might keep a job that can never run waiting to the end, and others behind it.
+  absl::Status Submit(const ManagedJob& job) {
+    const HostRequest& asked = job.asked;
+    const bool by_core = asked.unit == Allocate::kCores;
+    std::string lack = job.eligibility ? job.eligibility->lack : "";
+    if ((by_core ? asked.cores : asked.hosts.min) > context_.machine.num_nodes())
+      lack = "larger than the machine";
+    if (!lack.empty()) {
+      manager_.Complain(*job.request, "rejected: " + lack);
+      decisions_.emplace_back(RejectJob{job.index});
+      return absl::OkStatus();
+    }
+    if (const uint32_t named = job.request->resources->num_hosts;
+        by_core && named > 0 && named < asked.hosts.min)
+      manager_.Complain(*job.request, "spread over more hosts than asked for, which are too small");
+    if (asked.gpus > 0 && asked.gpus % asked.hosts.min != 0)
+      manager_.Complain(*job.request,
+                        "submitted with the GPUs rounded up to the same number on each host");
+    return manager_.Submit(job, decisions_);
+  }
+
   ResourceManager& manager_;
   const BridgeContext& context_;
-  absl::flat_hash_map<JobIndex, std::shared_ptr<const JobRequest>> requests_;
+  NodeShare largest_host_;
+  absl::flat_hash_set<std::string> ids_of_applications_;
+  absl::node_hash_map<JobIndex, ManagedJob> jobs_;
   std::vector<Decision> decisions_;
   StepReply reply_;
 };
@@ -125,26 +174,6 @@ absl::StatusOr<int64_t> EpochOffset(const BridgeContext& context) {
   return offset;
 }
 
-std::vector<NodeRange> HostsOf(const Machine& machine) {
-  std::vector<NodeRange> hosts(machine.num_hosts());
-  for (uint32_t host = 0; host < hosts.size(); ++host)
-    hosts[host] = machine.NodesOfHosts(NodeSet(NodeRange{host, host + 1})).ranges().front();
-  return hosts;
-}
-
-std::vector<uint32_t> HostsTouching(const std::vector<NodeRange>& hosts, const NodeSet& nodes) {
-  std::vector<uint32_t> touched;
-  for (const NodeRange range : nodes.ranges()) {
-    auto host = std::partition_point(hosts.begin(), hosts.end(),
-                                     [range](NodeRange other) { return other.end <= range.begin; });
-    for (; host != hosts.end() && host->begin < range.end; ++host) {
-      if (touched.empty() || touched.back() != host - hosts.begin())
-        touched.push_back(host - hosts.begin());
-    }
-  }
-  return touched;
-}
-
 std::string PlainName(const std::string& name, const std::string& kind) {
   const auto is_plain = [](char letter) {
     return absl::ascii_islower(letter) || absl::ascii_isdigit(letter) || letter == '_' ||
@@ -153,9 +182,17 @@ std::string PlainName(const std::string& name, const std::string& kind) {
   if (name.size() <= kLongestName && std::all_of(name.begin(), name.end(), is_plain) &&
       name != "root" && name != "batchloop")
     return !name.empty() && absl::ascii_islower(name.front()) ? name : kind + name;
-  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, which is the same in every run
-  for (const unsigned char letter : name) hash = (hash ^ letter) * 0x100000001b3;
-  return fmt::format("{}-{:016x}", kind, hash);
+  return HashedName(name, kind);
+}
+
+std::string PlainWord(const std::string& word, const std::string& kind) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || letter == '_' || letter == '-' || letter == '.';
+  };
+  if (!word.empty() && word.size() <= kLongestWord &&
+      std::all_of(word.begin(), word.end(), is_plain) && !EqualIgnoringCase(word, "DEFAULT"))
+    return word;
+  return HashedName(absl::AsciiStrToLower(word), kind);
 }
 
 }  // namespace batchloop

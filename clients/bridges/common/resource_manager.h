@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "clients/bridges/common/bridge.h"
+#include "clients/bridges/common/host_request.h"
 
 namespace batchloop {
 
@@ -14,6 +16,15 @@ struct ManagerOptions {
   double watchdog_seconds = 0;  // 0 for the manager's default
 };
 
+// A job that has been submitted. It stays at its address until the manager has been told of its
+// end.
+struct ManagedJob {
+  JobIndex index{};
+  std::shared_ptr<const JobRequest> request;
+  std::shared_ptr<const Eligibility> eligibility;  // null if every node suits it
+  HostRequest asked;
+};
+
 // A real resource manager. It has timers of its own, so it also decides between events.
 class ResourceManager {
  public:
@@ -21,13 +32,12 @@ class ResourceManager {
 
   // These tell the manager of an event, at the time that its clock has reached. Some may add
   // decisions.
-  virtual absl::Status Submit(JobIndex job, const JobRequest& request,
-                              std::vector<Decision>& decisions) = 0;
+  virtual absl::Status Submit(const ManagedJob& job, std::vector<Decision>& decisions) = 0;
+  // The job may still be waiting, if its user has cancelled it.
   virtual absl::Status End(const JobEnded& ended) = 0;
   virtual absl::Status ChangeNodes(const NodesChanged& change) = 0;
   // An outage has taken the job's nodes, and it waits again.
-  virtual absl::Status Requeue(JobIndex job, const JobRequest& request,
-                               std::vector<Decision>& decisions) = 0;
+  virtual absl::Status Requeue(const ManagedJob& job, std::vector<Decision>& decisions) = 0;
   virtual absl::Status Answer(const ResizeRequested& /*request*/,
                               std::vector<Decision>& /*decisions*/) {
     return absl::OkStatus();
@@ -41,10 +51,9 @@ class ResourceManager {
   // Rejects the jobs that it keeps waiting on an idle machine.
   virtual absl::Status GiveUp(std::vector<Decision>& decisions) = 0;
 
-  // One line for each reason why jobs were rejected or killed.
+  // One line for each reason why jobs were rejected, killed or not submitted as they asked.
   std::vector<std::string> Complaints() const;
 
- protected:
   // Counts a job towards a warning. `fate` completes "3 jobs ...", as in "refused by Slurm".
   void Complain(const JobRequest& request, const std::string& fate);
 
@@ -63,13 +72,11 @@ absl::Status RunUnder(ResourceManager& manager, const BridgeContext& context);
 // What to add to a time of the simulation for a Unix time. A log with real dates keeps them.
 absl::StatusOr<int64_t> EpochOffset(const BridgeContext& context);
 
-// The hosts, each with its resource ids: one, or its cores.
-std::vector<NodeRange> HostsOf(const Machine& machine);
-
-// The indices in `hosts` of those that `nodes` touch.
-std::vector<uint32_t> HostsTouching(const std::vector<NodeRange>& hosts, const NodeSet& nodes);
-
 // A user's or an account's name, safe in SQL and in a command. Different names stay different.
 std::string PlainName(const std::string& name, const std::string& kind);
+
+// The same for a feature, a type of GPU or a partition, in a configuration file. It keeps capitals,
+// since a site's plugins may look for the word.
+std::string PlainWord(const std::string& word, const std::string& kind);
 
 }  // namespace batchloop

@@ -103,7 +103,9 @@ class ElastiSimBridge {
             [&](const JobQueued& queued) -> Result {
               return queued.requeued ? Requeue(queued.job) : Submit(queued.job);
             },
-            [&](const JobEnded& ended) {
+            [&](const JobEnded& ended) -> Result {
+              // The scheduler has not heard of a job that is cancelled while others hold it back.
+              if (waiting_.erase(ended.job) > 0) return std::nullopt;
               return End(ids_.at(ended.job), ended.outcome, event.time);
             },
             [&](const JobResized& resized) { return Resize(ids_.at(resized.job), resized.nodes); },
@@ -274,7 +276,7 @@ class ElastiSimBridge {
 
 absl::Status RunElastiSimScheduler(const std::string& url, const BridgeContext& context) {
   ASSIGN_OR_RETURN(const auto peer, Peer::Open(Peer::Kind::kElastiSim, url, context));
-  return ElastiSimBridge(*peer, context).Run();
+  return WithAdviceOnUnsuitableNodes(ElastiSimBridge(*peer, context).Run(), "ElastiSim");
 }
 
 }  // namespace batchloop

@@ -34,9 +34,16 @@ sub set_up {
         undef, "\n$request->{rules}\n");
     $database->do('UPDATE queues SET scheduler_policy = ?', undef, $request->{scheduler})
       if $request->{scheduler};
-    my @sizes = @{ $request->{hosts} };
-    for my $host (0 .. $#sizes) {
-        OAR::IO::add_resource($database, host_name($host), 'Alive') for 1 .. $sizes[$host];
+    $database->do('ALTER TABLE resources ADD cores integer, ADD memory bigint, ADD gpus integer,'
+          . ' ADD gpu_type text, ADD features text, ADD partitions text');
+    my @properties = qw(cores memory gpus gpu_type features partitions);
+    my $describe   = $database->prepare('UPDATE resources SET '
+          . join(', ', map { "$_ = ?" } @properties) . ' WHERE resource_id BETWEEN ? AND ?');
+    my @hosts = @{ $request->{hosts} };
+    for my $host (0 .. $#hosts) {
+        my @ids = map { OAR::IO::add_resource($database, host_name($host), 'Alive') }
+          1 .. $hosts[$host]{resources};
+        $describe->execute(@{ $hosts[$host] }{@properties}, @ids[ 0, -1 ]);
     }
     $database->do('ANALYZE');
     return { version => OAR::Version::get_version() };
@@ -45,16 +52,19 @@ sub set_up {
 sub submit {
     my ($request) = @_;
     my ($queue) = column('SELECT queue_name FROM queues WHERE queue_name = ?', $request->{queue});
-    my $wanted = { resources => [ { resource => 'resource_id', value => $request->{resources} } ] };
+    my @choices =
+      map { [ [ { resources => $_->{levels}, property => $_->{condition} } ], $request->{walltime} ] }
+      @{ $request->{choices} };
     local $ENV{OARDO_USER} = $request->{user};
     my $complaint = '';
     local $SIG{__WARN__} = sub { $complaint ||= $_[0] if $_[0] !~ /^Use of uninitialized/ };
     my $ids = OAR::IO::add_micheline_job(
-        $database, $database, 'PASSIVE', [ [ [$wanted], $request->{walltime} ] ],
+        $database, $database, 'PASSIVE', \@choices,
         'true', '', $queue, '', 0, 'NULL', 0, 12, undef, undef, '', [], '/', [], undef, undef, undef,
         $request->{project}, undef, '', '', '', '', 1, undef
     );
-    return { id => $ids->[0] + 0 } if ref $ids && $ids->[0] > 0;
+    return { id => $ids->[0] + 0, has_queue => defined $queue ? \1 : \0 }
+      if ref $ids && $ids->[0] > 0;
     return { error => $complaint =~ s/^\s+|\s+$//gr =~ s/\s+/ /gr };
 }
 

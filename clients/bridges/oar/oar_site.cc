@@ -125,9 +125,9 @@ absl::StatusOr<std::string> LinkSchedulers(const std::string& chosen, const fs::
 
 }  // namespace
 
-absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, int64_t now,
-                                       const BridgeContext& context) {
-  if (context.machine.num_nodes() > kMaxResources)
+absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, const OarResources& resources,
+                                       int64_t now, const BridgeContext& context) {
+  if (resources.size() > kMaxResources)
     return PastLimit("the machine is", "{} resources for OAR", kMaxResources);
   const std::optional<std::string> meta_scheduler = FindPackaged("usr/lib/oar/oar_meta_sched");
   if (!meta_scheduler)
@@ -165,12 +165,10 @@ absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, int64_t now,
                          "OARCONFFILE=oar.conf", "PERL_HASH_SEED=0", "PERL5OPT=-MBatchloopClock",
                          fmt::format("PERL5LIB={}:{}", agent.parent_path().string(),
                                      (oar / "../../share/perl5").lexically_normal().string())}}));
-  std::vector<uint32_t> sizes;
-  for (const NodeRange host : HostsOf(context.machine)) sizes.push_back(host.size());
   ASSIGN_OR_RETURN(const nlohmann::json reply,
                    enclosure.Ask(*site.agent, {{"call", "set_up"},
                                                {"now", now},
-                                               {"hosts", sizes},
+                                               {"hosts", resources.Describe()},
                                                {"scheduler", scheduler},
                                                {"rules", rules.content}}));
   if (const std::string version = reply.at("version"); !version.starts_with(kTestedVersion))

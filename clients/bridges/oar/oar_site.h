@@ -4,6 +4,7 @@
 
 #include "clients/bridges/common/enclosure.h"
 #include "clients/bridges/oar/oar.h"
+#include "clients/bridges/oar/oar_resources.h"
 
 namespace batchloop {
 
@@ -13,8 +14,8 @@ struct OarSite {
   Child* agent = nullptr;
 
   // `now` is a Unix time.
-  static absl::StatusOr<OarSite> Start(const OarOptions& options, int64_t now,
-                                       const BridgeContext& context);
+  static absl::StatusOr<OarSite> Start(const OarOptions& options, const OarResources& resources,
+                                       int64_t now, const BridgeContext& context);
 };
 
 }  // namespace batchloop

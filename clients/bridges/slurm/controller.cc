@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -54,9 +55,13 @@ absl::Status Controller::WriteFiles(const SlurmOptions& options, const BridgeCon
   DiskSource source(nullptr, context.limits);
   ASSIGN_OR_RETURN(const std::vector<ConfLine> lines, ReadSlurmConf(options.manager.conf, source));
   const fs::path folder = fs::path(options.manager.conf).parent_path();
-  ASSIGN_OR_RETURN(
-      conf_, AdaptConf(lines, context.machine,
-                       {folder, enclosure_->folder(), BATCHLOOP_SLURM_PLUGINS, CanAccount()}));
+  const bool jobs_name_memory =
+      std::any_of(context.jobs.begin(), context.jobs.end(),
+                  [](const Job& job) { return job.request.resources->names_memory(); });
+  ASSIGN_OR_RETURN(conf_,
+                   AdaptConf(lines, context.machine,
+                             {folder, enclosure_->folder(), BATCHLOOP_SLURM_PLUGINS, CanAccount(),
+                              context.settings.options.machine.allocate, jobs_name_memory}));
   for (const std::string& warning : conf_.warnings) context.warn(warning);
   if (!options.accounts.empty() && !conf_.accounting)
     return BadInput(

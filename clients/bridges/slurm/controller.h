@@ -15,7 +15,7 @@ class Controller {
  public:
   struct Reached {
     double time = 0;
-    bool acted = false;  // it has launched or ended a job
+    bool acted = false;  // it has launched, suspended, resumed or ended a job
   };
 
   // Leaves its clock at the simulation's start.

@@ -1,9 +1,9 @@
 #include "clients/bridges/slurm/slurm.h"
 
-#include <cmath>
-
 #include "absl/container/flat_hash_map.h"
+#include "clients/bridges/common/hosts.h"
 #include "clients/bridges/slurm/controller.h"
+#include "clients/bridges/slurm/submission.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -13,14 +13,18 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr double kMaxMinutes = 365 * 1440 * 100.0;
 constexpr uint32_t kExitStatusOne = 1 << 8;
 
 struct SlurmJob {
-  JobIndex index{};
-  const JobRequest* request = nullptr;
-  NodeList nodes;  // none while it waits
+  const ManagedJob* managed = nullptr;
+  bool has_qos = false;  // in its submission
+  NodeList nodes;        // none while it waits
+  bool suspended = false;
   uint32_t restarts = 0;
+
+  JobIndex index() const { return managed->index; }
+  const JobRequest& request() const { return *managed->request; }
+  const HostRequest& asked() const { return managed->asked; }
 };
 
 class SlurmManager final : public ResourceManager {
@@ -29,25 +33,19 @@ class SlurmManager final : public ResourceManager {
       : controller_(controller),
         context_(context),
         hosts_(HostsOf(context.machine)),
-        by_core_(context.machine.num_hosts() != context.machine.num_nodes()),
         free_(NodeRange{0, context.machine.num_nodes()}) {
     for (const std::string& name : controller.conf().host_names)
       host_ids_.emplace(name, host_ids_.size());
   }
 
-  absl::Status Submit(JobIndex job, const JobRequest& request,
-                      std::vector<Decision>& decisions) override {
-    // By default, Slurm would keep it waiting to the end.
-    const Json too_large = {{"error", "larger than the machine"}};
-    const bool fits =
-        (by_core_ ? RigidSizeOf(request) : request.nodes.min) <= context_.machine.num_nodes();
-    ASSIGN_OR_RETURN(const Json reply, fits ? TrySubmission(request) : too_large);
+  absl::Status Submit(const ManagedJob& job, std::vector<Decision>& decisions) override {
+    Json call = SubmissionOf(job, controller_, context_.machine, hosts_, *this);
+    ASSIGN_OR_RETURN(const Json reply, TrySubmission(*job.request, call));
     if (reply.contains("error")) {
-      Complain(request,
-               (fits ? "refused by Slurm: " : "rejected: ") + reply["error"].get<std::string>());
-      decisions.emplace_back(RejectJob{job});
+      Complain(*job.request, "refused by Slurm: " + reply["error"].get<std::string>());
+      decisions.emplace_back(RejectJob{job.index});
     } else {
-      jobs_[ids_[job] = reply.at("id")] = {job, &request};
+      jobs_[ids_[job.index] = reply.at("id")] = {&job, call.contains("qos")};
     }
     return absl::OkStatus();
   }
@@ -55,7 +53,9 @@ class SlurmManager final : public ResourceManager {
   absl::Status End(const JobEnded& ended) override {
     const auto id = ids_.find(ended.job);
     if (id == ids_.end()) return absl::OkStatus();
-    const Json request = {{"call", "complete"},
+    const bool cancelled =
+        ended.outcome == JobOutcome::kKilled || ended.outcome == JobOutcome::kRejected;
+    const Json request = {{"call", cancelled ? "cancel" : "complete"},
                           {"id", id->second},
                           {"status", ended.outcome == JobOutcome::kCompleted ? 0 : kExitStatusOne}};
     Forget(id->second);
@@ -81,9 +81,8 @@ class SlurmManager final : public ResourceManager {
   }
 
   // Slurm does the same by itself, once it has heard of the nodes.
-  absl::Status Requeue(JobIndex job, const JobRequest& /*request*/,
-                       std::vector<Decision>& /*decisions*/) override {
-    Release(jobs_.at(ids_.at(job)));
+  absl::Status Requeue(const ManagedJob& job, std::vector<Decision>& /*decisions*/) override {
+    Release(jobs_.at(ids_.at(job.index)));
     return absl::OkStatus();
   }
 
@@ -91,18 +90,22 @@ class SlurmManager final : public ResourceManager {
   absl::Status Answer(const ResizeRequested& request, std::vector<Decision>& decisions) override {
     const uint32_t id = ids_.at(request.job);
     SlurmJob& job = jobs_.at(id);
-    if (request.num_nodes >= job.nodes.size() || by_core_) return absl::OkStatus();
+    if (request.num_nodes >= job.nodes.size() || job.asked().unit == Allocate::kCores)
+      return absl::OkStatus();
     const NodeList kept = job.nodes.Prefix(request.num_nodes);
     ASSIGN_OR_RETURN(
         const Json reply,
         controller_.Call({{"call", "shrink"}, {"id", id}, {"nodes", NamesOf(NodeSet(kept))}}));
     if (reply.contains("error")) {
-      Complain(*job.request, "not shrunk by Slurm: " + reply["error"].get<std::string>());
+      Complain(job.request(), "not shrunk by Slurm: " + reply["error"].get<std::string>());
       return absl::OkStatus();
     }
     free_.Add(NodeSet(job.nodes).Without(NodeSet(kept)));
     job.nodes = kept;
-    decisions.emplace_back(AnswerRequest{request.job, kept});
+    decisions.emplace_back(
+        AnswerRequest{.job = request.job,
+                      .nodes = kept,
+                      .shares = SharesOf(job, std::vector<uint32_t>(kept.size()))});
     return absl::OkStatus();
   }
 
@@ -122,18 +125,17 @@ class SlurmManager final : public ResourceManager {
     for (const Json& report : reports) {
       const auto job = jobs_.find(report.at("id"));
       if (job == jobs_.end() || !job->second.nodes.empty()) continue;
-      Complain(*job->second.request,
+      Complain(job->second.request(),
                "rejected after an hour of waiting on an idle machine; Slurm's reason is " +
                    report.at("reason").get<std::string>());
-      decisions.emplace_back(RejectJob{job->second.index});
+      decisions.emplace_back(RejectJob{job->second.index()});
     }
     return absl::OkStatus();
   }
 
  private:
   // A log names the QOS and features of its own site, which the configuration may lack.
-  absl::StatusOr<Json> TrySubmission(const JobRequest& request) {
-    Json job = Submission(request);
+  absl::StatusOr<Json> TrySubmission(const JobRequest& request, Json& job) {
     while (true) {
       ASSIGN_OR_RETURN(Json reply, controller_.Call(job));
       const std::string error = reply.value("error", "");
@@ -141,48 +143,24 @@ class SlurmManager final : public ResourceManager {
                             : error == "Invalid feature specification" ? "constraint"
                                                                        : "";
       if (!job.contains(unknown)) return reply;
-      Complain(request, fmt::format("submitted without the {} {}, which Slurm does not know",
-                                    unknown, Quoted(job[unknown].get<std::string>())));
+      const bool is_qos = std::string_view(unknown) == "qos";
+      // The nodes that lack the machine's features are excluded by name too.
+      const bool still_holds = !is_qos && context_.machine.info().states_features() &&
+                               !request.resources->features.empty();
+      Complain(request, fmt::format("submitted without the {} {}, which Slurm does not know{}",
+                                    unknown, Quoted(is_qos ? QosOf(request) : FeaturesOf(request)),
+                                    still_holds ? ", and kept to the nodes that meet it" : ""));
       job.erase(unknown);
     }
   }
 
-  Json Submission(const JobRequest& request) {
-    Json job = {{"call", "submit"},
-                {"name", request.id.substr(0, 200)},
-                {"user", controller_.UserIdOf(request)},
-                {"account", Controller::AccountOf(request)}};
-    if (by_core_) {
-      job["cores"] = RigidSizeOf(request);
-    } else {
-      job["min_nodes"] = request.nodes.min;
-      job["max_nodes"] =
-          std::max(request.nodes.min, std::min(request.nodes.max, context_.machine.num_nodes()));
-    }
-    if (request.walltime != kNever)
-      job["minutes"] =
-          static_cast<uint32_t>(std::clamp(std::ceil(request.walltime / 60), 1.0, kMaxMinutes));
-    if (request.gpus_per_node.min > 0)
-      job["gres"] = fmt::format("gres:gpu:{}", request.gpus_per_node.min);
-    for (const char* key : {"qos", "constraint"}) {
-      if (const std::string* value = FindOrNull(request.attributes, key)) job[key] = *value;
-    }
-    const SiteConf& conf = controller_.conf();
-    const bool known = std::find(conf.partitions.begin(), conf.partitions.end(),
-                                 request.partition) != conf.partitions.end();
-    if (known || !conf.has_default_partition)
-      job["partition"] = known ? request.partition : conf.partitions.front();
-    if (!known && !request.partition.empty() && conf.partitions.size() > 1)
-      Complain(request, fmt::format("sent to the default partition, since slurm.conf has no {}",
-                                    Quoted(request.partition)));
-    return job;
+  std::string NamesOf(const NodeSet& nodes) const {
+    return controller_.conf().NamesOf(hosts_, nodes);
   }
 
-  std::string NamesOf(const NodeSet& nodes) const {
-    std::string names;
-    for (const uint32_t host : HostsTouching(hosts_, nodes))
-      names += (names.empty() ? "" : ",") + controller_.conf().host_names[host];
-    return names;
+  static NodeShares SharesOf(const SlurmJob& job, std::span<const uint32_t> granted) {
+    return job.asked().unit == Allocate::kShares ? SharesWithin(job.asked(), granted)
+                                                 : NodeShares();
   }
 
   absl::Status Demand(const Json& request) {
@@ -201,17 +179,18 @@ class SlurmManager final : public ResourceManager {
   }
 
   void Release(SlurmJob& job) {
-    free_.Add(NodeSet(job.nodes));
+    if (!std::exchange(job.suspended, false)) free_.Add(NodeSet(job.nodes));
     job.nodes = job.nodes.Prefix(0);
   }
 
   void Forget(uint32_t id) {
     Release(jobs_.at(id));
-    ids_.erase(jobs_.at(id).index);
+    ids_.erase(jobs_.at(id).index());
     jobs_.erase(id);
   }
 
-  // Turns what Slurm has done into decisions: first those that free nodes, then the starts.
+  // Turns what Slurm has done into decisions: first those that free nodes, then those that take
+  // them.
   absl::Status Reconcile(std::vector<Decision>& decisions) {
     ASSIGN_OR_RETURN(const Json reports, Reports(false));
     for (const Json& report : reports) {
@@ -219,8 +198,13 @@ class SlurmManager final : public ResourceManager {
     }
     for (const Json& report : reports) {
       const auto job = jobs_.find(report.at("id"));
+      if (job != jobs_.end() && report.at("state") == "RUNNING" && job->second.suspended)
+        RETURN_IF_ERROR(Resume(job->second, decisions));
+    }
+    for (const Json& report : reports) {
+      const auto job = jobs_.find(report.at("id"));
       if (job != jobs_.end() && report.at("state") == "RUNNING" && job->second.nodes.empty())
-        RETURN_IF_ERROR(Start(job->second, report.at("hosts"), decisions));
+        RETURN_IF_ERROR(Start(job->second, report, decisions));
     }
     return absl::OkStatus();
   }
@@ -230,40 +214,93 @@ class SlurmManager final : public ResourceManager {
     const std::string state = report.at("state");
     const bool restarted =
         std::exchange(job.restarts, report.at("restarts")) != report.at("restarts");
-    if (state != "PENDING" && state != "RUNNING") {
-      Complain(*job.request, "ended by Slurm as " + state);
-      decisions.emplace_back(KillJob{job.index});
+    if (state != "PENDING" && state != "RUNNING" && state != "SUSPENDED") {
+      Complain(job.request(), "ended by Slurm as " + state);
+      decisions.emplace_back(KillJob{job.index()});
       Forget(report.at("id"));
     } else if (!job.nodes.empty() && (state == "PENDING" || restarted)) {
-      decisions.emplace_back(RequeueJob{job.index});
+      decisions.emplace_back(RequeueJob{job.index()});
       Release(job);
+    } else if (!job.nodes.empty() && state == "SUSPENDED" && !job.suspended) {
+      decisions.emplace_back(SuspendJob{job.index()});
+      free_.Add(NodeSet(job.nodes));
+      job.suspended = true;
     }
   }
 
   // Slurm tells how many cores a job has on each host. Which ones makes no difference here.
-  absl::Status Start(SlurmJob& job, const Json& hosts, std::vector<Decision>& decisions) {
-    const uint32_t most = by_core_ ? RigidSizeOf(*job.request) : job.request->nodes.max;
-    for (const Json& host : hosts) {
-      const NodeSet available = free_.Intersection(NodeSet(hosts_[host_ids_.at(host.at(0))]));
-      const uint64_t wanted =
-          std::min<uint64_t>(by_core_ ? host.at(1).get<uint32_t>() : 1, most - job.nodes.size());
-      if (available.size() < wanted)
-        return absl::FailedPreconditionError(
-            fmt::format("Slurm has given job {} cores of {} that another job holds",
-                        Quoted(job.request->id), host.at(0).dump()));
-      job.nodes.Append(available.Lowest(wanted));
+  absl::Status Take(uint32_t host, uint32_t count, SlurmJob& job) {
+    if (job.asked().unit == Allocate::kShares) {
+      job.nodes.Append(hosts_[host]);
+      return absl::OkStatus();
     }
-    free_.Remove(NodeSet(job.nodes));
-    decisions.emplace_back(StartJob{job.index, job.nodes});
+    const NodeList taken = free_.Intersection(NodeSet(hosts_[host])).Lowest(count);
+    if (taken.size() < count)
+      return absl::FailedPreconditionError(
+          fmt::format("Slurm has given job {} cores of {} that another job holds",
+                      Quoted(job.request().id), Quoted(controller_.conf().host_names[host])));
+    job.nodes.Append(taken);
+    free_.Remove(NodeSet(taken));
     return absl::OkStatus();
+  }
+
+  absl::Status Start(SlurmJob& job, const Json& report, std::vector<Decision>& decisions) {
+    const HostRequest& asked = job.asked();
+    const Json& hosts = report.at("hosts");
+    std::vector<uint32_t> granted;
+    for (const Json& host : hosts) {
+      uint32_t count = 1;
+      if (asked.unit == Allocate::kCores) {
+        // Slurm may give it more cores than it uses. One is kept for each later host.
+        const size_t left = asked.cores - job.nodes.size();
+        const size_t later = hosts.size() - granted.size() - 1;
+        count = std::min<size_t>({host.at(1).get<size_t>(), left, left > later ? left - later : 1,
+                                  asked.cores_per_host > 0 ? asked.cores_per_host : left});
+      } else if (!asked.spreads && granted.size() == asked.hosts.max) {
+        break;
+      }
+      granted.push_back(host.at(1));
+      RETURN_IF_ERROR(Take(host_ids_.at(host.at(0)), count, job));
+    }
+    NoteOtherQos(job, report.at("qos"));
+    decisions.emplace_back(
+        StartJob{.job = job.index(), .nodes = job.nodes, .shares = SharesOf(job, granted)});
+    return absl::OkStatus();
+  }
+
+  // Where cores are allocated, another job may have the ids that it had on its hosts.
+  absl::Status Resume(SlurmJob& job, std::vector<Decision>& decisions) {
+    job.suspended = false;
+    const NodeSet before(job.nodes);
+    if (free_.Contains(before)) {
+      if (job.asked().unit != Allocate::kShares) free_.Remove(before);
+      decisions.emplace_back(ResumeJob{job.index()});
+      return absl::OkStatus();
+    }
+    job.nodes = job.nodes.Prefix(0);
+    for (const uint32_t host : HostsTouching(hosts_, before))
+      RETURN_IF_ERROR(Take(host, before.Intersection(NodeSet(hosts_[host])).size(), job));
+    decisions.emplace_back(ResumeJob{job.index(), job.nodes});
+    return absl::OkStatus();
+  }
+
+  // Unless it enforces QOS, Slurm accepts any and says nothing. Its own default is "normal".
+  void NoteOtherQos(SlurmJob& job, const std::string& given) {
+    const std::string& asked = QosOf(job.request());
+    if (!std::exchange(job.has_qos, false) ||
+        EqualIgnoringCase(asked, given.empty() ? "normal" : given))
+      return;
+    Complain(job.request(),
+             fmt::format("run without the qos {}, {}", Quoted(asked),
+                         controller_.conf().accounting ? "which Slurm does not know or has replaced"
+                                                       : "which needs slurmdbd"));
   }
 
   Controller& controller_;
   const BridgeContext& context_;
   std::vector<NodeRange> hosts_;
   absl::flat_hash_map<std::string, uint32_t> host_ids_;
-  bool by_core_;
-  NodeSet free_;
+  NodeSet free_;  // Jobs with shares take nothing out of it.
   NodeSet offline_;
   double now_ = context_.simulation.info().start_time;
   bool unseen_changes_ = false;        // Slurm may have ended jobs without a word to any node

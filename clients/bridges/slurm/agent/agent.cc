@@ -8,6 +8,7 @@
 #include <slurm/slurm_errno.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <iostream>
 #include <map>
@@ -58,17 +59,25 @@ Json Submit(const Json& request) {
   job.time_limit = request.value("minutes", NO_VAL);
   job.min_nodes = request.value("min_nodes", NO_VAL);
   job.max_nodes = request.value("max_nodes", NO_VAL);
-  if (request.contains("cores")) {
-    job.min_cpus = job.num_tasks = request["cores"];
-  } else {
-    job.min_cpus = job.min_nodes;
-    job.shared = JOB_SHARED_NONE;
-  }
+  job.exc_nodes = TextAt(request, "excluded");
+  job.min_cpus = request.at("min_cores");
+  job.num_tasks = request.value("tasks", NO_VAL);
+  job.ntasks_per_node = request.value("tasks_per_node", uint16_t{NO_VAL16});
+  job.pn_min_memory = request.contains("megabytes_per_core")
+                          ? request["megabytes_per_core"].get<uint64_t>() | MEM_PER_CPU
+                          : request.value("megabytes_per_node", uint64_t{NO_VAL64});
+  if (request.at("exclusive")) job.shared = JOB_SHARED_NONE;
   submit_response_msg_t* response = nullptr;
   Json reply = Outcome(slurm_submit_batch_job(&job, &response));
   if (response != nullptr) reply["id"] = response->job_id;
   slurm_free_submit_response_response_msg(response);
   return reply;
+}
+
+Json Cancel(uint32_t id) {
+  const int result = slurm_kill_job(id, SIGKILL, 0);
+  // Slurm may have ended it in this same instant.
+  return Outcome(errno == ESLURM_ALREADY_DONE ? SLURM_SUCCESS : result);
 }
 
 Json Shrink(const Json& request) {
@@ -100,6 +109,7 @@ Json Describe(const job_info_t& job) {
       {"hosts", Json::array()},
       {"reason", slurm_job_reason_string(static_cast<job_state_reason>(job.state_reason))}};
   if ((job.job_state & JOB_STATE_BASE) != JOB_RUNNING) return described;
+  described["qos"] = job.qos != nullptr ? job.qos : "";
   auto* hosts = slurm_hostlist_create(job.nodes);
   for (int place = 0; char* name = slurm_hostlist_shift(hosts); ++place) {
     described["hosts"].push_back(
@@ -141,6 +151,7 @@ Json Answer(const Json& request) {
   if (call == "submit") return Submit(request);
   if (call == "complete")
     return Outcome(slurm_complete_job(request.at("id"), request.at("status")));
+  if (call == "cancel") return Cancel(request.at("id"));
   if (call == "shrink") return Shrink(request);
   if (call == "nodes") return UpdateNodes(request);
   return Jobs(request.at("all"));

@@ -61,7 +61,8 @@ void* RepliesOf(void* hosts, const void* message) {
   const std::string_view type = TypeOf(message);
   const bool ends_job = type == "REQUEST_TERMINATE_JOB" || type == "REQUEST_KILL_TIMELIMIT" ||
                         type == "REQUEST_KILL_PREEMPTED";
-  if (ends_job || type == "REQUEST_BATCH_JOB_LAUNCH") batchloop::turns::NoteAction();
+  if (ends_job || type == "REQUEST_BATCH_JOB_LAUNCH" || type == "REQUEST_SUSPEND_INT")
+    batchloop::turns::NoteAction();
   void* replies = slurm_list_create(destroy_data_info);
   while (char* name = slurm_hostlist_shift(hosts)) {
     auto* reply = Allocate<NodeReply>();

@@ -12,7 +12,7 @@
 //
 // The bridge moves the clock through standard input. To a line with a time, in nanoseconds, the
 // answer is a line "[NOW,ACTED]" once all threads wait: at that time, or at the first instant at
-// which Slurm has launched or ended a job. Timers for the time asked for are left to the next line.
+// which Slurm has acted on a job. Timers for the time asked for are left to the next line.
 namespace batchloop::turns {
 
 inline constexpr int64_t kForever = std::numeric_limits<int64_t>::max();

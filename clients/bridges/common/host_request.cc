@@ -1,0 +1,134 @@
+#include "clients/bridges/common/host_request.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "clients/bridges/common/bridge.h"
+#include "simcore/base/limits.h"
+#include "simcore/model/request_fit.h"
+
+namespace batchloop {
+
+namespace {
+
+uint32_t DivideUp(uint32_t amount, uint32_t parts) {
+  return amount == 0 ? 0 : (amount - 1) / std::max(1U, parts) + 1;
+}
+
+uint64_t MemoryWith(const HostRequest& asked, uint32_t cores) {
+  if (asked.memory_per_core == 0) return asked.memory_per_host;
+  return asked.memory_per_core > limits::kMemory / std::max(1U, cores)
+             ? limits::kMemory
+             : asked.memory_per_core * cores;
+}
+
+void TakeMemory(const ResourceRequest& resources, HostRequest& asked) {
+  asked.memory_per_host = resources.memory_per_node;
+  if (resources.memory_per_node == 0) asked.memory_per_core = resources.memory_per_core;
+}
+
+// Each host keeps one core, and the others are cut in proportion until `total` are left.
+std::vector<uint32_t> CutTo(uint32_t total, std::span<const uint32_t> granted) {
+  std::vector<uint32_t> cores(granted.begin(), granted.end());
+  const uint64_t sum = std::accumulate(cores.begin(), cores.end(), uint64_t{0});
+  if (sum <= total || total < cores.size()) return cores;
+  uint64_t spare = sum - cores.size();
+  uint64_t wanted = total - cores.size();
+  for (uint32_t& count : cores) {
+    const uint64_t own = count - 1;
+    const uint64_t kept = own == 0 ? 0 : (own * wanted + spare - 1) / spare;
+    spare -= own;
+    wanted -= kept;
+    count = static_cast<uint32_t>(kept) + 1;
+  }
+  return cores;
+}
+
+const std::string& OrAttribute(const std::string& own, const JobRequest& request, const char* key) {
+  const std::string* attribute = own.empty() ? FindOrNull(request.attributes, key) : nullptr;
+  return attribute != nullptr ? *attribute : own;
+}
+
+}  // namespace
+
+NodeShare HostRequest::EvenShare() const {
+  const uint32_t each = cores_per_host > 0 ? cores_per_host : DivideUp(cores, hosts.min);
+  return {each, gpus_per_host, MemoryWith(*this, each)};
+}
+
+HostRequest RequestForWholeNodes(const JobRequest& request) {
+  const NodeShare each = SharesAsked(request, request.nodes.min, 0).front().share;
+  return {.hosts = request.nodes,
+          .exclusive = true,
+          .cores_per_host = each.cores,
+          .gpus_per_host = each.gpus,
+          .memory_per_host = each.memory};
+}
+
+HostRequest RequestForCores(const JobRequest& request, const NodeShare& largest_host) {
+  const ResourceRequest& resources = *request.resources;
+  HostRequest asked{
+      .unit = Allocate::kCores, .exclusive = resources.exclusive, .cores = RigidSizeOf(request)};
+  asked.gpus = largest_host.gpus > 0 ? resources.num_gpus : 0;
+  const uint32_t fewest =
+      std::max(DivideUp(asked.cores, largest_host.cores), DivideUp(asked.gpus, largest_host.gpus));
+  asked.hosts.min = asked.hosts.max = std::min(asked.cores, std::max(fewest, resources.num_hosts));
+  asked.gpus_per_host =
+      asked.gpus > 0 ? DivideUp(asked.gpus, asked.hosts.min) : request.gpus_per_node.min;
+  // Each further host would cost it more GPUs than its total.
+  asked.spreads = asked.gpus == 0 && (resources.spreads || resources.num_hosts < fewest);
+  if (uint64_t{resources.cores_per_node.min} * asked.hosts.min == asked.cores) {
+    asked.cores_per_host = resources.cores_per_node.min;
+    asked.spreads = false;
+  }
+  TakeMemory(resources, asked);
+  // Slurm would count the memory for every core of the host, used or not.
+  if (asked.exclusive && asked.memory_per_core > 0) {
+    asked.memory_per_host = asked.EvenShare().memory;
+    asked.memory_per_core = 0;
+  }
+  return asked;
+}
+
+HostRequest RequestForShares(const JobRequest& request, const NodeShare& largest_share,
+                             bool has_application) {
+  const ResourceRequest& resources = *request.resources;
+  HostRequest asked{
+      .unit = Allocate::kShares, .hosts = request.nodes, .gpus_per_host = largest_share.gpus};
+  // An application has the same share of each node.
+  if (!has_application) {
+    asked.cores = resources.num_cores;
+    asked.gpus = resources.num_gpus;
+    asked.spreads = resources.spreads && asked.cores > 0 && asked.gpus == 0;
+  }
+  if (asked.cores == 0) asked.cores_per_host = largest_share.cores;
+  TakeMemory(resources, asked);
+  return asked;
+}
+
+NodeShares SharesWithin(const HostRequest& asked, std::span<const uint32_t> granted) {
+  const auto hosts = static_cast<uint32_t>(granted.size());
+  const std::vector<uint32_t> cores = asked.cores_per_host > 0
+                                          ? std::vector<uint32_t>(hosts, asked.cores_per_host)
+                                          : CutTo(asked.cores, granted);
+  NodeShares shares;
+  for (uint32_t host = 0; host < hosts; ++host) {
+    const uint32_t gpus = asked.gpus > 0 ? asked.gpus / hosts + (host < asked.gpus % hosts ? 1 : 0)
+                                         : asked.gpus_per_host;
+    const NodeShare share{cores[host], gpus, MemoryWith(asked, cores[host])};
+    if (shares.empty() || shares.back().share != share) shares.push_back({0, share});
+    ++shares.back().nodes;
+  }
+  return shares;
+}
+
+const std::string& QosOf(const JobRequest& request) {
+  return OrAttribute(request.resources->qos, request, "qos");
+}
+
+const std::string& FeaturesOf(const JobRequest& request) {
+  return OrAttribute(request.resources->features, request, "constraint");
+}
+
+}  // namespace batchloop
