@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 import zmq
 from conftest import ROOT, sleeper
-from runs import Run, busy_log, jobs_in, need_zeromq, overtakers, times
+from runs import Run, busy_log, jobs_in, need_zeromq, overtakers, rigid, times
+from unequal_site import NODES
 
 CASES = ROOT / "tests/data/batsim"
 
@@ -186,3 +187,28 @@ def test_an_absent_scheduler_is_awaited_and_a_dead_one_ends_the_run(scheduler):
     scheduler.hear()
     scheduler.socket.close()
     assert "has disconnected" in scheduler.run.end(1).messages
+
+
+def test_a_job_on_nodes_that_do_not_suit_it_is_explained(scheduler):
+    folder = scheduler.folder
+    (folder / "slurm.conf").write_text(NODES)
+    (folder / "jobs").write_text(json.dumps({"jobs": [rigid(0, 1, 9, memory_per_node="500G")]}))
+    flags = [f"--platform={folder}/slurm.conf", f"--workload={folder}/jobs", "--allocate=shares"]
+    scheduler.start(*flags)
+    scheduler.hear()
+    scheduler.reply()
+    scheduler.send(execute("w0!0", "0"))
+    messages = scheduler.run.end(1).messages
+    assert "each job gets whole nodes" in messages
+    assert "500G of memory" in messages
+    assert "Use a machine whose nodes suit every job" in messages
+
+
+def test_a_job_that_is_cancelled_in_the_queue_ends_when_the_scheduler_starts_it(scheduler):
+    jobs = [rigid(0, 4, 100), rigid(0, 4, 100, cancel_after=10), rigid(0, 4, 100)]
+    scheduler.begin({"jobs": jobs})
+    assert (scheduler.reply(execute("w0!0", "0-3")), scheduler.now) == (["JOB_COMPLETED"], 100)
+    assert (scheduler.reply(execute("w0!1", "0-3")), scheduler.now) == (["JOB_COMPLETED"], 100)
+    assert scheduler.data[0]["job_state"] == "COMPLETED_KILLED"
+    jobs = scheduler.finish(execute("w0!2", "0-3"))
+    assert [job["success"] for job in jobs.values()] == ["1", "0", "1"]

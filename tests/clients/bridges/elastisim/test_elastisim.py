@@ -4,7 +4,7 @@ import shutil
 import pytest
 import zmq
 from conftest import ROOT
-from runs import Run, jobs_in, need_zeromq, times
+from runs import Run, jobs_in, need_zeromq, rigid, times
 
 from bench.elastisim_scheduler import SCHEDULED, SUBMIT, fcfs_grow, order, serve
 
@@ -72,3 +72,13 @@ def test_a_bad_reply_is_named(project):
     socket.connect(url)
     socket.send_json({"code": SCHEDULED, "jobs": [order(socket.recv_json()["jobs"][0], [9999])]})
     assert "there is no node 9999" in run.end(1).messages
+
+
+def test_jobs_that_are_cancelled_while_they_wait_never_start(project, tmp_path):
+    jobs = [rigid(0, 1, 100), rigid(0, 1, 100, cancel_after=10)]
+    jobs.append(rigid(0, 1, 100, cancel_after=20, dependencies=["0"]))
+    (tmp_path / "jobs").write_text(json.dumps({"jobs": jobs}))
+    run, socket, url = project("moldable", "--nodes=1", "--workload", tmp_path / "jobs")
+    socket.connect(url)
+    assert list(serve(socket, fcfs_grow))
+    assert [job["success"] for job in run.checked().jobs.values()] == ["1", "0", "0"]

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from conftest import ROOT
 from runs import Run, busy_log, eventually, is_gone, need_packaged, overtakers, rigid, times
+from unequal_site import BIG, CHOOSY, NODES, VOLTA, hosts_of, job
 
 
 @pytest.fixture
@@ -13,7 +14,9 @@ def oar(tmp_path):
     def start(workload, nodes, *flags):
         text = workload if isinstance(workload, str) else json.dumps({"jobs": workload})
         (tmp_path / "jobs").write_text(text)
-        inputs = ["--workload", tmp_path / "jobs", "--nodes", str(nodes)]
+        (tmp_path / "slurm.conf").write_text(NODES)
+        machine = f"--nodes={nodes}" if nodes else f"--platform={tmp_path}/slurm.conf"
+        inputs = ["--workload", tmp_path / "jobs", machine]
         return Run(tmp_path, *inputs, f"--scheduler=oar:{ROOT}/examples/oar/oar.conf", *flags)
 
     return start
@@ -22,7 +25,7 @@ def oar(tmp_path):
 def test_it_backfills_and_repeats_itself_also_on_a_server(oar, server):
     log = busy_log(30, 16)
     first = oar(log, 16).checked()
-    assert [job["success"] for job in first.jobs.values()] == ["1"] * 30
+    assert [row["success"] for row in first.jobs.values()] == ["1"] * 30
     assert overtakers(first.jobs) > 0
     assert first.messages == ""
     assert oar(log, 16, "--server", server.address).checked().files() == first.files()
@@ -38,7 +41,7 @@ def test_admission_rules_refuse_and_set_walltimes(oar, tmp_path):
         "oar_sched_gantt_with_timesharing",
     ]
     run = oar(jobs, 2, *flags, "--scheduler-log", tmp_path / "log").checked()
-    states = [job["final_state"] for job in run.jobs.values()]
+    states = [row["final_state"] for row in run.jobs.values()]
     assert states == ["COMPLETED_KILLED", "REJECTED", "COMPLETED_SUCCESSFULLY"]
     assert float(run.jobs["0"]["execution_time"]) == 7200  # OAR's default
     assert "no guests" in run.messages
@@ -50,6 +53,27 @@ def test_a_failed_node_is_avoided_until_repaired(oar, tmp_path):
     jobs = oar(jobs, 2, "--outages", tmp_path / "outages").checked().jobs
     assert (jobs["0"]["requeues"], jobs["0"]["allocated_resources"]) == ("1", "1")
     assert times(jobs) == [100, 2000]
+
+
+@pytest.mark.parametrize("allocate", ["nodes", "cores", "shares"])
+def test_jobs_get_nodes_that_suit_them_and_share_them_as_far_as_they_can(oar, allocate):
+    jobs = [each for each, _ in CHOOSY]
+    jobs += [job(2000, num_gpus_per_node=1, gpu_type="v100") for _ in range(3)]
+    jobs += [job(2000, memory_per_node="200G", qos="gold") for _ in range(3)]
+    run = oar(jobs, None, "--allocate", allocate).checked()
+    expected = [hosts for _, hosts in CHOOSY] + [{VOLTA}] * 3 + [{BIG}] * 3
+    assert [hosts_of(row, allocate) for row in run.jobs.values()] == expected
+    at_once = [start == 2000 for start in times(run.jobs)[len(CHOOSY) :]]
+    assert at_once == [True, allocate != "nodes", False] * 2
+    assert '3 jobs submitted without the qos "gold"' in run.messages
+    assert ("given idle cores too" in run.messages) == (allocate != "nodes")
+
+
+def test_a_cancelled_job_leaves_oars_queue_and_nodes(oar):
+    jobs = [rigid(0, 2, 1000, cancel_after=300), rigid(1, 2, 1000, cancel_after=100)]
+    run = oar([*jobs, rigid(2, 2, 10)], 2).checked()
+    assert [row["success"] for row in run.jobs.values()] == ["0", "0", "1"]
+    assert float(run.jobs["2"]["starting_time"]) == 300
 
 
 def test_a_queue_scheduler_that_fails_is_reported(oar, tmp_path):

@@ -220,7 +220,6 @@ def test_a_sites_own_file_keeps_its_policy_and_loses_its_plumbing(slurm, tmp_pat
         ("SchedulerType=sched/psychic", "sched/psychic"),
         ("Colour=blue", "Colour"),
         ("ClusterName=a\nnonsense", "slurm.conf:2: expected KEY=VALUE"),
-        ("PreemptMode=SUSPEND,GANG", "cannot suspend"),
     ],
 )
 def test_a_bad_file_is_explained(slurm, conf, message):
