@@ -118,7 +118,7 @@ class BatsimBridge {
   }
 
   absl::Status Step(double until) {
-    RETURN_IF_ERROR(context_.Step(decisions_, until, reply_));
+    RETURN_IF_ERROR(advice_.AddTo(context_.Step(decisions_, until, reply_)));
     for (const Event& event : reply_.events) Follow(event);
     for (; !timers_.empty() && *timers_.begin() <= now(); timers_.erase(timers_.begin()))
       Tell("REQUESTED_CALL", Json::object());
@@ -148,6 +148,7 @@ class BatsimBridge {
   }
 
   void Follow(const Event& event) {
+    advice_.Follow(event);
     std::visit(Overloaded{[this](const JobSubmitted& submitted) { NoteSubmission(submitted); },
                           [this](const JobQueued& queued) { NoteQueued(queued); },
                           [this](const JobEnded& ended) { NoteEnd(ended); },
@@ -303,6 +304,7 @@ class BatsimBridge {
     if (cancelled) {
       TellOfEnd(job->index, JobOutcome::kKilled);
     } else {
+      advice_.NotePlacement(job->index, job->nodes);
       decisions_.emplace_back(StartJob{job->index, job->nodes, std::nullopt, std::move(storage)});
     }
     return absl::OkStatus();
@@ -372,6 +374,7 @@ class BatsimBridge {
   const BatsimOptions& options_;
   const BridgeContext& context_;
   BatsimMachine machine_;
+  PlacementAdvice advice_{"Batsim"};
   size_t static_jobs_left_;
   bool registering_;
   bool warned_of_cancelling_ = false;
@@ -392,8 +395,7 @@ absl::Status RunBatsimScheduler(const std::string& url, const std::string& workl
   BatsimWorkloads workloads;
   RETURN_IF_ERROR(workloads.Load(workload_file, context.limits));
   ASSIGN_OR_RETURN(const auto peer, Peer::Open(Peer::Kind::kBatsim, url, context));
-  return WithAdviceOnUnsuitableNodes(
-      BatsimBridge(*peer, std::move(workloads), options, context).Run(workload_file), "Batsim");
+  return BatsimBridge(*peer, std::move(workloads), options, context).Run(workload_file);
 }
 
 }  // namespace batchloop

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "simcore/machine/machine.h"
 #include "simcore/model/scenario.h"
@@ -31,9 +34,22 @@ struct BridgeContext {
 // The size to show a scheduler that knows only rigid jobs: the preferred one, or else the minimum.
 uint32_t RigidSizeOf(const JobRequest& request);
 
-// Adds what the user can do, if a scheduler whose protocol has no words for a job's needs has put a
-// job on nodes that do not suit it. `program` is Batsim or ElastiSim.
-absl::Status WithAdviceOnUnsuitableNodes(const absl::Status& status, std::string_view program);
+// For a scheduler whose protocol has no words for the nodes that suit a job. The simulation refuses
+// a job on other nodes and says what they lack, and this adds what the user can do about it.
+class PlacementAdvice {
+ public:
+  // `program` is Batsim or ElastiSim.
+  explicit PlacementAdvice(std::string_view program) : program_(program) {}
+
+  void Follow(const Event& event);
+  void NotePlacement(JobIndex job, const NodeList& nodes);
+  absl::Status AddTo(const absl::Status& status) const;
+
+ private:
+  std::string_view program_;
+  std::map<JobIndex, std::shared_ptr<const Eligibility>> eligibilities_;  // of jobs that have one
+  std::string advice_;
+};
 
 // The error for a run in which jobs remain, and neither the machine nor the scheduler will do
 // anything.

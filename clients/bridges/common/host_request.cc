@@ -28,6 +28,23 @@ void TakeMemory(const ResourceRequest& resources, HostRequest& asked) {
   if (resources.memory_per_node == 0) asked.memory_per_core = resources.memory_per_core;
 }
 
+// Of the kind of host that holds the most of the job. It is 1 if no host has what the job asks for.
+uint32_t FewestHosts(const HostRequest& asked, const Eligibility* eligibility,
+                     const MachineInfo& machine) {
+  uint32_t fewest = UINT32_MAX;
+  for (const NodeGroup& group : machine.groups) {
+    const uint64_t memory = group.host_memory > 0 ? group.host_memory : kUnlimitedMemory;
+    const auto cores = static_cast<uint32_t>(std::min<uint64_t>(
+        group.nodes_per_host, memory / std::max<uint64_t>(1, asked.memory_per_core)));
+    if (cores == 0 || memory < asked.memory_per_host || (asked.gpus > 0 && group.host_gpus == 0) ||
+        (eligibility != nullptr && !eligibility->nodes.Overlaps(group.nodes)))
+      continue;
+    fewest = std::min(
+        fewest, std::max(DivideUp(asked.cores, cores), DivideUp(asked.gpus, group.host_gpus)));
+  }
+  return fewest == UINT32_MAX ? 1 : fewest;
+}
+
 // Each host keeps one core, and the others are cut in proportion until `total` are left.
 std::vector<uint32_t> CutTo(uint32_t total, std::span<const uint32_t> granted) {
   std::vector<uint32_t> cores(granted.begin(), granted.end());
@@ -66,23 +83,20 @@ HostRequest RequestForWholeNodes(const JobRequest& request) {
           .memory_per_host = each.memory};
 }
 
-HostRequest RequestForCores(const JobRequest& request, const NodeShare& largest_host) {
+HostRequest RequestForCores(const JobRequest& request, const Eligibility* eligibility,
+                            const MachineInfo& machine) {
   const ResourceRequest& resources = *request.resources;
   HostRequest asked{
       .unit = Allocate::kCores, .exclusive = resources.exclusive, .cores = RigidSizeOf(request)};
-  asked.gpus = largest_host.gpus > 0 ? resources.num_gpus : 0;
-  const uint32_t fewest =
-      std::max(DivideUp(asked.cores, largest_host.cores), DivideUp(asked.gpus, largest_host.gpus));
+  TakeMemory(resources, asked);
+  const auto has_gpus = [](const NodeGroup& group) { return group.host_gpus > 0; };
+  if (std::any_of(machine.groups.begin(), machine.groups.end(), has_gpus))
+    asked.gpus = resources.num_gpus;
+  const uint32_t fewest = FewestHosts(asked, eligibility, machine);
   asked.hosts.min = asked.hosts.max = std::min(asked.cores, std::max(fewest, resources.num_hosts));
-  asked.gpus_per_host =
-      asked.gpus > 0 ? DivideUp(asked.gpus, asked.hosts.min) : request.gpus_per_node.min;
+  asked.gpus_per_host = DivideUp(asked.gpus, asked.hosts.min);
   // Each further host would cost it more GPUs than its total.
   asked.spreads = asked.gpus == 0 && (resources.spreads || resources.num_hosts < fewest);
-  if (uint64_t{resources.cores_per_node.min} * asked.hosts.min == asked.cores) {
-    asked.cores_per_host = resources.cores_per_node.min;
-    asked.spreads = false;
-  }
-  TakeMemory(resources, asked);
   // Slurm would count the memory for every core of the host, used or not.
   if (asked.exclusive && asked.memory_per_core > 0) {
     asked.memory_per_host = asked.EvenShare().memory;

@@ -3,7 +3,9 @@
 #include <span>
 #include <string>
 
+#include "simcore/model/eligibility.h"
 #include "simcore/model/job.h"
+#include "simcore/model/machine_info.h"
 #include "simcore/model/options.h"
 #include "simcore/model/share.h"
 
@@ -28,8 +30,9 @@ struct HostRequest {
 };
 
 HostRequest RequestForWholeNodes(const JobRequest& request);
-// `largest_host` has the most of each resource that any host has.
-HostRequest RequestForCores(const JobRequest& request, const NodeShare& largest_host);
+// `eligibility` may be null.
+HostRequest RequestForCores(const JobRequest& request, const Eligibility* eligibility,
+                            const MachineInfo& machine);
 // `largest_share` is the first of the job's Eligibility.
 HostRequest RequestForShares(const JobRequest& request, const NodeShare& largest_share,
                              bool has_application);

@@ -5,7 +5,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/ascii.h"
-#include "clients/bridges/common/hosts.h"
 #include "simcore/base/overloaded.h"
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
@@ -31,7 +30,7 @@ std::string HashedName(const std::string& name, const std::string& kind) {
 class Lockstep {
  public:
   Lockstep(ResourceManager& manager, const BridgeContext& context)
-      : manager_(manager), context_(context), largest_host_(LargestHostOf(context.machine)) {
+      : manager_(manager), context_(context) {
     for (const Job& job : context.jobs) {
       if (job.application) ids_of_applications_.insert(job.request.id);
     }
@@ -100,7 +99,7 @@ class Lockstep {
     const Eligibility* eligibility = submitted.eligibility.get();
     ManagedJob job{submitted.job, submitted.request, submitted.eligibility};
     if (context_.machine.num_hosts() != context_.machine.num_nodes()) {
-      job.asked = RequestForCores(request, largest_host_);
+      job.asked = RequestForCores(request, eligibility, context_.machine.info());
     } else if (eligibility != nullptr && !eligibility->whole_nodes) {
       job.asked = RequestForShares(request, eligibility->shares.front().share,
                                    ids_of_applications_.contains(request.id));
@@ -133,7 +132,6 @@ class Lockstep {
 
   ResourceManager& manager_;
   const BridgeContext& context_;
-  NodeShare largest_host_;
   absl::flat_hash_set<std::string> ids_of_applications_;
   absl::node_hash_map<JobIndex, ManagedJob> jobs_;
   std::vector<Decision> decisions_;

@@ -60,7 +60,7 @@ class ElastiSimBridge {
 
   absl::Status Run() {
     while (true) {
-      RETURN_IF_ERROR(context_.Step(decisions_, kNever, reply_));
+      RETURN_IF_ERROR(advice_.AddTo(context_.Step(decisions_, kNever, reply_)));
       RETURN_IF_ERROR(FollowReply());
       if (reply_.status == RunStatus::kFinished) return peer_.Send({{"code", kFinalize}});
       if (reply_.status == RunStatus::kStalled && decisions_.empty()) return StalledError(reply_);
@@ -71,6 +71,7 @@ class ElastiSimBridge {
   absl::Status FollowReply() {
     overtaken_.clear();
     for (const Event& event : reply_.events) {
+      advice_.Follow(event);
       if (const auto* ended = std::get_if<JobEnded>(&event.what)) overtaken_.insert(ended->job);
       if (const auto* queued = std::get_if<JobQueued>(&event.what);
           queued != nullptr && queued->requeued)
@@ -240,6 +241,7 @@ class ElastiSimBridge {
 
   void Assign(uint32_t id, const NodeList& nodes, uint32_t gpus, const Call& call) {
     ElastiSimView::Entry& job = view_.Change(id);
+    advice_.NotePlacement(job.index, nodes);
     if (job.state == State::kPending) {
       if (nodes.empty()) return;
       decisions_.emplace_back(StartJob{job.index, nodes, gpus});
@@ -265,6 +267,7 @@ class ElastiSimBridge {
   const BridgeContext& context_;
   const Subscriptions& subscriptions_;
   ElastiSimView view_;
+  PlacementAdvice advice_{"ElastiSim"};
   absl::flat_hash_map<JobIndex, uint32_t> ids_;
   absl::flat_hash_map<JobIndex, std::shared_ptr<const JobRequest>> waiting_;  // for dependencies
   absl::flat_hash_set<JobIndex> overtaken_;  // by an event that the scheduler has yet to hear of
@@ -276,7 +279,7 @@ class ElastiSimBridge {
 
 absl::Status RunElastiSimScheduler(const std::string& url, const BridgeContext& context) {
   ASSIGN_OR_RETURN(const auto peer, Peer::Open(Peer::Kind::kElastiSim, url, context));
-  return WithAdviceOnUnsuitableNodes(ElastiSimBridge(*peer, context).Run(), "ElastiSim");
+  return ElastiSimBridge(*peer, context).Run();
 }
 
 }  // namespace batchloop

@@ -110,6 +110,18 @@ bool Mentions(const ConfEntry& entry, const char* word) {
   return absl::StrContains(absl::AsciiStrToUpper(entry.value), word);
 }
 
+std::string LimitsOf(const Partition& partition) {
+  std::string text;
+  if (const double minutes = std::ceil(partition.max_seconds / 60); minutes < INT32_MAX)
+    text += fmt::format(" MaxTime={:.0f}", minutes);
+  if (partition.max_nodes < kMaxHosts) text += fmt::format(" MaxNodes={}", partition.max_nodes);
+  for (const auto& [key, bytes] : {std::pair{"DefMemPerCPU", partition.default_memory_per_core},
+                                   {"DefMemPerNode", partition.default_memory_per_node}}) {
+    if (bytes >= kMegabyte) text += fmt::format(" {}={}", key, bytes / kMegabyte);
+  }
+  return text;
+}
+
 class Adapter {
  public:
   Adapter(const Machine& machine, const SiteSetting& setting)
@@ -172,11 +184,8 @@ class Adapter {
     for (const Partition& partition : partitions) {
       if (conf_.PartitionOrNull(partition.name) != nullptr) continue;
       conf_.partitions.push_back(PlainWord(partition.name, "partition"));
-      // The simulation applies its other rules before Slurm sees a job.
-      const double minutes = std::ceil(partition.max_seconds / 60);
-      Line(fmt::format("PartitionName={} {} MaxTime={}", conf_.partitions.back(),
-                       ConfText({"Nodes", nodes_.NamesOf(partition.nodes)}),
-                       minutes < INT32_MAX ? fmt::format("{:.0f}", minutes) : "INFINITE"));
+      Line(fmt::format("PartitionName={} {}{}", conf_.partitions.back(),
+                       ConfText({"Nodes", nodes_.NamesOf(partition.nodes)}), LimitsOf(partition)));
     }
     return absl::OkStatus();
   }

@@ -254,8 +254,7 @@ class SlurmManager final : public ResourceManager {
         // Slurm may give it more cores than it uses. One is kept for each later host.
         const size_t left = asked.cores - job.nodes.size();
         const size_t later = hosts.size() - granted.size() - 1;
-        count = std::min<size_t>({host.at(1).get<size_t>(), left, left > later ? left - later : 1,
-                                  asked.cores_per_host > 0 ? asked.cores_per_host : left});
+        count = std::min<size_t>({host.at(1).get<size_t>(), left, left > later ? left - later : 1});
       } else if (!asked.spreads && granted.size() == asked.hosts.max) {
         break;
       }
