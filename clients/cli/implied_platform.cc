@@ -7,8 +7,8 @@
 #include <map>
 #include <utility>
 
-#include "clients/bridges/slurm/conf_reader.h"
 #include "clients/cli/terminal.h"
+#include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
@@ -29,6 +29,10 @@ class RereadableSource final : public InputSource {
     if (const auto file = files_.find({path, referrer}); file != files_.end()) return file->second;
     ASSIGN_OR_RETURN(InputFile file, source_.Fetch(path, referrer));
     return files_[{path, referrer}] = std::move(file);
+  }
+
+  bool HasBeside(const std::string& name, const std::string& referrer) const override {
+    return source_.HasBeside(name, referrer);
   }
 
  private:

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "clients/bridges/common/bridge.h"
-#include "simcore/base/limits.h"
 #include "simcore/model/request_fit.h"
 
 namespace batchloop {
@@ -17,10 +16,8 @@ uint32_t DivideUp(uint32_t amount, uint32_t parts) {
 }
 
 uint64_t MemoryWith(const HostRequest& asked, uint32_t cores) {
-  if (asked.memory_per_core == 0) return asked.memory_per_host;
-  return asked.memory_per_core > limits::kMemory / std::max(1U, cores)
-             ? limits::kMemory
-             : asked.memory_per_core * cores;
+  return MemoryFor(
+      {.memory_per_node = asked.memory_per_host, .memory_per_core = asked.memory_per_core}, cores);
 }
 
 void TakeMemory(const ResourceRequest& resources, HostRequest& asked) {

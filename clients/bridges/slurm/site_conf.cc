@@ -106,10 +106,6 @@ bool IsPlumbing(const std::string& key) {
   });
 }
 
-bool Mentions(const ConfEntry& entry, const char* word) {
-  return absl::StrContains(absl::AsciiStrToUpper(entry.value), word);
-}
-
 std::string LimitsOf(const Partition& partition) {
   std::string text;
   if (const double minutes = std::ceil(partition.max_seconds / 60); minutes < INT32_MAX)
@@ -132,10 +128,10 @@ class Adapter {
       const ConfEntry& first = line.front();
       if (first.Is("NodeName")) RETURN_IF_ERROR(nodes_.Read(line));
       if (first.Is("NodeSet")) nodes_.AddSet(first.value);
-      if (first.Is("AccountingStorageType")) wants_accounting_ = Mentions(first, "SLURMDBD");
-      if (first.Is("SelectType")) shares_nodes_ = Mentions(first, "CONS_");
+      if (first.Is("AccountingStorageType")) wants_accounting_ = first.Mentions("SLURMDBD");
+      if (first.Is("SelectType")) shares_nodes_ = first.Mentions("CONS_");
       // Slurm allows suspension in a partition only with this.
-      if (first.Is("PreemptMode")) suspends_ = Mentions(first, "GANG");
+      if (first.Is("PreemptMode")) suspends_ = first.Mentions("GANG");
     }
     conf_.accounting = wants_accounting_ && setting_.can_account;
     if (wants_accounting_ && !conf_.accounting)
@@ -207,9 +203,9 @@ class Adapter {
       }
       conf_.has_default_partition |=
           entry.Is("Default") &&
-          (Mentions(entry, "YES") || Mentions(entry, "TRUE") || entry.value == "1");
+          (entry.Mentions("YES") || entry.Mentions("TRUE") || entry.value == "1");
       const bool shares = (entry.Is("OverSubscribe") || entry.Is("Shared")) &&
-                          Mentions(entry, "FORCE") && !Mentions(entry, "FORCE:1");
+                          entry.Mentions("FORCE") && !entry.Mentions("FORCE:1");
       const bool needs_accounting = entry.Is("QOS") || entry.Is("AllowQos") ||
                                     entry.Is("DenyQos") || entry.Is("TRESBillingWeights");
       if (shares || entry.Is("AllowGroups") || entry.Is("AllocNodes") || entry.Is("RootOnly") ||
@@ -266,7 +262,7 @@ class Adapter {
   // What this run cannot give it.
   bool NeedsMore(const ConfEntry& entry) const {
     if (entry.Is("TopologyPlugin"))
-      return Mentions(entry, "TORUS") || Mentions(entry, "HYPERCUBE") || Mentions(entry, "BLOCK");
+      return entry.Mentions("TORUS") || entry.Mentions("HYPERCUBE") || entry.Mentions("BLOCK");
     return entry.Is("PriorityWeightTRES") && !conf_.accounting;
   }
 

@@ -7,8 +7,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "clients/bridges/slurm/conf_reader.h"
 #include "clients/bridges/slurm/site_conf.h"
+#include "simcore/formats/platforms/slurm_conf.h"
 
 namespace batchloop {
 
