@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "clients/bridges/common/hosts.h"
 #include "simcore/base/overloaded.h"
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
@@ -30,7 +31,7 @@ std::string HashedName(const std::string& name, const std::string& kind) {
 class Lockstep {
  public:
   Lockstep(ResourceManager& manager, const BridgeContext& context)
-      : manager_(manager), context_(context) {
+      : manager_(manager), context_(context), largest_host_(LargestHostOf(context.machine)) {
     for (const Job& job : context.jobs) {
       if (job.application) ids_of_applications_.insert(job.request.id);
     }
@@ -109,6 +110,16 @@ class Lockstep {
     return job;
   }
 
+  // Where cores are allocated, a job's eligibility says nothing of memory and GPUs.
+  std::string WhatNoHostHas(const HostRequest& asked) const {
+    const uint64_t memory = std::max(asked.memory_per_host, asked.memory_per_core);
+    if (largest_host_.memory > 0 && memory > largest_host_.memory)
+      return "no host has " + Describe(NodeShare{.memory = memory});
+    if (asked.gpus_per_host > largest_host_.gpus)
+      return "no host has " + Describe(NodeShare{.gpus = asked.gpus_per_host});
+    return "";
+  }
+
   // A manager might keep a job that can never run waiting to the end, and others behind it.
   absl::Status Submit(const ManagedJob& job) {
     const HostRequest& asked = job.asked;
@@ -116,6 +127,7 @@ class Lockstep {
     std::string lack = job.eligibility ? job.eligibility->lack : "";
     if ((by_core ? asked.cores : asked.hosts.min) > context_.machine.num_nodes())
       lack = "larger than the machine";
+    if (by_core && lack.empty()) lack = WhatNoHostHas(asked);
     if (!lack.empty()) {
       manager_.Complain(*job.request, "rejected: " + lack);
       decisions_.emplace_back(RejectJob{job.index});
@@ -132,6 +144,7 @@ class Lockstep {
 
   ResourceManager& manager_;
   const BridgeContext& context_;
+  NodeShare largest_host_;
   absl::flat_hash_set<std::string> ids_of_applications_;
   absl::node_hash_map<JobIndex, ManagedJob> jobs_;
   std::vector<Decision> decisions_;

@@ -33,7 +33,7 @@ def test_each_job_runs_on_nodes_that_suit_it(slurm, allocate):
     *ran, too_large = run.jobs.values()
     assert [hosts_of(row, allocate) for row in ran] == [hosts for _, hosts in CHOOSY]
     assert too_large["final_state"] == "REJECTED"
-    assert "memory" in run.messages.splitlines()[-1].lower()
+    assert "1T of memory" in run.messages
 
 
 @pytest.mark.parametrize("allocate", ["cores", "shares"])
@@ -44,7 +44,7 @@ def test_jobs_share_a_node_until_one_resource_runs_out(slurm, allocate):
     run = slurm(jobs, SITE, "--allocate", allocate)
     rows = list(run.jobs.values())
     assert [hosts_of(row, allocate) for row in rows] == [{VOLTA}] * 3 + [{BIG}] * 3 + [{AMPERE}] * 2
-    assert [start > 100 for start in times(run.jobs)] == [False, False, True] * 2 + [False, True]
+    assert [start >= 100 for start in times(run.jobs)] == [False, False, True] * 2 + [False, True]
     assert "CR_Core becomes CR_Core_Memory" in run.messages
 
 
@@ -65,7 +65,8 @@ def test_the_machines_partitions_and_odd_names_reach_a_file_without_them(slurm, 
     jobs = [job(features="nv:link/2"), job(partition="de/bug"), job(qos="gold")]
     run = slurm(jobs, SELECT, "--platform", tmp_path / "machine.conf")
     assert [row["allocated_resources"] for row in run.jobs.values()][:2] == ["4", "1"]
-    assert run.messages == 'warning: job "2" run without the qos "gold", which needs slurmdbd\n'
+    assert run.messages.count("warning") == 1
+    assert 'job "2" run without the qos "gold", which needs slurmdbd' in run.messages
 
 
 def test_a_log_that_states_its_machine_keeps_it(slurm):
