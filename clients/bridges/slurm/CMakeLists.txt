@@ -10,7 +10,7 @@ if(NOT SLURM OR NOT SLURM_INCLUDE OR NOT SLURM_PLUGINS)
 endif()
 
 add_library(slurm_clock MODULE preload/nodes.cc preload/turns.cc preload/waits.cc)
-add_library(slurm_site MODULE preload/sockets.cc preload/users.cc)
+add_library(slurm_site MODULE preload/rollup.cc preload/sockets.cc preload/users.cc)
 add_executable(slurm_agent agent/agent.cc)
 target_link_libraries(slurm_agent PRIVATE ${SLURM} nlohmann_json::nlohmann_json)
 foreach(helper slurm_clock slurm_site slurm_agent)

@@ -200,7 +200,7 @@ def test_a_job_on_nodes_that_do_not_suit_it_is_explained(scheduler):
     scheduler.send(execute("w0!0", "0"))
     messages = scheduler.run.end(1).messages
     assert "each job gets whole nodes" in messages
-    assert "500G of memory" in messages
+    assert "has 16G of memory, not 500G" in messages
     assert "Use a machine whose nodes suit every job" in messages
 
 
