@@ -143,6 +143,7 @@ class Adapter {
           "there is no slurmdbd or MariaDB, so this run has no fair share and no limits; ./dev "
           "setup --all installs them");
     nodes_.Write(dropped_);
+    conf_.cores_matter = setting_.allocate == Allocate::kCores && shares_nodes_ && suspends_;
     if (setting_.allocate == Allocate::kShares) {
       conf_.needs_least_memory = !conf_.states_memory;
       if (!shares_nodes_)

@@ -28,6 +28,9 @@ struct SiteConf {
   // If true, a job without a limited request for memory must ask for a megabyte. Slurm would give
   // it all the memory of its nodes, which the user's file does not mean.
   bool needs_least_memory = false;
+  // If true, a job must get the very cores that Slurm names, since it may be suspended and Slurm
+  // resumes it once those are free.
+  bool cores_matter = false;
   std::vector<std::string> warnings;
 
   // A list for Slurm of the hosts that `nodes` touch. `hosts` are those of HostsOf.

@@ -4,6 +4,7 @@
 #include "clients/bridges/common/hosts.h"
 #include "clients/bridges/slurm/controller.h"
 #include "clients/bridges/slurm/submission.h"
+#include "simcore/formats/text/node_text.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -171,7 +172,10 @@ class SlurmManager final : public ResourceManager {
   }
 
   absl::StatusOr<Json> Reports(bool all) {
-    ASSIGN_OR_RETURN(Json reply, controller_.Call({{"call", "jobs"}, {"all", all}}));
+    ASSIGN_OR_RETURN(
+        Json reply,
+        controller_.Call(
+            {{"call", "jobs"}, {"all", all}, {"with_cores", controller_.conf().cores_matter}}));
     if (reply.contains("error"))
       return absl::InternalError("Slurm does not list its jobs: " +
                                  reply["error"].get<std::string>());
@@ -228,13 +232,20 @@ class SlurmManager final : public ResourceManager {
     }
   }
 
-  // Slurm tells how many cores a job has on each host. Which ones makes no difference here.
-  absl::Status Take(uint32_t host, uint32_t count, SlurmJob& job) {
+  // Gives the job a host, or `count` of its cores: those of Slurm's `list` if they are free.
+  absl::Status Take(uint32_t host, uint32_t count, const std::string& list, SlurmJob& job) {
     if (job.asked().unit == Allocate::kShares) {
       job.nodes.Append(hosts_[host]);
       return absl::OkStatus();
     }
-    const NodeList taken = free_.Intersection(NodeSet(hosts_[host])).Lowest(count);
+    const NodeSet available = free_.Intersection(NodeSet(hosts_[host]));
+    const NodeSet on_host = ReadNodeSet(list).value_or(NodeSet());
+    NodeSet listed;
+    for (const NodeRange cores : on_host.ranges())
+      listed.Add(
+          NodeSet(NodeRange{hosts_[host].begin + cores.begin, hosts_[host].begin + cores.end}));
+    const NodeList taken =
+        (listed.size() >= count && available.Contains(listed) ? listed : available).Lowest(count);
     if (taken.size() < count)
       return absl::FailedPreconditionError(
           fmt::format("Slurm has given job {} cores of {} that another job holds",
@@ -247,6 +258,11 @@ class SlurmManager final : public ResourceManager {
   absl::Status Start(SlurmJob& job, const Json& report, std::vector<Decision>& decisions) {
     const HostRequest& asked = job.asked();
     const Json& hosts = report.at("hosts");
+    const auto is_offline = [this](const Json& host) {
+      return offline_.Overlaps(NodeSet(hosts_[host_ids_.at(host.at(0))]));
+    };
+    if (std::any_of(hosts.begin(), hosts.end(), is_offline))
+      return SendBack(job, report.at("id"), decisions);
     std::vector<uint32_t> granted;
     for (const Json& host : hosts) {
       uint32_t count = 1;
@@ -259,7 +275,7 @@ class SlurmManager final : public ResourceManager {
         break;
       }
       granted.push_back(host.at(1));
-      RETURN_IF_ERROR(Take(host_ids_.at(host.at(0)), count, job));
+      RETURN_IF_ERROR(Take(host_ids_.at(host.at(0)), count, host.at(2), job));
     }
     NoteOtherQos(job, report.at("qos"));
     decisions.emplace_back(
@@ -267,7 +283,18 @@ class SlurmManager final : public ResourceManager {
     return absl::OkStatus();
   }
 
-  // Where cores are allocated, another job may have the ids that it had on its hosts.
+  // Slurm may suspend a job in the instant in which it gives it nodes. If those are drained by the
+  // time that it resumes the job, the job cannot begin there.
+  absl::Status SendBack(const SlurmJob& job, uint32_t id, std::vector<Decision>& decisions) {
+    ASSIGN_OR_RETURN(const Json reply, controller_.Call({{"call", "requeue"}, {"id", id}}));
+    if (!reply.contains("error")) return absl::OkStatus();
+    Complain(job.request(),
+             "killed, since Slurm would begin it on a drained node and not requeue it");
+    decisions.emplace_back(KillJob{job.index()});
+    return absl::OkStatus();
+  }
+
+  // Where Slurm counts cores without telling them apart, another job may have the ids that it had.
   absl::Status Resume(SlurmJob& job, std::vector<Decision>& decisions) {
     job.suspended = false;
     const NodeSet before(job.nodes);
@@ -278,7 +305,7 @@ class SlurmManager final : public ResourceManager {
     }
     job.nodes = job.nodes.Prefix(0);
     for (const uint32_t host : HostsTouching(hosts_, before))
-      RETURN_IF_ERROR(Take(host, before.Intersection(NodeSet(hosts_[host])).size(), job));
+      RETURN_IF_ERROR(Take(host, before.Intersection(NodeSet(hosts_[host])).size(), "", job));
     decisions.emplace_back(ResumeJob{job.index(), job.nodes});
     return absl::OkStatus();
   }

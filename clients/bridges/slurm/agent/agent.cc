@@ -25,6 +25,8 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr size_t kLongestCoreList = 4096;
+
 Json Outcome(int result) {
   if (result == SLURM_SUCCESS) return Json::object();
   return {{"error", slurm_strerror(errno)}};
@@ -101,7 +103,15 @@ Json UpdateNodes(const Json& request) {
   return Outcome(slurm_update_node(&nodes));
 }
 
-Json Describe(const job_info_t& job) {
+// Such as "0-3,8".
+std::string CoresOn(const job_info_t& job, int place) {
+  std::string list(kLongestCoreList, '\0');
+  slurm_job_cpus_allocated_str_on_node_id(list.data(), list.size(), job.job_resrcs, place);
+  list.resize(list.find('\0'));
+  return list;
+}
+
+Json Describe(const job_info_t& job, bool with_cores) {
   Json described = {
       {"id", job.job_id},
       {"state", slurm_job_state_string(job.job_state & JOB_STATE_BASE)},
@@ -112,8 +122,8 @@ Json Describe(const job_info_t& job) {
   described["qos"] = job.qos != nullptr ? job.qos : "";
   auto* hosts = slurm_hostlist_create(job.nodes);
   for (int place = 0; char* name = slurm_hostlist_shift(hosts); ++place) {
-    described["hosts"].push_back(
-        {name, slurm_job_cpus_allocated_on_node_id(job.job_resrcs, place)});
+    described["hosts"].push_back({name, slurm_job_cpus_allocated_on_node_id(job.job_resrcs, place),
+                                  with_cores ? CoresOn(job, place) : ""});
     std::free(name);
   }
   slurm_hostlist_destroy(hosts);
@@ -121,7 +131,7 @@ Json Describe(const job_info_t& job) {
 }
 
 // The jobs that have changed since the last call, or all.
-Json Jobs(bool all) {
+Json Jobs(bool all, bool with_cores) {
   using Signature = std::tuple<uint32_t, uint16_t, uint32_t>;
   static std::map<uint32_t, Signature> told;
   job_info_msg_t* jobs = nullptr;
@@ -133,7 +143,8 @@ Json Jobs(bool all) {
     const job_info_t& job = jobs->job_array[i];
     const Signature signature{job.job_state & JOB_STATE_BASE, job.restart_cnt, job.num_nodes};
     const auto before = told.extract(job.job_id);
-    if (all || before.empty() || before.mapped() != signature) changed.push_back(Describe(job));
+    if (all || before.empty() || before.mapped() != signature)
+      changed.push_back(Describe(job, with_cores));
     present[job.job_id] = signature;
   }
   slurm_free_job_info_msg(jobs);
@@ -152,9 +163,10 @@ Json Answer(const Json& request) {
   if (call == "complete")
     return Outcome(slurm_complete_job(request.at("id"), request.at("status")));
   if (call == "cancel") return Cancel(request.at("id"));
+  if (call == "requeue") return Outcome(slurm_requeue(request.at("id"), 0));
   if (call == "shrink") return Shrink(request);
   if (call == "nodes") return UpdateNodes(request);
-  return Jobs(request.at("all"));
+  return Jobs(request.at("all"), request.at("with_cores"));
 }
 
 }  // namespace
