@@ -77,7 +77,17 @@ std::string OarResources::Among(const NodeSet& nodes) const {
 }
 
 Json OarResources::ChoicesFor(const ManagedJob& job, ResourceManager& manager) const {
-  const HostRequest& asked = job.asked;
+  HostRequest asked = job.asked;
+  Json choices = ChoicesOn(asked, job, manager);
+  // Its fewest hosts are the largest ones, of which there may not be so many.
+  while (choices.empty() && asked.unit == Allocate::kCores && asked.spreads &&
+         ++asked.hosts.min <= std::min<size_t>(asked.cores, hosts_.size()))
+    choices = ChoicesOn(asked, job, manager);
+  return choices;
+}
+
+Json OarResources::ChoicesOn(const HostRequest& asked, const ManagedJob& job,
+                             ResourceManager& manager) const {
   const NodeSet eligible =
       job.eligibility ? job.eligibility->nodes : NodeSet(NodeRange{0, machine_.num_nodes()});
   const bool by_core = asked.unit == Allocate::kCores;

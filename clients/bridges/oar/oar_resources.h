@@ -26,6 +26,9 @@ class OarResources {
   StartJob StartOf(const ManagedJob& job, const std::vector<uint32_t>& resources) const;
 
  private:
+  // The choices with just `asked.hosts.min` hosts, where cores are allocated.
+  nlohmann::json ChoicesOn(const HostRequest& asked, const ManagedJob& job,
+                           ResourceManager& manager) const;
   // A condition in SQL, or nothing for all nodes.
   std::string Among(const NodeSet& nodes) const;
   uint32_t HostOf(uint32_t resource) const;
