@@ -1,9 +1,10 @@
 """The real Slurm on unequal nodes."""
 
 import json
+import random
 
 import pytest
-from conftest import outside_data, swf
+from conftest import outside_data, sleeper, swf
 from runs import Run, need_packaged, rigid, times
 from unequal_site import AMPERE, BIG, CHOOSY, NODES, VOLTA, hosts_of, job
 
@@ -105,14 +106,59 @@ def test_an_urgent_job_suspends_another_which_loses_no_work(slurm, allocate):
     assert json.loads((run.out / "summary.json").read_text())["suspensions"] == 1
 
 
+def test_a_job_is_requeued_if_it_would_begin_on_a_drained_node(slurm, tmp_path):
+    # One node's worth of cores, which gang scheduling gives to both jobs in turn.
+    conf = f"""{SELECT}PreemptType=preempt/partition_prio
+        PreemptMode=SUSPEND,GANG
+        NodeName=n1 CPUs=8 RealMemory=16384
+        PartitionName=one Nodes=ALL Default=YES OverSubscribe=FORCE:1
+        PartitionName=two Nodes=ALL OverSubscribe=FORCE:1"""
+    (tmp_path / "outages").write_text("start,end,nodes,kind\n15,500,0,drain\n")
+    jobs = [job(0, cores=8), job(5, cores=8, partition="two")]
+    run = slurm(jobs, conf, "--allocate=shares", "--outages", tmp_path / "outages")
+    assert [row["success"] for row in run.jobs.values()] == ["1", "1"]
+    assert times(run.jobs)[1] >= 500
+
+
+def random_job(draw, submit_time):
+    nodes = draw.randint(1, 2)
+    made = rigid(submit_time, nodes, draw.randint(10, 300), num_cores=draw.randint(2, 7 * nodes))
+    if draw.random() < 0.3:
+        del made["num_nodes"]
+    elif draw.random() < 0.2:
+        made = sleeper("evolving", 1, 2, "30", submit_time=submit_time, evolving_request="1")
+        made["num_cores"] = 2
+    for wishes in (
+        [{"memory_per_node": "7G"}, {"memory_per_core": "1G"}, {}],
+        [{"num_gpus_per_node": 1}, {"num_gpus": 2}, {"features": "[old|new]"}, {}, {}, {}],
+        [{"exclusive": True}, {"cancel_after": draw.randint(0, 200)}, {}, {}, {}],
+    ):
+        made |= draw.choice(wishes)
+    return made | {"partition": draw.choice(["urgent", "urgent,work", "work", "work", "work"])}
+
+
+@pytest.mark.parametrize("allocate", ["nodes", "cores", "shares"])
+def test_all_at_once_passes_the_audit(slurm, tmp_path, allocate):
+    conf = f"""{SITE}PreemptType=preempt/partition_prio
+        PreemptMode=SUSPEND,GANG
+        PartitionName=urgent Nodes=ALL PriorityTier=2"""
+    outages = "start,end,nodes,kind\n300,600,0,failure\n500,900,3,drain\n800,1100,1-2,shutdown\n"
+    (tmp_path / "outages").write_text(outages)
+    draw = random.Random(1)
+    jobs = [random_job(draw, 15 * number) for number in range(80)]
+    run = slurm(jobs, conf, "--allocate", allocate, "--outages", tmp_path / "outages")
+    stay = [str(number) for number, each in enumerate(jobs) if "cancel_after" not in each]
+    assert {run.jobs[each]["success"] for each in stay} == {"1"}, run.messages
+    assert json.loads((run.out / "summary.json").read_text())["suspensions"] > 0
+
+
 @pytest.mark.parametrize("allocate", ["cores", "shares"])
 def test_a_real_sites_jobs_get_their_gpus_and_memory(slurm, allocate):
+    need_packaged("usr/sbin/slurmdbd")
     site = outside_data("measured/slurm-micro")
-    lines = (site / "jobs500.events").read_text().splitlines()[:80]
-    # Its own file has keys of an older Slurm.
-    conf = (site / "slurm.conf").read_text().splitlines()
-    conf = [line for line in conf if line.startswith(("NodeName", "PartitionName", "Select"))]
-    run = slurm("\n".join(lines), "\n".join(conf), "--allocate", allocate)
+    lines = (site / "jobs500.events").read_text().splitlines()[:50]
+    conf = f"Include {site}/slurm.conf\nSlurmctldDebug=info\nDebugFlags=Backfill"
+    run = slurm("\n".join(lines), conf, "--allocate", allocate)
     for word, host in (("--gres=gpu", 8), ("--mem=500000", 9)):
         ids = [line.split("-jid")[1].split()[0] for line in lines if word in line]
         ran_on = [hosts_of(run.jobs[each], allocate, cores=12) for each in ids]
