@@ -135,7 +135,7 @@ class Adapter {
       if (first.Is("AccountingStorageType")) wants_accounting_ = first.Mentions("SLURMDBD");
       if (first.Is("SelectType")) shares_nodes_ = first.Mentions("CONS_");
       // Slurm allows suspension in a partition only with this.
-      if (first.Is("PreemptMode")) suspends_ = first.Mentions("GANG");
+      if (first.Is("PreemptMode")) conf_.suspends = first.Mentions("GANG");
     }
     conf_.accounting = wants_accounting_ && setting_.can_account;
     if (wants_accounting_ && !conf_.accounting)
@@ -143,7 +143,7 @@ class Adapter {
           "there is no slurmdbd or MariaDB, so this run has no fair share and no limits; ./dev "
           "setup --all installs them");
     nodes_.Write(dropped_);
-    conf_.cores_matter = setting_.allocate == Allocate::kCores && shares_nodes_ && suspends_;
+    conf_.cores_matter = setting_.allocate == Allocate::kCores && shares_nodes_ && conf_.suspends;
     if (setting_.allocate == Allocate::kShares) {
       conf_.needs_least_memory = !conf_.states_memory;
       if (!shares_nodes_)
@@ -229,7 +229,7 @@ class Adapter {
   // Where jobs hold memory side by side, Slurm must count it, or it would give out more than a node
   // has. It does so by default.
   void WriteSelectParameters(ConfEntry entry) {
-    const bool side_by_side = setting_.allocate != Allocate::kNodes || suspends_;
+    const bool side_by_side = setting_.allocate != Allocate::kNodes || conf_.suspends;
     if (shares_nodes_ && side_by_side && setting_.jobs_name_memory &&
         LargestHostOf(machine_).memory > 0) {
       std::vector<std::string> words = absl::StrSplit(entry.value, ',');
@@ -306,7 +306,6 @@ class Adapter {
   std::string plugins_;
   bool wants_accounting_ = false;
   bool shares_nodes_ = false;
-  bool suspends_ = false;
 };
 
 }  // namespace

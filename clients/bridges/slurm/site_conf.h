@@ -23,6 +23,7 @@ struct SiteConf {
   std::map<std::string, std::string> features;
   std::map<std::string, std::string> gpu_types;
   bool has_default_partition = false;
+  bool suspends = false;
   bool accounting = false;     // it needs slurmdbd
   bool states_memory = false;  // The machine or the user's file gives the nodes' memory.
   // If true, a job without a limited request for memory must ask for a megabyte. Slurm would give

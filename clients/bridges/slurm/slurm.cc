@@ -340,7 +340,12 @@ absl::Status RunSlurm(const SlurmOptions& options, const BridgeContext& context)
   ASSIGN_OR_RETURN(const std::unique_ptr<Controller> controller,
                    Controller::Start(options, context));
   SlurmManager manager(*controller, context);
-  return RunUnder(manager, context);
+  absl::Status status = RunUnder(manager, context);
+  if (!absl::IsFailedPrecondition(status) || !controller->conf().suspends) return status;
+  return WithLine(status,
+                  "With PreemptMode=GANG, Slurm runs jobs of overlapping partitions of one "
+                  "PriorityTier on the same cores at once, which batchloop cannot follow. If "
+                  "slurm.conf has such partitions, give them different tiers");
 }
 
 }  // namespace batchloop

@@ -17,12 +17,13 @@ LAG = 8
 def slurm(tmp_path):
     need_packaged("usr/sbin/slurmctld-wlm")
 
-    def start(workload, conf, *flags):
+    def start(workload, conf, *flags, status=0):
         text = workload if isinstance(workload, str) else json.dumps({"jobs": workload})
         (tmp_path / "jobs").write_text(text)
         (tmp_path / "slurm.conf").write_text(conf)
         scheduler = f"--scheduler=slurm:{tmp_path}/slurm.conf"
-        return Run(tmp_path, "--workload", tmp_path / "jobs", scheduler, *flags).checked()
+        run = Run(tmp_path, "--workload", tmp_path / "jobs", scheduler, *flags)
+        return run.end(status) if status else run.checked()
 
     return start
 
@@ -106,18 +107,12 @@ def test_an_urgent_job_suspends_another_which_loses_no_work(slurm, allocate):
     assert json.loads((run.out / "summary.json").read_text())["suspensions"] == 1
 
 
-def test_a_job_is_requeued_if_it_would_begin_on_a_drained_node(slurm, tmp_path):
-    # One node's worth of cores, which gang scheduling gives to both jobs in turn.
-    conf = f"""{SELECT}PreemptType=preempt/partition_prio
-        PreemptMode=SUSPEND,GANG
-        NodeName=n1 CPUs=8 RealMemory=16384
-        PartitionName=one Nodes=ALL Default=YES OverSubscribe=FORCE:1
-        PartitionName=two Nodes=ALL OverSubscribe=FORCE:1"""
-    (tmp_path / "outages").write_text("start,end,nodes,kind\n15,500,0,drain\n")
-    jobs = [job(0, cores=8), job(5, cores=8, partition="two")]
-    run = slurm(jobs, conf, "--allocate=shares", "--outages", tmp_path / "outages")
-    assert [row["success"] for row in run.jobs.values()] == ["1", "1"]
-    assert times(run.jobs)[1] >= 500
+def test_two_jobs_on_the_same_cores_at_once_are_explained(slurm):
+    conf = f"{SITE}PreemptType=preempt/partition_prio\nPreemptMode=SUSPEND,GANG"
+    jobs = [job(0, cores=8, partition="debug"), job(5, nodes=5, cores=40)]
+    messages = slurm(jobs, conf, "--allocate=shares", status=1).messages
+    assert "is short of cores" in messages
+    assert "give them different tiers" in messages
 
 
 def random_job(draw, submit_time):
