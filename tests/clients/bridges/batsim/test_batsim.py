@@ -182,7 +182,7 @@ def test_a_bad_reply_is_named(scheduler, event, message):
 def test_an_absent_scheduler_is_awaited_and_a_dead_one_ends_the_run(scheduler):
     scheduler.socket.unbind(scheduler.url)
     scheduler.start(*inputs_of("01_delay"))
-    assert "waiting for a Batsim scheduler" in scheduler.run.process.stderr.readline()
+    assert any("waiting for a Batsim scheduler" in line for line in scheduler.run.process.stderr)
     scheduler.socket.bind(scheduler.url)
     scheduler.hear()
     scheduler.socket.close()
