@@ -195,7 +195,8 @@ def test_a_decimal_comma_is_a_share(run):
 def test_a_dated_outage_hits_by_the_logs_start_time(run):
     outcome = run("logs/deps.swf --outages logs/dated_outage.csv")
     assert outcome.column("finish_time", "allocations.csv").split()[0] == "28800"
-    assert outcome.warnings == ""
+    (warning,) = outcome.warnings.splitlines()  # None is about the outage.
+    assert warning.endswith("does not state them: memory (2 jobs)")
 
 
 def test_old_columns_for_gpus_count_for_the_job_or_for_each_node(run):

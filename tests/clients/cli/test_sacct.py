@@ -68,7 +68,8 @@ def test_the_manuals_export_replays_what_slurm_ran(tmp_path):
             site.process.communicate()
 
     replay = Run(tmp_path, "--workload", tmp_path / "jobs.txt", "--nodes", "2").checked()
-    assert replay.messages == ""
+    (warning,) = replay.messages.splitlines()
+    assert warning.endswith("does not state them: memory (4 jobs), features (1 job)")
     with (replay.out / "jobs.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [(row["final_state"], row["requested_time"]) for row in rows] == [
