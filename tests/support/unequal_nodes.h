@@ -96,7 +96,8 @@ struct BuiltScenario {
   std::unique_ptr<LocalSimulation> Open() const {
     const LoadedScenario loaded{.scenario = std::make_shared<const Scenario>(scenario),
                                 .machine_spec = std::make_shared<const MachineSpec>(),
-                                .machine = machine};
+                                .machine = machine,
+                                .hosts = machine};
     return Must(StartSimulation(std::make_shared<const LoadedScenario>(loaded), {}));
   }
   // At the first submissions.

@@ -13,6 +13,27 @@ SubmitJob Fixed(double run_time, double submit_time = 0) {
   return {{.submit_time = submit_time, .nodes = {1, 1}}, "", run_time};
 }
 
+// As RandomStep, but some steps end by suspending or resuming a job, or by reserving a node.
+std::vector<Decision> RandomStepWithPreemption(const SimulationState& state) {
+  std::vector<Decision> decisions = RandomStep(state, 16);
+  if (state.jobs.empty() || Pick(0, 1) == 0) return decisions;
+  decisions.resize(Pick(0, 1));
+  const LiveJob job = PickFrom(state.jobs);
+  if (job.state == JobState::kRunning) {
+    decisions.emplace_back(SuspendJob{job.job});
+  } else if (job.state == JobState::kSuspended) {
+    decisions.emplace_back(
+        ResumeJob{job.job, state.free_nodes.Lowest(job.nodes.size() * Pick(0, 1))});
+  } else if (Pick(0, 5) == 0) {
+    decisions.emplace_back(MakeReservation{{"last", 0, state.time + Pick(1, 40), Nodes(15, 15)}});
+  } else {
+    decisions.emplace_back(StartJob{job.job, state.free_nodes.Lowest(job.request.nodes.min)});
+  }
+  // Another event may be far off, and the job should be in the midst of its work.
+  decisions.emplace_back(WakeAt{state.time + Pick(1, 9)});
+  return decisions;
+}
+
 TEST(Submit, AJobArrivesNowOrLaterAndRevivesAFinishedRun) {
   const auto simulation = Must(OnFlatMachine(2, SwfLog({{100, 10, 1}})).Open());
   Step(*simulation);
@@ -115,8 +136,8 @@ TEST(Fork, EqualsItsParentAndLeavesItUntouched) {
       const SimulationState state = Must(unforked->GetState());
       const std::unique_ptr<Simulation> other =
           Pick(0, 1) == 0 ? Must(heir->Fork()) : std::exchange(heir, Must(heir->Fork()));
-      TryStep(*other, RandomStep(state, 16)).IgnoreError();
-      const std::vector<Decision> decisions = RandomStep(state, 16);
+      TryStep(*other, RandomStepWithPreemption(state)).IgnoreError();
+      const std::vector<Decision> decisions = RandomStepWithPreemption(state);
       StepReply expected;
       StepReply found;
       Require(unforked->Step(decisions, kNever, expected) == heir->Step(decisions, kNever, found),
@@ -136,7 +157,7 @@ TEST(Pause, ChangesNoResult) {
     const auto steady = Must(StartSimulation(loaded, {}));
     const auto halting = Must(StartSimulation(loaded, {}));
     for (int step = 0; step < 50; ++step) {
-      const std::vector<Decision> decisions = RandomStep(Must(steady->GetState()), 16);
+      const std::vector<Decision> decisions = RandomStepWithPreemption(Must(steady->GetState()));
       StepReply expected;
       StepReply found;
       if (!halting->Begin(decisions, kNever).ok()) continue;
