@@ -144,6 +144,34 @@ TEST(Suspension, AJobAtASchedulingPointIsThereAgainWhenItGoesOn) {
   EXPECT_EQ(Describe(Step(*simulation)), "60: point 0");
 }
 
+TEST(Suspension, FreesThePortsWhichAreRewiredBeforeTheJobGoesOn) {
+  const auto simulation =
+      Must(OnGenerated(R"("topology": "reconfigurable_dragonfly", "groups": 2, "nodes_per_group": 2,
+                          "ports_per_group": 2, "rewiring_delay": 5)",
+                       JobList({Holds("a", 0, 2, 100), Holds("b", 0, 2, 10)}))
+               .Open());
+  const LinkLayout links = {{0, 1, 2}};
+  const StartJob first{.job = JobIndex{0}, .nodes = Nodes(1, 2), .links = links};
+  const StartJob second{.job = JobIndex{1}, .nodes = {{0, 1}, {3, 4}}, .links = links};
+  Step(*simulation);
+  EXPECT_EQ(Describe(Step(*simulation, {first})), "5: started 0");
+  EXPECT_EQ(Describe(Step(*simulation, {Suspend(0), second})), "10: started 1");
+  const ResumeJob resume{.job = JobIndex{0}, .links = links};
+  EXPECT_THAT(VerdictOn(*simulation, {resume}), IsRefusal("busy_ports", "job 1"));
+  EXPECT_EQ(Describe(Step(*simulation)), "20: ended 1");
+  EXPECT_EQ(Describe(Step(*simulation, {resume})), "25: started 0");
+  EXPECT_EQ(Describe(Step(*simulation)), "125: ended 0, finished");
+}
+
+TEST(Suspension, ADelayedOneTakesEffectLateAndLapsesIfTheJobHasEnded) {
+  const auto simulation = OnThreeNodes({Asks(1, {1}), Asks(1, {1}, 5)}).Begin();
+  const StepReply reply = Step(*simulation, {StartOn(0, 0, 0, {1}), StartOn(1, 0, 0, {1})}, 1);
+  EXPECT_EQ(reply.counts.running, 2);
+  EXPECT_THAT(Step(*simulation, {TakeTime{9}, Suspend(0), Suspend(1)}).lapsed_decisions,
+              ElementsAre(2));
+  EXPECT_EQ(Describe(Step(*simulation, {TakeTime{7}, Resume(0)})), "107: ended 0, finished");
+}
+
 TEST(Suspension, TheHistoryHasItsSpanAndThePeriodsAroundIt) {
   const BuiltScenario built = OnThreeNodes({Asks(1, kFirst)});
   const auto scenario = std::make_shared<const Scenario>(built.scenario);
