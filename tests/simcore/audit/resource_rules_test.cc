@@ -34,7 +34,7 @@ TEST(CheckOfResources, FindsEachKindOfViolation) {
       {kMachineFile, 2, "gpus", "0", "takes node 2 to 1 GPUs"},
       {kMachineFile, 2, "memory", "1207959551", "takes node 2 to 1207959552 bytes"},
       // Only together with the memory of the suspended job.
-      {kMachineFile, 0, "memory", "805306367", "\"alone\" takes node 0 to 805306368 bytes"},
+      {kMachineFile, 0, "memory", "805306367", "takes node 0 to 805306368 bytes of memory at 10"},
       {kMachineFile, 1, "resources", "0", "does not have each of the 3 resources once"},
       {kMachineFile, 2, "gpu_type", "v100", "without GPUs of its type \"A100\""},
       // Each node has one of the choices, but not the same one.
