@@ -1,6 +1,7 @@
 """The rules of the layout that the linker cannot see. cmake/Layers.cmake has the others."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,19 @@ def test_a_library_stays_in_its_folders(library, folders):
 
 def test_the_core_has_no_protobuf():
     assert not [f for f, h in includes() if f.parts[0] == "simcore" and ".pb." in h.name]
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    # All layers share a namespace, and the linker would silently mix up the two types' functions.
+    homes = defaultdict(set)
+    for top in (*PRODUCT, "tests/support"):
+        for header in (ROOT / top).rglob("*.h"):
+            text = header.read_text()
+            if "\nnamespace batchloop {" in text:
+                for name in re.findall(r"^(?:class|struct) (\w+)[^;<\n]* \{", text, re.MULTILINE):
+                    homes[name].add(header.relative_to(ROOT))
+    assert "ClusterView" in homes
+    assert not {name: headers for name, headers in homes.items() if len(headers) > 1}
 
 
 def test_the_tests_mirror_the_tree(layers):
