@@ -66,6 +66,8 @@ void CheckProperty(int cases, const std::function<void()>& property) {
   rc::detail::TestParams parameters;
   parameters.seed = ::testing::GTEST_FLAG(random_seed);
   parameters.maxSuccess = cases;
+  // To shrink a whole scenario can take many minutes, which RC_PARAMS=noshrink=1 saves.
+  parameters.disableShrinking = rc::detail::configuration().testParams.disableShrinking;
   const rc::detail::TestResult result =
       rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata{}, parameters);
   std::ostringstream report;

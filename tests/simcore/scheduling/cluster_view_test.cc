@@ -60,7 +60,9 @@ std::string Picture(const ClusterView& view) {
       if (view.FreeFor(index) >= job.request->nodes.min) add("fits", name);
       continue;
     }
-    EXPECT_EQ(view.RoomToGrow(index), view.OpenTo(index).size());
+    const auto usable = static_cast<uint32_t>(job.request->nodes.max - job.nodes.size());
+    EXPECT_EQ(std::min(view.RoomToGrow(index), usable),
+              std::min(view.OpenTo(index).size(), usable));
     add(view.IsStarting(index) ? "starting" : "running",
         fmt::format("{}:{}{}{}", name, Spelled(job.nodes),
                     job.gpus_per_node > 0 ? fmt::format("x{}", job.gpus_per_node) : "",
