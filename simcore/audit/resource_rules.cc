@@ -194,7 +194,11 @@ class ResourceAuditor {
     const double error =
         (1 + job.rows) * std::max(1e-9, rules_.time_error * std::abs(request.finish));
     const double covered = job.held_seconds + job.suspended_seconds;
-    if (std::abs(request.finish - request.start - covered) > error)
+    // A job that has left its memory for nodes that are not ready holds nothing meanwhile. That
+    // time counts as suspended.
+    const double most_uncovered = std::max(0.0, request.suspended_time - job.suspended_seconds);
+    const double uncovered = request.finish - request.start - covered;
+    if (uncovered < -error || uncovered > most_uncovered + error)
       Report(request.id, "lasts from {} to {}, but its allocations and suspensions take {} s",
              request.start, request.finish, covered);
     // The time to move its state counts as suspended, but lies within an allocation.

@@ -122,6 +122,17 @@ TEST(Suspension, AResumptionWaitsForAShrinkWithItsMemoryHeld) {
   EXPECT_EQ(Describe(Step(*simulation)), "40: resized 1 to 1, started 0, point 1");
 }
 
+TEST(Suspension, AMoveThatWaitsForItsNodesPassesTheAudit) {
+  const auto simulation =
+      SuspendedAt30(OnThreeNodes({Asks(1, kFirst), Malleable({1, 2}, {.cores_per_node = {1, 1}})}));
+  Step(*simulation, {StartOn(1, 1, 2, {1})}, 33);
+  EXPECT_EQ(Describe(Step(*simulation, {ResizeOn(1, 2, 2, {1}), Resume(0, Nodes(1, 1))})),
+            "40: resized 1 to 2, started 0, point 1");
+  EXPECT_EQ(Describe(Step(*simulation, {KillJob{JobIndex{1}}})), "40: killed 1");
+  EXPECT_EQ(Describe(Step(*simulation)), "130: ended 0, finished");
+  EXPECT_THAT(Violations(ResultsOf(*simulation)), IsEmpty());
+}
+
 TEST(Suspension, DropsAPendingResizeUnlessItsMemoryIsPromisedToAnother) {
   const NodeShare each{1, 0, 20 * kGiB};
   const auto simulation =
