@@ -63,6 +63,7 @@ TEST(CheckOfResources, FindsEachKindOfViolation) {
       {kSuspensionsFile, 0, "memory", "1", "without the nodes and the memory that it had"},
       {kSuspensionsFile, 0, "allocated_resources", "1", "without the nodes and the memory"},
       {kSuspensionsFile, 0, "finish_time", "31", "its allocations and suspensions take 121 s"},
+      {kAllocationsFile, 4, "finish_time", "119", "its allocations and suspensions take 119 s"},
       {kSuspensionsFile, 0, "finish_time", "9", "a suspension with a bad time"}};
   for (const auto& [file, row, column, value, words] : forgeries) {
     Results results = honest;
