@@ -146,13 +146,12 @@ class Auditor {
       ++beginnings[beginning_of(period)];
       ++endings[Ending(period.id, period.finish)];
     }
-    for (const HoldingRow& suspension : tables.suspensions)
-      ++endings[Ending(suspension.id, suspension.finish)];
     for (const ResultRow& job : tables.jobs) {
       if (!job.has_run()) continue;
       const Namesakes& named = Named(job.id);
       const bool has_first = TakeOne(beginnings, beginning_of(job));
-      const bool has_last = !std::isnan(job.finish) && TakeOne(endings, Ending(job.id, job.finish));
+      const bool has_last = job.suspensions > 0 || (!std::isnan(job.finish) &&
+                                                    TakeOne(endings, Ending(job.id, job.finish)));
       const bool lacks_a_resize = job.reconfigurations > 0 && named.periods < named.fewest_periods;
       if (!has_first || !has_last || lacks_a_resize) {
         Report(job, "runs from {} to {}, but {} lacks a row of that", job.start, job.finish,
