@@ -12,9 +12,13 @@ class DemandWalk {
   DemandWalk(JobIndex blocked, ClusterView& view) : blocked_(blocked), view_(view) {}
 
   void Run() {
-    for (const uint32_t id : view_.demands().waiting()) {
-      const Demands::Queue& queue = view_.demands().queue(id);
-      if (!view_.IsKnownNotToFit(queue)) PushNext(queue, queue.jobs.begin(), kNever);
+    const Demands& demands = view_.demands();
+    for (const uint32_t index : demands.waiting()) {
+      const Demands::Family& family = demands.families()[index];
+      for (const auto& [size, id] : family.waiting) {
+        if (view_.MostFitting(family) < size) break;
+        PushNext(demands.queue(id), demands.queue(id).jobs.begin(), kNever);
+      }
     }
     Reservation reservation(blocked_, view_);
     while (!candidates_.empty()) {

@@ -148,11 +148,11 @@ uint32_t ClusterMirror::Count(const JobDemand& demand,
 }
 
 bool ClusterMirror::Fits(const JobDemand& demand) const {
-  const Demands::Queue& waiting = demands_.queue(demand.id);
-  if (IsKnownNotToFit(waiting)) return false;
-  const uint32_t missing = demand.size - Count(demand);
-  waiting.shortfall.Set(missing, rooms_.eased());
-  return missing == 0;
+  const Demands::Family& family = demands_.families()[demand.family];
+  if (MostFitting(family) < demand.size) return false;
+  const uint32_t found = Count(demand);
+  if (found < demand.size) family.fitting.Set(found, rooms_.eased());
+  return found == demand.size;
 }
 
 bool ClusterMirror::FitsInRooms(JobIndex index) const {

@@ -120,11 +120,10 @@ class ClusterMirror {
                absl::FunctionRef<bool(uint32_t)> accept = AnyNode) const;
   // The same for any job with the demand, maintenance and reservations aside. It only counts.
   uint32_t Count(const JobDemand& demand, absl::FunctionRef<bool(uint32_t)> accept = AnyNode) const;
-  // True if an earlier search has found too few nodes for the demand, and that is still so.
-  bool IsKnownNotToFit(const Demands::Queue& waiting) const {
-    const JobDemand& demand = *waiting.demand;
-    return waiting.shortfall.Persists(rooms_.eased(), 0, [&](uint32_t node) {
-      return rooms_.Fits(demand.claim, node) && HasNode(demand.nodes, node);
+  // No more nodes than this have room for the demands of a family. It takes no search.
+  uint64_t MostFitting(const Demands::Family& family) const {
+    return family.fitting.Get(rooms_.eased(), [this, demand = family.first](uint32_t node) {
+      return rooms_.Fits(demand->claim, node) && HasNode(demand->nodes, node);
     });
   }
   bool Fits(const JobDemand& demand) const;

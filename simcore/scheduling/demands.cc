@@ -38,15 +38,35 @@ const JobDemand& Demands::Of(const JobRequest& request, const Eligibility* eligi
     demand.shares = {{size, {.gpus = gpus}}};
   }
   demand.cores = CoresOf(demand, machine);
-  places_.push_back(0);
-  return *queues_.emplace_back(Queue{std::make_shared<const JobDemand>(std::move(demand))}).demand;
+  demand.family = FamilyOf(demand);
+  const JobDemand& kept =
+      *queues_.emplace_back(Queue{std::make_shared<const JobDemand>(std::move(demand))}).demand;
+  if (kept.family == families_.size()) families_.push_back({&kept});
+  return kept;
+}
+
+uint32_t Demands::FamilyOf(const JobDemand& demand) {
+  const NodeShare& share = demand.claim.share;
+  std::vector<uint32_t>& similar =
+      similar_[{share.cores, share.gpus, share.memory, demand.nodes.size()}];
+  for (const uint32_t family : similar) {
+    const JobDemand& other = *families_[family].first;
+    if (other.claim.whole == demand.claim.whole && other.nodes == demand.nodes) return family;
+  }
+  return similar.emplace_back(families_.size());
 }
 
 void Demands::Add(const JobDemand& demand, JobIndex job, double seconds) {
   Queue& queue = queues_[demand.id];
   if (queue.jobs.empty()) {
-    places_[demand.id] = waiting_.size();
-    waiting_.push_back(demand.id);
+    Family& family = families_[demand.family];
+    if (family.waiting.empty()) {
+      family.place = waiting_.size();
+      waiting_.push_back(demand.family);
+    }
+    const std::pair entry(demand.size, demand.id);
+    family.waiting.insert(std::lower_bound(family.waiting.begin(), family.waiting.end(), entry),
+                          entry);
   }
   queue.jobs.emplace(job, seconds);
   queue.times.insert(seconds);
@@ -63,8 +83,11 @@ void Demands::Remove(const JobDemand& demand, JobIndex job) {
     queue.shortest = *queue.times.begin();
     return;
   }
-  places_[waiting_.back()] = places_[demand.id];
-  waiting_[places_[demand.id]] = waiting_.back();
+  Family& family = families_[demand.family];
+  std::erase(family.waiting, std::pair(demand.size, demand.id));
+  if (!family.waiting.empty()) return;
+  families_[waiting_.back()].place = family.place;
+  waiting_[family.place] = waiting_.back();
   waiting_.pop_back();
 }
 

@@ -4,8 +4,8 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "simcore/model/eligibility.h"
@@ -16,12 +16,13 @@ namespace batchloop {
 
 // What the jobs with one eligibility need to start.
 struct JobDemand {
-  uint32_t id = 0;    // from 0, without gaps
-  uint32_t size = 0;  // their least number of nodes
-  Claim claim;        // A node has room for such a job if its largest share fits there.
-  NodeSet nodes;      // the eligible ones that a power cap allows
-  NodeShares shares;  // as in Eligibility
-  double cores = 0;   // in all; whole nodes count as the smallest eligible ones
+  uint32_t id = 0;      // from 0, without gaps
+  uint32_t size = 0;    // their least number of nodes
+  uint32_t family = 0;  // That of the demands with the same claim and nodes. It counts from 0.
+  Claim claim;          // A node has room for such a job if its largest share fits there.
+  NodeSet nodes;        // the eligible ones that a power cap allows
+  NodeShares shares;    // as in Eligibility
+  double cores = 0;     // in all; whole nodes count as the smallest eligible ones
 
   // Of a job with so many nodes.
   NodeShares SharesAt(uint32_t num_nodes) const {
@@ -35,10 +36,17 @@ class Demands {
  public:
   struct Queue {
     std::shared_ptr<const JobDemand> demand;  // Copies of a view share it.
-    mutable Shortfall shortfall;
     double shortest = kNever;
     absl::btree_map<JobIndex, double> jobs;  // with their planned times
     absl::btree_multiset<double> times;
+  };
+
+  // One search for room answers for all sizes.
+  struct Family {
+    const JobDemand* first = nullptr;
+    mutable NodeBound fitting;
+    std::vector<std::pair<uint32_t, uint32_t>> waiting;  // sizes and ids of demands, sorted
+    uint32_t place = 0;                                  // in Demands::waiting()
   };
 
   const JobDemand& Of(const JobRequest& request, const Eligibility* eligibility,
@@ -46,7 +54,8 @@ class Demands {
 
   size_t size() const { return queues_.size(); }
   const Queue& queue(uint32_t id) const { return queues_[id]; }
-  // The ids of the demands with waiting jobs, in no order.
+  const std::vector<Family>& families() const { return families_; }
+  // The families with waiting jobs, in no order.
   const std::vector<uint32_t>& waiting() const { return waiting_; }
 
   void Add(const JobDemand& demand, JobIndex job, double seconds);
@@ -54,10 +63,14 @@ class Demands {
   void Remove(const JobDemand& demand, JobIndex job);
 
  private:
+  uint32_t FamilyOf(const JobDemand& demand);
+
   absl::flat_hash_map<uint64_t, uint32_t> ids_;
   std::vector<Queue> queues_;
   std::vector<uint32_t> waiting_;
-  std::vector<uint32_t> places_;  // by id: where it is in `waiting_`
+  std::vector<Family> families_;
+  // The families by their share and their number of nodes. Those with one key are few.
+  absl::flat_hash_map<std::array<uint64_t, 4>, std::vector<uint32_t>> similar_;
 };
 
 }  // namespace batchloop

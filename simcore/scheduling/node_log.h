@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace batchloop {
@@ -40,35 +42,32 @@ class NodeLog {
   uint64_t dropped_ = 1;  // So position 0 is that of a reader who has seen nothing.
 };
 
-// A search has found too few nodes. To repeat it is useless until enough nodes have changed.
-class Shortfall {
+// The most nodes that a search can find. It saves repeating a search that has found too few.
+class NodeBound {
  public:
-  void Set(uint32_t missing, const NodeLog& log) {
-    missing_ = missing;
+  // A search has gone through all nodes.
+  void Set(uint32_t found, const NodeLog& log) {
+    most_ = found;
     seen_ = log.end();
   }
 
-  // True if more than `tolerated` nodes are surely still missing. `helps(node)` must be true of a
-  // node that the search would find now.
+  // `log` must have each node that may have come to suit, and `suits(node)` be true of any that the
+  // search would find now.
   template <typename Predicate>
-  bool Persists(const NodeLog& log, uint32_t tolerated, Predicate helps) {
-    if (missing_ <= tolerated) return false;
-    if (seen_ == log.end()) return true;
-    const auto news = log.Since(seen_);
-    if (!news || news->size() > kMostNews + missing_) return false;
-    uint32_t missing = missing_;
-    for (const uint32_t node : *news) {
-      if (helps(node) && --missing == tolerated) return false;
-    }
-    Set(missing, log);
-    return true;
+  uint64_t Get(const NodeLog& log, Predicate suits) {
+    if (seen_ == log.end()) return most_;
+    const auto news = log.Since(std::exchange(seen_, log.end()));
+    if (!news || most_ >= kUnknown) return most_ = kUnknown;
+    return most_ += news->size() > kMostNews ? news->size()
+                                             : std::count_if(news->begin(), news->end(), suits);
   }
 
  private:
   static constexpr size_t kMostNews = 128;  // With more, a new search is faster.
+  static constexpr uint64_t kUnknown = UINT32_MAX;
 
   uint64_t seen_ = 0;
-  uint32_t missing_ = 0;
+  uint64_t most_ = kUnknown;
 };
 
 }  // namespace batchloop

@@ -118,18 +118,17 @@ bool NodePromise::IsHarmedBy(const Claim& claim, uint32_t node, const NodeRooms&
 
 bool NodePromise::AllowsLongJobOf(const JobDemand& demand, const ClusterMirror& view) {
   const NodeRooms& rooms = view.rooms();
-  shortfalls_.resize(view.demands().size());
-  Shortfall& shortfall = shortfalls_[demand.id];
+  harmless_.resize(view.demands().families().size());
+  NodeBound& bound = harmless_[demand.family];
   const auto is_harmless = [&](uint32_t node) { return !IsHarmedBy(demand.claim, node, rooms); };
-  if (shortfall.Persists(eased_, spare_nodes(), [&](uint32_t node) {
-        return rooms.Fits(demand.claim, node) && is_harmless(node) && HasNode(demand.nodes, node);
-      })) {
-    return false;
-  }
-  if (!view.Fits(demand)) return false;
-  const uint32_t missing = demand.size - view.Count(demand, is_harmless);
-  shortfall.Set(missing, eased_);
-  return missing <= spare_nodes();
+  const uint64_t most = bound.Get(eased_, [&](uint32_t node) {
+    return rooms.Fits(demand.claim, node) && is_harmless(node) && HasNode(demand.nodes, node);
+  });
+  if (most + spare_nodes() < demand.size) return false;
+  const uint32_t found = view.Count(demand, is_harmless);
+  if (found == demand.size) return true;
+  bound.Set(found, eased_);
+  return found + spare_nodes() >= demand.size && view.Fits(demand);
 }
 
 }  // namespace batchloop

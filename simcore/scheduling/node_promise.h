@@ -51,7 +51,7 @@ class NodePromise {
   ReadyNodes spare_;
   std::vector<std::optional<double>> ready_at_;  // by node
   NodeLog eased_;                                // the nodes that may have opened to long jobs
-  std::vector<Shortfall> shortfalls_;            // of harmless nodes, by demand
+  std::vector<NodeBound> harmless_;              // by family of demands
 };
 
 }  // namespace batchloop

@@ -119,9 +119,20 @@ size_t JsonValue::size() const {
 }
 Findings& JsonValue::findings() const { return document_->findings_; }
 
+bool JsonValue::MayHaveKey(std::string_view key) const {
+  const auto bit_of = [](std::string_view name) {
+    const size_t last = name.empty() ? 0 : name.back() & 0x1F;  // the same in either case
+    return uint64_t{1} << (name.size() * 5 + last) % 64;
+  };
+  if (key_bits_ == 0 && is_object()) {
+    for (const auto& member : value_->GetObject()) key_bits_ |= bit_of(View(member.name));
+  }
+  return (key_bits_ & bit_of(key)) != 0;
+}
+
 JsonValue JsonValue::operator[](std::string_view key) const& {
   const JsonNode* found = nullptr;
-  if (is_object()) {
+  if (MayHaveKey(key)) {
     std::string_view spelling;
     for (const auto& member : value_->GetObject()) {
       const std::string_view name = View(member.name);
@@ -140,15 +151,19 @@ JsonValue JsonValue::First() const& {
 }
 
 void JsonValue::ExpectKeys(std::span<const std::string_view> known) const {
-  ForEachMember([&](const std::string& key, const JsonValue& /*member*/) {
-    const auto is_key = [&key](std::string_view name) { return EqualIgnoringCase(key, name); };
-    if (std::any_of(known.begin(), known.end(), is_key) ||
+  if (!is_object()) return Expected("an object");
+  for (const auto& member : value_->GetObject()) {
+    const std::string_view key = View(member.name);
+    const auto is_key = [key](std::string_view name) { return EqualIgnoringCase(key, name); };
+    // The plain comparison is much faster, and nearly always enough.
+    if (std::find(known.begin(), known.end(), key) != known.end() ||
+        std::any_of(known.begin(), known.end(), is_key) ||
         !findings().WantsWarning(fmt::format("{} {}", known.back(), key))) {
-      return;
+      continue;
     }
     findings().Warn(fmt::format("{}: unknown key {} is ignored; the nearest known key is \"{}\"",
                                 Where(), Quoted(key), Nearest(key, known)));
-  });
+  }
 }
 
 void JsonValue::ForEachElement(absl::FunctionRef<void(const JsonValue&)> visit) const {

@@ -110,12 +110,15 @@ class JsonValue {
       : document_(&document), value_(value), parent_(parent), key_(key), index_(index) {}
 
   std::string Path() const;
+  // A reader asks a job for dozens of keys, of which it has a few.
+  bool MayHaveKey(std::string_view key) const;
 
   const JsonDocument* document_;
   const JsonNode* value_;
   const JsonValue* parent_;
   std::string_view key_;  // null in an array
   size_t index_;
+  mutable uint64_t key_bits_ = 0;  // A bit for each of its keys, once one has been asked for.
 };
 
 // As JsonValue::Choice, for names that people write as "all_to_all", "all-to-all" or "alltoall".
