@@ -4,6 +4,7 @@ add_layer(client cpp USES wire PRIVATE batchloop_grpc)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(batchloop ${sources})
+compile_as_one(batchloop)
 add_subdirectory(bridges)
 target_link_libraries(batchloop PRIVATE
   batchloop_client batchloop_service batchloop_policy batchloop_audit batchloop_batsim

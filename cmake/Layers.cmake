@@ -10,6 +10,13 @@ set(layer_list ${PROJECT_BINARY_DIR}/layers.txt)
 file(WRITE ${layer_list} "")
 file(CONFIGURE OUTPUT empty_main.cc CONTENT "int main() {}\n")
 
+# Most of a small file's time goes into the templates that its neighbours use too. So the sources of
+# a target are compiled as one, and their private names must differ; test_layers.py checks that.
+option(BATCHLOOP_UNITY "Compile each layer as one file: faster in all, slower after one edit" ON)
+function(compile_as_one target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${BATCHLOOP_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 function(add_layer name folder)
   cmake_parse_arguments(PARSE_ARGV 2 arg "WITH_SUBFOLDERS" "" "USES;PUBLIC;PRIVATE")
   set(glob GLOB)
@@ -18,6 +25,7 @@ function(add_layer name folder)
   endif()
   file(${glob} sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_library(batchloop_${name} STATIC ${sources})
+  compile_as_one(batchloop_${name})
   foreach(layer ${arg_USES})
     # The linker would accept a circle of static libraries.
     if(NOT TARGET batchloop_${layer})

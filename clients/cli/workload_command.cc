@@ -60,7 +60,7 @@ std::string_view UnitOfSizes(const Workload& workload) {
 
 std::string DescribeCount(double count) { return fmt::format("{}", count); }
 
-std::string DescribeBytes(double bytes) {
+std::string DescribeRoundedMemory(double bytes) {
   constexpr double kMebibyte = 1 << 20;
   return DescribeMemory(static_cast<uint64_t>(std::ceil(bytes / kMebibyte) * kMebibyte));
 }
@@ -86,9 +86,9 @@ void PrintRequests(const Workload& workload) {
     return asked.num_gpus > 0 ? asked.num_gpus
                               : uint64_t{job.request.gpus_per_node.min} * UsualSizeOf(job.request);
   });
-  print("Memory per node", DescribeBytes,
+  print("Memory per node", DescribeRoundedMemory,
         [](const Job& /*job*/, const ResourceRequest& asked) { return asked.memory_per_node; });
-  print("Memory per core", DescribeBytes,
+  print("Memory per core", DescribeRoundedMemory,
         [](const Job& /*job*/, const ResourceRequest& asked) { return asked.memory_per_core; });
 }
 

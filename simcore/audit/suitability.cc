@@ -16,8 +16,8 @@ struct Verdict {
 };
 
 // Whether a node with `features` meets an expression in lower case, given one of its choices.
-Verdict Judge(std::string_view expression, const std::vector<std::string>& features,
-              size_t choice) {
+Verdict JudgeNode(std::string_view expression, const std::vector<std::string>& features,
+                  size_t choice) {
   struct Group {
     bool is_brackets = false;
     bool value = false;
@@ -78,10 +78,10 @@ const Suitability::Choices& Suitability::WithFeatures(const std::string& express
   Choices& choices = by_expression_[expression];
   if (!choices.empty()) return choices;
   const std::string lower = absl::AsciiStrToLower(expression);
-  choices.resize(std::max<size_t>(1, Judge(lower, {}, 0).choices));
+  choices.resize(std::max<size_t>(1, JudgeNode(lower, {}, 0).choices));
   for (size_t choice = 0; choice < choices.size(); ++choice) {
     for (const HostRows& rows : hosts_) {
-      if (Judge(lower, rows.features, choice).meets) choices[choice].Add(NodeSet(rows.ids));
+      if (JudgeNode(lower, rows.features, choice).meets) choices[choice].Add(NodeSet(rows.ids));
     }
   }
   return choices;

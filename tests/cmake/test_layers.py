@@ -77,6 +77,22 @@ def test_no_two_headers_define_a_type_of_one_name():
     assert not {name: headers for name, headers in homes.items() if len(headers) > 1}
 
 
+def test_the_private_functions_of_a_layer_have_different_names(layers):
+    # A layer is compiled as one file, in which they would silently overload each other.
+    homes = defaultdict(set)
+    for folder in [*layers, Path("clients/cli")]:
+        for file in (ROOT / folder).rglob("*.cc"):
+            if layer_of(file.relative_to(ROOT), layers) not in (folder, None):
+                continue
+            for body in re.findall(
+                r"\nnamespace \{\n(.*?)\n\}  // namespace\n", file.read_text(), re.S
+            ):
+                for name in re.findall(r"^\w[^(=\n]* ([A-Z]\w+)\(", body, re.MULTILINE):
+                    homes[folder, name].add(file.name)
+    assert len(homes) > 500
+    assert not {name: files for name, files in homes.items() if len(files) > 1}
+
+
 def test_the_tests_mirror_the_tree(layers):
     tests = ROOT / "tests"
     files = [*tests.rglob("*_test.cc"), *tests.rglob("test_*.py")]

@@ -37,7 +37,7 @@ void ReadWatts(const JsonValue& value, NodeWatts& watts) {
   if (watts.gpu_busy < watts.gpu_idle) value["gpu_busy"].Expected("at least those of gpu_idle");
 }
 
-void ReadPartition(const JsonValue& value, Partition& partition) {
+void ReadPartitionLimits(const JsonValue& value, Partition& partition) {
   MachineFields fields(value, {});
   partition.is_default = fields.Take("default").Flag(false);
   partition.exclusive = fields.Take("exclusive").Flag(false);
@@ -51,7 +51,7 @@ void ReadPartition(const JsonValue& value, Partition& partition) {
     value.Fail("expected a default memory for each core or for each node, not both");
 }
 
-class Reader {
+class KindsReader {
  public:
   Inventory Read(const JsonValue& root, const NodeKind& usual, uint32_t nodes) {
     const JsonValue kinds = root["node_kinds"];
@@ -97,7 +97,8 @@ class Reader {
 
   void Describe(const std::string& name, const JsonValue& value) {
     const auto found = indices_.find(name);
-    if (found != indices_.end()) return ReadPartition(value, inventory_.partitions[found->second]);
+    if (found != indices_.end())
+      return ReadPartitionLimits(value, inventory_.partitions[found->second]);
     value.Fail(fmt::format(R"(expected one of the "node_kinds" to have {} among its "partitions")",
                            Quoted(name)));
   }
@@ -130,7 +131,7 @@ void ReadNodeFields(MachineFields& fields, NodeKind& kind) {
 }
 
 Inventory ReadNodeKinds(const JsonValue& root, const NodeKind& usual, uint32_t nodes) {
-  return Reader().Read(root, usual, nodes);
+  return KindsReader().Read(root, usual, nodes);
 }
 
 }  // namespace batchloop

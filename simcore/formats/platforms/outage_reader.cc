@@ -18,7 +18,7 @@ namespace batchloop {
 namespace {
 
 // In the order of OutageKind.
-constexpr std::string_view kKinds[] = {"failure", "drain", "maintenance", "shutdown"};
+constexpr std::string_view kOutageKinds[] = {"failure", "drain", "maintenance", "shutdown"};
 constexpr std::pair<std::string_view, double> kPeriods[] = {{"hour", 3600},
                                                             {"hourly", 3600},
                                                             {"day", kSecondsInADay},
@@ -115,8 +115,9 @@ class RowReader {
 
  private:
   absl::StatusOr<OutageKind> Kind() const {
-    for (size_t kind = 0; kind < std::size(kKinds); ++kind) {
-      if (EqualIgnoringCase(Field("kind"), kKinds[kind])) return static_cast<OutageKind>(kind);
+    for (size_t kind = 0; kind < std::size(kOutageKinds); ++kind) {
+      if (EqualIgnoringCase(Field("kind"), kOutageKinds[kind]))
+        return static_cast<OutageKind>(kind);
     }
     return BadInput("kind: expected failure, drain, maintenance or shutdown, found {}",
                     Quoted(Field("kind")));

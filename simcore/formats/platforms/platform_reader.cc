@@ -33,8 +33,8 @@ constexpr std::string_view kSettings[] = {kWindowSetting, "network/loopback-bw",
 // Attributes whose values SimGrid wants in capitals.
 constexpr std::string_view kUpperCaseAttributes[] = {
     "topology", "sharing_policy", "symmetrical", "bb_sharing_policy", "direction", "kind"};
-constexpr std::string_view kRoutings[] = {"Full",    "Floyd",   "Dijkstra", "DijkstraCache",
-                                          "Cluster", "Vivaldi", "None",     "Wifi"};
+constexpr std::string_view kZoneRoutings[] = {"Full",    "Floyd",   "Dijkstra", "DijkstraCache",
+                                              "Cluster", "Vivaldi", "None",     "Wifi"};
 
 template <typename Words>
 bool Has(const Words& words, std::string_view word) {
@@ -166,7 +166,7 @@ class Reader {
     std::string value = attribute.value();
     if (Has(kUpperCaseAttributes, name)) absl::AsciiStrToUpper(&value);
     if (name == "routing") {
-      const std::string_view nearest = Nearest(value, kRoutings);
+      const std::string_view nearest = Nearest(value, kZoneRoutings);
       if (EqualIgnoringCase(value, nearest)) value = nearest;
     }
     if (!NamesTraceFile(attribute)) return Escape(value);

@@ -21,9 +21,9 @@ struct Switch {
 };
 
 // Slurm lets a node or a switch hang on several switches. Here it hangs on the first.
-class Reader {
+class SwitchReader {
  public:
-  Reader(SlurmNodes& nodes, ConfWarnings& warnings) : nodes_(nodes), warnings_(warnings) {}
+  SwitchReader(SlurmNodes& nodes, ConfWarnings& warnings) : nodes_(nodes), warnings_(warnings) {}
 
   absl::StatusOr<std::vector<SwitchSpec>> Read(std::span<const ConfLine> lines, NodeSet loose) {
     for (const ConfLine& line : lines) RETURN_IF_ERROR(Add(line, loose));
@@ -121,7 +121,7 @@ absl::StatusOr<std::vector<SwitchSpec>> ReadSlurmSwitches(std::span<const ConfLi
                                                           const NodeSet& all_nodes,
                                                           SlurmNodes& nodes,
                                                           ConfWarnings& warnings) {
-  return Reader(nodes, warnings).Read(lines, all_nodes);
+  return SwitchReader(nodes, warnings).Read(lines, all_nodes);
 }
 
 }  // namespace batchloop

@@ -24,7 +24,7 @@ constexpr std::string_view kFileKeys[] = {
     "nb_res",  "jobs",    "profiles", "description", "date",
     "version", "command", "command:", "comments",    "profiles_description"};
 
-bool IsAmong(std::string_view key, std::span<const std::string_view> keys) {
+bool IsKnownKey(std::string_view key, std::span<const std::string_view> keys) {
   return std::any_of(keys.begin(), keys.end(),
                      [key](std::string_view other) { return EqualIgnoringCase(key, other); });
 }
@@ -75,10 +75,10 @@ Job ReadJob(const JsonValue& value, BatsimProfiles& profiles, ResourcePool& pool
   request.walltime = walltime > 0 ? walltime : kNever;
   size_t others = 0;
   value.ForEachMember([&](const std::string& key, const JsonValue& member) {
-    if (IsAmong(key, kOwnKeys)) return;
+    if (IsKnownKey(key, kOwnKeys)) return;
     ++others;
     WarnOfMisspeltWalltime(value, key);
-    if (!IsAmong(key, kSchedulerKeys) && member.present())
+    if (!IsKnownKey(key, kSchedulerKeys) && member.present())
       request.attributes.emplace_back(key, member.AsWritten());
   });
   if (others > 0) {

@@ -40,7 +40,7 @@ std::vector<std::string_view> FieldsOf(std::string_view line) {
 }
 
 // Univa's counts milliseconds.
-std::optional<double> TimeOf(std::string_view text) {
+std::optional<double> GridEngineTimeOf(std::string_view text) {
   const std::optional<double> time = ReadNumber(text);
   return time > kLatestUnixTime ? *time / 1000 : time;
 }
@@ -51,7 +51,7 @@ std::string_view ResourceIn(std::string_view category, std::string_view name) {
 }
 
 // It counts for each slot. A unit in lower case is a power of 1,000.
-void ReadMemory(std::string_view category, JobAccount& record) {
+void ReadGridEngineMemory(std::string_view category, JobAccount& record) {
   for (const char* name : {"m_mem_free", "mem_free", "virtual_free", "mem", "h_data", "h_vmem"}) {
     std::string text(ResourceIn(category, name));
     if (text.empty() || EqualIgnoringCase(text, "infinity")) continue;
@@ -63,7 +63,7 @@ void ReadMemory(std::string_view category, JobAccount& record) {
   }
 }
 
-bool HasRecord(std::string_view line) {
+bool HasGridEngineRecord(std::string_view line) {
   if (static_cast<size_t>(std::ranges::count(line, ':')) + 1 < kFewestFields) return false;
   const std::vector<std::string_view> fields = FieldsOf(line);
   constexpr Field kNumbers[] = {kJobNumber, kSubmissionTime, kStartTime, kEndTime, kFailed, kSlots};
@@ -72,7 +72,7 @@ bool HasRecord(std::string_view line) {
          });
 }
 
-SkipReason Read(std::string_view line, JobAccount& record) {
+SkipReason ReadGridEngineRecord(std::string_view line, JobAccount& record) {
   constexpr double kPastLimit = 37;  // a value of kFailed
   constexpr double kKilledBySignal[] = {128 + 9, 128 + 15};
   const std::vector<std::string_view> fields = FieldsOf(line);
@@ -87,9 +87,9 @@ SkipReason Read(std::string_view line, JobAccount& record) {
 
   record.id = fields[kJobNumber];
   if (ReadNumber(fields[kTaskNumber]) > 0) record.id += fmt::format(".{}", fields[kTaskNumber]);
-  record.submit = TimeOf(fields[kSubmissionTime]);
-  record.start = TimeOf(fields[kStartTime]);
-  record.end = TimeOf(fields[kEndTime]);
+  record.submit = GridEngineTimeOf(fields[kSubmissionTime]);
+  record.start = GridEngineTimeOf(fields[kStartTime]);
+  record.end = GridEngineTimeOf(fields[kEndTime]);
   if (!(record.start > 0)) return kNotStarted;
   // Times in milliseconds are too large to be subtracted exactly once they are seconds.
   record.run_time = std::round((*record.end - *record.start) * 1000) / 1000;
@@ -106,7 +106,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
                                            *record.run_time, record.limit);
   record.size = {.cpus = *ReadNumber(fields[kSlots]),
                  .gpus = ReadNumber(ResourceIn(category, "gpu")).value_or(0)};
-  ReadMemory(category, record);
+  ReadGridEngineMemory(category, record);
   for (const char* name : {"exclusive", "excl"}) {
     const std::string_view value = ResourceIn(category, name);
     record.exclusive |= value == "1" || EqualIgnoringCase(value, "true");
@@ -125,6 +125,6 @@ const LineFormat kGridEngineFormat = {
     "job_number, task_number, submission_time, start_time, end_time, slots, failed, exit_status, "
     "owner, project, group, qname, priority, and of category: h_rt, s_rt, gpu, exclusive, and "
     "memory such as mem_free or h_vmem",
-    HasRecord, Read};
+    HasGridEngineRecord, ReadGridEngineRecord};
 
 }  // namespace batchloop

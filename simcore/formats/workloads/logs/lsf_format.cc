@@ -39,9 +39,9 @@ enum Trailing : size_t {
 };
 
 // Older versions write fewer fields, so one that is missing reads as empty.
-class Fields {
+class LsfFields {
  public:
-  explicit Fields(std::span<const std::string_view> all) : rest_(all) {}
+  explicit LsfFields(std::span<const std::string_view> all) : rest_(all) {}
 
   std::string_view Text(size_t place) const { return place < rest_.size() ? rest_[place] : ""; }
   std::optional<double> Number(size_t place) const { return ReadNumber(Text(place)); }
@@ -61,7 +61,7 @@ class Fields {
 };
 
 // Since LSF 9, the limit follows the list of what the job has used on each host.
-std::optional<double> RunLimit(Fields fields) {
+std::optional<double> RunLimit(LsfFields fields) {
   constexpr size_t kFiguresOfAHost = 5;  // and then a list of keys and values
   fields.TakeList(kNumExtensions, 2);
   const double hosts = fields.Number(0).value_or(-1);
@@ -72,7 +72,7 @@ std::optional<double> RunLimit(Fields fields) {
   return hosts >= 0 ? fields.Number(0) : std::nullopt;
 }
 
-Ending EndingOf(const Fields& fields) {
+Ending LsfEndingOf(const LsfFields& fields) {
   constexpr int64_t kExited = 0x20;  // as opposed to done
   constexpr double kRunLimit = 5;
   // Preemption, a closed window, a deadline, and what an owner or an administrator asks for.
@@ -93,7 +93,7 @@ std::string_view UsageIn(std::string_view requirement, std::string_view name) {
 }
 
 // Unless a suffix says otherwise, LSF reserves megabytes for the whole job.
-void ReadMemory(std::string_view text, JobAccount& record) {
+void ReadLsfMemory(std::string_view text, JobAccount& record) {
   using enum LoggedMemory::Per;
   if (text.empty()) return;
   const std::optional<double> bytes = ReadLoggedBytes(text.substr(0, text.find('/')), kMebibyte);
@@ -103,7 +103,7 @@ void ReadMemory(std::string_view text, JobAccount& record) {
 }
 
 // It begins with its type and a version, as in "JOB_FINISH" "10.1".
-bool HasRecord(std::string_view line) {
+bool HasLsfRecord(std::string_view line) {
   const size_t end = line.find("\" \"");
   if (!line.starts_with('"') || end == std::string_view::npos || end + 3 >= line.size())
     return false;
@@ -112,11 +112,11 @@ bool HasRecord(std::string_view line) {
          std::ranges::all_of(type, [](char c) { return c == '_' || absl::ascii_isalnum(c); });
 }
 
-SkipReason Read(std::string_view line, JobAccount& record) {
+SkipReason ReadLsfRecord(std::string_view line, JobAccount& record) {
   if (!line.starts_with("\"JOB_FINISH\"")) return {"a record of something other than a job's end"};
   std::vector<std::string_view> all;
   SplitFields(line, kAnyBlanks, all);
-  Fields fields(all);
+  LsfFields fields(all);
   record.id = fields.Text(kJobId);
   record.submit = fields.Number(kSubmitTime);
   record.eligible = fields.Number(kBeginTime);
@@ -128,7 +128,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   constexpr uint32_t kExclusive = 0x40;  // among the options
   const double options = std::clamp<double>(fields.Number(kOptions).value_or(0), 0, UINT32_MAX);
   record.exclusive = (static_cast<uint32_t>(options) & kExclusive) != 0;
-  ReadMemory(UsageIn(fields.Text(kResourceRequirement), "mem"), record);
+  ReadLsfMemory(UsageIn(fields.Text(kResourceRequirement), "mem"), record);
   fields.TakeList(kNumAskedHosts);
   const auto slots = fields.TakeList(0);
   if (!slots || !fields.Number(kStatus)) return kBrokenRecord;
@@ -140,7 +140,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   if (!slots->empty()) record.node_list = {slots->front().begin(), slots->back().end()};
   if (fields.Number(kArrayIndex) > 0) record.id += fmt::format("[{}]", fields.Text(kArrayIndex));
   record.account = FieldText(fields.Text(kProjectName));
-  record.state.ending = EndingOf(fields);
+  record.state.ending = LsfEndingOf(fields);
   if (!(record.start > 0)) record.state = {Stage::kNeverStarted, Ending::kCancellation};
   record.limit = RunLimit(fields);
   return {};
@@ -152,6 +152,6 @@ const LineFormat kLsfFormat = {
     "LSF accounting",
     "of JOB_FINISH: its time, jobId, idx, submitTime, beginTime, startTime, runLimit, "
     "numProcessors, options, resReq, execHosts, jStatus, exitInfo, userName, projectName, queue",
-    HasRecord, Read};
+    HasLsfRecord, ReadLsfRecord};
 
 }  // namespace batchloop

@@ -100,7 +100,7 @@ double FirstAboveZero(std::initializer_list<double> counts) {
   return first != counts.end() ? *first : 0;
 }
 
-LoggedSize SizeOf(const Attributes& job) {
+LoggedSize PbsSizeOf(const Attributes& job) {
   const LoggedSize vnodes = SizeOfChunks(job.Text("exec_vnode"));
   const LoggedSize hosts = SizeOfHosts(job.Text("exec_host"));
   const LoggedSize asked =
@@ -132,7 +132,7 @@ double MemoryOfChunks(std::string_view chunks) {
   return bytes;
 }
 
-void ReadMemory(const Attributes& job, JobAccount& record) {
+void ReadPbsMemory(const Attributes& job, JobAccount& record) {
   record.memory = {FirstAboveZero(
       {MemoryOfChunks(job.Text("exec_vnode")), MemoryOfChunks(job.Text("Resource_List.select"))})};
   for (const auto& [key, per] : {std::pair{"Resource_List.mem", LoggedMemory::Per::kJob},
@@ -164,12 +164,12 @@ std::string PropertiesIn(std::string_view nodes) {
 }
 
 // "[[[DD:]HH:]MM:]SS".
-std::optional<double> SecondsOf(std::string text) {
+std::optional<double> PbsSecondsOf(std::string text) {
   if (std::ranges::count(text, ':') == 3) text[text.find(':')] = '-';
   return text.find(':') != std::string::npos ? ReadSlurmDuration(text) : ReadNumber(text);
 }
 
-bool HasRecord(std::string_view line) {
+bool HasPbsRecord(std::string_view line) {
   const std::string_view date = TakeUpTo(line, ";");
   const std::string_view type = TakeUpTo(line, ";");
   return !date.empty() && absl::ascii_isdigit(date.front()) &&
@@ -178,7 +178,7 @@ bool HasRecord(std::string_view line) {
          (line.ends_with(';') || line.find('=') != std::string_view::npos || type != "E");
 }
 
-SkipReason Read(std::string_view line, JobAccount& record) {
+SkipReason ReadPbsRecord(std::string_view line, JobAccount& record) {
   constexpr double kKilledBySignal[] = {256 + 15, 256 + 9, 128 + 15, 128 + 9};
   TakeUpTo(line, ";");
   const std::string_view type = TakeUpTo(line, ";");
@@ -196,7 +196,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   const bool started = record.start > 0;
   if (!started) record.state = {Stage::kNeverStarted, Ending::kCancellation};
   if (const std::string_view limit = job.Text("Resource_List.walltime"); !limit.empty()) {
-    record.limit = SecondsOf(std::string(limit));
+    record.limit = PbsSecondsOf(std::string(limit));
     if (!record.limit) return started ? kUnreadableDuration : kNotStarted;
   }
   const double exit_status = job.Number("Exit_status").value_or(0);
@@ -205,7 +205,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
         rerun ? Ending::kCancellation
               : EndingOfExit(exit_status != 0, std::ranges::count(kKilledBySignal, exit_status) > 0,
                              record.end.value_or(0) - *record.start, record.limit);
-  record.size = SizeOf(job);
+  record.size = PbsSizeOf(job);
   record.user = job.Text("user");
   const std::string_view project = job.Text("account", "project");
   record.account =
@@ -216,7 +216,7 @@ SkipReason Read(std::string_view line, JobAccount& record) {
   if (record.constraint.empty()) record.constraint = PropertiesIn(job.Text("Resource_List.nodes"));
   record.exclusive = job.Text("Resource_List.place").find("excl") != std::string_view::npos ||
                      EqualIgnoringCase(job.Text("Resource_List.naccesspolicy"), "singlejob");
-  ReadMemory(job, record);
+  ReadPbsMemory(job, record);
   return {};
 }
 
@@ -227,6 +227,6 @@ const LineFormat kPbsFormat = {
     "qtime, etime, start, end, Exit_status, user, account, project, group, queue, exec_host, "
     "exec_vnode, and of Resource_List: walltime, select, nodes, nodect, ncpus, ngpus, mem, pmem, "
     "qos, feature, place, naccesspolicy",
-    HasRecord, Read};
+    HasPbsRecord, ReadPbsRecord};
 
 }  // namespace batchloop

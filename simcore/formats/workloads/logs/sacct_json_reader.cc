@@ -111,7 +111,7 @@ std::string IdOf(const JsonValue& job, const std::string& raw_id) {
   return raw_id;
 }
 
-void ReadJob(const JsonValue& job, AccountingLog& log) {
+void ReadSacctJob(const JsonValue& job, AccountingLog& log) {
   const JsonValue time = job["time"];
   const JsonValue state = job["state"];
   const JsonValue resources = job["tres"];
@@ -171,7 +171,7 @@ absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue&
       "partition, qos, constraints, priority, submit_line");
   AccountingLog log(file, keeps_cancelled, findings);
   const JsonValue jobs = root.is_array() ? root : root["jobs"];
-  jobs.ForEachElement([&log](const JsonValue& job) { ReadJob(job, log); });
+  jobs.ForEachElement([&log](const JsonValue& job) { ReadSacctJob(job, log); });
   RETURN_IF_ERROR(findings.status());
   return std::move(log).Finish();
 }

@@ -89,20 +89,21 @@ const KnownOption* FindByLetter(char letter) {
   return by_letter[static_cast<unsigned char>(letter)];
 }
 
-bool IsBlank(char sign) { return sign == ' ' || sign == '\t' || sign == '\r' || sign == '\n'; }
+bool EndsWord(char sign) { return sign == ' ' || sign == '\t' || sign == '\r' || sign == '\n'; }
 bool IsQuote(char sign) { return sign == '"' || sign == '\''; }
 
 // Takes text off the start of `rest` and adds it to `word`: all between two quotes, or else all up
 // to the next blank or quote.
 void TakePartOfWord(std::string_view& rest, std::string& word) {
-  const size_t closing = IsQuote(rest.front()) ? rest.find(rest.front(), 1) : std::string_view::npos;
+  const size_t closing =
+      IsQuote(rest.front()) ? rest.find(rest.front(), 1) : std::string_view::npos;
   if (closing != std::string_view::npos) {
     word += rest.substr(1, closing - 1);
     rest.remove_prefix(closing + 1);
     return;
   }
   size_t length = 1;
-  while (length < rest.size() && !IsBlank(rest[length]) && !IsQuote(rest[length])) ++length;
+  while (length < rest.size() && !EndsWord(rest[length]) && !IsQuote(rest[length])) ++length;
   word += rest.substr(0, length);
   rest.remove_prefix(length);
 }
@@ -113,12 +114,12 @@ std::vector<std::string> SplitCommand(std::string_view command) {
   std::vector<std::string> words;
   words.reserve(kUsualWords);
   while (!command.empty()) {
-    if (IsBlank(command.front())) {
+    if (EndsWord(command.front())) {
       command.remove_prefix(1);
       continue;
     }
     std::string& word = words.emplace_back();
-    while (!command.empty() && !IsBlank(command.front())) TakePartOfWord(command, word);
+    while (!command.empty() && !EndsWord(command.front())) TakePartOfWord(command, word);
   }
   return words;
 }

@@ -49,9 +49,9 @@ bool NamesSwfFields(const Header& header) {
          has(kProcessors, Meaning::kCpus, "proc", "cpu", "alloc", "size");
 }
 
-class Reader {
+class SwfReader {
  public:
-  Reader(const InputFile& file, bool keeps_cancelled, Findings& findings)
+  SwfReader(const InputFile& file, bool keeps_cancelled, Findings& findings)
       : keeps_cancelled_(keeps_cancelled),
         findings_(findings),
         lines_(file.content),
@@ -293,7 +293,7 @@ bool LooksLikeSwf(std::string_view text) {
 }
 
 absl::StatusOr<Workload> ReadSwf(const InputFile& file, bool keeps_cancelled, Findings& findings) {
-  return Reader(file, keeps_cancelled, findings).Read();
+  return SwfReader(file, keeps_cancelled, findings).Read();
 }
 
 }  // namespace batchloop

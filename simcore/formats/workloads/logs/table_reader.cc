@@ -42,10 +42,10 @@ double GpusInGres(std::string_view list, bool is_request, const LoggedSize& size
   return gpus;
 }
 
-class Reader {
+class TableReader {
  public:
-  Reader(const LogTable& table, TableHabits habits, const std::string& file, bool keeps_cancelled,
-         Findings& findings)
+  TableReader(const LogTable& table, TableHabits habits, const std::string& file,
+              bool keeps_cancelled, Findings& findings)
       : table_(table),
         habits_(std::move(habits)),
         file_(file),
@@ -347,7 +347,8 @@ absl::StatusOr<Workload> ReadJobTable(const InputFile& file, const WorkloadOptio
   RETURN_IF_ERROR(WithContext(file.name, habits.status()));
   RETURN_IF_ERROR(WithContext(file.name, SettleUnits(habits->cells, *table, file.name, findings)));
   table->Explain(findings);
-  return Reader(*table, *std::move(habits), file.name, options.replay_cancelled, findings).Read();
+  return TableReader(*table, *std::move(habits), file.name, options.replay_cancelled, findings)
+      .Read();
 }
 
 }  // namespace batchloop
