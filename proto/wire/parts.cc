@@ -11,7 +11,7 @@
 namespace batchloop {
 namespace {
 
-void ToWire(CountRange range, v1::CountRange& out) {
+void CountRangeToWire(CountRange range, v1::CountRange& out) {
   out.set_min(range.min);
   out.set_max(range.max);
 }
@@ -42,7 +42,7 @@ void ReadSchedulerFields(const Message& in, JobRequest& request) {
 void ResourcesToWire(const ResourceRequest& asked, v1::JobRequest& out) {
   out.set_num_cores(asked.num_cores);
   if (asked.cores_per_node != CountRange{})
-    ToWire(asked.cores_per_node, *out.mutable_cores_per_node());
+    CountRangeToWire(asked.cores_per_node, *out.mutable_cores_per_node());
   out.set_num_gpus(asked.num_gpus);
   out.set_num_hosts(asked.num_hosts);
   out.set_memory_per_node(asked.memory_per_node);
@@ -141,8 +141,9 @@ void ToWire(const JobRequest& request, v1::JobRequest& out) {
   out.set_type(EnumToWire(request.type));
   out.set_submit_time(request.submit_time);
   if (request.walltime != kNever) out.set_walltime(request.walltime);
-  ToWire(request.nodes, *out.mutable_num_nodes());
-  if (request.gpus_per_node.max > 0) ToWire(request.gpus_per_node, *out.mutable_gpus_per_node());
+  CountRangeToWire(request.nodes, *out.mutable_num_nodes());
+  if (request.gpus_per_node.max > 0)
+    CountRangeToWire(request.gpus_per_node, *out.mutable_gpus_per_node());
   ToWire(request.arguments, *out.mutable_arguments());
   ToWire(request.text_arguments, *out.mutable_text_arguments());
   ToWire(request.attributes, *out.mutable_attributes());

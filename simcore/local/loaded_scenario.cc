@@ -162,9 +162,10 @@ absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
   return workload;
 }
 
-absl::StatusOr<std::shared_ptr<const LoadedScenario>> Load(const ScenarioSpec& spec,
-                                                           InputSource& source, MachineNeed need,
-                                                           WorkloadReader read_workload) {
+absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioSpec& spec,
+                                                                 InputSource& source,
+                                                                 MachineNeed need,
+                                                                 WorkloadReader read_workload) {
   RETURN_IF_ERROR(CheckOptions(spec.shaping));
   ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need, read_workload));
   LoadedScenario loaded{.elastisim = std::move(inputs.elastisim)};
@@ -234,7 +235,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenario(const Scenari
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadScenarioWith(WorkloadReader read_workload,
                                                                        const ScenarioSpec& spec,
                                                                        InputSource& source) {
-  return Load(spec, source, MachineNeed::kRequired, read_workload);
+  return LoadInputs(spec, source, MachineNeed::kRequired, read_workload);
 }
 
 absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& episode) {
@@ -271,8 +272,8 @@ absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, Input
                              spec.shaping.generate != Generator::kNone;
   ASSIGN_OR_RETURN(
       const auto loaded,
-      Load(spec, source, needs_machine ? MachineNeed::kRequired : MachineNeed::kIfGiven,
-           ReadWorkload));
+      LoadInputs(spec, source, needs_machine ? MachineNeed::kRequired : MachineNeed::kIfGiven,
+                 ReadWorkload));
   ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(*loaded, spec.episode));
   PreparedWorkload prepared{WithJobs(episode.scenario->workload, episode.jobs), loaded->warnings,
                             loaded->explanation};

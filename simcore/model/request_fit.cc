@@ -55,16 +55,29 @@ void ApplyPartitionDefaults(const MachineInfo& machine, JobRequest& request,
   asked.memory_per_node = named.front()->default_memory_per_node;
 }
 
+// Those of a node for which it has the job's memory.
+uint64_t UsableCores(const NodeGroup& group, const ResourceRequest& asked) {
+  if (asked.memory_per_node > 0 || asked.memory_per_core == 0) return group.cores;
+  return std::min<uint64_t>(group.cores, group.capacity().memory / asked.memory_per_core);
+}
+
 // The fewest nodes of the group that hold the totals, or 0 if no number of them does.
 uint64_t FewestOf(const NodeGroup& group, const ResourceRequest& asked) {
   const NodeShare has = group.capacity();
-  uint64_t cores = has.cores;
-  if (asked.memory_per_node == 0 && asked.memory_per_core > 0)
-    cores = std::min(cores, has.memory / asked.memory_per_core);
+  const uint64_t cores = UsableCores(group, asked);
   if (cores == 0 || has.memory < asked.memory_per_node || (asked.num_gpus > 0 && has.gpus == 0))
     return 0;
   return std::max({uint64_t{1}, DivideUp(asked.num_cores, cores),
                    DivideUp(asked.num_gpus, std::max(1U, has.gpus))});
+}
+
+// For a job that spreads: the nodes that would suit it if they were large enough.
+NodeSet NodesOfItsKind(const MachineInfo& machine, const JobRequest& request,
+                       const ResourceRequest& asked) {
+  const NodeSet nodes = NodesWithGpuType(machine, asked.gpu_type)
+                            .Intersection(NodesWithFeatures(machine, asked.features, std::nullopt));
+  const std::vector<const Partition*> named = PartitionsOf(machine, request);
+  return named.empty() ? nodes : nodes.Intersection(named.front()->nodes);
 }
 
 // The size goes by the commonest kind of suitable node that can hold the job. The fewest nodes of
@@ -73,10 +86,7 @@ uint32_t NodesToSpreadOver(const MachineInfo& machine, const JobRequest& request
                            const ResourceRequest& asked) {
   if (asked.num_cores > 0 && asked.cores_per_node.min > 0)
     return DivideUp(asked.num_cores, asked.cores_per_node.min);
-  NodeSet suitable = NodesWithGpuType(machine, asked.gpu_type)
-                         .Intersection(NodesWithFeatures(machine, asked.features, std::nullopt));
-  if (const std::vector<const Partition*> named = PartitionsOf(machine, request); !named.empty())
-    suitable = suitable.Intersection(named.front()->nodes);
+  const NodeSet suitable = NodesOfItsKind(machine, request, asked);
   std::vector<std::pair<uint32_t, uint64_t>> kinds;  // how many there are, and how many it needs
   for (const NodeGroup& group : machine.groups) {
     const uint32_t count = group.nodes.Intersection(suitable).size();
@@ -152,7 +162,7 @@ void KeepPartitions(const MachineInfo& machine, Allocate allocate, const Job& jo
   const uint32_t hosts =
       allocate == Allocate::kCores ? request.resources->num_hosts : request.nodes.min;
   std::vector<NodeSet> choices;
-  std::string remark = ", which the machine lacks";
+  std::string remark = ", which does not exist";
   for (const Partition* partition : PartitionsOf(machine, request)) {
     if (PassesTimeLimit(job, *partition)) {
       remark = fmt::format(", whose time limit is {} s", partition->max_seconds);
@@ -217,6 +227,42 @@ void FitRequest(const MachineInfo& machine, JobRequest& request) {
     asked.spreads = false;
   }
   if (asked != *request.resources) request.resources = std::move(asked);
+}
+
+bool AskForUnequalNodes(const MachineInfo& machine, JobRequest& request) {
+  ResourceRequest asked = *request.resources;
+  if (!asked.spreads || asked.num_gpus > 0) return false;
+  const NodeSet suitable = NodesOfItsKind(machine, request, asked);
+  std::vector<std::pair<uint64_t, uint32_t>> kinds;  // the cores that it can use, and the count
+  for (const NodeGroup& group : machine.groups) {
+    const uint32_t count = group.nodes.Intersection(suitable).size();
+    if (count > 0 && group.gpus >= request.gpus_per_node.min && FewestOf(group, asked) > 0)
+      kinds.emplace_back(UsableCores(group, asked), count);
+  }
+  // Any so many of them must do, so it counts from the smallest on.
+  std::sort(kinds.begin(), kinds.end());
+  uint32_t nodes = 0;
+  uint64_t missing = asked.num_cores;
+  for (const auto& [cores, count] : kinds) {
+    const uint64_t taken = std::min<uint64_t>(count, DivideUp(missing, cores));
+    nodes += taken;
+    missing -= std::min(missing, taken * cores);
+  }
+  if (missing > 0 || kinds.empty() || kinds.front().first == kinds.back().first) return false;
+  request.nodes = {nodes, nodes};
+  asked.cores_per_node.min = asked.cores_per_node.max = kinds.front().first;
+  asked.num_cores = 0;
+  asked.spreads = false;
+  asked.exclusive = true;
+  request.resources = std::move(asked);
+  return true;
+}
+
+double TimeLimitOfPartitions(const MachineInfo& machine, const JobRequest& request) {
+  double longest = 0;
+  for (const Partition* partition : PartitionsOf(machine, request))
+    longest = std::max(longest, partition->max_seconds);
+  return longest > 0 ? longest : kNever;
 }
 
 NodeShares SharesAsked(const JobRequest& request, uint32_t num_nodes, uint32_t usual_cores) {

@@ -21,6 +21,13 @@ namespace batchloop {
 // turned into cores.
 void FitRequest(const MachineInfo& machine, JobRequest& request);
 
+// For a fitted job that spreads, and whose cores no even split gives room: asks for enough whole
+// nodes of unequal sizes instead. Returns false, and changes nothing, if that is no help.
+bool AskForUnequalNodes(const MachineInfo& machine, JobRequest& request);
+
+// The longest time that any of the job's partitions allows.
+double TimeLimitOfPartitions(const MachineInfo& machine, const JobRequest& request);
+
 // What a fitted request asks for on each of so many nodes, the largest share first. Totals are
 // split as evenly as can be. Where it has a range it gets the least, and where it names no cores it
 // gets `usual_cores`.

@@ -86,9 +86,16 @@ NodeShare ClusterMirror::WidestShare(JobIndex index) const {
   const Job& its = job(index);
   const ResourceRequest& asked = *its.request->resources;
   const NodeShare present = LargestOf(its.shares);
-  if (!its.nodes.empty() && leaving().Overlaps(NodeSet(its.nodes))) return present;
   NodeShare most{std::max(present.cores, asked.cores_per_node.max),
                  std::max(present.gpus, its.request->gpus_per_node.max), kUnlimitedMemory};
+  // It must not wait for another job's shrink, but can keep what its own has yet to give up.
+  if (const NodeSet nodes(its.nodes); leaving().Overlaps(nodes)) {
+    const PendingResizes::Entry* pending = resizes_.FindOrNull(index);
+    if (pending == nullptr || !NodeSet(pending->held).Contains(nodes)) return present;
+    const NodeShare held = LargestOf(pending->held_shares);
+    most.cores = std::clamp(held.cores, present.cores, most.cores);
+    most.gpus = std::clamp(held.gpus, present.gpus, most.gpus);
+  }
   ForEachNode(its.nodes, [&](uint32_t node) {
     const NodeShare room = RoomFor(index, node) + present;
     most = {std::min(most.cores, room.cores), std::min(most.gpus, room.gpus),

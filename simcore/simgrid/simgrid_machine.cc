@@ -227,7 +227,7 @@ class Survey {
   absl::flat_hash_map<std::tuple<const Cluster*, uint32_t, uint32_t>, uint32_t> groups_;
 };
 
-absl::StatusOr<std::shared_ptr<const Machine>> Load(const PlatformSpec& spec) {
+absl::StatusOr<std::shared_ptr<const Machine>> LoadPlatformOnce(const PlatformSpec& spec) {
   MachineParts parts;
   RETURN_IF_ERROR(LoadIntoSimGrid(spec, [&] { parts = Survey(spec).Run(); }));
   return std::make_shared<const Machine>(std::move(parts));
@@ -236,7 +236,7 @@ absl::StatusOr<std::shared_ptr<const Machine>> Load(const PlatformSpec& spec) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Machine>> LoadSimGridMachine(const PlatformSpec& spec) {
-  static const auto* const loaded = new std::pair(spec, Load(spec));
+  static const auto* const loaded = new std::pair(spec, LoadPlatformOnce(spec));
   if (loaded->first != spec) {
     return absl::FailedPreconditionError(fmt::format(
         "cannot load {}: SimGrid allows one platform for each process, and this one has loaded {}",

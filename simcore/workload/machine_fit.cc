@@ -71,16 +71,36 @@ bool LeavesNothingOpen(const FitTarget& target, const JobRequest& request) {
          (request.gpus_per_node.max == 0 || target.options.machine.allocate != Allocate::kCores);
 }
 
-}  // namespace
-
-absl::Status FitToMachine(const FitTarget& target, JobRequest& request) {
-  if (LeavesNothingOpen(target, request)) return absl::OkStatus();
+absl::Status FitResources(const FitTarget& target, JobRequest& request) {
   if (target.options.machine.allocate == Allocate::kCores) {
     RETURN_IF_ERROR(CheckCoresSuffice(target, request));
     FitToCores(target, request);
   } else {
     FitRequest(target.hosts, request);
   }
+  return absl::OkStatus();
+}
+
+// Another program's scheduler gives such a job a limit by its own rules.
+void LimitTimeIfOpen(const FitTarget& target, JobRequest& request) {
+  if (request.walltime == kNever && !target.options.scheduler_limits_resources)
+    request.walltime = TimeLimitOfPartitions(target.hosts, request);
+}
+
+void LimitTimeIfOpen(const FitTarget& target, Job& job) {
+  if (job.request.walltime != kNever || target.hosts.partitions.empty()) return;
+  LimitTimeIfOpen(target, job.request);
+  // No work is lost that a log shows was done.
+  if (job.recorded_wait >= 0 && job.run_time > job.request.walltime)
+    job.overrun_limit = std::exchange(job.request.walltime, job.run_time);
+}
+
+}  // namespace
+
+absl::Status FitToMachine(const FitTarget& target, JobRequest& request) {
+  if (LeavesNothingOpen(target, request)) return absl::OkStatus();
+  RETURN_IF_ERROR(FitResources(target, request));
+  LimitTimeIfOpen(target, request);
   return absl::OkStatus();
 }
 
@@ -91,6 +111,7 @@ absl::Status FitToMachine(const FitTarget& target, Workload& workload,
     log.emplace(target.machine, target.hosts, target.options.machine.allocate, workload);
   RequestSurvey survey(target);
   absl::flat_hash_map<RequestKey, RequestKey> fitted;
+  uint64_t on_unequal_nodes = 0;
   for (Job& job : workload.jobs) {
     if (log) log->Fit(job);
     if (!LeavesNothingOpen(target, job.request)) {
@@ -98,16 +119,25 @@ absl::Status FitToMachine(const FitTarget& target, Workload& workload,
       if (const auto known = fitted.find(key); known != fitted.end()) {
         known->second.ApplyTo(job.request);
       } else {
-        if (const absl::Status status = FitToMachine(target, job.request); !status.ok())
+        if (const absl::Status status = FitResources(target, job.request); !status.ok())
           return WithContext(fmt::format("{}: job {}", workload.file, Quoted(job.request.id)),
                              status);
         if (fitted.size() == kMaxCachedRequests) fitted.clear();
         fitted.emplace(std::move(key), RequestKey(job.request));
       }
     }
+    LimitTimeIfOpen(target, job);
+    // An application has as many ranks on each of its nodes.
+    if (job.request.resources->spreads && !job.application && !survey.CanRun(job))
+      on_unequal_nodes += AskForUnequalNodes(target.hosts, job.request) ? 1 : 0;
     survey.Note(job);
   }
   if (log) log->Warn(workload.file, warnings);
+  if (on_unequal_nodes > 0) {
+    warnings.push_back(
+        fmt::format("{}: no even split fits the cores of {}; enough whole nodes are given instead",
+                    workload.file, CountOfJobs(on_unequal_nodes)));
+  }
   survey.Warn(workload.file, warnings);
   return absl::OkStatus();
 }

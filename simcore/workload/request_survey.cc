@@ -19,6 +19,8 @@ void RequestSurvey::Note(const Job& job) {
   memory_ += asked.names_memory() ? 1 : 0;
   features_ += asked.features.empty() ? 0 : 1;
   gpu_types_ += asked.gpu_type.empty() ? 0 : 1;
+  types_without_gpus_ +=
+      !asked.gpu_type.empty() && asked.num_gpus == 0 && request.gpus_per_node.max == 0 ? 1 : 0;
   exclusive_ += asked.exclusive ? 1 : 0;
   hosts_ += asked.num_hosts > 0 ? 1 : 0;
   if (!request.partition.empty()) {
@@ -27,10 +29,15 @@ void RequestSurvey::Note(const Job& job) {
   }
   const bool suits_every_node = request.resources.is_default() && request.gpus_per_node.min == 0 &&
                                 target_.machine.partitions.empty();
-  if (!suits_every_node || request.nodes.min > target_.machine.num_nodes) NoteIfItCannotRun(job);
+  if ((suits_every_node && request.nodes.min <= target_.machine.num_nodes) || CanRun(job)) return;
+  if (cannot_run_++ == 0) first_lack_ = fmt::format("job {}: {}", Quoted(request.id), LackOf(job));
 }
 
-void RequestSurvey::NoteIfItCannotRun(const Job& job) {
+std::string RequestSurvey::LackOf(const Job& job) const {
+  return FindEligibility(target_.machine, target_.options.machine.allocate, job, all_nodes_).lack;
+}
+
+bool RequestSurvey::CanRun(const Job& job) {
   const auto is_too_short = [&job](const Partition& partition) {
     return PassesTimeLimit(job, partition);
   };
@@ -38,14 +45,8 @@ void RequestSurvey::NoteIfItCannotRun(const Job& job) {
   const auto [entry, is_new] = can_run_.try_emplace(
       {RequestKey(job.request), job.ranks_per_node(),
        static_cast<size_t>(std::ranges::count_if(target_.machine.partitions, is_too_short))});
-  if (is_new) {
-    const std::string lack =
-        FindEligibility(target_.machine, target_.options.machine.allocate, job, all_nodes_).lack;
-    entry->second = lack.empty();
-    if (!lack.empty() && cannot_run_ == 0)
-      first_lack_ = fmt::format("job {}: {}", Quoted(job.request.id), lack);
-  }
-  if (!entry->second) ++cannot_run_;
+  if (is_new) entry->second = LackOf(job).empty();
+  return entry->second;
 }
 
 std::vector<std::string> RequestSurvey::UnlimitedKinds() const {
@@ -79,6 +80,11 @@ void RequestSurvey::Warn(const std::string& file, std::vector<std::string>& warn
   if (!by_core && hosts_ > 0) {
     warnings.push_back(fmt::format("{}: num_hosts of {} is not used without --allocate cores", file,
                                    CountOfJobs(hosts_)));
+  }
+  if (types_without_gpus_ > 0 && target_.hosts.states_gpu_types()) {
+    warnings.push_back(fmt::format(
+        "{}: the gpu_type of {} selects nodes, but gives no GPU without a number of GPUs", file,
+        CountOfJobs(types_without_gpus_)));
   }
   if (cannot_run_ > 0) {
     warnings.push_back(fmt::format("{}: {} can never run on this machine; the first is {}", file,

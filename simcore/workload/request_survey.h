@@ -17,12 +17,13 @@ class RequestSurvey {
  public:
   explicit RequestSurvey(const FitTarget& target);
 
-  // For a job that has been fitted to the machine.
+  // These two are for a job that has been fitted to the machine.
+  bool CanRun(const Job& job);
   void Note(const Job& job);
   void Warn(const std::string& file, std::vector<std::string>& warnings) const;
 
  private:
-  void NoteIfItCannotRun(const Job& job);
+  std::string LackOf(const Job& job) const;
   std::vector<std::string> UnlimitedKinds() const;
 
   FitTarget target_;
@@ -31,6 +32,7 @@ class RequestSurvey {
   uint64_t memory_ = 0;
   uint64_t features_ = 0;
   uint64_t gpu_types_ = 0;
+  uint64_t types_without_gpus_ = 0;
   uint64_t exclusive_ = 0;
   uint64_t hosts_ = 0;
   uint64_t partitions_ = 0;

@@ -61,9 +61,8 @@ class Writer {
   absl::StatusOr<std::string> Write(std::vector<std::string>& losses) && {
     WriteHeader();
     for (size_t row = 0; row < workload_.jobs.size(); ++row) RETURN_IF_ERROR(WriteJob(row));
-    if (users_.hides_names() || accounts_.hides_names() || partitions_.hides_names())
-      losses.emplace_back(
-          "SWF cannot hold names, so users, accounts and partitions become numbers");
+    if (users_.hides_names() || accounts_.hides_names())
+      losses.emplace_back("SWF cannot hold names, so users and accounts become numbers");
     if (!lost_keys_.empty()) {
       losses.push_back(
           fmt::format("SWF cannot hold the attributes or arguments {}; a .json file can",
@@ -158,7 +157,11 @@ class Writer {
     if (NamesGpusPerNode(request)) note["num_gpus_per_node"] = request.gpus_per_node.min;
     AddSharedFields(job, workload_.counts_cpus, note);
     AddSchedulerFields<std::string>(request, note);
-    for (const char* has_a_column : {"user", "account", "partition"}) note.erase(has_a_column);
+    for (const char* has_a_column : {"user", "account"}) note.erase(has_a_column);
+    // A machine knows its partitions by name.
+    const int64_t partition = partitions_.Of(request.partition);
+    if (request.partition == std::to_string(partition)) note.erase("partition");
+    if (note.contains("partition")) noted_requests_.insert("names of partitions");
     const double requested_time = RequestedTime(job, note);
     const int status = Status(job, note);
     const std::string follows = PrecedingJobAndThinkTime(row, note);
@@ -167,11 +170,10 @@ class Writer {
       if (note.size() > 1 && note.contains(key)) noted_requests_.insert(key);
     }
     const double times[] = {request.submit_time - origin_, job.recorded_wait, job.run_time};
-    fmt::format_to(std::back_inserter(rows_),
-                   "{0} {1} {2} -1 -1 {2} {3} {9} {4} {5} {6} -1 -1 {7} {8}\n", NumberOf(row),
-                   fmt::join(times, " "), request.nodes.min, requested_time, status,
-                   users_.Of(request.user), accounts_.Of(request.account),
-                   partitions_.Of(request.partition), follows, memory);
+    fmt::format_to(
+        std::back_inserter(rows_), "{0} {1} {2} -1 -1 {2} {3} {9} {4} {5} {6} -1 -1 {7} {8}\n",
+        NumberOf(row), fmt::join(times, " "), request.nodes.min, requested_time, status,
+        users_.Of(request.user), accounts_.Of(request.account), partition, follows, memory);
     if (note.size() > 1) AddNote(note);
     for (const double time : {times[0], times[1], times[2], requested_time})
       has_fractions_ |= time != std::floor(time);

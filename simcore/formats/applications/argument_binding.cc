@@ -50,7 +50,7 @@ std::optional<BindingFault> ArgumentBinder::Bind(const ReadApplication& model,
   for (const VariableUse& use : model.variables) {
     if (auto fault = BindVariable(use, formulas, job)) return fault;
   }
-  if (!job.application->traits.gpus) return std::nullopt;
+  if (!job.application->traits.gpus || request.resources->num_gpus > 0) return std::nullopt;
   if (request.gpus_per_node.max == 0) {
     return BindingFault{
         BadInput("its application has a gpu task; expected num_gpus_per_node of at least 1")};

@@ -39,8 +39,10 @@ std::string_view Nearest(std::string_view word, std::span<const std::string_view
   std::string_view nearest;
   size_t least = std::string::npos;
   for (const std::string_view candidate : known) {
-    const size_t distance =
-        EditDistance(word.substr(0, kLongestWord), candidate.substr(0, kLongestWord));
+    size_t distance = EditDistance(word.substr(0, kLongestWord), candidate.substr(0, kLongestWord));
+    // "memory" is nearer to "memory_per_node" than to "priority". A slip of one letter still wins.
+    if (word.size() > 3 && candidate.find(word) != std::string_view::npos)
+      distance = std::min<size_t>(distance, 2);
     if (distance < least) {
       least = distance;
       nearest = candidate;

@@ -106,7 +106,7 @@ TEST(FindEligibility, NamesTheRequestThatLeavesTooFewNodes) {
   EXPECT_EQ(Where(2, {.memory_per_node = 100 * kG}),
             "it needs 2 nodes with 100G of memory, and the machine has 1");
   EXPECT_THAT(Where(1, {.num_gpus = 1, .gpu_type = "h100"}), HasSubstr(R"(the type "h100")"));
-  EXPECT_THAT(Where(1, {}, {.partition = "other"}), HasSubstr("which the machine lacks"));
+  EXPECT_THAT(Where(1, {}, {.partition = "other"}), HasSubstr("which does not exist"));
   EXPECT_THAT(Where(1, {}, {.walltime = 601, .partition = "debug"}), HasSubstr("limit is 600 s"));
   EXPECT_THAT(Where(2, {}, {.partition = "debug"}), HasSubstr("limit is 1 node,"));
 }

@@ -48,6 +48,37 @@ TEST(SharedNodes, FourJobsOfOneGpuRunTogetherOnFourGpus) {
   EXPECT_THAT(Ends(OnShared(kOneNode, jobs), "fcfs"), ElementsAre(10, 10, 10, 10, 20));
 }
 
+TEST(SharedNodes, AnApplicationMayNameItsGpusInAll) {
+  const std::string on_gpus =
+      App(PhaseOf(R"({"type": "gpu", "flops": 1e16, "computation_pattern": "total"})"));
+  EXPECT_THAT(Ends(OnShared(kOneNode, {Rigid(0, 1, on_gpus, R"("num_gpus": 2)")}), "fcfs"),
+              ElementsAre(50));
+}
+
+TEST(SharedNodes, CoresThatOnlyUnequalNodesHoldGetThoseWhole) {
+  const auto state = [](uint32_t cores) {
+    const std::string job = fmt::format(
+        R"({{"type": "rigid", "submit_time": 0, "run_time": 9, "num_cores": {}}})", cores);
+    const Results results =
+        RunPolicy(OnShared(R"({"count": 2, "cores": 8}, {"count": 1, "cores": 32})", {job}));
+    EXPECT_THAT(Violations(results), testing::IsEmpty());
+    return results.Table()[0].Text("final_state") + " " +
+           results.Table()[0].Text("allocated_resources");
+  };
+  EXPECT_EQ(state(32), "COMPLETED_SUCCESSFULLY 2");
+  EXPECT_EQ(state(40), "COMPLETED_SUCCESSFULLY 0-2");
+  EXPECT_EQ(state(49), "REJECTED ");
+}
+
+TEST(SharedNodes, AJobWithoutALimitGetsThatOfItsPartition) {
+  const TestScenario scenario = OnGenerated(
+      R"("node_kinds": [{"count": 3, "partitions": ["short", "open"]}], "partitions": {"short": {"max_time": 60}})",
+      JobList({Holds("cut", 0, 1, 100, R"("partition": "short")"),
+               Holds("free", 0, 1, 100, R"("partition": "short,open")"),
+               Holds("logged", 0, 1, 100, R"("partition": "short", "recorded_wait": 0)")}));
+  EXPECT_THAT(Ends(scenario, "fcfs"), ElementsAre(60, 100, 100));
+}
+
 TEST(SharedNodes, EasyKeepsTheMemoryThatTheHeadWaitsFor) {
   // The third would leave the head its cores but not its memory. The fourth leaves both.
   const Jobs jobs = {
@@ -105,6 +136,7 @@ TEST(Malleable, JobsGrowAndShrinkInCores) {
   EXPECT_THAT(Violations(results), testing::IsEmpty());
   EXPECT_THAT(Column(results.Table(), "starting_time"), ElementsAre(0, 12.5));
   EXPECT_EQ(results.Table()[0]["finish_time"], 12.5 + 380.0 / 4);
+  EXPECT_EQ(results.Table()[0]["reconfigurations"], 1);
 }
 
 TEST(Malleable, OnlyAJobOnNodesThatSuitTheNewcomerShrinksForIt) {

@@ -130,7 +130,7 @@ TEST(Conversion, WritesSwfByItsDefinitionAndSaysWhatThatLoses) {
 TEST(Conversion, KeepsEveryRequest) {
   const std::string list = R"([
     {"type": "rigid", "submit_time": 0, "run_time": 5, "num_cores": 24, "memory_per_core": "1500M",
-     "features": "(a|b)&ib", "qos": "high", "cancel_after": "1h"},
+     "features": "(a|b)&ib", "qos": "high", "cancel_after": "1h", "partition": "debug"},
     {"type": "rigid", "submit_time": 1, "run_time": 5, "num_nodes": 2, "num_cores_per_node": 3,
      "num_gpus": 3, "gpu_type": "a100", "memory_per_node": 1234567, "exclusive": true},
     {"type": "rigid", "submit_time": 2, "run_time": 5, "num_nodes": 8, "num_hosts": 2}])";

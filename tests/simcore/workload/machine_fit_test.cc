@@ -78,6 +78,12 @@ TEST(JobListRequests, MegabytesWithoutAUnitGetAWarning) {
               ElementsAre(HasSubstr("4000 is read as bytes")));
 }
 
+TEST(JobListRequests, AKeyWithoutItsEndingIsToldItsFullName) {
+  const auto read = Must(TryLog(JobList({Holds("a", 0, 1, 1, R"("memory": "1G", "gpus": 1)")})));
+  EXPECT_THAT(read.warnings, ElementsAre(HasSubstr("known key is \"memory_per_"),
+                                         HasSubstr("known key is \"num_gpus")));
+}
+
 TEST(JobListRequests, ABatsimJobHasThemAsAttributesToo) {
   const JobRequest request = JobsOfLog(R"({"profiles": {"p": {"type": "delay", "delay": 1}},
       "jobs": [{"id": 1, "subtime": 0, "res": 2, "profile": "p", "num_cores": 6}]})")[0]

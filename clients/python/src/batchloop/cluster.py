@@ -328,6 +328,8 @@ class Cluster(Placement):
 
     def _own(self, job: Job) -> Job:
         """A fork has objects of its own, and also takes those of its parent."""
+        if not isinstance(job, Job):
+            raise TypeError(f"expected a Job, such as one of cluster.jobs.values(), found {job!r}")
         if job.index not in self.jobs:
             raise errors.JobStateError(f"{job}: the job has ended")
         return self.jobs[job.index]

@@ -159,7 +159,7 @@ class Placement(Mirror):
         own = self._claims_of(job)
         claims = not_covered(self._claims(job, allocation), own)
         if short := self._ledger.shortage(claims, freed=own):
-            raise errors.BUSY[short[0]](f"{job}: the nodes {short[1]} are short of {short[0]}")
+            raise errors.BUSY[short[0]](f"{job}: short of {short[0]} on node {short[1]}")
         if kept_shares and (short := self._ledger.shortage(claims, beyond=kept_shares, freed=own)):
             raise errors.ReservedError(
                 f"{job}: reservations of others leave the nodes {short[1]} short of {short[0]}"

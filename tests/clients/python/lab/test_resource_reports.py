@@ -57,6 +57,17 @@ def test_the_curves_and_slowdowns_agree_with_the_summary(preempted):
     assert run.jobs["node_seconds"].sum() / 2 / edges[-1] == pytest.approx(image.mean())
 
 
+def test_a_suspended_job_draws_no_power(tmp_path):
+    kind = {"count": 1, "cores": 4, "watts": {"idle": 0, "busy": 400}}
+    (tmp_path / "machine.json").write_text(json.dumps({"node_kinds": [kind]}))
+    jobs = [rigid(0, 1, 20, num_cores=4), rigid(10, 1, 10, num_cores=1, priority=1)]
+    (tmp_path / "jobs.json").write_text(json.dumps({"jobs": jobs}))
+    flags = ["--platform", tmp_path / "machine.json", "--policy=fcfs:preempt=suspend"]
+    out = simulate(tmp_path / "run", tmp_path / "jobs.json", *flags, "--allocate=shares")
+    watts = curves.usage(read_run(out, "run")).axes[-1].patches[0].get_data().values
+    assert watts[[0, len(watts) // 2, -1]] == pytest.approx([400, 100, 400])
+
+
 def test_jobs_on_a_shared_node_do_not_cover_each_other(preempted):
     run = read_run(preempted, "run")
     figure, caption = gantt.gantt(run, (0, run.end))

@@ -173,11 +173,14 @@ def _usage_panels(run: RunResults, edges: Any) -> Iterator[tuple[str, Any, dict[
         return mean_levels(edges, times, np.append(times[1:], np.inf), run.usage[column].fillna(0))
 
     def spread_over_jobs(column: str) -> Any:
-        jobs = run.jobs[run.jobs["end"] > run.jobs["start"]]
-        if column not in jobs or not (jobs[column] > 0).any():
+        """Over the periods in which they hold nodes, which leaves out their suspensions."""
+        periods = run.periods[run.periods["end"] > run.periods["start"]]
+        if column not in run.jobs or periods.empty or not (run.jobs[column] > 0).any():
             return None
-        rates = jobs[column].fillna(0).clip(0) / (jobs["end"] - jobs["start"])
-        return mean_levels(edges, jobs["start"], jobs["end"], rates)
+        seconds = np.bincount(periods["job"], periods["end"] - periods["start"])
+        amounts = run.jobs[column].fillna(0).clip(0).to_numpy()
+        rates = amounts[periods["job"]] / seconds[periods["job"]]
+        return mean_levels(edges, periods["start"], periods["end"], rates)
 
     if (network := sampled("network_utilization")) is not None:
         yield "Mean load of links", PercentFormatter(1), {"": network}
