@@ -1,6 +1,8 @@
 #include "simcore/local/loaded_scenario.h"
 
+#include "simcore/batch/eligibilities.h"
 #include "simcore/execution/job_check.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/local/estimates.h"
 #include "simcore/local/outage_input.h"
@@ -9,9 +11,11 @@
 #include "simcore/machine/generated_machine.h"
 #include "simcore/machine/node_kinds.h"
 #include "simcore/machine/switched_machine.h"
+#include "simcore/model/request_fit.h"
 #include "simcore/model/status.h"
 #include "simcore/simgrid/simgrid_machine.h"
 #include "simcore/workload/generators.h"
+#include "simcore/workload/job_counts.h"
 #include "simcore/workload/log_fit.h"
 #include "simcore/workload/machine_fit.h"
 #include "simcore/workload/stated_traffic.h"
@@ -20,6 +24,26 @@
 namespace batchloop {
 
 namespace {
+
+// Fitting has warned of the jobs that lack anything else.
+void WarnOfMissingHardware(const Workload& workload, const Machine& machine, Allocate allocate,
+                           std::vector<std::string>& warnings) {
+  if (machine.nodes_alike()) return;
+  const NodeSet all(NodeRange{0, machine.num_nodes()});
+  Eligibilities eligibilities(machine, allocate);
+  uint64_t count = 0;
+  std::string first;
+  for (const Job& job : workload.jobs) {
+    const Eligibilities::Shared found = job.application ? eligibilities.Of(job) : nullptr;
+    if (!found || found->lack.empty() ||
+        !FindEligibility(machine.info(), allocate, job, all).lack.empty())
+      continue;
+    if (count++ == 0) first = fmt::format("job {}: {}", Quoted(job.request.id), found->lack);
+  }
+  if (count == 0) return;
+  warnings.push_back(fmt::format("{}: {} can never run for lack of hardware; the first is {}",
+                                 workload.file, CountOfJobs(count), first));
+}
 
 using SharedMachine = std::shared_ptr<const Machine>;
 
@@ -143,6 +167,7 @@ absl::Status Shape(const ScenarioSpec& options, const LoadedScenario& loaded, Wo
   const bool exact = options.shaping.estimates == Estimates::kExact;
   // An estimate runs the job before any scheduler has mapped its storage.
   RETURN_IF_ERROR(CheckWorkload(workload, *machine, options.scheduler_maps_storage && !exact));
+  WarnOfMissingHardware(workload, *machine, options.machine.allocate, warnings);
   if (machine->info().reconfigurable) StateTraffic(workload);
   return exact ? AddExactEstimates(machine, options, workload) : absl::OkStatus();
 }

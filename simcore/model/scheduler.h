@@ -14,6 +14,9 @@ class Scheduler {
   // Why it cannot run on this machine, if it cannot.
   virtual absl::Status Suits(const SimulationInfo& /*info*/) const { return absl::OkStatus(); }
 
+  // Before Begin(): a caller delays each step's decisions by so many seconds, and hides that.
+  virtual void NoteDecisionTime(double /*seconds*/) {}
+
   // Called once, before the first step. Appends that step's decisions.
   virtual void Begin(const SimulationInfo& info, std::vector<Decision>& decisions) = 0;
 

@@ -3,14 +3,16 @@
 #include <algorithm>
 
 #include "simcore/base/limits.h"
+#include "simcore/model/instants.h"
 
 namespace batchloop {
 
-ClusterView::ClusterView(const SimulationInfo& info, PlacementRule placement, PowerManager power)
+ClusterView::ClusterView(const SimulationInfo& info, const ViewOptions& options, PowerManager power)
     : ClusterMirror(info, power.allowed()),
-      choice_(placement, info.machine, info.seed),
+      choice_(options.placement, info.machine, info.seed),
       power_(std::move(power)),
-      rewiring_takes_time_(info.machine.rewiring_seconds > 0) {}
+      rewiring_takes_time_(info.machine.rewiring_seconds > 0),
+      decision_seconds_(options.decision_seconds) {}
 
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {
   decisions_ = &decisions;
@@ -40,6 +42,7 @@ void ClusterView::Finish() {
 }
 
 void ClusterView::FollowEvents(const StepReply& reply) {
+  const double decided_for = now() + decision_seconds_;
   BeginReply(reply);
   for (const Event& event : reply.events) {
     if (!requeues_.empty() && ForestallsRequeue(event, reply.lapsed_decisions)) continue;
@@ -48,10 +51,23 @@ void ClusterView::FollowEvents(const StepReply& reply) {
       if (!CanEverHold(submitted->job)) Reject(submitted->job);
     } else if (const auto* ended = std::get_if<JobEnded>(&event.what)) {
       if (!links_.empty()) links_.erase(ended->job);
+    } else if (const auto* started = std::get_if<JobStarted>(&event.what)) {
+      if (decision_seconds_ > 0 && !ComesBefore(decided_for, event.time))
+        NoteStartBeforeResize(started->job, event.time);
     } else if (const auto* change = std::get_if<PowerChanged>(&event.what)) {
       power_.OnPowerChanged(*change);
     }
   }
+}
+
+// A resize that was meant to replace the nodes of a waiting start has come too late for that. The
+// job runs on those nodes until its next scheduling point.
+void ClusterView::NoteStartBeforeResize(JobIndex index, double time) {
+  const auto first = std::find_if(actions_.begin(), actions_.end(),
+                                  [index](const Action& action) { return action.job == index; });
+  if (first != actions_.end() && first->kind == Action::Kind::kResize)
+    Follow(
+        {time, JobResized{index, first->before.nodes, first->gpus_before, first->before.shares}});
 }
 
 // An outage can requeue a job while the policy's own requeue is delayed, which then lapses. The

@@ -17,6 +17,8 @@ namespace batchloop {
 struct ViewOptions {
   PlacementRule placement = PlacementRule::kLowest;
   PowerOptions power;
+  // Decisions take effect so much later. Plans ignore that, but events can come in between.
+  double decision_seconds = 0;
 };
 
 // What a policy can decide. Each action changes the mirror at once, and adds the decisions that
@@ -35,8 +37,7 @@ class ClusterView : public ClusterMirror {
   // Adds the first step's decisions.
   ClusterView(const SimulationInfo& info, const ViewOptions& options,
               std::vector<Decision>& decisions)
-      : ClusterView(info, options.placement, PowerManager(options.power, info.machine, decisions)) {
-  }
+      : ClusterView(info, options, PowerManager(options.power, info.machine, decisions)) {}
 
   // Takes in a reply, and rejects the waiting jobs that can never fit, or never again. Until
   // Finish(), actions add to `decisions`.
@@ -138,7 +139,7 @@ class ClusterView : public ClusterMirror {
     Holding before;
   };
 
-  ClusterView(const SimulationInfo& info, PlacementRule placement, PowerManager power);
+  ClusterView(const SimulationInfo& info, const ViewOptions& options, PowerManager power);
 
   template <typename Kind>
   void Decide(Kind&& decision) {
@@ -146,6 +147,7 @@ class ClusterView : public ClusterMirror {
   }
 
   void FollowEvents(const StepReply& reply);
+  void NoteStartBeforeResize(JobIndex index, double time);
   bool ForestallsRequeue(const Event& event, const std::vector<uint32_t>& lapsed);
   void Undo(const Action& action);
   void RejectThoseThatNoLongerFit(const StepReply& reply);
@@ -168,6 +170,7 @@ class ClusterView : public ClusterMirror {
   PowerManager power_;
   NodePromise promise_;
   bool rewiring_takes_time_;
+  double decision_seconds_;
   absl::flat_hash_map<JobIndex, LinkLayout> links_;  // Of the jobs that have any.
   std::vector<Decision>* decisions_ = nullptr;
   std::vector<Action> actions_;

@@ -7,7 +7,9 @@ namespace {
 class SlowScheduler final : public Scheduler {
  public:
   SlowScheduler(std::unique_ptr<Scheduler> scheduler, double seconds)
-      : scheduler_(std::move(scheduler)), seconds_(seconds) {}
+      : scheduler_(std::move(scheduler)), seconds_(seconds) {
+    scheduler_->NoteDecisionTime(seconds);
+  }
 
   absl::Status Suits(const SimulationInfo& info) const override { return scheduler_->Suits(info); }
 

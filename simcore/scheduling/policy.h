@@ -17,6 +17,7 @@ class Policy : public Scheduler, protected PreemptionRules {
   Preemption preemption() const { return preemption_; }
 
   absl::Status Suits(const SimulationInfo& info) const override;
+  void NoteDecisionTime(double seconds) final { options_.decision_seconds = seconds; }
   void Begin(const SimulationInfo& info, std::vector<Decision>& decisions) final;
   void Decide(const StepReply& reply, std::vector<Decision>& decisions) final;
 

@@ -98,10 +98,15 @@ TEST_P(BatsimScenario, MatchesOnBothEnginesThroughTheServerAndAfterConversion) {
         Words{"--workload", workload, "--server", server.address()},
         Words{"--workload", out / "list.json"}}) {
     SCOPED_TRACE(flags.back());
-    ASSERT_EQ(RunBatchloop(
-                  Words{"run", "--platform", folder + "/platform.xml", "--out", out.path()} + flags)
-                  .err,
-              "");
+    const std::string warnings =
+        RunBatchloop(Words{"run", "--platform", folder + "/platform.xml", "--out", out.path()} +
+                     flags)
+            .err;
+    if (GetParam() == "01_delay") {
+      ASSERT_THAT(warnings, testing::EndsWith("it needs 9 nodes, and the machine has 8\n"));
+    } else {
+      ASSERT_EQ(warnings, "");
+    }
     ExpectBatsimsResults(out.path(), folder, GetParam().starts_with("13") ? 0.03 : 1e-6);
   }
 }
@@ -163,9 +168,14 @@ TEST_F(OutsideData, ASacctExportRunsByCpuAndByCore) {
   const std::string flat = ReadWholeFile(Run(run + Words{"--nodes", "13248"}) + "/summary.json");
   EXPECT_EQ(JsonNumber(flat, "jobs"), 11436);
   EXPECT_EQ(JsonNumber(flat, "skipped"), 199);
-  EXPECT_EQ(ReadWholeFile(Run(run + Words{"--nodes=368", "--cores=36", "--allocate=cores"}) +
-                          "/summary.json"),
-            flat);
+  const std::string by_core = ReadWholeFile(
+      Run(run + Words{"--nodes=368", "--cores=36", "--allocate=cores"}) + "/summary.json");
+  // What follows these figures tells of the cores, and of the files.
+  const auto figures = [](const std::string& summary) {
+    const size_t first = summary.find("\"format_version\"");
+    return summary.substr(first, summary.find("\"rewirings\"") - first);
+  };
+  EXPECT_EQ(figures(by_core), figures(flat));
   EXPECT_EQ(RunBatchloop({"check", out_.path()}).status, 0);
 }
 

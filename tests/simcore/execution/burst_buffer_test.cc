@@ -33,7 +33,7 @@ class SomeBurstBuffers : public ::testing::Test {
   TempDir folder_;
 };
 
-TEST_F(SomeBurstBuffers, EveryPolicyRunsAJobOnOneOrNamesTheNodeWithout) {
+TEST_F(SomeBurstBuffers, EveryPolicyRunsAJobOnOneAndRejectsOneThatNeedsMore) {
   for (const PolicyEntry& policy : BuiltInPolicies()) {
     // These two need a file system, and links to rewire.
     if (policy.name == "io-aware" || policy.name == "grap") continue;
@@ -41,7 +41,9 @@ TEST_F(SomeBurstBuffers, EveryPolicyRunsAJobOnOneOrNamesTheNodeWithout) {
     const Words flags = {"--policy", std::string(policy.name)};
     ASSERT_EQ(Run({Rigid(0, 1, App(PhaseOf(kWrite)))}, flags).status, 0);
     EXPECT_EQ(JsonNumber(ReadWholeFile(folder_ / "out/summary.json"), "makespan"), 10);
-    ExpectRefusal(Run({Rigid(0, 2, App(PhaseOf(kWrite)))}, flags), "node 1 (n1) has none");
+    EXPECT_THAT(Run({Rigid(0, 2, App(PhaseOf(kWrite)))}, flags).err,
+                HasSubstr("it needs 2 nodes with the hardware that its application uses"));
+    EXPECT_EQ(JsonNumber(ReadWholeFile(folder_ / "out/summary.json"), "rejected"), 1);
   }
 }
 
@@ -51,9 +53,10 @@ TEST_F(SomeBurstBuffers, AJobCannotGrowOntoANodeWithout) {
   const std::vector<std::string> jobs = {Rigid(0, 1, Sleeps(1)), Rigid(0, 1, Sleeps(5)),
                                          Flexible("evolving", 0, {1, 2}, grows)};
   for (const char* engine : {"fast", "simgrid"}) {
-    const Outcome outcome = Run(jobs, {"--engine", engine});
-    ExpectRefusal(outcome, "node 1 (n1) has none");
-    EXPECT_THAT(outcome.err, HasSubstr("answer_request"));
+    ASSERT_EQ(Run(jobs, {"--engine", engine}).status, 0);
+    const std::string summary = ReadWholeFile(folder_ / "out/summary.json");
+    EXPECT_EQ(JsonNumber(summary, "reconfigurations"), 0);
+    EXPECT_EQ(JsonNumber(summary, "makespan"), 21);
   }
 }
 

@@ -251,7 +251,7 @@ TEST(EveryPolicy, EndsEveryJobAndPassesTheCheckOnMixedMachines) {
         fmt::format("placement={},preempt={}",
                     PickFrom<std::string>({"lowest", "random", "best-fit", "least-fragmenting"}),
                     PickFrom<std::string>({"no", "suspend", "requeue"}));
-    const auto delay = PickFrom<double>({0, 0, 0.75});
+    const auto delay = PickFrom<double>({0, 0, 0.75, 1});
     for (const PolicyEntry& entry : BuiltInPolicies()) {
       const std::string policy =
           fmt::format("{}:{}{}", entry.name, parameters, entry.name == "sjf" ? ",backfill" : "");

@@ -153,12 +153,12 @@ TEST(Utilization, EqualsASumOverEachSecondAndNodeUnderRandomOversubscription) {
       jobs.push_back(
           Holds("a", 0, size, seconds,
                 fmt::format(R"("num_cores": {}, "memory_per_node": "400M")", cores * size)));
-      starts.emplace_back(
-          StartOnShares(job, first, first + size - 1, {{size, {cores, 0, 400 * kMebibyte}}}));
+      starts.emplace_back(Start(job, first, first + size - 1));
       for (uint32_t cell = 0; cell < size * seconds; ++cell)
         cores_by_node_and_second[{first + cell % size, cell / size}] += cores;
     }
     TestScenario scenario = OnThreeUnequalNodes(JobList(jobs));
+    scenario.spec.machine.allocate = Allocate::kNodes;
     scenario.spec.allow_oversubscription = true;
     const auto simulation = Must(scenario.Open());
     Step(*simulation);
