@@ -13,9 +13,9 @@ add_layer(text formats/text USES model PRIVATE absl::time ZLIB::ZLIB)
 add_layer(applications formats/applications USES text)
 add_layer(platforms formats/platforms USES text PRIVATE pugixml::pugixml)
 add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications PRIVATE absl::time)
-# These name their fields as SWF does.
+# Each of these has its own meaning for names such as kUser.
 set_source_files_properties(formats/workloads/logs/grid_engine_format.cc
-  formats/workloads/logs/lsf_format.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  formats/workloads/logs/lsf_format.cc formats/workloads/logs/swf_reader.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_layer(formats formats USES platforms workloads output)
 add_layer(workload workload USES workloads output PRIVATE nlohmann_json::nlohmann_json)
 add_layer(audit audit USES text output)
