@@ -81,7 +81,7 @@ void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, NodeShares share
 ClusterMirror::Holding ClusterMirror::MarkResized(JobIndex index, NodeList nodes,
                                                   NodeShares shares) {
   Job& job = jobs_[Raw(index)];
-  if (is_mixed()) Unhold(index);
+  if (is_mixed()) ReleaseOn(index, job.nodes);
   std::swap(job.nodes, nodes);
   std::swap(job.shares, shares);
   if (is_mixed()) Hold(index);
@@ -129,8 +129,7 @@ void ClusterMirror::MarkReserved(const AdvanceReservation& reservation) {
     // The simulation will refuse such a reservation.
     if (node >= rooms_.size()) return;
     for (const NodeRooms::Holding& holding : rooms_.holdings(node)) {
-      if (holding.share.cores > 0)
-        reservations_.NoteHeldInNewest(*job(holding.job).request, {node, node + 1}, holding.share);
+      reservations_.NoteHeldInNewest(*job(holding.job).request, {node, node + 1}, holding.share);
     }
   });
 }
@@ -188,7 +187,7 @@ void ClusterMirror::OnStarted(JobIndex index, double time) {
   if (job.nodes.empty()) return;
   resizes_.Forget(index);
   job.start = StartStatus::kKnownToRun;
-  if (is_mixed()) Unhold(index);
+  if (is_mixed()) ReleaseOn(index, job.nodes);
   running_.erase({std::exchange(job.limit, time + (job.seconds - job.seconds_run)), index});
   running_[{job.limit, index}] = job.nodes.size();
   if (is_mixed()) Hold(index);
@@ -220,7 +219,7 @@ void ClusterMirror::Vacate(JobIndex index) {
     DropSuspension(index);
     return Dequeue(index);
   }
-  if (is_mixed()) Unhold(index);
+  if (is_mixed()) ReleaseOn(index, job.nodes);
   job.shares.clear();
   Release(index, NodeSet(std::exchange(job.nodes, {})));
   running_.erase({job.limit, index});
@@ -230,8 +229,7 @@ void ClusterMirror::Vacate(JobIndex index) {
 void ClusterMirror::DropSuspension(JobIndex index) {
   const auto found = suspended_.find(index);
   if (found == suspended_.end()) return;
-  if (is_mixed())
-    ForEachNode(found->second.nodes, [&](uint32_t node) { rooms_.Release(node, index); });
+  if (is_mixed()) ReleaseOn(index, found->second.nodes);
   suspended_.erase(found);
 }
 
@@ -263,25 +261,31 @@ void ClusterMirror::ForEachShareOf(
   if (covered == nodes.size()) ForEachShare(nodes, shares, visit_range);
 }
 
+void ClusterMirror::HoldOn(uint32_t node, const NodeRooms::Holding& holding) {
+  rooms_.Hold(node, holding);
+  if (!reservations_.empty())
+    reservations_.NoteHeld(*job(holding.job).request, {node, node + 1}, holding.share);
+}
+
 void ClusterMirror::Hold(JobIndex index) {
   const Job& its = job(index);
   ForEachShareOf(index, its.nodes, its.shares, [&](uint32_t node, const NodeShare& share) {
-    rooms_.Hold(node, {its.limit, index, share});
-    if (!reservations_.empty()) reservations_.NoteHeld(*its.request, {node, node + 1}, share);
-  });
-}
-
-void ClusterMirror::Unhold(JobIndex index) {
-  const Job& its = job(index);
-  ForEachShareOf(index, its.nodes, its.shares, [&](uint32_t node, const NodeShare& share) {
-    rooms_.Release(node, index);
-    if (!reservations_.empty()) reservations_.NoteReleased(*its.request, {node, node + 1}, share);
+    HoldOn(node, {its.limit, index, share});
   });
 }
 
 void ClusterMirror::HoldMemory(JobIndex index, const Holding& kept) {
   ForEachShareOf(index, kept.nodes, kept.shares, [&](uint32_t node, const NodeShare& share) {
-    rooms_.Hold(node, {kNever, index, {.memory = share.memory}});
+    HoldOn(node, {kNever, index, {.memory = share.memory}});
+  });
+}
+
+void ClusterMirror::ReleaseOn(JobIndex index, const NodeList& nodes) {
+  ForEachNode(nodes, [&](uint32_t node) {
+    if (node >= rooms_.size()) return;
+    if (!reservations_.empty())
+      reservations_.NoteReleased(*job(index).request, {node, node + 1}, rooms_.HeldBy(index, node));
+    rooms_.Release(node, index);
   });
 }
 

@@ -196,10 +196,11 @@ class ClusterMirror {
   void BecomeMixed();
   void ForEachShareOf(JobIndex index, const NodeList& nodes, const NodeShares& shares,
                       absl::FunctionRef<void(uint32_t, const NodeShare&)> visit) const;
-  // These three keep the rooms in step with a job.
+  // These four keep the rooms and the reservations in step with a job.
+  void HoldOn(uint32_t node, const NodeRooms::Holding& holding);
   void Hold(JobIndex index);
-  void Unhold(JobIndex index);
   void HoldMemory(JobIndex index, const Holding& kept);
+  void ReleaseOn(JobIndex index, const NodeList& nodes);
   bool FitsInRooms(JobIndex index) const;
   NodeSet Usable(const JobDemand& demand, const Claim& claim) const;
   NodeSet FindGrowth(JobIndex index, uint32_t most) const;

@@ -74,7 +74,7 @@ TEST(SharedNodes, AJobWithoutALimitGetsThatOfItsPartition) {
   const TestScenario scenario = OnGenerated(
       R"("node_kinds": [{"count": 3, "partitions": ["short", "open"]}], "partitions": {"short": {"max_time": 60}})",
       JobList({Holds("cut", 0, 1, 100, R"("partition": "short")"),
-               Holds("free", 0, 1, 100, R"("partition": "short,open")"),
+               Holds("free", 0, 1, 100, R"("partition": "open")"),
                Holds("logged", 0, 1, 100, R"("partition": "short", "recorded_wait": 0)")}));
   EXPECT_THAT(Ends(scenario, "fcfs"), ElementsAre(60, 100, 100));
 }

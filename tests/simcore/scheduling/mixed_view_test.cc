@@ -51,7 +51,7 @@ void ReserveIfAccepted(const std::string& name, Steered& run) {
 TEST(MixedView, FitsExactlyTheJobsThatOnlyTheSchedulerKeepsWaiting) {
   int resumed = 0;
   int kept_by_reservations = 0;
-  CheckProperty(60, [&] {
+  CheckProperty(300, [&] {
     Steered run(RandomScenario());
     ClusterView& view = run.view;
     run.Advance(0);
