@@ -41,7 +41,7 @@ class NodeTimeline {
         continue;
       }
       const double start = std::max(step->time, from);
-      while (++step != steps_.end() && step->room.Covers(need)) continue;
+      while (step != steps_.end() && step->room.Covers(need)) ++step;
       const double end = step != steps_.end() ? step->time : kNever;
       if (ComesBefore(start, before) && !ComesBefore(end, CapacityPlan::EndOf(start, seconds)) &&
           !visit(start, end)) {

@@ -59,7 +59,9 @@ std::vector<uint32_t> CutTo(uint32_t total, std::span<const uint32_t> granted) {
   return cores;
 }
 
-const std::string& OrAttribute(const std::string& own, const JobRequest& request, const char* key) {
+const std::string& OrAttribute(std::string ResourceRequest::*member, const JobRequest& request,
+                               const char* key) {
+  const std::string& own = (*request.resources).*member;
   const std::string* attribute = own.empty() ? FindOrNull(request.attributes, key) : nullptr;
   return attribute != nullptr ? *attribute : own;
 }
@@ -135,11 +137,11 @@ NodeShares SharesWithin(const HostRequest& asked, std::span<const uint32_t> gran
 }
 
 const std::string& QosOf(const JobRequest& request) {
-  return OrAttribute(request.resources->qos, request, "qos");
+  return OrAttribute(&ResourceRequest::qos, request, "qos");
 }
 
 const std::string& FeaturesOf(const JobRequest& request) {
-  return OrAttribute(request.resources->features, request, "constraint");
+  return OrAttribute(&ResourceRequest::features, request, "constraint");
 }
 
 }  // namespace batchloop

@@ -26,17 +26,17 @@ class ResourcePool {
 
  private:
   // With these, a look-up needs no shared copy of its key.
-  static const ResourceRequest& ValueOf(const ResourceRequest& asked) { return asked; }
-  static const ResourceRequest& ValueOf(const SharedValue<ResourceRequest>& asked) {
-    return *asked;
+  static const ResourceRequest* AddressOf(const ResourceRequest& asked) { return &asked; }
+  static const ResourceRequest* AddressOf(const SharedValue<ResourceRequest>& asked) {
+    return &*asked;
   }
   struct Hash {
     using is_transparent = void;
-    size_t operator()(const auto& asked) const { return HashOf(ValueOf(asked)); }
+    size_t operator()(const auto& asked) const { return HashOf(*AddressOf(asked)); }
   };
   struct Equal {
     using is_transparent = void;
-    bool operator()(const auto& a, const auto& b) const { return ValueOf(a) == ValueOf(b); }
+    bool operator()(const auto& a, const auto& b) const { return *AddressOf(a) == *AddressOf(b); }
   };
 
   absl::flat_hash_set<SharedValue<ResourceRequest>, Hash, Equal> known_;

@@ -88,12 +88,14 @@ Site RandomSite() {
 
 TestScenario ScenarioOf(const Site& site) {
   std::vector<std::string> kinds;
+  kinds.reserve(site.nodes.size());
   for (const auto& [has, in_partition] : site.nodes) {
     kinds.push_back(fmt::format(
         R"({{"count": 1, "cores": {}, "gpus": {}, "memory": "{}G", "partitions": ["{}"]}})", has[0],
         has[1], has[2], in_partition ? "some" : "others"));
   }
   std::vector<std::string> jobs;
+  jobs.reserve(site.jobs.size());
   for (const Asked& job : site.jobs) {
     jobs.push_back(Holds(
         std::to_string(jobs.size()), job.submission, job.size, job.run_time,

@@ -128,6 +128,7 @@ TEST(Outages, ASeriesEqualsItsRowsWrittenOut) {
         rows += fmt::format("{},{},{},{}\n", at, at + length, node, kind);
     }
     std::vector<std::string> jobs;
+    jobs.reserve(20);
     for (int job = 0; job < 20; ++job) {
       jobs.push_back(Holds(std::to_string(job), 400 + 20 * job, 1 + random.Below(4),
                            static_cast<double>(1 + random.Below(60)), R"("walltime": 60)"));
