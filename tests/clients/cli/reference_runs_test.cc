@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "simcore/policy/policies.h"
 #include "tests/support/matchers.h"
 #include "tests/support/process.h"
 
@@ -177,6 +178,28 @@ TEST_F(OutsideData, ASacctExportRunsByCpuAndByCore) {
   };
   EXPECT_EQ(figures(by_core), figures(flat));
   EXPECT_EQ(RunBatchloop({"check", out_.path()}).status, 0);
+}
+
+TEST_F(OutsideData, EveryPolicyPutsASitesJobsOnNodesThatSuitThem) {
+  const std::string site = OutsideDataPath("measured/slurm-micro/");
+  for (const PolicyEntry& policy : BuiltInPolicies()) {
+    if (policy.name == "grap") continue;  // It needs links to rewire.
+    SCOPED_TRACE(policy.name);
+    const std::string out =
+        Run({"--platform", site + "slurm.conf", "--workload", site + "jobs500.events",
+             "--allocate=shares", "--policy", std::string(policy.name)});
+    std::vector<std::string> with_gpus;
+    std::vector<std::string> with_much_memory;
+    for (const Row& job : ParseCsv(ReadWholeFile(out + "/jobs.csv"))) {
+      if (job["allocated_gpus"] > 0) with_gpus.push_back(job.Text("allocated_resources"));
+      if (job["allocated_memory"] > 4e11)
+        with_much_memory.push_back(job.Text("allocated_resources"));
+    }
+    // The site's last two nodes are g1 and b1.
+    EXPECT_EQ(with_gpus, std::vector<std::string>(53, "8"));
+    EXPECT_EQ(with_much_memory, std::vector<std::string>(43, "9"));
+    EXPECT_EQ(RunBatchloop({"check", out}).status, 0);
+  }
 }
 
 TEST_F(OutsideData, MalleabilityPaysAsPublished) {
