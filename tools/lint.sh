@@ -10,14 +10,6 @@ prepare_clang_tidy() {
     xargs ninja -C build-lint
 }
 
-# Each layer as the one file that is compiled for it, and then the sources that are in no such file.
-translation_units() {
-  local layers
-  mapfile -t layers < <(grep -o '/[^" ]*/Unity/unity_0_cxx\.cxx' build-lint/compile_commands.json | sort -u)
-  printf '%s\n' "${layers[@]}"
-  project_files '*.cc' | grep -vxFf <(sed -n "s|^#include \"$PWD/\(.*\)\"|\1|p" "${layers[@]}")
-}
-
 lint() {
   project_files '*.c' '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   project_files dev .ci/run '*.sh' | xargs shellcheck --external-sources
@@ -31,7 +23,7 @@ lint() {
   .venv/bin/mypy
   project_files '*.c' | xargs -I {} "${clang_tidy:?}" --quiet {} --
   prepare_clang_tidy
-  translation_units | xargs -P "$(nproc)" -n 1 "${clang_tidy:?}" -p build-lint --quiet
+  project_files '*.cc' | xargs -P "$(nproc)" -n 4 "${clang_tidy:?}" -p build-lint --quiet
   # Once precompiled, these and what they include pass for system headers, which are not checked.
   "${clang_tidy:?}" --quiet simcore/model/{simulation,status}.h -- -xc++-header -std=c++20 -I"$PWD"
 }
