@@ -108,7 +108,8 @@ absl::Status CheckRuns(const NodeShares& shares, uint64_t size) {
     nodes += count;
   }
   if (nodes == size) return absl::OkStatus();
-  return BadInput("expected a share for each of the nodes, which are {}, found {}", size, nodes);
+  return BadInput("expected shares for {} node{}, found them for {}", size, size == 1 ? "" : "s",
+                  nodes);
 }
 
 absl::Status CheckSizes(const JobRequest& request, uint64_t size, uint32_t gpus_per_node) {
