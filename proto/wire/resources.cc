@@ -64,17 +64,20 @@ void ToWire(const Partition& partition, v1::Partition& out) {
   if (partition.max_nodes != UINT32_MAX) out.set_max_nodes(partition.max_nodes);
   out.set_default_memory_per_core(partition.default_memory_per_core);
   out.set_default_memory_per_node(partition.default_memory_per_node);
+  if (partition.default_seconds != kNever) out.set_default_seconds(partition.default_seconds);
 }
 
 Partition FromWire(const v1::Partition& partition) {
-  return {.name = partition.name(),
-          .nodes = NodeSet(FromWire(partition.nodes())),
-          .is_default = partition.is_default(),
-          .exclusive = partition.exclusive(),
-          .max_seconds = partition.has_max_seconds() ? partition.max_seconds() : kNever,
-          .max_nodes = partition.has_max_nodes() ? partition.max_nodes() : UINT32_MAX,
-          .default_memory_per_core = partition.default_memory_per_core(),
-          .default_memory_per_node = partition.default_memory_per_node()};
+  return {
+      .name = partition.name(),
+      .nodes = NodeSet(FromWire(partition.nodes())),
+      .is_default = partition.is_default(),
+      .exclusive = partition.exclusive(),
+      .max_seconds = partition.has_max_seconds() ? partition.max_seconds() : kNever,
+      .max_nodes = partition.has_max_nodes() ? partition.max_nodes() : UINT32_MAX,
+      .default_memory_per_core = partition.default_memory_per_core(),
+      .default_memory_per_node = partition.default_memory_per_node(),
+      .default_seconds = partition.has_default_seconds() ? partition.default_seconds() : kNever};
 }
 
 void ToWire(const WaitReason& why, v1::WhyWaitingResponse& out) {

@@ -117,14 +117,13 @@ absl::Status CheckSizes(const JobRequest& request, uint64_t size, uint32_t gpus_
   return CheckCount(request.gpus_per_node, gpus_per_node, "GPUs per node");
 }
 
-absl::StatusOr<uint32_t> CheckShares(const Job& job, const Eligibility* eligibility, uint64_t size,
+absl::StatusOr<uint32_t> CheckShares(const MachineInfo& machine, const Job& job,
+                                     const Eligibility* eligibility, uint64_t size,
                                      const NodeShares& shares,
                                      std::optional<uint32_t> gpus_per_node) {
   if (eligibility == nullptr || eligibility->whole_nodes)
     return WithReason(Reason::kBadShares, BadInput("expected no shares: the job gets whole nodes"));
-  const ResourceRequest& asked = *job.request.resources;
-  CountRange sizes = job.request.nodes;
-  if (asked.spreads) sizes.max = std::max(sizes.max, asked.num_cores);
+  const CountRange sizes{job.request.nodes.min, WidestSpread(machine, job.request)};
   RETURN_IF_ERROR(CheckCount(sizes, size, "nodes"));
   RETURN_IF_ERROR(WithReason(Reason::kBadShares, CheckRuns(shares, size)));
   RETURN_IF_ERROR(WithReason(Reason::kBadShares, CheckAgainstRequest(job, shares, size)));

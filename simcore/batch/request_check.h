@@ -21,7 +21,8 @@ absl::Status CheckRuns(const NodeShares& shares, uint64_t size);
 absl::Status CheckSizes(const JobRequest& request, uint64_t size, uint32_t gpus_per_node);
 
 // For `shares` of `size` nodes, in a scenario that allocates shares. Returns the GPUs per node.
-absl::StatusOr<uint32_t> CheckShares(const Job& job, const Eligibility* eligibility, uint64_t size,
+absl::StatusOr<uint32_t> CheckShares(const MachineInfo& machine, const Job& job,
+                                     const Eligibility* eligibility, uint64_t size,
                                      const NodeShares& shares,
                                      std::optional<uint32_t> gpus_per_node);
 

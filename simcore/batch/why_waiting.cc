@@ -14,8 +14,9 @@ namespace {
 constexpr WaitCause kObstacles[] = {WaitCause::kOfflineNodes, WaitCause::kCores, WaitCause::kGpus,
                                     WaitCause::kMemory, WaitCause::kReservation};
 
-std::string NodesText(uint64_t count) {
-  return fmt::format("{} node{}", count, count == 1 ? "" : "s");
+std::string NodesText(const BatchState& state, uint64_t count) {
+  const bool counts_cores = state.scenario->options.machine.allocate == Allocate::kCores;
+  return fmt::format("{} {}{}", count, counts_cores ? "core" : "node", count == 1 ? "" : "s");
 }
 
 // Looks for room for a queued job at its least size, or for a suspended one as it was.
@@ -129,8 +130,9 @@ class RoomSearch {
   WaitReason Blame(WaitCause obstacle, uint32_t needed, const NodeShare& share,
                    uint32_t found) const {
     const std::string needs =
-        whole_nodes_ ? "It needs " + NodesText(needed)
-                     : fmt::format("It needs {} with {}", NodesText(needed), Describe(share));
+        whole_nodes_
+            ? "It needs " + NodesText(state_, needed)
+            : fmt::format("It needs {} with {}", NodesText(state_, needed), Describe(share));
     const auto says = [&](WaitCause cause, std::string_view others) {
       return WaitReason{cause,
                         fmt::format("{}. Of {} eligible, {} {}.", needs, eligible_, found, others)};
@@ -173,7 +175,8 @@ std::string LackOf(const BatchState& state, const BatchJob& record) {
   if (record.eligibility != nullptr) return record.eligibility->lack;
   const uint32_t size = record.spec->request.nodes.min;
   if (size <= state.machine->num_nodes()) return "";
-  return fmt::format("it needs {} nodes, and the machine has {}", size, state.machine->num_nodes());
+  return fmt::format("it needs {}, and the machine has {}", NodesText(state, size),
+                     state.machine->num_nodes());
 }
 
 }  // namespace

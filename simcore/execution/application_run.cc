@@ -5,7 +5,6 @@
 
 #include "simcore/base/limits.h"
 #include "simcore/execution/job_check.h"
-#include "simcore/execution/steady_loops.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -224,25 +223,6 @@ void ApplicationRun::PauseToRecompile(const RunContext& context) {
   }
 }
 
-void ApplicationRun::RetimeSkip(const RunContext& context, Cursor& cursor) {
-  if (suspension_) return;  // Unsuspend() sets its timer.
-  const double wake = std::max(context.now(), cursor.SkipEnd(*program_));
-  if (wake == cursor.wake) return;
-  ClearTimer(context, cursor);
-  cursor.wake = wake;
-  context.runtime.timers.insert({cursor.wake, index_, cursor.cohort});
-}
-
-void ApplicationRun::StopAtNextPoint(const RunContext& context) {
-  stop_wanted_ = true;
-  for (Cursor& cursor : cursors_) {
-    if (cursor.skips_to == 0 || cursor.SkippedLoop(*program_).gate == Gate::kNone) continue;
-    cursor.ShortenSkip(*program_, OwnTime(context.now()),
-                       context.runtime.instant_is_fresh && !suspension_);
-    RetimeSkip(context, cursor);
-  }
-}
-
 NetworkUse ApplicationRun::Abandon(const RunContext& context) {
   context.trees.Release(index_);
   ranks_.LeaveSockets(context, index_);
@@ -257,40 +237,6 @@ NetworkUse ApplicationRun::Abandon(const RunContext& context) {
     context.engine().Cancel(index_);
   }
   return program_ ? traffic_.Total(*program_) : NetworkUse{};
-}
-
-void ApplicationRun::AddLoad(double time, Load& load) const {
-  if (suspension_) return;
-  // The work of its timers still names the nodes that it was prepared for.
-  std::vector<double> of_others;
-  if (relocation_) {
-    ForEachNode(program_->nodes->team(TeamId::kAll).nodes, [&](uint32_t node) {
-      of_others.push_back(std::exchange(load.busy_cores[node], 0));
-    });
-  }
-  for (const Cursor& cursor : cursors_) {
-    const auto add = [&](const Action& action, double elapsed) {
-      if (action.work) action.work->AddLoad(elapsed, load);
-      if (action.kind != Action::Kind::kGpus || load.busy_gpus.empty()) return;
-      CohortAt(cursor.cohort).ForEachMember([&](ResourceId node) {
-        load.busy_gpus[Raw(node)] += program_->gpus_per_node;
-      });
-    };
-    if (cursor.skips_to != 0) {
-      ForEachActionAt(*program_, cursor.SkippedLoop(*program_), cursor.cohort,
-                      time - cursor.frames.back().anchor, add);
-    }
-    for (const auto& [action, start, end, in_shared_queue] : cursor.timed) {
-      if (start <= time && time < end && !in_shared_queue) add(*action, time - start);
-    }
-  }
-  if (!relocation_) return;
-  auto cores = of_others.begin();
-  ForEachNode(program_->nodes->team(TeamId::kAll).nodes,
-              [&](uint32_t node) { std::swap(load.busy_cores[node], *cores++); });
-  cores = of_others.begin();
-  ForEachNode(nodes().team(TeamId::kAll).nodes,
-              [&](uint32_t node) { load.busy_cores[node] += *cores++; });
 }
 
 void ApplicationRun::RunReady(const RunContext& context) {
@@ -365,94 +311,6 @@ bool ApplicationRun::Execute(const RunContext& context, Cursor& cursor) {
   return false;
 }
 
-void ApplicationRun::StartAction(const RunContext& context, Cursor& cursor, const Op& op) {
-  const uint32_t cohort = cursor.cohort;
-  const Action& action = program_->ActionOf(op, cohort);
-  if (action.kind == Action::Kind::kNothing) return;
-  Cursor::Pending& pending = cursor.pending[op.scope];
-  if (op.scope == kTrafficScope)
-    traffic_.BeginTraffic(context.now(), action.kind == Action::Kind::kEngine);
-  if (op.scope == kMessageScope) ranks_.BeginSending(cohort, context.now());
-  const bool noted = program_->recorded && op.scope == kOwnScope;
-  const double scale = op.noisy ? ranks_.NoiseOf(cohort) : 1;
-  if (scale == 0) return;
-  const double seconds = action.seconds * scale;
-  if (action.kind == Action::Kind::kEngine || action.kind == Action::Kind::kMemory) {
-    if (noted) NoteOwnWork(context, cursor, context.now());
-    const Waiter waiter{index_, cohort, op.scope};
-    if (action.kind == Action::Kind::kEngine) {
-      pending.activities += StartInEngine(context, action, waiter, op.copies, scale);
-    } else {
-      const Cohort& ranks = CohortAt(cohort);
-      context.engine().StartMemoryAccess(
-          ranks_.SocketOf(cohort), ranks.kind->memory,
-          {waiter, ResourceId{Raw(ranks.host)}, action.bytes * scale, seconds});
-      ++pending.activities;
-    }
-    return;
-  }
-  const double end = StartTimed(context, cursor, action, seconds);
-  if (noted) NoteOwnWork(context, cursor, end);
-  pending.timers_until = std::max(pending.timers_until, end);
-}
-
-uint32_t ApplicationRun::StartInEngine(const RunContext& context, const Action& action,
-                                       Waiter waiter, uint32_t copies, double scale) const {
-  if (!relocation_) return context.engine().Start(action.work, waiter, copies, scale);
-  uint32_t completions = 0;
-  for (const WorkHandle& part : relocation_->InPlaceOf(action.work))
-    completions += context.engine().Start(part, waiter, copies, scale);
-  return completions;
-}
-
-double ApplicationRun::StartTimed(const RunContext& context, Cursor& cursor, const Action& action,
-                                  double seconds) {
-  const double now = context.now();
-  const bool computes_on_gpus = action.kind == Action::Kind::kGpus;
-  Cursor::Timed timed{&action, now, now + seconds};
-  if (action.kind != Action::Kind::kTimer && program_->gpu_queue == GpuQueue::kShared) {
-    Engine& engine = context.engine();
-    const Cohort& rank = CohortAt(cursor.cohort);
-    timed.end = computes_on_gpus
-                    ? engine.QueueOnGpus(index_, rank, program_->gpus_per_node, seconds)
-                    : engine.QueueOnGpuLinks(index_, rank, seconds);
-    timed.start = timed.end - seconds;
-    timed.in_shared_queue = true;
-  } else if (computes_on_gpus && program_->gpu_queue == GpuQueue::kOwn) {
-    double& free_at = own_gpus_free_at_[program_->NodeOf(cursor.cohort)];
-    timed.start = std::max(now, free_at);
-    timed.end = free_at = timed.start + seconds;
-  }
-  if (!timed.in_shared_queue && !program_->meters_gpus &&
-      context.recorder.recording().usage_interval == 0)
-    return timed.end;
-  const auto over = [&](const Cursor::Timed& earlier) {
-    if (earlier.end > now) return false;
-    if (program_->meters_gpus) context.runtime.timers.erase(MeterTimer(cursor, earlier));
-    return true;
-  };
-  cursor.timed.erase(std::remove_if(cursor.timed.begin(), cursor.timed.end(), over),
-                     cursor.timed.end());
-  cursor.timed.push_back(timed);
-  if (program_->meters_gpus && computes_on_gpus && timed.end != kNever)
-    context.runtime.timers.insert(MeterTimer(cursor, timed));
-  return timed.end;
-}
-
-void ApplicationRun::ClearMeterTimers(const RunContext& context) const {
-  if (!program_ || !program_->meters_gpus) return;
-  for (const Cursor& cursor : cursors_) {
-    for (const Cursor::Timed& timed : cursor.timed)
-      context.runtime.timers.erase(MeterTimer(cursor, timed));
-  }
-}
-
-void ApplicationRun::NoteOwnWork(const RunContext& context, const Cursor& cursor, double end) {
-  const Cursor::Pending& own = cursor.pending[kOwnScope];
-  ranks_.BeginWork(cursor.cohort, context.now(), end,
-                   own.activities > 0 || own.timers_until > context.now());
-}
-
 bool ApplicationRun::Wait(const RunContext& context, Cursor& cursor, uint32_t scope) {
   cursor.waits_for_engine = cursor.pending[scope].activities > 0;
   return !cursor.waits_for_engine &&
@@ -524,71 +382,6 @@ uint32_t ApplicationRun::SizeWantedAt(const RunContext& context, Position positi
                job_->request.id, phase.origin, formula.text(), wanted, position.iteration,
                range.min, range.max));
   return size;
-}
-
-bool ApplicationRun::NeedsNoStop(const RunContext& context, const Loop& loop,
-                                 uint64_t iteration) const {
-  if (loop.gate == Gate::kNone) return true;
-  if (loop.gate == Gate::kSchedulingPoint) {
-    return !context.runtime.points_watched && !stop_wanted_;
-  }
-  // A request that ignores the iteration, and has just been found to ask for nothing, stays so.
-  const auto variables = job_->application->phases[loop.phase].evolving_request.value().variables();
-  return (loop.lockstep || cursors_.size() == 1) && !stop_wanted_ &&
-         last_evaluated_ == Position{loop.phase, iteration} && last_evaluated_ != position_ &&
-         std::find(variables.begin(), variables.end(), "phase_iteration") == variables.end();
-}
-
-bool ApplicationRun::EnterBody(const RunContext& context, Cursor& cursor, const Loop& loop) {
-  Cursor::Frame& frame = cursor.frames.back();
-  uint64_t last = loop.count;
-  if (loop.is_phase && pause_at_) {
-    const Position here{loop.phase, frame.iteration};
-    if (here >= *pause_at_) return Halt(context, cursor, here, State::kPaused);
-    if (loop.phase == pause_at_->phase) last = pause_at_->iteration;
-  }
-  if (loop.is_phase) cursor.may_pass_gate = false;
-  if (!loop.steady || (loop.starts_skewed && frame.iteration == loop.first)) return true;
-  if (loop.Boundary(cursor.cohort, frame.anchor, frame.iteration - frame.anchor_iteration) !=
-      context.now()) {
-    frame.anchor = context.now();
-    frame.anchor_iteration = frame.iteration;
-  }
-  cursor.skips_to = NeedsNoStop(context, loop, frame.iteration) ? last : frame.iteration + 1;
-  if (!SleepUntil(context, cursor, cursor.SkipEnd(*program_))) return false;
-  EndSkip(context, cursor);
-  --cursor.at;  // the caller moves on by one
-  return true;
-}
-
-void ApplicationRun::EndSkip(const RunContext& context, Cursor& cursor) {
-  AccountForSkip(context, cursor, cursor.skips_to, kNever);
-  cursor.skipped_tasks_recorded = 0;
-  cursor.frames.back().iteration = std::exchange(cursor.skips_to, 0) - 1;
-  cursor.at = cursor.SkippedLoop(*program_).end;
-}
-
-void ApplicationRun::AccountForSkip(const RunContext& context, Cursor& cursor, uint64_t iteration,
-                                    double until) {
-  const Loop& loop = cursor.SkippedLoop(*program_);
-  const Cursor::Frame& frame = cursor.frames.back();
-  traffic_.Count(*program_, cursor.cohort, loop.team, loop.use, iteration - frame.iteration);
-  if (context.recorder.recording().task_times) RecordSkippedTasks(context, cursor, until);
-}
-
-void ApplicationRun::RecordSkippedTasks(const RunContext& context, Cursor& cursor,
-                                        double until) const {
-  const Loop& loop = cursor.SkippedLoop(*program_);
-  const Cursor::Frame& frame = cursor.frames.back();
-  uint64_t visited = 0;
-  ForEachTaskEnd(*program_, loop, cursor.cohort, frame.anchor,
-                 frame.iteration - frame.anchor_iteration, cursor.skips_to - frame.anchor_iteration,
-                 [&](const Task& task, double end, double seconds) {
-                   if (++visited <= cursor.skipped_tasks_recorded) return true;
-                   if (end > until) return false;
-                   ++cursor.skipped_tasks_recorded;
-                   return RecordTask(context, cursor.cohort, task, end, seconds);
-                 });
 }
 
 bool ApplicationRun::RecordTask(const RunContext& context, uint32_t cohort, const Task& task,

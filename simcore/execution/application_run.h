@@ -83,6 +83,8 @@ class ApplicationRun final : public Execution {
   // Compiles the application for `held`, and runs it from `position_`.
   void EnterProgram(const RunContext& context, const Allocation& held, Entry entry, bool rewires);
   void RunReady(const RunContext& context);
+
+  // These are in application_actions.cc.
   void StartAction(const RunContext& context, Cursor& cursor, const Op& op);
   // Returns how many completions will follow.
   uint32_t StartInEngine(const RunContext& context, const Action& action, Waiter waiter,
@@ -120,16 +122,19 @@ class ApplicationRun final : public Execution {
   bool RetakeTrees(const RunContext& context, const Allocation& held) const;
   void RejoinSharedGpuQueues(const RunContext& context);
 
+  void ClearTimer(const RunContext& context, Cursor& cursor);
+  bool RecordTask(const RunContext& context, uint32_t cohort, const Task& task, double end,
+                  double seconds) const;
+
+  // The rest is in application_skips.cc.
+
   // Whether the rest of the loop can be skipped in one go, from this iteration on.
   bool NeedsNoStop(const RunContext& context, const Loop& loop, uint64_t iteration) const;
-  void ClearTimer(const RunContext& context, Cursor& cursor);
   void RetimeSkip(const RunContext& context, Cursor& cursor);
   void EndSkip(const RunContext& context, Cursor& cursor);
   // Tallies the skipped iterations before `iteration`, and records the tasks that end by `until`.
   void AccountForSkip(const RunContext& context, Cursor& cursor, uint64_t iteration, double until);
   void RecordSkippedTasks(const RunContext& context, Cursor& cursor, double until) const;
-  bool RecordTask(const RunContext& context, uint32_t cohort, const Task& task, double end,
-                  double seconds) const;
 
   JobIndex index_;
   const Job* job_;

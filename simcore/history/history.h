@@ -140,6 +140,7 @@ struct History {
   std::vector<Period> periods;             // in the order of their starts
   std::vector<HeldShare> shares;           // in the order of their periods
   std::vector<SuspendedSpan> suspensions;  // in the order of their starts
+  bool names_resources = false;            // Some job that has been submitted does.
   Energy energy;
   Energy energy_at_last_end;                       // up to the last time that a job held nodes
   NetworkUse network_use;                          // of all attempts that have ended

@@ -33,7 +33,10 @@ class Recorder {
 
   // The life of a job, in its order.
   void ExpectOneMoreJob() { ++history_.num_jobs; }
-  void Submitted(const Job& job) { history_.jobs.push_back({.job = &job}); }
+  void Submitted(const Job& job) {
+    history_.jobs.push_back({.job = &job});
+    history_.names_resources |= NamesResources(job);
+  }
   // The nodes that are `promised` to it and not yet `held` count as reserved.
   void Promised(double now, AttemptLog& log, const NodeList& held, const NodeList& promised);
   // These two give the allocation that it holds from now on, and the nodes that it changes for it.

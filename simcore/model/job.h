@@ -158,6 +158,12 @@ struct Job {
   uint32_t ranks_per_node() const { return application ? application->ranks.per_node : 1; }
 };
 
+// Whether the job has a request that only the results for resources can show.
+inline bool NamesResources(const Job& job) {
+  return !job.request.resources.is_default() || job.request.gpus_per_node.max > 0 ||
+         job.cancel_after != kNever;
+}
+
 enum class JobOutcome : uint8_t {
   kCompleted,
   kWalltimeReached,

@@ -81,6 +81,7 @@ struct Partition {
   // Bytes for a job that names no memory. One of the two at most is above 0.
   uint64_t default_memory_per_core = 0;
   uint64_t default_memory_per_node = 0;
+  double default_seconds = kNever;  // for a job without a walltime, unless `max_seconds` is less
 
   bool operator==(const Partition&) const = default;
 };

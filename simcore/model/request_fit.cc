@@ -6,14 +6,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "simcore/base/divide_up.h"
 #include "simcore/base/limits.h"
 #include "simcore/model/features.h"
 
 namespace batchloop {
 
 namespace {
-
-uint64_t DivideUp(uint64_t amount, uint64_t parts) { return (amount + parts - 1) / parts; }
 
 template <typename Predicate>
 NodeSet NodesWhere(const MachineInfo& machine, Predicate suits) {
@@ -67,8 +66,8 @@ uint64_t FewestOf(const NodeGroup& group, const ResourceRequest& asked) {
   const uint64_t cores = UsableCores(group, asked);
   if (cores == 0 || has.memory < asked.memory_per_node || (asked.num_gpus > 0 && has.gpus == 0))
     return 0;
-  return std::max({uint64_t{1}, DivideUp(asked.num_cores, cores),
-                   DivideUp(asked.num_gpus, std::max(1U, has.gpus))});
+  return std::max<uint64_t>(
+      {1, DivideUp(asked.num_cores, cores), DivideUp(asked.num_gpus, std::max(1U, has.gpus))});
 }
 
 // For a job that spreads: the nodes that would suit it if they were large enough.
@@ -110,7 +109,8 @@ uint32_t NodesToSpreadOver(const MachineInfo& machine, const JobRequest& request
 // Narrows down the nodes of a job, and keeps the first request that leaves too few.
 class Sieve {
  public:
-  Sieve(Eligibility& result, uint32_t needed) : result_(result), needed_(needed) {}
+  Sieve(Eligibility& result, uint32_t needed, const char* unit)
+      : result_(result), needed_(needed), unit_(unit) {}
 
   template <typename Describe>
   void Keep(const NodeSet& nodes, Describe describe) {
@@ -123,7 +123,7 @@ class Sieve {
 
   void NoteIfShort() {
     if (result_.nodes.size() >= needed_ || !result_.lack.empty()) return;
-    result_.lack = fmt::format("it needs {} node{}{}{}, and the machine has {}", needed_,
+    result_.lack = fmt::format("it needs {} {}{}{}{}, and the machine has {}", needed_, unit_,
                                needed_ > 1 ? "s" : "", conditions_.empty() ? "" : " ",
                                fmt::join(conditions_, ", "), result_.nodes.size());
   }
@@ -146,6 +146,7 @@ class Sieve {
  private:
   Eligibility& result_;
   uint32_t needed_;
+  const char* unit_;  // what it counts
   std::vector<std::string> conditions_;
 };
 
@@ -261,8 +262,22 @@ bool AskForUnequalNodes(const MachineInfo& machine, JobRequest& request) {
 double TimeLimitOfPartitions(const MachineInfo& machine, const JobRequest& request) {
   double longest = 0;
   for (const Partition* partition : PartitionsOf(machine, request))
-    longest = std::max(longest, partition->max_seconds);
+    longest = std::max(longest, std::min(partition->default_seconds, partition->max_seconds));
   return longest > 0 ? longest : kNever;
+}
+
+uint32_t NodeLimitOfPartitions(const MachineInfo& machine, const JobRequest& request) {
+  uint32_t most = UINT32_MAX;
+  for (const Partition* partition : PartitionsOf(machine, request)) {
+    if (partition->max_nodes >= request.nodes.min) most = std::min(most, partition->max_nodes);
+  }
+  return most;
+}
+
+uint32_t WidestSpread(const MachineInfo& machine, const JobRequest& request) {
+  if (!request.resources->spreads) return request.nodes.max;
+  return std::max(request.nodes.max, std::min({request.resources->num_cores, machine.num_nodes,
+                                               NodeLimitOfPartitions(machine, request)}));
 }
 
 NodeShares SharesAsked(const JobRequest& request, uint32_t num_nodes, uint32_t usual_cores) {
@@ -307,7 +322,7 @@ Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const
     result.shares = SharesOfJob(job, size, result.whole_nodes ? 0 : job.ranks_per_node());
   }
 
-  Sieve sieve(result, size);
+  Sieve sieve(result, size, allocate == Allocate::kCores ? "core" : "node");
   sieve.NoteIfShort();
   KeepLargeEnough(machine, result.shares.front().share, sieve);
   sieve.Keep(NodesWithGpuType(machine, asked.gpu_type),

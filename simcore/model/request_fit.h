@@ -25,8 +25,13 @@ void FitRequest(const MachineInfo& machine, JobRequest& request);
 // nodes of unequal sizes instead. Returns false, and changes nothing, if that is no help.
 bool AskForUnequalNodes(const MachineInfo& machine, JobRequest& request);
 
-// The longest time that any of the job's partitions allows.
+// The longest time that any of the job's partitions gives a job without a walltime.
 double TimeLimitOfPartitions(const MachineInfo& machine, const JobRequest& request);
+
+// The most nodes that the job may have, whichever of its partitions it runs in.
+uint32_t NodeLimitOfPartitions(const MachineInfo& machine, const JobRequest& request);
+// The most nodes that a scheduler may spread the job's cores over, if it allocates shares.
+uint32_t WidestSpread(const MachineInfo& machine, const JobRequest& request);
 
 // What a fitted request asks for on each of so many nodes, the largest share first. Totals are
 // split as evenly as can be. Where it has a range it gets the least, and where it names no cores it

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include "simcore/model/request_fit.h"
 #include "simcore/model/result_files.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
@@ -29,12 +30,10 @@ std::string ListOfIds(const std::vector<std::string>& ids) {
   });
 }
 
-// A job that has named no number of nodes may be spread until it has one core on each.
 uint32_t MaximumSize(const RunRecord& run, const JobRequest& request) {
-  if (run.scenario.options.machine.allocate != Allocate::kShares || !request.resources->spreads)
-    return request.nodes.max;
-  return std::max(request.nodes.max,
-                  std::min(request.resources->num_cores, run.machine.num_nodes()));
+  return run.scenario.options.machine.allocate == Allocate::kShares
+             ? WidestSpread(run.machine.info(), request)
+             : request.nodes.max;
 }
 
 void WriteCommonCells(const RunRecord& run, const JobRecord& record, CsvFile& file) {
@@ -108,15 +107,15 @@ void WriteAllocatedTotals(const RunRecord& run, const JobRecord& record, PeriodS
 absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kJobsFile);
   file.Cell(kJobsHeader);
-  if (run.has_resources) file.Cell(kJobsResourceColumns);
+  if (run.has_resources()) file.Cell(kJobsResourceColumns);
   file.EndRow();
-  std::vector<uint32_t> suspensions(run.has_resources ? run.history.jobs.size() : 0);
+  std::vector<uint32_t> suspensions(run.has_resources() ? run.history.jobs.size() : 0);
   for (const SuspendedSpan& span : run.history.suspensions) ++suspensions[Raw(span.job)];
   PeriodShares shares(run);
   for (const JobRecord& record : run.history.jobs) {
     if (!record.ended()) continue;
     WriteCommonCells(run, record, file);
-    if (run.has_resources) {
+    if (run.has_resources()) {
       const size_t index = &record - run.history.jobs.data();
       file.Count(index);
       WriteRequest(record.job->request, file);
@@ -133,7 +132,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
 absl::Status WriteAllocations(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kAllocationsFile);
   file.Cell(kAllocationsHeader);
-  if (run.has_resources) file.Cell(kAllocationsResourceColumns);
+  if (run.has_resources()) file.Cell(kAllocationsResourceColumns);
   file.EndRow();
   const PeriodShares shares(run);
   HeldNodes held;
@@ -143,7 +142,7 @@ absl::Status WriteAllocations(const RunRecord& run, ResultSink& sink) {
     file.Text(run.history.jobs[Raw(period.job)].job->request.id);
     file.Number(run.InputTime(period.start)).Number(run.InputTime(period.end));
     file.Count(period.num_nodes).Count(period.gpus_per_node).Nodes(nodes);
-    if (run.has_resources) {
+    if (run.has_resources()) {
       const auto index = static_cast<uint32_t>(&period - run.history.periods.data());
       file.Count(Raw(period.job)).Count(index).Count(shares.HasWholeNodes(index) ? 1 : 0);
     }

@@ -8,10 +8,19 @@
 namespace batchloop {
 
 std::span<const HeldShare> PeriodShares::Recorded(uint32_t period) const {
-  const std::vector<HeldShare>& all = run_.history.shares;
-  const auto first = std::ranges::lower_bound(all, period, {}, &HeldShare::period);
-  return {first, std::find_if(first, all.end(),
-                              [period](const HeldShare& held) { return held.period != period; })};
+  const std::span<const HeldShare> all = run_.history.shares;
+  // Tables ask for periods in nearly rising order, so the search widens from the last place.
+  size_t low = next_;
+  size_t high = next_;
+  for (size_t step = 1; low > 0 && all[low - 1].period >= period; step *= 2)
+    low -= std::min(low, step);
+  for (size_t step = 1; high < all.size() && all[high].period <= period; step *= 2)
+    high = std::min(all.size(), high + step);
+  const std::span<const HeldShare> near = all.subspan(low, high - low);
+  const auto first = std::ranges::lower_bound(near, period, {}, &HeldShare::period);
+  const auto end = std::ranges::upper_bound(near, period, {}, &HeldShare::period);
+  next_ = low + (end - near.begin());
+  return {first, end};
 }
 
 NodeShares PeriodShares::AskedIn(const Period& period) const {

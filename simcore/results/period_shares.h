@@ -36,6 +36,7 @@ class PeriodShares {
   NodeShares AskedIn(const Period& period) const;
 
   const RunRecord& run_;
+  mutable size_t next_ = 0;  // in the history's shares, after those that were found last
   std::vector<HeldShare> on_whole_nodes_;
 };
 

@@ -78,7 +78,7 @@ absl::Status WriteSuspensions(const RunRecord& run, ResultSink& sink) {
 }  // namespace
 
 absl::Status WriteResourceTables(const RunRecord& run, ResultSink& sink) {
-  if (!run.has_resources) return absl::OkStatus();
+  if (!run.has_resources()) return absl::OkStatus();
   RETURN_IF_ERROR(WriteMachine(run, sink));
   if (!run.counts_cores()) RETURN_IF_ERROR(WriteShares(run, sink));
   return run.history.suspensions.empty() ? absl::OkStatus() : WriteSuspensions(run, sink);

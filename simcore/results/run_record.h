@@ -16,23 +16,19 @@ struct RunRecord {
   const Machine& machine;
   const History& history;
   double now = 0;  // on the history's clock
-  // Whether the results have the columns, tables and figures for cores, memory and GPUs. It takes a
-  // pass over the jobs, so make a record once for all results, and not for each job.
-  bool has_resources = UsesResources();
 
+  // Whether the results have the columns, tables and figures for cores, memory and GPUs.
+  bool has_resources() const {
+    return history.names_resources || scenario.options.machine.allocate == Allocate::kShares ||
+           !machine.info().partitions.empty() || !history.suspensions.empty();
+  }
   // Whether a resource id stands for a core, and not for a node.
   bool counts_cores() const { return scenario.options.machine.allocate == Allocate::kCores; }
   double InputTime(double time) const { return history.origin + time; }
   double SubmissionOf(const JobRecord& record) const {
     return record.job->request.submit_time - history.origin;
   }
-
- private:
-  bool UsesResources() const;
 };
-
-// Whether the job has a request that only the results for resources can show.
-bool NamesResources(const Job& job);
 
 inline bool HasRun(const JobRecord& record) { return record.ended() && record.start != kNever; }
 

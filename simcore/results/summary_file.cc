@@ -100,7 +100,7 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
       {"rewirings", summary.rewirings}};
   if (run.scenario.options.machine.allocate != Allocate::kNodes)
     json["allocate"] = run.counts_cores() ? "cores" : "shares";
-  if (run.has_resources) json["suspensions"] = summary.suspensions;
+  if (run.has_resources()) json["suspensions"] = summary.suspensions;
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }

@@ -150,7 +150,7 @@ void SummarizeUtilization(const RunRecord& run, Summary& summary) {
     extend_makespan(std::min(span.end, run.now));
 
   Sums seconds{};
-  if (run.has_resources) {
+  if (run.has_resources()) {
     ForEachUse(run, [&seconds](const Use& use) {
       AddTo(seconds, use.each, *use.kind, (use.end - use.start) * use.nodes.size());
     });
@@ -166,7 +166,7 @@ void SummarizeUtilization(const RunRecord& run, Summary& summary) {
                : 0;
   };
   summary.utilization = part_of(kHeldCores, run.machine.num_nodes());
-  if (!run.has_resources) return;
+  if (!run.has_resources()) return;
   Sums capacity{};
   const NodeRange all{0, run.machine.num_nodes()};
   ForEachKind(run.machine, {&all, 1}, [&capacity](NodeRange range, const HostKind& kind) {

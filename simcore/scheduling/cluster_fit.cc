@@ -1,6 +1,7 @@
 // Where the mirror has room for a job. The rules are in docs/policies.md, under "Which nodes a job
 // gets".
 
+#include "simcore/model/request_fit.h"
 #include "simcore/scheduling/cluster_mirror.h"
 
 namespace batchloop {
@@ -77,9 +78,8 @@ bool ClusterMirror::CanResume(JobIndex index) const {
 
 NodeShare ClusterMirror::ShareWith(JobIndex index, uint32_t cores, uint32_t gpus) const {
   const Job& its = job(index);
-  const ResourceRequest& asked = *its.request->resources;
-  const uint64_t for_cores = asked.memory_per_node == 0 ? asked.memory_per_core * cores : 0;
-  return {cores, gpus, std::max(its.demand->claim.share.memory, for_cores)};
+  return {cores, gpus,
+          std::max(its.demand->claim.share.memory, MemoryFor(*its.request->resources, cores))};
 }
 
 NodeShare ClusterMirror::WidestShare(JobIndex index) const {

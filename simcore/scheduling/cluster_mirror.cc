@@ -2,7 +2,6 @@
 
 #include "simcore/scheduling/cluster_mirror.h"
 
-#include "simcore/base/huge_pages.h"
 #include "simcore/base/overloaded.h"
 #include "simcore/model/instants.h"
 
@@ -12,8 +11,8 @@ ClusterMirror::ClusterMirror(const SimulationInfo& info, const NodeSet& allowed_
     : machine_{.num_nodes = info.machine.num_nodes, .groups = info.machine.groups},
       pool_(info, allowed_nodes),
       allocates_shares_(info.allocates_shares),
-      oversubscribes_(info.allow_oversubscription) {
-  ReserveTable(jobs_, info.num_jobs);
+      oversubscribes_(info.allow_oversubscription),
+      jobs_(info.num_jobs) {
   if (allocates_shares_) BecomeMixed();
 }
 
@@ -66,7 +65,7 @@ void ClusterMirror::Follow(const Event& event) {
 
 void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, NodeShares shares,
                                 uint32_t gpus_per_node) {
-  Job& job = jobs_[Raw(index)];
+  Job& job = jobs_[index];
   job.nodes = std::move(nodes);
   job.shares = std::move(shares);
   job.gpus_per_node = gpus_per_node;
@@ -80,7 +79,7 @@ void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, NodeShares share
 
 ClusterMirror::Holding ClusterMirror::MarkResized(JobIndex index, NodeList nodes,
                                                   NodeShares shares) {
-  Job& job = jobs_[Raw(index)];
+  Job& job = jobs_[index];
   if (is_mixed()) ReleaseOn(index, job.nodes);
   std::swap(job.nodes, nodes);
   std::swap(job.shares, shares);
@@ -91,7 +90,7 @@ ClusterMirror::Holding ClusterMirror::MarkResized(JobIndex index, NodeList nodes
 }
 
 void ClusterMirror::MarkSuspended(JobIndex index) {
-  Job& job = jobs_[Raw(index)];
+  Job& job = jobs_[index];
   if (!is_mixed() && job.demand != nullptr && job.demand->claim.share.memory > 0) BecomeMixed();
   const PendingResizes::Entry* pending = resizes_.FindOrNull(index);
   Holding kept = pending != nullptr ? Holding{pending->held, pending->held_shares}
@@ -107,7 +106,7 @@ void ClusterMirror::MarkResumed(JobIndex index, NodeList nodes) {
   NodeShares shares = suspended_.at(index).shares;
   DropSuspension(index);
   MarkStarted(index, std::move(nodes), std::move(shares), job(index).gpus_per_node);
-  jobs_[Raw(index)].resumed = true;
+  jobs_[index].resumed = true;
 }
 
 void ClusterMirror::MarkQueued(JobIndex index) {
@@ -118,8 +117,7 @@ void ClusterMirror::MarkQueued(JobIndex index) {
 
 void ClusterMirror::MarkEnded(JobIndex index) {
   Vacate(index);
-  const Job ended;  // GCC 12 wrongly warns of uninitialised memory if this is a temporary.
-  jobs_[Raw(index)] = ended;
+  jobs_.End(index);
 }
 
 void ClusterMirror::MarkReserved(const AdvanceReservation& reservation) {
@@ -157,8 +155,7 @@ void ClusterMirror::Release(JobIndex index, NodeSet nodes) {
 }
 
 void ClusterMirror::OnSubmitted(const JobSubmitted& submitted) {
-  jobs_.resize(Raw(submitted.job) + 1);
-  Job& job = jobs_.back();
+  Job& job = jobs_.Add(submitted.job);
   job.request = submitted.request;
   job.seconds = submitted.request->ExpectedSeconds();
   if (const Eligibility* eligibility = submitted.eligibility.get(); eligibility || is_mixed()) {
@@ -175,7 +172,7 @@ void ClusterMirror::OnSubmitted(const JobSubmitted& submitted) {
 }
 
 void ClusterMirror::OnQueued(const JobQueued& queued) {
-  Job& job = jobs_[Raw(queued.job)];
+  Job& job = jobs_[queued.job];
   if (!job.request) return;  // The policy has rejected or killed it.
   job.seconds = job.request->ExpectedSeconds();
   if (job.seconds != kNever) job.seconds *= 1 - queued.progress;
@@ -183,7 +180,7 @@ void ClusterMirror::OnQueued(const JobQueued& queued) {
 }
 
 void ClusterMirror::OnStarted(JobIndex index, double time) {
-  Job& job = jobs_[Raw(index)];
+  Job& job = jobs_[index];
   if (job.nodes.empty()) return;
   resizes_.Forget(index);
   job.start = StartStatus::kKnownToRun;
@@ -214,7 +211,7 @@ void ClusterMirror::Dequeue(JobIndex index) {
 }
 
 void ClusterMirror::Vacate(JobIndex index) {
-  Job& job = jobs_[Raw(index)];
+  Job& job = jobs_[index];
   if (job.nodes.empty()) {
     DropSuspension(index);
     return Dequeue(index);
@@ -235,9 +232,9 @@ void ClusterMirror::DropSuspension(JobIndex index) {
 
 void ClusterMirror::BecomeMixed() {
   rooms_ = NodeRooms(machine_);
-  for (uint32_t raw = 0; raw < jobs_.size(); ++raw) {
-    Job& job = jobs_[raw];
+  for (uint32_t raw = 0; raw < jobs_.submitted(); ++raw) {
     const JobIndex index{raw};
+    Job& job = jobs_[index];
     if (!job.request) continue;
     if (job.demand == nullptr) job.demand = &demands_.Of(*job.request, nullptr, pool_, machine_);
     if (queue_.Contains(index)) demands_.Add(*job.demand, index, job.seconds);

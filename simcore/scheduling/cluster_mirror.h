@@ -11,6 +11,7 @@
 #include "simcore/model/simulation.h"
 #include "simcore/scheduling/demands.h"
 #include "simcore/scheduling/job_queue.h"
+#include "simcore/scheduling/live_jobs.h"
 #include "simcore/scheduling/node_pool.h"
 #include "simcore/scheduling/pending_resizes.h"
 
@@ -56,7 +57,7 @@ class ClusterMirror {
   };
 
   double now() const { return now_; }
-  const Job& job(JobIndex index) const { return jobs_[Raw(index)]; }
+  const Job& job(JobIndex index) const { return jobs_[index]; }
   // The jobs that may be started. One that waits for its dependencies is not among them.
   const JobQueue& queue() const { return queue_; }
   // The number of nodes of each running or starting job, in the order of their planned ends.
@@ -168,9 +169,9 @@ class ClusterMirror {
   void Touch(const NodeSet& nodes) {
     if (is_mixed()) rooms_.Touch(nodes);
   }
-  void SetGpus(JobIndex index, uint32_t gpus) { jobs_[Raw(index)].gpus_per_node = gpus; }
-  void SetStartStatus(JobIndex index, StartStatus status) { jobs_[Raw(index)].start = status; }
-  void SetSecondsRun(JobIndex index, double seconds) { jobs_[Raw(index)].seconds_run = seconds; }
+  void SetGpus(JobIndex index, uint32_t gpus) { jobs_[index].gpus_per_node = gpus; }
+  void SetStartStatus(JobIndex index, StartStatus status) { jobs_[index].start = status; }
+  void SetSecondsRun(JobIndex index, double seconds) { jobs_[index].seconds_run = seconds; }
   // The job's next resize does not take effect at once.
   void AwaitResize(JobIndex index, bool running) {
     resizes_.Track(index, job(index).nodes, job(index).shares, running);
@@ -213,7 +214,7 @@ class ClusterMirror {
   bool has_oversubscribed_ = false;  // The policy has made use of that.
   double now_ = 0;
   double delay_ = 0;  // The seconds that the decisions since the last reply have taken.
-  std::vector<Job> jobs_;
+  LiveJobs<Job> jobs_;
   JobQueue queue_;
   absl::btree_map<std::pair<double, JobIndex>, uint32_t> running_;
   absl::btree_map<JobIndex, Holding> suspended_;

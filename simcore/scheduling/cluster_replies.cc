@@ -10,7 +10,7 @@ namespace batchloop {
 void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decisions) {
   decisions_ = &decisions;
   for (const Action& action : actions_) {
-    if (job(action.job).start == StartStatus::kUnsent)
+    if (job(action.job).request && job(action.job).start == StartStatus::kUnsent)
       SetStartStatus(action.job, StartStatus::kSent);
   }
   FollowEvents(reply);

@@ -1,5 +1,8 @@
 #include "simcore/scheduling/node_promise.h"
 
+#include <algorithm>
+#include <queue>
+
 #include "simcore/model/instants.h"
 #include "simcore/scheduling/opening.h"
 
@@ -38,7 +41,7 @@ bool NodePromise::CatchUp(const ClusterMirror& view) {
     eased_.Add(node);
     if (!HasNode(nodes_, node)) continue;
     Remove(node);
-    AddIfReadyBy(shadow_time_, node, rooms);
+    if (const std::optional<double> ready = ReadyAt(node, shadow_time_, rooms)) Add(node, *ready);
   }
   const double time = TimeOfEnough();
   // If a job has outlasted its planned time, more nodes become ready as time passes.
@@ -53,13 +56,29 @@ double NodePromise::WorkOut(const NodeSet& nodes, double from, const NodeRooms& 
     for (const auto& [time, node] : *part) ready_at_[node].reset();
     part->clear();
   }
+  // Most nodes that seem ready in time are outdone by later ones, so the sets are filled last.
+  std::vector<std::pair<double, uint32_t>> found;
+  std::priority_queue<double> earliest;
   double time = kNever;
   ForEachNode(nodes, [&](uint32_t node) {
     if (ComesBefore(time, rooms.first_end(node)) && !rooms.Fits(demand_->claim, node)) return;
-    AddIfReadyBy(time, node, rooms);
-    time = std::max(from, TimeOfEnough());
+    const std::optional<double> ready = ReadyAt(node, time, rooms);
+    if (!ready) return;
+    found.emplace_back(*ready, node);
+    if (earliest.size() == demand_->size) {
+      if (*ready >= earliest.top()) return;
+      earliest.pop();
+    }
+    earliest.push(*ready);
+    if (earliest.size() == demand_->size) time = std::max(from, earliest.top());
   });
-  DropThoseAfter(time);
+  std::erase_if(found, [time](const auto& entry) { return ComesBefore(time, entry.first); });
+  std::sort(found.begin(), found.end());
+  for (const auto& [ready, node] : found) {
+    ready_at_[node] = ready;
+    ReadyNodes& part = needed_.size() < demand_->size ? needed_ : spare_;
+    part.emplace_hint(part.end(), ready, node);
+  }
   return time;
 }
 
@@ -69,16 +88,20 @@ bool NodePromise::ComesFree(const NodeRooms::Holding& holding) const {
   return holding.end != kNever || holding.job < blocked_;
 }
 
-void NodePromise::AddIfReadyBy(double time, uint32_t node, const NodeRooms& rooms) {
+std::optional<double> NodePromise::ReadyAt(uint32_t node, double latest,
+                                           const NodeRooms& rooms) const {
   const NodeShare need = rooms.Need(demand_->claim, node);
   NodeShare room = rooms.room(node);
   double ready = -kNever;
   for (const NodeRooms::Holding& holding : rooms.holdings(node)) {
-    if (room.Covers(need) || ComesBefore(time, holding.end)) break;
+    if (room.Covers(need) || ComesBefore(latest, holding.end)) break;
     if (ComesFree(holding)) room += holding.share;
     ready = holding.end;
   }
-  if (!room.Covers(need)) return;
+  return room.Covers(need) ? std::optional(ready) : std::nullopt;
+}
+
+void NodePromise::Add(uint32_t node, double ready) {
   ready_at_[node] = ready;
   needed_.emplace(ready, node);
   if (needed_.size() > demand_->size) spare_.insert(needed_.extract(std::prev(needed_.end())));

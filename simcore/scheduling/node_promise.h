@@ -35,7 +35,9 @@ class NodePromise {
   bool CatchUp(const ClusterMirror& view);
   double WorkOut(const NodeSet& nodes, double from, const NodeRooms& rooms);
   bool ComesFree(const NodeRooms::Holding& holding) const;
-  void AddIfReadyBy(double time, uint32_t node, const NodeRooms& rooms);
+  // When the node has room for the job, unless that is after `latest`.
+  std::optional<double> ReadyAt(uint32_t node, double latest, const NodeRooms& rooms) const;
+  void Add(uint32_t node, double ready);
   void Remove(uint32_t node);
   double TimeOfEnough() const;
   void DropThoseAfter(double time);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "simcore/base/divide_up.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/request_fit.h"
 #include "simcore/workload/job_counts.h"
@@ -53,17 +54,17 @@ uint32_t LogFitter::NodesFor(const Job& job) const {
   if (counts_nodes_) return size;
   if (job.size_unit == SizeUnit::kHosts)
     return std::min<uint64_t>(UINT32_MAX, uint64_t{size} * site_.nodes_per_host);
-  if (job.size_unit == SizeUnit::kGpus && site_.gpus > 0) return PartsOf(size, site_.gpus);
+  if (job.size_unit == SizeUnit::kGpus && site_.gpus > 0) return DivideUp(size, site_.gpus);
   return site_.cores > 1 && job.recorded_hosts > 0 ? job.recorded_hosts
-                                                   : PartsOf(size, site_.cores);
+                                                   : DivideUp(size, site_.cores);
 }
 
 uint32_t LogFitter::HostsToKeep(const Job& job) {
   if (job.recorded_hosts <= 0) return 0;
   const auto hosts = static_cast<uint32_t>(job.recorded_hosts);
   const uint32_t cpus = job.size_unit == SizeUnit::kCpus ? job.request.nodes.min : hosts;
-  if (PartsOf(cpus, hosts) <= largest_.cores &&
-      (largest_.gpus == 0 || PartsOf(GpusOf(job), hosts) <= largest_.gpus))
+  if (DivideUp(cpus, hosts) <= largest_.cores &&
+      (largest_.gpus == 0 || DivideUp(GpusOf(job), hosts) <= largest_.gpus))
     return std::min(hosts, cpus);
   // That each CPU is a node where nodes have one core is no news.
   if (largest_.cores > 1) ++spread_further_;
@@ -78,7 +79,7 @@ void LogFitter::AskForWholeNodes(Job& job, ResourceRequest& asked) const {
     asked.memory_per_core = 0;
   }
   if (job.recorded_gpus > 0 && site_.gpus > 0 && request.gpus_per_node.max == 0)
-    request.gpus_per_node.min = request.gpus_per_node.max = PartsOf(GpusOf(job), nodes);
+    request.gpus_per_node.min = request.gpus_per_node.max = DivideUp(GpusOf(job), nodes);
   // Otherwise it would get one core of each node.
   if (allocate_ == Allocate::kShares && (asked.names_memory() || request.gpus_per_node.max > 0))
     asked.exclusive = true;
@@ -94,7 +95,7 @@ void LogFitter::AskForCores(Job& job, ResourceRequest& asked) {
   if (job.recorded_gpus > 0 && request.gpus_per_node.max == 0) {
     // Where each host has one core, the nodes are still whole hosts, with their GPUs.
     if (site_.gpus > 0) {
-      request.gpus_per_node.min = request.gpus_per_node.max = PartsOf(GpusOf(job), cores);
+      request.gpus_per_node.min = request.gpus_per_node.max = DivideUp(GpusOf(job), cores);
     } else if (largest_.gpus > 0) {
       asked.num_gpus = GpusOf(job);
     }

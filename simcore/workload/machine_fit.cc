@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "simcore/base/divide_up.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/job_rules.h"
 #include "simcore/model/request_fit.h"
@@ -46,7 +47,7 @@ void FitToCores(const FitTarget& target, JobRequest& request) {
   asked.memory_per_core = given->memory_per_core;
   const uint32_t size = UsualSizeOf(request);
   uint32_t hosts =
-      asked.num_hosts > 0 ? asked.num_hosts : PartsOf(size, SiteOf(target.hosts).cores);
+      asked.num_hosts > 0 ? asked.num_hosts : DivideUp(size, SiteOf(target.hosts).cores);
   if (asked.names_cores()) {
     hosts = size;
     asked.num_hosts = given->spreads ? 0 : hosts;
@@ -71,12 +72,20 @@ bool LeavesNothingOpen(const FitTarget& target, const JobRequest& request) {
          (request.gpus_per_node.max == 0 || target.options.machine.allocate != Allocate::kCores);
 }
 
+// A job that makes requests keeps its range, since a request outside it would end the run.
+void LimitSizeToPartitions(const FitTarget& target, JobRequest& request) {
+  if (request.nodes.min == request.nodes.max || MakesRequests(request.type)) return;
+  request.nodes.max = std::min(request.nodes.max, NodeLimitOfPartitions(target.hosts, request));
+  request.preferred_nodes = std::min(request.preferred_nodes, request.nodes.max);
+}
+
 absl::Status FitResources(const FitTarget& target, JobRequest& request) {
   if (target.options.machine.allocate == Allocate::kCores) {
     RETURN_IF_ERROR(CheckCoresSuffice(target, request));
     FitToCores(target, request);
   } else {
     FitRequest(target.hosts, request);
+    LimitSizeToPartitions(target, request);
   }
   return absl::OkStatus();
 }

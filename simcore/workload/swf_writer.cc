@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simcore/base/divide_up.h"
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/swf_header.h"
@@ -13,7 +14,6 @@
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
-#include "simcore/workload/job_counts.h"
 #include "simcore/workload/logged_fields.h"
 #include "simcore/workload/writers.h"
 
@@ -129,7 +129,8 @@ class Writer {
     uint64_t bytes = counts_cpus ? asked.memory_per_core : asked.memory_per_node;
     if (counts_cpus && bytes > 0 && bytes % 1024 == 0) note.erase("memory_per_core");
     if (counts_cpus && bytes == 0 && job.recorded_hosts > 0)
-      bytes = asked.memory_per_node / PartsOf(job.request.nodes.min, job.recorded_hosts);
+      bytes = asked.memory_per_node /
+              DivideUp(job.request.nodes.min, static_cast<uint32_t>(job.recorded_hosts));
     return bytes >= 1024 ? static_cast<int64_t>(bytes / 1024) : -1;
   }
 

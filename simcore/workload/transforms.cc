@@ -2,13 +2,13 @@
 
 #include <cmath>
 
+#include "simcore/base/divide_up.h"
 #include "simcore/base/random.h"
 #include "simcore/formats/applications/application_reader.h"
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/workloads/resource_pool.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
-#include "simcore/workload/job_counts.h"
 
 namespace batchloop {
 
@@ -60,7 +60,7 @@ void FixShare(JobRequest& request, ResourcePool& pool) {
   ResourceRequest asked = *request.resources;
   const uint32_t size = request.nodes.min;
   if (asked.num_cores > 0)
-    asked.cores_per_node.min = asked.cores_per_node.max = PartsOf(asked.num_cores, size);
+    asked.cores_per_node.min = asked.cores_per_node.max = DivideUp(asked.num_cores, size);
   // Where cores are allocated, GPUs are counted only in all.
   if (request.gpus_per_node.max > 0) asked.num_gpus = 0;
   asked.num_cores = 0;

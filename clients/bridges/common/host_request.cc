@@ -5,15 +5,12 @@
 #include <vector>
 
 #include "clients/bridges/common/bridge.h"
+#include "simcore/base/divide_up.h"
 #include "simcore/model/request_fit.h"
 
 namespace batchloop {
 
 namespace {
-
-uint32_t DivideUp(uint32_t amount, uint32_t parts) {
-  return amount == 0 ? 0 : (amount - 1) / std::max(1U, parts) + 1;
-}
 
 uint64_t MemoryWith(const HostRequest& asked, uint32_t cores) {
   return MemoryFor(
@@ -36,8 +33,8 @@ uint32_t FewestHosts(const HostRequest& asked, const Eligibility* eligibility,
     if (cores == 0 || memory < asked.memory_per_host || (asked.gpus > 0 && group.host_gpus == 0) ||
         (eligibility != nullptr && !eligibility->nodes.Overlaps(group.nodes)))
       continue;
-    fewest = std::min(
-        fewest, std::max(DivideUp(asked.cores, cores), DivideUp(asked.gpus, group.host_gpus)));
+    fewest = std::min(fewest, std::max(DivideUp(asked.cores, cores),
+                                       DivideUp(asked.gpus, std::max(1U, group.host_gpus))));
   }
   return fewest == UINT32_MAX ? 1 : fewest;
 }
@@ -69,7 +66,8 @@ const std::string& OrAttribute(std::string ResourceRequest::*member, const JobRe
 }  // namespace
 
 NodeShare HostRequest::EvenShare() const {
-  const uint32_t each = cores_per_host > 0 ? cores_per_host : DivideUp(cores, hosts.min);
+  const uint32_t each =
+      cores_per_host > 0 ? cores_per_host : DivideUp(cores, std::max(1U, hosts.min));
   return {each, gpus_per_host, MemoryWith(*this, each)};
 }
 
@@ -93,7 +91,7 @@ HostRequest RequestForCores(const JobRequest& request, const Eligibility* eligib
     asked.gpus = resources.num_gpus;
   const uint32_t fewest = FewestHosts(asked, eligibility, machine);
   asked.hosts.min = asked.hosts.max = std::min(asked.cores, std::max(fewest, resources.num_hosts));
-  asked.gpus_per_host = DivideUp(asked.gpus, asked.hosts.min);
+  asked.gpus_per_host = DivideUp(asked.gpus, std::max(1U, asked.hosts.min));
   // Each further host would cost it more GPUs than its total.
   asked.spreads = asked.gpus == 0 && (resources.spreads || resources.num_hosts < fewest);
   // Slurm would count the memory for every core of the host, used or not.

@@ -112,8 +112,11 @@ bool IsPlumbing(const std::string& key) {
 
 std::string LimitsOf(const Partition& partition) {
   std::string text;
-  if (const double minutes = std::ceil(partition.max_seconds / 60); minutes < INT32_MAX)
-    text += fmt::format(" MaxTime={:.0f}", minutes);
+  for (const auto& [key, seconds] :
+       {std::pair{"MaxTime", partition.max_seconds}, {"DefaultTime", partition.default_seconds}}) {
+    if (const double minutes = std::ceil(seconds / 60); minutes < INT32_MAX)
+      text += fmt::format(" {}={:.0f}", key, minutes);
+  }
   if (partition.max_nodes < kMaxHosts) text += fmt::format(" MaxNodes={}", partition.max_nodes);
   for (const auto& [key, bytes] : {std::pair{"DefMemPerCPU", partition.default_memory_per_core},
                                    {"DefMemPerNode", partition.default_memory_per_node}}) {

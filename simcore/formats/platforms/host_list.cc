@@ -19,12 +19,6 @@ constexpr size_t kMaxNamesInAll = 10 * kMaxNames;
 constexpr size_t kLongestName = 255;
 constexpr int kMaxBrackets = 8;  // of one name
 
-std::string_view TakeUntil(std::string_view& text, const char* ends) {
-  const std::string_view taken = text.substr(0, text.find_first_of(ends));
-  text.remove_prefix(taken.size());
-  return taken;
-}
-
 // Continues each of `stems` with each number of "1-3,07".
 bool Multiply(std::vector<std::string>& stems, std::string_view numbers, size_t most) {
   std::vector<std::string> names;

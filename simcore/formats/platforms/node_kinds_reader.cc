@@ -41,8 +41,8 @@ void ReadPartitionLimits(const JsonValue& value, Partition& partition) {
   MachineFields fields(value, {});
   partition.is_default = fields.Take("default").Flag(false);
   partition.exclusive = fields.Take("exclusive").Flag(false);
-  if (const JsonValue time = fields.Take("max_time"); time.present())
-    partition.max_seconds = time.Seconds();
+  partition.max_seconds = fields.Take("max_time").Seconds(kNever);
+  partition.default_seconds = fields.Take("default_time").Seconds(kNever);
   fields.Count("max_nodes", partition.max_nodes);
   fields.Memory("default_memory_per_core", partition.default_memory_per_core);
   fields.Memory("default_memory_per_node", partition.default_memory_per_node);

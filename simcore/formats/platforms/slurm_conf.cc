@@ -42,17 +42,12 @@ void SkipBlanks(std::string_view& text) {
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
 }
 
-std::string TakeTextUntil(std::string_view& text, const char* ends) {
-  std::string taken(text.substr(0, text.find_first_of(ends)));
-  text.remove_prefix(taken.size());
-  return taken;
-}
-
 absl::StatusOr<ConfLine> Split(std::string_view text, const std::string& origin) {
   ConfLine line;
   for (SkipBlanks(text); !text.empty(); SkipBlanks(text)) {
     const std::string_view rest = text;
-    ConfEntry& entry = line.emplace_back(ConfEntry{TakeTextUntil(text, " \t="), "", origin});
+    ConfEntry& entry =
+        line.emplace_back(ConfEntry{std::string(TakeUntil(text, " \t=")), "", origin});
     SkipBlanks(text);
     if (entry.key.empty() || !text.starts_with('='))
       return BadInput("{}: expected KEY=VALUE, found {}", origin, Quoted(rest));
@@ -60,7 +55,7 @@ absl::StatusOr<ConfLine> Split(std::string_view text, const std::string& origin)
     SkipBlanks(text);
     const size_t closing = text.starts_with('"') ? text.find('"', 1) : std::string_view::npos;
     if (closing == std::string_view::npos) {
-      entry.value = TakeTextUntil(text, " \t");
+      entry.value = TakeUntil(text, " \t");
     } else {
       entry.value = text.substr(1, closing - 1);
       text.remove_prefix(closing + 1);
@@ -92,7 +87,7 @@ absl::Status ForEachLine(const InputFile& file,
 // The path of an Include line, in which "%c" stands for the cluster's name.
 std::optional<std::string> IncludedPath(std::string_view text, const std::string& cluster) {
   SkipBlanks(text);
-  if (!EqualIgnoringCase(TakeTextUntil(text, " \t"), "Include")) return std::nullopt;
+  if (!EqualIgnoringCase(TakeUntil(text, " \t"), "Include")) return std::nullopt;
   SkipBlanks(text);
   return absl::StrReplaceAll(std::string(text), {{"%c", cluster}});
 }
@@ -171,7 +166,7 @@ bool LooksLikeSlurmConf(std::string_view text) {
   while (std::optional<std::string_view> line = lines.Next()) {
     SkipBlanks(*line);
     if (line->starts_with('<')) return false;  // XML
-    const std::string key = TakeTextUntil(*line, " \t=");
+    const std::string_view key = TakeUntil(*line, " \t=");
     SkipBlanks(*line);
     if (line->starts_with('=') ? IsOneOf(key, kTellingKeys) : EqualIgnoringCase(key, "Include"))
       return true;

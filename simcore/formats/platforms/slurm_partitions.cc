@@ -14,15 +14,15 @@ namespace {
 
 RecordKeys PartitionKeys() {
   return {
-      .used = {"Nodes", "Default", "MaxTime", "MaxNodes", "DefMemPerCPU", "DefMemPerNode",
-               "OverSubscribe", "Exclusive", "State"},
-      .left_out = {"AllowAccounts",     "AllowGroups",          "AllowQos",      "Alternate",
-                   "DefaultTime",       "DefCpuPerGPU",         "DefMemPerGPU",  "DenyAccounts",
-                   "DenyQos",           "ExclusiveTopo",        "ExclusiveUser", "LLN",
-                   "MaxCPUsPerNode",    "MaxCPUsPerSocket",     "MaxMemPerCPU",  "MaxMemPerNode",
-                   "MinNodes",          "OverTimeLimit",        "PreemptMode",   "Priority",
-                   "PriorityJobFactor", "PriorityTier",         "QOS",           "ReqResv",
-                   "RootOnly",          "SelectTypeParameters", "Topology"},
+      .used = {"Nodes", "Default", "MaxTime", "DefaultTime", "MaxNodes", "DefMemPerCPU",
+               "DefMemPerNode", "OverSubscribe", "Exclusive", "State"},
+      .left_out = {"AllowAccounts",        "AllowGroups",   "AllowQos",      "Alternate",
+                   "DefCpuPerGPU",         "DefMemPerGPU",  "DenyAccounts",  "DenyQos",
+                   "ExclusiveTopo",        "ExclusiveUser", "LLN",           "MaxCPUsPerNode",
+                   "MaxCPUsPerSocket",     "MaxMemPerCPU",  "MaxMemPerNode", "MinNodes",
+                   "OverTimeLimit",        "PreemptMode",   "Priority",      "PriorityJobFactor",
+                   "PriorityTier",         "QOS",           "ReqResv",       "RootOnly",
+                   "SelectTypeParameters", "Topology"},
       .harmless = {"AllocNodes", "CpuBind", "DisableRootJobs", "GraceTime", "Hidden",
                    "PowerDownOnIdle", "ResumeTimeout", "SuspendTime", "SuspendTimeout",
                    "TRESBillingWeights"},
@@ -51,11 +51,20 @@ absl::Status ReadDefaultMemory(const ConfLine& line, Partition& partition) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<double> TimeLimitIn(const ConfLine& line, std::string_view key) {
+  const ConfEntry* time = FindEntry(line, key);
+  if (time == nullptr || IsUnlimited(*time)) return kNever;
+  const std::optional<double> seconds = ReadSlurmDuration(time->value);
+  if (!seconds) return time->Expected("a time such as 90, 12:00:00 or 3-0, or UNLIMITED");
+  return std::ceil(*seconds / 60) * 60;  // Slurm counts whole minutes.
+}
+
 absl::Status ReadLimits(const ConfLine& line, Partition& partition) {
-  if (const ConfEntry* time = FindEntry(line, "MaxTime"); time != nullptr && !IsUnlimited(*time)) {
-    const std::optional<double> seconds = ReadSlurmDuration(time->value);
-    if (!seconds) return time->Expected("a time such as 90, 12:00:00 or 3-0, or UNLIMITED");
-    partition.max_seconds = std::ceil(*seconds / 60) * 60;  // Slurm counts whole minutes.
+  ASSIGN_OR_RETURN(partition.max_seconds, TimeLimitIn(line, "MaxTime"));
+  // `scontrol show partition` prints NONE for a partition without one.
+  if (const ConfEntry* usual = FindEntry(line, "DefaultTime");
+      usual != nullptr && !EqualIgnoringCase(usual->value, "NONE")) {
+    ASSIGN_OR_RETURN(partition.default_seconds, TimeLimitIn(line, "DefaultTime"));
   }
   if (const ConfEntry* size = FindEntry(line, "MaxNodes"); size != nullptr && !IsUnlimited(*size)) {
     ASSIGN_OR_RETURN(partition.max_nodes, CountIn(line, "MaxNodes", 0, UINT32_MAX, 0));

@@ -136,7 +136,7 @@ JsonValue JsonValue::operator[](std::string_view key) const& {
     std::string_view spelling;
     for (const auto& member : value_->GetObject()) {
       const std::string_view name = View(member.name);
-      if (name.size() != key.size() || (name != key && !EqualIgnoringCase(name, key))) continue;
+      if (!EqualIgnoringCase(name, key)) continue;
       if (found != nullptr && name != spelling)
         Fail(fmt::format("the key \"{}\" is there in two spellings", key));
       found = &member.value;
@@ -155,9 +155,7 @@ void JsonValue::ExpectKeys(std::span<const std::string_view> known) const {
   for (const auto& member : value_->GetObject()) {
     const std::string_view key = View(member.name);
     const auto is_key = [key](std::string_view name) { return EqualIgnoringCase(key, name); };
-    // The plain comparison is much faster, and nearly always enough.
-    if (std::find(known.begin(), known.end(), key) != known.end() ||
-        std::any_of(known.begin(), known.end(), is_key) ||
+    if (std::any_of(known.begin(), known.end(), is_key) ||
         !findings().WantsWarning(fmt::format("{} {}", known.back(), key))) {
       continue;
     }

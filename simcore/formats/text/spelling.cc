@@ -31,10 +31,6 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-bool EqualIgnoringCase(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
-}
-
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> known) {
   std::string_view nearest;
   size_t least = std::string::npos;

@@ -56,7 +56,7 @@ TEST(StoredScenario, WhatAConfigurationHasSetSurvives) {
 TEST(StoredScenario, UnequalNodesAndRecurringOutagesSurvive) {
   for (const char* platform :
        {"NodeName=n[1-2] CPUs=4 RealMemory=900 Features=a\nNodeName=g Gres=gpu:v100:2 State=DRAIN\n"
-        "PartitionName=p Nodes=n1,g MaxTime=5 Default=YES DefMemPerCPU=7",
+        "PartitionName=p Nodes=n1,g MaxTime=5 DefaultTime=2 Default=YES DefMemPerCPU=7",
         R"({"node_kinds": [{"count": 2, "watts": {}}, {"count": 1, "watts": {"busy": 9}}]})"}) {
     const TestScenario scenario{
         {.platform = "p", .workload = "w", .failures = {.outages = "o"}},

@@ -56,6 +56,17 @@ TEST(Eligibilities, AJobThatASchedulerSubmitsIsFittedToTheMachine) {
             (NodeShares{{2, {6}}}));
 }
 
+TEST(Shares, AJobIsSpreadOverNoMoreNodesThanItsPartitionAllows) {
+  const Partition all{
+      .name = "all", .nodes = NodeSet(Nodes(0, 2)), .is_default = true, .max_nodes = 2};
+  const auto simulation = BuiltScenario(SmallSite({all}), Allocate::kShares,
+                                        {AsksFor(1, {.num_cores = 6, .spreads = true})})
+                              .Begin();
+  EXPECT_EQ(VerdictOn(*simulation, {StartOn(0, 0, 1, {3})}), "accepted");
+  EXPECT_THAT(VerdictOn(*simulation, {StartOn(0, 0, 2, {2})}),
+              IsRefusal("size", "expected 1 to 2 nodes, found 3"));
+}
+
 TEST(WholeNodes, AStartOnANodeThatDoesNotSuitTheJobIsRefused) {
   SubmitJob in_partition = Asks(1, {});
   in_partition.request.partition = "gpu";

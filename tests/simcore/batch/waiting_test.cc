@@ -33,6 +33,16 @@ TEST(WhyWaiting, NamesTheResourceThatIsShort) {
   EXPECT_BAD_INPUT(simulation->WhyWaiting(JobIndex{7}), "no job with index 7");
 }
 
+TEST(WhyWaiting, SaysCoresWhereItCountsCores) {
+  TestScenario scenario = OnFlatMachine(
+      2, JobList({R"({"type": "rigid", "submit_time": 0, "run_time": 1, "num_nodes": 9})"}));
+  scenario.spec.machine = {4, 0, 0, Allocate::kCores};
+  const auto simulation = Must(scenario.Open());
+  EXPECT_THAT(simulation->info().warnings, ElementsAre(HasSubstr("it needs 9 cores, and")));
+  Step(*simulation);
+  EXPECT_EQ(Why(*simulation, 0).text, "It can never run: it needs 9 cores, and the machine has 8.");
+}
+
 TEST(WhyWaiting, NamesWhatStandsInTheWayBesidesJobs) {
   SubmitJob follower = Asks(1, {});
   follower.request.dependencies = {"0"};

@@ -53,7 +53,8 @@ constexpr const char* kUnequal = R"("cores": 8, "memory": "64G", "nodes_per_swit
       {"count": 5, "partitions": "cpu, all", "features": ["rome", "ib"]},
       {"count": 3, "cores": 4, "memory": "1T", "gpus": 2, "gpu_type": "a100", "flops": "2Tf",
        "partitions": ["all"], "watts": {"gpu_idle": 50, "gpu_busy": 300}}],
-    "partitions": {"cpu": {"default": true, "max_time": "2h", "default_memory_per_core": "2G"}})";
+    "partitions": {"cpu": {"default": true, "max_time": "2h", "default_time": "1h",
+                           "default_memory_per_core": "2G"}})";
 
 TEST(GeneratedMachines, HaveSeveralKindsOfNode) {
   const auto simulation = Must(OnGenerated(kUnequal, JobList({})).Open());
@@ -73,7 +74,7 @@ TEST(GeneratedMachines, HaveSeveralKindsOfNode) {
   EXPECT_THAT(machine.partitions,
               ElementsAre(Partition{"all", NodeSet(NodeRange{0, 8})},
                           Partition{"cpu", NodeSet(NodeRange{0, 5}), true, false, 7200, UINT32_MAX,
-                                    uint64_t{2} << 30}));
+                                    uint64_t{2} << 30, 0, 3600}));
 }
 
 TEST(GeneratedMachines, CoresKeepWhatTheirHostsHave) {

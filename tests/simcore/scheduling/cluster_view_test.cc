@@ -9,6 +9,7 @@
 
 #include "proto/wire/wire.h"
 #include "simcore/base/random.h"
+#include "tests/simcore/scheduling/steered.h"
 #include "tests/support/remote.h"
 
 namespace batchloop {
@@ -81,42 +82,6 @@ std::string Picture(const ClusterView& view) {
   }
   return fmt::format("{}", fmt::join(shown, " | "));
 }
-
-// A view and its simulation, which step together.
-struct Steered {
-  explicit Steered(std::unique_ptr<Simulation> opened)
-      : simulation(std::move(opened)), view(simulation->info(), {}, decisions) {}
-
-  void Follow(StepReply next) {
-    reply = std::move(next);
-    decisions.clear();
-    view.Update(reply, decisions);
-  }
-  void Advance(double until = kNever) { Follow(Step(*simulation, decisions, until)); }
-
-  // The size that the job asks for in the last reply, 0 at a scheduling point, or none.
-  std::optional<uint32_t> StopOf(JobIndex job) const {
-    for (const Event& event : reply.events) {
-      const auto* point = std::get_if<SchedulingPoint>(&event.what);
-      if (point != nullptr && point->job == job) return 0;
-      const auto* request = std::get_if<ResizeRequested>(&event.what);
-      if (request != nullptr && request->job == job) return request->num_nodes;
-    }
-    return std::nullopt;
-  }
-
-  // As Python's `resize`, which tells the three kinds apart by itself.
-  void ResizeTo(JobIndex job, uint32_t size) {
-    const std::optional<uint32_t> stop = StopOf(job);
-    if (!stop) return view.ResizeAhead(job, size);
-    return *stop == 0 ? view.Resize(job, size) : view.Answer(job, size);
-  }
-
-  std::unique_ptr<Simulation> simulation;
-  std::vector<Decision> decisions;
-  ClusterView view;
-  StepReply reply;
-};
 
 // Call it after a step, before any action. Only the rejections are then still to be sent.
 void ExpectAgreement(Steered& run) {

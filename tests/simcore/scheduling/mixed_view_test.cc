@@ -3,29 +3,12 @@
 
 #include "simcore/scheduling/backfill.h"
 #include "simcore/scheduling/policy.h"
+#include "tests/simcore/scheduling/steered.h"
 #include "tests/support/random.h"
 #include "tests/support/unequal_nodes.h"
 
 namespace batchloop {
 namespace {
-
-struct Steered {
-  explicit Steered(const BuiltScenario& scenario)
-      : simulation(scenario.Open()), view(simulation->info(), {}, decisions) {}
-
-  // It throws if a decision is refused.
-  void Advance(double seconds) {
-    const StepReply reply = Step(*simulation, decisions, view.now() + seconds);
-    decisions.clear();
-    view.Update(reply, decisions);
-    finished = reply.status == RunStatus::kFinished;
-  }
-
-  std::unique_ptr<LocalSimulation> simulation;
-  std::vector<Decision> decisions;
-  ClusterView view;
-  bool finished = false;
-};
 
 BuiltScenario RandomScenario() {
   std::vector<SubmitJob> jobs;
@@ -52,10 +35,10 @@ TEST(MixedView, FitsExactlyTheJobsThatOnlyTheSchedulerKeepsWaiting) {
   int resumed = 0;
   int kept_by_reservations = 0;
   CheckProperty(300, [&] {
-    Steered run(RandomScenario());
+    Steered run(RandomScenario().Open());
     ClusterView& view = run.view;
-    run.Advance(0);
-    for (int step = 0; step < 60 && !run.finished; ++step) {
+    run.AdvanceBy(0);
+    for (int step = 0; step < 60 && run.reply.status != RunStatus::kFinished; ++step) {
       const std::vector<JobIndex> waiting = view.queue().First(SIZE_MAX);
       for (const JobIndex job : waiting) {
         const WaitReason reason = Must(run.simulation->WhyWaiting(job));
@@ -78,7 +61,7 @@ TEST(MixedView, FitsExactlyTheJobsThatOnlyTheSchedulerKeepsWaiting) {
         StartInOrder(view);
         BackfillInOrder(view);
       }
-      run.Advance(Pick(0, 6));
+      run.AdvanceBy(Pick(0, 6));
     }
   });
   EXPECT_GT(resumed, 100);
@@ -86,20 +69,21 @@ TEST(MixedView, FitsExactlyTheJobsThatOnlyTheSchedulerKeepsWaiting) {
 }
 
 TEST(MixedView, AJobResumesElsewhereAndFreesItsMemory) {
-  Steered run({MachineOf({{2, {4, 0, 8 * kGiB}}}),
-               Allocate::kShares,
-               {Asks(1, {1, 0, 6 * kGiB}, 100, 100), Asks(2, {1, 0, 4 * kGiB})}});
+  Steered run(BuiltScenario{MachineOf({{2, {4, 0, 8 * kGiB}}}),
+                            Allocate::kShares,
+                            {Asks(1, {1, 0, 6 * kGiB}, 100, 100), Asks(2, {1, 0, 4 * kGiB})}}
+                  .Open());
   const JobIndex job{0};
-  run.Advance(0);
+  run.AdvanceBy(0);
   run.view.Start(job, 1);
-  run.Advance(30);
+  run.AdvanceBy(30);
   run.view.Suspend(job);
   EXPECT_EQ(run.view.OpenTo(JobIndex{1}), NodeSet(Nodes(1, 1)));
-  run.Advance(10);
+  run.AdvanceBy(10);
   run.view.ResumeOn(job, Nodes(1, 1));
   EXPECT_EQ(run.view.OpenTo(JobIndex{1}), NodeSet(Nodes(0, 0)));
   EXPECT_EQ(run.view.job(job).limit, 110);
-  run.Advance(10);
+  run.AdvanceBy(10);
   EXPECT_EQ(Must(run.simulation->GetState()).jobs.at(0).nodes, Nodes(1, 1));
 }
 

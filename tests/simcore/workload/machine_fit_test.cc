@@ -185,6 +185,46 @@ TEST(MachineFit, ALogsUnknownPartitionBecomesTheDefault) {
                           AllOf(HasSubstr("1 job can never run"), HasSubstr("time limit"))));
 }
 
+Workload FittedToLimitedPartitions(const std::string& jobs) {
+  const NodeSet all(NodeRange{0, 8});
+  const MachineInfo machine{
+      .num_nodes = 8,
+      .groups = {{.nodes = all, .cores = 8}},
+      .partitions = {{.name = "open", .nodes = all},
+                     {.name = "small", .nodes = all, .max_seconds = 600, .max_nodes = 3},
+                     {.name = "usual", .nodes = all, .max_seconds = 600, .default_seconds = 60},
+                     {.name = "odd", .nodes = all, .max_seconds = 30, .default_seconds = 60}}};
+  Workload workload = Must(TryLog(jobs)).workload;
+  std::vector<std::string> warnings;
+  Must(FitToMachine({machine, machine, {}}, workload, warnings));
+  return workload;
+}
+
+TEST(MachineFit, AJobWithoutAWalltimeGetsItsPartitionsDefaultOrLimit) {
+  for (const auto& [members, walltime] : {std::pair{R"("partition": "open")", kNever},
+                                          {R"("partition": "small")", 600},
+                                          {R"("partition": "usual")", 60},
+                                          {R"("partition": "odd")", 30},
+                                          {R"("partition": "usual", "walltime": 200)", 200}}) {
+    const std::string job = Asks(fmt::format(R"("num_nodes": 1, {})", members));
+    EXPECT_EQ(FittedToLimitedPartitions(JobList({job})).jobs.at(0).request.walltime, walltime)
+        << members;
+  }
+}
+
+TEST(MachineFit, AFlexibleJobIsNoLargerThanItsPartitionAllows) {
+  const auto fitted = [](const char* partition) {
+    const std::string members = fmt::format(
+        R"("num_nodes_min": 2, "num_nodes_max": 8, "num_nodes_pref": 6, "partition": "{}")",
+        partition);
+    const JobRequest request =
+        FittedToLimitedPartitions(JobList({Asks(members, "moldable")})).jobs.at(0).request;
+    return std::tuple(request.nodes.min, request.preferred_nodes, request.nodes.max);
+  };
+  EXPECT_EQ(fitted("open"), std::tuple(2U, 6U, 8U));
+  EXPECT_EQ(fitted("small"), std::tuple(2U, 3U, 3U));
+}
+
 TEST(MachineFit, AJobThatIsMadeFlexibleKeepsItsShareOfEachNode) {
   TestScenario scenario = On(Allocate::kShares, Log("11||4|1Gc"), 2);
   scenario.spec.shaping.malleable = 1;

@@ -102,6 +102,24 @@ void ReadLsfMemory(std::string_view text, JobAccount& record) {
                    text.ends_with("/task") ? kCpu : (text.ends_with("/host") ? kHost : kJob)};
 }
 
+// With `bsub -gpu`, only the effective requirement near the record's end has the GPUs. They are for
+// each host unless a suffix says otherwise.
+void ReadLsfGpus(std::span<const std::string_view> fields, JobAccount& record) {
+  for (auto field = fields.rbegin(); field != fields.rend(); ++field) {
+    const std::string_view text = UsageIn(*field, "ngpus_physical");
+    if (text.empty()) continue;
+    const double count = ReadNumber(text.substr(0, text.find('/'))).value_or(0);
+    record.size.gpus =
+        count * (text.ends_with("/task") ? record.size.cpus : std::max(1.0, record.size.hosts));
+    return;
+  }
+  // Whether the older names count for each host or each slot is a setting of the site.
+  for (const char* name : {"ngpus_excl_p", "ngpus_excl_t", "ngpus_shared"}) {
+    if (!UsageIn(fields[kResourceRequirement], name).empty())
+      record.remarks.push_back(fmt::format("rusage[{}] is not honoured", name));
+  }
+}
+
 // It begins with its type and a version, as in "JOB_FINISH" "10.1".
 bool HasLsfRecord(std::string_view line) {
   const size_t end = line.find("\" \"");
@@ -137,6 +155,7 @@ SkipReason ReadLsfRecord(std::string_view line, JobAccount& record) {
   absl::flat_hash_set<std::string_view> hosts;
   for (const std::string_view slot : *slots) hosts.insert(slot.substr(slot.find('*') + 1));
   record.size.hosts = static_cast<double>(hosts.size());
+  ReadLsfGpus(all, record);
   if (!slots->empty()) record.node_list = {slots->front().begin(), slots->back().end()};
   if (fields.Number(kArrayIndex) > 0) record.id += fmt::format("[{}]", fields.Text(kArrayIndex));
   record.account = FieldText(fields.Text(kProjectName));
@@ -151,7 +170,8 @@ SkipReason ReadLsfRecord(std::string_view line, JobAccount& record) {
 const LineFormat kLsfFormat = {
     "LSF accounting",
     "of JOB_FINISH: its time, jobId, idx, submitTime, beginTime, startTime, runLimit, "
-    "numProcessors, options, resReq, execHosts, jStatus, exitInfo, userName, projectName, queue",
+    "numProcessors, options, resReq, effectiveResReq, execHosts, jStatus, exitInfo, userName, "
+    "projectName, queue",
     HasLsfRecord, ReadLsfRecord};
 
 }  // namespace batchloop

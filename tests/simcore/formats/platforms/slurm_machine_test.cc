@@ -108,9 +108,9 @@ TEST_F(SlurmMachine, ReadsPartitions) {
   const Inventory machine = Must(Read(R"(
       PartitionName=first Nodes=all Default=YES
       PartitionName=DEFAULT MaxTime=1-0 MaxNodes=2
-      PartitionName=fast Nodes=set,n1 Default=yes DefMemPerNode=50 OverSubscribe=EXCLUSIVE
+      PartitionName=fast Nodes=set,n1 Default=yes DefMemPerNode=50 OverSubscribe=EXCLUSIVE DefaultTime=5
       PartitionName=short Nodes=feature{x} MaxTime=1:01 MaxNodes=UNLIMITED Exclusive=NODE
-      PartitionName=closed Nodes=ALL MaxTime=INFINITE State=DOWN
+      PartitionName=closed Nodes=ALL MaxTime=INFINITE DefaultTime=NONE State=DOWN
       NodeSet=set Feature=x Nodes=n3
       NodeName=n[1-4]
       NodeName=x Features=x
@@ -119,7 +119,7 @@ TEST_F(SlurmMachine, ReadsPartitions) {
   EXPECT_THAT(machine.partitions,
               ElementsAre(Partition{"first", NodeSet(NodeRange{0, 5}), false, false, kNever,
                                     UINT32_MAX, 7 * kMebibyte},
-                          Partition{"fast", fast, true, true, 86400, 2, 0, 50 * kMebibyte},
+                          Partition{"fast", fast, true, true, 86400, 2, 0, 50 * kMebibyte, 300},
                           Partition{"short", NodeSet(NodeRange{4, 5}), false, true, 120, UINT32_MAX,
                                     7 * kMebibyte},
                           Partition{"closed", {}, false, false, kNever, 2, 7 * kMebibyte}));

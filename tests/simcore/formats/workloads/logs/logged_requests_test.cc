@@ -245,6 +245,16 @@ TEST(LogRequests, LsfTellsMemoryAndExclusiveUse) {
             ResourceRequest{.memory_per_core = 2 * kGiga});
 }
 
+TEST(LogRequests, LsfTellsGpusForEachHostOrTask) {
+  const char* const hosts = R"(2 "2*a" "2*b")";
+  EXPECT_EQ(JobOf(LsfRecord("rusage[mem=1:ngpus_physical=3.00]", 2, 200, hosts)).recorded_gpus, 6);
+  EXPECT_EQ(JobOf(LsfRecord("rusage[ngpus_physical=1/task]", 2, 200, hosts)).recorded_gpus, 4);
+  const std::string effective = R"( "select[ngpus>0] rusage[ngpus_physical=1.00]")";
+  EXPECT_EQ(JobOf(LsfRecord("", 2, 200, hosts) + effective).recorded_gpus, 2);
+  EXPECT_THAT(WarningsOf(LsfRecord("rusage[ngpus_excl_p=1]", 2, 200, hosts)),
+              Contains(HasSubstr("ngpus_excl_p")));
+}
+
 TEST(LogRequests, GridEngineTellsMemoryForEachSlot) {
   const auto asked = [](const std::string& resources) {
     return AskedIn(
