@@ -15,9 +15,6 @@ file(CONFIGURE OUTPUT empty_main.cc CONTENT "int main() {}\n")
 option(BATCHLOOP_UNITY "Compile each layer as one file: faster in all, slower after one edit" ON)
 function(compile_as_one target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${BATCHLOOP_UNITY} UNITY_BUILD_BATCH_SIZE 0)
-  # GCC limits how much inlining may grow a file, and a large one is at that limit before its
-  # smallest calls are inlined.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
 endfunction()
 
 function(add_layer name folder)

@@ -153,6 +153,8 @@ absl::Status Run(const RunOptions& given) {
       return RunToEnd(simulation, drive, *results, options.out);
     });
   }
+  // The process ends with the run, and frees its jobs much faster than their destructors would.
+  [[maybe_unused]] static const auto* const kept = new auto(loaded->scenario);
   ASSIGN_OR_RETURN(const auto simulation, StartSimulation(loaded, options.scenario.episode));
   return RunToEnd(*simulation, drive, *results, options.out);
 }

@@ -62,7 +62,7 @@ struct BatchState {
   }
   template <typename What>
   void Announce(What what) {
-    outbox.Add({input_time(), std::move(what)});
+    outbox.Add(input_time(), std::move(what));
   }
 
   std::shared_ptr<const Scenario> scenario;

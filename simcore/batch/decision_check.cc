@@ -105,6 +105,7 @@ class Check {
   }
 
   absl::Status PromisePorts(Draft& draft, const NodeList& nodes, const LinkLayout& links) {
+    draft.wiring = {};
     Wiring wiring = WiringOf(state_.machine->info(), nodes, links);
     RETURN_IF_ERROR(WithReason(Reason::kBadLinks, CheckLayout(state_.machine->info(), wiring)));
     if (wiring.groups.empty()) return absl::OkStatus();
@@ -133,8 +134,8 @@ class Check {
     const NodeList& nodes = *pledge.nodes;
     const Pledge before = std::exchange(draft.promised, pledge);
     RETURN_IF_ERROR(claims_.ClaimNodes(before, pledge, may_be_drained));
-    draft.wiring = {};
-    RETURN_IF_ERROR(PromisePorts(draft, nodes, links));
+    if (machine.info().reconfigurable || !links.empty())
+      RETURN_IF_ERROR(PromisePorts(draft, nodes, links));
     // Shares may have unequal numbers of GPUs, which ClaimAmounts checks node by node.
     const uint32_t gpus = pledge.shares->empty() ? draft.gpus_per_node : 0;
     RETURN_IF_ERROR(WithReason(Reason::kHardware, CheckHardware(machine, job, nodes, gpus)));

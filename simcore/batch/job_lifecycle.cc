@@ -266,7 +266,7 @@ void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {
   if (spec.cancel_after != kNever) state.cancellations.erase({CancellationOf(state, spec), job});
   state.jobs.End(job, outcome);
   state.recorder.Ended(state.now(), job, outcome);
-  state.outbox.Add({state.input_time(), JobEnded{job, outcome, std::move(nodes)}}, late);
+  state.outbox.Add(state.input_time(), JobEnded{job, outcome, std::move(nodes)}, late);
   state.arrivals.NoteEnd(spec.request.id, state.input_time());
   for (const JobIndex released : state.dependencies.Release(spec, state.jobs))
     AnnounceQueued(state, {released});

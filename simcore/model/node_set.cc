@@ -3,10 +3,10 @@
 #include <absl/container/fixed_array.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cstring>
 #include <utility>
+
+#include "simcore/base/digits.h"
 
 namespace batchloop {
 
@@ -77,32 +77,6 @@ uint32_t CountCommon(std::span<const NodeRange> left, std::span<const NodeRange>
   return count;
 }
 
-// A large run prints 10^8 ids, so the digits of the small ones are looked up.
-class IdPrinter {
- public:
-  IdPrinter() {
-    for (uint32_t id = 0; id < kSmall; ++id) {
-      Digits& text = small_[id];
-      text.back() =
-          static_cast<char>(std::to_chars(text.begin(), text.end(), id).ptr - text.data());
-    }
-  }
-
-  // It may overwrite up to kIdChars.
-  char* Print(uint32_t id, char* out) const {
-    if (id >= kSmall) return std::to_chars(out, out + kIdChars, id).ptr;
-    std::memcpy(out, small_[id].data(), sizeof(Digits));
-    return out + small_[id].back();
-  }
-
- private:
-  static constexpr uint32_t kSmall = 1 << 14;
-  static constexpr size_t kIdChars = kRangeChars / 2 - 1;
-  using Digits = std::array<char, 8>;  // the last is their number
-
-  std::array<Digits, kSmall> small_{};
-};
-
 }  // namespace
 
 NodeList::NodeList(std::initializer_list<NodeRange> ranges) {
@@ -142,17 +116,16 @@ bool NodeList::operator==(const NodeList& other) const {
 
 NodeSet::NodeSet(NodeRange range) : NodeSet(NodeList{range}) {}
 
-NodeSet::NodeSet(const NodeList& list) {
-  if (list.rising_) {
-    ranges_ = list.ranges_;
-    size_ = list.size_;
-  } else {
-    *this = NodeSet(list.ranges());
-  }
+NodeSet::NodeSet(const NodeList& list) : ranges_(list.ranges_), size_(list.size_) {
+  if (!list.rising_) SortAndMerge();
 }
 
 NodeSet::NodeSet(std::span<const NodeRange> ranges)
     : ranges_(ranges.data(), ranges.data() + ranges.size()) {
+  SortAndMerge();
+}
+
+void NodeSet::SortAndMerge() {
   std::sort(ranges_.begin(), ranges_.end(),
             [](NodeRange a, NodeRange b) { return a.begin < b.begin; });
   Merger merger(ranges_.data());
@@ -244,7 +217,7 @@ bool NodeSet::Contains(const NodeSet& other) const {
 }
 
 bool NodeSet::Overlaps(const NodeSet& other) const {
-  return CountCommon(ranges(), other.ranges()) > 0;
+  return !empty() && CountCommon(ranges(), other.ranges()) > 0;
 }
 
 NodeList NodeSet::Lowest(uint64_t count) const { return NodeList::FirstOf(ranges(), count, true); }
@@ -277,12 +250,11 @@ std::vector<uint32_t> BlocksTouching(const NodeSet& nodes, uint32_t size) {
 }
 
 char* WriteRanges(std::span<const NodeRange> ranges, char* out) {
-  static const IdPrinter printer;
   for (const NodeRange range : ranges) {
-    out = printer.Print(range.begin, out);
+    out = WriteDigits(range.begin, out);
     if (range.size() > 1) {
       *out++ = '-';
-      out = printer.Print(range.end - 1, out);
+      out = WriteDigits(range.end - 1, out);
     }
     *out++ = ' ';
   }

@@ -71,6 +71,7 @@ class NodeSet {
   bool operator==(const NodeSet&) const = default;
 
  private:
+  void SortAndMerge();
   // The ranges that overlap or touch the span of `other`, which is not empty.
   std::span<const NodeRange> Near(const NodeSet& other) const;
   void Replace(std::span<const NodeRange> old, std::span<const NodeRange> replacement);

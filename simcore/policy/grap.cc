@@ -58,8 +58,10 @@ class Grap final : public Policy {
   }
 
   GroupShares SharesOf(const NodeSet& nodes) const {
+    const std::vector<uint32_t> touched = BlocksTouching(nodes, groups_.front().size());
     GroupShares shares;
-    for (const uint32_t group : BlocksTouching(nodes, groups_.front().size()))
+    shares.reserve(touched.size());
+    for (const uint32_t group : touched)
       shares.push_back({group, nodes.Intersection(groups_[group]).size()});
     return shares;
   }

@@ -28,13 +28,13 @@ bool MachineState::Change(double now, Engine& engine, Outbox& outbox) {
   const uint64_t before = version_;
   for (; power_.NextDue() <= now; ++version_) {
     PowerChanged change = power_.FinishNext(now, engine);
-    if (!change.nodes.empty()) outbox.Add({origin_ + now, std::move(change)});
+    if (!change.nodes.empty()) outbox.Add(origin_ + now, std::move(change));
   }
   NodeSet was_out = outages_.down();
   const NodeSet was_drained = outages_.drained();
   if (!outages_.MoveTo(now)) return version_ != before;
   const auto tell = [&](NodeSet nodes, Availability availability) {
-    if (!nodes.empty()) outbox.Add({origin_ + now, NodesChanged{std::move(nodes), availability}});
+    if (!nodes.empty()) outbox.Add(origin_ + now, NodesChanged{std::move(nodes), availability});
   };
   tell(outages_.down().Without(was_out), Availability::kDown);
   tell(outages_.drained().Without(was_drained), Availability::kDrained);

@@ -11,7 +11,10 @@ namespace batchloop {
 class Outbox {
  public:
   // An end is `late` if the same job was started or resized at this instant: it must follow that.
-  void Add(Event event, bool late = false) { entries_.push_back({std::move(event), late}); }
+  template <typename What>
+  void Add(double time, What what, bool late = false) {
+    entries_.emplace_back(time, std::move(what), late);
+  }
 
   // Whether an event that `subscriptions` ask for has come since the last call of this.
   bool TakeNews(const Subscriptions& subscriptions);
@@ -23,6 +26,11 @@ class Outbox {
 
  private:
   struct Entry {
+    // An event is built in its place, since each move of one has to ask for its kind.
+    template <typename What>
+    Entry(double time, What&& what, bool is_late)
+        : event{time, std::forward<What>(what)}, late(is_late) {}
+
     Event event;
     bool late = false;
   };

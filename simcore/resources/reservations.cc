@@ -37,7 +37,7 @@ void Reservations::HandleDue(double now, Outbox& outbox) {
   }
   for (std::string& name : ended) {
     Remove(name);
-    outbox.Add({origin_ + now, ReservationEnded{std::move(name)}});
+    outbox.Add(origin_ + now, ReservationEnded{std::move(name)});
   }
 }
 

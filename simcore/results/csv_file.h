@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <string>
 #include <string_view>
 
+#include "simcore/base/digits.h"
 #include "simcore/model/node_set.h"
 #include "simcore/model/simulation.h"
 
@@ -27,10 +27,7 @@ class CsvFile {
   }
   CsvFile& Number(double value);
   CsvFile& NumberIf(bool known, double value) { return known ? Number(value) : Cell(""); }
-  CsvFile& Count(uint64_t value) {
-    char* const out = RoomFor(kNumberChars);
-    return EndCell(std::to_chars(out, out + kNumberChars, value).ptr);
-  }
+  CsvFile& Count(uint64_t value) { return EndCell(WriteDigits(value, RoomFor(kNumberChars))); }
   CsvFile& CountIfAny(uint64_t value) { return value > 0 ? Count(value) : Cell(""); }
   CsvFile& Text(std::string_view text);
   CsvFile& Nodes(const NodeSet& nodes) {

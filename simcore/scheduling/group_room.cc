@@ -12,6 +12,7 @@ using Groups = std::vector<GroupRoom::Group>;
 // Their free nodes, with those that the job prefers first, and then the fullest.
 GroupShares ByBestFit(const Groups& groups, bool needs_ports) {
   GroupShares offers;
+  offers.reserve(groups.size());
   for (uint32_t index = 0; index < groups.size(); ++index) {
     if (groups[index].free > 0 && !(needs_ports && groups[index].owned))
       offers.push_back({index, groups[index].free});

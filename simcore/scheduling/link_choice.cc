@@ -55,6 +55,7 @@ PairWeights EqualWeights(const GroupShares& shares) {
 
 PairWeights WeightsBySize(const GroupShares& shares) {
   PairWeights weights;
+  weights.reserve(shares.size() * shares.size());
   for (const GroupShare one : shares) {
     for (const GroupShare other : shares)
       weights.push_back(static_cast<double>(one.nodes) * other.nodes);

@@ -27,10 +27,11 @@ SwfRow Split(std::string_view line, char separator) {
   const char* at = line.data();
   const char* const end = at + line.size();
   if (separator == kBlanks) {
+    const bool has_quotes = line.find('"') != std::string_view::npos;
     while (at < end && *at != ';' && *at != '#') {
       const char* start = at;
       while (at < end && !IsBlank(*at)) ++at;
-      row.Add(Trim({start, at}));
+      row.Add(has_quotes ? Trim({start, at}) : std::string_view(start, at));
       while (at < end && IsBlank(*at)) ++at;
     }
     return row;
