@@ -82,6 +82,56 @@ def test_jobs_on_a_shared_node_do_not_cover_each_other(preempted):
     assert overlaps.trace() / whole_area == pytest.approx(run.summary["utilization"])
 
 
+def run_of(folder, jobs, *flags):
+    (folder / "jobs.json").write_text(json.dumps({"jobs": jobs}))
+    return read_run(simulate(folder / "run", folder / "jobs.json", *flags), "run")
+
+
+def suspension_lines(run, window):
+    """The start, end and height of each."""
+    figure, caption = gantt.gantt(run, window)
+    axes = figure.axes[0]
+    assert ("suspended" in caption) == bool(axes.lines) == bool(axes.get_legend())
+    triples = [triple for line in axes.lines for triple in line.get_xydata().reshape(-1, 3, 2)]
+    return [(first[0], last[0], first[1]) for first, last, _ in triples]
+
+
+@pytest.mark.parametrize(
+    ("allocate", "size", "beside_its_block", "on_its_nodes"),
+    [
+        ("nodes", {}, 0.8, 0.8),
+        ("shares", {"num_cores": 3}, 0.6, 0.8),
+        ("cores", {"num_cores": 3}, 2.4, 2.4),
+    ],
+)
+def test_the_gantt_chart_marks_a_suspension(
+    tmp_path, allocate, size, beside_its_block, on_its_nodes
+):
+    jobs = [rigid(100, 1, 20, **size), rigid(110, 1, 30, priority=1, **size)]
+    flags = ["--nodes=1", "--cores=4", f"--allocate={allocate}", "--policy=fcfs:preempt=suspend"]
+    run = run_of(tmp_path, jobs, *flags)
+    assert suspension_lines(run, (0, run.end)) == [(10, 40, pytest.approx(beside_its_block))]
+    assert suspension_lines(run, (20, 30)) == [(10, 40, pytest.approx(on_its_nodes))]
+    assert suspension_lines(run, (40, 50)) == []
+
+
+def test_the_gantt_chart_marks_each_suspension_once_unless_they_are_too_many(
+    preempted, monkeypatch
+):
+    run = read_run(preempted, "run")
+    assert len(suspension_lines(run, (0, run.end))) == run.summary["suspensions"]
+    monkeypatch.setattr(gantt, "_MOST_MARKS", 1)
+    figure, caption = gantt.gantt(run, (0, run.end))
+    assert "too many to mark" in caption
+    assert not figure.axes[0].lines
+
+
+def test_a_job_is_in_the_queue_until_it_is_cancelled(tmp_path):
+    jobs = [rigid(5, 1, 100), rigid(5, 1, 10, cancel_after=50)]
+    queue = curves.load([run_of(tmp_path, jobs, "--nodes=1")]).axes[1]
+    assert queue.patches[0].get_data().values == pytest.approx([1] * 200 + [0] * 200)
+
+
 def test_a_report_has_each_resource_and_says_cores_where_it_counts_cores(preempted, tmp_path):
     cores = tmp_path / "cores.json"
     cores.write_text(json.dumps({"jobs": [rigid(0, 3, 10, user="ann")]}))

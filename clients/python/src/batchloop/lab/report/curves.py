@@ -54,6 +54,7 @@ def load(runs: Sequence[RunResults]) -> Figure:
     for run in runs:
         held = mean_levels(edges, run.periods["start"], run.periods["end"], run.periods["held"])
         waiting = mean_levels(edges, run.jobs["submitted"], run.jobs["start"])
+        waiting += mean_levels(edges, run.cancelled["submitted"], run.cancelled["end"])
         lines.append(used.stairs((held / run.nodes).clip(0, 1), edges / unit, fill=len(runs) == 1))
         queued.stairs(waiting, edges / unit, fill=len(runs) == 1)
     used.set(ylabel="Utilization", ylim=(0, 1.02))

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from batchloop.lab.page import new_figure
@@ -58,7 +59,7 @@ def gantt(run: RunResults, window: Window) -> tuple[Figure, str]:
     periods = run.periods
     inside = ((periods["end"] > window[0]) & (periods["start"] < window[1])).to_numpy()
     blocks = run.blocks[inside[run.blocks["period"]]]
-    remarks = " A suspended job leaves a gap." if run.summary.get("suspensions") else ""
+    remarks = ""
     if run.resources and run.resources.are_shared:
         shares = run.resources.shares[inside[run.resources.shares["period"]]]
         if shared_nodes.count_pieces(shares) > _MOST_SHAPES:
@@ -70,6 +71,7 @@ def gantt(run: RunResults, window: Window) -> tuple[Figure, str]:
     shapes = blocks.assign(
         job=owners["job"].to_numpy(),
         growth=np.where(owners["start"] >= window[0], owners["growth"], 0),
+        end=owners["end"].to_numpy(),
         left=owners["start"].to_numpy().clip(*window) / unit,
         right=owners["end"].to_numpy().clip(*window) / unit,
     )
@@ -84,6 +86,10 @@ def gantt(run: RunResults, window: Window) -> tuple[Figure, str]:
         _draw_waits(axes, _owners_of_pixels(axes, shapes), run)
         caption = "Each dot has the colour of the wait of the job there. White is idle."
     _mark_resizes(axes, shapes[shapes["growth"] != 0])
+    if run.suspensions is not None:
+        remarks += _mark_suspensions(axes, run.suspensions, shapes, window, unit)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
     return figure, caption + remarks
 
 
@@ -163,8 +169,7 @@ def _draw_waits(axes: Any, owner: Any, run: RunResults) -> None:
 
 def _mark_resizes(axes: Any, shapes: pd.DataFrame) -> None:
     """One mark for each resize, on its tallest block."""
-    tallest = shapes.iloc[np.argsort(shapes["low"] - shapes["high"], kind="stable")]
-    marks = tallest.drop_duplicates("period")
+    marks = _tallest(shapes, ["period"])
     if not 0 < len(marks) <= _MOST_MARKS:
         return
     for sign, marker, face, name in ((1, "^", "black", "grows"), (-1, "v", "white", "shrinks")):
@@ -172,7 +177,52 @@ def _mark_resizes(axes: Any, shapes: pd.DataFrame) -> None:
         middle = (some["low"] + some["high"]) / 2
         style = {"marker": marker, "facecolor": face, "edgecolor": "black", "linewidth": 0.5}
         axes.scatter(some["left"], middle, 16, label=f"A job {name}", **style)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
+
+
+def _mark_suspensions(
+    axes: Any, suspensions: pd.DataFrame, shapes: pd.DataFrame, window: Window, unit: float
+) -> str:
+    """One line for each suspension, from the job's tallest block. Returns how to read them."""
+    inside = (suspensions["end"] > window[0]) & (suspensions["start"] < window[1])
+    marks = _tallest(suspensions[inside], ["suspension"])
+    if marks.empty:
+        return ""
+    if len(marks) > _MOST_MARKS:
+        return (
+            f" The {len(marks):,} suspensions are too many to mark; each leaves a gap in its job."
+        )
+    # A job that was suspended before the window has no block here, so its line is on its nodes.
+    blocks = _tallest(shapes, ["job", "end"]).set_index(["job", "end"])[["low", "high"]]
+    before = blocks.reindex(pd.MultiIndex.from_frame(marks[["job", "start"]])).to_numpy(float)
+    low, high = np.where(np.isnan(before), marks[["low", "high"]], before).T
+    # Off the middle, where the label of the job that takes its place stands.
+    heights = low + 0.8 * (high - low)
+    times = marks[["start", "end"]].to_numpy() / unit
+    # One line with gaps, and a mark on the first of each three points.
+    across = np.column_stack([times, np.full(len(times), np.nan)]).ravel()
+    axes.plot(
+        across,
+        heights.repeat(3),
+        label="A job is suspended",
+        color="black",
+        linestyle=(0, (2, 1.5)),
+        linewidth=1,
+        marker="o",
+        markevery=3,
+        markersize=4,
+        markerfacecolor="white",
+        markeredgewidth=0.7,
+        path_effects=[withStroke(linewidth=2, foreground="white")],
+    )
+    return (
+        " A circle marks where a job is suspended, and a dashed line how long;"
+        " the jobs under the line are running."
+    )
+
+
+def _tallest(blocks: pd.DataFrame, of_each: list[str]) -> pd.DataFrame:
+    by_height = blocks.iloc[np.argsort(blocks["low"] - blocks["high"], kind="stable")]
+    return by_height.drop_duplicates(of_each)
 
 
 def sizes(run: RunResults) -> Figure:

@@ -29,7 +29,11 @@ _JOBS = (
         Column(name, required=False)
         for name in ("success", "consumed_energy", "recorded_waiting_time", "communication_time")
     ),
-    *(Column(name, required=False) for name in (*TELLING_COLUMNS, "job_index", "suspended_time")),
+    *(Column(name, required=False) for name in TELLING_COLUMNS),
+    *(
+        Column(name, required=False)
+        for name in ("job_index", "suspended_time", "cancellation_time")
+    ),
 )
 _ALLOCATIONS = (
     Column("job_id", "text"),
@@ -37,6 +41,10 @@ _ALLOCATIONS = (
     Column("finish_time"),
     Column("allocated_resources", "text"),
     *(Column(name, required=False) for name in ("job_index", "allocation_index", "whole_nodes")),
+)
+_SUSPENSIONS = (
+    *(Column(name) for name in ("starting_time", "finish_time", "job_index", "suspension_index")),
+    *(Column(name, "text") for name in ("job_id", "allocated_resources")),
 )
 _USAGE = tuple(
     Column(name, required=name == "time")
@@ -60,6 +68,10 @@ class RunResults:
     # nodes, of which a shared one counts by the job's part of its cores.
     periods: pd.DataFrame
     blocks: pd.DataFrame  # period, low, high: each run of consecutive nodes
+    # submitted, end: the waits of the jobs that were cancelled in the queue
+    cancelled: pd.DataFrame
+    # suspension, job, start, end, low, high: each run of consecutive nodes of a suspended job
+    suspensions: pd.DataFrame | None
     usage: pd.DataFrame | None
     resources: Resources | None = None
     unit: str = "Node"  # what a resource id stands for
@@ -97,6 +109,8 @@ def read_run(path: Path, name: str) -> RunResults:
     origin = listed["submission_time"].min()
     jobs = listed[(listed["starting_time"] >= 0) & listed["finish_time"].notna()]
     jobs = jobs[jobs["allocated_resources"].notna()]
+    waits = listed.drop(jobs.index).reindex(columns=["submission_time", "cancellation_time"])
+    cancelled = (waits.dropna() - origin).set_axis(["submitted", "end"], axis="columns")
     source, held = jobs_file, jobs
     if has("allocations.csv"):
         source = path / "allocations.csv"
@@ -131,6 +145,10 @@ def read_run(path: Path, name: str) -> RunResults:
             periods["size"] = np.bincount(shares["period"], shares["cores"], len(held))
     periods["growth"] = _growth(periods)
     jobs = _with_measures(jobs.reset_index(drop=True), periods, origin)
+    suspensions = None
+    if has("suspensions.csv") and "job_index" in jobs:
+        check_tables(path, ["suspensions.csv"])
+        suspensions = _read_suspensions(path / "suspensions.csv", jobs, origin)
     usage = None
     if has("usage.csv"):
         usage = read_table(path / "usage.csv", _USAGE, may_be_empty=True)
@@ -138,11 +156,28 @@ def read_run(path: Path, name: str) -> RunResults:
     summary = _summarize(len(listed), jobs, blocks) | stated
     shown_name = f"{name} (partial)" if is_partial(ours) and name != PARTIAL else name
     unit = "Core" if counts_cores else "Node"
-    run = RunResults(shown_name, summary, jobs, periods, blocks, usage, resources, unit)
+    run = RunResults(
+        shown_name, summary, jobs, periods, blocks, cancelled, suspensions, usage, resources, unit
+    )
     check_tables(path, ["jobs.csv", "allocations.csv", *filter(has, ["usage.csv"])])
     if ours and "files" not in ours:
         _check_rows(path, run, len(listed))
     return run
+
+
+def _read_suspensions(path: Path, jobs: pd.DataFrame, origin: float) -> pd.DataFrame:
+    """Those of jobs that have not ended are left out, as their allocations are."""
+    table = read_table(path, _SUSPENSIONS, may_be_empty=True)
+    owner = owners_of(table, jobs, all_have_ended=False)
+    table, owner = table[owner != NOBODY], owner[owner != NOBODY]
+    blocks = blocks_in(path, table["allocated_resources"])
+    rows = table.iloc[blocks["period"]].reset_index(drop=True)
+    return blocks[["low", "high"]].assign(
+        suspension=rows["suspension_index"],
+        job=owner[blocks["period"]],
+        start=rows["starting_time"] - origin,
+        end=rows["finish_time"] - origin,
+    )
 
 
 def _check_rows(folder: Path, run: RunResults, rows: int) -> None:
