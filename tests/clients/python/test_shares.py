@@ -212,6 +212,34 @@ def test_a_submitted_job_names_its_resources():
         assert new.share_of(4) == (2, 1, 3 * G // 2)
 
 
+@pytest.mark.parametrize("cores", [(2, 8), [2, 8], range(2, 9), {"min": 2, "max": 8}])
+def test_a_submitted_job_keeps_its_whole_range_of_cores(cores):
+    with submitted(job()) as (simulation, cluster):
+        cluster.submit(1, 10, type="moldable", cores_per_node=cores, memory_per_node=None)
+        simulation.step()
+        asked = cluster.queue[1].request
+        assert (asked.cores_per_node.min, asked.cores_per_node.max) == (2, 8)
+        assert asked.memory_per_node == 0
+
+
+def test_counts_that_are_no_range_are_refused():
+    with submitted(job()) as (_, cluster):
+        for cores in ([2, 4, 8], range(2, 9, 6), range(0), "16"):
+            with pytest.raises(batchloop.BadInputError, match="cores_per_node: expected a number"):
+                cluster.submit(1, 10, type="moldable", cores_per_node=cores)
+        assert not cluster.decisions
+
+
+def test_a_job_is_not_resumed_with_other_shares():
+    with submitted(job(num_cores=2)) as (simulation, cluster):
+        cluster.start(paused := cluster.queue[0])
+        run_to(simulation, 30)
+        cluster.suspend(paused)
+        with pytest.raises(batchloop.BadSharesError, match="keeps its shares"):
+            cluster.resume(paused, {1: NodeShare(cores=6)})
+        assert list(cluster.suspended) == [paused]
+
+
 def decide_at_random(cluster, draw):
     """Only what the picture allows, so the server has nothing to refuse but a reservation."""
     for one in [*cluster.queue[:8], *cluster.running, *cluster.suspended]:

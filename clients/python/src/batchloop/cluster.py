@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 from batchloop import errors
@@ -180,6 +180,8 @@ class Cluster(Placement):
         """Lets a suspended job go on: in place, or on as many other nodes once it has moved."""
         if not (job := self._own(job)).suspended:
             raise errors.JobStateError(f"{job}: expected a suspended job")
+        if isinstance(nodes, Mapping):
+            raise errors.BadSharesError(f"{job}: expected only nodes, since it keeps its shares")
         named = job.nodes if nodes is None else NodeSet(nodes)
         if len(named) != len(job.nodes):
             raise errors.SizeError(f"{job}: expected {len(job.nodes)} nodes, found {len(named)}")
@@ -257,10 +259,12 @@ class Cluster(Placement):
     def submit(self, nodes: int, work: float | Mapping[str, Any], **request: Any) -> None:
         """Adds a job. `work` is its run time or its application; the rest are a JobRequest's.
 
-        `cores_per_node` and `gpus_per_node` may be a number or a pair, and memory such as "64G".
+        `cores_per_node` and `gpus_per_node` may be a number, a range, or a pair of the least and
+        the most. Memory may be text such as "64G".
         """
+        request = {key: value for key, value in request.items() if value is not None}
         for key in request.keys() & {"cores_per_node", "gpus_per_node"}:
-            request[key] = _count_range(request[key])
+            request[key] = _count_range(key, request[key])
         for key in request.keys() & {"memory_per_node", "memory_per_core"}:
             request[key] = parse_size(str(request[key]))
         size = model.CountRange(min=nodes, max=request.pop("num_nodes_max", nodes))
@@ -382,10 +386,19 @@ def _fields(allocation: Allocation, links: Links | None) -> dict[str, Any]:
     return fields
 
 
-def _count_range(count: Any) -> Any:
-    if isinstance(count, numbers.Integral):
-        count = count, count
-    return model.CountRange(min=count[0], max=count[1]) if isinstance(count, Sequence) else count
+def _count_range(key: str, count: Any) -> Any:
+    match count:
+        case model.CountRange() | Mapping():
+            return count
+        case numbers.Integral():
+            return model.CountRange(min=int(count), max=int(count))
+        case range(step=1) if count:
+            return model.CountRange(min=count[0], max=count[-1])
+        case [least, most] if not isinstance(count, range):
+            return model.CountRange(min=least, max=most)
+    raise errors.BadInputError(
+        f"{key}: expected a number, a pair or a range without gaps, found {count!r}"
+    )
 
 
 def _ranges(layout: Iterable[NodeSet]) -> list[model.NodeRange]:

@@ -204,9 +204,7 @@ class Mirror(NodePool):
         # What counts is what jobs hold now, and not what they are promised.
         waiting = [other for other in self.starting if other is not job]
         promised = [claim for one in (job, *resizing, *waiting) for claim in self._claims_of(one)]
-        held = [
-            c for one in resizing for c in self._claims(one, self._resizes[one.index].allocation)
-        ]
+        held = [claim for one in resizing for claim in self._held_by(one)]
         return bool(self._ledger.shortage(self._claims_of(job), freed=promised, taken=held))
 
     def _place(self, job: Job, allocation: Allocation, suspended: bool = False) -> None:

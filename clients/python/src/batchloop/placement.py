@@ -48,8 +48,8 @@ class Placement(Mirror):
 
     def _gets_shares(self, job: Job, wish: Wish) -> bool:
         names_shares = wish.cores_per_node is not None or isinstance(wish.nodes, Mapping)
-        if wish.shares is False and (names_shares or job.shares):
-            raise errors.BadSharesError(f"{job}: a job that has or is given shares keeps to shares")
+        if wish.shares is False and names_shares:
+            raise errors.BadSharesError(f"{job}: expected no cores or shares beside shares=False")
         if job.eligibility.whole_nodes:
             if names_shares:
                 why = "it asks for them" if self.info.allocates_shares else 'see allocate="shares"'
