@@ -70,13 +70,17 @@ uint64_t FewestOf(const NodeGroup& group, const ResourceRequest& asked) {
       {1, DivideUp(asked.num_cores, cores), DivideUp(asked.num_gpus, std::max(1U, has.gpus))});
 }
 
-// For a job that spreads: the nodes that would suit it if they were large enough.
-NodeSet NodesOfItsKind(const MachineInfo& machine, const JobRequest& request,
-                       const ResourceRequest& asked) {
+// For a job that spreads: the nodes that would suit it if they were large enough, in each of its
+// partitions.
+std::vector<NodeSet> NodesOfItsKind(const MachineInfo& machine, const JobRequest& request,
+                                    const ResourceRequest& asked) {
   const NodeSet nodes = NodesWithGpuType(machine, asked.gpu_type)
                             .Intersection(NodesWithFeatures(machine, asked.features, std::nullopt));
-  const std::vector<const Partition*> named = PartitionsOf(machine, request);
-  return named.empty() ? nodes : nodes.Intersection(named.front()->nodes);
+  std::vector<NodeSet> choices;
+  for (const Partition* partition : PartitionsOf(machine, request))
+    choices.push_back(nodes.Intersection(partition->nodes));
+  if (choices.empty()) choices.push_back(nodes);
+  return choices;
 }
 
 // The size goes by the commonest kind of suitable node that can hold the job. The fewest nodes of
@@ -85,21 +89,24 @@ uint32_t NodesToSpreadOver(const MachineInfo& machine, const JobRequest& request
                            const ResourceRequest& asked) {
   if (asked.num_cores > 0 && asked.cores_per_node.min > 0)
     return DivideUp(asked.num_cores, asked.cores_per_node.min);
-  const NodeSet suitable = NodesOfItsKind(machine, request, asked);
-  std::vector<std::pair<uint32_t, uint64_t>> kinds;  // how many there are, and how many it needs
-  for (const NodeGroup& group : machine.groups) {
-    const uint32_t count = group.nodes.Intersection(suitable).size();
-    const uint64_t fewest = group.gpus < request.gpus_per_node.min ? 0 : FewestOf(group, asked);
-    if (count > 0 && fewest > 0) kinds.emplace_back(count, fewest);
+  uint64_t too_many = 0;
+  for (const NodeSet& suitable : NodesOfItsKind(machine, request, asked)) {
+    std::vector<std::pair<uint32_t, uint64_t>> kinds;  // how many there are, and how many it needs
+    for (const NodeGroup& group : machine.groups) {
+      const uint32_t count = group.nodes.Intersection(suitable).size();
+      const uint64_t fewest = group.gpus < request.gpus_per_node.min ? 0 : FewestOf(group, asked);
+      if (count > 0 && fewest > 0) kinds.emplace_back(count, fewest);
+    }
+    std::stable_sort(kinds.begin(), kinds.end(),
+                     [](const auto& a, const auto& b) { return a.first > b.first; });
+    for (const auto& [count, fewest] : kinds) {
+      uint64_t large_enough = 0;
+      for (const auto& other : kinds) large_enough += other.second <= fewest ? other.first : 0;
+      if (large_enough >= fewest) return fewest;
+    }
+    if (too_many == 0 && !kinds.empty()) too_many = kinds.front().second;
   }
-  std::stable_sort(kinds.begin(), kinds.end(),
-                   [](const auto& a, const auto& b) { return a.first > b.first; });
-  for (const auto& [count, fewest] : kinds) {
-    uint64_t large_enough = 0;
-    for (const auto& other : kinds) large_enough += other.second <= fewest ? other.first : 0;
-    if (large_enough >= fewest) return fewest;
-  }
-  if (!kinds.empty()) return std::min<uint64_t>(kinds.front().second, limits::kNodes);
+  if (too_many > 0) return std::min<uint64_t>(too_many, limits::kNodes);
   // It cannot run. With nodes enough for its cores, it is told what it really lacks.
   uint32_t most_cores = 1;
   for (const NodeGroup& group : machine.groups) most_cores = std::max(most_cores, group.cores);
@@ -191,11 +198,15 @@ uint64_t MemoryFor(const ResourceRequest& asked, uint32_t cores) {
 
 std::vector<const Partition*> PartitionsOf(const MachineInfo& machine, const JobRequest& request) {
   std::vector<const Partition*> named;
-  for (const absl::string_view name : absl::StrSplit(request.partition, ',')) {
+  for (const absl::string_view word : absl::StrSplit(request.partition, ',')) {
+    const absl::string_view name = absl::StripAsciiWhitespace(word);
+    const Partition* found = nullptr;
     for (const Partition& partition : machine.partitions) {
-      if (absl::EqualsIgnoreCase(partition.name, absl::StripAsciiWhitespace(name)))
-        named.push_back(&partition);
+      // Two partitions may differ only in letter case.
+      if (found == nullptr ? absl::EqualsIgnoreCase(partition.name, name) : partition.name == name)
+        found = &partition;
     }
+    if (found != nullptr) named.push_back(found);
   }
   return named;
 }
@@ -233,7 +244,7 @@ void FitRequest(const MachineInfo& machine, JobRequest& request) {
 bool AskForUnequalNodes(const MachineInfo& machine, JobRequest& request) {
   ResourceRequest asked = *request.resources;
   if (!asked.spreads || asked.num_gpus > 0) return false;
-  const NodeSet suitable = NodesOfItsKind(machine, request, asked);
+  const NodeSet suitable = NodesOfItsKind(machine, request, asked).front();
   std::vector<std::pair<uint64_t, uint32_t>> kinds;  // the cores that it can use, and the count
   for (const NodeGroup& group : machine.groups) {
     const uint32_t count = group.nodes.Intersection(suitable).size();

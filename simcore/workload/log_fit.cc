@@ -73,12 +73,16 @@ uint32_t LogFitter::HostsToKeep(const Job& job) {
 
 void LogFitter::AskForWholeNodes(Job& job, ResourceRequest& asked) const {
   JobRequest& request = job.request;
-  const uint32_t nodes = NodesFor(job);
+  const bool splits_gpus =
+      job.recorded_gpus > 0 && site_.gpus > 0 && request.gpus_per_node.max == 0;
+  uint32_t nodes = NodesFor(job);
+  if (splits_gpus && job.recorded_hosts <= 0 && job.size_unit == SizeUnit::kCpus)
+    nodes = std::max(nodes, DivideUp(GpusOf(job), site_.gpus));
   if (asked.memory_per_core > 0 || job.recorded_hosts > 0 || largest_.cores == 1) {
     asked.memory_per_node = MemoryOfEach(job, nodes);
     asked.memory_per_core = 0;
   }
-  if (job.recorded_gpus > 0 && site_.gpus > 0 && request.gpus_per_node.max == 0)
+  if (splits_gpus)
     request.gpus_per_node.min = request.gpus_per_node.max = DivideUp(GpusOf(job), nodes);
   // Otherwise it would get one core of each node.
   if (allocate_ == Allocate::kShares && (asked.names_memory() || request.gpus_per_node.max > 0))
@@ -167,6 +171,20 @@ void LogFitter::Warn(const std::string& file, std::vector<std::string>& warnings
         "{}: the machine lacks the partition of {}, such as {}; its default is used in their place",
         file, CountOfJobs(without_partition_), Quoted(first_unknown_partition_)));
   }
+}
+
+Job WithoutLoggedNodes(Job job) {
+  ResourceRequest asked = *job.request.resources;
+  if (asked.memory_per_node > 0) {
+    asked.memory_per_core = static_cast<uint64_t>(static_cast<double>(asked.memory_per_node) *
+                                                  job.request.nodes.min / asked.num_cores);
+    asked.memory_per_node = 0;
+  }
+  asked.spreads = true;
+  job.request.resources = std::move(asked);
+  job.request.nodes = {1, 1};
+  if (job.request.resources->num_gpus > 0) job.request.gpus_per_node = {};
+  return job;
 }
 
 void CountCpusAsNodes(Workload& log) {

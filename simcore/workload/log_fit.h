@@ -48,6 +48,10 @@ class LogFitter {
   std::string first_unknown_partition_;
 };
 
+// For a fitted job with a total of cores: the same, on as many nodes as it takes. It must be fitted
+// again.
+Job WithoutLoggedNodes(Job job);
+
 // For a log that is fitted to no machine: each of its CPUs becomes a node, with its part of the
 // job's memory.
 void CountCpusAsNodes(Workload& log);

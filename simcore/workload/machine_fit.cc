@@ -102,7 +102,65 @@ void LimitTimeIfOpen(const FitTarget& target, Job& job) {
   // No work is lost that a log shows was done.
   if (job.recorded_wait >= 0 && job.run_time > job.request.walltime)
     job.overrun_limit = std::exchange(job.request.walltime, job.run_time);
+  // One that was cancelled in the queue has no run time of its own, and ends as cancelled.
+  if (job.ending == Ending::kCancellation && job.cancel_after != kNever)
+    job.run_time = std::min(job.run_time, job.request.walltime);
 }
+
+// The jobs whose cores no even split over their nodes has room for, and what they get instead.
+class UnevenJobs {
+ public:
+  UnevenJobs(const FitTarget& target, RequestSurvey& survey) : target_(target), survey_(survey) {}
+
+  void Mend(Job& job, bool is_logged) {
+    const ResourceRequest& asked = *job.request.resources;
+    // An application has as many ranks on each of its nodes.
+    if (asked.num_cores == 0 || job.application || survey_.CanRun(job)) return;
+    if (asked.spreads) {
+      on_whole_nodes_ += AskForUnequalNodes(target_.hosts, job.request) ? 1 : 0;
+    } else if (is_logged && !LacksOnlyMemory(job)) {
+      SpreadIfThatHelps(job);
+    }
+  }
+
+  void Warn(const std::string& file, std::vector<std::string>& warnings) const {
+    if (spread_ > 0) {
+      warnings.push_back(fmt::format(
+          "{}: no even split over their logged nodes fits {}; other numbers of nodes are given",
+          file, CountOfJobs(spread_)));
+    }
+    if (on_whole_nodes_ > 0) {
+      warnings.push_back(fmt::format(
+          "{}: no even split fits the cores of {}; enough whole nodes are given instead", file,
+          CountOfJobs(on_whole_nodes_)));
+    }
+  }
+
+ private:
+  // Such a job needs its memory in one place, so more nodes are no help.
+  bool LacksOnlyMemory(Job job) {
+    ResourceRequest asked = *job.request.resources;
+    asked.memory_per_node = asked.memory_per_core = 0;
+    job.request.resources = std::move(asked);
+    return survey_.CanRun(job);
+  }
+
+  // A log does not tell how a job's CPUs were split, and its nodes may have been unequal.
+  void SpreadIfThatHelps(Job& job) {
+    Job spread = WithoutLoggedNodes(job);
+    FitRequest(target_.hosts, spread.request);
+    const bool is_even = survey_.CanRun(spread);
+    if (!is_even && !(AskForUnequalNodes(target_.hosts, spread.request) && survey_.CanRun(spread)))
+      return;
+    ++(is_even ? spread_ : on_whole_nodes_);
+    job = std::move(spread);
+  }
+
+  const FitTarget& target_;
+  RequestSurvey& survey_;
+  uint64_t spread_ = 0;
+  uint64_t on_whole_nodes_ = 0;
+};
 
 }  // namespace
 
@@ -120,7 +178,7 @@ absl::Status FitToMachine(const FitTarget& target, Workload& workload,
     log.emplace(target.machine, target.hosts, target.options.machine.allocate, workload);
   RequestSurvey survey(target);
   absl::flat_hash_map<RequestKey, RequestKey> fitted;
-  uint64_t on_unequal_nodes = 0;
+  UnevenJobs uneven(target, survey);
   for (Job& job : workload.jobs) {
     if (log) log->Fit(job);
     if (!LeavesNothingOpen(target, job.request)) {
@@ -136,17 +194,11 @@ absl::Status FitToMachine(const FitTarget& target, Workload& workload,
       }
     }
     LimitTimeIfOpen(target, job);
-    // An application has as many ranks on each of its nodes.
-    if (job.request.resources->spreads && !job.application && !survey.CanRun(job))
-      on_unequal_nodes += AskForUnequalNodes(target.hosts, job.request) ? 1 : 0;
+    uneven.Mend(job, log.has_value());
     survey.Note(job);
   }
   if (log) log->Warn(workload.file, warnings);
-  if (on_unequal_nodes > 0) {
-    warnings.push_back(
-        fmt::format("{}: no even split fits the cores of {}; enough whole nodes are given instead",
-                    workload.file, CountOfJobs(on_unequal_nodes)));
-  }
+  uneven.Warn(workload.file, warnings);
   survey.Warn(workload.file, warnings);
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "simcore/base/limits.h"
+#include "simcore/formats/platforms/gpu_tally.h"
 #include "simcore/formats/text/node_text.h"
 #include "simcore/model/status.h"
 
@@ -91,7 +92,7 @@ std::string WithoutSockets(const std::string& gres) {
 // Reads "NAME[:TYPE][:no_consume][:COUNT]" for each resource.
 absl::Status ReadGres(const ConfEntry& gres, NodeKind& kind, ConfWarnings& warnings) {
   const std::string list = WithoutSockets(gres.value);
-  uint32_t most_of_a_type = 0;
+  GpuTally gpus;
   for (const absl::string_view resource : absl::StrSplit(list, ',', absl::SkipEmpty())) {
     std::vector<std::string> parts = absl::StrSplit(resource, ':');
     if (!absl::EqualsIgnoreCase(parts.front(), "gpu")) {
@@ -108,16 +109,10 @@ absl::Status ReadGres(const ConfEntry& gres, NodeKind& kind, ConfWarnings& warni
       return gres.Expected(
           fmt::format("up to {} GPUs, such as gpu:4 or gpu:a100:4", limits::kGpusPerNode));
     }
-    const std::string type = parts.size() > 1 ? parts.back() : "";
-    if (kind.gpus > 0 && count > 0 && type != kind.gpu_type) {
-      warnings.Warn("GPU types", gres.origin,
-                    "a node has GPUs of one type here, so all count as its commonest");
-    }
+    if (count > 0) gpus.Add(parts.size() > 1 ? parts.back() : "", count);
     kind.gpus += static_cast<uint32_t>(count);
-    if (count <= most_of_a_type) continue;
-    most_of_a_type = static_cast<uint32_t>(count);
-    kind.gpu_type = type;
   }
+  kind.gpu_type = gpus.Commonest(gres.origin, warnings);
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "simcore/base/limits.h"
+#include "simcore/formats/platforms/gpu_tally.h"
 #include "simcore/formats/platforms/slurm_hardware.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
@@ -40,13 +41,13 @@ std::string NameOfFeatureSet(const std::string& feature) { return "feature{" + f
 // What gres.conf says of the GPUs of a node.
 struct Devices {
   uint64_t count = 0;  // 0 if it is not stated
-  std::string type;
+  GpuTally typed;
   std::string origin;
 
-  void Add(const Devices& more) {
-    count += more.count;
-    if (type.empty()) type = more.type;
-    if (origin.empty()) origin = more.origin;
+  void Add(const ConfEntry* type, uint64_t more, const std::string& line) {
+    count += more;
+    if (type != nullptr) typed.Add(type->value, more);
+    if (origin.empty()) origin = line;
   }
 };
 
@@ -113,26 +114,25 @@ absl::Status SlurmNodes::AddGpuTypes(std::span<const ConfLine> gres, const Inven
     const ConfEntry* name = FindEntry(line, "Name");
     if (name == nullptr || !EqualIgnoringCase(name->value, "gpu")) continue;
     if (FindEntry(line, "Cores") != nullptr) warnings_.LeaveOut("Cores in gres.conf");
-    Devices devices{.origin = name->origin};
-    if (const ConfEntry* type = FindEntry(line, "Type")) {
-      constexpr size_t kLongestType = 255;
-      if (type->value.size() > kLongestType) return type->Expected("a name such as a100");
-      devices.type = type->value;
-    }
+    constexpr size_t kLongestType = 255;
+    const ConfEntry* type = FindEntry(line, "Type");
+    if (type != nullptr && type->value.size() > kLongestType)
+      return type->Expected("a name such as a100");
+    uint64_t count = 0;
     if (const ConfEntry* files = FindEntry(line, "File")) {
       ASSIGN_OR_RETURN(const std::vector<std::string> paths, Expand(*files));
-      devices.count = paths.size();
+      count = paths.size();
     }
-    ASSIGN_OR_RETURN(devices.count, CountIn(line, "Count", 0, limits::kGpusPerNode, devices.count));
+    ASSIGN_OR_RETURN(count, CountIn(line, "Count", 0, limits::kGpusPerNode, count));
     const ConfEntry* list = FindEntry(line, "NodeName");
     if (list == nullptr) {
-      of_all.Add(devices);
+      of_all.Add(type, count, name->origin);
       continue;
     }
     ASSIGN_OR_RETURN(const std::vector<std::string> names, Expand(*list));
     for (const std::string& node : names) {
       if (const auto found = sets_.find(node); found != sets_.end() && found->second.size() == 1)
-        of_node[found->second.ranges().front().begin].Add(devices);
+        of_node[found->second.ranges().front().begin].Add(type, count, name->origin);
     }
   }
   for (uint32_t id = 0; id < kind_of_node_.size(); ++id) {
@@ -146,9 +146,9 @@ absl::Status SlurmNodes::AddGpuTypes(std::span<const ConfLine> gres, const Inven
           fmt::format("the node {} keeps the {} GPUs that its Gres in slurm.conf gives it",
                       Quoted(inventory.names[id]), kind.gpus));
     }
-    if (kind.gpus == 0 || !kind.gpu_type.empty() || devices.type.empty()) continue;
+    if (kind.gpus == 0 || !kind.gpu_type.empty()) continue;
     NodeKind typed = kind;
-    typed.gpu_type = devices.type;
+    typed.gpu_type = devices.typed.Commonest(devices.origin, warnings_);
     ASSIGN_OR_RETURN(kind_of_node_[id], IndexOf(typed, devices.origin));
   }
   return absl::OkStatus();

@@ -57,6 +57,17 @@ TEST(FitRequest, AJobThatSpreadsIsSizedByTheCommonestNodesThatHoldIt) {
   EXPECT_EQ(size({.num_cores = 9, .cores_per_node = {2, 2}}), 5);
 }
 
+TEST(FitRequest, AJobThatSpreadsIsSizedByTheFirstPartitionThatHoldsIt) {
+  EXPECT_EQ(Where(1, {.num_gpus = 8, .spreads = true}, {.partition = "debug,gpu"}), "6-7");
+  EXPECT_EQ(Where(1, {.num_cores = 30, .spreads = true}, {.partition = "debug,gpu"}), "6-7");
+}
+
+TEST(PartitionsOf, PrefersTheNameInItsOwnLetterCase) {
+  const MachineInfo machine{.partitions = {{"GPU"}, {"gpu"}}};
+  EXPECT_THAT(PartitionsOf(machine, {.partition = "gpu,Gpu"}),
+              ElementsAre(&machine.partitions[1], machine.partitions.data()));
+}
+
 TEST(FitRequest, ThePartitionsMemoryGoesOnlyToJobsThatNameOtherResources) {
   EXPECT_EQ(Fitted(1, {}).request.partition, "main");
   EXPECT_TRUE(Fitted(1, {}).request.resources.is_default());

@@ -225,6 +225,49 @@ TEST(MachineFit, AFlexibleJobIsNoLargerThanItsPartitionAllows) {
   EXPECT_EQ(fitted("small"), std::tuple(2U, 3U, 3U));
 }
 
+TEST(MachineFit, ALoggedJobThatNoEvenSplitFitsGetsOtherNodes) {
+  const NodeSet small(NodeRange{0, 4});
+  const NodeSet large(NodeRange{4, 6});
+  const MachineInfo machine{
+      .num_nodes = 6,
+      .groups = {{.nodes = small, .cores = 8, .memory = 32 * kGiga},
+                 {.nodes = large, .cores = 32, .memory = 128 * kGiga}},
+      .partitions = {{.name = "all", .nodes = NodeSet(NodeRange{0, 6})}, {"small", small}}};
+  Workload log = Must(TryLog("Submit|ElapsedRaw|TimelimitRaw|NCPUS|NNodes|ReqMem|Partition\n"
+                             "0|9|1|72|3|1Gn|all\n1|9|1|16|1|16Gn|small\n2|9|1|8|1|64Gn|small\n"))
+                     .workload;
+  std::vector<std::string> warnings;
+  Must(FitToMachine({machine, machine, {}}, log, warnings));
+  EXPECT_EQ(log.jobs[0].request.nodes.min, 6);
+  EXPECT_EQ(log.jobs[1].request.nodes.min, 2);
+  EXPECT_EQ(log.jobs[1].request.resources->memory_per_core, kGiga);
+  EXPECT_THAT(warnings,
+              ElementsAre(HasSubstr("logged nodes fits 1 job"), HasSubstr("the cores of 1 job"),
+                          AllOf(HasSubstr("1 job can never run"), HasSubstr("64G"))));
+}
+
+TEST(MachineFit, WholeNodesAreEnoughForALoggedTotalOfGpus) {
+  const JobRequest request = FirstOf(On(Allocate::kNodes, Log("1||8|"), 4));
+  EXPECT_EQ(std::pair(request.nodes.min, request.gpus_per_node.min), std::pair(2U, 4U));
+}
+
+TEST(MachineFit, ACancelledJobEndsAsSuchAtItsPartitionsLimit) {
+  const NodeSet all(NodeRange{0, 1});
+  const MachineInfo machine{
+      .num_nodes = 1,
+      .groups = {{.nodes = all}},
+      .partitions = {{.name = "p", .nodes = all, .is_default = true, .max_seconds = 60}}};
+  Workload log = Must(TryLog("JobID|Submit|Start|End|Timelimit|State|NCPUS\n"
+                             "1|100|100|150|00:01:00|COMPLETED|1\n"
+                             "2|110|None|900|Partition_Limit|CANCELLED|1\n",
+                             {.replay_cancelled = true}))
+                     .workload;
+  std::vector<std::string> warnings;
+  Must(FitToMachine({machine, machine, {}}, log, warnings));
+  EXPECT_EQ(log.jobs.at(1).request.walltime, 60);
+  EXPECT_EQ(log.jobs.at(1).run_time, 60);
+}
+
 TEST(MachineFit, AJobThatIsMadeFlexibleKeepsItsShareOfEachNode) {
   TestScenario scenario = On(Allocate::kShares, Log("11||4|1Gc"), 2);
   scenario.spec.shaping.malleable = 1;

@@ -119,22 +119,26 @@ LoggedSize PbsSizeOf(const Attributes& job) {
 }
 
 // Of all chunks together, as in "2:ncpus=8:mem=4gb+1:mem=1gb".
-double MemoryOfChunks(std::string_view chunks) {
+double MemoryOfChunks(std::string_view chunks, JobAccount& record) {
   double bytes = 0;
   while (!chunks.empty()) {
     std::string_view chunk = TakeUpTo(chunks, "+");
     const double count = ReadNumber(chunk.substr(0, chunk.find(':'))).value_or(1);
     while (!chunk.empty()) {
       std::string_view setting = TakeUpTo(chunk, ":)");
-      if (TakeUpTo(setting, "=") == "mem") bytes += count * ReadLoggedBytes(setting, 1).value_or(0);
+      if (TakeUpTo(setting, "=") != "mem") continue;
+      const std::optional<double> each = ReadLoggedBytes(setting, 1);
+      if (!each) record.remarks.emplace_back(kUnreadableMemory);
+      bytes += count * each.value_or(0);
     }
   }
   return bytes;
 }
 
 void ReadPbsMemory(const Attributes& job, JobAccount& record) {
-  record.memory = {FirstAboveZero(
-      {MemoryOfChunks(job.Text("exec_vnode")), MemoryOfChunks(job.Text("Resource_List.select"))})};
+  for (const char* key : {"exec_vnode", "Resource_List.select"}) {
+    if (!record.memory) record.memory = {MemoryOfChunks(job.Text(key), record)};
+  }
   for (const auto& [key, per] : {std::pair{"Resource_List.mem", LoggedMemory::Per::kJob},
                                  {"Resource_List.pmem", LoggedMemory::Per::kCpu}}) {
     const std::string_view text = job.Text(key);
@@ -151,7 +155,6 @@ std::string PropertiesIn(std::string_view nodes) {
   constexpr std::string_view kModes[] = {
       "default", "shared", "exclusive", "exclusive_thread", "exclusive_process", "reseterr"};
   std::string features;
-  if (nodes.find('+') != std::string_view::npos) return features;
   TakeUpTo(nodes, ":");
   while (!nodes.empty()) {
     const std::string_view word = TakeUpTo(nodes, ":");
@@ -161,6 +164,30 @@ std::string PropertiesIn(std::string_view nodes) {
     (features += features.empty() ? "" : "&") += word;
   }
   return features;
+}
+
+// A job's nodes are alike, so properties count only if all parts of such as "1:big+2:big" agree.
+void ReadProperties(std::string_view parts, JobAccount& record) {
+  record.constraint = PropertiesIn(TakeUpTo(parts, "+"));
+  while (!parts.empty()) {
+    if (PropertiesIn(TakeUpTo(parts, "+")) == record.constraint) continue;
+    record.remarks.emplace_back("properties that differ between a job's nodes are not honoured");
+    return record.constraint.clear();
+  }
+}
+
+// A site names its own resources, such as gpu_model, and the log does not tell what they mean.
+void RemarkOnOtherResources(std::string_view select, JobAccount& record) {
+  constexpr std::string_view kUnderstood[] = {"ncpus", "ngpus", "gpus",     "gpu",
+                                              "ppn",   "mem",   "mpiprocs", "ompthreads"};
+  while (!select.empty()) {
+    std::string_view setting = TakeUpTo(select, ":+");
+    if (setting.find('=') == std::string_view::npos) continue;
+    const std::string_view name = TakeUpTo(setting, "=");
+    if (std::ranges::count(kUnderstood, name) == 0)
+      record.remarks.push_back(
+          fmt::format("the resource {} of select is not honoured", Quoted(name)));
+  }
 }
 
 // "[[[DD:]HH:]MM:]SS".
@@ -213,7 +240,8 @@ SkipReason ReadPbsRecord(std::string_view line, JobAccount& record) {
   record.partition = job.Text("queue");
   record.qos = job.Text("Resource_List.qos");
   record.constraint = job.Text("Resource_List.feature");
-  if (record.constraint.empty()) record.constraint = PropertiesIn(job.Text("Resource_List.nodes"));
+  if (record.constraint.empty()) ReadProperties(job.Text("Resource_List.nodes"), record);
+  RemarkOnOtherResources(job.Text("Resource_List.select"), record);
   record.exclusive = job.Text("Resource_List.place").find("excl") != std::string_view::npos ||
                      EqualIgnoringCase(job.Text("Resource_List.naccesspolicy"), "singlejob");
   ReadPbsMemory(job, record);

@@ -148,7 +148,7 @@ void ReadSacctJob(const JsonValue& job, AccountingLog& log) {
   if (!record.start || nodes == "None assigned" || (got_nothing && record.run_time == 0))
     record.state.stage = Stage::kNeverStarted;
   if (got_nothing) record.size = SizeOf(resources["requested"]);
-  CompleteFromSubmitLine(TextOf(job["submit_line"]), record);
+  CompleteFromSubmitLine(TextOf(job["submit_line"]), true, record);
   if (!job.findings().failed()) job.findings().Fail(log.Add(std::move(record)));
 }
 

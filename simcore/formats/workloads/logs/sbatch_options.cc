@@ -52,6 +52,11 @@ class Command {
                               some_hosts * cpus_per_node_}),
                     hosts, gpus};
     record_.gpus_are_per_host = hosts == 0 && gpus_ == 0 && gpus_per_node_ > 0;
+    // With its nodes unknown, a job's memory can only go with its CPUs.
+    if (memory_per_gpu_ > 0 && hosts == 0 && known.cpus == 0 && record_.size.cpus < gpus_) {
+      record_.size.cpus = gpus_;
+      Remark("with --gpus and --mem-per-gpu but no --nodes, a job gets a CPU for each GPU");
+    }
     if (memory_per_gpu_ > 0)
       record_.memory = {memory_per_gpu_ * (known.gpus > 0 ? known.gpus : gpus),
                         record_.gpus_are_per_host ? Per::kHost : Per::kJob};
@@ -146,8 +151,9 @@ class Command {
     } else if (name_ == "mem-per-gpu") {
       memory_per_gpu_ = *bytes;
     } else {
-      record_.memory = {*bytes, name_ == "mem" ? Per::kHost : Per::kCpu};
-      // 0 asks for all memory of each node, which leaves none to another job.
+      // 0 asks for all memory of each node, however little that is. It leaves none to another job,
+      // and the least amount keeps a partition's default from applying.
+      record_.memory = {*bytes > 0 ? *bytes : kMebibyte, name_ == "mem" ? Per::kHost : Per::kCpu};
       record_.exclusive |= *bytes == 0;
     }
     return true;
@@ -212,6 +218,12 @@ bool IsMeantForSlurm(const SbatchOption& option, bool is_wrapped) {
          option.value.starts_with("singleton");
 }
 
+// Whether the option would give the job GPUs or a constraint of which its record shows nothing.
+bool AddsToRecord(const SbatchOption& option, const JobAccount& record) {
+  if (option.name == "constraint") return record.constraint.empty();
+  return record.size.gpus == 0 && (option.name == "gres" || option.name.starts_with("gpus"));
+}
+
 }  // namespace
 
 absl::Status ReadSbatchOptions(std::span<const std::string> words, JobAccount& record,
@@ -226,7 +238,7 @@ absl::Status ReadSbatchOptions(std::span<const std::string> words, JobAccount& r
   return absl::OkStatus();
 }
 
-void CompleteFromSubmitLine(std::string_view line, JobAccount& record) {
+void CompleteFromSubmitLine(std::string_view line, bool has_tres, JobAccount& record) {
   if (line.find('-') == std::string_view::npos) return;
   const std::vector<std::string> words = SplitCommand(line);
   Command command;
@@ -235,7 +247,14 @@ void CompleteFromSubmitLine(std::string_view line, JobAccount& record) {
     // The log shows by itself when the job was queued and what size it got.
     const bool is_news = option.effect == OptionEffect::kPlacing ||
                          (option.effect == OptionEffect::kRead && option.name != "nodes");
-    if (is_news && IsMeantForSlurm(option, is_wrapped)) command.Read(option);
+    if (is_news && IsMeantForSlurm(option, is_wrapped)) {
+      if (has_tres && option.follows_script && AddsToRecord(option, record)) {
+        record.remarks.push_back(fmt::format(
+            "--{} after the command of --wrap is taken for that command's", option.name));
+      } else {
+        command.Read(option);
+      }
+    }
     is_wrapped |= option.name == "wrap" && !option.follows_script;
   }
   // Slurm has accepted the command, so a value that we cannot read was not meant for Slurm.

@@ -18,8 +18,9 @@ absl::Status ReadSbatchOptions(std::span<const std::string> words, JobAccount& r
                                std::string& name);
 
 // Adds the dependencies and the resources that the record lacks, from a command such as
-// "sbatch -d afterok:7 --exclusive job.sh". The record must have its size already.
-void CompleteFromSubmitLine(std::string_view line, JobAccount& record);
+// "sbatch -d afterok:7 --exclusive job.sh". The record must have its size already. If it
+// `has_tres`, what follows the command of --wrap is more likely meant for that command.
+void CompleteFromSubmitLine(std::string_view line, bool has_tres, JobAccount& record);
 
 // The type in a list of generic resources such as "gpu:v100:2" or "cpu=4,gres/gpu:v100=2". It is
 // empty unless the list names just one.

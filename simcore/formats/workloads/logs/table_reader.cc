@@ -300,7 +300,8 @@ class TableReader {
     record.dependency = Text(kDependency);
     if (record.dependency == "(null)") record.dependency.clear();
     ReadTableResources(table_, habits_.cells, is_from_slurmdbd_, cells_, record);
-    CompleteFromSubmitLine(Text(kSubmitLine), record);
+    const bool has_tres = !Text(kAllocatedTres).empty() || !Text(kRequestedTres).empty();
+    CompleteFromSubmitLine(Text(kSubmitLine), has_tres, record);
     return {};
   }
 

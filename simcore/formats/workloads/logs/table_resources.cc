@@ -15,13 +15,15 @@ using enum Meaning;
 using Per = LoggedMemory::Per;
 
 // From such as "cpu=8,mem=62.50G". Slurm's database has "2=64000" for that, in mebibytes.
-LoggedMemory MemoryInTres(std::string_view list) {
+LoggedMemory MemoryInTres(std::string_view list, JobAccount& record) {
   for (size_t end = 0; end != std::string_view::npos; list.remove_prefix(end + 1)) {
     end = list.find(',');
     const std::string_view item = list.substr(0, end);
     const std::string_view name = item.substr(0, item.find('='));
-    if (name != item && (name == "2" || EqualIgnoringCase(name, "mem")))
-      return {ReadLoggedBytes(item.substr(name.size() + 1), kMebibyte).value_or(0)};
+    if (name == item || (name != "2" && !EqualIgnoringCase(name, "mem"))) continue;
+    const std::optional<double> bytes = ReadLoggedBytes(item.substr(name.size() + 1), kMebibyte);
+    if (!bytes) record.remarks.emplace_back(kUnreadableMemory);
+    return {bytes.value_or(0)};
   }
   return {};
 }
@@ -55,7 +57,7 @@ void ReadTableResources(const LogTable& table, const CellReader& reader, bool is
                         Cells cells, JobAccount& record) {
   const std::string_view allocated = table.Text(kAllocatedTres, cells);
   const std::string_view requested = table.Text(kRequestedTres, cells);
-  record.memory = MemoryInTres(allocated);
+  record.memory = MemoryInTres(allocated, record);
   for (const Meaning meaning : {kMemoryPerHost, kMemoryPerCpu, kMemory}) {
     const Column* column = record.memory ? nullptr : table.Source(meaning, cells);
     if (column == nullptr) continue;
@@ -66,7 +68,7 @@ void ReadTableResources(const LogTable& table, const CellReader& reader, bool is
             ? DecodeSlurmMemory(number)
             : MemoryInCell(*column, meaning, text, reader, record);
   }
-  if (!record.memory) record.memory = MemoryInTres(requested);
+  if (!record.memory) record.memory = MemoryInTres(requested, record);
 
   record.gpu_type = FieldText(table.Text(kGpuType, cells));
   const std::string_view requested_gres = table.Text(kRequestedGres, cells);

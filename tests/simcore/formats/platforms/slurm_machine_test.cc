@@ -104,6 +104,16 @@ TEST_F(SlurmMachine, GresConfAddsTypesButNoGpus) {
   EXPECT_THAT(warnings(), ElementsAre(HasSubstr(R"(gres.conf:2: the node "d" keeps the 0 GPUs)")));
 }
 
+TEST_F(SlurmMachine, ANodeWithSeveralTypesOfGpusCountsAsItsCommonest) {
+  const Inventory listed = Must(
+      Read("NodeName=g Gres=gpu:4",
+           {{"gres.conf", "Name=gpu Type=t4 File=/dev/n0\nName=gpu Type=a100 File=/dev/n[1-3]"}}));
+  EXPECT_EQ(listed.kinds.at(0).gpu_type, "a100");
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("its commonest")));
+  EXPECT_EQ(Must(Read("NodeName=g Gres=gpu:a100:1,gpu:t4:2,gpu:a100:2")).kinds.at(0).gpu_type,
+            "a100");
+}
+
 TEST_F(SlurmMachine, ReadsPartitions) {
   const Inventory machine = Must(Read(R"(
       PartitionName=first Nodes=all Default=YES

@@ -78,7 +78,8 @@ TEST(SlurmEvents, OptionsGiveMemoryAndTypes) {
        {.memory_per_node = 16 * kGiga, .gpu_type = "a100"}},
       {"--gres=gpu:1g.5gb", {.gpu_type = "1g.5gb"}},
       {"--gpus-per-node=volta:3", {.gpu_type = "volta"}},
-      {"--mem=0", {.exclusive = true}},
+      {"--mem=0", {.memory_per_node = kMega, .exclusive = true}},
+      {"--gpus=8 --mem-per-gpu=20G", {.memory_per_core = 20 * kGiga}},
       {"--exclusive", {.exclusive = true}}};
   for (const auto& [options, asked] : cases) EXPECT_EQ(AskedIn(Event(options)), asked) << options;
 }
@@ -192,6 +193,28 @@ TEST(TableRequests, TheSubmitLineAddsWhatNoColumnTells) {
   EXPECT_EQ(JobOf(Table("SubmitLine", "sbatch train.sh --gpus 3")).recorded_gpus, -1);
   EXPECT_THAT(WarningsOf(Table("SubmitLine", "sbatch --array=1-9 -N 1-4 --reservation=r a.sh")),
               ElementsAre(HasSubstr("--reservation is not honoured")));
+}
+
+TEST(TableRequests, AWrappedCommandsOptionsDoNotOverruleTheTres) {
+  const std::string log = Table("AllocTRES|SubmitLine",
+                                "cpu=8,node=2|sbatch --wrap=python t.py --gpus 2 --constraint l2");
+  EXPECT_EQ(JobOf(log).recorded_gpus, -1);
+  EXPECT_EQ(AskedIn(log).features, "");
+  EXPECT_THAT(WarningsOf(log),
+              ElementsAre(HasSubstr("--constraint after"), HasSubstr("--gpus after")));
+  EXPECT_EQ(JobOf(Table("AllocTRES|SubmitLine", "cpu=8,node=2|sbatch --gpus 2 a.sh")).recorded_gpus,
+            2);
+}
+
+TEST(LogRequests, WhatCannotBeHonouredGetsAWarning) {
+  const std::string pbs = "01/26/2016 00:00:37;E;1.pbs;qtime=5 start=6 end=9 Resource_List.";
+  for (const auto& [log, warning] :
+       {std::pair{Table("AllocTRES", "cpu=8,mem=lots"), "unreadable amount of memory"},
+        {pbs + "select=1:ncpus=1:mem=lots", "unreadable amount of memory"},
+        {pbs + "select=1:ncpus=1:gpu_model=v100", R"("gpu_model" of select)"},
+        {pbs + "nodes=1:ppn=2:big+1:ppn=2:small", "properties that differ"}})
+    EXPECT_THAT(WarningsOf(log), Contains(HasSubstr(warning))) << log;
+  EXPECT_EQ(AskedIn(pbs + "nodes=1:ppn=2:big+1:ppn=2:big").features, "big");
 }
 
 TEST(LogRequests, SacctsJsonTellsMemoryAndTypes) {
