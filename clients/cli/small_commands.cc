@@ -62,7 +62,9 @@ absl::Status ListPolicies() {
   }
   fmt::print(R"(
 Parameters follow a colon: --policy sjf:backfill=yes,placement=contiguous. All policies take these:
-  placement=RULE         choose a job's nodes: lowest (the default), contiguous, fewest-switches or random
+  placement=RULE         choose a job's nodes: lowest (the default), contiguous, fewest-switches, best-fit,
+                         least-fragmenting or random
+  preempt=MODE           take the room of jobs with a lower priority: no (the default), suspend or requeue
   idle-shutdown=SECONDS  put a node to sleep when it has been idle for this long
   power-cap=WATTS        use only as many nodes as can run at full load within this power
   power-state=N          run jobs with their nodes in this power state

@@ -87,7 +87,7 @@ struct BatchJob {
   std::shared_ptr<const Named<double>> set_arguments;
   double bandwidth_share = 1;  // as the job has asked, or the scheduler has decided
   Checkpoint checkpoint;
-  uint32_t requeues = 0;
+  uint32_t outages_suffered = 0;
   uint32_t unmet_dependencies = 0;  // It cannot start until there are none.
   double announced_at = kNever;     // the time of an event that its JobEnded must follow
 

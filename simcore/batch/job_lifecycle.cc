@@ -294,9 +294,10 @@ void EvictFromDownNodes(BatchState& state) {
       state.runtime.timers.erase({attempt.end_timer, job});
       HandleEndTimer(state, job);
     } else if (attempt.work() &&
-               state.jobs[job].requeues >= state.scenario->options.failures.max_requeues) {
+               state.jobs[job].outages_suffered >= state.scenario->options.failures.max_requeues) {
       EndJob(state, job, JobOutcome::kFailed);
     } else {
+      ++state.jobs[job].outages_suffered;
       RequeueAttempt(state, job);
       AnnounceQueued(state, {job, true, state.ProgressOf(job)});
     }

@@ -59,10 +59,7 @@ void JobTable::Unsuspend(JobIndex job) {
   starting_.push_back(job);
 }
 
-void JobTable::Requeue(JobIndex job) {
-  DropAttempt(job);
-  ++(*this)[job].requeues;
-}
+void JobTable::Requeue(JobIndex job) { DropAttempt(job); }
 
 void JobTable::End(JobIndex job, JobOutcome outcome) {
   if (HasAttempt(job)) DropAttempt(job);

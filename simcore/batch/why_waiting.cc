@@ -63,8 +63,13 @@ class RoomSearch {
           return Blame(obstacle, needed, share, found);
       }
     }
-    return {WaitCause::kScheduler, fmt::format("It fits, but the scheduler has not {} it.",
-                                               own_memory_.empty() ? "started" : "resumed")};
+    if (own_memory_.empty())
+      return {WaitCause::kScheduler, "It fits, but the scheduler has not started it."};
+    return {
+        WaitCause::kScheduler,
+        FitsInPlace(WaitCause::kReservation)
+            ? "It fits, but the scheduler has not resumed it."
+            : "It does not fit where it was, and the scheduler has not moved it to other nodes."};
   }
 
  private:

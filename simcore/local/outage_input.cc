@@ -37,6 +37,18 @@ double LatestEnd(const Settings& settings, std::span<const Job> jobs, double ori
   return begin + node_seconds / num_nodes / kLeastUtilization + longest;
 }
 
+// Of an endless series. The list goes well past the time at which a run would count as stalled, so
+// that a job that fits between no two windows does not start at its end.
+double LastToList(const OutageSeries& series, size_t num_series, Repetition repetition,
+                  double latest_end) {
+  constexpr double kSpareRounds = 150;
+  const double stalled = std::max(latest_end, repetition.from) + repetition.patience;
+  // Beside a far rarer series, that would be more windows than a run may have.
+  const double most_spare = std::max(200.0, 0.25 * kMaxOutages / static_cast<double>(num_series));
+  return std::min(series.LastBy(stalled) + kSpareRounds,
+                  series.LastBy(latest_end) + std::floor(most_spare));
+}
+
 }  // namespace
 
 absl::Status AddFailures(const Machine& machine, Inputs& inputs) {
@@ -81,14 +93,12 @@ void AddNodeStates(const MachineSpec& spec, const Machine& machine, Scenario& sc
 absl::StatusOr<std::vector<Outage>> ListMaintenance(const Settings& settings,
                                                     std::span<const Job> jobs, double origin,
                                                     uint32_t num_nodes) {
-  // Well above the rounds after which OutageClock lets a run stall. So a job that fits between no
-  // two windows does not start at the end of the list.
-  constexpr double kSpareRounds = 200;
   std::vector<Outage> windows;
   std::copy_if(settings.outages.begin(), settings.outages.end(), std::back_inserter(windows),
                [](const Outage& outage) { return outage.kind == OutageKind::kMaintenance; });
   if (settings.outage_series.empty()) return windows;
   const double latest_end = LatestEnd(settings, jobs, origin, num_nodes);
+  const Repetition repetition = RepetitionOf(settings.outages, settings.outage_series, origin);
   const std::string subject = settings.options.failures.outages + ": for this run, it is";
   double occurrences = 0;
   for (const OutageSeries& series : settings.outage_series) {
@@ -96,7 +106,8 @@ absl::StatusOr<std::vector<Outage>> ListMaintenance(const Settings& settings,
     occurrences += series.LastBy(latest_end) - first;
     if (occurrences > kMaxOccurrences) return PastLimit(subject, "{} outages", kMaxOccurrences);
     if (series.first.kind != OutageKind::kMaintenance) continue;
-    const double last = series.until == kNever ? series.LastBy(latest_end) + kSpareRounds
+    const double last = series.until == kNever ? LastToList(series, settings.outage_series.size(),
+                                                            repetition, latest_end)
                                                : series.LastBy(series.until) + 1;
     if (static_cast<double>(windows.size()) + last - first > kMaxOutages)
       return PastLimit(subject, "{} maintenance windows", kMaxOutages);

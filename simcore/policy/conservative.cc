@@ -112,7 +112,12 @@ class Conservative final : public Policy {
     }
     const bool end_comes_first =
         !view.running().empty() && !ComesBefore(next, view.running().begin()->first.first);
-    if (next != kNever && !end_comes_first && std::exchange(wake_up_, next) != next)
+    // The end of a window is an event too. A wake-up for it would keep a run from stalling, if its
+    // job fits between no two windows of an endless series.
+    const bool window_ends = std::ranges::any_of(view.maintenance(), [&](const Outage& window) {
+      return window.end == next && !view.gone().Contains(window.nodes);
+    });
+    if (next != kNever && !end_comes_first && !window_ends && std::exchange(wake_up_, next) != next)
       view.CallAt(next);
   }
 

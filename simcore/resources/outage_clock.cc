@@ -18,23 +18,8 @@ OutageClock::OutageClock(const Scenario& scenario, const Machine& machine, uint6
     next_occurrences_.emplace_back(series.StartOf(occurrence) - origin, occurrence, index);
   }
   std::make_heap(next_occurrences_.begin(), next_occurrences_.end(), std::greater());
-  FindRepetition();
-}
-
-void OutageClock::FindRepetition() {
-  constexpr double kRounds = 50;  // Series with different periods meet in many ways.
-  double longest_period = 0;
-  double last_change = origin_;
-  for (const OutageSeries& series : scenario_->outage_series) {
-    const bool endless = series.until == kNever;
-    if (endless) longest_period = std::max(longest_period, series.every);
-    last_change = std::max(last_change, endless ? series.first.start : series.until + series.every);
-  }
-  if (longest_period == 0) return;
-  for (const Outage& outage : scenario_->outages)
-    last_change = std::max(last_change, outage.end == kNever ? outage.start : outage.end);
-  only_repeats_from_ = last_change - origin_;
-  patience_ = kRounds * longest_period;
+  repetition_ = RepetitionOf(scenario.outages, scenario.outage_series, origin);
+  repetition_.from -= origin;
 }
 
 void OutageClock::BeginOccurrences(double now) {
@@ -92,6 +77,7 @@ bool OutageClock::MoveTo(double now) {
   const bool fails = random_.start == now;
   if (fails) {
     active_.push_back(random_);
+    repetition_.from = std::max(repetition_.from, random_.end);
     gone_.Add(random_.nodes.Intersection(LostBy(random_.end)));
   }
   if (random_.start <= now) random_ = FirstRandomFailureAfter(now);

@@ -32,7 +32,7 @@ class OutageClock {
   // events. This tells whether the scheduler has seen many rounds of them since `idle_since`, and
   // nothing else will come.
   bool OnlyRepeats(double idle_since, double now) const {
-    return now > std::max(idle_since, only_repeats_from_) + patience_;
+    return now > std::max(idle_since, repetition_.from) + repetition_.patience;
   }
 
   // Returns whether an outage has begun or ended.
@@ -41,7 +41,6 @@ class OutageClock {
  private:
   Outage FirstRandomFailureAfter(double time) const;
   void FindLosses();
-  void FindRepetition();
   void BeginOccurrences(double now);
   NodeSet LostBy(double time) const;
 
@@ -53,8 +52,7 @@ class OutageClock {
   // For each series: the start and the number of its next occurrence, and its
   // index. It is a heap with the earliest on top.
   std::vector<std::tuple<double, double, size_t>> next_occurrences_;
-  double only_repeats_from_ = 0;  // By then, all but the endless series are over.
-  double patience_ = kNever;
+  Repetition repetition_;
   Outage random_{.start = kNever};
   std::vector<Outage> active_;
   double next_due_ = 0;

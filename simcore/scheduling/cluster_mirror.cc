@@ -89,9 +89,14 @@ ClusterMirror::Holding ClusterMirror::MarkResized(JobIndex index, NodeList nodes
   return {std::move(nodes), std::move(shares)};
 }
 
+void ClusterMirror::PrepareToSuspend(JobIndex index) {
+  const JobDemand* demand = job(index).demand;
+  if (!is_mixed() && demand != nullptr && demand->claim.share.memory > 0) BecomeMixed();
+}
+
 void ClusterMirror::MarkSuspended(JobIndex index) {
+  PrepareToSuspend(index);
   Job& job = jobs_[index];
-  if (!is_mixed() && job.demand != nullptr && job.demand->claim.share.memory > 0) BecomeMixed();
   const PendingResizes::Entry* pending = resizes_.FindOrNull(index);
   Holding kept = pending != nullptr ? Holding{pending->held, pending->held_shares}
                                     : Holding{job.nodes, job.shares};

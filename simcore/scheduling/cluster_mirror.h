@@ -79,6 +79,8 @@ class ClusterMirror {
   const NodeSet& leaving() const { return resizes_.Leaving(); }
 
   bool is_mixed() const { return rooms_.size() > 0; }
+  // Makes it mixed if the job would keep memory while it is suspended.
+  void PrepareToSuspend(JobIndex index);
   // These two are empty unless it is mixed.
   const NodeRooms& rooms() const { return rooms_; }
   const Demands& demands() const { return demands_; }

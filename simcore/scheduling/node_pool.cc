@@ -1,14 +1,51 @@
 #include "simcore/scheduling/node_pool.h"
 
 #include <algorithm>
+#include <map>
 
 #include "simcore/model/instants.h"
 
 namespace batchloop {
 
+namespace {
+
+// The same times out of service, with no node in two windows at once. Plans count their nodes.
+std::vector<Outage> WithoutOverlaps(const std::vector<Outage>& windows) {
+  std::vector<Outage> parts;
+  std::multimap<double, size_t> open;  // by their ends
+  NodeSet covered;
+  const auto add = [&](Outage part) {
+    open.emplace(part.end, parts.size());
+    parts.push_back(std::move(part));
+  };
+  for (Outage window : windows) {
+    for (; !open.empty() && open.begin()->first <= window.start; open.erase(open.begin()))
+      covered.Remove(parts[open.begin()->second].nodes);
+    const NodeSet again = covered.Intersection(window.nodes);
+    // Where an open part ends earlier, the nodes that they share stay out until this one's end.
+    for (auto part = open.begin(); !again.empty() && part != open.end() && part->first < window.end;
+         ++part) {
+      Outage& earlier = parts[part->second];
+      NodeSet longer = earlier.nodes.Intersection(again);
+      if (longer.empty()) continue;
+      earlier.nodes.Remove(longer);
+      add({earlier.kind, earlier.start, window.end, std::move(longer)});
+    }
+    window.nodes.Remove(again);
+    covered.Add(window.nodes);
+    if (!window.nodes.empty()) add(std::move(window));
+  }
+  std::erase_if(parts, [](const Outage& part) { return part.nodes.empty(); });
+  std::stable_sort(parts.begin(), parts.end(),
+                   [](const Outage& a, const Outage& b) { return a.start < b.start; });
+  return parts;
+}
+
+}  // namespace
+
 NodePool::NodePool(const SimulationInfo& info, const NodeSet& allowed)
     : allowed_(allowed),
-      maintenance_(info.maintenance),
+      maintenance_(WithoutOverlaps(info.maintenance)),
       unusable_(NodeSet(NodeRange{0, info.machine.num_nodes}).Without(allowed)),
       free_(allowed),
       parked_(unusable_) {

@@ -57,7 +57,8 @@ bool NodeTrades::Admit(Entry newcomer, int64_t size, Bound floor) {
 
 // First jobs go back to their least shares, and then those furthest above the level lose nodes.
 bool NodeTrades::MakeRoom(JobIndex job, int64_t size, Bound floor) {
-  const std::tuple attempt(view_.job(job).demand->id, size, floor == &Entry::min);
+  const std::tuple attempt(view_.job(job).demand->id, size, floor == &Entry::min,
+                           view_.maintenance().empty() ? 0 : view_.job(job).seconds);
   if (entries_.empty() || hopeless_.contains(attempt)) return false;
   RoomTrial trial(job, view_);
   std::vector<bool> narrowed(entries_.size());
@@ -83,7 +84,8 @@ bool NodeTrades::MakeRoom(JobIndex job, int64_t size, Bound floor) {
   }
   while (trial.fitting() < size) {
     if (donors.empty()) {
-      hopeless_.insert(attempt);
+      // A reservation may be open to the next job of the same demand.
+      if (view_.reservations().empty()) hopeless_.insert(attempt);
       return false;
     }
     const size_t i = donors.top().second;

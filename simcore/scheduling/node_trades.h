@@ -40,8 +40,9 @@ class NodeTrades final : public Sizing {
   Fairness fairness_;
   std::vector<Entry> entries_;
   absl::flat_hash_map<uint32_t, NodeShare> rooms_;  // as planned, where that is not the view's
-  // The demands, sizes and floors for which no room could be made.
-  absl::flat_hash_set<std::tuple<uint32_t, int64_t, bool>> hopeless_;
+  // The demands, sizes and floors for which no room could be made, with the planned time if
+  // maintenance is to come.
+  absl::flat_hash_set<std::tuple<uint32_t, int64_t, bool, double>> hopeless_;
 };
 
 }  // namespace batchloop

@@ -109,6 +109,9 @@ class Pass {
   // Preempts the least urgent jobs, and of equal ones the newest, if that gives the job its nodes.
   bool MakeRoom(JobIndex job, uint32_t size) {
     if (running_.empty()) return false;
+    for (const auto& [urgency, other] : running_) {
+      if (suspends_) view_.PrepareToSuspend(other);
+    }
     RoomTrial trial(job, view_);
     const NodeShare kept = suspends_ ? RoomTrial::kMemory : NodeShare{};
     std::vector<JobIndex> victims;

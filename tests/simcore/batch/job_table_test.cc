@@ -40,12 +40,10 @@ TEST(JobTable, ARequeueKeepsTheRecordAndAnEndLeavesNothingToTheNextJob) {
   table.Requeue(first);
   EXPECT_FALSE(table.Start(first).start_has_waited);
   EXPECT_THAT(table[first].arguments(), SizeIs(1));
-  EXPECT_EQ(table[first].requeues, 1);
 
   table.End(first, JobOutcome::kKilled);
   const JobIndex second = table.Submit(spec);
   EXPECT_THAT(table[second].arguments(), IsEmpty());
-  EXPECT_EQ(table[second].requeues, 0);
   EXPECT_EQ(table.StateOf(first), JobState::kEnded);
 }
 

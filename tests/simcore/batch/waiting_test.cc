@@ -70,6 +70,9 @@ TEST(WhyWaiting, KnowsSuspendedAndStartingJobs) {
   Decide(*simulation, {StartOn(0, 0, 0, all)});
   Decide(*simulation, {Suspend(0)});
   EXPECT_EQ(Why(*simulation, 0).text, "It fits, but the scheduler has not resumed it.");
+  const auto reserved = Must(simulation->Fork());
+  Decide(*reserved, {MakeReservation{{"a", 10, 20, Nodes(0, 0), {{1, {8}}}}}});
+  EXPECT_THAT(Why(*reserved, 0).text, HasSubstr("has not moved it to other nodes"));
   Step(*simulation, {StartOn(1, 0, 1, {1})}, 3);
   EXPECT_EQ(Why(*simulation, 0).cause, WaitCause::kCores);
   Decide(*simulation, {ResizeOn(1, 1, 1, {1}), Resume(0)});

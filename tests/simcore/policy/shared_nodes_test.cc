@@ -48,6 +48,27 @@ TEST(SharedNodes, FourJobsOfOneGpuRunTogetherOnFourGpus) {
   EXPECT_THAT(Ends(OnShared(kOneNode, jobs), "fcfs"), ElementsAre(10, 10, 10, 10, 20));
 }
 
+TEST(SharedNodes, OnWholeNodesNoJobIsSuspendedForOneThatLacksItsMemory) {
+  const std::string large = R"("memory_per_node": "40G")";
+  TestScenario scenario =
+      OnShared(kOneNode, {Uses(0, 100, 1, large), Uses(10, 10, 1, large + R"(, "priority": 1)")});
+  scenario.spec.machine.allocate = Allocate::kNodes;
+  for (const char* policy : {"srtf", "fcfs:preempt=suspend"})
+    EXPECT_THAT(Ends(scenario, policy), ElementsAre(100, 110)) << policy;
+}
+
+TEST(SharedNodes, AJobThatMaintenanceBlocksDoesNotHoldBackAShorterOneOfItsKind) {
+  const std::string malleable = fmt::format(
+      R"({{"type": "malleable", "submit_time": 0, "num_nodes_min": 1, "num_nodes_max": 2,
+           "num_cores_per_node": 8, "application_model": {}}})",
+      Sleeps(10, 100));
+  TestScenario scenario =
+      OnShared(R"({"count": 2, "cores": 8})", {malleable, Uses(5, 5000, 8), Uses(5, 10, 8)});
+  scenario.spec.failures.outages = "outages";
+  scenario.files["outages"] = "start,end,nodes,kind\n2000,2100,all,maintenance";
+  EXPECT_THAT(Times("starting_time", scenario, "malleable-min"), ElementsAre(0, 2100, 10));
+}
+
 TEST(SharedNodes, AnApplicationMayNameItsGpusInAll) {
   const std::string on_gpus =
       App(PhaseOf(R"({"type": "gpu", "flops": 1e16, "computation_pattern": "total"})"));

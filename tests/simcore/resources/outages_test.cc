@@ -1,5 +1,7 @@
 #include "simcore/base/random.h"
 #include "simcore/machine/flat_machine.h"
+#include "simcore/policy/drive.h"
+#include "simcore/policy/policies.h"
 #include "simcore/resources/outage_clock.h"
 #include "tests/support/matchers.h"
 #include "tests/support/scenarios.h"
@@ -47,6 +49,25 @@ TEST(Outages, AJobFailsAfterItsLastRequeue) {
   const Row row = RunPolicy(scenario).Table().at(0);
   EXPECT_EQ(row.Text("final_state"), "COMPLETED_FAILED");
   EXPECT_EQ(row["finish_time"], 30);
+}
+
+TEST(Outages, PreemptionsDoNotUseUpAJobsRequeues) {
+  TestScenario scenario = WithOutages(
+      1, {Holds("a", 0, 1, 100), Holds("b", 10, 1, 5, R"("priority": 1)")}, "50,60,0,failure");
+  scenario.spec.failures.max_requeues = 1;
+  EXPECT_THAT(Finishes(scenario, "fcfs:preempt=requeue"), ElementsAre(160, 15));
+}
+
+TEST(Outages, ANodeInTwoWindowsAtOnceIsLostOnce) {
+  const std::string job = Holds("a", 0, 1, 150, R"("walltime": 200)");
+  for (const char* rows : {"50,1000,0,maintenance\n55,900,0,maintenance",
+                           "50,100,0,maintenance\n55,900,0,maintenance"})
+    EXPECT_THAT(Finishes(WithOutages(2, {job}, rows), "conservative"), ElementsAre(150)) << rows;
+  // The second window keeps node 0 out for longer, and node 1 comes back.
+  const std::string wide = Holds("b", 0, 2, 10, R"("walltime": 200)");
+  EXPECT_THAT(Finishes(WithOutages(2, {wide, job}, "50,100,0-1,maintenance\n55,900,0,maintenance"),
+                       "conservative"),
+              ElementsAre(910, 250));
 }
 
 TEST(Outages, AJobGoesOnFromItsLastCheckpoint) {
@@ -165,6 +186,27 @@ TEST(Outages, AnEndlessSeriesLetsARunStall) {
   const double drain = std::ceil((reply.time + 10) / 10) * 10 + 5;
   while (reply.time < drain - 2) reply = Step(*simulation, {}, drain - 2);
   EXPECT_EQ(Step(*simulation, {Start(0, 0, 0)}).status, RunStatus::kFinished);
+}
+
+TEST(Outages, AJobThatFitsBetweenNoTwoWindowsStallsTheRun) {
+  for (const char* rows :
+       {"50,60,all,maintenance,100", "50,60,all,maintenance,100\n1,2,0,drain,1h"}) {
+    for (const char* policy : {"easy", "conservative"}) {
+      const auto simulation =
+          Must(WithOutages(1, {Holds("a", 0, 1, 200, R"("walltime": 200)")}, rows).Open());
+      EXPECT_FAILS(Drive(*simulation, *Must(MakePolicy(policy))), kFailedPrecondition, "stalled");
+    }
+  }
+}
+
+TEST(Outages, ARunWaitsForALongRepairBesideAnEndlessSeries) {
+  TestScenario scenario = WithOutages(1, {Holds("a", 0, 1, 1000)}, "100,101,0,drain,100");
+  scenario.spec.failures.mtbf = 100;
+  scenario.spec.failures.mttr = 50'000;
+  scenario.spec.failures.max_requeues = 3;
+  const Summary summary = RunPolicy(scenario).summary;
+  EXPECT_EQ(summary.requeues, 3);
+  EXPECT_GT(summary.makespan, 50'000);
 }
 
 TEST(Outages, ABadSeriesIsRefused) {
