@@ -69,6 +69,16 @@ TEST(SharedNodes, AJobThatMaintenanceBlocksDoesNotHoldBackAShorterOneOfItsKind) 
   EXPECT_THAT(Times("starting_time", scenario, "malleable-min"), ElementsAre(0, 2100, 10));
 }
 
+TEST(SharedNodes, TheJobsOfARunsResultsCanBeReplayed) {
+  const Jobs jobs = {Uses(0, 10, 2, R"("memory_per_node": "40G")"),
+                     Uses(0, 10, 2, R"("memory_per_node": "40G")"),
+                     Uses(0, 10, 2, R"("num_gpus": 3)"), Uses(0, 10, 2, R"("num_gpus": 3)")};
+  TestScenario scenario = OnShared(kOneNode, jobs);
+  const Results first = RunPolicy(scenario, "easy");
+  scenario.files[scenario.spec.workload] = first.files.at("jobs.csv");
+  EXPECT_THAT(Ends(scenario, "easy"), ElementsAre(10, 20, 10, 20));
+}
+
 TEST(SharedNodes, AnApplicationMayNameItsGpusInAll) {
   const std::string on_gpus =
       App(PhaseOf(R"({"type": "gpu", "flops": 1e16, "computation_pattern": "total"})"));

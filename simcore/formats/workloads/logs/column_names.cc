@@ -37,7 +37,7 @@ constexpr struct {
      "timelimit timelimitraw wallclockreq wallclocklimit walltimereq reqwalltime requestedwalltime "
      "requestedtime reqtime walltime elpl limit"},
     {"CPUs",
-     "alloccpus ncpus numcoresalloc cpusalloc coresused cpusused processorsused "
+     "alloccpus ncpus numcoresalloc cpusalloc coresused cpusused processorsused allocatedcores "
      "numberofallocatedprocessors allocatedprocessors numcpus cpunum cpucount cpus numcores "
      "corecount ncores cores numprocs nprocs procs numprocessors processors slots reqcpus cpusreq "
      "numcoresreq coresreq coresrequested processorsreq reqprocs requestedprocessors "
@@ -47,8 +47,8 @@ constexpr struct {
      "reqnodes nodesreq numnodesreq nodesrequested requestednodes requestednumberofresources "
      "nodes"},
     {"GPUs",
-     "numgpusalloc gpusalloc gpusused numgpus numgpu gpunum gpucount ngpus gpus reqgpus gpusreq "
-     "numgpusreq gpusrequested"},
+     "numgpusalloc gpusalloc allocatedgpus gpusused numgpus numgpu gpunum gpucount ngpus gpus "
+     "reqgpus gpusreq numgpusreq gpusrequested"},
     {"CPUs for each node", "ppn cpuspernode corespernode"},
     {"GPUs for each node", "gpuspernode numgpuspernode"},
     {"memory",

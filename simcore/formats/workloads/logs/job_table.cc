@@ -163,6 +163,11 @@ void LogTable::UnderstandNames() {
   std::ranges::stable_sort(known, {}, [](const auto& entry) { return entry.first.rank; });
   for (const auto& [name, place] : known)
     (*this)[name.meaning].push_back({place, names_[place], name.unit});
+  // A run's own jobs.csv counts bytes. Other tables with that name for their memory may not.
+  if (std::ranges::count(names_, "requested_memory_per_core") == 0) return;
+  for (Column& column : (*this)[Meaning::kMemory]) {
+    if (column.name == "allocated_memory") column.unit = 1;
+  }
 }
 
 absl::Status LogTable::Assign(size_t place, std::string_view name, std::string_view unit) {
