@@ -19,8 +19,8 @@ namespace {
 using Parts = std::span<const HoldingRow>;
 
 Parts PartsWith(Parts rows, uint32_t index) {
-  const auto found = std::ranges::equal_range(rows, index, {}, &HoldingRow::index);
-  return {found.begin(), found.end()};
+  return {std::ranges::lower_bound(rows, index, {}, &HoldingRow::index),
+          std::ranges::upper_bound(rows, index, {}, &HoldingRow::index)};
 }
 
 ResourceAmounts SumOf(Parts parts) {
