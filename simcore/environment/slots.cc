@@ -12,7 +12,8 @@ namespace {
 // From 0 to 1, which is reached at 10^7.
 float Logarithmic(double amount) {
   constexpr float kPerOctave = 1 / 23.253497F;
-  return amount >= 1e7 ? 1 : std::log2(1 + static_cast<float>(std::max(0.0, amount))) * kPerOctave;
+  if (amount <= 0) return 0;
+  return amount >= 1e7 ? 1 : std::log2(1 + static_cast<float>(amount)) * kPerOctave;
 }
 
 }  // namespace
@@ -27,12 +28,19 @@ bool Slots::Fill(const ClusterView& view, std::span<const SchedulingPoint> stopp
     const uint32_t room = held + view.RoomToGrow(point.job);
     const bool can_change = job.request->nodes.min < std::min(room, job.request->nodes.max);
     if (can_change && slots_.size() < options_->queue_slots)
-      slots_.push_back({point.job, room, point.progress});
+      slots_.push_back({point.job, job.request->nodes.min, room, point.progress});
   }
   bool any = !slots_.empty();
-  for (const JobIndex job : view.queue().First(options_->queue_slots - slots_.size())) {
-    slots_.push_back({job, view.FreeFor(job)});
-    any |= options_->holds() || slots_.back().room >= view.job(job).request->nodes.min;
+  const std::vector<JobIndex> waiting = view.queue().First(options_->queue_slots - slots_.size());
+  // Other members have pushed the requests out of the cache. Fetched together, they come sooner.
+  for (const JobIndex job : waiting) {
+    __builtin_prefetch(&view.job(job).request->submit_time);
+    __builtin_prefetch(&view.job(job).request->gpus_per_node);
+    __builtin_prefetch(&view.job(job).limit);
+  }
+  for (const JobIndex job : waiting) {
+    slots_.push_back({job, view.job(job).request->nodes.min, view.FreeFor(job)});
+    any |= options_->holds() || slots_.back().fits();
   }
   return any;
 }
@@ -40,8 +48,8 @@ bool Slots::Fill(const ClusterView& view, std::span<const SchedulingPoint> stopp
 // Levels are spread evenly over the job's range. The first that does not fit gives what does.
 uint32_t Slots::SizeAt(const Slot& slot, uint32_t level, const ClusterView& view) const {
   const ClusterView::Job& job = view.job(slot.job);
-  const uint32_t least = job.request->nodes.min;
-  if (slot.room < least) return options_->holds() ? least : 0;
+  const uint32_t least = slot.least;
+  if (!slot.fits()) return options_->holds() ? least : 0;
   const uint32_t most = std::min(job.request->nodes.max, num_nodes_);
   const uint32_t top = options_->actions_per_slot() - 1;
   if (top == 0) return std::min(most, slot.room);
@@ -60,6 +68,11 @@ Slots::Choice Slots::ChoiceOf(uint32_t action, const ClusterView& view) const {
 }
 
 void Slots::WriteMask(const ClusterView& view, char* mask) const {
+  // This usual case needs no look at the jobs.
+  if (options_->actions_per_slot() == 1) {
+    for (const Slot& slot : slots_) *mask++ = options_->holds() || slot.fits() ? 1 : 0;
+    return;
+  }
   for (const Slot& slot : slots_) {
     for (uint32_t level = 0; level < options_->actions_per_slot(); ++level)
       *mask++ = SizeAt(slot, level, view) > 0 ? 1 : 0;
@@ -82,8 +95,8 @@ void Slots::WriteFeatures(const ClusterView& view, float* rows) const {
     *rows++ = 1;
     *rows++ = Logarithmic(view.now() - request.submit_time);
     *rows++ = Logarithmic(runs ? job.limit - view.now() : job.seconds);
-    *rows++ = share(request.nodes.min);
-    *rows++ = slot.room >= request.nodes.min ? 1 : 0;
+    *rows++ = share(slot.least);
+    *rows++ = slot.fits() ? 1 : 0;
     *rows++ = runs ? 0 : Logarithmic(outlook.SecondsUntilItFits(slot.job));
     *rows++ = free;
     *rows++ = queued;

@@ -14,8 +14,11 @@ class Slots {
  public:
   struct Slot {
     JobIndex job{};
-    uint32_t room = 0;  // the most nodes that it could have now
+    uint32_t least = 0;  // its minimum size
+    uint32_t room = 0;   // the most nodes that it could have now
     double progress = 0;
+
+    bool fits() const { return room >= least; }
   };
   struct Choice {
     JobIndex job{};

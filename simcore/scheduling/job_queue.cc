@@ -37,9 +37,12 @@ void JobQueue::Remove(JobIndex job) {
 std::vector<JobIndex> JobQueue::First(size_t count) const {
   std::vector<JobIndex> jobs;
   jobs.reserve(std::min(count, size_));
-  for (auto job = Head(); job && jobs.size() < count;
-       job = FirstAfter(*job, [](Need /*any*/) { return true; }))
+  for (auto job = Head(); job && jobs.size() < count;) {
     jobs.push_back(*job);
+    // A look at the next job is much faster than a search, and often enough.
+    const JobIndex next{Raw(*job) + 1};
+    job = Contains(next) ? next : FirstAfter(*job, [](Need /*any*/) { return true; });
+  }
   return jobs;
 }
 
