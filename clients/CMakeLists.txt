@@ -1,11 +1,12 @@
-find_package(CLI11 REQUIRED)
-
 add_layer(client cpp USES wire PRIVATE batchloop_grpc)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(batchloop ${sources})
 compile_as_one(batchloop)
 add_subdirectory(bridges)
+if(BATCHLOOP_NATIVE_MODULE)
+  add_subdirectory(python/native)
+endif()
 target_link_libraries(batchloop PRIVATE
   batchloop_client batchloop_service batchloop_policy batchloop_audit batchloop_batsim
   batchloop_elastisim batchloop_oar batchloop_slurm CLI11::CLI11)

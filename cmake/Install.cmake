@@ -1,4 +1,4 @@
-# cmake --install, and the Debian package of ./dev package.
+# cmake --install, which also fills the wheel, and the Debian packages of ./dev package.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -6,9 +6,15 @@ include(GNUInstallDirs)
 install(TARGETS batchloop RUNTIME DESTINATION bin COMPONENT runtime)
 install(FILES clients/bridges/oar/oar_agent.pl clients/bridges/oar/BatchloopClock.pm
         DESTINATION lib/batchloop COMPONENT runtime)
-if(TARGET slurm_agent)
-  install(TARGETS slurm_agent slurm_clock slurm_site DESTINATION lib/batchloop COMPONENT runtime)
+install(TARGETS slurm_clock slurm_site DESTINATION lib/batchloop COMPONENT runtime)
+install(DIRECTORY ${helpers}/slurm_adapter DESTINATION lib/batchloop COMPONENT runtime)
+if(BATCHLOOP_NATIVE_MODULE)
+  install(TARGETS native_module DESTINATION lib/batchloop COMPONENT runtime)
 endif()
+if(SKBUILD)  # The wheel needs no more.
+  return()
+endif()
+
 install(DIRECTORY proto/batchloop/v1 DESTINATION share/batchloop/proto/batchloop COMPONENT runtime)
 install(FILES deploy/systemd/batchloop.service DESTINATION lib/systemd/system COMPONENT runtime)
 install(DIRECTORY docs examples DESTINATION share/doc/batchloop USE_SOURCE_PERMISSIONS
@@ -41,7 +47,7 @@ configure_package_config_file(cmake/batchloopConfig.cmake.in batchloopConfig.cma
                               INSTALL_DESTINATION ${config_folder})
 write_basic_package_version_file(batchloopConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/batchloopConfig.cmake
-              ${PROJECT_BINARY_DIR}/batchloopConfigVersion.cmake
+              ${PROJECT_BINARY_DIR}/batchloopConfigVersion.cmake cmake/FindGrpcLibraries.cmake
         DESTINATION ${config_folder} COMPONENT dev)
 
 set(CPACK_GENERATOR DEB)
@@ -55,7 +61,9 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME batchloop)
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "The command, the server, and the bridges to other schedulers.")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS
-    "slurmctld, slurm-client, slurmdbd, mariadb-server-core, oar-server, libdbd-pg-perl, postgresql")
+    slurmctld libslurm-dev gcc slurm-client slurmdbd mariadb-server-core oar-server libdbd-pg-perl
+    postgresql)
+list(JOIN CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS ", " CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS)
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME batchloop-dev)
 set(CPACK_DEBIAN_DEV_DESCRIPTION
     "The C++ simulator, policies and client, for find_package(batchloop).")

@@ -9,7 +9,7 @@ function(precompile group)
   target_link_libraries(${owner} PRIVATE absl::statusor fmt::fmt)
   target_compile_options(${owner} PRIVATE ${arg_OPTIONS})
   target_precompile_headers(${owner} PRIVATE
-    <absl/container/flat_hash_map.h> <absl/functional/function_ref.h> <fmt/format.h>
+    <absl/container/flat_hash_map.h> <absl/functional/function_ref.h> <fmt/format.h> <fmt/ranges.h>
     <algorithm> <chrono> <cmath> <filesystem> <map> <set>
     simcore/model/simulation.h simcore/model/status.h ${arg_HEADERS})
   foreach(target ${arg_FOR})
@@ -25,9 +25,10 @@ precompile(simcore
       batchloop_simgrid batchloop_history batchloop_resources batchloop_execution batchloop_batch
       batchloop_results batchloop_local batchloop_scheduling batchloop_policy batchloop_environment)
 precompile(protocol
-  HEADERS <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field_inl.h>
-  FOR batchloop_wire batchloop_store batchloop_worker batchloop_hosting batchloop_service
-      batchloop_client batchloop)
+  HEADERS <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field.h>
+  FOR batchloop_wire batchloop_store batchloop_worker batchloop_hosting batchloop_embedded
+      batchloop_service batchloop_client batchloop)
+target_link_libraries(protocol_headers PRIVATE protobuf::libprotobuf)  # for its definitions
 # A bridge's time goes into waiting for another program, and optimised JSON code is slow to compile.
 precompile(bridges HEADERS <nlohmann/json.hpp> OPTIONS -O1
   FOR batchloop_bridge batchloop_batsim batchloop_elastisim batchloop_oar batchloop_slurm)

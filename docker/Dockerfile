@@ -1,11 +1,15 @@
 # From the root of the repository: docker build -f docker/Dockerfile -t batchloop .
 # With --target bridges it has Slurm and OAR too, and with --target lab the Python package.
-ARG BASE=debian:12-slim
+ARG BASE=debian:13-slim
 
 FROM ${BASE} AS build
 WORKDIR /source
 COPY . .
-RUN ./dev package
+# The command comes from its Debian package, so the wheel here has the Python package alone.
+RUN ./dev package deb && \
+    bash -ec '. tools/install.sh && install_packages python3-venv' && \
+    python3 -m venv /opt/pip && \
+    /opt/pip/bin/pip wheel --no-cache-dir --no-deps --wheel-dir build/packages ./clients/python
 
 # If a stage's last step is cached, buildah 1.28 mounts the stage without it. This one has no steps.
 FROM build AS built
@@ -32,8 +36,9 @@ CMD ["batchloop-lab", "--help"]
 FROM runtime AS bridges
 # Unpacked, because installing them would put the same SSH and MUNGE keys into every container.
 RUN --mount=type=bind,from=built,source=/source/tools,target=/tmp/tools \
-    bash -ec 'cd /tmp && . tools/install.sh && install_bridge_programs' && \
+    bash -ec 'cd /tmp && . tools/install.sh && install_slurm && install_oar' && \
     cp -a /tmp/.tools/debian/usr/. /usr && \
+    batchloop slurm-setup --all-users && \
     apt-get clean && rm -rf /tmp/.tools /var/lib/apt/lists/*
 USER 10001:10001
 ENTRYPOINT ["batchloop"]

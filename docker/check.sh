@@ -5,6 +5,8 @@ set -euo pipefail
 mkdir -p "$1"
 scratch=$(realpath "$1")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=tools/roots.sh
+source tools/roots.sh
 export BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker
 buildah=(buildah --root "$scratch/storage" --runroot "$scratch/run" --storage-driver vfs)
 base=localhost/batchloop-base
@@ -13,13 +15,8 @@ examples=/usr/share/doc/batchloop/examples
 import_base() {
   local root=$scratch/root container
   rm -rf "$root"
-  debootstrap --variant=minbase bookworm "$root" >"$scratch/debootstrap.log"
+  make_root trixie "$root"
   rm -r "$root"/var/cache/apt/archives/*.deb "$root"/var/lib/apt/lists/*
-  # As in Debian's own images, installing a package starts no service.
-  printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$root/usr/sbin/policy-rc.d"
-  # The builds then reach the mirrors that this machine does.
-  cp -r --parents /usr/local/share/ca-certificates "$root"
-  if [[ -f /etc/pip.conf ]]; then cp /etc/pip.conf "$root/etc"; fi
   container=$("${buildah[@]}" from scratch)
   "${buildah[@]}" add --quiet "$container" "$root" /
   "${buildah[@]}" config --env PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$container"

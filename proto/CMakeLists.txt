@@ -21,9 +21,6 @@ function(generate_proto output root)
   set(${output} ${sources} PARENT_SCOPE)
 endfunction()
 
-find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
-pkg_check_modules(grpc REQUIRED IMPORTED_TARGET GLOBAL grpc++)
-
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} batchloop/*/*.proto)
 generate_proto(messages ${CMAKE_CURRENT_SOURCE_DIR} FILES ${files})
 add_library(batchloop_proto STATIC ${messages})
@@ -33,6 +30,6 @@ target_link_libraries(batchloop_proto PUBLIC protobuf::libprotobuf)
 
 generate_proto(stubs ${CMAKE_CURRENT_SOURCE_DIR} GRPC FILES batchloop/v1/simulator.proto)
 add_library(batchloop_grpc STATIC ${stubs})
-target_link_libraries(batchloop_grpc PUBLIC batchloop_proto PkgConfig::grpc)
+target_link_libraries(batchloop_grpc PUBLIC batchloop_proto GrpcLibraries::grpc++)
 
 add_layer(wire wire USES formats PUBLIC batchloop_proto)

@@ -1,8 +1,3 @@
-find_package(muparser REQUIRED)
-find_package(pugixml REQUIRED)
-find_package(ZLIB REQUIRED)
-pkg_check_modules(simgrid REQUIRED IMPORTED_TARGET simgrid)
-
 add_layer(base base
   PUBLIC absl::statusor absl::inlined_vector absl::flat_hash_map absl::flat_hash_set absl::btree
          absl::strings absl::cord fmt::fmt)
@@ -10,6 +5,7 @@ add_layer(model model USES base PRIVATE muparser::muparser)
 add_layer(output output USES model PRIVATE ZLIB::ZLIB)
 
 add_layer(text formats/text USES model PRIVATE absl::time ZLIB::ZLIB)
+target_include_directories(batchloop_text SYSTEM PUBLIC $<BUILD_INTERFACE:${RAPIDJSON_INCLUDE}>)
 add_layer(applications formats/applications USES text)
 add_layer(platforms formats/platforms USES text PRIVATE pugixml::pugixml)
 add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications PRIVATE absl::time)
@@ -23,6 +19,7 @@ add_layer(audit audit USES text output)
 add_layer(machine machine USES model)
 add_layer(engine engine WITH_SUBFOLDERS USES machine)
 add_layer(simgrid simgrid USES engine PRIVATE PkgConfig::simgrid)
+target_include_directories(batchloop_simgrid SYSTEM PRIVATE ${BOOST_INCLUDE})
 add_layer(history history USES machine)
 add_layer(resources resources USES engine)
 add_layer(execution execution USES resources history)

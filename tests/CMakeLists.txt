@@ -8,7 +8,7 @@ target_compile_definitions(batchloop_tests PRIVATE
   BATCHLOOP_BIN="$<TARGET_FILE:batchloop>" BATCHLOOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(batchloop_tests PRIVATE
   batchloop_client batchloop_service batchloop_policy batchloop_audit batchloop_slurm
-  GTest::gmock_main ${RAPIDCHECK})
+  batchloop_embedded GTest::gmock_main ${RAPIDCHECK})
 add_dependencies(batchloop_tests batchloop)
 gtest_discover_tests(batchloop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

@@ -3,11 +3,11 @@
 
 clang_tidy=clang-tidy-22
 build_packages=(
-  build-essential cmake grpc-proto ninja-build pkg-config
+  build-essential cmake ninja-build pkg-config
   libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev
-  libzmq3-dev zlib1g-dev
+  libzmq3-dev python3-dev zlib1g-dev
   curl libgmock-dev libgtest-dev librapidcheck-dev python3 tzdata
 )
 
@@ -108,28 +108,39 @@ unpack_packages() {
 install_prometheus() {
   if command -v prometheus >/dev/null && command -v promtool >/dev/null; then return; fi
   unpack_packages prometheus
+  # Debian 12 has both in one package.
+  if [[ ! -e .tools/debian/usr/bin/promtool ]]; then unpack_packages promtool; fi
   mkdir -p .tools/bin
   ln -sf ../debian/usr/bin/prometheus ../debian/usr/bin/promtool .tools/bin/
 }
 
-# Without them, the build leaves out the bridge to Slurm.
-install_bridge_libraries() { install_packages libslurm-dev slurm-wlm-basic-plugins; }
+# The names among a package's dependencies that begin so.
+dependencies_of() { apt-cache depends "$1" | sed -n "s/^ *Depends: \($2.*\)/\1/p"; }
 
-install_bridge_programs() {
-  install_packages slurm-wlm-{basic-plugins,mysql-plugin} mariadb-{client,server}-core \
-    libdbd-pg-perl libdbi-perl libsort-versions-perl libicu72 libllvm14 libxslt1.1
-  unpack_packages slurmctld slurmdbd slurm-client oar-server oar-common liboar-perl postgresql-15
+install_slurm() {
+  install_packages gcc libc6-dev libslurm-dev slurm-wlm-{basic-plugins,mysql-plugin} \
+    mariadb-{client,server}-core
+  unpack_packages slurmctld slurmdbd slurm-client
 }
 
-install_packaging_tools() {
-  install_bridge_libraries
-  install_packages dpkg-dev file python3-venv
+install_oar() {
+  install_packages libdbd-pg-perl libdbi-perl libsort-versions-perl
+  unpack_packages oar-server oar-common liboar-perl
+  # Each release of Debian has its own version of PostgreSQL, and of the libraries that it needs.
+  local postgres libraries
+  postgres=$(dependencies_of postgresql 'postgresql-[0-9]')
+  mapfile -t libraries < <(dependencies_of "$postgres" lib)
+  install_packages "${libraries[@]}"
+  unpack_packages "$postgres"
 }
+
+install_packaging_tools() { install_packages dpkg-dev file; }
 
 install_checking_tools() {
   install_packages clang-format "$clang_tidy" chromium git openssl shellcheck systemd
   install_packaging_tools
-  install_bridge_programs
+  install_slurm
+  install_oar
   install_deployment_tools
   install_go
   install_grpc_tools

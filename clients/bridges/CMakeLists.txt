@@ -3,14 +3,14 @@ add_layer(batsim batsim USES bridge simgrid workloads)
 add_layer(elastisim elastisim USES bridge)
 add_layer(oar oar USES bridge)
 add_layer(slurm slurm USES bridge platforms)
+target_compile_definitions(batchloop_slurm PRIVATE
+  BATCHLOOP_LIBRARY_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}-linux-gnu")
 
-find_library(ZEROMQ zmq)
 if(ZEROMQ)
   target_link_libraries(batchloop_bridge PRIVATE ${ZEROMQ})
   set_source_files_properties(common/peer.cc PROPERTIES COMPILE_DEFINITIONS BATCHLOOP_HAS_ZEROMQ)
 endif()
 
-set(helpers ${PROJECT_BINARY_DIR}/lib/batchloop)
 configure_file(oar/oar_agent.pl ${helpers}/oar_agent.pl COPYONLY)
 configure_file(oar/BatchloopClock.pm ${helpers}/BatchloopClock.pm COPYONLY)
 add_subdirectory(slurm)

@@ -1,5 +1,6 @@
 #include "clients/cli/commands.h"
 
+#include "clients/bridges/slurm/slurm_setup.h"
 #include "clients/cli/run_command.h"
 #include "clients/cli/scenario_flags.h"
 #include "clients/cli/simulations_command.h"
@@ -201,6 +202,12 @@ void AddInspectFlags(CLI::App& command, WorkloadCommand& options) {
   AddShapingFlags(command, options);
 }
 
+void AddSlurmSetupFlags(CLI::App& command, SlurmSetupOptions& options) {
+  command.add_option("--slurm-root", options.root, kSlurmRootHelp)->type_name("DIR");
+  command.add_flag("--all-users", options.all_users,
+                   "Keep the result with the command, and not in this user's cache");
+}
+
 void AddOutFile(CLI::App& command, std::string& out) {
   command.add_option("--out", out, "Write the jobs to this file: an .swf log, or a .json job list")
       ->type_name("FILE")
@@ -238,6 +245,8 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
       AddReplayFlags, RunReplay);
   add(app, "check", "Check that the results of a run are whole and consistent", AddCheckFlags,
       RunCheck);
+  add(app, "slurm-setup", "Build the bridge for an installation of Slurm, test it and keep it",
+      AddSlurmSetupFlags, SetUpSlurm);
   app.add_subcommand("policies", "List the built-in policies")->callback([&chosen] {
     chosen = ListPolicies;
   });

@@ -5,6 +5,7 @@
 #include <absl/strings/str_replace.h>
 #include <absl/time/time.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <concepts>
 

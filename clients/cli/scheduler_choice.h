@@ -13,6 +13,10 @@ class App;
 
 namespace batchloop {
 
+inline constexpr const char* kSlurmRootHelp =
+    "Use the Slurm that is installed in this folder, with sbin/slurmctld; by default the one on "
+    "PATH";
+
 // --scheduler, and the flags that go with it.
 struct SchedulerChoice {
   enum class Kind : uint8_t { kSlurm, kOar, kBatsim, kElastiSim };

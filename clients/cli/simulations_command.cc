@@ -1,6 +1,7 @@
 #include "clients/cli/simulations_command.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <chrono>

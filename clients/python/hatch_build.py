@@ -1,12 +1,15 @@
 """Generates the protocol's messages and the scenario's keywords when the package is built."""
 
 import re
+import tomllib
 from pathlib import Path
 from typing import Any
 
 from grpc_tools import protoc
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.metadata.plugin.interface import MetadataHookInterface
 
+_PACKAGE = Path(__file__).resolve().parent
 # A declaration in options.h: OPTION(type, name, default, Form(arguments), ...
 _DECLARATION = re.compile(r"^  OPTION\([^,]+, (\w+),[^,]+,[\s\\]+(\w+)\(([^)]*)\)", re.MULTILINE)
 # The type of a keyword, for each form in option_forms.h but Choice and NoFlag.
@@ -66,8 +69,8 @@ def options_module(header: str) -> str:
 
 class GenerateMessages(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        source = Path(self.root, "src")
-        protocol = Path(self.root, "../../proto").resolve()
+        source = _PACKAGE / "src"
+        protocol = (_PACKAGE / "../../proto").resolve()
         files = [str(file) for file in protocol.glob("batchloop/v1/*.proto")]
         if not files:  # a source distribution has the generated files already
             return
@@ -77,3 +80,11 @@ class GenerateMessages(BuildHookInterface[Any]):
         (source / "batchloop/v1/__init__.py").touch()
         header = (protocol.parent / "simcore/model/options.h").read_text(encoding="utf-8")
         (source / "batchloop/v1/options.py").write_text(options_module(header), encoding="utf-8")
+
+
+class ShareMetadata(MetadataHookInterface):
+    """For the pyproject.toml at the root, whose dynamic fields are those of this folder's."""
+
+    def update(self, metadata: dict[str, Any]) -> None:
+        shared = tomllib.loads((_PACKAGE / "pyproject.toml").read_text(encoding="utf-8"))
+        metadata.update({key: shared["project"][key] for key in metadata["dynamic"]})

@@ -4,11 +4,11 @@ import argparse
 import subprocess
 from pathlib import Path
 
+from batchloop.command import find_program
 from batchloop.lab.dynamics.analysis import analyse
 from batchloop.lab.dynamics.figures import draw_correlation, draw_timeline, page_of
 from batchloop.lab.dynamics.record import read_record
 from batchloop.lab.page import figure_file, figure_outputs, new_figure
-from batchloop.private_server import find_program
 
 HERE = Path(__file__).parent
 

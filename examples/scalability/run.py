@@ -7,11 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from batchloop.command import find_program
 from batchloop.lab import cli
 from batchloop.lab.scalability.assessment import read_measurements
 from batchloop.lab.scalability.measure import measure
 from batchloop.lab.scalability.model import fit
-from batchloop.private_server import find_program
 
 BFS = Path(__file__).with_name("bfs.json")
 MACHINE = Path(__file__).with_name("machine.json")

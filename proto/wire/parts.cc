@@ -1,7 +1,8 @@
 #include "proto/wire/parts.h"
 
 #include <absl/strings/ascii.h>
-#include <google/protobuf/stubs/common.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
 
 #include "absl/strings/escaping.h"
 #include "proto/wire/declared_field.h"
@@ -85,8 +86,12 @@ Named<std::string> FromWire(const Repeated<v1::NamedText>& values) {
 }
 
 std::string WireText(std::string_view text) {
-  std::string copy(text);
-  return google::protobuf::internal::IsStructurallyValidUTF8(copy) ? copy : absl::CHexEscape(copy);
+  rapidjson::MemoryStream bytes(text.data(), text.size());
+  for (unsigned character = 0; bytes.Tell() < text.size();) {
+    if (!rapidjson::UTF8<>::Decode(bytes, &character))
+      return absl::CHexEscape({text.data(), text.size()});
+  }
+  return std::string(text);
 }
 
 std::string WireReason(const absl::Status& status) {

@@ -41,8 +41,7 @@ absl::Status Replay::Run(const Journal& journal, Monitor& monitor, Deadline dead
     if (entry.has_start()) RETURN_IF_ERROR(CheckStart(entry.start()));
     if (!entry.has_step()) continue;
     RETURN_IF_ERROR(Repeat(entry.step(), deadline));
-    request.ParseFromString(entry.step().request());
-    monitor.Count(request, replica_->last());
+    if (request.ParseFromString(entry.step().request())) monitor.Count(request, replica_->last());
   }
 }
 

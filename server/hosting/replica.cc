@@ -23,7 +23,7 @@ absl::StatusOr<WorkerPool::Lease> FindWorker(SharedState& shared, const Tenant& 
   const Account& account = tenant.account;
   if (scenario.engine() == v1::ENGINE_SIMGRID) return shared.pool.Dedicate(account);
   if (scenario.config().empty() && scenario.platform().empty())
-    return shared.pool.Share("", account);
+    return shared.pool.Share({}, account);
   if (const auto known = upload.machine()) return shared.pool.Share(*known, account);
   worker::Reply reply;
   {
@@ -33,8 +33,9 @@ absl::StatusOr<WorkerPool::Lease> FindWorker(SharedState& shared, const Tenant& 
     ToWire(account.limits, *request.mutable_identify_machine()->mutable_limits());
     RETURN_IF_ERROR(reader->Call(request, reply, tenant, deadline));
   }
-  upload.set_machine(reply.machine());
-  return shared.pool.Share(reply.machine(), account);
+  const MachineKey machine{reply.machine().name(), reply.machine().needs_simgrid()};
+  upload.set_machine(machine);
+  return shared.pool.Share(machine, account);
 }
 
 }  // namespace
@@ -160,10 +161,12 @@ absl::StatusOr<Replica::Pointer> Replica::Copy(std::shared_ptr<const Tenant> ten
 absl::Status Replica::Play(const v1::PlayRequest& request, Deadline deadline,
                            v1::PlayResponse& response) {
   worker::Request call;
-  *call.mutable_play()->mutable_request() = request;
-  for (worker::Reply reply;; call.mutable_play()->clear_request()) {
+  worker::PlaySlice& slice = *call.mutable_play();
+  if (!play_paused_) *slice.mutable_request() = request;
+  for (worker::Reply reply;; slice.clear_request()) {
     RETURN_IF_ERROR(Call(call, reply, deadline));
-    if (reply.played().has_response()) {
+    play_paused_ = !reply.played().has_response();
+    if (!play_paused_) {
       response.Swap(reply.mutable_played()->mutable_response());
       return absl::OkStatus();
     }

@@ -47,7 +47,8 @@ class Replica {
   // These three need the fast engine.
   absl::Status Reset(const v1::Scenario& scenario, Deadline deadline, v1::SimulationInfo& info);
   absl::StatusOr<Pointer> Copy(std::shared_ptr<const Tenant> tenant, Deadline deadline);
-  // After Play() has failed, it must not be called again on this replica.
+  // If the deadline stops it, the same request makes it go on. After any other failure, it must not
+  // be called again on this replica.
   absl::Status Play(const v1::PlayRequest& request, Deadline deadline, v1::PlayResponse& response);
 
   absl::Status GetState(Deadline deadline, v1::GetStateResponse& state);
@@ -69,6 +70,7 @@ class Replica {
   absl::Status loss_;
   std::string last_request_;
   worker::Stepped last_;
+  bool play_paused_ = false;
 };
 
 }  // namespace batchloop

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "server/hosting/embedded_worker.h"
 #include "server/hosting/log.h"
+#include "server/hosting/worker_process.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -14,14 +16,14 @@ constexpr size_t kIdleWorkers = 4;
 
 }  // namespace
 
-absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const std::string& machine,
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const MachineKey& machine,
                                                     const Account& account) {
   const std::lock_guard lock(mutex_);
   auto least_used = entries_.end();
   size_t workers = 0;
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-    if (entry->dedicated || entry->machine != machine || entry->owner != account.name ||
-        !entry->process->alive() || entry->process->stuck())
+    if (entry->dedicated || entry->machine != machine.name || entry->owner != account.name ||
+        !entry->worker->alive() || entry->worker->stuck())
       continue;
     if (workers++ == 0 || entry->leases < least_used->leases) least_used = entry;
   }
@@ -34,12 +36,12 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::Share(const std::string& machine,
 }
 
 absl::StatusOr<WorkerPool::Lease> WorkerPool::ShareReader(const Account& account) {
-  absl::StatusOr<Lease> reader = Share("reader", account);
+  absl::StatusOr<Lease> reader = Share({.name = "reader"}, account);
   if (!IsPastLimit(reader.status())) return reader;
   const std::lock_guard lock(mutex_);
   const auto own = std::find_if(entries_.begin(), entries_.end(), [&account](const Entry& entry) {
-    return !entry.dedicated && entry.owner == account.name && entry.process->alive() &&
-           !entry.process->stuck();
+    return !entry.dedicated && entry.owner == account.name && entry.worker->alive() &&
+           !entry.worker->stuck();
   });
   if (own == entries_.end()) return reader;
   return LeaseOf(own);
@@ -47,16 +49,16 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::ShareReader(const Account& account
 
 absl::StatusOr<WorkerPool::Lease> WorkerPool::Dedicate(const Account& account) {
   const std::lock_guard lock(mutex_);
-  return Spawn("", account, true);
+  return Spawn({.needs_simgrid = true}, account, true);
 }
 
 size_t WorkerPool::InUseBy(const Account& account) const {
   return std::count_if(entries_.begin(), entries_.end(), [&account](const Entry& entry) {
-    return entry.owner == account.name && entry.leases > 0 && !entry.process->ended();
+    return entry.owner == account.name && entry.leases > 0 && !entry.worker->ended();
   });
 }
 
-absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine,
+absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const MachineKey& machine,
                                                     const Account& account, bool dedicated) {
   if (closed_) return absl::UnavailableError("the server is shutting down");
   if (InUseBy(account) >= account.max_workers) {
@@ -65,11 +67,11 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine,
   }
   std::set<size_t> slots;
   for (const Entry& entry : entries_) {
-    if (entry.process->alive()) slots.insert(entry.slot);
+    if (entry.worker->alive()) slots.insert(entry.slot);
   }
   if (slots.size() >= options_.max_workers) {
     const auto idle = std::find_if(entries_.begin(), entries_.end(), [](const Entry& entry) {
-      return entry.leases == 0 && !entry.process->ended();
+      return entry.leases == 0 && !entry.worker->ended();
     });
     if (idle == entries_.end())
       return PastLimit("one more is", "{} worker processes (--max-workers)", options_.max_workers);
@@ -78,15 +80,20 @@ absl::StatusOr<WorkerPool::Lease> WorkerPool::Spawn(const std::string& machine,
   }
   size_t slot = 0;
   while (slots.contains(slot)) ++slot;
-  ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> process,
-                   WorkerProcess::Spawn(options_.program, options_.worker_bytes, losses_));
-  entries_.push_front({std::move(process), machine, account.name, dedicated, slot});
+  std::unique_ptr<Worker> started;
+  if (options_.embedded && !machine.needs_simgrid) {
+    started = std::make_unique<EmbeddedWorker>();
+  } else {
+    ASSIGN_OR_RETURN(started,
+                     WorkerProcess::Spawn(options_.program, options_.worker_bytes, losses_));
+  }
+  entries_.push_front({std::move(started), machine.name, account.name, dedicated, slot});
   return LeaseOf(entries_.begin());
 }
 
 WorkerPool::Lease WorkerPool::LeaseOf(Entries::iterator entry) {
   ++entry->leases;
-  return {entry->process.get(), [this, entry](WorkerProcess* /*process*/) { Return(entry); }};
+  return {entry->worker.get(), [this, entry](Worker* /*worker*/) { Return(entry); }};
 }
 
 void WorkerPool::Return(Entries::iterator entry) {
@@ -98,7 +105,7 @@ void WorkerPool::Return(Entries::iterator entry) {
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto other = next++;
     if (other->leases == 0 &&
-        (other->dedicated || !other->process->alive() || ++idle > kIdleWorkers)) {
+        (other->dedicated || !other->worker->alive() || ++idle > kIdleWorkers)) {
       retired.splice(retired.end(), entries_, other);
     }
   }
@@ -108,8 +115,8 @@ std::vector<WorkerPool::Listing> WorkerPool::List() {
   const std::lock_guard lock(mutex_);
   std::vector<Listing> workers;
   for (const Entry& entry : entries_) {
-    if (entry.process->alive())
-      workers.push_back({entry.slot, entry.process->pid(), entry.process->ResidentBytes()});
+    if (entry.worker->alive())
+      workers.push_back({entry.slot, entry.worker->pid(), entry.worker->Memory().resident_bytes});
   }
   return workers;
 }
@@ -119,7 +126,7 @@ void WorkerPool::KeepWithin(uint64_t bytes) {
   uint64_t total = 0;
   Entry* culprit = nullptr;
   for (Entry& entry : entries_) {
-    const uint64_t now = entry.process->ended() ? 0 : entry.process->PrivateBytes();
+    const uint64_t now = entry.worker->ended() ? 0 : entry.worker->Memory().private_bytes;
     total += now;
     const bool grown = now > std::exchange(entry.private_bytes, now);
     if (grown && entry.leases > 0 && (culprit == nullptr || now > culprit->private_bytes))
@@ -127,19 +134,19 @@ void WorkerPool::KeepWithin(uint64_t bytes) {
   }
   for (const Entry& entry : entries_) {
     if (total <= bytes || entry.leases > 0) continue;
-    entry.process->Kill();
+    entry.worker->Kill({});
     total -= entry.private_bytes;
   }
   if (total <= bytes || culprit == nullptr) return;
-  LogError("worker_ended_for_memory", {{"pid", std::to_string(culprit->process->pid())}});
-  culprit->process->Kill(
+  LogError("worker_ended_for_memory", {{"pid", std::to_string(culprit->worker->pid())}});
+  culprit->worker->Kill(
       PastLimit("all workers together are", "{} bytes of memory (--max-memory-bytes)", bytes));
 }
 
 void WorkerPool::KillAll() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  for (const Entry& entry : entries_) entry.process->Kill();
+  for (const Entry& entry : entries_) entry.worker->Kill({});
 }
 
 }  // namespace batchloop

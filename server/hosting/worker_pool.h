@@ -1,11 +1,14 @@
 #pragma once
 
+#include <absl/status/statusor.h>
+
 #include <list>
 #include <memory>
 #include <mutex>
 #include <string>
 
-#include "server/hosting/worker_process.h"
+#include "server/hosting/worker.h"
+#include "server/store/upload.h"
 
 namespace batchloop {
 
@@ -13,7 +16,7 @@ namespace batchloop {
 class WorkerPool {
  public:
   // The worker is in use until the last copy of this is gone. It must not outlive the pool.
-  using Lease = std::shared_ptr<WorkerProcess>;
+  using Lease = std::shared_ptr<Worker>;
 
   struct Options {
     std::string program = "/proc/self/exe";
@@ -21,6 +24,7 @@ class WorkerPool {
     size_t workers_per_machine = 1;
     size_t max_workers = 256;
     uint64_t worker_bytes = 0;  // The most memory for each worker; 0 for no limit.
+    bool embedded = false;      // If true, only what needs SimGrid gets a process of its own.
   };
 
   struct Listing {
@@ -32,12 +36,12 @@ class WorkerPool {
   explicit WorkerPool(Options options) : options_(std::move(options)) {}
 
   // A worker that has loaded `machine`, or none yet. Others of that account may use it too.
-  absl::StatusOr<Lease> Share(const std::string& machine, const Account& account);
+  absl::StatusOr<Lease> Share(const MachineKey& machine, const Account& account);
   // A worker for reading a client's files, which the server never parses itself. It holds no
   // simulation, so none is lost if a file makes it crash. If the limits allow no more workers, it
   // is one that holds simulations of the same account.
   absl::StatusOr<Lease> ShareReader(const Account& account);
-  // A new worker that nobody else will ever get.
+  // A new worker for the simgrid engine, which nobody else will ever get.
   absl::StatusOr<Lease> Dedicate(const Account& account);
 
   // If all workers together have more memory than `bytes`, ends idle ones, and then the largest
@@ -53,7 +57,7 @@ class WorkerPool {
 
  private:
   struct Entry {
-    std::unique_ptr<WorkerProcess> process;
+    std::unique_ptr<Worker> worker;
     std::string machine;
     std::string owner;
     bool dedicated = false;
@@ -63,7 +67,7 @@ class WorkerPool {
   };
   using Entries = std::list<Entry>;
 
-  absl::StatusOr<Lease> Spawn(const std::string& machine, const Account& account, bool dedicated);
+  absl::StatusOr<Lease> Spawn(const MachineKey& machine, const Account& account, bool dedicated);
   size_t InUseBy(const Account& account) const;
   Lease LeaseOf(Entries::iterator entry);
   void Return(Entries::iterator entry);

@@ -9,16 +9,15 @@
 #include <csignal>
 #include <fstream>
 
-#include "proto/wire/wire.h"
 #include "server/hosting/log.h"
 #include "server/worker/worker.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::string& program,
-                                                                    uint64_t max_bytes,
-                                                                    std::atomic<uint64_t>& losses) {
+absl::StatusOr<std::unique_ptr<Worker>> WorkerProcess::Spawn(const std::string& program,
+                                                             uint64_t max_bytes,
+                                                             std::atomic<uint64_t>& losses) {
   std::array<int, 2> sockets{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
     return SystemError(errno, "cannot start a worker");
@@ -29,8 +28,6 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::s
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, sockets[1], kWorkerSocket);
-  // gRPC's listening sockets are not closed on exec.
-  posix_spawn_file_actions_addclosefrom_np(&files, kWorkerSocket + 1);
   // In a group of its own, a worker survives Ctrl-C until the server has finished with it.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -58,13 +55,13 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const std::s
 }
 
 WorkerProcess::~WorkerProcess() {
-  Kill();
+  Kill({});
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
 
 void WorkerProcess::Kill(absl::Status cause) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(cause_mutex_);
   cause_.Update(std::move(cause));
   ended_ = true;
   kill(pid_, SIGKILL);
@@ -84,12 +81,8 @@ WorkerProcess::MemoryUse WorkerProcess::Memory() const {
   std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped_pages >> resident_pages >>
       shared_pages;
   const uint64_t page_bytes = sysconf(_SC_PAGESIZE);
-  return {resident_pages * page_bytes, shared_pages * page_bytes};
-}
-
-uint64_t WorkerProcess::PrivateBytes() const {
-  const MemoryUse use = Memory();
-  return use.resident_bytes - std::min(use.resident_bytes, use.shared_bytes);
+  return {resident_pages * page_bytes,
+          (resident_pages - std::min(resident_pages, shared_pages)) * page_bytes};
 }
 
 std::string WorkerProcess::NoteEnd() {
@@ -108,45 +101,27 @@ std::string WorkerProcess::NoteEnd() {
 
 absl::Status WorkerProcess::Ended(bool during_call) {
   const std::string how = NoteEnd();
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(cause_mutex_);
   if (cause_.ok())
     return absl::UnavailableError("the simulation's worker process has ended with " + how);
   if (during_call) return cause_;
   return absl::UnavailableError("the simulation's worker process was ended: " + MessageOf(cause_));
 }
 
-void WorkerProcess::Admit(const Tenant& tenant) { unjournaled_ += tenant.journaled ? 0 : 1; }
-
-void WorkerProcess::Evict(const Tenant& tenant, uint64_t simulation) {
-  unjournaled_ -= tenant.journaled ? 0 : 1;
-  {
-    const std::lock_guard lock(mutex_);
-    evicted_.push_back(simulation);
-  }
-  if (const FairMutex::Lock lock = fair_mutex_.TryAcquire()) CloseEvicted();
+void WorkerProcess::Close(uint64_t simulation) {
+  worker::Request request;
+  request.set_simulation(simulation);
+  request.mutable_close();
+  worker::Reply reply;
+  if (!ended_ && !(channel_.Send(request) && channel_.Receive(reply))) NoteEnd();
 }
 
-void WorkerProcess::CloseEvicted() {
-  std::unique_lock lock(mutex_);
-  const std::vector<uint64_t> evicted = std::exchange(evicted_, {});
-  lock.unlock();
-  for (const uint64_t simulation : evicted) {
-    worker::Request request;
-    request.set_simulation(simulation);
-    request.mutable_close();
-    worker::Reply reply;
-    if (!ended_ && !(channel_.Send(request) && channel_.Receive(reply))) NoteEnd();
-  }
-}
-
-absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& reply,
-                                 const Tenant& tenant, Deadline deadline, FileHandler on_file) {
-  ASSIGN_OR_RETURN(const FairMutex::Lock lock,
-                   fair_mutex_.Acquire([&] { return tenant.deleted ? Deleted() : deadline(); }));
+absl::Status WorkerProcess::Exchange(const worker::Request& request, worker::Reply& reply,
+                                     const Tenant& tenant, FileHandler on_file) {
   if (ended_) return Ended(false);
   const auto give_up_if_deleted = [&] {
     stuck_ = tenant.deleted.load();
-    if (stuck_ && unjournaled_ <= (tenant.journaled ? 0 : 1)) Kill();
+    if (stuck_ && unjournaled() <= (tenant.journaled ? 0 : 1)) Kill({});
   };
   // A worker that refuses a request part way still tells why.
   channel_.Send(request);
@@ -155,13 +130,8 @@ absl::Status WorkerProcess::Call(const worker::Request& request, worker::Reply& 
     on_file(*reply.mutable_file());
   stuck_ = false;
   if (!connected) return Ended(true);
-  if (!reply.has_fatal()) CloseEvicted();
-  if (reply.has_fatal()) {
-    NoteEnd();
-    return FromWire(reply.fatal());
-  }
-  if (reply.has_dropped()) return FromWire(reply.dropped());
-  return reply.has_error() ? FromWire(reply.error()) : absl::OkStatus();
+  if (reply.has_fatal()) NoteEnd();
+  return absl::OkStatus();
 }
 
 }  // namespace batchloop

@@ -118,8 +118,8 @@ void AddSimulation(const Monitor::Figures& figures, Scrape& scrape) {
              tally.bounded_slowdowns);
   scrape.Add("reconfigurations_total", "Resizes that have taken effect.", own, tally.resizes);
   for (const auto& [kind, count] : tally.decisions) {
-    scrape.Add("decisions_total", "Accepted decisions by kind.",
-               with("kind", v1::Decision::descriptor()->FindFieldByNumber(kind)->name()), count);
+    const std::string name(v1::Decision::descriptor()->FindFieldByNumber(kind)->name());
+    scrape.Add("decisions_total", "Accepted decisions by kind.", with("kind", name), count);
   }
 }
 

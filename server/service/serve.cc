@@ -3,7 +3,7 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/impl/codegen/service_type.h>
+#include <grpcpp/impl/service_type.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -21,6 +21,7 @@
 #include "server/hosting/allowance.h"
 #include "server/hosting/log.h"
 #include "server/hosting/simulation_table.h"
+#include "server/service/grpc_log.h"
 #include "server/service/metrics.h"
 #include "server/service/metrics_endpoint.h"
 #include "server/service/simulator_service.h"
@@ -46,16 +47,14 @@ absl::Status CheckSocketIsFree(const std::string& path) {
                : absl::OkStatus();
 }
 
-void LogFromGrpc(gpr_log_func_args* entry) { LogError("grpc", {{"message", entry->message}}); }
-
 // Fills in the port of `address`, if that was 0.
 absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(Address& address, Access& access,
                                                      grpc::Service& service) {
   if (!address.socket_path.empty()) RETURN_IF_ERROR(CheckSocketIsFree(address.socket_path));
-  gpr_set_log_function(LogFromGrpc);
+  DivertGrpcLog();
   grpc::EnableDefaultHealthCheckService(true);
   // gRPC's own health service has no descriptor, without which reflection cannot show it.
-  grpc::health::v1::HealthCheckRequest::descriptor();
+  std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   // Otherwise two servers share a port, and each gets half the clients.

@@ -5,7 +5,7 @@
 #include "batchloop/v1/simulator.grpc.pb.h"
 #include "proto/wire/credentials.h"
 #include "proto/wire/wire.h"
-#include "server/hosting/file_listing.h"
+#include "server/hosting/answers.h"
 #include "server/hosting/step_many.h"
 #include "simcore/model/status.h"
 
@@ -36,52 +36,29 @@ class SimulatorService final : public v1::SimulatorService::Service {
   grpc::Status CreateSimulation(ServerContext* context,
                                 grpc::ServerReader<v1::CreateSimulationRequest>* reader,
                                 v1::CreateSimulationResponse* response) override {
-    return Serve("CreateSimulation", context, [&](const Account& caller, Deadline deadline) {
-      UploadBuilder builder(caller.limits.input_bytes);
-      for (v1::CreateSimulationRequest request; reader->Read(&request);)
-        RETURN_IF_ERROR(builder.Add(request));
-      RETURN_IF_ERROR(deadline());  // a stream that broke off ends like a whole one
-      ASSIGN_OR_RETURN(std::string inputs, builder.Finish());
-      return table_.Create(caller, builder.head(), std::move(inputs), deadline, *response);
-    });
+    return ServeUpload("CreateSimulation", context, *reader, *response);
   }
 
   grpc::Status ListNamedFiles(ServerContext* context,
                               grpc::ServerReader<v1::ListNamedFilesRequest>* reader,
                               v1::ListNamedFilesResponse* response) override {
-    return Serve("ListNamedFiles", context, [&](const Account& caller, Deadline deadline) {
-      const uint64_t max_bytes = caller.limits.input_bytes;
-      v1::ListNamedFilesRequest file;
-      bool is_first = true;
-      for (v1::ListNamedFilesRequest part; reader->Read(&part); is_first = false) {
-        if (is_first) file.set_kind(part.kind());
-        if (file.data().size() + part.data().size() > max_bytes)
-          return PastLimit("the upload is", "{} bytes (--max-input-bytes)", max_bytes);
-        file.mutable_data()->append(part.data());
-      }
-      RETURN_IF_ERROR(deadline());  // a stream that broke off ends like a whole one
-      return batchloop::ListNamedFiles(parts_.shared, caller, std::move(file), deadline, *response);
-    });
+    return ServeUpload("ListNamedFiles", context, *reader, *response);
   }
 
   grpc::Status Step(ServerContext* context, const v1::StepRequest* request,
                     v1::StepResponse* response) override {
-    return Serve("Step", context, [&](const Account& caller, Deadline deadline) {
-      ASSIGN_OR_RETURN(const auto simulation,
-                       table_.Find(caller, request->simulation_id(), Right::kChange));
-      return simulation->Step(*request, deadline, *response);
-    });
+    return ServeUnary("Step", context, *request, *response);
   }
 
   grpc::Status StepStream(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::StepStreamResponse, v1::StepStreamRequest>* stream) override {
-    return Serve("", context, [&](const Account& caller, Deadline deadline) {
+    return Serve("", context, [&](const CallContext& call) {
       v1::StepStreamResponse result;
       for (v1::StepStreamRequest next; stream->Read(&next);) {
         if (parts_.stopping) return Stopping();
         const Clock::time_point start = Clock::now();
-        if (!StepOne(table_, caller, next.request(), deadline, result).ok())
+        if (!StepOne(table_, call.caller, next.request(), call.deadline, result).ok())
           parts_.calls.NoteRefusal(result.error().reason());
         NoteCall("StepStream", start);
         if (!stream->Write(result)) break;
@@ -92,10 +69,10 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status StepMany(ServerContext* context, const v1::StepManyRequest* request,
                         v1::StepManyResponse* response) override {
-    return Serve("StepMany", context, [&](const Account& caller, Deadline deadline) {
+    return Serve("StepMany", context, [&](const CallContext& call) {
       if (request->requests_size() > kStepsInOneMessage)
         return PastLimit("the message is", "{} steps", kStepsInOneMessage);
-      batchloop::StepMany(table_, caller, *request, deadline, *response);
+      batchloop::StepMany(table_, call.caller, *request, call.deadline, *response);
       for (const v1::StepStreamResponse& result : response->results()) {
         if (result.has_error()) parts_.calls.NoteRefusal(result.error().reason());
       }
@@ -105,18 +82,13 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status Play(ServerContext* context,
                     grpc::ServerReaderWriter<v1::PlayResponse, v1::PlayRequest>* stream) override {
-    return Serve("", context, [&](const Account& caller, Deadline deadline) {
-      Replica::Pointer replica;
+    return Serve("", context, [&](const CallContext& call) {
+      PlayStream episodes;
       v1::PlayResponse response;
       for (v1::PlayRequest request; stream->Read(&request);) {
         if (parts_.stopping) return Stopping();
         const Clock::time_point start = Clock::now();
-        if (!replica) {
-          ASSIGN_OR_RETURN(const auto model,
-                           table_.Find(caller, request.options().simulation_id(), Right::kRead));
-          ASSIGN_OR_RETURN(replica, model->CopyForPlay(caller, deadline));
-        }
-        RETURN_IF_ERROR(replica->Play(request, deadline, response));
+        RETURN_IF_ERROR(episodes.Answer(call, request, response));
         NoteCall("Play", start);
         if (!stream->Write(response)) break;
       }
@@ -126,96 +98,64 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   grpc::Status ResetSimulation(ServerContext* context, const v1::ResetSimulationRequest* request,
                                v1::ResetSimulationResponse* response) override {
-    return Serve("ResetSimulation", context, [&](const Account& caller, Deadline deadline) {
-      ASSIGN_OR_RETURN(const auto simulation,
-                       table_.Find(caller, request->simulation_id(), Right::kChange));
-      return simulation->Reset(*request, deadline, *response->mutable_info());
-    });
+    return ServeUnary("ResetSimulation", context, *request, *response);
   }
 
   grpc::Status ForkSimulation(ServerContext* context, const v1::ForkSimulationRequest* request,
                               v1::ForkSimulationResponse* response) override {
-    return Serve("ForkSimulation", context, [&](const Account& caller, Deadline deadline) {
-      return table_.Fork(caller, *request, deadline, *response);
-    });
+    return ServeUnary("ForkSimulation", context, *request, *response);
   }
 
   grpc::Status TakeOver(ServerContext* context, const v1::TakeOverRequest* request,
                         v1::TakeOverResponse* response) override {
-    return Serve("TakeOver", context, [&](const Account& caller, Deadline deadline) {
-      return table_.TakeOver(caller, *request, deadline, *response);
-    });
+    return ServeUnary("TakeOver", context, *request, *response);
   }
 
   grpc::Status WatchSimulation(ServerContext* context, const v1::WatchSimulationRequest* request,
                                grpc::ServerWriter<v1::WatchSimulationResponse>* writer) override {
-    return Serve("", context, [&](const Account& caller, Deadline deadline) {
+    return Serve("", context, [&](const CallContext& call) {
       ASSIGN_OR_RETURN(const auto simulation,
-                       table_.Find(caller, request->simulation_id(), Right::kRead));
-      return simulation->Watch([&] { return parts_.stopping ? Stopping() : deadline(); },
+                       table_.Find(call.caller, request->simulation_id(), Right::kRead));
+      return simulation->Watch([&] { return parts_.stopping ? Stopping() : call.deadline(); },
                                SenderTo(writer));
     });
   }
 
   grpc::Status GetState(ServerContext* context, const v1::GetStateRequest* request,
                         v1::GetStateResponse* response) override {
-    return Serve("GetState", context, [&](const Account& caller, Deadline deadline) {
-      ASSIGN_OR_RETURN(const auto simulation,
-                       table_.Find(caller, request->simulation_id(), Right::kRead));
-      return simulation->GetState(deadline, *response);
-    });
+    return ServeUnary("GetState", context, *request, *response);
   }
 
   grpc::Status WhyWaiting(ServerContext* context, const v1::WhyWaitingRequest* request,
                           v1::WhyWaitingResponse* response) override {
-    return Serve("WhyWaiting", context, [&](const Account& caller, Deadline deadline) {
-      ASSIGN_OR_RETURN(const auto simulation,
-                       table_.Find(caller, request->simulation_id(), Right::kRead));
-      return simulation->WhyWaiting(request->job(), deadline, *response);
-    });
+    return ServeUnary("WhyWaiting", context, *request, *response);
   }
 
   grpc::Status GetResults(ServerContext* context, const v1::GetResultsRequest* request,
                           grpc::ServerWriter<v1::GetResultsResponse>* writer) override {
-    return Serve("GetResults", context, [&](const Account& caller, Deadline deadline) {
-      ASSIGN_OR_RETURN(const auto simulation,
-                       table_.Find(caller, request->simulation_id(), Right::kRead));
-      return simulation->GetResults(request->summary_only(), deadline, SenderTo(writer));
+    return Serve("GetResults", context, [&](const CallContext& call) {
+      return AnswerCall(call, *request, SenderTo(writer));
     });
   }
 
-  grpc::Status ListSimulations(ServerContext* context,
-                               const v1::ListSimulationsRequest* /*request*/,
+  grpc::Status ListSimulations(ServerContext* context, const v1::ListSimulationsRequest* request,
                                v1::ListSimulationsResponse* response) override {
-    return Serve("ListSimulations", context, [&](const Account& caller, Deadline /*deadline*/) {
-      for (const auto& simulation : table_.ReadableBy(caller))
-        *response->add_simulations() = simulation->Listing();
-      return absl::OkStatus();
-    });
+    return ServeUnary("ListSimulations", context, *request, *response);
   }
 
   grpc::Status UpdateSimulation(ServerContext* context, const v1::UpdateSimulationRequest* request,
-                                v1::UpdateSimulationResponse* /*response*/) override {
-    return Serve("UpdateSimulation", context, [&](const Account& caller, Deadline deadline) {
-      ASSIGN_OR_RETURN(const auto simulation,
-                       table_.Find(caller, request->simulation_id(), Right::kChange));
-      return simulation->Update(*request, deadline);
-    });
+                                v1::UpdateSimulationResponse* response) override {
+    return ServeUnary("UpdateSimulation", context, *request, *response);
   }
 
   grpc::Status RenewSimulations(ServerContext* context, const v1::RenewSimulationsRequest* request,
                                 v1::RenewSimulationsResponse* response) override {
-    return Serve("RenewSimulations", context, [&](const Account& caller, Deadline /*deadline*/) {
-      table_.Renew(caller, *request, *response);
-      return absl::OkStatus();
-    });
+    return ServeUnary("RenewSimulations", context, *request, *response);
   }
 
   grpc::Status DeleteSimulation(ServerContext* context, const v1::DeleteSimulationRequest* request,
-                                v1::DeleteSimulationResponse* /*response*/) override {
-    return Serve("DeleteSimulation", context, [&](const Account& caller, Deadline /*deadline*/) {
-      return table_.Delete(caller, request->simulation_id());
-    });
+                                v1::DeleteSimulationResponse* response) override {
+    return ServeUnary("DeleteSimulation", context, *request, *response);
   }
 
  private:
@@ -227,7 +167,7 @@ class SimulatorService final : public v1::SimulatorService::Service {
 
   // `method` is empty for a stream whose length says nothing of the server.
   grpc::Status Serve(std::string_view method, ServerContext* context,
-                     absl::FunctionRef<absl::Status(const Account&, Deadline)> call) const {
+                     absl::FunctionRef<absl::Status(const CallContext&)> answer) const {
     const Clock::time_point start = Clock::now();
     const auto deadline = [&] {
       if (std::chrono::system_clock::now() >= context->deadline())
@@ -236,7 +176,8 @@ class SimulatorService final : public v1::SimulatorService::Service {
       return parts_.stopping ? Stopping() : Gone();
     };
     const absl::StatusOr<const Account*> caller = parts_.access.Check(*context);
-    const absl::Status status = caller.ok() ? call(**caller, deadline) : caller.status();
+    const absl::Status status =
+        caller.ok() ? answer({parts_.shared, table_, **caller, deadline}) : caller.status();
     if (!method.empty()) NoteCall(method, start);
     if (status.ok()) return grpc::Status::OK;
     const std::string reason = WireReason(status);
@@ -244,6 +185,20 @@ class SimulatorService final : public v1::SimulatorService::Service {
     context->AddTrailingMetadata(kReasonKey, reason);
     return {static_cast<grpc::StatusCode>(status.code()),
             WireText(MessageOf(status).substr(0, kLongestMessage))};
+  }
+
+  template <typename Request, typename Response>
+  grpc::Status ServeUnary(std::string_view method, ServerContext* context, const Request& request,
+                          Response& response) const {
+    return Serve(method, context,
+                 [&](const CallContext& call) { return AnswerCall(call, request, response); });
+  }
+
+  template <typename Request, typename Response>
+  grpc::Status ServeUpload(std::string_view method, ServerContext* context,
+                           grpc::ServerReader<Request>& reader, Response& response) const {
+    const auto read = [&reader](Request& request) { return reader.Read(&request); };
+    return ServeUnary(method, context, MessageSource<Request>(read), response);
   }
 
   const ServiceParts parts_;

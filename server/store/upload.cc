@@ -25,12 +25,12 @@ bool IsWhole(const RecordFile& file) {
 
 }  // namespace
 
-std::optional<std::string> Upload::machine() const {
+std::optional<MachineKey> Upload::machine() const {
   const std::lock_guard lock(machine_mutex_);
   return machine_;
 }
 
-void Upload::set_machine(std::string machine) {
+void Upload::set_machine(MachineKey machine) {
   const std::lock_guard lock(machine_mutex_);
   machine_ = std::move(machine);
 }
@@ -54,7 +54,7 @@ absl::Status Upload::Store(const std::filesystem::path& path, v1::Scenario scena
   ASSIGN_OR_RETURN(RecordFile::Pointer file, RecordFile::Create(path, kInputsFile));
   stored::Inputs head;
   *head.mutable_scenario() = WithoutEpisode(std::move(scenario));
-  head.set_machine(machine().value_or(""));
+  head.set_machine(machine().value_or(MachineKey()).name);
   RETURN_IF_ERROR(file->Append(head.SerializeAsString()));
   RETURN_IF_ERROR(parts([&file](std::string_view part) { return file->Append(part); }));
   RETURN_IF_ERROR(file->Sync());

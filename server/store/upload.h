@@ -14,6 +14,12 @@
 
 namespace batchloop {
 
+// Tells which workers may hold a scenario.
+struct MachineKey {
+  std::string name;            // Equal for equal platforms, and empty for all flat machines.
+  bool needs_simgrid = false;  // Also true if that is not known.
+};
+
 inline constexpr const char* kInputsFile = "inputs";
 
 // What a worker loads a scenario from, but for the window and the seed: the files that a client has
@@ -23,7 +29,9 @@ class Upload {
   Upload(uint64_t serial, std::string bytes, bool format_1)
       : serial_(serial), bytes_(std::move(bytes)), format_1_(format_1) {}
   Upload(uint64_t serial, RecordFile::Pointer resolved, std::string machine)
-      : serial_(serial), resolved_(std::move(resolved)), machine_(std::move(machine)) {}
+      : serial_(serial),
+        resolved_(std::move(resolved)),
+        machine_({std::move(machine), /*needs_simgrid=*/true}) {}
 
   uint64_t serial() const { return serial_; }
   // A stored::Inputs with the files, unless it is resolved.
@@ -34,9 +42,9 @@ class Upload {
   // Of one that is resolved: each stored::ScenarioPart.
   absl::Status ReadParts(RecordSink visit) const;
 
-  // The name of the machine that it needs, once a worker has told.
-  std::optional<std::string> machine() const;
-  void set_machine(std::string machine);
+  // The machine that it needs, once a worker has told.
+  std::optional<MachineKey> machine() const;
+  void set_machine(MachineKey machine);
 
   // Writes the resolved scenario that `parts` gives, or makes a hard link to an earlier copy.
   absl::Status Store(const std::filesystem::path& path, v1::Scenario scenario, RecordSource parts);
@@ -47,7 +55,7 @@ class Upload {
   const bool format_1_ = false;
   const RecordFile::Pointer resolved_;
   mutable std::mutex machine_mutex_;
-  std::optional<std::string> machine_;
+  std::optional<MachineKey> machine_;
   std::mutex store_mutex_;
   RecordFile::Pointer copy_;
 };

@@ -35,14 +35,15 @@ absl::StatusOr<ScenarioSpec> Unpack(const std::string& bytes, Bundle& bundle) {
   return FromWire(upload.scenario());
 }
 
-// Equal for equal platforms, and empty for all flat machines.
-absl::Status IdentifyMachine(const worker::Load& load, std::string& name) {
+absl::Status IdentifyMachine(const worker::Load& load, worker::Machine& machine) {
   Bundle bundle;
   ASSIGN_OR_RETURN(const ScenarioSpec spec, Unpack(load.inputs(), bundle));
   if (load.format_1()) bundle = WithFormat1Meanings(std::move(bundle));
   BundleSource source(bundle, load.format_1() ? kHighestLimits : FromWire(load.limits()));
   ASSIGN_OR_RETURN(const std::optional<PlatformSpec> platform, ReadPlatformOnly(spec, source));
-  if (platform) name = NameOf(*platform);
+  if (!platform) return absl::OkStatus();
+  machine.set_name(NameOf(*platform));
+  machine.set_needs_simgrid(NeedsSimGrid(*platform));
   return absl::OkStatus();
 }
 
@@ -105,6 +106,11 @@ void RequestHandler::Drop(uint64_t simulation) {
   plays_.erase(simulation);
   simulations_.erase(simulation);
   parts_.erase(simulation);
+}
+
+void RequestHandler::Abandon(const worker::Request& request) {
+  // A fork that failed has left its parent whole.
+  if (!request.has_fork()) Drop(request.simulation());
 }
 
 absl::Status RequestHandler::Dispatch(const worker::Request& request, worker::Reply& reply) {

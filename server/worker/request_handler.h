@@ -26,6 +26,8 @@ class RequestHandler {
 
   // Forgets a simulation, if it is there.
   void Drop(uint64_t simulation);
+  // Forgets what `request` may have left half changed, when Handle() has run out of memory.
+  void Abandon(const worker::Request& request);
 
  private:
   struct Held {

@@ -10,6 +10,7 @@
 #include "proto/wire/wire.h"
 #include "server/worker/channel.h"
 #include "server/worker/request_handler.h"
+#include "simcore/base/descriptors.h"
 #include "simcore/model/status.h"
 #include "simcore/simgrid/simgrid_guard.h"
 
@@ -43,7 +44,8 @@ void LimitMemory([[maybe_unused]] uint64_t max_bytes) {
 }  // namespace
 
 void RunWorker(uint64_t max_bytes) {
-  prctl(PR_SET_NAME, "batchloop");  // it was started as /proc/self/exe
+  CloseDescriptorsFrom(kWorkerSocket + 1);  // gRPC's listening sockets are not closed on exec
+  prctl(PR_SET_NAME, "batchloop");          // it was started as /proc/self/exe
   std::thread(ExitWithServer).detach();
   Channel channel(kWorkerSocket);
   const absl::Status too_large =
@@ -78,8 +80,7 @@ void RunWorker(uint64_t max_bytes) {
       channel.Send(refusal);
       break;
     }
-    // A fork that failed has left its parent whole.
-    if (!request.has_fork()) handler.Drop(request.simulation());
+    handler.Abandon(request);
     channel.Send(refusal);
   }
   std::_Exit(0);

@@ -1,6 +1,7 @@
 #include "simcore/base/out_of_memory.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <string>

@@ -1,6 +1,6 @@
 #include "simcore/formats/config_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

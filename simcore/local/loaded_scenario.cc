@@ -64,13 +64,12 @@ absl::StatusOr<SharedMachine> InSimGrid(const Machine& generated) {
   return std::make_shared<const Machine>(WithDescription(*loaded, generated));
 }
 
-// Null for a SimGrid platform.
 SharedMachine MakeWithoutSimGrid(const PlatformSpec& platform) {
   if (platform.topology) {
     return MakeGeneratedMachine(platform.file, *platform.topology,
                                 platform.inventory.value_or(InventoryOf(*platform.topology)));
   }
-  return platform.inventory ? MakeSwitchedMachine(platform.file, *platform.inventory) : nullptr;
+  return MakeSwitchedMachine(platform.file, *platform.inventory);
 }
 
 // What a node can send. Where nodes are cores, that is a core's part of its host's link.
@@ -96,8 +95,8 @@ absl::StatusOr<SharedMachine> MakeHosts(const MachineSpec& spec, const MachineOp
       return BadInput("{}: only the simgrid engine follows traces; use --engine simgrid",
                       spec.platform->first_trace);
     }
+    if (NeedsSimGrid(*spec.platform)) return LoadSimGridMachine(*spec.platform);
     SharedMachine generated = MakeWithoutSimGrid(*spec.platform);
-    if (!generated) return LoadSimGridMachine(*spec.platform);
     return fast ? std::move(generated) : InSimGrid(*generated);
   }
   if (options.cores > limits::kNodes || options.gpus > limits::kGpusPerNode) {

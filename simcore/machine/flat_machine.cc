@@ -1,6 +1,6 @@
 #include "simcore/machine/flat_machine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -51,6 +51,9 @@ struct PlatformSpec {
   bool operator==(const PlatformSpec&) const = default;
 };
 
+// Whether SimGrid must load it even for the fast engine.
+inline bool NeedsSimGrid(const PlatformSpec& spec) { return !spec.topology && !spec.inventory; }
+
 // Cannot occur in escaped XML.
 inline std::string TracePlaceholder(size_t index) { return "<<" + std::to_string(index) + ">>"; }
 

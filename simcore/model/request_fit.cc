@@ -1,6 +1,7 @@
 #include "simcore/model/request_fit.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "simcore/model/share.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace batchloop {
 

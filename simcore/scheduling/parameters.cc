@@ -4,6 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -62,8 +63,8 @@ size_t Parameters::Choice(const std::string& key, std::initializer_list<std::str
   const std::string text = Take(key).value_or(std::string(words.begin()[fallback]));
   if (const auto* found = std::find(words.begin(), words.end(), text); found != words.end())
     return found - words.begin();
-  status_.Update(
-      BadInput("{}: expected one of {}, found \"{}\"", key, fmt::join(words, ", "), text));
+  status_.Update(BadInput("{}: expected one of {}, found \"{}\"", key,
+                          fmt::join(words.begin(), words.end(), ", "), text));
   return 0;
 }
 

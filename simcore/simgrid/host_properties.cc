@@ -1,6 +1,6 @@
 #include "simcore/simgrid/host_properties.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <simgrid/s4u/Host.hpp>

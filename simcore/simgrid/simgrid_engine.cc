@@ -15,6 +15,7 @@
 #include "simcore/engine/fast/work_demand.h"
 #include "simcore/model/status.h"
 #include "simcore/simgrid/simgrid_guard.h"
+#include "simcore/simgrid/simgrid_versions.h"
 #include "simcore/simgrid/simgrid_work.h"
 
 namespace batchloop {
@@ -220,7 +221,7 @@ class SimGridEngine final : public Engine {
 
   static void HookIntoSimGrid() {
     [[maybe_unused]] static const bool hooked = [] {
-      s4u::Activity::on_completion_cb([](const s4u::Activity& activity) {
+      any_simgrid::OnCompletion([](const s4u::Activity& activity) {
         if (current() != nullptr) current()->OnCompletion(activity);
       });
       s4u::Engine::on_time_advance_cb([](double /*seconds*/) {
@@ -230,7 +231,7 @@ class SimGridEngine final : public Engine {
       static auto* const vetoed = new std::set<s4u::Activity*>;
       s4u::Engine::get_instance()->track_vetoed_activities(vetoed);
       static auto* const unassigned = new s4u::ExecPtr(s4u::Exec::init());
-      (*unassigned)->vetoable_start();
+      any_simgrid::StartUnlessVetoed(**unassigned);
       return true;
     }();
   }
@@ -250,7 +251,7 @@ class SimGridEngine final : public Engine {
 
   static void AddLoadOf(const RoledLinks& links, double& network, FileSystemRates& file_system) {
     for (const auto& [link, role] : links) {
-      AddLinkLoad(role, link->get_bandwidth(), link->get_usage(), network, file_system);
+      AddLinkLoad(role, link->get_bandwidth(), any_simgrid::LoadOf(*link), network, file_system);
     }
   }
 
@@ -262,11 +263,10 @@ class SimGridEngine final : public Engine {
       const auto known = std::find_if(disks.begin(), disks.end(), [&name](const s4u::Disk* disk) {
         return disk->get_name() == name;
       });
-      const s4u::Disk* disk = known != disks.end()
-                                  ? *known
-                                  : host->create_disk(name, work.disk.read_bytes_per_second,
-                                                      work.disk.write_bytes_per_second)
-                                        ->seal();
+      const s4u::Disk* disk =
+          known != disks.end() ? *known
+                               : any_simgrid::AddDisk(*host, name, work.disk.read_bytes_per_second,
+                                                      work.disk.write_bytes_per_second);
       const auto bytes =
           static_cast<sg_size_t>(std::clamp(work.disk_access->bytes * scale, 1.0, 1e19));
       return work.disk_access->direction == Direction::kRead ? disk->read_async(bytes)

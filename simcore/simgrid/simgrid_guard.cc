@@ -1,7 +1,6 @@
 #include "simcore/simgrid/simgrid_guard.h"
 
 #include <absl/strings/ascii.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "simcore/base/descriptors.h"
 #include "simcore/base/out_of_memory.h"
 #include "simcore/model/status.h"
 
@@ -87,7 +87,7 @@ absl::Status GuardSimGrid(FaultDescriber describe, absl::FunctionRef<void()> cal
 
 void StartSimGrid() {
   OutOfMemoryError().IgnoreError();  // while there is room to make it
-  State().log = memfd_create("simgrid-log", MFD_CLOEXEC);
+  State().log = CreateMemoryFile("simgrid-log");
   std::array<std::string, 7> words = {
       "batchloop",
       "--log=no_loc",

@@ -1,6 +1,5 @@
 #include "simcore/simgrid/simgrid_loader.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,9 +12,11 @@
 #include <system_error>
 
 #include "absl/strings/str_replace.h"
+#include "simcore/base/descriptors.h"
 #include "simcore/model/added_router.h"
 #include "simcore/model/status.h"
 #include "simcore/simgrid/simgrid_guard.h"
+#include "simcore/simgrid/simgrid_versions.h"
 
 namespace batchloop {
 
@@ -32,7 +33,7 @@ class MemoryFiles {
   }
 
   int Add(const std::string& content) {
-    const int file = memfd_create("platform", MFD_CLOEXEC);
+    const int file = CreateMemoryFile("platform");
     if (file >= 0) files_.push_back(file);
     if (file < 0 || write(file, content.data(), content.size()) != std::ssize(content)) {
       throw std::system_error(errno, std::generic_category(), "cannot hand a file to SimGrid");
@@ -62,7 +63,7 @@ void AddRouterAfterLastHost(const simgrid::s4u::Host& host) {
   if (name == nullptr || hosts == nullptr || std::to_string(host.get_netpoint()->id() + 1) != hosts)
     return;
   if (simgrid::s4u::Engine::get_instance()->netpoint_by_name_or_null(name) == nullptr)
-    host.get_englobing_zone()->create_router(name);
+    any_simgrid::AddRouter(*host.get_englobing_zone(), name);
 }
 
 // Puts the user's file and line in place of those of the copy that SimGrid read.

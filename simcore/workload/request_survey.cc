@@ -1,6 +1,7 @@
 #include "simcore/workload/request_survey.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "simcore/workload/stated_traffic.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <map>

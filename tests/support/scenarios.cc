@@ -1,6 +1,7 @@
 #include "tests/support/scenarios.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "simcore/audit/audit.h"
 #include "simcore/base/overloaded.h"

@@ -12,6 +12,7 @@
 
 #include <array>
 
+#include "simcore/base/descriptors.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -37,7 +38,7 @@ bool Prepare(const Command& command, const char* folder, const char* log, int so
   dup2(socket, STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
-  closefrom(STDERR_FILENO + 1);
+  CloseDescriptorsFrom(STDERR_FILENO + 1);
   if (command.one_core) {
     cpu_set_t cores;
     CPU_ZERO(&cores);

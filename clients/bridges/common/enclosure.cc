@@ -1,6 +1,7 @@
 #include "clients/bridges/common/enclosure.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -90,7 +91,12 @@ absl::Status Enclosure::Run(const Command& command) {
 }
 
 absl::StatusOr<nlohmann::json> Enclosure::Ask(Child& child, const nlohmann::json& request) {
-  child.SendLine(request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  return AskInOwnWords(child,
+                       request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+absl::StatusOr<nlohmann::json> Enclosure::AskInOwnWords(Child& child, std::string request) {
+  child.SendLine(std::move(request));
   std::optional<std::string> line;
   RETURN_IF_ERROR(
       Await(child, [&] { return (line = child.ReceiveLine(kAnswerMilliseconds)).has_value(); }));

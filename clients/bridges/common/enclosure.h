@@ -45,6 +45,8 @@ class Enclosure {
 
   // Sends one line of JSON, and waits for one.
   absl::StatusOr<nlohmann::json> Ask(Child& child, const nlohmann::json& request);
+  // The same for a child that reads another form of line.
+  absl::StatusOr<nlohmann::json> AskInOwnWords(Child& child, std::string request);
   absl::Status AwaitFile(Child& maker, const std::string& name);
 
  private:

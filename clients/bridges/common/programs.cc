@@ -37,15 +37,16 @@ absl::StatusOr<std::string> FindProgram(const std::vector<std::string>& names) {
       if (const std::optional<std::string> found = FindPackaged(folder + name)) return *found;
     }
   }
-  return absl::NotFoundError(
-      fmt::format("expected {} on PATH; ./dev setup --all installs it", names.front()));
+  return absl::NotFoundError(fmt::format("expected {} on PATH", names.front()));
 }
 
-absl::StatusOr<std::string> FindHelper(const std::string& name, std::string_view needs) {
-  std::string path = Prefix() / "lib/batchloop" / name;
+fs::path HelperFolder() { return Prefix() / "lib/batchloop"; }
+
+absl::StatusOr<std::string> FindHelper(const std::string& name) {
+  std::string path = HelperFolder() / name;
   if (access(path.c_str(), R_OK) == 0) return path;
-  return absl::NotFoundError(fmt::format(
-      "there is no {}, which needs {}; run ./dev setup --all and build again", path, needs));
+  return absl::NotFoundError(
+      fmt::format("there is no {}; the command needs that folder beside its own", path));
 }
 
 }  // namespace batchloop

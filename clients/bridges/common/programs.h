@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,8 +16,8 @@ std::optional<std::string> FindPackaged(const std::string& path);
 // The first of `names` on PATH, or else among the packages' programs.
 absl::StatusOr<std::string> FindProgram(const std::vector<std::string>& names);
 
-// The path of a part of batchloop that runs in another process. If it is missing, the error names
-// `needs`, the dependency without which it is not built.
-absl::StatusOr<std::string> FindHelper(const std::string& name, std::string_view needs);
+// The folder of the parts of batchloop that run in other processes, and the path of one of them.
+std::filesystem::path HelperFolder();
+absl::StatusOr<std::string> FindHelper(const std::string& name);
 
 }  // namespace batchloop

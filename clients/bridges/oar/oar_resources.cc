@@ -1,6 +1,7 @@
 #include "clients/bridges/oar/oar_resources.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

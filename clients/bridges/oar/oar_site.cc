@@ -1,6 +1,7 @@
 #include "clients/bridges/oar/oar_site.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -19,7 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kTestedVersion = "2.5.9";
+constexpr const char* kHowToGetOar =
+    "On Debian: sudo apt-get install oar-server libdbd-pg-perl postgresql; or in batchloop's "
+    "clone, ./dev setup --all, which starts no daemon";
 constexpr double kWatchdogSeconds = 600;
 constexpr uint32_t kMaxResources = 200'000;
 constexpr int kNewestPostgres = 30;
@@ -85,7 +88,10 @@ absl::StatusOr<std::string> FindPostgres(const std::string& program) {
             FindPackaged(fmt::format("usr/lib/postgresql/{}/bin/{}", version, program)))
       return *found;
   }
-  return FindProgram({program});
+  absl::StatusOr<std::string> found = FindProgram({program});
+  if (found.ok()) return found;
+  return absl::NotFoundError(
+      fmt::format("expected PostgreSQL's {} for OAR. {}", program, kHowToGetOar));
 }
 
 absl::Status StartPostgres(Enclosure& enclosure) {
@@ -131,9 +137,9 @@ absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, const OarResou
     return PastLimit("the machine is", "{} resources for OAR", kMaxResources);
   const std::optional<std::string> meta_scheduler = FindPackaged("usr/lib/oar/oar_meta_sched");
   if (!meta_scheduler)
-    return absl::NotFoundError("expected Debian's oar-server; ./dev setup --all unpacks it");
+    return absl::NotFoundError(fmt::format("expected OAR in /usr/lib/oar. {}", kHowToGetOar));
   const fs::path oar = fs::path(*meta_scheduler).parent_path();
-  ASSIGN_OR_RETURN(const fs::path agent, FindHelper("oar_agent.pl", "a whole build"));
+  ASSIGN_OR_RETURN(const fs::path agent, FindHelper("oar_agent.pl"));
 
   OarSite site;
   ASSIGN_OR_RETURN(site.enclosure,
@@ -171,9 +177,9 @@ absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, const OarResou
                                                {"hosts", resources.Describe()},
                                                {"scheduler", scheduler},
                                                {"rules", rules.content}}));
-  if (const std::string version = reply.at("version"); !version.starts_with(kTestedVersion))
-    context.warn(
-        fmt::format("OAR {} is untested; batchloop is tested with {}", version, kTestedVersion));
+  if (const std::string version = reply.at("version");
+      !version.starts_with("2.5.") && !version.starts_with("2.6."))
+    return absl::FailedPreconditionError(fmt::format("expected OAR 2.5 or 2.6, found {}", version));
   return site;
 }
 

@@ -1,24 +1,17 @@
-# What runs inside or beside Slurm's own programs.
-find_library(SLURM slurm)
-find_path(SLURM_INCLUDE slurm/slurm.h)
-find_path(SLURM_PLUGINS libslurmfull.so PATHS ${CMAKE_SYSTEM_PREFIX_PATH}
-          PATH_SUFFIXES lib/${CMAKE_LIBRARY_ARCHITECTURE}/slurm-wlm lib/slurm lib64/slurm)
-set_source_files_properties(controller.cc DIRECTORY .. PROPERTIES
-  COMPILE_DEFINITIONS BATCHLOOP_SLURM_PLUGINS="${SLURM_PLUGINS}")
-if(NOT SLURM OR NOT SLURM_INCLUDE OR NOT SLURM_PLUGINS)
-  return()
-endif()
-
-add_library(slurm_clock MODULE preload/nodes.cc preload/turns.cc preload/waits.cc)
+# What is preloaded into Slurm's programs. It replaces only functions of the C library and one of
+# Slurm's, so it needs no Slurm to build, and serves every version.
+add_library(slurm_clock MODULE preload/turns.cc preload/waits.cc)
 add_library(slurm_site MODULE preload/rollup.cc preload/sockets.cc preload/users.cc)
-add_executable(slurm_agent agent/agent.cc)
-target_link_libraries(slurm_agent PRIVATE ${SLURM} nlohmann_json::nlohmann_json)
-foreach(helper slurm_clock slurm_site slurm_agent)
-  target_include_directories(${helper} PRIVATE ${SLURM_INCLUDE})
+foreach(helper slurm_clock slurm_site)
   # Slurm's programs are not built with the sanitizers, and fortified headers define poll().
   target_compile_options(${helper} PRIVATE -fno-sanitize=all -fvisibility=hidden -U_FORTIFY_SOURCE)
   target_link_options(${helper} PRIVATE -fno-sanitize=all)
-  set_target_properties(${helper} PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${helpers} RUNTIME_OUTPUT_DIRECTORY ${helpers})
+  target_link_libraries(${helper} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${helper} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${helpers})
   add_dependencies(batchloop ${helper})
+endforeach()
+
+# What depends on Slurm's version goes with the command as source; see adapter_build.h.
+foreach(file agent.c nodes.c slurm_versions.h)
+  configure_file(adapter/${file} ${helpers}/slurm_adapter/${file} COPYONLY)
 endforeach()

@@ -1,6 +1,7 @@
 #include "clients/bridges/slurm/accounting.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <iomanip>
@@ -54,13 +55,12 @@ std::vector<std::string> WordsOf(const std::string& line) {
 
 }  // namespace
 
-bool CanAccount() {
-  return FindProgram({"slurmdbd"}).ok() && FindProgram({"sacctmgr"}).ok() &&
-         FindProgram({"mariadbd"}).ok();
+bool CanAccount(const SlurmInstallation& slurm) {
+  return !slurm.slurmdbd.empty() && !slurm.sacctmgr.empty() && FindProgram({"mariadbd"}).ok();
 }
 
-absl::Status StartAccounting(const Accounts& accounts, std::vector<std::string> environment,
-                             Enclosure& enclosure) {
+absl::Status StartAccounting(const SlurmInstallation& slurm, const Accounts& accounts,
+                             std::vector<std::string> environment, Enclosure& enclosure) {
   RETURN_IF_ERROR(StartDatabase(enclosure));
   RETURN_IF_ERROR(enclosure.Write(
       "slurmdbd.conf",
@@ -70,13 +70,12 @@ absl::Status StartAccounting(const Accounts& accounts, std::vector<std::string> 
           "StorageType=accounting_storage/mysql\nStorageHost=localhost\nStorageUser=slurm\n",
           kAccountingPort, enclosure.PathOf("slurmdbd.pid"))));
   environment.emplace_back("MYSQL_UNIX_PORT=mariadb.sock");
-  ASSIGN_OR_RETURN(const std::string slurmdbd, FindProgram({"slurmdbd"}));
-  ASSIGN_OR_RETURN(Child * daemon, enclosure.Launch({"slurmdbd", {slurmdbd, "-D"}, environment}));
+  ASSIGN_OR_RETURN(Child * daemon,
+                   enclosure.Launch({"slurmdbd", {slurm.slurmdbd, "-D"}, environment}));
   RETURN_IF_ERROR(enclosure.AwaitFile(*daemon, fmt::format("port-{}", kAccountingPort)));
 
-  ASSIGN_OR_RETURN(const std::string sacctmgr, FindProgram({"sacctmgr"}));
   const auto manage = [&](std::vector<std::string> words) {
-    words.insert(words.begin(), {sacctmgr, "--immediate"});
+    words.insert(words.begin(), {slurm.sacctmgr, "--immediate"});
     const absl::Status status = enclosure.Run({"sacctmgr", std::move(words), environment});
     return absl::StrContains(enclosure.LogOf("sacctmgr"), "Nothing new added") ? absl::OkStatus()
                                                                                : status;

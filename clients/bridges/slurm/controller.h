@@ -4,13 +4,12 @@
 #include <memory>
 #include <string>
 
-#include "clients/bridges/common/enclosure.h"
-#include "clients/bridges/slurm/site_conf.h"
+#include "clients/bridges/slurm/daemon.h"
 #include "clients/bridges/slurm/slurm.h"
 
 namespace batchloop {
 
-// A private slurmctld on a virtual clock.
+// A SlurmDaemon for one run: with the site's configuration and users, on the simulation's clock.
 class Controller {
  public:
   struct Reached {
@@ -32,23 +31,20 @@ class Controller {
   // To the first instant at which it acts. Timers for `limit` itself wait, unless that is now.
   absl::StatusOr<Reached> RunUntil(double limit);
 
-  // One of the calls of agent/agent.cc.
+  // One of the calls of adapter/agent.c.
   absl::StatusOr<nlohmann::json> Call(const nlohmann::json& request) {
-    return enclosure_->Ask(*agent_, request);
+    return daemon_->Call(request);
   }
 
  private:
-  absl::Status WriteFiles(const SlurmOptions& options, const BridgeContext& context);
+  absl::Status AdaptFiles(const SlurmOptions& options, const BridgeContext& context);
   absl::Status Launch(const SlurmOptions& options, const BridgeContext& context);
 
-  std::unique_ptr<Enclosure> enclosure_;
+  std::unique_ptr<SlurmDaemon> daemon_;
   SiteConf conf_;
   std::map<std::string, uint32_t> user_ids_;
-  Child* slurmctld_ = nullptr;
-  Child* agent_ = nullptr;
   double start_ = 0;               // of the simulation
   int64_t start_nanoseconds_ = 0;  // the same on Slurm's clock
-  int64_t now_nanoseconds_ = 0;
 };
 
 }  // namespace batchloop

@@ -1,6 +1,7 @@
 #include "clients/bridges/slurm/site_conf.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <filesystem>
@@ -143,8 +144,9 @@ class Adapter {
     conf_.accounting = wants_accounting_ && setting_.can_account;
     if (wants_accounting_ && !conf_.accounting)
       conf_.warnings.emplace_back(
-          "there is no slurmdbd or MariaDB, so this run has no fair share and no limits; ./dev "
-          "setup --all installs them");
+          "there is no slurmdbd or MariaDB, so this run has no fair share and no limits; on "
+          "Debian, "
+          "install slurmdbd, slurm-client, mariadb-server-core and mariadb-client-core");
     nodes_.Write(dropped_);
     conf_.cores_matter = setting_.allocate == Allocate::kCores && shares_nodes_ && conf_.suspends;
     if (setting_.allocate == Allocate::kShares) {

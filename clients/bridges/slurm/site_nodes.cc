@@ -1,6 +1,7 @@
 #include "clients/bridges/slurm/site_nodes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

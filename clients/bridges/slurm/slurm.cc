@@ -155,6 +155,9 @@ class SlurmManager final : public ResourceManager {
     }
   }
 
+  // Of a host in a report of a job.
+  uint32_t IdOf(const Json& host) const { return host_ids_.at(host.at(0).get<std::string>()); }
+
   std::string NamesOf(const NodeSet& nodes) const {
     return controller_.conf().NamesOf(hosts_, nodes);
   }
@@ -259,7 +262,7 @@ class SlurmManager final : public ResourceManager {
     const HostRequest& asked = job.asked();
     const Json& hosts = report.at("hosts");
     const auto is_offline = [this](const Json& host) {
-      return offline_.Overlaps(NodeSet(hosts_[host_ids_.at(host.at(0))]));
+      return offline_.Overlaps(NodeSet(hosts_[IdOf(host)]));
     };
     if (std::any_of(hosts.begin(), hosts.end(), is_offline))
       return SendBack(job, report.at("id"), decisions);
@@ -275,7 +278,7 @@ class SlurmManager final : public ResourceManager {
         break;
       }
       granted.push_back(host.at(1));
-      RETURN_IF_ERROR(Take(host_ids_.at(host.at(0)), count, host.at(2), job));
+      RETURN_IF_ERROR(Take(IdOf(host), count, host.at(2), job));
     }
     NoteOtherQos(job, report.at("qos"));
     decisions.emplace_back(

@@ -9,6 +9,7 @@ namespace batchloop {
 struct SlurmOptions {
   ManagerOptions manager;
   std::string accounts;  // a file of sacctmgr commands
+  std::string root;      // of an installation of Slurm; empty for the one on PATH
 };
 
 // Runs the simulation to its end under a private slurmctld.

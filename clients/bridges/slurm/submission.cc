@@ -1,6 +1,7 @@
 #include "clients/bridges/slurm/submission.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -55,7 +56,7 @@ void AddMemory(const HostRequest& asked, const SiteConf& conf, const MachineInfo
 
 std::string GresOf(const ManagedJob& job, const SiteConf& conf) {
   const auto type = conf.gpu_types.find(absl::AsciiStrToLower(job.request->resources->gpu_type));
-  return fmt::format("gres:gpu:{}{}", type != conf.gpu_types.end() ? type->second + ":" : "",
+  return fmt::format("gpu:{}{}", type != conf.gpu_types.end() ? type->second + ":" : "",
                      job.asked.gpus_per_host);
 }
 

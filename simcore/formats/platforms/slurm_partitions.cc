@@ -1,5 +1,7 @@
 #include "simcore/formats/platforms/slurm_partitions.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "simcore/formats/platforms/slurm_records.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

@@ -1,5 +1,7 @@
 // Properties of random decisions on random machines of unequal nodes.
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/support/matchers.h"
 #include "tests/support/scenarios.h"

@@ -1,6 +1,7 @@
 // Holds `easy` and `conservative` to their definitions, written out one second and one node at a
 // time.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

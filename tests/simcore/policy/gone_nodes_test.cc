@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "simcore/policy/drive.h"
 #include "simcore/policy/policies.h"
 #include "simcore/scheduling/decision_time.h"

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "simcore/policy/drive.h"
 #include "simcore/policy/policies.h"

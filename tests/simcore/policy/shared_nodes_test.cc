@@ -1,5 +1,6 @@
 // The built-in policies on unequal and shared nodes, and with preemption.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "simcore/policy/drive.h"
 #include "simcore/policy/policies.h"

@@ -3,6 +3,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/text_format.h>
 
 #include <sstream>

@@ -234,6 +234,7 @@ void AwaitEnd(pthread_t id) {
   if (thread != state->alive.end()) Wait(*thread);
 }
 
-void NoteAction() { state->acted = true; }
+// For adapter/nodes.c.
+REPLACES void BatchloopNoteAction() { state->acted = true; }
 
 }  // namespace batchloop::turns

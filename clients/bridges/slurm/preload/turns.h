@@ -33,6 +33,4 @@ void Sleep(int64_t nanoseconds);
 int Create(pthread_t* id, const pthread_attr_t* attributes, void* (*start)(void*), void* argument);
 void AwaitEnd(pthread_t id);
 
-void NoteAction();
-
 }  // namespace batchloop::turns

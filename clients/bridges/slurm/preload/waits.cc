@@ -56,7 +56,13 @@ REPLACES int clock_gettime(clockid_t clock, timespec* time) noexcept {
   return 0;
 }
 
-REPLACES int gettimeofday(timeval* time, void* /*zone*/) noexcept {
+#if __GLIBC_PREREQ(2, 31)
+using TimeZone = void;
+#else
+using TimeZone = struct timezone;
+#endif
+
+REPLACES int gettimeofday(timeval* time, TimeZone* /*zone*/) noexcept {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   *time = {now.tv_sec, now.tv_nsec / 1000};

@@ -1,32 +1,24 @@
-"""The calls of the protocol, with typed errors and retries."""
+"""The calls of the protocol over gRPC, with typed errors and retries."""
 
 import contextlib
 import functools
 import ipaddress
-import os
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 
-from batchloop.errors import BadInputError, UnavailableError, error_of_call, error_of_step
+from batchloop.errors import BadInputError, error_of_call
+from batchloop.host import Host, Reply, Stream
 from batchloop.leases import Leases
 from batchloop.private_server import PrivateServer
 from batchloop.scenario import FileName
-from batchloop.stream import Metadata, Stream
-from batchloop.v1.simulator_pb2 import (
-    StepRequest,
-    StepResponse,
-    StepStreamRequest,
-    StepStreamResponse,
-)
+from batchloop.stream import GrpcStream, Metadata
+from batchloop.v1.simulator_pb2 import StepStreamRequest, StepStreamResponse
 
-Reply = TypeVar("Reply", bound=Message)
-Result = TypeVar("Result")
 _SERVICE = "/batchloop.v1.SimulatorService/"
 # As in proto/wire/keepalive.h.
 _PING_MS = 10_000
@@ -34,11 +26,8 @@ _PING_TIMEOUT_MS = 20_000
 _BRIEF_CALL_SECONDS = 5
 
 
-class Connection:
+class Connection(Host):
     """To a server at "unix:PATH" or "HOST:PORT", or by default to a private one. Thread-safe."""
-
-    _shared: ClassVar[dict[int, "Connection"]] = {}
-    _sharing = threading.Lock()
 
     def __init__(
         self,
@@ -51,6 +40,7 @@ class Connection:
     ) -> None:
         self.private_server = PrivateServer() if address is None else None
         self.address = self.private_server.address if self.private_server else str(address)
+        self.is_own = self.private_server is not None
         self.retry_seconds = 0 if self.private_server else retry_seconds
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
         self._threads = threading.local()
@@ -85,56 +75,30 @@ class Connection:
             renewing=not self.private_server,
         )
 
-    @classmethod
-    def to(cls, server: "str | Connection | None") -> "Connection":
-        """Without a server, all of one process share a private one."""
-        if server is not None:
-            return server if isinstance(server, Connection) else cls(server)
-        with cls._sharing:
-            known = cls._shared.get(os.getpid())
-            if not known or not known.private_server or known.private_server.process.poll():
-                cls._shared[os.getpid()] = cls()
-            return cls._shared[os.getpid()]
-
     def call(self, method: str, request: Message, reply: type[Reply]) -> Reply:
-        with self._typed_errors():
+        with _typed_errors():
             call: Any = self._channel.unary_unary(_SERVICE + method)
             return reply.FromString(call(request.SerializeToString(), metadata=self._metadata))
 
     def upload(self, method: str, requests: Iterator[Message], reply: type[Reply]) -> Reply:
-        with self._typed_errors():
+        with _typed_errors():
             call: Any = self._channel.stream_unary(_SERVICE + method)
             parts = (request.SerializeToString() for request in requests)
             return reply.FromString(call(parts, metadata=self._metadata))
 
     def download(self, method: str, request: Message, reply: type[Reply]) -> list[Reply]:
-        with self._typed_errors():
+        with _typed_errors():
             call: Any = self._channel.unary_stream(_SERVICE + method, None, reply.FromString)
             return list(call(request.SerializeToString(), metadata=self._metadata))
 
     def stream(self, method: str, reply: type[Reply]) -> Stream[Reply]:
-        return Stream(self._channel, _SERVICE + method, self._metadata, reply)
+        return GrpcStream(self._channel, _SERVICE + method, self._metadata, reply)
 
-    def step(self, request: StepRequest) -> StepResponse:
+    def exchange_step(self, request: StepStreamRequest) -> StepStreamResponse:
         steps: Stream[StepStreamResponse] | None = getattr(self._threads, "steps", None)
         if steps is None or steps.closed:
             steps = self._threads.steps = self.stream("StepStream", StepStreamResponse)
-        result = steps.exchange(StepStreamRequest(request=request))
-        if result.HasField("error"):
-            raise error_of_step(result.error.code, result.error.reason, result.error.message)
-        return result.response
-
-    def persist(self, attempt: Callable[[], Result]) -> Result:
-        """Repeats a call while the server is away."""
-        end = None
-        while True:
-            try:
-                return attempt()
-            except UnavailableError:
-                end = end or time.monotonic() + self.retry_seconds
-                if time.monotonic() >= end:
-                    raise
-            time.sleep(0.05)
+        return steps.exchange(request)
 
     def close(self) -> None:
         self.leases.close()
@@ -142,19 +106,22 @@ class Connection:
         if self.private_server:
             self.private_server.stop()
 
-    @contextlib.contextmanager
-    def _typed_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.RpcError as failure:
-            raise error_of_call(failure.code().value[0], failure.details()) from None
+
+@contextlib.contextmanager
+def _typed_errors() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as failure:
+        raise error_of_call(failure.code().value[0], failure.details()) from None
 
 
 def _call_briefly(
     channel: grpc.Channel, metadata: Metadata, method: str, request: Message
 ) -> bytes:
-    call: Any = channel.unary_unary(_SERVICE + method)
-    return bytes(call(request.SerializeToString(), metadata=metadata, timeout=_BRIEF_CALL_SECONDS))
+    with _typed_errors():
+        call: Any = channel.unary_unary(_SERVICE + method)
+        sent = request.SerializeToString()
+        return bytes(call(sent, metadata=metadata, timeout=_BRIEF_CALL_SECONDS))
 
 
 def _is_local(address: str) -> bool:

@@ -1,4 +1,4 @@
-"""Episodes that step together on a server, as arrays."""
+"""Episodes that step together, as arrays."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from batchloop.connection import Connection
 from batchloop.errors import BadInputError, BatchloopError
+from batchloop.host import Stream
 from batchloop.scenario import choose
 from batchloop.simulation import Simulation
-from batchloop.stream import Stream
 from batchloop.v1 import environment_pb2 as wire
 from batchloop.v1.scenario_pb2 import Window
 

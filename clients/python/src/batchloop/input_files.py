@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from batchloop.connection import Connection
 from batchloop.errors import BadInputError
+from batchloop.host import Host
 from batchloop.named_files import included_in, list_named_files
 from batchloop.scenario import FILE_KEYS
 from batchloop.slurm_files import COMPANIONS
@@ -36,10 +36,10 @@ class _File(NamedTuple):
     place: Path  # where it was found
 
 
-def gather_files(scenario: Mapping[str, Any], server: Connection | None = None) -> dict[str, bytes]:
+def gather_files(scenario: Mapping[str, Any], server: Host | None = None) -> dict[str, bytes]:
     """The scenario's files, and those that they name. CreateSimulation reports any that is missing.
 
-    The readers of `server`, by default a private one, tell which paths a file has. Each file is
+    The readers of `server`, by default our own, tell which paths a file has. Each file is
     returned under the path that refers to it. Where one path means different files, those that
     another file names are under "PATH (named in REFERRER)".
     """

@@ -10,9 +10,9 @@ import time
 import weakref
 from collections.abc import Callable
 
-import grpc
 from google.protobuf.message import Message
 
+from batchloop.errors import BatchloopError, LostError
 from batchloop.v1 import simulator_pb2 as wire
 
 _RENEWALS_IN_A_LEASE = 4
@@ -82,8 +82,8 @@ class Leases:
             self._call(
                 "DeleteSimulation", wire.DeleteSimulationRequest(simulation_id=simulation_id)
             )
-        except grpc.RpcError as failure:
-            return failure.code() == grpc.StatusCode.NOT_FOUND
+        except BatchloopError as failure:
+            return isinstance(failure, LostError)
         return True
 
     def _run(self) -> None:
@@ -101,7 +101,7 @@ class Leases:
             if time.monotonic() < due:
                 continue
             # A channel that has just been closed raises ValueError.
-            with contextlib.suppress(grpc.RpcError, ValueError):
+            with contextlib.suppress(BatchloopError, ValueError):
                 reply = wire.RenewSimulationsResponse.FromString(
                     self._call("RenewSimulations", request)
                 )

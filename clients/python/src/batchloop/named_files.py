@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from html.parser import HTMLParser
 from typing import Any
 
-from batchloop.connection import Connection
 from batchloop.errors import BatchloopError
+from batchloop.host import Host
+from batchloop.hosts import host_for
 from batchloop.slurm_files import included_paths, names_beside
 from batchloop.v1 import simulator_pb2 as wire
 
@@ -25,17 +26,17 @@ _NO_XML_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)"
 
 
 def list_named_files(
-    path: str, content: bytes, kind: wire.InputKind, server: Connection | None
+    path: str, content: bytes, kind: wire.InputKind, server: Host | None
 ) -> Sequence[wire.NamedFile]:
     """The files that the input at `path` names, each once. An unreadable input names none."""
     # Only JSON, XML and a slurm.conf name files, so a log, which may be huge, is not sent twice.
     is_markup = _text_of(content, _HEAD_BYTES)[:1] in _MARKUP_STARTS
     if not is_markup and kind != wire.INPUT_KIND_PLATFORM:
         return []
-    connection = Connection.to(server)
+    connection = host_for(server)
     parts = _in_parts(content, kind)
     named = connection.upload("ListNamedFiles", parts, wire.ListNamedFilesResponse).files
-    if named and not connection.private_server:
+    if named and not connection.is_own:
         text = _text_of(content, _MAX_BYTES)
         if text[:1] in _MARKUP_STARTS or kind != wire.INPUT_KIND_PLATFORM:
             allowed = _possible_paths(text)

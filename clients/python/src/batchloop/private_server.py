@@ -3,21 +3,11 @@
 import os
 import shutil
 import subprocess
-import sysconfig
 import tempfile
 import weakref
 
+from batchloop.command import find_program
 from batchloop.errors import UnavailableError
-
-
-def find_program() -> str:
-    named = os.environ.get("BATCHLOOP_BIN")
-    beside_python = shutil.which("batchloop", path=sysconfig.get_path("scripts"))
-    if program := shutil.which(named) if named else shutil.which("batchloop") or beside_python:
-        return program
-    if named:
-        raise UnavailableError(f"BATCHLOOP_BIN: there is no program {named}")
-    raise UnavailableError("expected batchloop on PATH or in BATCHLOOP_BIN, or a server's address")
 
 
 class PrivateServer:

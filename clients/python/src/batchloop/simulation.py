@@ -1,4 +1,4 @@
-"""A simulation on a server, with its mirror."""
+"""A simulation in this process or on a server, with its mirror."""
 
 import contextlib
 import copy
@@ -12,6 +12,8 @@ from typing import Any, Self, Unpack
 from batchloop import errors
 from batchloop.cluster import Cluster
 from batchloop.connection import Connection
+from batchloop.host import Host
+from batchloop.hosts import host_for
 from batchloop.input_files import gather_files
 from batchloop.jobs import WaitReason
 from batchloop.results import Results, figures_of
@@ -25,9 +27,9 @@ _CHUNK_BYTES = 1 << 20
 
 
 class Simulation:
-    """It stays on its server until it is closed, which `with` does. Not thread-safe.
+    """It stays until it is closed, which `with` does. Not thread-safe.
 
-    `server` is an address or a `Connection`; by default a private server is started. With
+    `server` is an address or a `Connection`; without one, it runs in this process. With
     `journal`, a server that has a state folder brings the simulation back after a crash. One that
     is `temporary` is also deleted when this object is discarded, or this process is gone.
     """
@@ -41,7 +43,7 @@ class Simulation:
         **scenario: Unpack[Scenario],
     ) -> None:
         first = wire.CreateSimulationRequest(scenario=to_wire(scenario), no_journal=not journal)
-        self.connection = Connection.to(server)
+        self.connection = host_for(server)
         files = gather_files(scenario, self.connection)
         leases = self.connection.leases
         leases.tidy()
@@ -220,7 +222,7 @@ def run(
         return simulation.results()
 
 
-def _why_waiting(connection: Connection, simulation_id: str, job: int) -> WaitReason:
+def _why_waiting(connection: Host, simulation_id: str, job: int) -> WaitReason:
     request = wire.WhyWaitingRequest(simulation_id=simulation_id, job=job)
     why = connection.persist(
         lambda: connection.call("WhyWaiting", request, wire.WhyWaitingResponse)

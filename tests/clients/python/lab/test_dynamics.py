@@ -199,7 +199,7 @@ def test_a_later_run_leaves_no_record_of_an_earlier_one(tmp_path):
         [2, 2], rel=1e-5
     )
     output_of(
-        batchloop.private_server.find_program(),
+        batchloop.command.find_program(),
         "run",
         "--generate=lublin",
         "--nodes=8",

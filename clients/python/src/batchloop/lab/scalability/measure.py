@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from batchloop.command import find_program
 from batchloop.errors import BadInputError, BatchloopError
 from batchloop.lab.completeness import without_place_of_partial_results
-from batchloop.private_server import find_program
 
 
 def measure(

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from batchloop.command import find_program
 from batchloop.errors import BadInputError, UnavailableError
 from batchloop.lab.completeness import without_place_of_partial_results
-from batchloop.private_server import find_program
 from batchloop.result_folder import FILES_OF_EVERY_RUN
 from batchloop.results import Results
 from batchloop.scenario import FILE_KEYS, to_wire

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from batchloop.connection import Connection
 from batchloop.errors import BadInputError, LimitError, UnavailableError
+from batchloop.hosts import host_for
 from batchloop.input_files import gather_files
 from batchloop.lab.sweep.python_policy import gather_sources
 from batchloop.lab.sweep.recipe import Recipe, digest_of
@@ -40,9 +40,9 @@ class _Level:
 
 
 def read_study(path: Path) -> Study:
-    # The private server that gather_files asks must start here: BATCHLOOP_BIN may be relative.
+    # The host that gather_files asks must be found here: BATCHLOOP_BIN may be relative.
     with contextlib.suppress(UnavailableError):
-        Connection.to(None)
+        host_for(None)
     try:
         document = _plain_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         with contextlib.chdir(path.parent):

@@ -1,0 +1,134 @@
+#include "clients/bridges/slurm/daemon.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "clients/bridges/common/programs.h"
+#include "clients/bridges/slurm/adapter_build.h"
+#include "simcore/formats/text/spelling.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kOldestYear = 22;
+constexpr double kWatchdogSeconds = 60;
+// The nodes register meanwhile.
+constexpr int64_t kWarmUp = 10 * SlurmDaemon::kSecond;
+// The watchdog allows its time for each stretch.
+constexpr int64_t kStretch = 60 * SlurmDaemon::kSecond;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
+    SlurmInstallation slurm, const ManagerOptions& options,
+    std::function<absl::Status()> check_interrupt) {
+  auto daemon = std::make_unique<SlurmDaemon>();
+  daemon->slurm_ = std::move(slurm);
+  const double watchdog =
+      options.watchdog_seconds > 0 ? options.watchdog_seconds : kWatchdogSeconds;
+  ASSIGN_OR_RETURN(daemon->enclosure_,
+                   Enclosure::Open({.main_log = "slurmctld",
+                                    .keep_log = options.keep_log,
+                                    .watchdog_seconds = watchdog,
+                                    .check_interrupt = std::move(check_interrupt),
+                                    .log_noise = {"pmix", "PMIx", "MPI: Cannot create context",
+                                                  "state file", "Trying backup state save"}}));
+  Enclosure& enclosure = *daemon->enclosure_;
+  // LD_PRELOAD cannot take a path with a blank, so they get short names.
+  for (const char* library : {"libslurm_site.so", "libslurm_clock.so"}) {
+    ASSIGN_OR_RETURN(const std::string path, FindHelper(library));
+    fs::create_symlink(path, enclosure.PathOf(library));
+  }
+  // Under any other name, such as Debian's, parts of Slurm take it for a client.
+  fs::create_symlink(daemon->slurm_.slurmctld, enclosure.PathOf("slurmctld"));
+  fs::create_directory(enclosure.PathOf("state"));
+  RETURN_IF_ERROR(daemon->ReadVersion());
+  RETURN_IF_ERROR(ProvideAdapter(daemon->slurm_, daemon->version_, enclosure));
+  return daemon;
+}
+
+// The last entry is LD_PRELOAD.
+std::vector<std::string> SlurmDaemon::Environment() const {
+  // A site's build may find its other libraries by the path that its module has set.
+  const char* libraries = std::getenv("LD_LIBRARY_PATH");
+  return {"SLURM_CONF=" + enclosure_->PathOf("slurm.conf"), "TZ=UTC0", "PATH=/usr/bin:/bin",
+          fmt::format("LD_LIBRARY_PATH={}:{}", slurm_.plugins.string(),
+                      libraries != nullptr ? libraries : slurm_.plugins.string()),
+          "LD_PRELOAD=./libslurm_site.so"};
+}
+
+// It prints "slurm 24.11.5", or another name before the number.
+absl::Status SlurmDaemon::ReadVersion() {
+  RETURN_IF_ERROR(WithContext(
+      slurm_.slurmctld.string(),
+      enclosure_->Run({"slurmctld-V", {enclosure_->PathOf("slurmctld"), "-V"}, Environment()})));
+  const std::string printed(absl::StripAsciiWhitespace(enclosure_->LogOf("slurmctld-V")));
+  version_ = printed.substr(printed.rfind(' ') + 1);
+  int year = 0;
+  int month = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): both have two digits.
+  if (std::sscanf(version_.c_str(), "%2d.%2d", &year, &month) != 2 || year < kOldestYear ||
+      version_.find('/') != std::string::npos)
+    return absl::FailedPreconditionError(fmt::format("{}: expected Slurm 22.05 or later, found {}",
+                                                     slurm_.slurmctld.string(), Quoted(printed)));
+  return absl::OkStatus();
+}
+
+absl::Status SlurmDaemon::Configure(const SiteConf& conf,
+                                    const std::map<std::string, uint32_t>& user_ids,
+                                    const Accounts& accounts) {
+  RETURN_IF_ERROR(enclosure_->Write("slurm.conf", conf.slurm_conf));
+  RETURN_IF_ERROR(enclosure_->Write("topology.conf", conf.topology_conf));
+  std::string passwd = fmt::format("batchloop::{}:{}::/:\n", getuid(), getgid());
+  for (const auto& [name, id] : user_ids)
+    passwd += fmt::format("{}::{}:{}::/:\n", name, id, getgid());
+  RETURN_IF_ERROR(enclosure_->Write("passwd", passwd));
+  if (!conf.accounting) return absl::OkStatus();
+  return StartAccounting(slurm_, accounts, Environment(), *enclosure_);
+}
+
+absl::Status SlurmDaemon::Launch(int64_t start) {
+  Command command{"slurmctld", {enclosure_->PathOf("slurmctld"), "-D", "-c", "-i"}, Environment()};
+  command.one_core = true;  // Its threads take turns, and a handover between cores is slow.
+  command.environment.back() += fmt::format(":./libslurm_clock.so:./{}", kSlurmNodes);
+  now_ = start - kWarmUp;
+  command.environment.push_back(fmt::format("BATCHLOOP_CLOCK_START={}", now_));
+  ASSIGN_OR_RETURN(slurmctld_, enclosure_->Launch(command));
+  if (absl::Status status = RunUntil(start).status(); !status.ok())
+    return absl::StrContains(status.message(), "fatal:") ? BadInput("{}", MessageOf(status))
+                                                         : status;
+  ASSIGN_OR_RETURN(
+      agent_, enclosure_->Launch({kSlurmAgent, {enclosure_->PathOf(kSlurmAgent)}, Environment()}));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> SlurmDaemon::RunUntil(int64_t limit) {
+  do {
+    ASSIGN_OR_RETURN(const nlohmann::json answer,
+                     enclosure_->Ask(*slurmctld_, std::min(limit, now_ + kStretch)));
+    now_ = answer.at(0);
+    if (answer.at(1)) return true;
+  } while (now_ < limit);
+  return false;
+}
+
+absl::StatusOr<nlohmann::json> SlurmDaemon::Call(const nlohmann::json& request) {
+  std::string line;
+  for (const auto& [key, value] : request.items()) {
+    std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    // A job's name must not end its field or the line.
+    std::replace_if(text.begin(), text.end(), absl::ascii_iscntrl, ' ');
+    line += fmt::format("{}={}\t", key, text);
+  }
+  return enclosure_->AskInOwnWords(*agent_, std::move(line));
+}
+
+}  // namespace batchloop

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "clients/bridges/common/enclosure.h"
+#include "clients/bridges/common/resource_manager.h"
+#include "clients/bridges/slurm/accounting.h"
+#include "clients/bridges/slurm/installation.h"
+#include "clients/bridges/slurm/site_conf.h"
+
+namespace batchloop {
+
+// A private slurmctld on a virtual clock, with the agent that talks to it. Times are nanoseconds of
+// Unix time.
+class SlurmDaemon {
+ public:
+  static constexpr int64_t kSecond = 1'000'000'000;
+
+  // Makes its folder, with the bridge's own files in it.
+  static absl::StatusOr<std::unique_ptr<SlurmDaemon>> Prepare(
+      SlurmInstallation slurm, const ManagerOptions& options,
+      std::function<absl::Status()> check_interrupt);
+
+  const SlurmInstallation& installation() const { return slurm_; }
+  const std::string& version() const { return version_; }  // such as "24.11.5"
+  const Enclosure& enclosure() const { return *enclosure_; }
+  int64_t now() const { return now_; }
+
+  // Writes Slurm's files. If `conf` has accounting, it also starts that, with `accounts`.
+  absl::Status Configure(const SiteConf& conf, const std::map<std::string, uint32_t>& user_ids,
+                         const Accounts& accounts);
+  // Leaves the clock at `start`. If Slurm refuses its configuration, the error is INVALID_ARGUMENT.
+  absl::Status Launch(int64_t start);
+
+  // Runs to `limit`, or to the first instant at which Slurm launches, suspends, resumes or ends a
+  // job, and then returns true. Timers for `limit` itself wait, unless that is now.
+  absl::StatusOr<bool> RunUntil(int64_t limit);
+
+  // One of the calls of adapter/agent.c.
+  absl::StatusOr<nlohmann::json> Call(const nlohmann::json& request);
+
+ private:
+  std::vector<std::string> Environment() const;
+  absl::Status ReadVersion();
+
+  SlurmInstallation slurm_;
+  std::string version_;
+  std::unique_ptr<Enclosure> enclosure_;
+  Child* slurmctld_ = nullptr;
+  Child* agent_ = nullptr;
+  int64_t now_ = 0;
+};
+
+}  // namespace batchloop

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+
+namespace batchloop {
+
+// The files of one build of Slurm.
+struct SlurmInstallation {
+  // `root` is the prefix that Slurm was configured with, or a folder into which its packages were
+  // unpacked. If it is empty, Slurm is the one of the slurmctld on PATH or of the system. The error
+  // tells how to get what is missing.
+  static absl::StatusOr<SlurmInstallation> Find(const std::string& root);
+
+  std::filesystem::path slurmctld;
+  std::filesystem::path plugins;  // the folder of libslurmfull.so
+  // These three may be missing, and are then empty.
+  std::filesystem::path slurmdbd;
+  std::filesystem::path sacctmgr;
+  std::filesystem::path headers;  // the folder that has slurm/slurm.h
+};
+
+// Whether the tests of the bridge have run with this version, such as "24.11.5".
+bool IsTestedSlurm(std::string_view version);
+
+}  // namespace batchloop
