@@ -18,7 +18,7 @@ function(stop_if_missing)
 endfunction()
 
 set(debian_packages
-  g++ libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
+  build-essential libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev libzmq3-dev
   nlohmann-json3-dev pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
   python3-dev rapidjson-dev zlib1g-dev)
@@ -86,7 +86,7 @@ endif()
 need(simgrid_FOUND libsimgrid-dev)
 
 if(BATCHLOOP_NATIVE_MODULE)
-  find_package(Python 3.11 QUIET COMPONENTS Development.Module)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
   need(Python_FOUND python3-dev)
 endif()
 stop_if_missing()

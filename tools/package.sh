@@ -26,7 +26,8 @@ package_wheel() {
   echo "dev: building the wheel"
   SKBUILD_BUILD_DIR=build-portable CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
   CMAKE_TOOLCHAIN_FILE=$PWD/tools/portable/toolchain.cmake \
-    "$python" -m pip wheel --quiet --no-deps --wheel-dir "$scratch" .
+    "$python" -m pip wheel --quiet --no-deps --no-build-isolation --check-build-dependencies \
+    --wheel-dir "$scratch" .
   "$python" -m wheel unpack --dest "$scratch" "$scratch"/*.whl >/dev/null
   rm "$scratch"/*.whl
   "$python" tools/portable/bundle.py "$scratch"/batchloop-* "$portable"

@@ -75,7 +75,10 @@ bool Channel::Receive(google::protobuf::MessageLite& message,
   const bool parsed = message.ParseFromArray(&incoming_[sizeof(length)], static_cast<int>(length));
   received_ -= frame;
   std::memmove(incoming_.data(), &incoming_[frame], received_);
-  if (received_ == 0 && incoming_.size() > kKeptBytes) std::string().swap(incoming_);
+  if (received_ == 0 && incoming_.size() > kKeptBytes) {
+    incoming_.clear();
+    incoming_.shrink_to_fit();
+  }
   return parsed;
 }
 

@@ -8,6 +8,8 @@ import pytest
 from conftest import BATCHLOOP, ROOT, lack
 
 PRODUCT = ("simcore", "proto", "server", "clients")
+# These may use any layer.
+PROGRAMS = ("clients/cli", "clients/python/native")
 # These folders of tests are about no one folder of the tree.
 OWN_TEST_FOLDERS = ("data", "fuzz", "support")
 
@@ -42,7 +44,7 @@ def test_a_layer_includes_only_those_below_it(layers):
         f"{file} includes {header}"
         for file, header in includes()
         if header.parts[0] in PRODUCT
-        and not file.is_relative_to("clients/cli")
+        and not any(map(file.is_relative_to, PROGRAMS))
         and layer_of(header, layers) not in layers[layer_of(file, layers)]
     ]
     assert not wrong
@@ -80,7 +82,7 @@ def test_no_two_headers_define_a_type_of_one_name():
 def test_the_private_functions_of_a_layer_have_different_names(layers):
     # A layer is compiled as one file, in which they would silently overload each other.
     homes = defaultdict(set)
-    for folder in [*layers, Path("clients/cli")]:
+    for folder in [*layers, *map(Path, PROGRAMS)]:
         for file in (ROOT / folder).rglob("*.cc"):
             if layer_of(file.relative_to(ROOT), layers) not in (folder, None):
                 continue

@@ -14,6 +14,13 @@ def need_packaged(path):
         lack(path)
 
 
+def need_slurm():
+    """Returns the path of slurmctld."""
+    need_packaged("usr/sbin/slurmctld-wlm")
+    roots = (Path("/"), ROOT / ".tools/debian")
+    return next(path for root in roots if (path := root / "usr/sbin/slurmctld-wlm").exists())
+
+
 def need_zeromq():
     if "libzmq" not in output_of("ldd", BATCHLOOP):
         lack("ZeroMQ in this build")

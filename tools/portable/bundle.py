@@ -21,6 +21,9 @@ SYSTEM_LIBRARIES = ("libgcc_s.so.1",)
 # The packages whose code is in our own files, because they are headers or parts of the compiler.
 COMPILED_IN = ("cli11", "libboost-headers", "libgcc", "nlohmann_json", "rapidjson")
 CPP_SYMBOL = re.compile(r"_Z|__cxa_|__gxx_|__dynamic_cast|__once_proxy")
+# Under its usual names, auditwheel would take the versions of our C++ library for needs of the
+# system's. The new names have the same length.
+CPP_VERSION = re.compile(rb"(GLIBCXX|CXXABI)(?=_(3\.4|1\.3|TM_1|FLOAT128))")
 NOTICE = """The folder batchloop_simulator/lib/batchloop has these libraries of other projects, and the
 programs there have code of the header libraries among them. Each has its licence in the folder of
 its name here. Their source is unchanged; only the names of files and symbols differ.
@@ -87,6 +90,7 @@ def bundle(simulator: Path, prefix: Path) -> set[Path]:
             changes += ["--replace-needed", needed, own_name(needed)]
         if changes:
             patch(*changes, file)
+        file.write_bytes(CPP_VERSION.sub(lambda old: b"OWN" + old[1][3:], file.read_bytes()))
     renaming.unlink()
     return set(libraries.values())
 
@@ -99,7 +103,7 @@ def add_licences(libraries: set[Path], prefix: Path, folder: Path) -> None:
         files = {prefix / file for file in package["files"]}
         if not files & libraries and package["name"] not in COMPILED_IN:
             continue
-        shutil.copytree(licences_of(package), folder / package["name"])
+        copy_licence(package, prefix, folder / package["name"])
         lines.append(f"{package['name']} {package['version']}: {package['license']}")
         unlicensed -= files
     if unlicensed:
@@ -110,8 +114,12 @@ def add_licences(libraries: set[Path], prefix: Path, folder: Path) -> None:
     (folder / "README.txt").write_text(NOTICE + "\n".join(lines) + "\n")
 
 
-def licences_of(package: dict[str, str]) -> Path:
-    return Path(package["extracted_package_dir"]) / "info/licenses"
+def copy_licence(package: dict[str, str], prefix: Path, folder: Path) -> None:
+    if "GCC-exception" in package["license"]:  # These have only the exception, in another place.
+        shutil.copytree(prefix / "share/licenses/gcc", folder)
+        shutil.copy("/usr/share/common-licenses/GPL-3", folder)
+    else:
+        shutil.copytree(Path(package["extracted_package_dir"]) / "info/licenses", folder)
 
 
 def main() -> None:

@@ -5,7 +5,8 @@ add_library(slurm_site MODULE preload/rollup.cc preload/sockets.cc preload/users
 foreach(helper slurm_clock slurm_site)
   # Slurm's programs are not built with the sanitizers, and fortified headers define poll().
   target_compile_options(${helper} PRIVATE -fno-sanitize=all -fvisibility=hidden -U_FORTIFY_SOURCE)
-  target_link_options(${helper} PRIVATE -fno-sanitize=all)
+  # Nor need they find our C++ library.
+  target_link_options(${helper} PRIVATE -fno-sanitize=all -static-libstdc++ LINKER:--exclude-libs,ALL)
   target_link_libraries(${helper} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${helper} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${helpers})
   add_dependencies(batchloop ${helper})

@@ -28,10 +28,14 @@ absl::Status StartDatabase(Enclosure& enclosure) {
                       "--skip-name-resolve", "--auth-root-authentication-method=normal",
                       "--innodb-log-file-size=16M", "--debug-no-sync"},
                      {"PATH=/usr/bin:/bin"}}));
+  // slurmdbd would make it after a failed connection, which leaves some versions of MariaDB's
+  // client library unable to read any result.
+  RETURN_IF_ERROR(enclosure.Write("init.sql", "CREATE DATABASE slurm_acct_db;\n"));
   Command command{"mariadbd",
                   {server, "--no-defaults", "--datadir=" + enclosure.PathOf("database"),
                    "--tmpdir=" + enclosure.folder(), "--socket=../mariadb.sock",
-                   "--skip-networking", "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=0",
+                   "--init-file=" + enclosure.PathOf("init.sql"), "--skip-networking",
+                   "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=0",
                    "--innodb-log-file-size=16M", "--innodb-file-per-table=0", "--debug-no-sync"}};
   if (geteuid() == 0) command.words.emplace_back("--user=root");
   ASSIGN_OR_RETURN(Child * database, enclosure.Launch(command));

@@ -116,13 +116,13 @@ absl::Status RunKnownWorkload(TestSite& site) {
 
   RETURN_IF_ERROR(site.Demand({{"call", "cancel"}, {"id", lengthy}}).status());
   RETURN_IF_ERROR(site.Demand({{"call", "complete"}, {"id", first}, {"status", 0}}).status());
+  RETURN_IF_ERROR(site.Await(first, "COMPLETED", 1));
   RETURN_IF_ERROR(site.Await(brief, "TIMEOUT", 340));
   RETURN_IF_ERROR(
       Expect(site.seconds() >= brief_start + 299, "a time limit to hold in virtual time"));
   RETURN_IF_ERROR(site.Await(wide, "RUNNING", 65));
-  RETURN_IF_ERROR(
-      Expect(site.Holds(wide, kTestHosts, 4, "0-3") && site.StateOf(first) == "COMPLETED",
-             "the exclusive job to get the whole machine once it is free"));
+  RETURN_IF_ERROR(Expect(site.Holds(wide, kTestHosts, 4, "0-3"),
+                         "the exclusive job to get the whole machine once it is free"));
 
   const Json host = site.ReportOf(wide).at("hosts").at(0).at(0);
   RETURN_IF_ERROR(site.Demand({{"call", "nodes"}, {"state", "down"}, {"nodes", host}}).status());

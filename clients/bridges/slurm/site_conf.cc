@@ -257,6 +257,12 @@ class Adapter {
                                entry.Is("AccountingStorageTRES");
     if (entry.Is("ClusterName")) {
       conf_.cluster = PlainName(absl::AsciiStrToLower(entry.value), "cluster");
+    } else if (entry.Is("SelectType") && entry.Mentions("CONS_RES") &&
+               !fs::exists(fs::path(setting_.system_plugins) / "select_cons_res.so")) {
+      conf_.warnings.emplace_back(
+          "slurm.conf: this Slurm has no select/cons_res, so it gets its successor "
+          "select/cons_tres");
+      Line("SelectType=select/cons_tres");
     } else if (entry.Is("SelectTypeParameters")) {
       WriteSelectParameters(entry);
     } else if (entry.Is("PluginDir")) {

@@ -157,7 +157,7 @@ def test_a_run_outlasts_a_crash_of_its_server(server):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_the_private_server_ends_with_its_program(ending, tmp_path_factory):
     program = """import batchloop, time
-simulation = batchloop.Simulation(generate="lublin", nodes=4)
+simulation = batchloop.Simulation(batchloop.Connection(), generate="lublin", nodes=4)
 print(simulation.connection.private_server.process.pid, flush=True)
 time.sleep(60)"""
     folder = tmp_path_factory.mktemp("t")

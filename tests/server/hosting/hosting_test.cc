@@ -141,7 +141,7 @@ TEST_F(Hosting, ManyThreadsStepForkWatchAndDeleteWhileWorkersDie) {
     }
     table_->Expire(Monitor::Clock::now());
     // The lease keeps the process id ours.
-    if (round % 10 == 2 && round < 100) kill(Must(shared_.pool.Share("", caller_))->pid(), SIGKILL);
+    if (round % 10 == 2 && round < 100) kill(Must(shared_.pool.Share({}, caller_))->pid(), SIGKILL);
   }
   for (auto& driver : drivers) EXPECT_EQ(driver.get(), 59 * 20);
   EXPECT_THAT(NamesIn(state_ / "simulations"), IsEmpty());

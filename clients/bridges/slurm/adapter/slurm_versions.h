@@ -1,6 +1,9 @@
 // What differs between the versions of Slurm, and what its libraries have that its headers lack.
 #pragma once
 
+// From 26.05 on, this lets calls take a plain number for a job.
+#define SLURM_BACKWARD_COMPAT
+
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <stdbool.h>

@@ -11,7 +11,9 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -163,7 +165,9 @@ __attribute__((constructor)) void SetUp() {
   state = new State;
   state->now = state->released = std::strtoll(start, nullptr, 10);
   unsetenv("BATCHLOOP_CLOCK_START");
-  unsetenv("LD_PRELOAD");
+  // Its children, such as slurmscriptd, keep only the first library, which knows the users.
+  const char* preloaded = std::getenv("LD_PRELOAD");
+  setenv("LD_PRELOAD", std::string(preloaded, std::strcspn(preloaded, ":")).c_str(), 1);
   // A woken thread then leaves the core to the one that is about to wait.
   const sched_param batch{};
   sched_setscheduler(0, SCHED_BATCH, &batch);

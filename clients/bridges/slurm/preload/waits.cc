@@ -148,10 +148,12 @@ REPLACES int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
   return 0;
 }
 
-// A wait with a timeout is for another process's answer. It keeps the turn, so that the answer
-// always comes at the same point.
+// A wait on one descriptor, with a timeout, is for another process's answer. It keeps the turn, so
+// that the answer always comes at the same point. A wait on several is a loop that has nothing to
+// do, and after its timeout would only wait again.
 REPLACES int poll(pollfd* descriptors, nfds_t count, int timeout) {
-  if (turns::Active() && timeout < 0) turns::Wait(nullptr, turns::kForever, {descriptors, count});
+  const bool is_idle = timeout < 0 || (timeout > 0 && count > 1);
+  if (turns::Active() && is_idle) turns::Wait(nullptr, turns::kForever, {descriptors, count});
   return REAL(poll)(descriptors, count, timeout);
 }
 

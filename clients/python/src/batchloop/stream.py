@@ -30,9 +30,7 @@ class GrpcStream(Stream[Reply]):
         try:
             self._requests.put(request.SerializeToString())
             return self._reply.FromString(next(self._call))
-        except (
-            BaseException
-        ) as failure:  # After Ctrl-C too, a response would come out of turn.
+        except BaseException as failure:  # After Ctrl-C too, a response would come out of turn.
             self.close()
             if isinstance(failure, StopIteration):
                 raise UnavailableError("the server has closed the stream") from None

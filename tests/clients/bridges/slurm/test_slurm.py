@@ -16,6 +16,7 @@ from runs import (
     is_gone,
     jobs_in,
     need_packaged,
+    need_slurm,
     overtakers,
     rigid,
     times,
@@ -140,8 +141,9 @@ def test_a_second_shrink_does_not_hang(slurm, storage):
     run = slurm(
         [evolving], 3, f"{BASE}AccountingStorageType=accounting_storage/{storage}"
     ).checked()
-    assert run.jobs["0"]["reconfigurations"] == ("1" if storage == "none" else "2")
-    assert ("not shrunk by Slurm" in run.messages) == (storage == "none")
+    gives_up = storage == "none" and " 22.05." in output_of(need_slurm(), "-V")
+    assert run.jobs["0"]["reconfigurations"] == ("1" if gives_up else "2")
+    assert ("not shrunk by Slurm" in run.messages) == gives_up
 
 
 def test_a_job_larger_than_the_machine_is_rejected_at_once(slurm):
@@ -283,11 +285,11 @@ def test_it_needs_no_root(slurm):
         shutil.chown(home, "nobody")
         shutil.copytree(Path(BATCHLOOP).parent.parent / "lib/batchloop", home / "lib/batchloop")
         (home / "bin").mkdir()
-        for program in (BATCHLOOP, *ROOT.glob(".tools/debian/usr/sbin/slurmctld-wlm")):
+        for program in (BATCHLOOP, need_slurm()):
             shutil.copy(program, home / "bin")
         shutil.copy(EXAMPLES / "slurm.conf", home)
         (home / "log").write_text(swf((0, 100, 1)))
         flags = ["--workload=log", "--nodes=1", "--scheduler=slurm:slurm.conf", "--out=out"]
-        environment = {"PATH": str(home / "bin")}
+        environment = {"PATH": f"{home}/bin:/usr/bin"}
         output_of(home / "bin/batchloop", "run", *flags, cwd=home, user="nobody", env=environment)
         assert jobs_in(home / "out/jobs.csv")["1"]["success"] == "1"
