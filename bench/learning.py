@@ -14,7 +14,7 @@ SECONDS = 3
 
 
 def _rate(step: Callable[[], int]) -> float:
-    """The median of three spells, by the wall clock, since three processes take turns."""
+    """The median of three spells, by the wall clock."""
     rates = []
     for _ in range(3):
         steps, start = 0, time.perf_counter()

@@ -10,6 +10,13 @@ prepare_clang_tidy() {
     xargs ninja -C build-lint
 }
 
+# What the compiler gets, but for generated code. Each layer is one file, which is eight times faster
+# to check than its parts.
+compiled_files() {
+  sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-lint/compile_commands.json |
+    awk -v build="$PWD/build-lint/" 'index($0, build) != 1 || /\/Unity\//' | sort -u
+}
+
 lint() {
   project_files '*.c' '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   project_files dev .ci/run '*.sh' | xargs shellcheck --external-sources
@@ -23,7 +30,7 @@ lint() {
   .venv/bin/mypy
   project_files '*.c' | xargs -I {} "${clang_tidy:?}" --quiet {} --
   prepare_clang_tidy
-  project_files '*.cc' | xargs -P "$(nproc)" -n 4 "${clang_tidy:?}" -p build-lint --quiet
+  compiled_files | xargs -d '\n' -P "$(nproc)" -n 1 "${clang_tidy:?}" -p build-lint --quiet
   # Once precompiled, these and what they include pass for system headers, which are not checked.
   "${clang_tidy:?}" --quiet simcore/model/{simulation,status}.h -- -xc++-header -std=c++20 -I"$PWD"
 }

@@ -124,7 +124,7 @@ def test_its_server_and_its_module_agree_beside_another_cpp_library(environment,
                 env.reset(seed=1)
                 return [env.step(0)[0].tobytes(),
                         batchloop.run(first_fit, server, config={str(CONFIG)!r}).jobs.to_csv(),
-                        batchloop.run(first_fit, server, generate="lublin", nodes=8, malleable=0.5)]
+                        batchloop.run(first_fit, server, generate="lublin", jobs=50, nodes=8, malleable=0.5)]
             assert outcome(None) == outcome({server.stdout.readline().strip()!r})
             print(batchloop.Simulation(generate="lublin", nodes=8).connection.address)"""
         assert use("python", "-c", program) == "this process\n"
@@ -132,14 +132,12 @@ def test_its_server_and_its_module_agree_beside_another_cpp_library(environment,
 
 
 def test_a_sweep_runs(use, tmp_path):
-    workload = "[workloads]
-lublin = { generate = 'lublin', jobs = 20 }"
-    study = f"policies = ['fcfs', 'easy']
-machines = [16]
-{workload}"
+    workload = "[workloads]\nlublin = { generate = 'lublin', jobs = 20 }"
+    study = f"policies = ['fcfs', 'easy']\nmachines = [16]\n{workload}"
     (tmp_path / "study.toml").write_text(study)
     use("batchloop-lab", "sweep", "study.toml", "--out=study")
-    assert len(list(tmp_path.glob("study/**/summary.json"))) == 2
+    runs = (tmp_path / "study/runs.csv").read_text()
+    assert runs.count('"done"') == 2
 
 
 def test_it_runs_the_systems_slurm(use, tmp_path):

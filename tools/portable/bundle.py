@@ -21,9 +21,9 @@ SYSTEM_LIBRARIES = ("libgcc_s.so.1",)
 # The packages whose code is in our own files, because they are headers or parts of the compiler.
 COMPILED_IN = ("cli11", "libboost-headers", "libgcc", "nlohmann_json", "rapidjson")
 CPP_SYMBOL = re.compile(r"_Z|__cxa_|__gxx_|__dynamic_cast|__once_proxy")
-# Under its usual names, auditwheel would take the versions of our C++ library for needs of the
-# system's. The new names have the same length.
-CPP_VERSION = re.compile(rb"(GLIBCXX|CXXABI)(?=_(3\.4|1\.3|TM_1|FLOAT128))")
+# auditwheel takes a symbol's version of these names for a need of the system's library, even if it is
+# one of our own. Each gets another name of the same length.
+SYSTEM_VERSION = re.compile(rb"(GLIBCXX|CXXABI|ZLIB)(?=_([13]\.\d|TM_1|FLOAT128))")
 NOTICE = """The folder batchloop_simulator/lib/batchloop has these libraries of other projects, and the
 programs there have code of the header libraries among them. Each has its licence in the folder of
 its name here. Their source is unchanged; only the names of files and symbols differ.
@@ -90,7 +90,7 @@ def bundle(simulator: Path, prefix: Path) -> set[Path]:
             changes += ["--replace-needed", needed, own_name(needed)]
         if changes:
             patch(*changes, file)
-        file.write_bytes(CPP_VERSION.sub(lambda old: b"OWN" + old[1][3:], file.read_bytes()))
+        file.write_bytes(SYSTEM_VERSION.sub(lambda old: b"OWN" + old[1][3:], file.read_bytes()))
     renaming.unlink()
     return set(libraries.values())
 

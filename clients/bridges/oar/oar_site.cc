@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kHowToGetOar =
     "On Debian: sudo apt-get install oar-server libdbd-pg-perl postgresql; or in batchloop's "
-    "clone, ./dev setup --all, which starts no daemon";
+    "clone, ./dev setup --bridges, which starts no daemon";
 constexpr double kWatchdogSeconds = 600;
 constexpr uint32_t kMaxResources = 200'000;
 constexpr int kNewestPostgres = 30;

@@ -20,7 +20,7 @@ constexpr const char* kHowToGetSlurm =
     "  on a cluster:         --slurm-root DIR, for the site's build with DIR/sbin/slurmctld\n"
     "  without root:         in the source of Slurm, ./configure --prefix=DIR && make install; "
     "then --slurm-root DIR\n"
-    "  in batchloop's clone: ./dev setup --all, which starts no daemon";
+    "  in batchloop's clone: ./dev setup --bridges, which starts no daemon";
 
 // The first of `names` under any of `prefixes`, or an empty path.
 fs::path FirstFileIn(const Paths& prefixes, const Paths& names) {
