@@ -100,6 +100,7 @@ EmbeddedServer::EmbeddedServer(std::string program)
 
 absl::StatusOr<Payloads> EmbeddedServer::Call(std::string_view method, Payloads requests,
                                               Deadline deadline) {
+  RETURN_IF_ERROR(deadline());  // Its caller may have given up, and gone on to another.
   for (const auto& [name, answer] : kMethods) {
     if (name == method) return answer({shared_, table_, caller_, deadline}, requests);
   }

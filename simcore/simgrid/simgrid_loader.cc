@@ -66,6 +66,20 @@ void AddRouterAfterLastHost(const simgrid::s4u::Host& host) {
     any_simgrid::AddRouter(*host.get_englobing_zone(), name);
 }
 
+// SimGrid 4 crashes on a torus, a fat tree or a dragonfly that is in no zone. Each line keeps its
+// number.
+std::string WithClusterInZone(std::string xml) {
+  const size_t begin = xml.find("<cluster ");
+  if (begin >= std::min(xml.find("<zone "), xml.find("<AS "))) return xml;
+  size_t end = xml.find(">\n", begin);
+  if (end != std::string::npos && xml[end - 1] != '/')
+    end = xml.find('>', xml.find("</cluster", end));
+  if (end == std::string::npos) return xml;
+  xml.insert(end + 1, "</zone>");
+  xml.insert(begin, R"(<zone id="batchloop/platform" routing="Full">)");
+  return xml;
+}
+
 // Puts the user's file and line in place of those of the copy that SimGrid read.
 std::string Locate(const PlatformSpec& spec, const std::string& words) {
   const std::regex place(R"((Parse error (at|in) )?/proc/self/fd/\d+(:(\d+))?:? *|)"
@@ -103,7 +117,8 @@ absl::Status LoadIntoSimGrid(const PlatformSpec& spec, absl::FunctionRef<void()>
           trace_paths.emplace_back(TracePlaceholder(trace_paths.size()),
                                    fmt::format("../fd/{}", files.Add(trace)));
         }
-        const int platform = files.Add(absl::StrReplaceAll(spec.xml, trace_paths));
+        const int platform =
+            files.Add(WithClusterInZone(absl::StrReplaceAll(spec.xml, trace_paths)));
         Engine::get_instance()->load_platform(fmt::format("/proc/self/fd/{}", platform));
         // Until then, a zone with listed routes has none from a host to itself.
         Engine::get_instance()->seal_platform();

@@ -1,7 +1,7 @@
 """Uses the wheel of `./dev package wheel` in a new environment, away from the checkout.
 
-That environment has the lowest version of each dependency that the package declares. All other tests
-run with the newest.
+That environment has the lowest version of each dependency that the package declares. All other
+tests run with the newest.
 """
 
 import re
@@ -96,6 +96,24 @@ def test_its_simgrid_gives_the_bytes_of_the_systems_on_fast(name, use, tmp_path)
     assert files_in(tmp_path / "wheel") == files_in(tmp_path / "system")
 
 
+@pytest.mark.parametrize("end", ["/>", "><prop id='features' value='fast'/></cluster>"])
+@pytest.mark.parametrize(
+    ("topology", "shape"),
+    [("FLAT", ""), ("TORUS", "2,4"), ("FAT_TREE", "2;4,2;1,2;1,1"), ("DRAGONFLY", "2,1;1,1;2,1;2")],
+)
+def test_its_simgrid_reads_a_cluster_that_is_in_no_zone(topology, shape, end, use, tmp_path):
+    (tmp_path / "platform.xml").write_text(f"""<platform version="4.1">
+        <cluster id="c" topology="{topology}" topo_parameters="{shape}" prefix="n" suffix=""
+                 radical="0-7" speed="1Gf" bw="1GBps" lat="1us" {end}</platform>""")
+    flags = ["run", "--generate=lublin", "--jobs=30", "--communication=50%"]
+    flags += ["--platform", tmp_path / "platform.xml"]
+    if topology == "TORUS":  # Its hosts have no links of their own, by which to scale traffic.
+        flags.remove("--communication=50%")
+    use("batchloop", *flags, "--out=wheel")
+    output_of(BATCHLOOP, *flags, "--out", tmp_path / "system")
+    assert files_in(tmp_path / "wheel") == files_in(tmp_path / "system")
+
+
 def test_the_command_runs_on_glibc_2_17(simulator, tmp_path):
     portable = ROOT / ".tools/portable"
     old = next(portable.glob("*/sysroot/lib64/libc-2.17.so"), None) or lack("glibc 2.17")
@@ -119,16 +137,25 @@ def test_its_server_and_its_module_agree_beside_another_cpp_library(environment,
                 for job in cluster.queue:
                     if cluster.fits(job):
                         cluster.start(job)
+            LUBLIN = dict(generate="lublin", jobs=50, nodes=8)
             def outcome(server):
-                env = gymnasium.make("batchloop/SelectJob-v0", server=server, generate="lublin", nodes=8)
+                env = gymnasium.make("batchloop/SelectJob-v0", server=server, **LUBLIN)
                 env.reset(seed=1)
                 return [env.step(0)[0].tobytes(),
                         batchloop.run(first_fit, server, config={str(CONFIG)!r}).jobs.to_csv(),
-                        batchloop.run(first_fit, server, generate="lublin", jobs=50, nodes=8, malleable=0.5)]
+                        batchloop.run(first_fit, server, malleable=0.5, **LUBLIN)]
             assert outcome(None) == outcome({server.stdout.readline().strip()!r})
-            print(batchloop.Simulation(generate="lublin", nodes=8).connection.address)"""
+            print(batchloop.Simulation(**LUBLIN).connection.address)"""
         assert use("python", "-c", program) == "this process\n"
     assert server.returncode == 0
+
+
+def test_naming_its_script_as_the_command_keeps_the_native_module(environment, use):
+    program = f"""if True:
+        import batchloop, os
+        os.environ["BATCHLOOP_BIN"] = {str(environment / "bin/batchloop")!r}
+        print(batchloop.Simulation(generate="lublin", nodes=8).connection.address)"""
+    assert use("python", "-c", program) == "this process\n"
 
 
 def test_a_sweep_runs(use, tmp_path):

@@ -2,9 +2,9 @@
 
 usage: bundle.py WHEEL_FOLDER PORTABLE_PREFIX
 
-auditwheel does this for most wheels, but never for the C++ library, and ours must be newer than that
-of the systems that the wheel is for. Two C++ libraries in one Python would share their symbols and
-crash, and so could two protobufs. So the copies get other file names, and those that the native
+auditwheel does this for most wheels, but never for the C++ library, and ours must be newer than
+that of the systems that the wheel is for. Two C++ libraries in one Python would share their symbols
+and crash, and so could two protobufs. So the copies get other file names, and those that the native
 module loads get other names for their symbols too.
 """
 
@@ -21,12 +21,13 @@ SYSTEM_LIBRARIES = ("libgcc_s.so.1",)
 # The packages whose code is in our own files, because they are headers or parts of the compiler.
 COMPILED_IN = ("cli11", "libboost-headers", "libgcc", "nlohmann_json", "rapidjson")
 CPP_SYMBOL = re.compile(r"_Z|__cxa_|__gxx_|__dynamic_cast|__once_proxy")
-# auditwheel takes a symbol's version of these names for a need of the system's library, even if it is
-# one of our own. Each gets another name of the same length.
+# auditwheel takes a symbol's version of these names for a need of the system's library, even if it
+# is one of our own. Each gets another name of the same length.
 SYSTEM_VERSION = re.compile(rb"(GLIBCXX|CXXABI|ZLIB)(?=_([13]\.\d|TM_1|FLOAT128))")
-NOTICE = """The folder batchloop_simulator/lib/batchloop has these libraries of other projects, and the
-programs there have code of the header libraries among them. Each has its licence in the folder of
-its name here. Their source is unchanged; only the names of files and symbols differ.
+NOTICE = """\
+This wheel has code of the projects below, most of it as libraries in batchloop_simulator/lib. Each
+has its licence in the folder of its name here. Their source is unchanged; only the names of files
+and symbols differ.
 
 SimGrid's source is the source distribution "simgrid" of that version on PyPI. The others are
 conda-forge's packages, whose recipes name their source. The libraries under the LGPL are linked

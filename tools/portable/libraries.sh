@@ -20,7 +20,9 @@ install_portable_simgrid() {
     --requirement <(echo "simgrid==$simgrid_version --hash=sha256:$simgrid_sha256")
   tar -xf "$source.tar.gz" -C "$scratch"
   {
-    cmake -G Ninja -S "$source" -B "$scratch/build" --toolchain "$PWD/tools/portable/toolchain.cmake" \
+    # It leaves a file in the working folder.
+    env --chdir="$scratch" cmake -G Ninja -S "$source" -B build \
+      --toolchain "$PWD/tools/portable/toolchain.cmake" \
       -DCMAKE_PROJECT_INCLUDE="$PWD/tools/portable/simgrid_options.cmake" \
       -DCMAKE_INSTALL_PREFIX="$portable" -DCMAKE_INSTALL_LIBDIR=lib -Dminimal-bindings=ON \
       -Denable_{debug,fortran,java,lto,model-checking,python,smpi}=OFF \

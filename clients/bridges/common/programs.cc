@@ -20,7 +20,8 @@ fs::path Prefix() { return fs::read_symlink("/proc/self/exe").parent_path().pare
 
 std::optional<std::string> FindPackaged(const std::string& path) {
   for (const fs::path& root : {fs::path("/"), Prefix().parent_path() / ".tools/debian"}) {
-    if (access((root / path).c_str(), F_OK) == 0) return root / path;
+    // The user nobody, who runs PostgreSQL, may have no way through a link to that folder.
+    if (access((root / path).c_str(), F_OK) == 0) return fs::canonical(root) / path;
   }
   return std::nullopt;
 }

@@ -58,10 +58,13 @@ sub submit {
     local $ENV{OARDO_USER} = $request->{user};
     my $complaint = '';
     local $SIG{__WARN__} = sub { $complaint ||= $_[0] if $_[0] !~ /^Use of uninitialized/ };
-    my $ids = OAR::IO::add_micheline_job(
+    # OAR 2.6 has four more arguments: how much to say, and how to print, warn and run the rules.
+    # The & passes them to 2.5 too, which ignores them.
+    my $ids = &OAR::IO::add_micheline_job(
         $database, $database, 'PASSIVE', \@choices,
         'true', '', $queue, '', 0, 'NULL', 0, 12, undef, undef, '', [], '/', [], undef, undef, undef,
-        $request->{project}, undef, '', '', '', '', 1, undef
+        $request->{project}, undef, '', '', '', '', 1, undef,
+        0, sub { print @_ }, sub { warn @_ }, sub { $_[0]->(); return ('', '') }
     );
     return { id => $ids->[0] + 0, has_queue => defined $queue ? \1 : \0 }
       if ref $ids && $ids->[0] > 0;
@@ -77,7 +80,8 @@ sub end {
 
 sub set_state {
     my ($request) = @_;
-    OAR::IO::set_node_state($database, host_name($_), $request->{state}, 'NO')
+    # The last argument is new in 2.6.
+    &OAR::IO::set_node_state($database, host_name($_), $request->{state}, 'NO', undef)
       for @{ $request->{hosts} };
     return {};
 }

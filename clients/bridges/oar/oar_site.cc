@@ -150,7 +150,8 @@ absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, const OarResou
                                                             : kWatchdogSeconds,
                                     .for_nobody = true,
                                     .check_interrupt = context.check_interrupt,
-                                    .log_noise = {"scheduler_quotas.conf"}}));
+                                    // OAR 2.6 tells of each pass in lines that begin so.
+                                    .log_noise = {"I|2", "scheduler_quotas.conf"}}));
   Enclosure& enclosure = *site.enclosure;
   ASSIGN_OR_RETURN(const std::string conf,
                    AdaptConf(options.manager.conf, enclosure.folder(), context));

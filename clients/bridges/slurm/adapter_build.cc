@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "absl/strings/str_split.h"
@@ -23,8 +24,8 @@ absl::StatusOr<std::string> AdapterName(const SlurmInstallation& slurm,
   ASSIGN_OR_RETURN(const fs::path sources, FindHelper(kAdapterSources));
   std::ostringstream origin;
   origin << slurm.plugins;
-  for (const char* file : {"agent.c", "nodes.c", "slurm_versions.h"})
-    origin << std::ifstream(sources / file).rdbuf();
+  for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(sources), {}))
+    origin << std::ifstream(file).rdbuf();
   return fmt::format("{}-{:016x}", version, std::hash<std::string>()(origin.str()));
 }
 
@@ -70,7 +71,7 @@ absl::Status CompileAdapter(const SlurmInstallation& slurm, const std::string& v
   const auto compile = [&](std::initializer_list<std::string> words) {
     Command command{"cc", compiler};
     command.words.insert(command.words.end(),
-                         {"-std=gnu11", "-O1", "-I", slurm.headers, "-include", "release.h",
+                         {"-std=gnu99", "-O1", "-I", slurm.headers, "-include", "release.h",
                           "-Werror=implicit-function-declaration"});
     command.words.insert(command.words.end(), words);
     // A site's compiler may need what its module has set.
@@ -79,7 +80,12 @@ absl::Status CompileAdapter(const SlurmInstallation& slurm, const std::string& v
     return WithContext("cannot build the bridge for Slurm " + version, enclosure.Run(command));
   };
   RETURN_IF_ERROR(compile({"-shared", "-fPIC", "-o", kSlurmNodes, sources / "nodes.c"}));
-  return compile({"-o", kSlurmAgent, sources / "agent.c", "-L", slurm.plugins, "-lslurmfull"});
+  RETURN_IF_ERROR(
+      compile({"-o", kSlurmAgent, sources / "agent.c", "-L", slurm.plugins, "-lslurmfull"}));
+  if (access(enclosure.PathOf(kSlurmAgent).c_str(), X_OK) == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(fmt::format(
+      "programs cannot run in {}; run `batchloop slurm-setup` once with another folder in TMPDIR",
+      fs::path(enclosure.folder()).parent_path().string()));
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ absl::Status Controller::AdaptFiles(const SlurmOptions& options, const BridgeCon
   const SlurmInstallation& slurm = daemon_->installation();
   ASSIGN_OR_RETURN(conf_, AdaptConf(lines, context.machine,
                                     {folder, enclosure.folder(), slurm.plugins, CanAccount(slurm),
-                                     context.settings.options.machine.allocate, jobs_name_memory}));
+                                     context.settings.options.machine.allocate, jobs_name_memory,
+                                     /*shares_nodes_by_default=*/daemon_->version() >= "23.11"}));
   for (const std::string& warning : conf_.warnings) context.warn(warning);
   if (!options.accounts.empty() && !conf_.accounting)
     return BadInput(

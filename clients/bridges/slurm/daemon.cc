@@ -102,9 +102,16 @@ absl::Status SlurmDaemon::Launch(int64_t start) {
   now_ = start - kWarmUp;
   command.environment.push_back(fmt::format("BATCHLOOP_CLOCK_START={}", now_));
   ASSIGN_OR_RETURN(slurmctld_, enclosure_->Launch(command));
-  if (absl::Status status = RunUntil(start).status(); !status.ok())
+  const absl::StatusOr<bool> reached_nodes = RunUntil(start);
+  if (const absl::Status& status = reached_nodes.status(); !status.ok())
     return absl::StrContains(status.message(), "fatal:") ? BadInput("{}", MessageOf(status))
                                                          : status;
+  if (!*reached_nodes)
+    return absl::FailedPreconditionError(fmt::format(
+        "the bridge cannot answer for the nodes of {}; expected a build of Slurm that uses "
+        "libslurmfull.so, and not one with --without-shared-libslurm",
+        slurm_.slurmctld.string()));
+  RETURN_IF_ERROR(RunUntil(start).status());
   ASSIGN_OR_RETURN(
       agent_, enclosure_->Launch({kSlurmAgent, {enclosure_->PathOf(kSlurmAgent)}, Environment()}));
   return absl::OkStatus();

@@ -13,7 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
 
-constexpr std::string_view kTestedVersions[] = {"22.05.", "24.11.", "26.05."};
 constexpr const char* kHowToGetSlurm =
     "Get it in one of these ways:\n"
     "  on Debian or Ubuntu:  sudo apt-get install slurmctld libslurm-dev gcc\n"
@@ -77,7 +76,7 @@ absl::StatusOr<SlurmInstallation> SlurmInstallation::Find(const std::string& roo
 }
 
 bool IsTestedSlurm(std::string_view version) {
-  return std::any_of(std::begin(kTestedVersions), std::end(kTestedVersions),
+  return std::any_of(std::begin(kTestedSlurms), std::end(kTestedSlurms),
                      [version](std::string_view tested) { return version.starts_with(tested); });
 }
 

@@ -22,7 +22,9 @@ struct SlurmInstallation {
   std::filesystem::path headers;  // the folder that has slurm/slurm.h
 };
 
-// Whether the tests of the bridge have run with this version, such as "24.11.5".
+// The releases with which the tests of the bridge have run.
+inline constexpr std::string_view kTestedSlurms[] = {"22.05", "24.11", "26.05"};
+// `version` is such as "24.11.5".
 bool IsTestedSlurm(std::string_view version);
 
 }  // namespace batchloop

@@ -1,5 +1,7 @@
 #include "clients/bridges/slurm/self_test.h"
 
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "simcore/machine/flat_machine.h"
@@ -137,10 +139,9 @@ absl::Status SelfTest(SlurmDaemon& daemon) {
   absl::Status status = RunKnownWorkload(site);
   if (status.ok() || absl::IsCancelled(status)) return status;
   return absl::FailedPreconditionError(
-      fmt::format("batchloop cannot run Slurm {}, which has failed the bridge's self-test: {}\nIt "
-                  "is tested with "
-                  "22.05, 24.11 and 26.05; name one of those with --slurm-root",
-                  daemon.version(), MessageOf(status)));
+      fmt::format("batchloop cannot run Slurm {}, which has failed the bridge's self-test: {}\n"
+                  "The tested versions are {}; --slurm-root names another installation",
+                  daemon.version(), MessageOf(status), fmt::join(kTestedSlurms, ", ")));
 }
 
 }  // namespace batchloop

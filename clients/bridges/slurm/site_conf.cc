@@ -298,6 +298,7 @@ class Adapter {
     Line(ConfText({"StateSaveLocation", setting_.private_folder + "/state"}));
     Line(ConfText({"SlurmctldPidFile", setting_.private_folder + "/slurmctld.pid"}));
     Line(fmt::format("SlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort={}", kControllerPort));
+    Line(fmt::format("SlurmdPort={}", kNodePort));
     if (conf_.accounting)
       Line(fmt::format("AccountingStorageHost=127.0.0.1\nAccountingStoragePort={}",
                        kAccountingPort));
@@ -316,7 +317,7 @@ class Adapter {
   std::set<std::string> dropped_;
   std::string plugins_;
   bool wants_accounting_ = false;
-  bool shares_nodes_ = false;
+  bool shares_nodes_ = setting_.shares_nodes_by_default;
 };
 
 }  // namespace

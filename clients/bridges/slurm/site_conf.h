@@ -47,6 +47,7 @@ struct SiteSetting {
   bool can_account = false;
   Allocate allocate = Allocate::kNodes;
   bool jobs_name_memory = false;
+  bool shares_nodes_by_default = false;  // If true, no SelectType means select/cons_tres.
 };
 
 absl::StatusOr<SiteConf> AdaptConf(const std::vector<ConfLine>& lines, const Machine& machine,

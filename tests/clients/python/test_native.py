@@ -168,6 +168,24 @@ def test_ctrl_c_stops_a_step_whose_handler_may_use_the_simulation(engine, alarm)
     assert 0 < times[0] < times[1]
 
 
+@pytest.mark.parametrize("took_effect", [False, True])
+def test_a_reset_that_ctrl_c_has_met_is_finished_by_the_next_call(took_effect, monkeypatch):
+    with batchloop.Simulation(**LUBLIN) as simulation:
+        simulation.run(first_fit, until=simulation.cluster.now + 1e4)
+        call = simulation.connection.call
+
+        def interrupted(*arguments):
+            if took_effect:
+                call(*arguments)
+            raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(simulation.connection, "call", interrupted)
+            simulation.reset(first_job=50, num_jobs=20)
+        simulation.run(first_fit)
+        assert simulation.results() == batchloop.run(first_fit, **LUBLIN, first_job=50, num_jobs=20)
+
+
 def test_ctrl_c_stops_a_baseline(alarm):
     with batchloop.Simulation(**ENDLESS) as simulation:
         alarm(signal.default_int_handler)

@@ -154,6 +154,33 @@ def test_a_run_outlasts_a_crash_of_its_server(server):
         assert simulation.results() == batchloop.run(fcfs, **LUBLIN)
 
 
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_run_goes_on_after_ctrl_c_wherever_that_has_met_it(remote, server):
+    expected = batchloop.run(fcfs, **LUBLIN)
+    draw, armed, interrupts = random.Random(1), [], 0
+
+    def press_ctrl_c(*_):
+        if armed and armed.pop():
+            raise KeyboardInterrupt
+
+    usual = signal.signal(signal.SIGALRM, press_ctrl_c)
+    try:
+        while interrupts < 100:
+            with Simulation(server.address if remote else None, **LUBLIN) as simulation:
+                while not simulation.finished:
+                    try:
+                        armed.append(interrupts < 100)
+                        signal.setitimer(signal.ITIMER_REAL, draw.uniform(0.001, 0.01))
+                        simulation.run(fcfs)
+                        armed.clear()
+                    except KeyboardInterrupt:
+                        interrupts += 1
+                assert simulation.results() == expected
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, usual)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_the_private_server_ends_with_its_program(ending, tmp_path_factory):
     program = """import batchloop, time

@@ -76,9 +76,9 @@ TEST_F(Embedded, ADeadlinePausesAStepAndTheSameRequestGoesOn) {
 }
 
 TEST_F(Embedded, ASimulationWhoseMakerHasGoneIsDeleted) {
-  // The first look at the deadline comes before the loading.
+  // Two looks at the deadline come before the loading.
   auto gone_meanwhile = [looks = 0]() mutable {
-    return ++looks > 1 ? absl::CancelledError("gone") : absl::OkStatus();
+    return ++looks > 2 ? absl::CancelledError("gone") : absl::OkStatus();
   };
   EXPECT_THAT(
       server_.Call("CreateSimulation", {Creation(EndlessScenario())}, std::ref(gone_meanwhile)),

@@ -102,7 +102,7 @@ static int Submit(void) {
 }
 
 static int Cancel(void) {
-  const int result = slurm_kill_job(RequestedId(), SIGKILL, 0);
+  const int result = slurm_kill_job(JOB_ARGUMENT(RequestedId()), SIGKILL, 0);
   // Slurm may have ended it in this same instant.
   return errno == ESLURM_ALREADY_DONE ? SLURM_SUCCESS : result;
 }
@@ -221,7 +221,7 @@ static int Answer(void) {
   if (Is("call", "submit")) return Submit();
   if (Is("call", "complete")) return CompleteJob(RequestedId(), Number("status", 0));
   if (Is("call", "cancel")) return Cancel();
-  if (Is("call", "requeue")) return slurm_requeue(RequestedId(), 0);
+  if (Is("call", "requeue")) return slurm_requeue(JOB_ARGUMENT(RequestedId()), 0);
   if (Is("call", "shrink")) return Shrink();
   if (Is("call", "nodes")) return UpdateNodes();
   return ListJobs();

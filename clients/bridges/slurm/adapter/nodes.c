@@ -61,8 +61,11 @@ static void* RepliesOf(void* hosts, const void* message) {
   const char* type = TypeOf(message);
   const bool ends_job = Is(type, "REQUEST_TERMINATE_JOB") || Is(type, "REQUEST_KILL_TIMELIMIT") ||
                         Is(type, "REQUEST_KILL_PREEMPTED");
-  if (ends_job || Is(type, "REQUEST_BATCH_JOB_LAUNCH") || Is(type, "REQUEST_SUSPEND_INT"))
+  // The first message tells the bridge that these functions have taken the place of Slurm's.
+  static bool has_answered;
+  if (!has_answered || ends_job || Is(type, "REQUEST_BATCH_JOB_LAUNCH") || Is(type, "REQUEST_SUSPEND_INT"))
     BatchloopNoteAction();
+  has_answered = true;
   void* replies = slurm_list_create(destroy_data_info);
   for (char* name = NULL; (name = slurm_hostlist_shift(hosts)) != NULL; free(name)) {
     struct NodeReply* reply = Allocate(sizeof(*reply));

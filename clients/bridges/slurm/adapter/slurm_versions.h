@@ -1,9 +1,6 @@
 // What differs between the versions of Slurm, and what its libraries have that its headers lack.
 #pragma once
 
-// From 26.05 on, this lets calls take a plain number for a job.
-#define SLURM_BACKWARD_COMPAT
-
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <stdbool.h>
@@ -32,18 +29,27 @@ const char* REASON_TEXT(enum job_state_reason reason);
 
 // NOLINTEND(readability-identifier-naming)
 
+// Slurm's records, and then its calls, have come to name a job by a struct in place of a number.
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
 #define JOB_ID_OF(record) ((record).step_id.job_id)
-static inline int CompleteJob(uint32_t id, uint32_t status) {
+static inline slurm_step_id_t StepOf(uint32_t id) {
   slurm_step_id_t job = SLURM_STEP_ID_INITIALIZER;
   job.job_id = id;
+  return job;
+}
+static inline int CompleteJob(uint32_t id, uint32_t status) {
+  slurm_step_id_t job = StepOf(id);
   return slurm_complete_job(&job, status);
 }
 #else
 #define JOB_ID_OF(record) ((record).job_id)
-static inline int CompleteJob(uint32_t id, uint32_t status) {
-  return slurm_complete_job(id, status);
-}
+#define CompleteJob slurm_complete_job
+#endif
+
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+#define JOB_ARGUMENT(id) StepOf(id)
+#else
+#define JOB_ARGUMENT(id) (id)
 #endif
 
 // From 24.11 on, no function tells this. The private record begins alike in every version, with the

@@ -24,7 +24,9 @@ namespace {
 std::optional<sockaddr_un> Divert(int descriptor, const sockaddr* address) {
   if (address->sa_family != AF_INET) return std::nullopt;
   const int port = ntohs(reinterpret_cast<const sockaddr_in*>(address)->sin_port);
-  if (port != batchloop::kControllerPort && port != batchloop::kAccountingPort) return std::nullopt;
+  if (port != batchloop::kControllerPort && port != batchloop::kNodePort &&
+      port != batchloop::kAccountingPort)
+    return std::nullopt;
   const int replacement = socket(AF_UNIX, SOCK_STREAM, 0);
   fcntl(replacement, F_SETFL, fcntl(descriptor, F_GETFL));
   dup3(replacement, descriptor, O_CLOEXEC);

@@ -49,6 +49,8 @@ class Connection(Host):
             ("grpc.max_receive_message_length", -1),
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 1000),
+            # Otherwise a new connection inherits the wait of an older one that has just failed.
+            ("grpc.use_local_subchannel_pool", 1),
             ("grpc.enable_http_proxy", int(not local)),
             # A server that is frozen or cut off must not block a call for ever.
             ("grpc.keepalive_time_ms", _PING_MS),

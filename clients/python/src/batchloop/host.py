@@ -3,7 +3,7 @@
 import abc
 import time
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 from google.protobuf.message import Message
 
@@ -55,6 +55,12 @@ class Host(abc.ABC):
 
     @abc.abstractmethod
     def exchange_step(self, request: StepStreamRequest) -> StepStreamResponse: ...
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a simulation, its cluster or its environment cannot be pickled or deeply copied. "
+            "Simulation.fork() makes a copy, and another process makes its own"
+        )
 
     def step(self, request: StepRequest) -> StepResponse:
         result = self.exchange_step(StepStreamRequest(request=request))

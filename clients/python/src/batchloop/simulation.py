@@ -62,6 +62,7 @@ class Simulation:
         self._adopt(Cluster(info))
         self._step = 0
         self._unanswered: wire.StepRequest | None = None
+        self._unanswered_reset: wire.ResetSimulationRequest | None = None
 
     def _adopt(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -82,6 +83,7 @@ class Simulation:
         If the server refuses one, all are dropped. After an interruption, such as Ctrl-C, the next
         call finishes the same step.
         """
+        self._finish_reset()
         request = self._unanswered = self._unanswered or wire.StepRequest(
             simulation_id=self.id,
             steering_key=self._key,
@@ -96,15 +98,28 @@ class Simulation:
             self._catch_up()
             raise
         self._step, self._unanswered = request.step, None
-        self.cluster.follow(reply)
-        if reply.lapsed_decisions:
+        try:
+            self.cluster.follow(reply)
+            if reply.lapsed_decisions:
+                self._catch_up()
+        except KeyboardInterrupt:  # It may have left the picture half changed.
+            self.cluster.reply = reply
             self._catch_up()
+            raise
 
     def run(self, scheduler: Scheduler, until: float = math.inf) -> None:
-        """Calls `scheduler` before each step, until every job has ended or `until` has come."""
+        """Calls `scheduler` before each step, until every job has ended or `until` has come.
+
+        If Ctrl-C interrupts the scheduler, the decisions of that call are dropped.
+        """
+        self._finish_reset()
         while self.cluster.now < until and not (self.finished and not self.cluster.decisions):
             if self._step > 0 and not self._unanswered and not self.finished:
-                scheduler(self.cluster)
+                try:
+                    scheduler(self.cluster)
+                except KeyboardInterrupt:  # It may have come amid an action.
+                    self._catch_up()
+                    raise
             if self.stalled and not self.cluster.decisions:
                 waiting = len(self.cluster.queue) + len(self.cluster.suspended)
                 raise errors.StalledError(
@@ -122,15 +137,31 @@ class Simulation:
         )
         if first_job is not None or num_jobs is not None:
             request.window.CopyFrom(Window(first_job=first_job, num_jobs=num_jobs))
-        reply = self.connection.persist(
-            lambda: self.connection.call("ResetSimulation", request, wire.ResetSimulationResponse)
-        )
+        self._finish_reset()
+        self._unanswered_reset = request
+        self._finish_reset()
+
+    def _finish_reset(self) -> None:
+        """One that was interrupted may or may not have taken effect, so it is sent again."""
+        if (request := self._unanswered_reset) is None:
+            return
+        try:
+            reply = self.connection.persist(
+                lambda: self.connection.call(
+                    "ResetSimulation", request, wire.ResetSimulationResponse
+                )
+            )
+        except errors.BatchloopError as error:
+            if not isinstance(error, errors.UnavailableError):
+                self._unanswered_reset = None
+            raise
         if request.HasField("window"):
             self._window = request.window
         self._begin(reply.info)
 
     def fork(self, *, journal: bool = False, temporary: bool = True) -> "Simulation":
         """An independent copy, with the decisions that have yet to be sent."""
+        self._finish_reset()
         if self._unanswered:
             self.step()
         leases = self.connection.leases
@@ -158,6 +189,7 @@ class Simulation:
 
     def baseline(self, policy: str, episode: Restart | None = None) -> dict[str, float]:
         """The summary of a whole run under a built-in policy, such as "easy". It disturbs none."""
+        self._finish_reset()
         restart = Restart(window=self._window, seed=self.cluster.info.seed, policy=policy)
         if episode:
             restart = Restart(window=episode.window, seed=episode.seed, policy=policy)
@@ -187,6 +219,7 @@ class Simulation:
         self.close()
 
     def _result_parts(self, *, summary_only: bool) -> list[wire.GetResultsResponse]:
+        self._finish_reset()
         request = wire.GetResultsRequest(simulation_id=self.id, summary_only=summary_only)
         return self.connection.persist(
             lambda: self.connection.download("GetResults", request, wire.GetResultsResponse)

@@ -61,6 +61,12 @@ def test_cores_spread_over_what_is_free_also_on_a_server(slurm, server):
     assert remote.files() == run.files()
 
 
+def test_it_knows_whether_this_slurm_shares_nodes_by_default(slurm):
+    jobs = [job(cores=2, memory_per_node="1G")] * 2
+    run = slurm(jobs, "NodeName=n1 CPUs=8 RealMemory=16384", "--allocate=shares")
+    assert ("jobs share no nodes" in run.messages) == (max(times(run.jobs)) >= 100)
+
+
 def test_the_machines_partitions_and_odd_names_reach_a_file_without_them(slurm, tmp_path):
     odd = NODES.replace("NVLink", "nv:link/2").replace("=debug", "=de/bug")
     (tmp_path / "machine.conf").write_text(odd)
