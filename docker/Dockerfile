@@ -36,7 +36,7 @@ CMD ["batchloop-lab", "--help"]
 FROM runtime AS bridges
 # Unpacked, because installing them would put the same SSH and MUNGE keys into every container.
 RUN --mount=type=bind,from=built,source=/source/tools,target=/tmp/tools \
-    bash -ec 'cd /tmp && . tools/install.sh && install_slurm && install_oar' && \
+    bash -ec 'cd /tmp; . tools/install.sh; install_slurm; install_oar' && \
     cp -a /tmp/.tools/debian/usr/. /usr && \
     batchloop slurm-setup --all-users && \
     apt-get clean && rm -rf /tmp/.tools /var/lib/apt/lists/*

@@ -54,8 +54,8 @@ absl::StatusOr<Payloads> Uploading(const CallContext& call, Payloads& requests) 
   const auto read = [&](Request& request) {
     if (next == requests.end()) return false;
     absl::StatusOr<Request> parsed = Parsed<Request>(std::exchange(*next++, {}));
-    if (parsed.ok()) request = *std::move(parsed);
     fault.Update(parsed.status());
+    if (parsed.ok()) request = *std::move(parsed);
     return fault.ok();
   };
   const auto deadline = [&] { return fault.ok() ? call.deadline() : fault; };

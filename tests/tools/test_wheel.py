@@ -4,6 +4,7 @@ That environment has the lowest version of each dependency that the package decl
 tests run with the newest.
 """
 
+import json
 import re
 import subprocess
 import sys
@@ -105,10 +106,11 @@ def test_its_simgrid_reads_a_cluster_that_is_in_no_zone(topology, shape, end, us
     (tmp_path / "platform.xml").write_text(f"""<platform version="4.1">
         <cluster id="c" topology="{topology}" topo_parameters="{shape}" prefix="n" suffix=""
                  radical="0-7" speed="1Gf" bw="1GBps" lat="1us" {end}</platform>""")
-    flags = ["run", "--generate=lublin", "--jobs=30", "--communication=50%"]
-    flags += ["--platform", tmp_path / "platform.xml"]
-    if topology == "TORUS":  # Its hosts have no links of their own, by which to scale traffic.
-        flags.remove("--communication=50%")
+    task = {"type": "cpu", "bytes": 1e9, "communication_pattern": "all_to_all"}
+    job = {"type": "rigid", "submit_time": 0, "application_model": {"phases": [{"tasks": [task]}]}}
+    jobs = [job | {"num_nodes": size} for size in (3, 5, 8)]
+    (tmp_path / "jobs.json").write_text(json.dumps({"jobs": jobs}))
+    flags = ["run", "--platform", tmp_path / "platform.xml", "--workload", tmp_path / "jobs.json"]
     use("batchloop", *flags, "--out=wheel")
     output_of(BATCHLOOP, *flags, "--out", tmp_path / "system")
     assert files_in(tmp_path / "wheel") == files_in(tmp_path / "system")

@@ -106,7 +106,7 @@ absl::Status ProvideAdapter(const SlurmInstallation& slurm, const std::string& v
 absl::StatusOr<fs::path> KeepAdapter(const SlurmInstallation& slurm, const std::string& version,
                                      const Enclosure& enclosure, AdapterUsers users) {
   ASSIGN_OR_RETURN(const std::string name, AdapterName(slurm, version));
-  const fs::path kept = KeptAdapters(users) / name;
+  fs::path kept = KeptAdapters(users) / name;
   if (!kept.is_absolute()) return absl::NotFoundError("expected HOME or XDG_CACHE_HOME to be set");
   std::error_code error;
   fs::create_directories(kept, error);
