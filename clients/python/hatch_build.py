@@ -1,6 +1,7 @@
 """Generates the protocol's messages and the scenario's keywords when the package is built."""
 
 import re
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -86,5 +87,7 @@ class ShareMetadata(MetadataHookInterface):
     """For the pyproject.toml at the root, whose dynamic fields are those of this folder's."""
 
     def update(self, metadata: dict[str, Any]) -> None:
+        # CMake names the missing packages, and a traceback would push that off the screen.
+        sys.tracebacklimit = 0
         shared = tomllib.loads((_PACKAGE / "pyproject.toml").read_text(encoding="utf-8"))
         metadata.update({key: shared["project"][key] for key in metadata["dynamic"]})
