@@ -2,9 +2,9 @@
 // and blocks without end. Like all in this folder, it is compiled where it is used, against the
 // headers of that site's Slurm, and so keeps to C99.
 //
-// Each line on standard input has fields KEY=VALUE between tabs, one of them the "call". It gets one
-// line of JSON back, with an "error" if Slurm has refused. If the controller is gone, no line comes,
-// and the bridge finds out why.
+// Each line on standard input has fields KEY=VALUE between tabs, one of them the "call". It gets
+// one line of JSON back, with an "error" if Slurm has refused. If the controller is gone, no line
+// comes, and the bridge finds out why.
 
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 

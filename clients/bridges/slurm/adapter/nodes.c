@@ -1,5 +1,5 @@
-// Stands in for slurmd, preloaded into slurmctld: every message to a node succeeds at once. This uses
-// names and one layout that are private to Slurm, which is why a version needs testing.
+// Stands in for slurmd, preloaded into slurmctld: every message to a node succeeds at once. This
+// uses names and one layout that are private to Slurm, which is why a version needs testing.
 
 #include <slurm/slurm_errno.h>
 #include <stdbool.h>
@@ -63,13 +63,15 @@ static void* RepliesOf(void* hosts, const void* message) {
                         Is(type, "REQUEST_KILL_PREEMPTED");
   // The first message tells the bridge that these functions have taken the place of Slurm's.
   static bool has_answered;
-  if (!has_answered || ends_job || Is(type, "REQUEST_BATCH_JOB_LAUNCH") || Is(type, "REQUEST_SUSPEND_INT"))
+  if (!has_answered || ends_job || Is(type, "REQUEST_BATCH_JOB_LAUNCH") ||
+      Is(type, "REQUEST_SUSPEND_INT"))
     BatchloopNoteAction();
   has_answered = true;
   void* replies = slurm_list_create(destroy_data_info);
   for (char* name = NULL; (name = slurm_hostlist_shift(hosts)) != NULL; free(name)) {
     struct NodeReply* reply = Allocate(sizeof(*reply));
-    *reply = (struct NodeReply){kReturnCodeType, 0, slurm_xstrdup(name), Allocate(sizeof(uint32_t))};
+    *reply =
+        (struct NodeReply){kReturnCodeType, 0, slurm_xstrdup(name), Allocate(sizeof(uint32_t))};
     // Then slurmctld waits for no epilog.
     if (ends_job) *reply->return_code = ESLURMD_KILL_JOB_ALREADY_COMPLETE;
     slurm_list_append(replies, reply);
