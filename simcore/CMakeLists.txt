@@ -6,6 +6,11 @@ add_layer(output output USES model PRIVATE ZLIB::ZLIB)
 
 add_layer(text formats/text USES model PRIVATE absl::time ZLIB::ZLIB)
 target_include_directories(batchloop_text SYSTEM PUBLIC $<BUILD_INTERFACE:${RAPIDJSON_INCLUDE}>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 19)
+  # RapidJSON 1.1 has a faulty template that nothing uses, and this Clang would check it anyway.
+  target_compile_options(batchloop_text PRIVATE
+    -fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20)
+endif()
 add_layer(applications formats/applications USES text)
 add_layer(platforms formats/platforms USES text PRIVATE pugixml::pugixml)
 add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications PRIVATE absl::time)
