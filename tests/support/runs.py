@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import psutil
 from conftest import BATCHLOOP, ROOT, lack, output_of, swf
 
 
@@ -86,10 +87,8 @@ class Run:
 
     def children(self):
         """By name."""
-        pid = self.process.pid
-        ids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         found = {}
-        for child in map(int, ids):
+        for child in children_of(self.process.pid):
             try:
                 found[Path(f"/proc/{child}/comm").read_text().strip()] = child
             except OSError:
@@ -103,6 +102,11 @@ def eventually(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return value
+
+
+def children_of(pid):
+    """Those of all its threads. The lists in /proc are by thread, and shift when a thread ends."""
+    return {child.pid for child in psutil.Process(pid).children()}
 
 
 def is_gone(pid):

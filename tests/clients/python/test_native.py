@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 import pytest
 from conftest import BATCHLOOP, ROOT, in_memory, swf
-from runs import eventually, is_gone
+from runs import children_of, eventually, is_gone
 from served import first_fit, listings
 
 import batchloop
@@ -111,8 +111,9 @@ def test_only_simgrid_needs_another_process_and_stays_out_of_this_one():
     printed = printed_by(f"""
         import json, re
         from pathlib import Path
+        from runs import children_of
         def state():
-            children = Path(f"/proc/self/task/{{os.getpid()}}/children").read_text().split()
+            children = children_of(os.getpid())
             status = Path("/proc/self/status").read_text()
             # The C library keeps the signals from 32 on for its threads.
             return len(children), re.findall(r"Sig(?:Cgt|Ign|Blk).*(.{{7}})", status)
@@ -267,11 +268,12 @@ def test_its_workers_end_with_the_program():
     with start_python(
         f"""
         simulation = batchloop.Simulation(**{XML!r})
-        print(open(f"/proc/self/task/{{os.getpid()}}/children").read(), flush=True)
+        print("loaded", flush=True)
         input()""",
         stdin=subprocess.PIPE,
     ) as child:
-        (worker,) = child.stdout.readline().split()
+        assert child.stdout.readline() == "loaded\n", child.stderr.read()
+        (worker,) = children_of(child.pid)
         child.kill()
     eventually(lambda: is_gone(worker))
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import grpc
 import pytest
 from conftest import BATCHLOOP, ROOT, in_memory, lack, output_of, sleeper, swf
-from runs import eventually, is_gone
+from runs import children_of, eventually, is_gone
 from served import call, command, connect, first_fit, listings, stored_files
 
 import batchloop
@@ -34,8 +34,7 @@ def endless():
 
 
 def workers_of(server):
-    tasks = Path(f"/proc/{server.process.pid}/task").glob("*/children")
-    return [int(pid) for children in tasks for pid in children.read_text().split()]
+    return children_of(server.process.pid)
 
 
 @pytest.fixture
@@ -324,8 +323,10 @@ def test_clients_give_up_a_frozen_server_but_not_a_busy_or_an_idle_one(serve):
     for simulation in (stuck, idle):
         simulation.step()
     # A call is silent for as long as its worker stands still.
+    earlier = workers_of(healthy)
     busy = batchloop.Simulation(connect(healthy), **{**LOG, "engine": "simgrid"})
-    stopped = [frozen.process.pid, max(workers_of(healthy))]
+    (worker,) = workers_of(healthy) - earlier
+    stopped = [frozen.process.pid, worker]
     with ThreadPoolExecutor() as threads:
         try:
             for pid in stopped:
