@@ -4,6 +4,14 @@ include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc *_test.cc fuzz/targets.cc)
 add_executable(batchloop_tests ${sources})
+# Like a layer, each part of simcore's tests is compiled as one file, and so is each other top folder.
+set_target_properties(batchloop_tests PROPERTIES UNITY_BUILD ${BATCHLOOP_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source ${sources})
+  file(RELATIVE_PATH path ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+  string(REGEX MATCH "^(simcore/)?[^/]+" folder ${path})
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 target_compile_definitions(batchloop_tests PRIVATE
   BATCHLOOP_BIN="$<TARGET_FILE:batchloop>" BATCHLOOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(batchloop_tests PRIVATE

@@ -1,5 +1,6 @@
 """The rules of the layout that the linker cannot see. cmake/Layers.cmake has the others."""
 
+import json
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -79,20 +80,24 @@ def test_no_two_headers_define_a_type_of_one_name():
     assert not {name: headers for name, headers in homes.items() if len(headers) > 1}
 
 
-def test_the_private_functions_of_a_layer_have_different_names(layers):
-    # A layer is compiled as one file, in which they would silently overload each other.
+def test_the_private_functions_of_sources_compiled_as_one_have_different_names():
+    # They would silently overload each other.
+    commands = Path(BATCHLOOP).parents[1] / "compile_commands.json"
+    if not commands.exists():
+        lack(commands)
+    compiled = {Path(command["file"]) for command in json.loads(commands.read_text())}
+    if not (joined := [file for file in compiled if file.parent.name == "Unity"]):
+        lack("a build with BATCHLOOP_UNITY")
     homes = defaultdict(set)
-    for folder in [*layers, *map(Path, PROGRAMS)]:
-        for file in (ROOT / folder).rglob("*.cc"):
-            if layer_of(file.relative_to(ROOT), layers) not in (folder, None):
-                continue
+    for whole in joined:
+        for file in re.findall(r'^#include "(.*)"', whole.read_text(), re.MULTILINE):
             for body in re.findall(
-                r"\nnamespace \{\n(.*?)\n\}  // namespace\n", file.read_text(), re.S
+                r"\nnamespace \{\n(.*?)\n\}  // namespace\n", Path(file).read_text(), re.S
             ):
                 for name in re.findall(r"^\w[^(=\n]* ([A-Z]\w+)\(", body, re.MULTILINE):
-                    homes[folder, name].add(file.name)
+                    homes[whole, name].add(file)
     assert len(homes) > 500
-    assert not {name: files for name, files in homes.items() if len(files) > 1}
+    assert not {name: files for (_, name), files in homes.items() if len(files) > 1}
 
 
 def test_the_tests_mirror_the_tree(layers):

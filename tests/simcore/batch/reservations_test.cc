@@ -3,8 +3,8 @@
 namespace batchloop {
 namespace {
 
-std::unique_ptr<Simulation> OnTwoNodes(const std::vector<SubmitJob>& jobs,
-                                       Allocate allocate = Allocate::kShares) {
+std::unique_ptr<Simulation> StartOnTwoNodes(const std::vector<SubmitJob>& jobs,
+                                            Allocate allocate = Allocate::kShares) {
   return BuiltScenario(MachineOf({{2, {8, 0, 32 * kGiB}}}), allocate, jobs).Begin();
 }
 
@@ -21,7 +21,7 @@ MakeReservation Reserve(const char* name, double start, double end, uint32_t cor
 
 TEST(Reservations, KeepWholeNodesFromJobsOfOthersThatReachPastTheStart) {
   for (const Allocate allocate : {Allocate::kNodes, Allocate::kShares}) {
-    const auto simulation = OnTwoNodes(
+    const auto simulation = StartOnTwoNodes(
         {Asks(1, {}, 10, 50), Asks(1, {}, 10, 51), Asks(1, {}, 10), Of("ann", Asks(1, {}))},
         allocate);
     const MakeReservation make = Reserve("course", 50, 200);
@@ -36,7 +36,7 @@ TEST(Reservations, KeepWholeNodesFromJobsOfOthersThatReachPastTheStart) {
 }
 
 TEST(Reservations, TheOwnersJobsUseUpTheReservedShareFirst) {
-  const auto simulation = OnTwoNodes({Of("ann", Asks(1, {3})), Asks(1, {4}), Asks(1, {5})});
+  const auto simulation = StartOnTwoNodes({Of("ann", Asks(1, {3})), Asks(1, {4}), Asks(1, {5})});
   const std::vector<Decision> both = {StartOn(0, 0, 0, {3}), Reserve("half", 0, kNever, 4)};
   EXPECT_EQ(VerdictOn(*simulation, {both[0], both[1], StartOn(1, 0, 0, {4})}), "accepted");
   EXPECT_EQ(VerdictOn(*simulation, {both[1], both[0], StartOn(1, 0, 0, {4})}), "accepted");
@@ -53,7 +53,7 @@ TEST(Reservations, TheOwnersJobsUseUpTheReservedShareFirst) {
 }
 
 TEST(Reservations, AJobThatWaitsForTheEndOfOneHasNotStalled) {
-  const auto simulation = OnTwoNodes({Asks(2, {})}, Allocate::kNodes);
+  const auto simulation = StartOnTwoNodes({Asks(2, {})}, Allocate::kNodes);
   EXPECT_EQ(Step(*simulation, {Reserve("course", 50, 200)}, 10).status, RunStatus::kRunning);
   const StepReply reply = Step(*simulation, {Subscribe{{false, false, false, false}}});
   EXPECT_EQ(reply.status, RunStatus::kRunning);
@@ -65,7 +65,7 @@ TEST(Reservations, AJobThatWaitsForTheEndOfOneHasNotStalled) {
 }
 
 TEST(Reservations, NeedRoomBesideJobsAndOtherReservations) {
-  const auto simulation = OnTwoNodes({Asks(1, {5, 0, kGiB}, 100, 100)});
+  const auto simulation = StartOnTwoNodes({Asks(1, {5, 0, kGiB}, 100, 100)});
   Decide(*simulation, {StartOn(0, 0, 0, {5, 0, kGiB})});
   EXPECT_THAT(VerdictOn(*simulation, {Reserve("a", 99, 200, 4)}),
               IsRefusal("busy_cores", "node 0 (node0) is short of cores: 4 needed, 3 free"));
@@ -81,7 +81,7 @@ TEST(Reservations, NeedRoomBesideJobsAndOtherReservations) {
 TEST(Reservations, BindAJobThatGrowsOrResumesByWhatIsLeftOfItsWalltime) {
   SubmitJob grows = Malleable({1, 2}, {.cores_per_node = {1, 1}});
   grows.request.walltime = 150;
-  const auto simulation = OnTwoNodes({grows, Asks(1, {1}, 60, 60)});
+  const auto simulation = StartOnTwoNodes({grows, Asks(1, {1}, 60, 60)});
   Step(*simulation, {StartOn(0, 1, 1, {1}), StartOn(1, 0, 0, {1}), Reserve("a", 62, 200)}, 5);
   EXPECT_THAT(VerdictOn(*simulation, {ResizeOn(0, 0, 1, {1})}), IsRefusal("reserved", "node 0"));
   Step(*simulation, {Suspend(1)}, 7);
@@ -91,7 +91,7 @@ TEST(Reservations, BindAJobThatGrowsOrResumesByWhatIsLeftOfItsWalltime) {
 }
 
 TEST(Reservations, ABadOneIsRefusedWithItsCause) {
-  const auto simulation = OnTwoNodes({Asks(1, {})});
+  const auto simulation = StartOnTwoNodes({Asks(1, {})});
   Step(*simulation, {Reserve("a", 500, 600)}, 100);
   MakeReservation uneven = Reserve("b", 0, 200, 1);
   uneven.reservation.nodes = Nodes(0, 1);

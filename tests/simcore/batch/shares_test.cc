@@ -9,7 +9,7 @@ std::shared_ptr<const Machine> SmallSite(std::vector<Partition> partitions = {})
                    std::move(partitions));
 }
 
-std::unique_ptr<Simulation> Sharing(const std::vector<SubmitJob>& jobs) {
+std::unique_ptr<Simulation> StartSharing(const std::vector<SubmitJob>& jobs) {
   return BuiltScenario(SmallSite(), Allocate::kShares, jobs).Begin();
 }
 
@@ -50,7 +50,7 @@ TEST(Eligibilities, FollowTheWalltimeAndTheApplication) {
 }
 
 TEST(Eligibilities, AJobThatASchedulerSubmitsIsFittedToTheMachine) {
-  const auto simulation = Sharing({Asks(1, {})});
+  const auto simulation = StartSharing({Asks(1, {})});
   const StepReply reply = Decide(*simulation, {AsksFor(1, {.num_cores = 12, .spreads = true})});
   EXPECT_EQ(std::get<JobSubmitted>(reply.events.at(0).what).eligibility->shares,
             (NodeShares{{2, {6}}}));
@@ -108,7 +108,7 @@ TEST(Shares, FourJobsOfOneGpuRunAtOnceOnHalfOfOneNode) {
 
 TEST(Shares, ARefusalNamesTheNodeAndTheResourceThatIsShort) {
   const NodeShare large{10, 3, 40 * kGiB};
-  const auto simulation = Sharing(
+  const auto simulation = StartSharing(
       {Asks(1, large), Asks(1, {7}), Asks(1, {1, 2}), Asks(1, {1, 0, 25 * kGiB}), Asks(1, {})});
   const auto expect_refusals = [&](const Decision& first) {
     EXPECT_THAT(VerdictOn(*simulation, {first, StartOn(1, 2, 2, {7})}),
@@ -126,7 +126,7 @@ TEST(Shares, ARefusalNamesTheNodeAndTheResourceThatIsShort) {
 }
 
 TEST(Shares, AStartWithoutThemGetsWholeNodes) {
-  const auto simulation = Sharing({Asks(1, {2, 1, kGiB}), Asks(1, {1}), Asks(1, {})});
+  const auto simulation = StartSharing({Asks(1, {2, 1, kGiB}), Asks(1, {1}), Asks(1, {})});
   const Counts counts = Decide(*simulation, {Start(0, 2, 2), Start(2, 0, 0)}).counts;
   EXPECT_EQ(counts.allocated_cores, 2 + 8);
   EXPECT_EQ(counts.allocated_gpus, 1);
@@ -134,10 +134,11 @@ TEST(Shares, AStartWithoutThemGetsWholeNodes) {
 }
 
 TEST(Shares, MustBeWhatTheJobAsksFor) {
-  const auto simulation = Sharing({AsksFor(2, {.num_cores = 5, .memory_per_core = kGiB}),
-                                   Asks(1, {2, 1}), AsksFor(1, {.num_cores = 2, .exclusive = true}),
-                                   AsksFor(1, {.num_cores = 2, .spreads = true}),
-                                   Malleable({2, 2}, {.cores_per_node = {1, 4}})});
+  const auto simulation =
+      StartSharing({AsksFor(2, {.num_cores = 5, .memory_per_core = kGiB}), Asks(1, {2, 1}),
+                    AsksFor(1, {.num_cores = 2, .exclusive = true}),
+                    AsksFor(1, {.num_cores = 2, .spreads = true}),
+                    Malleable({2, 2}, {.cores_per_node = {1, 4}})});
   const auto start = [&](uint32_t job, NodeList nodes, NodeShares shares) {
     return VerdictOn(
         *simulation,
@@ -160,7 +161,7 @@ TEST(Shares, MustBeWhatTheJobAsksFor) {
 }
 
 TEST(Shares, AStartWaitsForTheCoresThatAShrinkFreesOnTheSameNode) {
-  const auto simulation = Sharing(
+  const auto simulation = StartSharing(
       {Malleable({1, 1}, {.cores_per_node = {2, 12}}, {0, 4}), Asks(1, {10, 2}, 5), Asks(1, {4})});
   Step(*simulation, {StartOn(0, 2, 2, {12, 4})}, 3);
   EXPECT_THAT(VerdictOn(*simulation, {Resize(0, 2, 2)}),
@@ -180,7 +181,7 @@ TEST(Shares, AStartWaitsForTheCoresThatAShrinkFreesOnTheSameNode) {
 }
 
 TEST(Shares, ANodeIsReservedUntilItsFirstJobComesAndBusyUntilItsLastOneLeaves) {
-  const auto simulation = Sharing({Malleable({1, 1}, {.cores_per_node = {2, 2}})});
+  const auto simulation = StartSharing({Malleable({1, 1}, {.cores_per_node = {2, 2}})});
   Step(*simulation, {StartOn(0, 0, 0, {2})}, 3);
   const auto nodes = [](const StepReply& reply) {
     return std::vector{reply.counts.allocated_nodes, reply.counts.reserved_nodes,

@@ -16,16 +16,16 @@ constexpr const char* kTaperedTree =
     R"("topology": "fat_tree", "nodes": 64, "nodes_per_switch": 8, "oversubscription": 8)";
 constexpr const char* kFrontera = R"("preset": "frontera")";
 
-std::string Alone(uint32_t nodes, const std::string& task, double iterations = 1) {
+std::string TaskAlone(uint32_t nodes, const std::string& task, double iterations = 1) {
   return JobList({Rigid(0, nodes, App(PhaseOf(task, iterations)))});
 }
 
 double OnCrossbar(uint32_t nodes, const std::string& task) {
-  return RunPolicy(OnFlatMachine(nodes, Alone(nodes, task))).summary.makespan;
+  return RunPolicy(OnFlatMachine(nodes, TaskAlone(nodes, task))).summary.makespan;
 }
 
 double On(const std::string& machine, uint32_t nodes, const std::string& task) {
-  return RunPolicy(OnGenerated(machine, Alone(nodes, task))).summary.makespan;
+  return RunPolicy(OnGenerated(machine, TaskAlone(nodes, task))).summary.makespan;
 }
 
 auto WithContext(double share, double expected) {
@@ -99,7 +99,9 @@ TEST(Collectives, ChooseAnAlgorithmBySize) {
 }
 
 TEST(Collectives, NameWhatIsWrong) {
-  const auto open = [](const std::string& task) { return OnFlatMachine(2, Alone(2, task)).Open(); };
+  const auto open = [](const std::string& task) {
+    return OnFlatMachine(2, TaskAlone(2, task)).Open();
+  };
   EXPECT_BAD_INPUT(open(CollectiveOf("broadcast", "offload", 8)),
                    "algorithm: expected one of auto, binomial, ring");
   EXPECT_BAD_INPUT(open(CollectiveOf("scan", "auto", 8)), "operation: expected one of barrier");
@@ -116,7 +118,7 @@ TEST(Collectives, SkipRepeatedRounds) {
               WithContext(1e-9, 1e12 * On(kFrontera, 7861, large)));
   const std::string small = CollectiveOf("allreduce", "auto", 8);
   const Results steps =
-      RunPolicy(OnGenerated(kFrontera, Alone(7861, Idle(1e-3) + "," + small, 1e12)));
+      RunPolicy(OnGenerated(kFrontera, TaskAlone(7861, Idle(1e-3) + "," + small, 1e12)));
   EXPECT_THAT(steps.Table()[0]["communication_time"],
               WithContext(1e-9, 1e12 * On(kFrontera, 7861, small)));
   EXPECT_THAT(OnCrossbar(100'000, CollectiveOf("all_to_all", "pairwise", 1e10)),
@@ -138,7 +140,7 @@ TEST(Collectives, ShareANodesLinkWithItsOwnWrites) {
       R"({"type": "pfs_write", "bytes": 1e12, "pattern": "uniform", "async": true})";
   const std::string tasks =
       write + "," + Idle(1) + "," + CollectiveOf("broadcast", "binomial", 12.5e9);
-  EXPECT_THAT(RunPolicy(OnFlatMachine(2, Alone(2, tasks))).Table()[0]["communication_time"],
+  EXPECT_THAT(RunPolicy(OnFlatMachine(2, TaskAlone(2, tasks))).Table()[0]["communication_time"],
               WithContext(1e-5, 2));
 }
 
@@ -185,7 +187,7 @@ TEST(Offload, FollowsTheHeightOfTheTree) {
   EXPECT_EQ(On(machine, 4, task), 1102);
   EXPECT_EQ(On(machine, 16, task), 2122);
   EXPECT_EQ(On(machine, 17, task), 3142);
-  TestScenario by_core = OnGenerated(machine, Alone(16, task));
+  TestScenario by_core = OnGenerated(machine, TaskAlone(16, task));
   by_core.spec.machine.allocate = Allocate::kCores;
   EXPECT_EQ(RunPolicy(by_core).summary.makespan, 21102);
 }

@@ -209,7 +209,7 @@ void TryToBackfill(size_t job, size_t head, int now, int shadow, Plan& plan) {
   if (!plan.Fits(head, shadow)) plan.Withdraw(job);
 }
 
-std::vector<int> ObviousEasy(const Site& site) {
+std::vector<int> ObviousMixedEasy(const Site& site) {
   Plan plan(site);
   for (int now = 0; std::count(plan.starts.begin(), plan.starts.end(), kNoTime) > 0; ++now) {
     const auto arrives = [now](const Asked& job) { return job.submission == now; };
@@ -232,7 +232,7 @@ std::vector<int> ObviousEasy(const Site& site) {
 }
 
 // Whenever room changes, each job in turn moves up if it can. Otherwise it keeps its nodes.
-std::vector<int> ObviousConservative(const Site& site) {
+std::vector<int> ObviousMixedConservative(const Site& site) {
   Plan plan(site);
   for (int now = 0; now <= *std::max_element(plan.starts.begin(), plan.starts.end()); ++now) {
     const bool moves = plan.Advance(now);
@@ -264,10 +264,10 @@ void CheckAgainst(const std::string& policy, std::vector<int> (*definition)(cons
   EXPECT_GT(overtaken, 100) << "too few of the cases backfill at all";
 }
 
-TEST(Easy, EqualsItsDefinitionOnMixedMachines) { CheckAgainst("easy", ObviousEasy); }
+TEST(Easy, EqualsItsDefinitionOnMixedMachines) { CheckAgainst("easy", ObviousMixedEasy); }
 
 TEST(Conservative, EqualsItsDefinitionOnMixedMachines) {
-  CheckAgainst("conservative", ObviousConservative);
+  CheckAgainst("conservative", ObviousMixedConservative);
 }
 
 }  // namespace

@@ -18,14 +18,14 @@ std::string Returns(const std::string& hosts, double time) {
                      hosts, time);
 }
 
-absl::StatusOr<std::vector<Outage>> Read(const std::string& text) {
+absl::StatusOr<std::vector<Outage>> ReadEvents(const std::string& text) {
   return ReadBatsimEvents({"e", text}, 8);
 }
 
 // Each as "hosts: start to end".
 std::vector<std::string> Drains(const std::string& text) {
   std::vector<std::string> drains;
-  for (const Outage& outage : Must(Read(text))) {
+  for (const Outage& outage : Must(ReadEvents(text))) {
     EXPECT_EQ(outage.kind, OutageKind::kDrain);
     drains.push_back(
         fmt::format("{}: {} to {}", ToString(outage.nodes.ranges()), outage.start, outage.end));
@@ -69,14 +69,16 @@ TEST(BatsimEvents, AreToldFromATable) {
 TEST(BatsimEvents, AnEventThatCannotTakeEffectIsRefusedWithItsLine) {
   const std::string first = Leaves("2-3", 5) + "\n";
   EXPECT_BAD_INPUT(
-      Read(first + R"({"type": "generic", "timestamp": 1})"),
+      ReadEvents(first + R"({"type": "generic", "timestamp": 1})"),
       "e:3: type: expected machine_unavailable or machine_available, found \"generic\"");
-  EXPECT_BAD_INPUT(Read(first + Leaves("3-4", 6)), "e:3: expected available resources, but 3 ");
-  EXPECT_BAD_INPUT(Read(first + Returns("3-4", 6)), "e:3: expected unavailable resources, but 4 ");
-  EXPECT_BAD_INPUT(Read(first + Leaves("8", 6)), "e:3: resources: expected ids from 0 to 7");
-  EXPECT_BAD_INPUT(Read(first + Leaves("", 6)), "e:3: resources: expected ids");
-  EXPECT_BAD_INPUT(Read(first + Leaves("0", -1)), "e:3: timestamp: expected a number");
-  EXPECT_BAD_INPUT(Read(first + "{\"type\":\n"),
+  EXPECT_BAD_INPUT(ReadEvents(first + Leaves("3-4", 6)),
+                   "e:3: expected available resources, but 3 ");
+  EXPECT_BAD_INPUT(ReadEvents(first + Returns("3-4", 6)),
+                   "e:3: expected unavailable resources, but 4 ");
+  EXPECT_BAD_INPUT(ReadEvents(first + Leaves("8", 6)), "e:3: resources: expected ids from 0 to 7");
+  EXPECT_BAD_INPUT(ReadEvents(first + Leaves("", 6)), "e:3: resources: expected ids");
+  EXPECT_BAD_INPUT(ReadEvents(first + Leaves("0", -1)), "e:3: timestamp: expected a number");
+  EXPECT_BAD_INPUT(ReadEvents(first + "{\"type\":\n"),
                    "e:3: expected one whole JSON object on each line");
 }
 

@@ -22,7 +22,8 @@ ResourceRequest AskedIn(const std::string& log, const WorkloadOptions& options =
   return *JobOf(log, options).request.resources;
 }
 
-std::vector<std::string> WarningsOf(const std::string& log, const WorkloadOptions& options = {}) {
+std::vector<std::string> WarningsOfLog(const std::string& log,
+                                       const WorkloadOptions& options = {}) {
   return Must(TryLog(log, options)).warnings;
 }
 
@@ -98,11 +99,12 @@ TEST(SlurmEvents, ANameGivesTheIdThatDependenciesUse) {
 }
 
 TEST(SlurmEvents, EachKindOfOptionThatIsNotHonouredGetsOneWarning) {
-  EXPECT_THAT(WarningsOf(Event("-o out --mail-type END -w n1") + Event("--nodelist=n2 --fly high") +
-                         Event("--gres=fpga:1") + "-dt 9 -e cancel_job | -jid 1\n"),
-              ElementsAre(HasSubstr("other than submit_batch_job (first on line 4)"),
-                          HasSubstr("--nodelist is not honoured (2 times, first for job \"1\")"),
-                          HasSubstr("\"fpga\""), HasSubstr("unknown option \"--fly\"")));
+  EXPECT_THAT(
+      WarningsOfLog(Event("-o out --mail-type END -w n1") + Event("--nodelist=n2 --fly high") +
+                    Event("--gres=fpga:1") + "-dt 9 -e cancel_job | -jid 1\n"),
+      ElementsAre(HasSubstr("other than submit_batch_job (first on line 4)"),
+                  HasSubstr("--nodelist is not honoured (2 times, first for job \"1\")"),
+                  HasSubstr("\"fpga\""), HasSubstr("unknown option \"--fly\"")));
 }
 
 TEST(SlurmEvents, ABadValueIsRefusedWithItsLine) {
@@ -155,7 +157,7 @@ TEST(TableRequests, MemoryIsReadInEachOfItsForms) {
       {"memory_per_node", "4 GiB", {.memory_per_node = 4 * kGiga}}};
   for (const auto& [names, cells, asked] : cases) {
     EXPECT_EQ(AskedIn(Table(names, cells)), asked) << cells;
-    EXPECT_THAT(WarningsOf(Table(names, cells)), IsEmpty()) << cells;
+    EXPECT_THAT(WarningsOfLog(Table(names, cells)), IsEmpty()) << cells;
   }
   EXPECT_EQ(AskedIn("id_job,time_submit,time_start,time_end,cpus_req,mem_req\n"
                     "1,5,6,9,4,9223372036854777808\n"),
@@ -169,10 +171,11 @@ TEST(TableRequests, MemoryShowsTheDecimalMark) {
 }
 
 TEST(TableRequests, MemoryThatIsInDoubtGetsAWarning) {
-  EXPECT_THAT(WarningsOf(Table("mem", "64")), ElementsAre(HasSubstr("--columns memory=NAME:GB")));
+  EXPECT_THAT(WarningsOfLog(Table("mem", "64")),
+              ElementsAre(HasSubstr("--columns memory=NAME:GB")));
   EXPECT_EQ(AskedIn(Table("mem", "64"), {.columns = "memory=mem:GB"}).memory_per_node, 32 * kGiga);
   EXPECT_BAD_INPUT(TryLog(Table("mem", "64"), {.columns = "memory=mem:hours"}), "a unit only for");
-  EXPECT_THAT(WarningsOf(Table("ReqMem", "lots")), ElementsAre(HasSubstr("counts as none")));
+  EXPECT_THAT(WarningsOfLog(Table("ReqMem", "lots")), ElementsAre(HasSubstr("counts as none")));
 }
 
 TEST(TableRequests, TheTypeOfGpusIsTheOneThatWasAskedFor) {
@@ -191,7 +194,7 @@ TEST(TableRequests, TheSubmitLineAddsWhatNoColumnTells) {
   EXPECT_EQ(job.recorded_gpus, 4);
   EXPECT_EQ(JobOf(Table("SubmitLine", "sbatch --wrap sleep 30 --gpus 3")).recorded_gpus, 3);
   EXPECT_EQ(JobOf(Table("SubmitLine", "sbatch train.sh --gpus 3")).recorded_gpus, -1);
-  EXPECT_THAT(WarningsOf(Table("SubmitLine", "sbatch --array=1-9 -N 1-4 --reservation=r a.sh")),
+  EXPECT_THAT(WarningsOfLog(Table("SubmitLine", "sbatch --array=1-9 -N 1-4 --reservation=r a.sh")),
               ElementsAre(HasSubstr("--reservation is not honoured")));
 }
 
@@ -200,7 +203,7 @@ TEST(TableRequests, AWrappedCommandsOptionsDoNotOverruleTheTres) {
                                 "cpu=8,node=2|sbatch --wrap=python t.py --gpus 2 --constraint l2");
   EXPECT_EQ(JobOf(log).recorded_gpus, -1);
   EXPECT_EQ(AskedIn(log).features, "");
-  EXPECT_THAT(WarningsOf(log),
+  EXPECT_THAT(WarningsOfLog(log),
               ElementsAre(HasSubstr("--constraint after"), HasSubstr("--gpus after")));
   EXPECT_EQ(JobOf(Table("AllocTRES|SubmitLine", "cpu=8,node=2|sbatch --gpus 2 a.sh")).recorded_gpus,
             2);
@@ -213,7 +216,7 @@ TEST(LogRequests, WhatCannotBeHonouredGetsAWarning) {
         {pbs + "select=1:ncpus=1:mem=lots", "unreadable amount of memory"},
         {pbs + "select=1:ncpus=1:gpu_model=v100", R"("gpu_model" of select)"},
         {pbs + "nodes=1:ppn=2:big+1:ppn=2:small", "properties that differ"}})
-    EXPECT_THAT(WarningsOf(log), Contains(HasSubstr(warning))) << log;
+    EXPECT_THAT(WarningsOfLog(log), Contains(HasSubstr(warning))) << log;
   EXPECT_EQ(AskedIn(pbs + "nodes=1:ppn=2:big+1:ppn=2:big").features, "big");
 }
 
@@ -274,7 +277,7 @@ TEST(LogRequests, LsfTellsGpusForEachHostOrTask) {
   EXPECT_EQ(JobOf(LsfRecord("rusage[ngpus_physical=1/task]", 2, 200, hosts)).recorded_gpus, 4);
   const std::string effective = R"( "select[ngpus>0] rusage[ngpus_physical=1.00]")";
   EXPECT_EQ(JobOf(LsfRecord("", 2, 200, hosts) + effective).recorded_gpus, 2);
-  EXPECT_THAT(WarningsOf(LsfRecord("rusage[ngpus_excl_p=1]", 2, 200, hosts)),
+  EXPECT_THAT(WarningsOfLog(LsfRecord("rusage[ngpus_excl_p=1]", 2, 200, hosts)),
               Contains(HasSubstr("ngpus_excl_p")));
 }
 
@@ -325,7 +328,7 @@ TEST(ReplayCancelled, WorksForEachFormatThatTellsTheTime) {
               std::tuple(800, 800, 4U))
         << log;
   }
-  EXPECT_THAT(WarningsOf(Event(""), {.replay_cancelled = true}),
+  EXPECT_THAT(WarningsOfLog(Event(""), {.replay_cancelled = true}),
               ElementsAre(HasSubstr("--replay-cancelled is not used")));
 }
 

@@ -6,13 +6,13 @@
 namespace batchloop {
 namespace {
 
-absl::StatusOr<Workload> Read(const std::string& text) {
+absl::StatusOr<Workload> ReadSwfText(const std::string& text) {
   ASSIGN_OR_RETURN(PreparedWorkload prepared, TryLog(text));
   return std::move(prepared.workload);
 }
 
 std::vector<JobRequest> Requests(const std::string& text) {
-  const Workload workload = Must(Read(text));
+  const Workload workload = Must(ReadSwfText(text));
   std::vector<JobRequest> requests;
   requests.reserve(workload.jobs.size());
   for (const Job& job : workload.jobs) requests.push_back(job.request);
@@ -36,15 +36,16 @@ TEST(Swf, FallsBackOnTheRequestedSize) {
 }
 
 TEST(Swf, CountsAndExplainsSkippedRows) {
-  const Workload workload = Must(Read(SwfLog({{0, 5, 1}, {0, -1, 1}, {0, 5, 0}, {0, -1, 2}})));
+  const Workload workload =
+      Must(ReadSwfText(SwfLog({{0, 5, 1}, {0, -1, 1}, {0, 5, 0}, {0, -1, 2}})));
   EXPECT_THAT(workload.skipped,
               ElementsAre(SkippedRows{"negative run time", 2, 2}, SkippedRows{"no size", 1, 3}));
 }
 
 TEST(Swf, TakesTheMachineFromTheHeader) {
   const std::string row = SwfLog({{0, 5, 1}});
-  EXPECT_EQ(Must(Read("; MaxNodes: 8\n; maxprocs: 32\n" + row)).machine_size, 32U);
-  EXPECT_EQ(Must(Read("; MaxNodes: 8\n" + row)).machine_size, 8U);
+  EXPECT_EQ(Must(ReadSwfText("; MaxNodes: 8\n; maxprocs: 32\n" + row)).machine_size, 32U);
+  EXPECT_EQ(Must(ReadSwfText("; MaxNodes: 8\n" + row)).machine_size, 8U);
 }
 
 TEST(Swf, ReadsALogAsPeopleSaveIt) {
@@ -106,10 +107,10 @@ TEST(Swf, MayHaveItsOwnNamesAboveIt) {
 
 TEST(Swf, NamesTheLineAndFieldOfAFault) {
   const std::string row = SwfLog({{0, 5, 1}});
-  EXPECT_BAD_INPUT(Read(row + "2 0 0 5"), "log:2: expected 18 fields, found 4");
-  EXPECT_BAD_INPUT(Read(row + absl::StrReplaceAll(row, {{" 5 ", " 5,5 "}})),
+  EXPECT_BAD_INPUT(ReadSwfText(row + "2 0 0 5"), "log:2: expected 18 fields, found 4");
+  EXPECT_BAD_INPUT(ReadSwfText(row + absl::StrReplaceAll(row, {{" 5 ", " 5,5 "}})),
                    "log:2: field 4 (run time)");
-  EXPECT_BAD_INPUT(Read("; only a header\n"), "found no jobs");
+  EXPECT_BAD_INPUT(ReadSwfText("; only a header\n"), "found no jobs");
 }
 
 }  // namespace
