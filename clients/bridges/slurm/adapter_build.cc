@@ -103,6 +103,12 @@ absl::Status ProvideAdapter(const SlurmInstallation& slurm, const std::string& v
   return CompileAdapter(slurm, version, enclosure);
 }
 
+void CopyAdapter(const Enclosure& from, const Enclosure& to) {
+  // A kept adapter stays a link, since programs may be unable to run from the enclosure's disk.
+  for (const char* file : {kSlurmAgent, kSlurmNodes})
+    fs::copy(from.PathOf(file), to.PathOf(file), fs::copy_options::copy_symlinks);
+}
+
 absl::StatusOr<fs::path> KeepAdapter(const SlurmInstallation& slurm, const std::string& version,
                                      const Enclosure& enclosure, AdapterUsers users) {
   ASSIGN_OR_RETURN(const std::string name, AdapterName(slurm, version));

@@ -22,6 +22,8 @@ enum class AdapterUsers : uint8_t { kOne, kAll };
 absl::Status ProvideAdapter(const SlurmInstallation& slurm, const std::string& version,
                             Enclosure& enclosure);
 
+void CopyAdapter(const Enclosure& from, const Enclosure& to);
+
 // Keeps the enclosure's adapter, so that later runs need no compiler. Returns its folder.
 absl::StatusOr<std::filesystem::path> KeepAdapter(const SlurmInstallation& slurm,
                                                   const std::string& version,

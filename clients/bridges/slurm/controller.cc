@@ -29,11 +29,14 @@ absl::StatusOr<std::unique_ptr<Controller>> Controller::Start(const SlurmOptions
   ASSIGN_OR_RETURN(controller->daemon_,
                    SlurmDaemon::Prepare(slurm, options.manager, context.check_interrupt));
   if (const std::string& version = controller->daemon_->version(); !IsTestedSlurm(version)) {
-    ASSIGN_OR_RETURN(const auto trial, SlurmDaemon::Prepare(slurm, {}, context.check_interrupt));
-    RETURN_IF_ERROR(SelfTest(*trial));
+    RETURN_IF_ERROR(SelfTest(*controller->daemon_));
     context.note(fmt::format(
         "Slurm {} is not among the tested versions; it has passed the bridge's self-test",
         version));
+    const std::unique_ptr<SlurmDaemon> used_up = std::move(controller->daemon_);
+    ASSIGN_OR_RETURN(
+        controller->daemon_,
+        SlurmDaemon::Prepare(slurm, options.manager, context.check_interrupt, used_up.get()));
   }
   RETURN_IF_ERROR(controller->AdaptFiles(options, context));
   RETURN_IF_ERROR(controller->Launch(options, context));

@@ -29,7 +29,7 @@ constexpr int64_t kStretch = 60 * SlurmDaemon::kSecond;
 
 absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
     SlurmInstallation slurm, const ManagerOptions& options,
-    std::function<absl::Status()> check_interrupt) {
+    std::function<absl::Status()> check_interrupt, const SlurmDaemon* earlier) {
   auto daemon = std::make_unique<SlurmDaemon>();
   daemon->slurm_ = std::move(slurm);
   const double watchdog =
@@ -51,7 +51,11 @@ absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
   fs::create_symlink(daemon->slurm_.slurmctld, enclosure.PathOf("slurmctld"));
   fs::create_directory(enclosure.PathOf("state"));
   RETURN_IF_ERROR(daemon->ReadVersion());
-  RETURN_IF_ERROR(ProvideAdapter(daemon->slurm_, daemon->version_, enclosure));
+  if (earlier != nullptr) {
+    CopyAdapter(earlier->enclosure(), enclosure);
+  } else {
+    RETURN_IF_ERROR(ProvideAdapter(daemon->slurm_, daemon->version_, enclosure));
+  }
   return daemon;
 }
 

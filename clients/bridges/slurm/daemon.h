@@ -18,10 +18,11 @@ class SlurmDaemon {
  public:
   static constexpr int64_t kSecond = 1'000'000'000;
 
-  // Makes its folder, with the bridge's own files in it.
+  // Makes its folder, with the bridge's own files in it. It takes the adapter of `earlier`, if
+  // that is given, and so need not compile one again.
   static absl::StatusOr<std::unique_ptr<SlurmDaemon>> Prepare(
       SlurmInstallation slurm, const ManagerOptions& options,
-      std::function<absl::Status()> check_interrupt);
+      std::function<absl::Status()> check_interrupt, const SlurmDaemon* earlier = nullptr);
 
   const SlurmInstallation& installation() const { return slurm_; }
   const std::string& version() const { return version_; }  // such as "24.11.5"

@@ -55,21 +55,28 @@ def pose_as_next_month(site, *, in_headers=True):
     return posed
 
 
-def test_an_untested_version_runs_once_it_has_passed_the_self_test(site, run):
+def test_an_untested_version_runs_once_it_has_passed_the_self_test(site, run, tmp_path):
     usual = run().checked()
     version = pose_as_next_month(site)
-    posed = run("--slurm-root", site).checked()
+    compiler, calls, log = tmp_path / "cc", tmp_path / "calls", tmp_path / "slurm.log"
+    compiler.write_text(f'#!/bin/sh\necho "$@" >>{calls}\nexec cc "$@"\n')
+    compiler.chmod(0o755)
+    posed = run("--slurm-root", site, "--scheduler-log", log, CC=compiler).checked()
     assert f"Slurm {version} is not among the tested versions" in posed.messages
     assert posed.files() == usual.files()
+    assert calls.read_text().count("agent.c") == 1
+    # The self-test has only four jobs.
+    assert "JobId=10 " in log.read_text()
 
 
-def test_an_untested_version_that_the_bridge_misreads_is_refused(site, run):
+def test_an_untested_version_that_the_bridge_misreads_is_refused(site, run, tmp_path):
     version = pose_as_next_month(site)
     # The bridge would then learn of a start only when something else has happened.
     change_library(site, "REQUEST_BATCH_JOB_LAUNCH", "REQUEST_BATCH_JOB_BEGINS")
-    refused = run("--slurm-root", site).end(1)
+    refused = run("--slurm-root", site, "--scheduler-log", tmp_path / "slurm.log").end(1)
     assert f"cannot run Slurm {version}, which has failed the bridge's self" in refused.messages
     assert not list(refused.out.glob("jobs.csv"))
+    assert "JobId=1 " in (tmp_path / "slurm.log").read_text()
 
 
 def test_the_headers_of_another_release_are_refused(site, run):
