@@ -11,15 +11,16 @@ from conftest import BATCHLOOP, ROOT, lack, output_of, swf
 
 
 def need_packaged(path):
-    if not any((root / path).exists() for root in (Path("/"), ROOT / ".tools/debian")):
-        lack(path)
+    """Returns where the file is: installed, or unpacked by ./dev."""
+    for root in (Path("/"), ROOT / ".tools/debian"):
+        if (root / path).exists():
+            return root / path
+    return lack(path)
 
 
 def need_slurm():
     """Returns the path of slurmctld."""
-    need_packaged("usr/sbin/slurmctld-wlm")
-    roots = (Path("/"), ROOT / ".tools/debian")
-    return next(path for root in roots if (path := root / "usr/sbin/slurmctld-wlm").exists())
+    return need_packaged("usr/sbin/slurmctld-wlm")
 
 
 def need_zeromq():

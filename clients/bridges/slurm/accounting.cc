@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <iomanip>
 #include <sstream>
 
@@ -65,6 +66,13 @@ bool CanAccount(const SlurmInstallation& slurm) {
 
 absl::Status StartAccounting(const SlurmInstallation& slurm, const Accounts& accounts,
                              std::vector<std::string> environment, Enclosure& enclosure) {
+  // Slurm's build leaves it out with a mere warning, and still installs slurmdbd.
+  if (!std::filesystem::exists(slurm.plugins / "accounting_storage_mysql.so"))
+    return absl::NotFoundError(fmt::format(
+        "fair share and limits need accounting_storage_mysql.so in {}. On Debian, the package "
+        "slurm-wlm-mysql-plugin has it; a build from source makes it only if MariaDB's headers are "
+        "there (libmariadb-dev, or mariadb-devel on Red Hat)",
+        slurm.plugins.string()));
   RETURN_IF_ERROR(StartDatabase(enclosure));
   RETURN_IF_ERROR(enclosure.Write(
       "slurmdbd.conf",

@@ -17,8 +17,8 @@ constexpr const char* kHowToGetSlurm =
     "Get it in one of these ways:\n"
     "  on Debian or Ubuntu:  sudo apt-get install slurmctld libslurm-dev gcc\n"
     "  on a cluster:         --slurm-root DIR, for the site's build with DIR/sbin/slurmctld\n"
-    "  without root:         in the source of Slurm, ./configure --prefix=DIR && make install; "
-    "then --slurm-root DIR\n"
+    "  without root:         in the source of Slurm, ./configure --prefix=DIR --without-munge && "
+    "make install; then --slurm-root DIR\n"
     "  in batchloop's clone: ./dev setup --bridges, which starts no daemon";
 
 // The first of `names` under any of `prefixes`, or an empty path.

@@ -141,7 +141,8 @@ def test_a_second_shrink_does_not_hang(slurm, storage):
     run = slurm(
         [evolving], 3, f"{BASE}AccountingStorageType=accounting_storage/{storage}"
     ).checked()
-    gives_up = storage == "none" and " 22.05." in output_of(need_slurm(), "-V")
+    version = output_of(shutil.which("slurmctld") or need_slurm(), "-V")
+    gives_up = storage == "none" and " 22.05." in version
     assert run.jobs["0"]["reconfigurations"] == ("1" if gives_up else "2")
     assert ("not shrunk by Slurm" in run.messages) == gives_up
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BATCHLOOP, ROOT, output_of
-from runs import Run, busy_log, need_slurm
+from runs import Run, busy_log, need_packaged, need_slurm
 
 CONF = ROOT / "examples/slurm/slurm.conf"
 
@@ -28,8 +28,8 @@ def site(tmp_path):
 def run(tmp_path):
     (tmp_path / "log").write_text(busy_log(10, 8))
 
-    def start(*flags, **variables):
-        inputs = ["--workload", tmp_path / "log", "--nodes=8", f"--scheduler=slurm:{CONF}"]
+    def start(*flags, conf=CONF, **variables):
+        inputs = ["--workload", tmp_path / "log", "--nodes=8", f"--scheduler=slurm:{conf}"]
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")} | variables
         return Run(tmp_path, *inputs, *flags, env=environment)
 
@@ -77,6 +77,17 @@ def test_an_untested_version_that_the_bridge_misreads_is_refused(site, run, tmp_
     assert f"cannot run Slurm {version}, which has failed the bridge's self" in refused.messages
     assert not list(refused.out.glob("jobs.csv"))
     assert "JobId=1 " in (tmp_path / "slurm.log").read_text()
+
+
+def test_a_build_without_mariadb_is_told_what_fair_share_needs(site, run, tmp_path):
+    (site / "bin").mkdir()
+    for program in ("sbin/slurmdbd", "bin/sacctmgr"):
+        shutil.copy(need_packaged(f"usr/{program}"), site / program)
+    conf = tmp_path / "slurm.conf"
+    conf.write_text(CONF.read_text() + "AccountingStorageType=accounting_storage/slurmdbd\n")
+    assert len(run("--slurm-root", site, conf=conf).checked().jobs) == 10
+    (site / "lib64/slurm/accounting_storage_mysql.so").unlink()
+    assert "libmariadb-dev" in run("--slurm-root", site, conf=conf).end(1).messages
 
 
 def test_the_headers_of_another_release_are_refused(site, run):
