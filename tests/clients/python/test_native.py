@@ -206,15 +206,18 @@ def test_a_long_baseline_is_not_disturbed_by_its_pauses(server):
 def test_ctrl_c_stops_the_loading_and_the_program_can_end_meanwhile():
     assert "stopped" in printed_by("""
         import signal
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        batchloop.Simulation(generate="lublin", nodes=4)
-        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        first = batchloop.Simulation(generate="lublin", nodes=4)
+        earlier_threads = set(os.listdir("/proc/self/task"))
+        def stop_if_loading(_, frame):
+            is_loading = set(os.listdir("/proc/self/task")) - earlier_threads
+            if is_loading and frame.f_code.co_filename.endswith("native.py"):
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, stop_if_loading)
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
         try:
             batchloop.Simulation(generate="lublin", jobs=5_000_000, nodes=256, malleable=0.5)
-        except KeyboardInterrupt as interrupt:
-            while interrupt.__traceback__.tb_next:
-                interrupt.__traceback__ = interrupt.__traceback__.tb_next
-            assert interrupt.__traceback__.tb_frame.f_code.co_filename.endswith("native.py")
+        except KeyboardInterrupt:
             print("stopped")""")
 
 
