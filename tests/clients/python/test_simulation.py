@@ -155,7 +155,7 @@ def test_a_run_outlasts_a_crash_of_its_server(server):
 
 
 @pytest.mark.parametrize("remote", [False, True])
-def test_a_run_goes_on_after_ctrl_c_wherever_that_has_met_it(remote, server):
+def test_a_run_goes_on_after_ctrl_c_wherever_that_has_met_it(remote, server, monkeypatch):
     expected = batchloop.run(fcfs, **LUBLIN)
     draw, armed, interrupts = random.Random(1), [], 0
 
@@ -163,6 +163,12 @@ def test_a_run_goes_on_after_ctrl_c_wherever_that_has_met_it(remote, server):
         if armed and armed.pop():
             raise KeyboardInterrupt
 
+    # Python drops a Ctrl-C that meets any object's finalizer, and pytest would fail for that.
+    def report_others(dropped, report=sys.unraisablehook):
+        if dropped.exc_type is not KeyboardInterrupt:
+            report(dropped)
+
+    monkeypatch.setattr(sys, "unraisablehook", report_others)
     usual = signal.signal(signal.SIGALRM, press_ctrl_c)
     try:
         while interrupts < 100:
