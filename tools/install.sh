@@ -8,7 +8,7 @@ build_packages=(
   libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev
   libzmq3-dev python3-dev zlib1g-dev
-  curl libgmock-dev libgtest-dev librapidcheck-dev python3 tzdata
+  ca-certificates curl libgmock-dev libgtest-dev librapidcheck-dev python3 tzdata
 )
 
 apt_get() {
@@ -54,13 +54,21 @@ install_python() {
   echo "$stamp" >.venv/stamp
 }
 
+# usage: install_from_conda FOLDER PACKAGE...
+install_from_conda() {
+  install_packages ca-certificates
+  # With --quiet it would not say why it failed.
+  local log
+  log=$(micromamba create -y -c conda-forge -p "$@" 2>&1) || { echo "$log" >&2 && return 1; }
+}
+
 # For programs that Debian 12 lacks, or has only in an old version.
 install_from_conda_or_go() {
   local name=$1 module=$2
   if command -v "$name" >/dev/null; then return; fi
   mkdir -p .tools/bin
   if command -v micromamba >/dev/null; then
-    micromamba create --quiet -y -p "$PWD/.tools/$name" -c conda-forge "$name"
+    install_from_conda "$PWD/.tools/$name" "$name"
     ln -sf "../$name/bin/$name" .tools/bin/
   elif command -v go >/dev/null; then
     GOBIN=$PWD/.tools/$name go install "$module"
@@ -85,7 +93,7 @@ install_deployment_tools() {
 install_go() {
   if command -v go >/dev/null; then return; fi
   mkdir -p .tools/bin
-  micromamba create --quiet -y -p "$PWD/.tools/go" -c conda-forge go-nocgo
+  install_from_conda "$PWD/.tools/go" go-nocgo
   ln -sf ../go/bin/go ../go/bin/gofmt .tools/bin/
 }
 

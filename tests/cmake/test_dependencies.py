@@ -31,9 +31,10 @@ def test_without_a_compiler_it_names_what_dev_installs(tmp_path):
     installed = re.search(
         r"build_packages=\((.*?)\)", (ROOT / "tools/install.sh").read_text(), re.S
     )
+    for_conda = {"ca-certificates"}
     for_tests = {"curl", "libgmock-dev", "libgtest-dev", "librapidcheck-dev", "python3", "tzdata"}
     from_pip = {"cmake", "ninja-build"}
-    assert named == set(installed[1].split()) - for_tests - from_pip
+    assert named == set(installed[1].split()) - for_conda - for_tests - from_pip
 
 
 @pytest.mark.parametrize("version", ["3.31", "4.2"])

@@ -45,8 +45,7 @@ install_portable_libraries() {
   echo "dev: installing a compiler and libraries for glibc 2.17, and building SimGrid"
   rm -rf "$portable" build-portable
   # The packages' own folders have their licences, which the wheel needs long after a cache is cleaned.
-  CONDA_PKGS_DIRS=$PWD/.tools/portable-packages \
-    micromamba create --quiet -y -p "$portable" -c conda-forge "${portable_packages[@]}"
+  CONDA_PKGS_DIRS=$PWD/.tools/portable-packages install_from_conda "$portable" "${portable_packages[@]}"
   "$portable/bin/python" -m pip install --quiet --root-user-action=ignore \
     --requirement tools/portable/requirements.txt
   install_portable_simgrid
