@@ -15,7 +15,8 @@ using Paths = std::vector<fs::path>;
 
 constexpr const char* kHowToGetSlurm =
     "Get it in one of these ways:\n"
-    "  on Debian or Ubuntu:  sudo apt-get install slurmctld libslurm-dev gcc\n"
+    "  on Debian or Ubuntu:  sudo apt-get install slurmctld libslurm-dev gcc slurmdbd slurm-client "
+    "mariadb-server-core mariadb-client-core\n"
     "  on a cluster:         --slurm-root DIR, for the site's build with DIR/sbin/slurmctld\n"
     "  without root:         in the source of Slurm, ./configure --prefix=DIR --without-munge && "
     "make install; then --slurm-root DIR\n"

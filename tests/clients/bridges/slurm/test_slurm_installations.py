@@ -120,5 +120,5 @@ def test_without_slurm_it_says_how_to_get_it(tmp_path):
         [away_from_the_clone, "run", *flags], cwd=tmp_path, env={}, text=True, capture_output=True
     )
     assert done.returncode == 1
-    assert "apt-get install slurmctld libslurm-dev" in done.stderr
+    assert "apt-get install slurmctld libslurm-dev gcc slurmdbd" in done.stderr
     assert "--slurm-root DIR" in done.stderr
