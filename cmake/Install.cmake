@@ -61,8 +61,8 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME batchloop)
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "The command, the server, and the bridges to other schedulers.")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS
-    slurmctld libslurm-dev gcc slurm-client slurmdbd mariadb-server-core oar-server libdbd-pg-perl
-    postgresql)
+    slurmctld libslurm-dev gcc slurm-client slurmdbd mariadb-server-core mariadb-client-core
+    oar-server libdbd-pg-perl postgresql)
 list(JOIN CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS ", " CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS)
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME batchloop-dev)
 set(CPACK_DEBIAN_DEV_DESCRIPTION
