@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "clients/cli/implied_platform.h"
 #include "clients/cli/interrupts.h"
 #include "clients/cli/run_files.h"
@@ -100,6 +101,9 @@ absl::Status Run(const RunOptions& given) {
     choice.kind = SchedulerChoice::Kind::kElastiSim;
   }
   RETURN_IF_ERROR(choice.CheckFlags());
+  if (!options.scenario.slurm_accounts.empty() && choice.kind != SchedulerChoice::Kind::kSlurm &&
+      !absl::StartsWithIgnoreCase(options.policy, "slurm-model"))
+    return BadInput("--slurm-accounts needs --scheduler slurm:CONF or --policy slurm-model");
   choice.Adjust(options.scenario);
   std::optional<Bundle> files;
   if (!options.request.empty()) {

@@ -49,8 +49,6 @@ void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice) {
       "Fail if Slurm or OAR takes more real time than this for one answer; by default 60 s for "
       "Slurm and 10 min for OAR")
       ->transform(Duration());
-  add("--slurm-accounts", choice.slurm.accounts, "FILE",
-      "Set up Slurm's accounts with the sacctmgr commands in this file, one on each line");
   add("--slurm-root", choice.slurm.root, "DIR", kSlurmRootHelp);
   add("--oar-scheduler", choice.oar.queue_scheduler, "NAME|FILE",
       "Schedule OAR's queues with this one of OAR's schedulers, or with this program");
@@ -73,8 +71,6 @@ absl::Status SchedulerChoice::CheckFlags() const {
   if ((!manager.keep_log.empty() || manager.watchdog_seconds > 0) && kind != Kind::kSlurm &&
       kind != Kind::kOar)
     return BadInput("--scheduler-log and --watchdog need --scheduler slurm:CONF or oar:CONF");
-  if (!slurm.accounts.empty() && kind != Kind::kSlurm)
-    return BadInput("--slurm-accounts needs --scheduler slurm:CONF");
   if (!slurm.root.empty() && kind != Kind::kSlurm)
     return BadInput("--slurm-root needs --scheduler slurm:CONF");
   if ((!oar.queue_scheduler.empty() || !oar.admission_rules.empty()) && kind != Kind::kOar)
@@ -93,7 +89,8 @@ void SchedulerChoice::Adjust(ScenarioSpec& spec) const {
 absl::Status SchedulerChoice::Run(const std::string& configured_url,
                                   const BridgeContext& context) const {
   const ManagerOptions with_conf{target, manager.keep_log, manager.watchdog_seconds};
-  if (kind == Kind::kSlurm) return RunSlurm({with_conf, slurm.accounts, slurm.root}, context);
+  if (kind == Kind::kSlurm)
+    return RunSlurm({with_conf, context.settings.options.slurm_accounts, slurm.root}, context);
   if (kind == Kind::kOar)
     return RunOar({with_conf, oar.queue_scheduler, oar.admission_rules}, context);
   if (context.settings.options.machine.allocate == Allocate::kShares)

@@ -28,11 +28,16 @@ void ToWire(const Eligibility& eligibility, v1::Eligibility& out) {
   ToWire(eligibility.shares, *out.mutable_shares());
   out.set_whole_nodes(eligibility.whole_nodes);
   out.set_lack(WireText(eligibility.lack));
+  out.set_equal_shares(eligibility.equal_shares);
 }
 
 Eligibility FromWire(const v1::Eligibility& eligibility) {
-  return {eligibility.id(), NodeSet(FromWire(eligibility.nodes())), FromWire(eligibility.shares()),
-          eligibility.whole_nodes(), eligibility.lack()};
+  return {eligibility.id(),
+          NodeSet(FromWire(eligibility.nodes())),
+          FromWire(eligibility.shares()),
+          eligibility.whole_nodes(),
+          eligibility.lack(),
+          eligibility.equal_shares()};
 }
 
 void ToWire(const AdvanceReservation& reservation, v1::Reservation& out) {

@@ -158,6 +158,8 @@ void ToWire(const SimulationInfo& info, v1::SimulationInfo& out) {
   out.set_seed(info.seed);
   out.set_workload_start(info.workload_start);
   out.set_allocates_shares(info.allocates_shares);
+  out.set_slurm_conf(info.slurm_conf);
+  out.set_slurm_accounts(info.slurm_accounts);
 }
 
 SimulationInfo FromWire(const v1::SimulationInfo& info) {
@@ -170,6 +172,8 @@ SimulationInfo FromWire(const v1::SimulationInfo& info) {
                       .seed = info.seed(),
                       .workload_start = info.workload_start(),
                       .allocates_shares = info.allocates_shares()};
+  read.slurm_conf = info.slurm_conf();
+  read.slurm_accounts = info.slurm_accounts();
   for (const v1::Maintenance& window : info.maintenance())
     read.maintenance.push_back({OutageKind::kMaintenance, window.start(), window.end(),
                                 NodeSet(FromWire(window.nodes()))});

@@ -53,8 +53,8 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
   static auto Of(const SettingsMessage<SettingsType, Extras>& message) {
     // A new member of either struct fails to build here. The limits are those of the server that
     // loads the scenario, and the outages are in stored.Scenario.
-    auto& [options, limits, outages, outage_series, subscriptions, clip_evolving_requests,
-           kill_grace_seconds] = message.settings;
+    auto& [options, limits, outages, outage_series, slurm_accounts, subscriptions,
+           clip_evolving_requests, kill_grace_seconds] = message.settings;
     auto& [files, scheduler_url] = message.elastisim;
     return std::tie(subscriptions, clip_evolving_requests, kill_grace_seconds, files,
                     files.sensing_interval, scheduler_url, options.allow_oversubscription,
@@ -65,9 +65,10 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
 
 // Its message is stored.Scenario.
 STORED_OPTIONS(Settings,
-               "engine, runtime_arguments, round_arguments, failures, outages, outage_series",
+               "engine, runtime_arguments, round_arguments, failures, outages, outage_series, "
+               "slurm_accounts",
                it.options.engine, it.options.runtime_arguments, it.options.round_arguments,
-               it.options.failures, it.outages, it.outage_series);
+               it.options.failures, it.outages, it.outage_series, it.slurm_accounts);
 STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
                it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
 STORED_OPTIONS(MachineOptions, "cores, gpus, allocate", it.cores, it.gpus, it.allocate);
@@ -92,7 +93,7 @@ STORED_MEMBERS(MachineSpec, platform, flat_nodes);
 STORED_MEMBERS(PlatformSpec, file, xml, source_lines, trace_files, first_trace, simgrid_settings,
                tcp_window_bytes, clusters, gateways, text_order, pfs_read_links, pfs_write_links,
                topology, inventory);
-STORED_MEMBERS(Inventory, kinds, names, partitions, switches, down, drained);
+STORED_MEMBERS(Inventory, kinds, names, partitions, switches, down, drained, slurm_conf);
 STORED_MEMBERS(NodeKind, nodes, cores, flops, memory_bytes, memory, gpus, gpu_type, gpu_flops,
                features, watts);
 STORED_MEMBERS(NodeWatts, idle, busy, off, gpu_idle, gpu_busy);

@@ -63,8 +63,9 @@ size_t Eligibilities::Hash::operator()(const Shared& eligibility) const {
 }
 
 bool Eligibilities::EqualButForId::operator()(const Shared& one, const Shared& other) const {
-  return std::tie(one->shares, one->whole_nodes, one->nodes, one->lack) ==
-         std::tie(other->shares, other->whole_nodes, other->nodes, other->lack);
+  return std::tie(one->shares, one->whole_nodes, one->nodes, one->lack, one->equal_shares) ==
+         std::tie(other->shares, other->whole_nodes, other->nodes, other->lack,
+                  other->equal_shares);
 }
 
 Eligibilities::Eligibilities(const Machine& machine, Allocate allocate)

@@ -64,6 +64,10 @@ class Reader {
     if (!spec_.failures.outages.empty()) {
       ASSIGN_OR_RETURN(inputs.outages, source_.Read(spec_.failures.outages, ""));
     }
+    if (!spec_.slurm_accounts.empty()) {
+      ASSIGN_OR_RETURN(InputFile accounts, source_.Read(spec_.slurm_accounts, ""));
+      scenario.slurm_accounts = std::move(accounts.content);
+    }
     const bool describes_nodes = spec_.machine != MachineOptions{};
     if (!inputs.platform &&
         (spec_.nodes > 0 || describes_nodes || need == MachineNeed::kRequired)) {

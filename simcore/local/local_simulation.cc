@@ -85,6 +85,10 @@ class InProcess final : public LocalSimulation {
              {},
              episode.seed};
     info_.allocates_shares = scenario->options.machine.allocate == Allocate::kShares;
+    if (const std::optional<PlatformSpec>& platform = loaded_->machine_spec->platform;
+        platform && platform->inventory)
+      info_.slurm_conf = platform->inventory->slurm_conf;
+    info_.slurm_accounts = scenario->slurm_accounts;
     // A generated workload exists only for its episode.
     const std::span<const Job> listed = loaded_->scenario->workload.jobs;
     if (!jobs.empty())

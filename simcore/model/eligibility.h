@@ -20,6 +20,8 @@ struct Eligibility {
   bool whole_nodes = true;
   std::string
       lack;  // If `nodes` are too few for the job: which of its requests they fall short of.
+  // If true, it names totals and yet needs the same share of each node, as an application does.
+  bool equal_shares = false;
 
   bool operator==(const Eligibility&) const = default;
 };

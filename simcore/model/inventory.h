@@ -62,6 +62,8 @@ struct Inventory {
   std::vector<SwitchSpec> switches;
   NodeSet down;  // for the whole run
   NodeSet drained;
+  // The lines of its slurm.conf and topology.conf, for a scheduler that follows their rules.
+  std::string slurm_conf;
 
   bool operator==(const Inventory&) const = default;
 };

@@ -106,6 +106,9 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
   OPTION(std::string, platform, {}, File(), kMachine,                                              \
          "Read the machine from this file: a SimGrid platform, a slurm.conf, or a generated "      \
          "machine in JSON")                                                                        \
+  OPTION(std::string, slurm_accounts, {}, File(), kMachine,                                        \
+         "Take the accounts, users and QOS of Slurm or slurm-model from this sacctmgr script or "  \
+         "dump")                                                                                   \
   OPTION(uint32_t, nodes, 0, Count(1, limits::kNodes), kMachine,                                   \
          "Simulate a flat machine with this many nodes; by default as many as the workload "       \
          "states")                                                                                 \

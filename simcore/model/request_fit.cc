@@ -333,6 +333,8 @@ Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const
   } else {
     result.shares = SharesOfJob(job, size, result.whole_nodes ? 0 : job.ranks_per_node());
   }
+  result.equal_shares =
+      job.application && !result.whole_nodes && (asked.num_cores > 0 || asked.num_gpus > 0);
 
   Sieve sieve(result, size, allocate == Allocate::kCores ? "core" : "node");
   sieve.NoteIfShort();

@@ -20,6 +20,7 @@ struct Settings {
   Limits limits;
   std::vector<Outage> outages;  // in the order of their starts
   std::vector<OutageSeries> outage_series;
+  std::string slurm_accounts;  // the content of that option's file
 
   // These are no options. Only a configuration file sets them.
   Subscriptions subscriptions;         // until the scheduler changes them

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "simcore/model/simulation.h"
@@ -22,6 +23,10 @@ class Scheduler {
 
   // Called with each reply. Fills the empty list with the next step's decisions.
   virtual void Decide(const StepReply& reply, std::vector<Decision>& decisions) = 0;
+
+  // What it has to tell the user since the last call, such as why it has rejected jobs. Ask after
+  // Begin(), and at the end of the run.
+  virtual std::vector<std::string> TakeWarnings() { return {}; }
 };
 
 }  // namespace batchloop

@@ -29,6 +29,9 @@ struct SimulationInfo {
   uint64_t seed = 0;
   double workload_start = 0;  // its first submission, also if a window begins later
   bool allocates_shares = false;
+  // A Slurm site's rules, if the inputs have them. simulator.proto describes the two texts.
+  std::string slurm_conf;
+  std::string slurm_accounts;
 
   bool operator==(const SimulationInfo&) const = default;
 };

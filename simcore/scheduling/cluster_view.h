@@ -105,6 +105,8 @@ class ClusterView : public ClusterMirror {
 
   // Nodes that this puts to sleep are not free until it wakes them.
   void SetPower(const NodeSet& nodes, uint32_t state);
+  // Wakes those that idle-shutdown has put to sleep. Call it before StartOn() or MoveTo().
+  void Wake(const NodeSet& nodes) { power_.Wake(nodes, *decisions_); }
   void CallAt(double time);
 
   // These leave the mirror as it is; decisions.proto describes them.

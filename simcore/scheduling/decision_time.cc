@@ -28,6 +28,8 @@ class SlowScheduler final : public Scheduler {
     if (!decisions.empty()) decisions.insert(decisions.begin(), TakeTime{seconds_});
   }
 
+  std::vector<std::string> TakeWarnings() override { return scheduler_->TakeWarnings(); }
+
  private:
   std::unique_ptr<Scheduler> scheduler_;
   double seconds_;

@@ -75,10 +75,7 @@ absl::Status Controller::Launch(const SlurmOptions& options, const BridgeContext
     user_ids_.try_emplace(user, kFirstUserId + user_ids_.size());
     if (conf_.accounting) accounts.users[AccountOf(job.request)].insert(user);
   }
-  if (!options.accounts.empty()) {
-    ASSIGN_OR_RETURN(accounts.commands,
-                     DiskSource(nullptr, context.limits).Read(options.accounts, ""));
-  }
+  accounts.commands = {options.accounts, context.settings.slurm_accounts};
   RETURN_IF_ERROR(daemon_->Configure(conf_, user_ids_, accounts));
   absl::Status status = daemon_->Launch(start_nanoseconds_);
   return absl::IsInvalidArgument(status) ? WithContext(options.manager.conf, status) : status;

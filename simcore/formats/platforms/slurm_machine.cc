@@ -1,5 +1,10 @@
 #include "simcore/formats/platforms/slurm_machine.h"
 
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "simcore/formats/platforms/slurm_partitions.h"
 #include "simcore/formats/platforms/slurm_switches.h"
 #include "simcore/model/status.h"
@@ -39,6 +44,27 @@ void NoteSettingsLeftOut(const ConfLine& settings, const Inventory& machine,
     warnings.LeaveOut("SelectTypeParameters without Memory (memory is never over-committed)");
 }
 
+// An address, such as JobCompLoc's, can have a password in it too.
+bool MayHoldSecret(const ConfEntry& entry) {
+  const std::string key = absl::AsciiStrToLower(entry.key);
+  return std::ranges::any_of(
+      std::array{"pass", "auth", "cred", "cert", "tls", "jobcomp", "storageparam", "storageloc"},
+      [&key](const char* part) { return absl::StrContains(key, part); });
+}
+
+std::string TextOf(const std::vector<ConfLine>& lines) {
+  std::string text;
+  for (const ConfLine& line : lines) {
+    if (MayHoldSecret(line.front())) continue;
+    for (const ConfEntry& entry : line) {
+      const bool has_quote = absl::StrContains(entry.value, '"');
+      text += fmt::format("{0}={1}{2}{1} ", entry.key, has_quote ? "" : "\"", entry.value);
+    }
+    text.back() = '\n';
+  }
+  return text;
+}
+
 }  // namespace
 
 absl::StatusOr<Inventory> ReadSlurmMachine(const InputFile& file, InputSource& source,
@@ -70,6 +96,7 @@ absl::StatusOr<Inventory> ReadSlurmMachine(const InputFile& file, InputSource& s
                   "there is no topology.conf beside it, so all nodes are on one switch");
   }
   NoteSettingsLeftOut(settings, machine, warnings);
+  machine.slurm_conf = TextOf(conf) + TextOf(topology);
   warnings.Finish(file.name);
   return machine;
 }
