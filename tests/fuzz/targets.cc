@@ -13,6 +13,7 @@
 #include "server/worker/request_handler.h"
 #include "simcore/audit/audit.h"
 #include "simcore/formats/platforms/batsim_events.h"
+#include "simcore/formats/platforms/sacctmgr_file.h"
 #include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/model/formula.h"
@@ -102,6 +103,13 @@ bool ReadSlurmSettings(std::string_view input) {
          });
 }
 
+bool ReadSlurmAccounts(std::string_view input) {
+  const Bundle files = {{"a", std::string(input)}};
+  BundleSource source(files, kLimits);
+  std::vector<std::string> warnings;
+  return ReadSacctmgrFile({"a", files.at("a")}, source, warnings).ok();
+}
+
 // The text stands for one of a cluster's three files, by what it has. The machine is built too.
 bool ReadSlurmPlatform(std::string_view input) {
   Bundle files = {{"w", kJobs},
@@ -176,27 +184,18 @@ bool TakeSteps(std::string_view input) {
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
-  static const std::map<std::string, FuzzTarget> targets = {{"swf", ReadAnyWorkload},
-                                                            {"jobs", ReadAnyWorkload},
-                                                            {"sacct", ReadAnyWorkload},
-                                                            {"sacct_json", ReadAnyWorkload},
-                                                            {"table", ReadAnyWorkload},
-                                                            {"pbs", ReadAnyWorkload},
-                                                            {"lsf", ReadAnyWorkload},
-                                                            {"grid_engine", ReadAnyWorkload},
-                                                            {"slurm_events", ReadAnyWorkload},
-                                                            {"batsim", ReadAnyWorkload},
-                                                            {"batsim_events", ReadEventFile},
-                                                            {"outages", ReadOutageTable},
-                                                            {"results", ReadResults},
-                                                            {"application", ReadApplication},
-                                                            {"config", ReadConfiguration},
-                                                            {"platform", ReadPlatformXml},
-                                                            {"formula", ReadFormula},
-                                                            {"slurm", ReadSlurmSettings},
-                                                            {"slurm_platform", ReadSlurmPlatform},
-                                                            {"journal", ReadJournal},
-                                                            {"step", TakeSteps}};
+  static const std::map<std::string, FuzzTarget> targets = {
+      {"swf", ReadAnyWorkload},         {"jobs", ReadAnyWorkload},
+      {"sacct", ReadAnyWorkload},       {"sacct_json", ReadAnyWorkload},
+      {"sacctmgr", ReadSlurmAccounts},  {"table", ReadAnyWorkload},
+      {"pbs", ReadAnyWorkload},         {"lsf", ReadAnyWorkload},
+      {"grid_engine", ReadAnyWorkload}, {"slurm_events", ReadAnyWorkload},
+      {"batsim", ReadAnyWorkload},      {"batsim_events", ReadEventFile},
+      {"outages", ReadOutageTable},     {"results", ReadResults},
+      {"application", ReadApplication}, {"config", ReadConfiguration},
+      {"platform", ReadPlatformXml},    {"formula", ReadFormula},
+      {"slurm", ReadSlurmSettings},     {"slurm_platform", ReadSlurmPlatform},
+      {"journal", ReadJournal},         {"step", TakeSteps}};
   return targets;
 }
 

@@ -13,6 +13,6 @@ foreach(helper slurm_clock slurm_site)
 endforeach()
 
 # What depends on Slurm's version goes with the command as source; see adapter_build.h.
-foreach(file agent.c nodes.c slurm_versions.h)
+foreach(file agent.c database.c nodes.c slurm_versions.h)
   configure_file(adapter/${file} ${helpers}/slurm_adapter/${file} COPYONLY)
 endforeach()

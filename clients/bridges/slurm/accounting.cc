@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <iomanip>
-#include <sstream>
+#include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "clients/bridges/common/programs.h"
+#include "clients/bridges/slurm/adapter_build.h"
 #include "clients/bridges/slurm/preload/ports.h"
 #include "simcore/model/status.h"
 
@@ -17,18 +19,17 @@ namespace batchloop {
 
 namespace {
 
-constexpr size_t kUsersAtOnce = 500;
-
 absl::Status StartDatabase(Enclosure& enclosure) {
   ASSIGN_OR_RETURN(const std::string server, FindProgram({"mariadbd"}));
   // Without the system's tables, slurmdbd lists no associations, and says nothing of it.
   ASSIGN_OR_RETURN(const std::string installer, FindProgram({"mariadb-install-db"}));
+  // A MariaDB that starts deletes the temporary tables in its TMPDIR, also those of another.
   RETURN_IF_ERROR(
       enclosure.Run({"mariadb-install-db",
                      {installer, "--no-defaults", "--datadir=./database", "--skip-test-db",
                       "--skip-name-resolve", "--auth-root-authentication-method=normal",
                       "--innodb-log-file-size=16M", "--debug-no-sync"},
-                     {"PATH=/usr/bin:/bin"}}));
+                     {"PATH=/usr/bin:/bin", "TMPDIR=" + enclosure.folder()}}));
   // slurmdbd would make it after a failed connection, which leaves some versions of MariaDB's
   // client library unable to read any result.
   RETURN_IF_ERROR(enclosure.Write("init.sql", "CREATE DATABASE slurm_acct_db;\n"));
@@ -43,19 +44,56 @@ absl::Status StartDatabase(Enclosure& enclosure) {
   return enclosure.AwaitFile(*database, "mariadb.sock");
 }
 
-// Split at blanks, except within double quotes.
-std::vector<std::string> WordsOf(const std::string& line) {
-  std::vector<std::string> words;
-  bool quoted = false;
-  bool within = false;
-  for (const char letter : line.substr(0, line.find('#'))) {
-    const bool blank = !quoted && std::isspace(static_cast<unsigned char>(letter)) != 0;
-    if (!blank && !within) words.emplace_back();
-    within = !blank;
-    quoted ^= letter == '"';
-    if (!blank && letter != '"') words.back() += letter;
+// Such as gres/gpu. The database learns of them from slurmctld, which has yet to start, and until
+// then refuses a limit on one.
+std::set<std::string> NamedResourcesOf(const std::vector<SacctmgrCommand>& commands) {
+  std::set<std::string> resources;
+  for (const SacctmgrCommand& command : commands) {
+    for (const std::string& setting : command.settings) {
+      const std::string word = absl::AsciiStrToLower(setting);
+      const size_t equals = word.find('=');
+      if (!absl::StrContains(word.substr(0, equals), "tres")) continue;
+      const std::vector<std::string> limits = absl::StrSplit(word.substr(equals + 1), ',');
+      for (const std::string& limit : limits) {
+        if (limit.starts_with("gres/") || limit.starts_with("license/") || limit.starts_with("bb/"))
+          resources.insert(limit.substr(0, limit.find('=')));
+      }
+    }
   }
-  return words;
+  return resources;
+}
+
+absl::StatusOr<std::vector<std::string>> FillDatabase(const SlurmInstallation& slurm,
+                                                      const std::vector<SacctmgrCommand>& commands,
+                                                      const std::vector<std::string>& environment,
+                                                      Enclosure& enclosure) {
+  if (const std::set<std::string> resources = NamedResourcesOf(commands); !resources.empty()) {
+    Command add{"add-tres", {enclosure.PathOf(kSlurmAgent), "--add-tres"}, environment};
+    add.words.insert(add.words.end(), resources.begin(), resources.end());
+    RETURN_IF_ERROR(enclosure.Run(add));
+  }
+  std::vector<std::string> warnings;
+  for (const SacctmgrCommand& command : commands) {
+    std::vector<std::string> words = command.Words();
+    words.insert(words.begin(), {slurm.sacctmgr, "--immediate"});
+    const absl::Status status = enclosure.Run({"sacctmgr", std::move(words), environment});
+    const std::string printed = enclosure.LogOf("sacctmgr");
+    // The words differ between versions, and so does the exit status.
+    const bool exists = command.verb == "add" &&
+                        (absl::StrContains(printed, "Nothing new added") ||
+                         absl::StrContains(printed, "Nothing added") ||
+                         absl::StrContains(printed, "Data has not changed") ||
+                         absl::StrContains(printed, "already exists.  Not adding")) &&
+                        !absl::StrContains(printed, "doesn't exist");
+    if (!exists && absl::IsUnknown(status) && !command.origin.empty())
+      return BadInput("{}: {}", command.origin, MessageOf(status));
+    if (!exists) RETURN_IF_ERROR(status);
+    if (exists && !command.origin.empty())
+      warnings.push_back(
+          fmt::format("{}: the line has no effect, since sacctmgr finds no new {} to add",
+                      command.origin, command.entity));
+  }
+  return warnings;
 }
 
 }  // namespace
@@ -64,8 +102,9 @@ bool CanAccount(const SlurmInstallation& slurm) {
   return !slurm.slurmdbd.empty() && !slurm.sacctmgr.empty() && FindProgram({"mariadbd"}).ok();
 }
 
-absl::Status StartAccounting(const SlurmInstallation& slurm, const Accounts& accounts,
-                             std::vector<std::string> environment, Enclosure& enclosure) {
+absl::StatusOr<std::vector<std::string>> StartAccounting(
+    const SlurmInstallation& slurm, const std::vector<SacctmgrCommand>& commands,
+    std::vector<std::string> environment, Enclosure& enclosure) {
   // Slurm's build leaves it out with a mere warning, and still installs slurmdbd.
   if (!std::filesystem::exists(slurm.plugins / "accounting_storage_mysql.so"))
     return absl::NotFoundError(fmt::format(
@@ -85,35 +124,7 @@ absl::Status StartAccounting(const SlurmInstallation& slurm, const Accounts& acc
   ASSIGN_OR_RETURN(Child * daemon,
                    enclosure.Launch({"slurmdbd", {slurm.slurmdbd, "-D"}, environment}));
   RETURN_IF_ERROR(enclosure.AwaitFile(*daemon, fmt::format("port-{}", kAccountingPort)));
-
-  const auto manage = [&](std::vector<std::string> words) {
-    words.insert(words.begin(), {slurm.sacctmgr, "--immediate"});
-    const absl::Status status = enclosure.Run({"sacctmgr", std::move(words), environment});
-    return absl::StrContains(enclosure.LogOf("sacctmgr"), "Nothing new added") ? absl::OkStatus()
-                                                                               : status;
-  };
-  RETURN_IF_ERROR(manage({"add", "cluster", accounts.cluster}));
-  for (const auto& [account, members] : accounts.users) {
-    RETURN_IF_ERROR(manage({"add", "account", "name=" + account}));
-    const std::vector<std::string> users(members.begin(), members.end());
-    for (size_t first = 0; first < users.size(); first += kUsersAtOnce) {
-      const auto some =
-          std::span(users).subspan(first, std::min(kUsersAtOnce, users.size() - first));
-      RETURN_IF_ERROR(manage(
-          {"add", "user", fmt::format("name={}", fmt::join(some, ",")), "account=" + account}));
-    }
-  }
-  std::istringstream lines(accounts.commands.content);
-  size_t number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    std::vector<std::string> words = WordsOf(line);
-    if (!words.empty() && words.front() == "sacctmgr") words.erase(words.begin());
-    const absl::Status status = words.empty() ? absl::OkStatus() : manage(std::move(words));
-    if (absl::IsUnknown(status))
-      return BadInput("{}:{}: {}", accounts.commands.name, number, MessageOf(status));
-    RETURN_IF_ERROR(status);
-  }
-  return absl::OkStatus();
+  return FillDatabase(slurm, commands, environment, enclosure);
 }
 
 }  // namespace batchloop

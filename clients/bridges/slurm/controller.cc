@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <set>
 
 #include "clients/bridges/slurm/self_test.h"
 #include "simcore/model/status.h"
@@ -39,7 +40,8 @@ absl::StatusOr<std::unique_ptr<Controller>> Controller::Start(const SlurmOptions
         SlurmDaemon::Prepare(slurm, options.manager, context.check_interrupt, used_up.get()));
   }
   RETURN_IF_ERROR(controller->AdaptFiles(options, context));
-  RETURN_IF_ERROR(controller->Launch(options, context));
+  RETURN_IF_ERROR(controller->SetUpAccounts(options, context));
+  RETURN_IF_ERROR(controller->Launch(options));
   return controller;
 }
 
@@ -68,15 +70,31 @@ absl::Status Controller::AdaptFiles(const SlurmOptions& options, const BridgeCon
   return absl::OkStatus();
 }
 
-absl::Status Controller::Launch(const SlurmOptions& options, const BridgeContext& context) {
-  Accounts accounts{conf_.cluster};
-  for (const Job& job : context.jobs) {
-    const std::string user = UserOf(job.request);
-    user_ids_.try_emplace(user, kFirstUserId + user_ids_.size());
-    if (conf_.accounting) accounts.users[AccountOf(job.request)].insert(user);
+absl::Status Controller::SetUpAccounts(const SlurmOptions& options, const BridgeContext& context) {
+  std::vector<SacctmgrCommand> commands;
+  std::vector<std::string> warnings;
+  if (!options.accounts.empty()) {
+    DiskSource source(nullptr, context.limits);
+    const InputFile file{options.accounts, context.settings.slurm_accounts};
+    ASSIGN_OR_RETURN(commands, ReadSacctmgrFile(file, source, warnings));
   }
-  accounts.commands = {options.accounts, context.settings.slurm_accounts};
-  RETURN_IF_ERROR(daemon_->Configure(conf_, user_ids_, accounts));
+  std::set<Association> named;
+  for (const Job& job : context.jobs) named.insert({job.request.user, job.request.account});
+  ASSIGN_OR_RETURN(SiteAccounts accounts,
+                   CompleteAccounts(std::move(commands), options.accounts, conf_.cluster, named));
+  warnings.insert(warnings.end(), accounts.warnings.begin(), accounts.warnings.end());
+  for (const std::string& warning : warnings) context.warn(warning);
+  names_ = std::move(accounts.names);
+  for (const Job& job : context.jobs)
+    user_ids_.try_emplace(UserOf(job.request), kFirstUserId + user_ids_.size());
+  RETURN_IF_ERROR(daemon_->Configure(conf_, user_ids_));
+  if (!conf_.accounting) return absl::OkStatus();
+  ASSIGN_OR_RETURN(warnings, daemon_->Account(accounts.commands));
+  for (const std::string& warning : warnings) context.warn(warning);
+  return absl::OkStatus();
+}
+
+absl::Status Controller::Launch(const SlurmOptions& options) {
   absl::Status status = daemon_->Launch(start_nanoseconds_);
   return absl::IsInvalidArgument(status) ? WithContext(options.manager.conf, status) : status;
 }

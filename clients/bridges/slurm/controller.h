@@ -5,6 +5,7 @@
 #include <string>
 
 #include "clients/bridges/slurm/daemon.h"
+#include "clients/bridges/slurm/site_accounts.h"
 #include "clients/bridges/slurm/slurm.h"
 
 namespace batchloop {
@@ -23,9 +24,12 @@ class Controller {
 
   const SiteConf& conf() const { return conf_; }
   uint32_t UserIdOf(const JobRequest& request) const { return user_ids_.at(UserOf(request)); }
-  static std::string UserOf(const JobRequest& request) { return PlainName(request.user, "user"); }
-  static std::string AccountOf(const JobRequest& request) {
-    return PlainName(request.account, "account");
+  // Slurm's names for them. The account is empty where the user's default applies.
+  const std::string& UserOf(const JobRequest& request) const {
+    return names_.at({request.user, request.account}).user;
+  }
+  const std::string& AccountOf(const JobRequest& request) const {
+    return names_.at({request.user, request.account}).account;
   }
 
   // To the first instant at which it acts. Timers for `limit` itself wait, unless that is now.
@@ -38,10 +42,12 @@ class Controller {
 
  private:
   absl::Status AdaptFiles(const SlurmOptions& options, const BridgeContext& context);
-  absl::Status Launch(const SlurmOptions& options, const BridgeContext& context);
+  absl::Status SetUpAccounts(const SlurmOptions& options, const BridgeContext& context);
+  absl::Status Launch(const SlurmOptions& options);
 
   std::unique_ptr<SlurmDaemon> daemon_;
   SiteConf conf_;
+  std::map<Association, Association> names_;  // Slurm's, by the workload's
   std::map<std::string, uint32_t> user_ids_;
   double start_ = 0;               // of the simulation
   int64_t start_nanoseconds_ = 0;  // the same on Slurm's clock

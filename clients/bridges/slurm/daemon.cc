@@ -87,16 +87,13 @@ absl::Status SlurmDaemon::ReadVersion() {
 }
 
 absl::Status SlurmDaemon::Configure(const SiteConf& conf,
-                                    const std::map<std::string, uint32_t>& user_ids,
-                                    const Accounts& accounts) {
+                                    const std::map<std::string, uint32_t>& user_ids) {
   RETURN_IF_ERROR(enclosure_->Write("slurm.conf", conf.slurm_conf));
   RETURN_IF_ERROR(enclosure_->Write("topology.conf", conf.topology_conf));
   std::string passwd = fmt::format("batchloop::{}:{}::/:\n", getuid(), getgid());
   for (const auto& [name, id] : user_ids)
     passwd += fmt::format("{}::{}:{}::/:\n", name, id, getgid());
-  RETURN_IF_ERROR(enclosure_->Write("passwd", passwd));
-  if (!conf.accounting) return absl::OkStatus();
-  return StartAccounting(slurm_, accounts, Environment(), *enclosure_);
+  return enclosure_->Write("passwd", passwd);
 }
 
 absl::Status SlurmDaemon::Launch(int64_t start) {

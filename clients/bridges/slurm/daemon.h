@@ -29,9 +29,12 @@ class SlurmDaemon {
   const Enclosure& enclosure() const { return *enclosure_; }
   int64_t now() const { return now_; }
 
-  // Writes Slurm's files. If `conf` has accounting, it also starts that, with `accounts`.
-  absl::Status Configure(const SiteConf& conf, const std::map<std::string, uint32_t>& user_ids,
-                         const Accounts& accounts);
+  // Writes Slurm's files.
+  absl::Status Configure(const SiteConf& conf, const std::map<std::string, uint32_t>& user_ids);
+  // Starts and fills the database, for a configuration that has accounting. Returns warnings.
+  absl::StatusOr<std::vector<std::string>> Account(const std::vector<SacctmgrCommand>& commands) {
+    return StartAccounting(slurm_, commands, Environment(), *enclosure_);
+  }
   // Leaves the clock at `start`. If Slurm refuses its configuration, the error is INVALID_ARGUMENT.
   absl::Status Launch(int64_t start);
 

@@ -33,7 +33,7 @@ class TestSite {
                      AdaptConf(lines, *MakeFlatMachine(kTestHosts, hosts),
                                {.private_folder = daemon_.enclosure().folder(),
                                 .system_plugins = daemon_.installation().plugins}));
-    RETURN_IF_ERROR(daemon_.Configure(conf, {{"tester", kTestUser}}, {}));
+    RETURN_IF_ERROR(daemon_.Configure(conf, {{"tester", kTestUser}}));
     return daemon_.Launch(kTestStart);
   }
 

@@ -105,8 +105,8 @@ Json SubmissionOf(const ManagedJob& job, const Controller& controller, const Mac
   const SiteConf& conf = controller.conf();
   Json call = {{"call", "submit"},
                {"name", request.id.substr(0, kLongestJobName)},
-               {"user", controller.UserIdOf(request)},
-               {"account", Controller::AccountOf(request)}};
+               {"user", controller.UserIdOf(request)}};
+  if (!controller.AccountOf(request).empty()) call["account"] = controller.AccountOf(request);
   AddSize(job.asked, machine.num_hosts(), call);
   AddMemory(job.asked, conf, machine.info(), call);
   AddPartitions(request, conf, manager, call);

@@ -227,8 +227,13 @@ static int Answer(void) {
   return ListJobs();
 }
 
-int main(void) {
+// In database.c.
+int AddTrackedResources(int count, char** names);
+
+int main(int count, char** words) {
   slurm_init(NULL);
+  if (count > 1 && strcmp(words[1], "--add-tres") == 0)
+    return AddTrackedResources(count - 2, words + 2);
   replies = fdopen(dup(STDIN_FILENO), "w");
   char* line = NULL;
   for (size_t room = 0; replies != NULL && getline(&line, &room, stdin) > 0;) {
