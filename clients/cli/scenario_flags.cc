@@ -82,6 +82,9 @@ struct FlagMaker {
   CLI::Option* operator()(option::File /*form*/, std::string& name) const {
     return command.add_option(flag, name)->type_name("FILE");
   }
+  CLI::Option* operator()(option::Files /*form*/, std::vector<std::string>& names) const {
+    return command.add_option(flag, names)->type_name("FILE")->allow_extra_args(false);
+  }
   CLI::Option* operator()(option::Text form, std::string& text) const {
     return command.add_option(flag, text)->type_name(form.placeholder);
   }

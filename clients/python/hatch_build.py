@@ -17,6 +17,7 @@ _DECLARATION = re.compile(r"^  OPTION\([^,]+, (\w+),[^,]+,[\s\\]+(\w+)\(([^)]*)\
 _ANNOTATIONS = {
     "Switch": "bool",
     "File": "FileName",
+    "Files": "FileName | Sequence[FileName]",
     "Names": "Sequence[str]",
     "Time": "Time",
     "Share": "Share",

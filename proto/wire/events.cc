@@ -7,6 +7,20 @@ namespace {
 
 using What = decltype(Event::what);
 
+void EarlierStartToWire(const EarlierStart& start, v1::EarlierStart& out) {
+  out.set_time(start.time);
+  ToWire(start.nodes.ranges(), *out.mutable_nodes());
+  ToWire(start.shares, *out.mutable_shares());
+  out.set_gpus_per_node(start.gpus_per_node);
+}
+
+std::shared_ptr<const EarlierStart> EarlierStartOf(const v1::JobSubmitted& submitted) {
+  if (!submitted.has_running()) return nullptr;
+  const v1::EarlierStart& start = submitted.running();
+  return std::make_shared<const EarlierStart>(EarlierStart{
+      start.time(), FromWire(start.nodes()), FromWire(start.shares()), start.gpus_per_node()});
+}
+
 void EventToWire(const Event& event, v1::Event& out) {
   out.set_time(event.time);
   out.set_trigger(event.trigger);
@@ -40,6 +54,8 @@ void EventToWire(const Event& event, v1::Event& out) {
                    ToWire(*what.request, *out.mutable_submitted()->mutable_request());
                    if (what.eligibility)
                      ToWire(*what.eligibility, *out.mutable_submitted()->mutable_eligibility());
+                   if (what.running)
+                     EarlierStartToWire(*what.running, *out.mutable_submitted()->mutable_running());
                  },
                  [&](const JobQueued& what) {
                    v1::JobQueued& queued = *out.mutable_queued();
@@ -86,7 +102,8 @@ std::optional<What> EventFromWire(const v1::Event& event) {
           event.submitted().held(),
           event.submitted().has_eligibility()
               ? std::make_shared<const Eligibility>(FromWire(event.submitted().eligibility()))
-              : nullptr};
+              : nullptr,
+          EarlierStartOf(event.submitted())};
     case v1::Event::kQueued:
       return JobQueued{JobIndex{event.queued().job()}, event.queued().requeued(),
                        event.queued().progress()};

@@ -48,6 +48,9 @@ void ToWire(const AdvanceReservation& reservation, v1::Reservation& out) {
   ToWire(reservation.shares, *out.mutable_shares());
   out.set_user(WireText(reservation.user));
   out.set_account(WireText(reservation.account));
+  for (const std::string& user : reservation.users) out.add_users(WireText(user));
+  for (const std::string& account : reservation.accounts) out.add_accounts(WireText(account));
+  for (const std::string& flag : reservation.flags) out.add_flags(WireText(flag));
 }
 
 AdvanceReservation FromWire(const v1::Reservation& reservation) {
@@ -57,7 +60,10 @@ AdvanceReservation FromWire(const v1::Reservation& reservation) {
           FromWire(reservation.nodes()),
           FromWire(reservation.shares()),
           reservation.user(),
-          reservation.account()};
+          reservation.account(),
+          {reservation.users().begin(), reservation.users().end()},
+          {reservation.accounts().begin(), reservation.accounts().end()},
+          {reservation.flags().begin(), reservation.flags().end()}};
 }
 
 void ToWire(const Partition& partition, v1::Partition& out) {

@@ -160,6 +160,16 @@ void ToWire(const SimulationInfo& info, v1::SimulationInfo& out) {
   out.set_allocates_shares(info.allocates_shares);
   out.set_slurm_conf(info.slurm_conf);
   out.set_slurm_accounts(info.slurm_accounts);
+  out.set_launch_delay(info.launch_delay);
+  for (const AdvanceReservation& reservation : info.reservations)
+    ToWire(reservation, *out.add_reservations());
+  for (const PastUsage& usage : info.past_usage) {
+    v1::PastUsage& entry = *out.add_past_usage();
+    entry.set_user(WireText(usage.user));
+    entry.set_account(WireText(usage.account));
+    entry.set_cpu_seconds(usage.cpu_seconds);
+    entry.set_age(usage.age);
+  }
 }
 
 SimulationInfo FromWire(const v1::SimulationInfo& info) {
@@ -174,6 +184,11 @@ SimulationInfo FromWire(const v1::SimulationInfo& info) {
                       .allocates_shares = info.allocates_shares()};
   read.slurm_conf = info.slurm_conf();
   read.slurm_accounts = info.slurm_accounts();
+  read.launch_delay = info.launch_delay();
+  for (const v1::Reservation& reservation : info.reservations())
+    read.reservations.push_back(FromWire(reservation));
+  for (const v1::PastUsage& usage : info.past_usage())
+    read.past_usage.push_back({usage.user(), usage.account(), usage.cpu_seconds(), usage.age()});
   for (const v1::Maintenance& window : info.maintenance())
     read.maintenance.push_back({OutageKind::kMaintenance, window.start(), window.end(),
                                 NodeSet(FromWire(window.nodes()))});

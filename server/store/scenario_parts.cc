@@ -170,6 +170,7 @@ class Writer {
     if (!value.is_default()) Put(*value, field, out);
   }
   void Put(const NodeSet& nodes, Field field, Message& out) { Put(nodes.ranges(), field, out); }
+  void Put(const NodeList& nodes, Field field, Message& out) { Put(nodes.ranges(), field, out); }
   void Put(const SimGridSettings& settings, Field field, Message& out) {
     Put(Named<double>(settings.begin(), settings.end()), field, out);
   }
@@ -299,6 +300,9 @@ class Reader {
   }
   void Get(const Message& in, Field field, NodeSet& nodes) {
     nodes = NodeSet(std::span<const NodeRange>(GetAll<NodeRange>(in, field)));
+  }
+  void Get(const Message& in, Field field, NodeList& nodes) {
+    for (const NodeRange range : GetAll<NodeRange>(in, field)) nodes.Append(range);
   }
   void Get(const Message& in, Field field, SimGridSettings& settings) {
     for (auto& setting : GetAll<Named<double>::value_type>(in, field)) settings.insert(setting);

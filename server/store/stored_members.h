@@ -52,9 +52,9 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
       "scheduler_maps_storage, link_shares";
   static auto Of(const SettingsMessage<SettingsType, Extras>& message) {
     // A new member of either struct fails to build here. The limits are those of the server that
-    // loads the scenario, and the outages are in stored.Scenario.
-    auto& [options, limits, outages, outage_series, slurm_accounts, subscriptions,
-           clip_evolving_requests, kill_grace_seconds] = message.settings;
+    // loads the scenario, and the five members after them are in stored.Scenario.
+    auto& [options, limits, outages, outage_series, slurm_accounts, reservations, warm_start,
+           subscriptions, clip_evolving_requests, kill_grace_seconds] = message.settings;
     auto& [files, scheduler_url] = message.elastisim;
     return std::tie(subscriptions, clip_evolving_requests, kill_grace_seconds, files,
                     files.sensing_interval, scheduler_url, options.allow_oversubscription,
@@ -66,9 +66,10 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
 // Its message is stored.Scenario.
 STORED_OPTIONS(Settings,
                "engine, runtime_arguments, round_arguments, failures, outages, outage_series, "
-               "slurm_accounts",
+               "slurm_accounts, reservations, warm_start",
                it.options.engine, it.options.runtime_arguments, it.options.round_arguments,
-               it.options.failures, it.outages, it.outage_series, it.slurm_accounts);
+               it.options.failures, it.outages, it.outage_series, it.slurm_accounts,
+               it.reservations, it.warm_start);
 STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
                it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
 STORED_OPTIONS(MachineOptions, "cores, gpus, allocate", it.cores, it.gpus, it.allocate);
@@ -88,6 +89,13 @@ STORED_MEMBERS(LinkShares, shares);
 STORED_MEMBERS(Outage, kind, start, end, nodes);
 STORED_MEMBERS(OutageSeries, first, every, until);
 STORED_MEMBERS(NodeRange, begin, end);
+STORED_MEMBERS(NodeShare, cores, gpus, memory);
+STORED_MEMBERS(ShareRun, nodes, share);
+STORED_MEMBERS(AdvanceReservation, name, start, end, nodes, shares, user, account, users, accounts,
+               flags);
+STORED_MEMBERS(WarmStart, time, queue_counts, past_usage);
+STORED_MEMBERS(PastUsage, user, account, cpu_seconds, age);
+STORED_MEMBERS(EarlierStart, time, nodes, shares, gpus_per_node);
 
 STORED_MEMBERS(MachineSpec, platform, flat_nodes);
 STORED_MEMBERS(PlatformSpec, file, xml, source_lines, trace_files, first_trace, simgrid_settings,
@@ -116,8 +124,8 @@ STORED_MEMBERS(WorkloadHeader, file, skipped, machine_size, counts_cpus, has_one
 STORED_MEMBERS(Calendar, unix_start, zone);
 STORED_MEMBERS(SkippedRows, reason, count, first_line);
 STORED_MEMBERS(Job, request, application, run_time, formula_arguments, position, busy, ending,
-               size_unit, think_seconds, recorded_wait, overrun_limit, recorded_hosts,
-               recorded_gpus, cancel_after);
+               size_unit, at_start, think_seconds, recorded_wait, overrun_limit, recorded_hosts,
+               recorded_gpus, cancel_after, earlier_start);
 STORED_MEMBERS(JobRequest, id, type, submit_time, walltime, nodes, gpus_per_node, arguments,
                text_arguments, attributes,
                preferred_nodes BATCHLOOP_SCHEDULER_FIELDS(COMMA_AND_NAME), resources);

@@ -30,6 +30,8 @@ struct Rules {
   double grace_seconds = 0;
   bool quotes_ids = false;  // in lists of dependencies
   double time_error = 0;    // relative
+  double launch_delay = 0;
+  double warm_start = 0;  // No allocation begins before this time, though a job may have.
 };
 
 // The rows that have one id. A log gives the same id to the runs of a requeued job, or to the tasks
@@ -43,10 +45,11 @@ struct Namesakes {
   double max_periods = 0;
   double periods = 0;
 
-  void Add(const ResultRow& job) {
+  void Add(const ResultRow& job, bool launches) {
     jobs.push_back(&job);
     const double resizes = std::fmax(job.reconfigurations, 0);
     max_periods += 1 + resizes + std::fmax(job.requeues, 0) + job.suspensions;
+    if (launches) max_periods += 1 + std::fmax(job.requeues, 0);
     if (!job.has_run()) return;
     fewest_periods += 1 + resizes;
     jobs_by_start.emplace(job.start, &job);
@@ -69,7 +72,7 @@ class Auditor {
           const std::vector<ResultRow>& periods, Audit& audit)
       : rules_(rules), audit_(audit) {
     for (const ResultRow& job : jobs) {
-      by_id_[job.id].Add(job);
+      by_id_[job.id].Add(job, rules.launch_delay > 0);
       max_words_ = std::max<size_t>(max_words_, 1 + std::ranges::count(job.id, ' '));
     }
     for (const ResultRow& period : periods) ++by_id_[period.id].periods;
@@ -79,6 +82,8 @@ class Auditor {
     if (!job.has_run()) return;
     if (IsBefore(job.start, job.submission))
       Report(job, "starts at {}, before its submission at {}", job.start, job.submission);
+    if (!job.ran_at_start && IsBefore(job.start, rules_.warm_start))
+      Report(job, "starts at {}, before the run begins at {}", job.start, rules_.warm_start);
     if (!(job.finish >= job.start))
       Report(job, "finishes at {}, before its start at {}", job.finish, job.start);
     if (job.walltime >= 0 &&
@@ -135,8 +140,9 @@ class Auditor {
   void CheckCoverage(const Tables& tables) {
     using Beginning = std::tuple<std::string_view, double, std::string>;
     using Ending = std::pair<std::string_view, double>;
-    const auto beginning_of = [](const ResultRow& row) {
-      return Beginning(row.id, row.start, ToString(row.nodes.ranges()));
+    const auto beginning_of = [this](const ResultRow& row) {
+      return Beginning(row.id, std::max(row.start, rules_.warm_start),
+                       ToString(row.nodes.ranges()));
     };
     absl::flat_hash_map<Beginning, size_t> beginnings;
     absl::flat_hash_map<Ending, size_t> endings;
@@ -156,6 +162,29 @@ class Auditor {
       if (!has_first || !has_last || lacks_a_resize) {
         Report(job, "runs from {} to {}, but {} lacks a row of that", job.start, job.finish,
                kAllocationsFile);
+      }
+    }
+  }
+
+  // A job holds its nodes for the launch delay up to its start. A suspension may interrupt that.
+  void CheckLaunches(const Tables& tables) {
+    if (rules_.launch_delay == 0) return;
+    std::multimap<std::pair<std::string_view, double>, const ResultRow*> by_finish;
+    for (const ResultRow& period : tables.allocations) {
+      if (period.finish >= period.start) by_finish.insert({{period.id, period.finish}, &period});
+    }
+    for (const ResultRow& job : tables.jobs) {
+      if (!job.has_run() || job.suspensions > 0 || (job.ran_at_start && job.requeues == 0))
+        continue;
+      const auto [first, last] = by_finish.equal_range({job.id, job.start});
+      const auto is_its_launch = [&](const auto& entry) {
+        const double over = entry.second->start + rules_.launch_delay;
+        return entry.second->nodes == job.nodes && !IsBefore(over, job.start) &&
+               !IsBefore(job.start, over);
+      };
+      if (std::none_of(first, last, is_its_launch)) {
+        Report(job, "starts at {} without having held its resources for the launch delay of {} s",
+               job.start, rules_.launch_delay);
       }
     }
   }
@@ -256,7 +285,9 @@ absl::StatusOr<Audit> AuditResults(const std::string& folder, InputSource& sourc
                     .grace_seconds = summary["kill_grace_seconds"].Number(0, limits::kSeconds, 0),
                     .quotes_ids = listed.present(),
                     // Moving a time between clocks rounds it, and a spreadsheet does so far more.
-                    .time_error = audit.resaved.empty() ? 1e-13 : 1e-9};
+                    .time_error = audit.resaved.empty() ? 1e-13 : 1e-9,
+                    .launch_delay = summary["launch_delay"].Number(0, limits::kSeconds, 0),
+                    .warm_start = WarmStartOf(summary)};
   RETURN_IF_ERROR(findings.status());
 
   const auto open = [&](const char* name) { return source.Read(folder + "/" + name, ""); };
@@ -289,7 +320,8 @@ absl::StatusOr<Audit> AuditResults(const std::string& folder, InputSource& sourc
                                   .counts_cores = allocate == "cores",
                                   .oversubscribed = oversubscribed,
                                   .time_error = rules.time_error,
-                                  .memory_error = audit.resaved.empty() ? 0 : 1e-5},
+                                  .memory_error = audit.resaved.empty() ? 0 : 1e-5,
+                                  .warm_start = rules.warm_start},
                                  audit);
   }
   CheckTotals(summary, tables, listed.present() && audit.resaved.empty(), audit);
@@ -298,6 +330,7 @@ absl::StatusOr<Audit> AuditResults(const std::string& folder, InputSource& sourc
   for (const ResultRow& job : *jobs) auditor.CheckJob(job);
   for (const ResultRow& period : *periods) auditor.CheckAllocation(period);
   auditor.CheckCoverage(tables);
+  auditor.CheckLaunches(tables);
   auditor.CheckOverlaps(*std::move(periods));
   return audit;
 }

@@ -130,9 +130,10 @@ class ResourceAuditor {
     job->held_seconds += allocation.finish - allocation.start;
     const ResourceAmounts sum =
         rules_.counts_cores ? ResourceAmounts{1.0 * allocation.nodes.size()} : SumOf(parts);
-    job->has_its_totals |=
-        allocation.start == request.start && sum.cores == request.allocated.cores &&
-        sum.gpus == request.allocated.gpus && IsSameMemory(sum.memory, request.allocated.memory);
+    job->has_its_totals |= allocation.start == std::max(request.start, rules_.warm_start) &&
+                           sum.cores == request.allocated.cores &&
+                           sum.gpus == request.allocated.gpus &&
+                           IsSameMemory(sum.memory, request.allocated.memory);
   }
 
   void CheckRequest(const RequestRow& job, const HoldingRow& allocation, Parts parts) {
@@ -197,7 +198,7 @@ class ResourceAuditor {
     // A job that has left its memory for nodes that are not ready holds nothing meanwhile. That
     // time counts as suspended.
     const double most_uncovered = std::max(0.0, request.suspended_time - job.suspended_seconds);
-    const double uncovered = request.finish - request.start - covered;
+    const double uncovered = request.finish - std::max(request.start, rules_.warm_start) - covered;
     if (uncovered < -error || uncovered > most_uncovered + error)
       Report(request.id, "lasts from {} to {}, but its allocations and suspensions take {} s",
              request.start, request.finish, covered);

@@ -14,6 +14,7 @@ struct ResourceRules {
   bool oversubscribed = false;
   double time_error = 0;  // relative, as is the next
   double memory_error = 0;
+  double warm_start = 0;  // No allocation begins before this time, though a job may have.
 };
 
 // Checks that each job has what it has asked for, on nodes that suit it, and that no node gives

@@ -41,7 +41,9 @@ absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file) {
                     .bounded_slowdown = cells.Number("bounded_slowdown"),
                     .recorded_wait = cells.Number("recorded_waiting_time"),
                     .communication_time = cells.Number("communication_time"),
-                    .communication_slowdown = cells.Number("communication_slowdown")});
+                    .communication_slowdown = cells.Number("communication_slowdown"),
+                    .ran_at_start = cells.Raw("at_start") == "running",
+                    .waited_at_start = cells.Raw("at_start") == "waiting"});
   };
   RETURN_IF_ERROR(TableCells::ForEachRow(
       file, {"job_id", "starting_time", "finish_time", "allocated_resources"}, add));

@@ -38,6 +38,8 @@ struct ResultRow {
   double recorded_wait = 0;
   double communication_time = 0;
   double communication_slowdown = 0;
+  bool ran_at_start = false;
+  bool waited_at_start = false;
 
   bool has_run() const { return !std::isnan(start); }
 };

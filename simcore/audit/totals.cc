@@ -71,12 +71,15 @@ class Totals {
                  {"mean_recorded_waiting_time", &ResultRow::recorded_wait, true},
                  {"mean_communication_time", &ResultRow::communication_time, true},
                  {"mean_communication_slowdown", &ResultRow::communication_slowdown, true}};
+    const JsonValue at_start = summary_["at_start"];
+    const bool queue_counts = at_start.present() && at_start["means_include_waiting"].Flag(false);
     for (const auto& [key, column, is_optional] : means) {
       if (is_optional && !summary_[key].present()) continue;
       double sum = 0;
       double count = 0;
       for (const ResultRow& job : jobs) {
         if (!job.has_run() || std::isnan(job.*column)) continue;
+        if (job.ran_at_start || (job.waited_at_start && !queue_counts)) continue;
         sum += job.*column;
         ++count;
       }
@@ -90,7 +93,8 @@ class Totals {
     const Rows jobs = tables.jobs;
     // The allocations of jobs that still run are in no table.
     if (audit_.unfinished > 0 || jobs.empty()) return;
-    const double first = std::ranges::min(jobs, {}, &ResultRow::submission).submission;
+    const double first = std::max(WarmStartOf(summary_),
+                                  std::ranges::min(jobs, {}, &ResultRow::submission).submission);
     double last = first;
     double node_seconds = 0;
     double sizes = 0;
@@ -163,6 +167,11 @@ class Totals {
 };
 
 }  // namespace
+
+double WarmStartOf(const JsonValue& summary) {
+  const JsonValue at_start = summary["at_start"];
+  return at_start.present() ? at_start["time"].NumberIfAny().value_or(0) : 0;
+}
 
 void CheckTotals(const JsonValue& summary, const Tables& tables, bool exact, Audit& audit) {
   Totals totals(summary, exact, audit);

@@ -22,4 +22,7 @@ struct Tables {
 // violations. Unless they are `exact`, the tables may have lost digits in a spreadsheet.
 void CheckTotals(const JsonValue& summary, const Tables& tables, bool exact, Audit& audit);
 
+// The time at which a run has taken over jobs, or 0 if it has begun on an empty machine.
+double WarmStartOf(const JsonValue& summary);
+
 }  // namespace batchloop

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,9 +17,10 @@ namespace batchloop {
 // The time of the input from which a simulation of `jobs` counts. It is a whole number, so that
 // taking it off a submission time and adding it again is exact.
 inline double OriginOf(const Scenario& scenario, std::span<const Job> jobs) {
-  return jobs.empty() || scenario.options.start_at_zero
-             ? 0
-             : std::floor(jobs.front().request.submit_time);
+  const double first = jobs.empty() ? 0 : std::floor(jobs.front().request.submit_time);
+  if (const std::optional<WarmStart>& warm = scenario.warm_start)
+    return std::max(warm->time, first);
+  return scenario.options.start_at_zero ? 0 : first;
 }
 
 // The jobs still to be submitted: the workload's, and those that the scheduler has added. At one

@@ -39,7 +39,8 @@ enum class Stop : uint8_t {
   kAnnounced  // A reply has told the scheduler of it.
 };
 
-// What a job needs to go on, from its suspension until its work does.
+// What a job needs to go on, from its suspension until its work does. During its launch delay a job
+// has one without an execution, since it then holds its nodes and waits in the same way.
 struct Suspension {
   std::unique_ptr<Suspension> Clone() const { return std::make_unique<Suspension>(*this); }
 
@@ -47,7 +48,7 @@ struct Suspension {
   Allocation had;
   double seconds_left = kNever;  // until its end timer
   double walltime_left = kNever;
-  double seconds_to_move = 0;  // of its state, once it holds nodes again
+  double seconds_to_move = 0;  // of its state, or to launch it, once it holds nodes again
   // As its execution knows them.
   std::shared_ptr<const Named<double>> set_arguments;
 };
@@ -63,7 +64,8 @@ struct Attempt {
   ClonePtr<Suspension> suspension;    // null unless its work is interrupted
   // When its planned time or its walltime is over, or else when its state has moved.
   double end_timer = kNever;
-  double walltime_end = kNever;  // while its work is under way
+  double walltime_end = kNever;   // while its work is under way
+  double seconds_before_run = 0;  // for which it had been running when the run began
   Stop stop = Stop::kNone;
   bool start_has_waited = false;  // If so, an event must tell the scheduler when the job runs.
   double changed_at = kNever;     // the time of its last JobResized or JobStarted
@@ -74,6 +76,8 @@ struct Attempt {
   // Its execution, under way or interrupted. It is null until the job first runs.
   ClonePtr<Execution>& work() { return suspension ? suspension->execution : execution; }
   const ClonePtr<Execution>& work() const { return suspension ? suspension->execution : execution; }
+  // Whether it has got its nodes, even if it is suspended or has yet to begin.
+  bool is_launched() const { return execution || suspension; }
   uint32_t requested_nodes() const { return execution ? execution->requested_nodes() : 0; }
 };
 

@@ -10,12 +10,16 @@ BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const J
       seed(run_seed),
       arrivals(scenario, listed),
       jobs(listed.size()),
-      eligibilities(*machine, scenario->options.machine.allocate),
+      eligibilities(*machine, scenario->options.machine.allocate, scenario->reservations),
       resources(*scenario, *machine, seed, OriginOf(*scenario, listed)),
       link_shares(scenario->options.throttle),
       runtime{.engine = ClonePtr(std::move(engine)),
               .points_watched = scenario->subscriptions.scheduling_points},
-      recorder(recording, OriginOf(*scenario, listed), listed.size()) {}
+      recorder(recording, OriginOf(*scenario, listed), listed.size()) {
+  for (const AdvanceReservation& reservation : scenario->reservations) {
+    if (reservation.end > origin()) resources.Reserve(reservation);
+  }
+}
 
 double BatchState::ProgressOf(JobIndex job) const {
   return jobs.HasAttempt(job) && jobs.AttemptOf(job).work()
@@ -24,9 +28,16 @@ double BatchState::ProgressOf(JobIndex job) const {
 }
 
 double BatchState::WalltimeEndOf(JobIndex job) const {
-  if (!jobs.HasAttempt(job) || !jobs.AttemptOf(job).work())
-    return input_time() + jobs[job].spec->request.walltime;
+  const double delay = scenario->options.launch_delay;
+  const double walltime = jobs[job].spec->request.walltime;
+  if (!jobs.HasAttempt(job) || !jobs.AttemptOf(job).is_launched())
+    return input_time() + delay + walltime;
   const Attempt& attempt = jobs.AttemptOf(job);
+  if (!attempt.work()) {
+    const double to_launch = attempt.end_timer != kNever ? attempt.end_timer - now()
+                                                         : attempt.suspension->seconds_to_move;
+    return input_time() + std::min(delay, to_launch) + walltime;
+  }
   return attempt.suspension ? input_time() + attempt.suspension->walltime_left
                             : origin() + attempt.walltime_end;
 }

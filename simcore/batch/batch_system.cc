@@ -30,6 +30,8 @@ LiveJob DescribeJob(const BatchState& state, JobIndex job) {
   const Attempt& attempt = state.jobs.AttemptOf(job);
   if (live.state != JobState::kStarting)
     live.start_time = state.origin() + state.recorder.history().jobs[Raw(job)].start;
+  if (live.state == JobState::kRunning && !attempt.work())
+    live.start_time = state.origin() + attempt.end_timer;
   // A suspended job is shown with all that it had, since it needs that to go on.
   const Allocation& held =
       AreOnlyMemory(attempt.held.shares) ? attempt.suspension->had : attempt.held;

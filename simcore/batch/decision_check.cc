@@ -186,7 +186,8 @@ class Check {
       RETURN_IF_ERROR(
           WithReason(Reason::kHardware, CheckStorage(job, *state_.machine, start.storage)));
     draft.state = JobState::kStarting;
-    draft.walltime_end = state_.input_time() + job.request.walltime;
+    draft.walltime_end =
+        state_.input_time() + state_.scenario->options.launch_delay + job.request.walltime;
     RETURN_IF_ERROR(Promise(job, draft, start, job.request.gpus_per_node.min));
     return CheckFormulas(start.job, job, draft);
   }

@@ -44,13 +44,14 @@ std::vector<NodeSet> NodesByKind(const Machine& machine) {
 }  // namespace
 
 bool Eligibilities::Question::operator==(const Question& other) const {
-  return time_limits_passed == other.time_limits_passed &&
+  return time_limits_passed == other.time_limits_passed && reservation == other.reservation &&
          unsuitable_kinds == other.unsuitable_kinds && NeedsOf(*job) == NeedsOf(*other.job);
 }
 
 size_t Eligibilities::Hash::operator()(const Question& question) const {
-  return HashOf(std::tuple_cat(NeedsOf(*question.job),
-                               std::tie(question.time_limits_passed, question.unsuitable_kinds)));
+  return HashOf(std::tuple_cat(
+      NeedsOf(*question.job),
+      std::tie(question.time_limits_passed, question.unsuitable_kinds, question.reservation)));
 }
 
 size_t Eligibilities::Hash::operator()(const Shared& eligibility) const {
@@ -68,16 +69,26 @@ bool Eligibilities::EqualButForId::operator()(const Shared& one, const Shared& o
                   other->equal_shares);
 }
 
-Eligibilities::Eligibilities(const Machine& machine, Allocate allocate)
-    : machine_(&machine), allocate_(allocate), limits_memory_(machine.info().states_memory()) {}
+Eligibilities::Eligibilities(const Machine& machine, Allocate allocate,
+                             std::span<const AdvanceReservation> reservations)
+    : machine_(&machine),
+      allocate_(allocate),
+      limits_memory_(machine.info().states_memory()),
+      reservations_(reservations) {}
 
 Eligibilities::Shared Eligibilities::Of(const Job& job) {
   const JobRequest& request = job.request;
   const std::vector<Partition>& partitions = machine_->info().partitions;
   Question question{.job = &job};
   if (job.application) question.unsuitable_kinds = UnsuitableKinds(job);
+  if (job.at_start != AtStart::kRunning) {
+    for (const AdvanceReservation& reservation : reservations_) {
+      if (reservation.IsNamedBy(request) && !reservation.HasFlag("FLEX"))
+        question.reservation = &reservation;
+    }
+  }
   if (request.resources.is_default() && request.gpus_per_node.max == 0 && partitions.empty() &&
-      question.unsuitable_kinds.empty()) {
+      question.unsuitable_kinds.empty() && question.reservation == nullptr) {
     return nullptr;
   }
   question.time_limits_passed =
@@ -102,6 +113,8 @@ std::vector<uint32_t> Eligibilities::UnsuitableKinds(const Job& job) {
 Eligibilities::Shared Eligibilities::Answer(const Question& question) {
   NodeSet usable(NodeRange{0, machine_->num_nodes()});
   for (const uint32_t kind : question.unsuitable_kinds) usable.Remove((*nodes_by_kind_)[kind]);
+  if (question.reservation != nullptr)
+    usable = usable.Intersection(NodeSet(question.reservation->nodes));
   Eligibility found = FindEligibility(machine_->info(), allocate_, *question.job, usable);
   if (found.whole_nodes && found.nodes.size() == machine_->num_nodes() &&
       !(limits_memory_ && LargestOf(found.shares).memory > 0)) {

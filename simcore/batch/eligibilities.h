@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -10,6 +11,7 @@
 #include "simcore/model/eligibility.h"
 #include "simcore/model/job.h"
 #include "simcore/model/options.h"
+#include "simcore/model/reservation.h"
 
 namespace batchloop {
 
@@ -18,8 +20,10 @@ class Eligibilities {
  public:
   using Shared = std::shared_ptr<const Eligibility>;
 
-  // `machine` must outlive it.
-  Eligibilities(const Machine& machine, Allocate allocate);
+  // `machine` and `reservations` must outlive it. A job that names one of those gets only its
+  // nodes.
+  Eligibilities(const Machine& machine, Allocate allocate,
+                std::span<const AdvanceReservation> reservations = {});
 
   // Null if every node suits the job, it gets whole ones, and no node limits its memory. `job` must
   // outlive this object and its copies, which in turn keep the result alive.
@@ -32,6 +36,7 @@ class Eligibilities {
     // Stands for the walltime, of which logs have far more values than machines have limits.
     uint32_t time_limits_passed = 0;
     std::vector<uint32_t> unsuitable_kinds;  // for its application, as places in `nodes_by_kind_`
+    const AdvanceReservation* reservation = nullptr;  // that it must stay in
 
     bool operator==(const Question& other) const;
   };
@@ -49,6 +54,7 @@ class Eligibilities {
   const Machine* machine_;
   Allocate allocate_;
   bool limits_memory_;
+  std::span<const AdvanceReservation> reservations_;
   std::shared_ptr<const std::vector<NodeSet>> nodes_by_kind_;  // null until an application needs it
   absl::flat_hash_map<Question, Shared, Hash> answers_;
   absl::flat_hash_set<Shared, Hash, EqualButForId> distinct_;

@@ -12,7 +12,8 @@ namespace batchloop {
 namespace {
 
 double AllowedSeconds(const BatchState& state, const Attempt& attempt) {
-  return attempt.spec->request.walltime + state.scenario->kill_grace_seconds;
+  return attempt.spec->request.walltime + state.scenario->kill_grace_seconds -
+         attempt.seconds_before_run;
 }
 
 void AnnounceQueued(BatchState& state, JobQueued event) {
@@ -61,15 +62,17 @@ bool ResizeIfClear(BatchState& state, Attempt& attempt) {
 void BeginWork(BatchState& state, Attempt& attempt) {
   const JobIndex job = attempt.job;
   const BatchJob& record = state.jobs[job];
+  Checkpoint from = record.checkpoint;
+  from.seconds += attempt.seconds_before_run;
   attempt.execution = ClonePtr(MakeExecution({.index = job,
                                               .job = *attempt.spec,
                                               .arguments = record.arguments(),
-                                              .checkpoint = record.checkpoint,
+                                              .checkpoint = from,
                                               .throttle = state.ThrottleOf(job),
                                               .seed = state.seed},
                                              *state.scenario));
   Execution& execution = *attempt.execution;
-  attempt.walltime_end = state.now() + attempt.spec->request.walltime;
+  attempt.walltime_end = state.now() + attempt.spec->request.walltime - attempt.seconds_before_run;
   SetEndTimer(state, attempt, std::min(AllowedSeconds(state, attempt), execution.PlannedSeconds()));
   execution.Begin(state.Context(), attempt.held);
   if (execution.state() != Execution::State::kRunning) state.to_follow.push_back(job);
@@ -86,8 +89,17 @@ void Interrupt(BatchState& state, Attempt& attempt) {
                  .set_arguments = state.jobs[attempt.job].set_arguments}));
 }
 
+void BeginAfterLaunch(BatchState& state, Attempt& attempt) {
+  attempt.suspension = {};
+  state.recorder.Began(state.now(), attempt.log, attempt.held);
+  BeginWork(state, attempt);
+  if (attempt.pending && attempt.execution->state() != Execution::State::kDone)
+    attempt.execution->StopAtNextPoint(state.Context());
+}
+
 // The work of a job that was suspended goes on, and learns what has been decided in the meantime.
 void GoOn(BatchState& state, Attempt& attempt) {
+  if (!attempt.work()) return BeginAfterLaunch(state, attempt);
   ClonePtr<Suspension> suspension = std::move(attempt.suspension);
   attempt.execution = std::move(suspension->execution);
   attempt.walltime_end = state.now() + suspension->walltime_left;
@@ -114,12 +126,43 @@ void Launch(BatchState& state, Attempt& attempt) {
     state.Announce(JobStarted{attempt.job});
   }
   if (!attempt.suspension) {
-    state.recorder.Started(now, attempt.log, attempt.held, std::move(moves));
-    return BeginWork(state, attempt);
+    const double delay = state.scenario->options.launch_delay;
+    if (delay == 0) {
+      state.recorder.Started(now, attempt.log, attempt.held, std::move(moves));
+      return BeginWork(state, attempt);
+    }
+    state.recorder.Launched(now, attempt.log, attempt.held, std::move(moves));
+    attempt.suspension = ClonePtr(std::make_unique<Suspension>());
+    return SetEndTimer(state, attempt, delay);
   }
   state.recorder.Resumed(now, attempt.log, attempt.held, std::move(moves));
   if (attempt.suspension->seconds_to_move == 0) return GoOn(state, attempt);
   SetEndTimer(state, attempt, attempt.suspension->seconds_to_move);
+}
+
+// For a job that has been running since before the run. If an outage or the scheduler's first step
+// has taken one of its nodes, it waits as any requeued job does, and this returns false.
+bool TakeOver(BatchState& state, JobIndex job, const EarlierStart& earlier) {
+  const MachineState& machine = state.resources.machine_state();
+  const NodeSet nodes(earlier.nodes);
+  if (machine.outages().down().Overlaps(nodes) || machine.power().not_computing().Overlaps(nodes)) {
+    state.recorder.Requeued(job);
+    return false;
+  }
+  PromiseStart(state, {.job = job,
+                       .nodes = earlier.nodes,
+                       .gpus_per_node = earlier.gpus_per_node,
+                       .shares = earlier.shares});
+  state.jobs.LaunchWhere([job](const Attempt& attempt) { return attempt.job == job; },
+                         [&](Attempt& attempt) {
+                           attempt.seconds_before_run = state.input_time() - earlier.time;
+                           NodeMoves moves = TakePromised(state, attempt);
+                           state.recorder.TakenOver(state.now(), attempt.log, attempt.held,
+                                                    std::move(moves), earlier.time);
+                           BeginWork(state, attempt);
+                         });
+  state.jobs[job].announced_at = state.now();
+  return true;
 }
 
 // Gives back all that the job holds or is promised. Its attempt still names it.
@@ -132,9 +175,10 @@ void Release(BatchState& state, Attempt& attempt) {
 // Stops the job's work and gives back all that it holds. The table must drop the attempt next.
 void Vacate(BatchState& state, Attempt& attempt) {
   ClearEndTimer(state, attempt);
-  if (attempt.work())
-    state.recorder.StoppedRunning(state.now(), attempt.log,
-                                  attempt.work()->Abandon(state.Context()));
+  if (attempt.is_launched())
+    state.recorder.StoppedRunning(
+        state.now(), attempt.log,
+        attempt.work() ? attempt.work()->Abandon(state.Context()) : NetworkUse{});
   Release(state, attempt);
 }
 
@@ -155,8 +199,11 @@ void SubmitNextJob(BatchState& state) {
   BatchJob& record = state.jobs[job];
   std::shared_ptr<const Eligibility> eligibility = state.eligibilities.Of(*spec);
   record.eligibility = eligibility.get();
-  state.Announce(JobSubmitted{
-      job, {spec, &spec->request}, record.unmet_dependencies > 0, std::move(eligibility)});
+  JobSubmitted event{
+      job, {spec, &spec->request}, record.unmet_dependencies > 0, std::move(eligibility)};
+  if (spec->at_start == AtStart::kRunning && TakeOver(state, job, *spec->earlier_start))
+    event.running = {spec, &*spec->earlier_start};
+  state.Announce(std::move(event));
   if (spec->cancel_after == kNever) return;
   const double cancellation = CancellationOf(state, *spec);
   if (cancellation > state.now()) {
@@ -293,7 +340,7 @@ void EvictFromDownNodes(BatchState& state) {
       // Only rounding has put its end after the outage's start.
       state.runtime.timers.erase({attempt.end_timer, job});
       HandleEndTimer(state, job);
-    } else if (attempt.work() &&
+    } else if (attempt.is_launched() &&
                state.jobs[job].outages_suffered >= state.scenario->options.failures.max_requeues) {
       EndJob(state, job, JobOutcome::kFailed);
     } else {

@@ -9,7 +9,8 @@ namespace batchloop {
 
 // Adds a job to the arrivals, for its submission time or for now.
 void AddJob(BatchState& state, Job job);
-// Queues the next of the arrivals.
+// Queues the next of the arrivals, or gives it its nodes if it has been running since before the
+// run.
 void SubmitNextJob(BatchState& state);
 
 // What a start, a resize or an answer gives its job. `usual_gpus` are for whole nodes, if it names
@@ -36,8 +37,8 @@ void SuspendAttempt(BatchState& state, JobIndex job);
 void RequeueAttempt(BatchState& state, JobIndex job);
 // A job that has ended already stays as it is.
 void EndJob(BatchState& state, JobIndex job, JobOutcome outcome);
-// For a running job whose end timer is due: it completes, is killed at its walltime, or goes on as
-// its state has moved.
+// For a running job whose end timer is due: it completes, is killed at its walltime, begins after
+// its launch delay, or goes on as its state has moved.
 void HandleEndTimer(BatchState& state, JobIndex job);
 // Requeues or fails each job that holds, or is promised, a node that is down.
 void EvictFromDownNodes(BatchState& state);

@@ -59,6 +59,10 @@ class Reader {
                      ReadJobs(read_workload, scenario.options.runtime_arguments));
     if (!(spec_.sample_every >= 0 && spec_.sample_every <= limits::kSeconds))
       return BadInput("--sample-every: expected a time from 0 to {} s", limits::kSeconds);
+    if (!(spec_.launch_delay >= 0 && spec_.launch_delay <= limits::kSeconds))
+      return BadInput("--launch-delay: expected a time from 0 to {} s", limits::kSeconds);
+    if (!spec_.snapshot.empty() || !spec_.snapshot_at.empty() || spec_.shaping.warm)
+      return absl::UnimplementedError("a run cannot yet begin from a snapshot");
     RETURN_IF_ERROR(CheckThrottles(scenario.workload));
 
     if (!spec_.failures.outages.empty()) {

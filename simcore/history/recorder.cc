@@ -24,7 +24,8 @@ void Recorder::FillCounts(Counts& counts) const {
 
 double Recorder::Utilization(uint32_t num_nodes) const {
   if (node_seconds_ == 0) return 0;
-  const double first = history_.jobs.front().job->request.submit_time - history_.origin;
+  const double first =
+      std::max(0.0, history_.jobs.front().job->request.submit_time - history_.origin);
   return std::min(1.0, node_seconds_ / ((busy_until_ - first) * num_nodes));
 }
 
@@ -35,6 +36,21 @@ void Recorder::Promised(double now, AttemptLog& log, const NodeList& held,
 
 void Recorder::Started(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
   BeginPeriod(now, log, held, std::move(moves));
+  JobRecord& record = history_.jobs[Raw(log.job)];
+  record.start = now;
+  record.first_period = log.period;
+}
+
+void Recorder::TakenOver(double now, AttemptLog& log, const Allocation& held, NodeMoves moves,
+                         double began) {
+  Started(now, log, held, std::move(moves));
+  history_.jobs[Raw(log.job)].start = began - history_.origin;
+}
+
+void Recorder::Began(double now, AttemptLog& log, const Allocation& held) {
+  history_.periods[log.period].end = now;
+  AddPeriod(now, log, held, NodeSet(held.nodes));
+  log.paused_since = kNever;  // A suspension during the launch counts as waiting.
   JobRecord& record = history_.jobs[Raw(log.job)];
   record.start = now;
   record.first_period = log.period;
@@ -76,12 +92,19 @@ void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, 
   }
   held_nodes_ = held_nodes_ + moves.gained.size() - moves.lost.size();
   moves.gained.Add(moves.lost);
+  AddPeriod(now, log, held, std::move(moves.gained));
+  if (held.links.empty()) return;
+  ++history_.networks[log.job].rewirings;
+  ++rewirings_;
+}
+
+void Recorder::AddPeriod(double now, AttemptLog& log, const Allocation& held, NodeSet changed) {
   log.period = history_.periods.size();
   history_.periods.push_back({.job = log.job,
                               .gpus_per_node = held.gpus_per_node,
                               .start = now,
                               .num_nodes = held.size(),
-                              .changed = std::move(moves.gained)});
+                              .changed = std::move(changed)});
   if (!held.shares.empty()) {
     AddShares(log.period, held);
   } else if (held.nodes.ranges().size() > 1) {
@@ -89,10 +112,7 @@ void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, 
     if (asked.num_cores % held.size() > 0 || asked.num_gpus % held.size() > 0)
       history_.node_orders[log.period] = held.nodes;
   }
-  if (held.links.empty()) return;
-  history_.layouts[log.period] = held.links;
-  ++history_.networks[log.job].rewirings;
-  ++rewirings_;
+  if (!held.links.empty()) history_.layouts[log.period] = held.links;
 }
 
 void Recorder::AddShares(uint32_t period, const Allocation& held) {

@@ -42,6 +42,14 @@ class Recorder {
   // These two give the allocation that it holds from now on, and the nodes that it changes for it.
   void Started(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
   void Resized(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
+  // In place of Started(), for a job that has been running since `began`, on the input's clock.
+  void TakenOver(double now, AttemptLog& log, const Allocation& held, NodeMoves moves,
+                 double began);
+  // In place of Started(), these two give a launch delay a period of its own.
+  void Launched(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
+    BeginPeriod(now, log, held, std::move(moves));
+  }
+  void Began(double now, AttemptLog& log, const Allocation& held);
   // Its period ends, and Released() follows. `kept` are its nodes, with the memory that stays
   // there.
   void Suspended(double now, AttemptLog& log, const Allocation& kept);
@@ -50,7 +58,7 @@ class Recorder {
   // A suspended job holds nodes again. Its work goes on once its state has moved there.
   void Resumed(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
   void WentOn(double now, AttemptLog& log);
-  // Only for a job that has started. It may be suspended.
+  // Only for a job that has got its nodes. It may be suspended.
   void StoppedRunning(double now, AttemptLog& log, const NetworkUse& use);
   // It gives up the nodes that it has `held`, and those reserved for it.
   void Released(double now, AttemptLog& log, const NodeList& held);
@@ -77,6 +85,7 @@ class Recorder {
 
  private:
   void BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
+  void AddPeriod(double now, AttemptLog& log, const Allocation& held, NodeSet changed);
   void AddShares(uint32_t period, const Allocation& held);
   void Reserve(double now, AttemptLog& log, NodeSet reserved);
   void AddNodeChange(double now, JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);

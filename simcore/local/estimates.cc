@@ -12,7 +12,8 @@ constexpr uint64_t kMaxInstants = 20'000'000;  // of one job
 
 // For the job whose submission `reply` ends with. Nothing if too few nodes suit it.
 std::optional<StartJob> StartAtLeastSize(const Machine& machine, const StepReply& reply) {
-  const auto& [job, request, held, eligibility] = std::get<JobSubmitted>(reply.events.back().what);
+  const auto& [job, request, held, eligibility, running] =
+      std::get<JobSubmitted>(reply.events.back().what);
   const NodeSet all(NodeRange{0, machine.num_nodes()});
   StartJob start{job, (eligibility ? eligibility->nodes : all).Lowest(request->nodes.min)};
   if (start.nodes.size() < request->nodes.min) return std::nullopt;

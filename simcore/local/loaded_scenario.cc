@@ -274,9 +274,11 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
   }
   const Workload& whole = generates ? generated : base.workload;
   ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(whole, episode.window));
-  if (!generates && !AddsApplications(shaping)) return EpisodeJobs{loaded.scenario, jobs};
+  if (!generates && !AddsApplications(shaping) && shaping.jitter == 0)
+    return EpisodeJobs{loaded.scenario, jobs};
 
   const auto scenario = WithWorkload(base, WithJobs(whole, jobs));
+  if (shaping.jitter > 0) RETURN_IF_ERROR(Jitter(shaping.jitter, episode.seed, scenario->workload));
   if (AddsApplications(shaping)) {
     const bool has_partitions = loaded.machine && !loaded.machine->info().partitions.empty();
     AddApplications(shaping, episode.seed, loaded.sending_rate, has_partitions, scenario->workload);

@@ -1,5 +1,7 @@
 #include "simcore/local/local_simulation.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "simcore/batch/batch_system.h"
@@ -89,6 +91,14 @@ class InProcess final : public LocalSimulation {
         platform && platform->inventory)
       info_.slurm_conf = platform->inventory->slurm_conf;
     info_.slurm_accounts = scenario->slurm_accounts;
+    info_.launch_delay = scenario->options.launch_delay;
+    std::ranges::copy_if(
+        scenario->reservations, std::back_inserter(info_.reservations),
+        [this](const AdvanceReservation& one) { return one.end > info_.start_time; });
+    if (const std::optional<WarmStart>& warm = scenario->warm_start) {
+      info_.past_usage = warm->past_usage;
+      for (PastUsage& usage : info_.past_usage) usage.age += info_.start_time - warm->time;
+    }
     // A generated workload exists only for its episode.
     const std::span<const Job> listed = loaded_->scenario->workload.jobs;
     if (!jobs.empty())
@@ -111,7 +121,7 @@ class InProcess final : public LocalSimulation {
 
   std::optional<JobDelay> DelayOf(JobIndex job) const override {
     const JobRecord& record = batch_->history().jobs[Raw(job)];
-    if (!HasRun(record)) return std::nullopt;
+    if (!CountsInMeans(Record(), record)) return std::nullopt;
     const double submitted = record.job->request.submit_time - batch_->history().origin;
     return JobDelay{record.start - submitted,
                     BoundedSlowdown(record.end - submitted, ExecutionTime(record))};

@@ -58,11 +58,13 @@ struct JobSubmitted {
   bool held = false;  // by its dependencies, until a JobQueued
   // Null if every node suits the job, it gets whole ones, and no node limits its memory.
   std::shared_ptr<const Eligibility> eligibility;
+  // Null unless the job has been running since before the run. No decision starts it then.
+  std::shared_ptr<const EarlierStart> running;
 
   bool operator==(const JobSubmitted& other) const {
+    const auto same = [](const auto& a, const auto& b) { return a && b ? *a == *b : a == b; };
     return job == other.job && *request == *other.request && held == other.held &&
-           (eligibility && other.eligibility ? *eligibility == *other.eligibility
-                                             : eligibility == other.eligibility);
+           same(eligibility, other.eligibility) && same(running, other.running);
   }
 };
 

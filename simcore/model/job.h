@@ -11,6 +11,7 @@
 #include "simcore/base/shared_value.h"
 #include "simcore/model/application.h"
 #include "simcore/model/ids.h"
+#include "simcore/model/warm_start.h"
 
 namespace batchloop {
 
@@ -145,6 +146,7 @@ struct Job {
   bool busy = false;
   Ending ending = Ending::kSuccess;
   SizeUnit size_unit = SizeUnit::kCpus;
+  AtStart at_start = AtStart::kNotSubmitted;
   // Unless negative, the job is not submitted until so long after its dependencies have ended.
   double think_seconds = -1;
   // As a log tells them; negative where it does not.
@@ -154,6 +156,8 @@ struct Job {
   int32_t recorded_gpus = -1;
   // Its user cancels it so long after its submission, whether it waits or runs by then.
   double cancel_after = kNever;
+  // Only if it is running at the start. Its run time and its walltime count from then.
+  SharedValue<EarlierStart> earlier_start;
 
   uint32_t ranks_per_node() const { return application ? application->ranks.per_node : 1; }
 };

@@ -14,6 +14,8 @@ namespace batchloop::option {
 struct Switch {};
 // The name of an input file.
 struct File {};
+// The names of input files. Its flag may be given several times.
+struct Files {};
 // Names, which the command separates by commas.
 struct Names {};
 // Seconds, or a duration such as "15m".

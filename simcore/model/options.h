@@ -64,6 +64,9 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "MEANING=NAME[:UNIT],...")                                                                \
   OPTION(bool, replay_cancelled, false, Switch(), kWorkload,                                       \
          "Keep the jobs that a log shows as cancelled in the queue, and cancel each at that time") \
+  OPTION(bool, for_slurm, false, NoFlag(), kWorkload,                                              \
+         "Keep the requests that only Slurm honours, such as a range of nodes or the parts of a "  \
+         "heterogeneous job, and warn of none of them")                                            \
   OPTION(Generator, generate, Generator::kNone, Choice("MODEL", "|lublin|deep-learning"),          \
          kGenerator, "Generate a synthetic workload with this model")                              \
   OPTION(uint32_t, jobs, 1000, Count(1, UINT32_MAX), kGenerator,                                   \
@@ -78,8 +81,13 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "In place of from_seconds, a date on the workload's calendar, as it was typed")           \
   OPTION(std::string, to_date, {}, NoFlag(), kWorkload,                                            \
          "In place of to_seconds, a date on the workload's calendar, as it was typed")             \
+  OPTION(bool, warm, false, Switch(), kWorkload,                                                   \
+         "Begin at --from with the jobs that the log shows running or waiting then, and with the " \
+         "usage before")                                                                           \
   OPTION(double, load, 1, Factor(), kWorkload,                                                     \
          "Multiply the load by this factor: 2 halves the time between submissions")                \
+  OPTION(double, jitter, 0, Time(), kWorkload,                                                     \
+         "Delay each submission by a random time up to this, and keep their order")                \
   OPTION(double, moldable, 0, Share(), kWorkload,                                                  \
          "Make this share of a log's jobs moldable, such as 25%: the scheduler chooses their "     \
          "size when they start")                                                                   \
@@ -114,6 +122,13 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "states")                                                                                 \
   OPTION(std::string, workload, {}, File(), kGeneral,                                              \
          "Read the jobs from this file: a job list, a Batsim workload, a site's log or a table")   \
+  OPTION(std::vector<std::string>, snapshot, {}, Files(), kGeneral,                                \
+         "Begin with the jobs, nodes, reservations or usage in this output of squeue, sinfo, "     \
+         "sshare, sacct or scontrol; give it once for each file")                                  \
+  OPTION(std::string, snapshot_at, {}, Text("DATE"), kGeneral,                                     \
+         "Take the snapshot to be of this moment; by default its files tell")                      \
+  OPTION(double, launch_delay, 0, Time(), kGeneral,                                                \
+         "Let a job hold its resources for this long before it begins, which counts as waiting")   \
   OPTION(EngineKind, engine, EngineKind::kFast, Choice("NAME", "fast|simgrid"), kGeneral,          \
          "Time the jobs' work with this engine; by default fast, while simgrid is the reference")  \
   EPISODE                                                                                          \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "simcore/base/limits.h"
@@ -7,6 +8,8 @@
 #include "simcore/model/options.h"
 #include "simcore/model/outage.h"
 #include "simcore/model/outage_series.h"
+#include "simcore/model/reservation.h"
+#include "simcore/model/warm_start.h"
 #include "simcore/model/workload.h"
 
 namespace batchloop {
@@ -20,7 +23,9 @@ struct Settings {
   Limits limits;
   std::vector<Outage> outages;  // in the order of their starts
   std::vector<OutageSeries> outage_series;
-  std::string slurm_accounts;  // the content of that option's file
+  std::string slurm_accounts;                    // the content of that option's file
+  std::vector<AdvanceReservation> reservations;  // that the inputs bring
+  std::optional<WarmStart> warm_start;
 
   // These are no options. Only a configuration file sets them.
   Subscriptions subscriptions;         // until the scheduler changes them

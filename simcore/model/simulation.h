@@ -32,6 +32,10 @@ struct SimulationInfo {
   // A Slurm site's rules, if the inputs have them. simulator.proto describes the two texts.
   std::string slurm_conf;
   std::string slurm_accounts;
+  double launch_delay = 0;  // for which a job holds its resources before it begins
+  // Those that the inputs bring. They are in force without a decision.
+  std::vector<AdvanceReservation> reservations;
+  std::vector<PastUsage> past_usage;
 
   bool operator==(const SimulationInfo&) const = default;
 };
@@ -104,7 +108,7 @@ struct LiveJob {
   JobIndex job{};
   JobRequest request;
   JobState state = JobState::kQueued;
-  double start_time = 0;  // if running
+  double start_time = 0;  // if running; during its launch delay, that is still to come
   NodeList nodes;
   uint32_t gpus_per_node = 0;
   NodeList pending_nodes;  // its allocation once a decided start or resize takes effect

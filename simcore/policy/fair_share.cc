@@ -28,6 +28,17 @@ class FairShare final : public OrderedPolicy {
     double nodes = 0;  // held since the last pass
   };
 
+  void Prepare(const SimulationInfo& info, Subscriptions& /*wanted*/) override {
+    double cores = 0;
+    for (const NodeGroup& group : info.machine.groups)
+      cores += 1.0 * group.cores * group.nodes.size();
+    for (const PastUsage& past : info.past_usage) {
+      usage_[owner_ == &JobRequest::user ? past.user : past.account].node_seconds +=
+          past.cpu_seconds * info.machine.num_nodes / cores * std::exp(-past.age / decay_seconds_);
+    }
+    last_pass_ = info.start_time;
+  }
+
   double KeyOf(const ClusterView::Job& job, double /*now*/) const override {
     const auto usage = usage_.find((*job.request).*owner_);
     return usage != usage_.end() ? usage->second.node_seconds : 0;

@@ -108,6 +108,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   CsvFile file(sink, kJobsFile);
   file.Cell(kJobsHeader);
   if (run.has_resources()) file.Cell(kJobsResourceColumns);
+  if (run.scenario.warm_start) file.Cell(kJobsWarmStartColumn);
   file.EndRow();
   std::vector<uint32_t> suspensions(run.has_resources() ? run.history.jobs.size() : 0);
   for (const SuspendedSpan& span : run.history.suspensions) ++suspensions[Raw(span.job)];
@@ -124,6 +125,8 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
       file.NumberIf(!HasRun(record) && record.outcome == JobOutcome::kKilled,
                     run.InputTime(record.end));
     }
+    constexpr std::string_view kAtStart[] = {"", "waiting", "running"};
+    if (run.scenario.warm_start) file.Cell(kAtStart[Raw(record.job->at_start)]);
     file.EndRow();
   }
   return file.Finish();

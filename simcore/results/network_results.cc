@@ -74,20 +74,20 @@ void SummarizeNetwork(const RunRecord& run, Summary& summary) {
   const History& history = run.history;
   summary.offloaded_operations = CountOf(history.network_use.offloaded);
   summary.offload_fallbacks = CountOf(history.network_use.fallbacks);
-  summary.rewirings = history.layouts.size();
+  for (const auto& [job, network] : history.networks) summary.rewirings += network.rewirings;
   if (summary.makespan <= 0) return;
 
   double seconds = 0;
   double excess = 0;
   for (const auto& [job, network] : history.networks) {
     const JobRecord& record = history.jobs[Raw(job)];
-    if (!HasRun(record)) continue;
+    if (!CountsInMeans(run, record)) continue;
     seconds += network.last_attempt.seconds;
     excess += CommunicationSlowdown(record, network.last_attempt) - 1;
   }
   if (seconds > 0) {
-    const auto jobs =
-        static_cast<double>(std::count_if(history.jobs.begin(), history.jobs.end(), HasRun));
+    const auto jobs = static_cast<double>(std::ranges::count_if(
+        history.jobs, [&run](const JobRecord& record) { return CountsInMeans(run, record); }));
     summary.mean_communication_time = seconds / jobs;
     summary.mean_communication_slowdown = 1 + excess / jobs;
   }

@@ -32,6 +32,14 @@ struct RunRecord {
 
 inline bool HasRun(const JobRecord& record) { return record.ended() && record.start != kNever; }
 
+// The means leave out the jobs whose waits are not the run's own doing.
+inline bool CountsInMeans(const RunRecord& run, const JobRecord& record) {
+  const std::optional<WarmStart>& warm = run.scenario.warm_start;
+  const AtStart at_start = record.job->at_start;
+  return HasRun(record) && (at_start == AtStart::kNotSubmitted ||
+                            (at_start == AtStart::kWaiting && warm && warm->queue_counts));
+}
+
 // Of a job that has run: its last attempt, less the time for which it was suspended.
 inline double ExecutionTime(const JobRecord& record) {
   return std::max(0.0, record.end - record.start - record.suspended_seconds);

@@ -33,7 +33,7 @@ Summary Summarize(const RunRecord& run) {
     summary.requeues += record.requeues;
     job_joules += record.joules;
     if (record.ended()) ++counts.OfOutcome(record.outcome);
-    if (!HasRun(record)) continue;
+    if (!CountsInMeans(run, record)) continue;
     const double turnaround = record.end - run.SubmissionOf(record);
     ++jobs_run;
     if (record.job->recorded_wait >= 0) {
@@ -100,6 +100,18 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
       {"rewirings", summary.rewirings}};
   if (run.scenario.options.machine.allocate != Allocate::kNodes)
     json["allocate"] = run.counts_cores() ? "cores" : "shares";
+  if (const double delay = run.scenario.options.launch_delay; delay > 0)
+    json["launch_delay"] = delay;
+  if (const std::optional<WarmStart>& warm = run.scenario.warm_start) {
+    const auto count = [&run](AtStart state) {
+      return std::ranges::count(run.history.jobs, state,
+                                [](const JobRecord& record) { return record.job->at_start; });
+    };
+    json["at_start"] = {{"time", run.history.origin},
+                        {"running", count(AtStart::kRunning)},
+                        {"waiting", count(AtStart::kWaiting)},
+                        {"means_include_waiting", warm->queue_counts}};
+  }
   if (run.has_resources()) json["suspensions"] = summary.suspensions;
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;

@@ -138,7 +138,9 @@ void SubtractOverload(const RunRecord& run, Sums& seconds) {
 void SummarizeUtilization(const RunRecord& run, Summary& summary) {
   const History& history = run.history;
   const auto extend_makespan = [&](double end) {
-    summary.makespan = std::max(summary.makespan, end - run.SubmissionOf(history.jobs.front()));
+    // After a warm start, the first submission lies before the run.
+    const double first = std::max(0.0, run.SubmissionOf(history.jobs.front()));
+    summary.makespan = std::max(summary.makespan, end - first);
   };
   double node_seconds = 0;
   for (const Period& period : history.periods) {

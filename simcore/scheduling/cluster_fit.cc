@@ -118,7 +118,7 @@ NodeShare ClusterMirror::RoomFor(JobIndex index, uint32_t node) const {
   if (reservations_.empty()) return rooms_.room(node);
   const JobRequest& request = *job(index).request;
   return rooms_.room(node) -
-         reservations_.KeptFrom(request, now_ + delay_ + request.walltime, node);
+         reservations_.KeptFrom(request, now_ + delay_ + launch_delay_ + request.walltime, node);
 }
 
 NodeSet ClusterMirror::Usable(const JobDemand& demand, const Claim& claim) const {

@@ -12,8 +12,10 @@ ClusterMirror::ClusterMirror(const SimulationInfo& info, const NodeSet& allowed_
       pool_(info, allowed_nodes),
       allocates_shares_(info.allocates_shares),
       oversubscribes_(info.allow_oversubscription),
+      launch_delay_(info.launch_delay),
       jobs_(info.num_jobs) {
   if (allocates_shares_) BecomeMixed();
+  for (const AdvanceReservation& reservation : info.reservations) MarkReserved(reservation);
 }
 
 ClusterMirror::Amounts ClusterMirror::HeldBy(JobIndex index) const {
@@ -162,7 +164,7 @@ void ClusterMirror::Release(JobIndex index, NodeSet nodes) {
 void ClusterMirror::OnSubmitted(const JobSubmitted& submitted) {
   Job& job = jobs_.Add(submitted.job);
   job.request = submitted.request;
-  job.seconds = submitted.request->ExpectedSeconds();
+  job.seconds = launch_delay_ + submitted.request->ExpectedSeconds();
   if (const Eligibility* eligibility = submitted.eligibility.get(); eligibility || is_mixed()) {
     const size_t known = demands_.size();
     job.demand = &demands_.Of(*job.request, eligibility, pool_, machine_);
@@ -173,7 +175,20 @@ void ClusterMirror::OnSubmitted(const JobSubmitted& submitted) {
       BecomeMixed();
     }
   }
+  if (submitted.running) return TakeOver(submitted.job, *submitted.running);
   if (!submitted.held) Enqueue(submitted.job);
+}
+
+void ClusterMirror::TakeOver(JobIndex index, const EarlierStart& start) {
+  pool_.TakeBack(NodeSet(start.nodes));
+  Job& job = jobs_[index];
+  job.nodes = start.nodes;
+  job.shares = start.shares;
+  job.gpus_per_node = start.gpus_per_node;
+  job.start = StartStatus::kKnownToRun;
+  job.limit = start.time + job.request->ExpectedSeconds();
+  running_[{job.limit, index}] = job.nodes.size();
+  if (is_mixed()) Hold(index);
 }
 
 void ClusterMirror::OnQueued(const JobQueued& queued) {
@@ -181,6 +196,7 @@ void ClusterMirror::OnQueued(const JobQueued& queued) {
   if (!job.request) return;  // The policy has rejected or killed it.
   job.seconds = job.request->ExpectedSeconds();
   if (job.seconds != kNever) job.seconds *= 1 - queued.progress;
+  job.seconds += launch_delay_;
   MarkQueued(queued.job);
 }
 

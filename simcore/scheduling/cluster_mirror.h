@@ -34,11 +34,12 @@ class ClusterMirror {
     NodeList nodes;  // As promised; empty while it waits or is suspended.
     uint32_t gpus_per_node = 0;
     StartStatus start = StartStatus::kUnsent;
-    bool resumed = false;     // Its last start was a resumption.
-    double seconds = kNever;  // Its planned run time, less what a checkpoint has saved.
-    double limit = kNever;    // Its planned end, once it has nodes.
-    double seconds_run = 0;   // The part of `seconds` that had passed when it was last suspended.
-    NodeShares shares;        // Of `nodes`; empty for whole nodes.
+    bool resumed = false;  // Its last start was a resumption.
+    // Its launch delay and its planned run time, less what a checkpoint has saved.
+    double seconds = kNever;
+    double limit = kNever;   // Its planned end, once it has nodes.
+    double seconds_run = 0;  // The part of `seconds` that had passed when it was last suspended.
+    NodeShares shares;       // Of `nodes`; empty for whole nodes.
     const JobDemand* demand = nullptr;  // Never null in a mixed mirror.
   };
 
@@ -57,6 +58,7 @@ class ClusterMirror {
   };
 
   double now() const { return now_; }
+  double launch_delay() const { return launch_delay_; }
   const Job& job(JobIndex index) const { return jobs_[index]; }
   // The jobs that may be started. One that waits for its dependencies is not among them.
   const JobQueue& queue() const { return queue_; }
@@ -188,6 +190,7 @@ class ClusterMirror {
   static bool AnyNode(uint32_t /*node*/) { return true; }
 
   void OnSubmitted(const JobSubmitted& submitted);
+  void TakeOver(JobIndex index, const EarlierStart& start);
   void OnQueued(const JobQueued& queued);
   void OnStarted(JobIndex index, double time);
   void OnResized(const JobResized& resized);
@@ -214,6 +217,7 @@ class ClusterMirror {
   bool allocates_shares_;
   bool oversubscribes_;              // The scenario allows it.
   bool has_oversubscribed_ = false;  // The policy has made use of that.
+  double launch_delay_;
   double now_ = 0;
   double delay_ = 0;  // The seconds that the decisions since the last reply have taken.
   LiveJobs<Job> jobs_;

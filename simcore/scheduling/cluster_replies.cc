@@ -41,7 +41,7 @@ void ClusterView::FollowEvents(const StepReply& reply) {
     if (!requeues_.empty() && ForestallsRequeue(event, reply.lapsed_decisions)) continue;
     Follow(event);
     if (const auto* submitted = std::get_if<JobSubmitted>(&event.what)) {
-      if (!CanEverHold(submitted->job)) Reject(submitted->job);
+      if (!submitted->running && !CanEverHold(submitted->job)) Reject(submitted->job);
     } else if (const auto* ended = std::get_if<JobEnded>(&event.what)) {
       if (!links_.empty()) links_.erase(ended->job);
     } else if (const auto* started = std::get_if<JobStarted>(&event.what)) {

@@ -28,7 +28,7 @@ Closure ClosureAt(double start, const ClusterMirror::Job& job, const ClusterMirr
   }
   for (const ReservationBook::Entry& entry : view.reservations().entries()) {
     if (ComesBefore(start, entry.reservation.end) &&
-        entry.Binds(*job.request, start + job.request->walltime)) {
+        entry.Binds(*job.request, start + view.launch_delay() + job.request->walltime)) {
       closed.Add(entry.nodes, entry.reservation.end);
     }
   }

@@ -11,7 +11,8 @@ RoomTrial::RoomTrial(JobIndex job, const ClusterMirror& view) : view_(view) {
     return;
   }
   const JobRequest& request = *view.job(job).request;
-  nodes_.Remove(view.reservations().NodesReservedFrom(request, view.now() + request.walltime));
+  nodes_.Remove(view.reservations().NodesReservedFrom(
+      request, view.now() + view.launch_delay() + request.walltime));
   claim_ = view.ClaimOf(job);
   if (resumes) {
     claim_ = {LargestOf(suspended->second.shares), suspended->second.shares.empty()};

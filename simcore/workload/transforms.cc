@@ -1,5 +1,6 @@
 #include "simcore/workload/transforms.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "simcore/base/divide_up.h"
@@ -123,6 +124,8 @@ absl::Status CheckOptions(const WorkloadOptions& options) {
     return BadInput("expected a time or a date for each of from and to, not both");
   if (!(options.load >= 1e-6 && options.load <= 1e6))
     return BadInput("expected a load factor from 1e-6 to 1e6, found {}", options.load);
+  if (!(options.jitter >= 0 && options.jitter <= limits::kSeconds))
+    return BadInput("--jitter: expected a time from 0 to {} s", limits::kSeconds);
   if (!(options.communication >= 0 && options.communication <= 1))
     return BadInput("expected a share of communication from 0 to 1, found {}",
                     options.communication);
@@ -163,11 +166,27 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   return PastLimit("at that load, the last submission is", "{} s", limits::kSeconds);
 }
 
+absl::Status Jitter(double seconds, uint64_t seed, Workload& workload) {
+  Random random(seed, Random::Stream::kJitter);
+  std::vector<double*> places;
+  std::vector<double> times;
+  for (Job& job : workload.jobs) {
+    if (job.at_start != AtStart::kNotSubmitted) continue;
+    places.push_back(&job.request.submit_time);
+    times.push_back(job.request.submit_time + random.Uniform(0, seconds));
+  }
+  // The n-th of the delayed times is within `seconds` after the n-th submission, too.
+  std::sort(times.begin(), times.end());
+  for (size_t i = 0; i < times.size(); ++i) *places[i] = times[i];
+  if (times.empty() || times.back() <= limits::kSeconds) return absl::OkStatus();
+  return PastLimit("with that jitter, the last submission is", "{} s", limits::kSeconds);
+}
+
 void AddApplications(const WorkloadOptions& options, uint64_t seed, double bytes_per_second,
                      bool has_partitions, Workload& workload) {
   std::vector<Job*> candidates;
   for (Job& job : workload.jobs) {
-    if (!job.application) candidates.push_back(&job);
+    if (!job.application && job.at_start != AtStart::kRunning) candidates.push_back(&job);
   }
   const std::shared_ptr<const Application> applications[] = {LogApplication(false, true, nullptr),
                                                              LogApplication(true, true, nullptr)};

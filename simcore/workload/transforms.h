@@ -13,6 +13,10 @@ absl::Status CheckOptions(const WorkloadOptions& options);
 // submissions closer by `options.load`.
 absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload);
 
+// Delays each submission by up to `seconds`, and keeps their order. The jobs that are there from
+// the start stay as they are.
+absl::Status Jitter(double seconds, uint64_t seed, Workload& workload);
+
 inline bool AddsApplications(const WorkloadOptions& options) {
   return options.moldable + options.malleable + options.evolving + options.communication > 0;
 }

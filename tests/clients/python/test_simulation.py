@@ -218,7 +218,7 @@ def test_each_keyword_is_a_flag_and_a_field_of_the_same_name():
     fields = {field.name for part in parts for field in messages[part].fields}
     keywords = set(Scenario.__annotations__) - {"files"}
     parts_of_scenario = {"window", "machine", "failures", "shaping"}
-    without_keywords = {"from_date", "to_date", "start_at_zero"}
+    without_keywords = {"from_date", "to_date", "start_at_zero", "for_slurm"}
     without_keywords |= {"scheduler_maps_storage", "scheduler_limits_resources"}
     assert keywords == fields - parts_of_scenario - without_keywords
     # "from" cannot be a keyword in Python.

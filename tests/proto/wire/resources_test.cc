@@ -16,7 +16,8 @@ Eligibility SomeEligibility() {
   return {7, NodeSet(NodeRange{2, 9}), UnevenShares(), false, "it needs 3 nodes"};
 }
 AdvanceReservation SomeReservation() {
-  return {"course", 60, kNever, Nodes(4, 6), UnevenShares(), "ada", "physics"};
+  return {"course", 60,        kNever,  Nodes(4, 6), UnevenShares(),
+          "ada",    "physics", {"bob"}, {"-art"},    {"MAINT"}};
 }
 Counts SomeCounts() {
   return {.suspended = 1, .allocated_cores = 2, .allocated_gpus = 3, .allocated_memory = 4e15};
@@ -77,7 +78,9 @@ TEST(WireResources, RepliesSurvive) {
                  {2, ReservationEnded{"course"}, true},
                  {3, JobSubmitted{JobIndex{1}, request, false,
                                   std::make_shared<const Eligibility>(SomeEligibility())}},
-                 {3, JobSubmitted{JobIndex{2}, request}}},
+                 {3, JobSubmitted{JobIndex{2}, request, false, nullptr,
+                                  std::make_shared<const EarlierStart>(
+                                      EarlierStart{1, Nodes(4, 6), UnevenShares(), 2})}}},
       .counts = SomeCounts()};
   StepReply read;
   FromWire(Sent<v1::StepResponse>(reply), read);

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from batchloop.errors import BadInputError
 from batchloop.host import Host
 from batchloop.named_files import included_in, list_named_files
-from batchloop.scenario import FILE_KEYS
+from batchloop.scenario import FILE_KEYS, file_names
 from batchloop.slurm_files import COMPANIONS
 from batchloop.v1.simulator_pb2 import (
     INPUT_KIND_CONFIG,
@@ -45,8 +45,9 @@ def gather_files(scenario: Mapping[str, Any], server: Host | None = None) -> dic
     """
     if scenario.get("files") is not None:
         return dict(scenario["files"])
-    own = {key: os.fspath(scenario[key]) for key in FILE_KEYS if scenario.get(key)}
-    files = {path: _read(path, Path(path)) for path in own.values()}
+    given = filter(scenario.get, FILE_KEYS)
+    own = [(key, path) for key in given for path in file_names(key, scenario[key])]
+    files = {path: _read(path, Path(path)) for _, path in own}
 
     included: set[Path] = set()
 
@@ -83,7 +84,7 @@ def gather_files(scenario: Mapping[str, Any], server: Host | None = None) -> dic
                 if kind == INPUT_KIND_CONFIG and named.kind in _REPLACED_BY:
                     add_files_named_in(_File(named.path, place), found, named.kind, referrer)
 
-    for key, path in own.items():
+    for key, path in own:
         if key in _KIND_OF_OPTION:
             file = _File(path, Path(path))
             add_files_named_in(file, files[path], _KIND_OF_OPTION[key], file)

@@ -31,7 +31,9 @@ class WaitReason(NamedTuple):
 class Job:
     """The `Cluster` keeps it up to date. `request` has all else, such as its attributes."""
 
-    def __init__(self, index: int, request: JobRequest, eligibility: Eligibility) -> None:
+    def __init__(
+        self, index: int, request: JobRequest, eligibility: Eligibility, launch_delay: float = 0
+    ) -> None:
         self.index = index
         self.request = request
         self.eligibility = eligibility
@@ -47,7 +49,8 @@ class Job:
         self.estimate = min(
             self.walltime, request.estimate if request.HasField("estimate") else math.inf
         )
-        self.start_time = math.inf
+        self.launch_delay = launch_delay
+        self.start_time = math.inf  # When it begins, which is after its launch delay.
         self.planned_end = math.inf
         self.finish_time = math.inf
         self.outcome: str | None = None
@@ -66,7 +69,7 @@ class Job:
         # How long it had run when it was last suspended; None if it has not been since its start.
         self.seconds_run: float | None = None
         self.has_moved = False  # Whether it has been resumed on other nodes since its start.
-        self.running_since = math.inf  # Its start, or when it last went on after a suspension.
+        self.running_since = math.inf  # When it got its nodes, at its start or after a suspension.
 
     @property
     def allocation(self) -> Allocation:
@@ -84,10 +87,11 @@ class Job:
 
     @property
     def planned_seconds(self) -> float:
-        """Its estimate, less what a checkpoint has saved, and what it ran before a suspension."""
+        """Its launch delay and its estimate, less what a checkpoint has saved or it has run."""
         if self.estimate == math.inf:
             return math.inf
-        return max(0, self.estimate * (1 - self.saved_progress) - (self.seconds_run or 0))
+        whole = self.launch_delay + self.estimate * (1 - self.saved_progress)
+        return max(0, whole - (self.seconds_run or 0))
 
     def __repr__(self) -> str:
         where = f"on {self.nodes}" if self.nodes else f"for {self.num_nodes_min} nodes"

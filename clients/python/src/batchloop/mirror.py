@@ -55,6 +55,8 @@ class Mirror(NodePool):
         self._eligibilities: dict[int, Eligibility] = {}
         if info.allocates_shares:
             self._open_ledger()
+        for reservation in info.reservations:
+            self._reserve(Reservation.from_wire(reservation))
 
     @property
     def leaving(self) -> NodeSet:
@@ -137,7 +139,8 @@ class Mirror(NodePool):
             self._place(job, pending if pending.layout else held)
             job.gpus_per_node, job.start_time = live.gpus_per_node, live.start_time
             # The server does not tell when a job was resumed.
-            since = live.start_time if job.seconds_run is None else min(job.running_since, self.now)
+            launched = live.start_time - job.launch_delay
+            since = launched if job.seconds_run is None else min(job.running_since, self.now)
             self._mark_running(job, since)
             if pending.layout:
                 self._note_held(job, held, live.gpus_per_node)
@@ -164,10 +167,10 @@ class Mirror(NodePool):
 
     def _new_job(self, told: events.JobSubmitted | model.LiveJob) -> Job:
         if not told.HasField("eligibility"):
-            return Job(told.job, told.request, self._anywhere)
+            return Job(told.job, told.request, self._anywhere, self.info.launch_delay)
         if (number := told.eligibility.id) not in self._eligibilities:
             self._eligibilities[number] = Eligibility.from_wire(told.eligibility)
-        return Job(told.job, told.request, self._eligibilities[number])
+        return Job(told.job, told.request, self._eligibilities[number], self.info.launch_delay)
 
     def _to_grow_into(self, job: Job, free: NodeSet) -> NodeSet:
         # Two jobs that each wait for nodes that the other is to leave would wait for ever. So a job
@@ -244,8 +247,8 @@ class Mirror(NodePool):
         if self.starting:
             self.starting.discard(job)
         self.running.add(job)
-        if job.seconds_run is None:
-            job.start_time = time
+        if job.seconds_run is None or job.seconds_run < job.launch_delay:
+            job.start_time = time + job.launch_delay - (job.seconds_run or 0)
         job.running_since, job.planned_end = time, time + job.planned_seconds
 
     def _mark_suspended(self, job: Job, allocation: Allocation) -> None:
@@ -301,7 +304,9 @@ class Mirror(NodePool):
             case "submitted":
                 job = self._new_job(event.submitted)
                 self.jobs[job.index] = job
-                if not event.submitted.held:
+                if event.submitted.HasField("running"):
+                    self._take_over(job, event.submitted.running)
+                elif not event.submitted.held:
                     self.queue.add(job)
             case "ended":
                 job = self.jobs.pop(event.ended.job)
@@ -333,6 +338,11 @@ class Mirror(NodePool):
                 ended = self.reservations.get(event.reservation_ended.name)
                 if ended and ended.end <= event.time + INSTANT_SECONDS:
                     self._end_reservation(ended.name)
+
+    def _take_over(self, job: Job, start: events.EarlierStart) -> None:
+        self._place(job, _allocation_of(start.nodes, start.shares))
+        self._mark_running(job, start.time - job.launch_delay)
+        job.gpus_per_node, job.start_time = start.gpus_per_node, start.time
 
     def _on_resized(self, job: Job, event: events.JobResized) -> None:
         held = _allocation_of(event.nodes, event.shares)

@@ -168,9 +168,9 @@ class NodePool(abc.ABC):
         if not self.reservations:
             return NO_NODES, ()
         since = self._effective_time if job.running_since == math.inf else job.running_since
-        limit = since + job.walltime - (job.seconds_run or 0)
+        limit = since + job.launch_delay + job.walltime - (job.seconds_run or 0)
         if job.has_moved:  # No event tells how long its walltime stood still meanwhile.
-            limit = self._effective_time + job.walltime
+            limit = self._effective_time + job.launch_delay + job.walltime
         binding = [
             one
             for one in self.reservations.values()

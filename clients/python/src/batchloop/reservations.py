@@ -15,16 +15,22 @@ class Reservation(NamedTuple):
     end: float
     nodes: NodeSet
     shares: tuple[Claim, ...] = ()  # None for whole nodes.
-    # The owner. With neither, no job may use the resources.
+    # The jobs of this user and of this account own it, and so do the jobs that name it.
     user: str = ""
     account: str = ""
+    # Those who may name it, as a site's file lists them. A name after "-" is of one who may not.
+    users: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+    # Slurm's words. With MAGNETIC, the jobs of those who are listed need not name it.
+    flags: tuple[str, ...] = ()
 
     @classmethod
     def from_wire(cls, told: model.Reservation) -> Self:
         layout = [NodeSet.from_wire([part]) for part in told.nodes]
         shares = merged(split(layout, runs_from_wire(told.shares))) if told.shares else ()
         nodes = NodeSet.from_wire(told.nodes)
-        return cls(told.name, told.start, told.end, nodes, shares, told.user, told.account)
+        lists = tuple(told.users), tuple(told.accounts), tuple(told.flags)
+        return cls(told.name, told.start, told.end, nodes, shares, told.user, told.account, *lists)
 
     def to_wire(self) -> model.Reservation:
         layout = [nodes for nodes, _ in self.shares] or [self.nodes]
@@ -36,7 +42,24 @@ class Reservation(NamedTuple):
             shares=runs_to_wire(self.shares),
             user=self.user,
             account=self.account,
+            users=self.users,
+            accounts=self.accounts,
+            flags=self.flags,
         )
 
     def is_owned_by(self, request: model.JobRequest) -> bool:
-        return "" != self.user == request.user or "" != self.account == request.account
+        if "" != self.user == request.user or "" != self.account == request.account:
+            return True
+        if any((one.name, one.value) == ("reservation", self.name) for one in request.attributes):
+            return True
+        return (
+            "MAGNETIC" in self.flags
+            and bool(self.users or self.accounts)
+            and _admits(self.users, request.user)
+            and _admits(self.accounts, request.account)
+        )
+
+
+def _admits(names: tuple[str, ...], name: str) -> bool:
+    """A list names either those who may, or those who may not."""
+    return not names or (f"-{name}" not in names if names[0].startswith("-") else name in names)

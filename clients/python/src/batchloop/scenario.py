@@ -32,9 +32,9 @@ def _keys_of(form: str) -> list[str]:
 
 
 # Files are gathered in this order, which decides their names where two have the same path.
-FILE_KEYS = tuple(dict.fromkeys(["config", "workload", *_keys_of("File")]))
+FILE_KEYS = tuple(dict.fromkeys(["config", "workload", *_keys_of("File"), *_keys_of("Files")]))
 # The keywords whose one value is a list.
-LIST_KEYS = tuple(_keys_of("Names"))
+LIST_KEYS = (*_keys_of("Names"), *_keys_of("Files"))
 # Each keyword is the field of the same name, in the scenario or in one of these parts.
 _PART_OF = {
     field.name: part
@@ -53,6 +53,12 @@ _LEAST_UNIX_TIME = 5e8
 # Three parts, of which the month may be a word. The server reads it, since it has the calendar.
 _DATE = re.compile(r"\s*[^\W_]+[-./ ]+[^\W_]+[-./, ]+\d\d")
 LINK_CLASSES = {name: f"{name}_links" for name in ("host", "switch", "global", "file_system")}
+
+
+def file_names(key: str, value: Any) -> list[str]:
+    """Of one of the FILE_KEYS. One that takes several files also takes one without a list."""
+    several = FORMS[key] == "Files" and not isinstance(value, str | os.PathLike)
+    return [os.fspath(name) for name in (value if several else [value])]
 
 
 def choose(key: str, word: object, words: Mapping[str, Any]) -> Any:
@@ -115,7 +121,9 @@ def to_wire(scenario: Mapping[str, Any]) -> wire.Scenario:
             value = {choose(key, name, LINK_CLASSES): share for name, share in shares.items()}
         part = _PART_OF.get(key)
         try:
-            fields = {key: os.fspath(value) if key in FILE_KEYS else value}
+            if key in FILE_KEYS:
+                value = file_names(key, value) if key in LIST_KEYS else os.fspath(value)
+            fields = {key: value}
             message.MergeFrom(wire.Scenario(**({part: fields} if part else fields)))
         except (TypeError, ValueError) as error:
             raise BadInputError(f"{key}: cannot use {value!r}: {error}") from None

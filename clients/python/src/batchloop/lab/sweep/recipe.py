@@ -19,7 +19,7 @@ from batchloop.errors import BadInputError, UnavailableError
 from batchloop.lab.completeness import without_place_of_partial_results
 from batchloop.result_folder import FILES_OF_EVERY_RUN
 from batchloop.results import Results
-from batchloop.scenario import FILE_KEYS, to_wire
+from batchloop.scenario import FILE_KEYS, file_names, to_wire
 from batchloop.v1.scenario_pb2 import FileChunk
 from batchloop.v1.simulator_pb2 import CreateSimulationRequest
 
@@ -56,11 +56,13 @@ class Recipe:
 
     def key(self, version: str) -> str:
         """It follows the content of the inputs, wherever they lie."""
-        named = {key: self.scenario[key] for key in FILE_KEYS if key in self.scenario}
+        named = {key: file_names(key, v) for key, v in self.scenario.items() if key in FILE_KEYS}
+        digests = {key: " ".join(self.files[name] for name in named[key]) for key in named}
+        own = {name for names in named.values() for name in names}
         by_content = dataclasses.replace(
             self,
-            scenario=self.scenario | {key: self.files[name] for key, name in named.items()},
-            files={name: d for name, d in self.files.items() if name not in named.values()},
+            scenario=self.scenario | digests,
+            files={name: d for name, d in self.files.items() if name not in own},
         )
         return digest_of(json.dumps([version, vars(by_content)], sort_keys=True).encode())[:20]
 

@@ -183,7 +183,7 @@ class _Gatherer:
         self, factors: dict[str, Any], scenario: dict[str, Any], choice: dict[str, Any]
     ) -> None:
         to_wire(scenario)
-        if not scenario.keys() & {"workload", "generate", "config"}:
+        if not scenario.keys() & {"workload", "generate", "config", "snapshot"}:
             raise BadInputError("expected workloads: files, or tables with generate or config")
         parameters = dict(choice)
         policy = parameters.pop("policy")
@@ -198,7 +198,7 @@ class _Gatherer:
             policy = f"{Path(file).name}.py:{name}"
         self.study.runs.append(Run(factors, Recipe(scenario, policy, parameters, files, sources)))
 
-    def _digests(self, names: dict[str, str]) -> dict[str, str]:
+    def _digests(self, names: dict[str, Any]) -> dict[str, str]:
         if empty := [key for key, name in names.items() if not name]:
             raise BadInputError(f"{empty[0]}: expected the name of a file")
         if str(names) not in self._known:
