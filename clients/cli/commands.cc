@@ -104,6 +104,9 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
   AddOut(command, options.out);
   AddClientOptions(command, options);
   AddMachineFlags(command, options.scenario);
+  command.get_option("--allocate")->each([&options](const std::string& /*unit*/) {
+    options.names_allocation = true;
+  });
   AddWorkloadFlags(command, options.scenario);
   AddGeneratorOption(command, "--generate", options.scenario);
   AddFailureFlags(command, options.scenario);

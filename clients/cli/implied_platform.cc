@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "clients/cli/terminal.h"
-#include "simcore/formats/platforms/slurm_conf.h"
+#include "simcore/formats/platforms/slurm_defaults.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
@@ -40,25 +40,47 @@ class RereadableSource final : public InputSource {
   Files& files_;
 };
 
-bool MayImplyPlatform(const std::string& conf, const ScenarioSpec& spec, const Limits& limits) {
-  // A pipe must keep its content for the bridge.
-  if (spec.nodes > 0 || !spec.platform.empty() ||
-      spec.machine != MachineOptions{.allocate = spec.machine.allocate} ||
-      !std::filesystem::is_regular_file(conf))
-    return false;
+// No lines for a pipe, which must keep its content for its other reader.
+absl::StatusOr<std::vector<ConfLine>> PeekAtConf(const std::string& path, const Limits& limits) {
+  if (!std::filesystem::is_regular_file(path)) return std::vector<ConfLine>();
   DiskSource source(nullptr, limits);
-  const absl::StatusOr<std::vector<ConfLine>> lines = ReadSlurmConf(conf, source);
-  // A file that cannot be read gets its error as the platform, which says more than a lack of one.
-  return !lines.ok() || std::any_of(lines->begin(), lines->end(), [](const ConfLine& line) {
+  return ReadSlurmConf(path, source);
+}
+
+bool DescribesNodes(const std::vector<ConfLine>& conf) {
+  return std::ranges::any_of(conf, [](const ConfLine& line) {
     return line.front().Is("NodeName") && !EqualIgnoringCase(line.front().value, "DEFAULT");
   });
 }
 
+bool MayImplyPlatform(const std::string& conf, const ScenarioSpec& spec, const Limits& limits) {
+  if (spec.nodes > 0 || !spec.platform.empty() ||
+      spec.machine != MachineOptions{.allocate = spec.machine.allocate})
+    return false;
+  const absl::StatusOr<std::vector<ConfLine>> lines = PeekAtConf(conf, limits);
+  // A file that cannot be read gets its error as the platform, which says more than a lack of one.
+  return !lines.ok() || DescribesNodes(*lines);
+}
+
 }  // namespace
 
+void AllocateAsSlurm(const std::string& conf, ScenarioSpec& spec, const Limits& limits) {
+  // Shares cannot be oversubscribed.
+  if (spec.allow_oversubscription) return;
+  const absl::StatusOr<std::vector<ConfLine>> platform = PeekAtConf(spec.platform, limits);
+  if (!platform.ok() || !DescribesNodes(*platform)) return;
+  const absl::StatusOr<std::vector<ConfLine>> lines = PeekAtConf(conf, limits);
+  if (lines.ok() && !lines->empty() && SharesNodes(*lines))
+    spec.machine.allocate = Allocate::kShares;
+}
+
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadWithImpliedPlatform(
-    const std::string& conf, ScenarioSpec& spec, InputSource& source) {
-  if (!MayImplyPlatform(conf, spec, source.limits())) return LoadScenario(spec, source);
+    const std::string& conf, bool names_allocation, ScenarioSpec& spec, InputSource& source) {
+  const auto load = [&](InputSource& from) {
+    if (!names_allocation) AllocateAsSlurm(conf, spec, source.limits());
+    return LoadScenario(spec, from);
+  };
+  if (!MayImplyPlatform(conf, spec, source.limits())) return load(source);
   RereadableSource::Files files;
   {
     ScenarioSpec without_machine = spec;
@@ -78,7 +100,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadWithImpliedPlatform(
     }
   }
   RereadableSource second(source, files);
-  return LoadScenario(spec, second);
+  return load(second);
 }
 
 }  // namespace batchloop

@@ -101,10 +101,14 @@ absl::Status Run(const RunOptions& given) {
     choice.kind = SchedulerChoice::Kind::kElastiSim;
   }
   RETURN_IF_ERROR(choice.CheckFlags());
-  if (!options.scenario.slurm_accounts.empty() && choice.kind != SchedulerChoice::Kind::kSlurm &&
-      !absl::StartsWithIgnoreCase(options.policy, "slurm-model"))
+  const bool is_model = absl::StartsWithIgnoreCase(options.policy, "slurm-model");
+  const bool follows_slurm = is_model || choice.kind == SchedulerChoice::Kind::kSlurm;
+  if (!options.scenario.slurm_accounts.empty() && !follows_slurm)
     return BadInput("--slurm-accounts needs --scheduler slurm:CONF or --policy slurm-model");
   choice.Adjust(options.scenario);
+  options.scenario.shaping.for_slurm = follows_slurm && options.request.empty();
+  if (is_model && !options.names_allocation)
+    AllocateAsSlurm(options.scenario.platform, options.scenario, options.client.limits);
   std::optional<Bundle> files;
   if (!options.request.empty()) {
     if (options.scenario != ScenarioSpec{})
@@ -129,7 +133,8 @@ absl::Status Run(const RunOptions& given) {
   ResultPlan plan;
   if (choice.kind || !remote) {
     ASSIGN_OR_RETURN(loaded, choice.kind == SchedulerChoice::Kind::kSlurm && !files
-                                 ? LoadWithImpliedPlatform(choice.target, options.scenario, source)
+                                 ? LoadWithImpliedPlatform(choice.target, options.names_allocation,
+                                                           options.scenario, source)
                                  : LoadScenario(options.scenario, source));
     plan.names =
         ResultNames(*loaded->scenario, loaded->elastisim.files, loaded->machine->topology());

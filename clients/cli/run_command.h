@@ -19,8 +19,9 @@ struct RunOptions {
   std::string server;    // empty to run in this process
   ClientOptions client;  // its limits hold in this process too
   std::string token_file;
-  std::string keep;    // an id under which the simulation stays on the server
-  std::string resume;  // the id of one there to go on with
+  std::string keep;               // an id under which the simulation stays on the server
+  std::string resume;             // the id of one there to go on with
+  bool names_allocation = false;  // The user has given --allocate.
 };
 
 // `batchloop run`.

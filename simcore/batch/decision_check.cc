@@ -154,9 +154,11 @@ class Check {
     } else {
       if (!state_.resources.allocates_shares())
         return WithReason(Reason::kBadShares, BadInput("shares need --allocate shares"));
-      ASSIGN_OR_RETURN(draft.gpus_per_node, CheckShares(state_.machine->info(), job,
-                                                        state_.jobs[decision.job].eligibility, size,
-                                                        decision.shares, decision.gpus_per_node));
+      ASSIGN_OR_RETURN(
+          draft.gpus_per_node,
+          CheckShares(state_.machine->info(), job, state_.jobs[decision.job].eligibility, size,
+                      decision.shares, decision.gpus_per_node,
+                      state_.scenario->options.shaping.for_slurm));
     }
     return Place(decision.job, job, draft, {&decision.nodes, &decision.shares}, decision.links,
                  false);

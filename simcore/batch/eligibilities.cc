@@ -70,11 +70,12 @@ bool Eligibilities::EqualButForId::operator()(const Shared& one, const Shared& o
 }
 
 Eligibilities::Eligibilities(const Machine& machine, Allocate allocate,
-                             std::span<const AdvanceReservation> reservations)
+                             std::span<const AdvanceReservation> reservations, bool for_slurm)
     : machine_(&machine),
       allocate_(allocate),
       limits_memory_(machine.info().states_memory()),
-      reservations_(reservations) {}
+      reservations_(reservations),
+      for_slurm_(for_slurm) {}
 
 Eligibilities::Shared Eligibilities::Of(const Job& job) {
   const JobRequest& request = job.request;
@@ -115,7 +116,8 @@ Eligibilities::Shared Eligibilities::Answer(const Question& question) {
   for (const uint32_t kind : question.unsuitable_kinds) usable.Remove((*nodes_by_kind_)[kind]);
   if (question.reservation != nullptr)
     usable = usable.Intersection(NodeSet(question.reservation->nodes));
-  Eligibility found = FindEligibility(machine_->info(), allocate_, *question.job, usable);
+  Eligibility found =
+      FindEligibility(machine_->info(), allocate_, *question.job, usable, for_slurm_);
   if (found.whole_nodes && found.nodes.size() == machine_->num_nodes() &&
       !(limits_memory_ && LargestOf(found.shares).memory > 0)) {
     return nullptr;

@@ -21,9 +21,9 @@ class Eligibilities {
   using Shared = std::shared_ptr<const Eligibility>;
 
   // `machine` and `reservations` must outlive it. A job that names one of those gets only its
-  // nodes.
+  // nodes. With `for_slurm`, the scheduler chooses among a job's partitions.
   Eligibilities(const Machine& machine, Allocate allocate,
-                std::span<const AdvanceReservation> reservations = {});
+                std::span<const AdvanceReservation> reservations = {}, bool for_slurm = false);
 
   // Null if every node suits the job, it gets whole ones, and no node limits its memory. `job` must
   // outlive this object and its copies, which in turn keep the result alive.
@@ -55,6 +55,7 @@ class Eligibilities {
   Allocate allocate_;
   bool limits_memory_;
   std::span<const AdvanceReservation> reservations_;
+  bool for_slurm_;
   std::shared_ptr<const std::vector<NodeSet>> nodes_by_kind_;  // null until an application needs it
   absl::flat_hash_map<Question, Shared, Hash> answers_;
   absl::flat_hash_set<Shared, Hash, EqualButForId> distinct_;

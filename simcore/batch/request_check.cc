@@ -21,7 +21,8 @@ absl::Status CheckCount(CountRange allowed, uint64_t count, const char* what) {
 // A request names cores, and likewise GPUs, either as a `total` or as a range for `each` node.
 absl::Status CheckAmounts(const Job& job, const NodeShares& shares, uint64_t size,
                           uint32_t NodeShare::*amount, uint32_t total, CountRange each,
-                          const char* noun) {
+                          const char* noun, bool may_have_more = false) {
+  if (may_have_more) each.max = limits::kNodes;
   uint64_t sum = 0;
   for (const auto& [count, share] : shares) {
     sum += uint64_t{count} * share.*amount;
@@ -31,11 +32,12 @@ absl::Status CheckAmounts(const Job& job, const NodeShares& shares, uint64_t siz
     }
   }
   const uint64_t expected = job.application ? (total + size - 1) / size * size : total;
-  if (total == 0 || sum == expected) return absl::OkStatus();
+  if (total == 0 || sum == expected || (may_have_more && sum > expected)) return absl::OkStatus();
   return BadInput("expected {} {} in all, found {}", expected, noun, sum);
 }
 
-absl::Status CheckAgainstRequest(const Job& job, const NodeShares& shares, uint64_t size) {
+absl::Status CheckAgainstRequest(const Job& job, const NodeShares& shares, uint64_t size,
+                                 bool may_have_more_cores) {
   const ResourceRequest& asked = *job.request.resources;
   for (const auto& [count, share] : shares) {
     if (share.cores == 0) return BadInput("expected a core or more in each share");
@@ -47,8 +49,8 @@ absl::Status CheckAgainstRequest(const Job& job, const NodeShares& shares, uint6
           ? CountRange{asked.cores_per_node.min,
                        std::max(asked.cores_per_node.min, asked.cores_per_node.max)}
           : CountRange{job.ranks_per_node(), limits::kNodes};
-  RETURN_IF_ERROR(
-      CheckAmounts(job, shares, size, &NodeShare::cores, asked.num_cores, cores, "cores"));
+  RETURN_IF_ERROR(CheckAmounts(job, shares, size, &NodeShare::cores, asked.num_cores, cores,
+                               "cores", may_have_more_cores));
   RETURN_IF_ERROR(CheckAmounts(job, shares, size, &NodeShare::gpus, asked.num_gpus,
                                job.request.gpus_per_node, "GPUs"));
   for (const auto& [count, share] : shares) {
@@ -120,13 +122,14 @@ absl::Status CheckSizes(const JobRequest& request, uint64_t size, uint32_t gpus_
 absl::StatusOr<uint32_t> CheckShares(const MachineInfo& machine, const Job& job,
                                      const Eligibility* eligibility, uint64_t size,
                                      const NodeShares& shares,
-                                     std::optional<uint32_t> gpus_per_node) {
+                                     std::optional<uint32_t> gpus_per_node, bool for_slurm) {
   if (eligibility == nullptr || eligibility->whole_nodes)
     return WithReason(Reason::kBadShares, BadInput("expected no shares: the job gets whole nodes"));
   const CountRange sizes{job.request.nodes.min, WidestSpread(machine, job.request)};
   RETURN_IF_ERROR(CheckCount(sizes, size, "nodes"));
   RETURN_IF_ERROR(WithReason(Reason::kBadShares, CheckRuns(shares, size)));
-  RETURN_IF_ERROR(WithReason(Reason::kBadShares, CheckAgainstRequest(job, shares, size)));
+  RETURN_IF_ERROR(
+      WithReason(Reason::kBadShares, CheckAgainstRequest(job, shares, size, for_slurm)));
   const uint32_t most = LargestOf(shares).gpus;
   if (gpus_per_node.value_or(most) == most) return most;
   return WithReason(Reason::kBadShares,

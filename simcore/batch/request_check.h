@@ -21,10 +21,11 @@ absl::Status CheckRuns(const NodeShares& shares, uint64_t size);
 absl::Status CheckSizes(const JobRequest& request, uint64_t size, uint32_t gpus_per_node);
 
 // For `shares` of `size` nodes, in a scenario that allocates shares. Returns the GPUs per node.
+// With `for_slurm`, the job may get more cores than it asks for, such as a whole socket.
 absl::StatusOr<uint32_t> CheckShares(const MachineInfo& machine, const Job& job,
                                      const Eligibility* eligibility, uint64_t size,
                                      const NodeShares& shares,
-                                     std::optional<uint32_t> gpus_per_node);
+                                     std::optional<uint32_t> gpus_per_node, bool for_slurm);
 
 // That each of `nodes`, which exist, is eligible. A refusal says what the first other one lacks.
 absl::Status CheckEligible(const Machine& machine, const JobRequest& request,

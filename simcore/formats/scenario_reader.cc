@@ -4,6 +4,7 @@
 
 #include "simcore/base/limits.h"
 #include "simcore/formats/platforms/platform_reader.h"
+#include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -43,6 +44,8 @@ class Reader {
     PlatformSpec platform{.text_order = !config_.file.empty(),
                           .pfs_read_links = config_.pfs_read_links,
                           .pfs_write_links = config_.pfs_write_links};
+    // Slurm reads those settings itself, and a topic is warned of only the first time.
+    if (spec_.shaping.for_slurm) findings_.WantsWarning(kLeftOutOfMachine);
     RETURN_IF_ERROR(ReadPlatform(file, source_, findings_, platform));
     return platform;
   }

@@ -117,8 +117,8 @@ uint32_t NodesToSpreadOver(const MachineInfo& machine, const JobRequest& request
 // Narrows down the nodes of a job, and keeps the first request that leaves too few.
 class Sieve {
  public:
-  Sieve(Eligibility& result, uint32_t needed, const char* unit)
-      : result_(result), needed_(needed), unit_(unit) {}
+  Sieve(Eligibility& result, uint32_t needed, const char* unit, bool keeps_all_choices)
+      : result_(result), needed_(needed), unit_(unit), keeps_all_choices_(keeps_all_choices) {}
 
   template <typename Describe>
   void Keep(const NodeSet& nodes, Describe describe) {
@@ -136,7 +136,7 @@ class Sieve {
                                fmt::join(conditions_, ", "), result_.nodes.size());
   }
 
-  // All nodes of a job come from one of the `choices`: the first that has enough.
+  // All nodes of a job come from one of the `choices`: the first that has enough, or each.
   template <typename Describe>
   void KeepOneOf(const std::vector<NodeSet>& choices, bool any, Describe describe) {
     NodeSet chosen;
@@ -146,7 +146,11 @@ class Sieve {
         continue;
       }
       NodeSet part = result_.nodes.Intersection(choice);
-      if (chosen.size() < std::min(needed_, part.size())) chosen = std::move(part);
+      if (chosen.size() < std::min(needed_, part.size())) {
+        chosen = std::move(part);
+      } else if (keeps_all_choices_ && part.size() >= needed_) {
+        chosen.Add(part);
+      }
     }
     Keep(chosen, describe);
   }
@@ -155,6 +159,7 @@ class Sieve {
   Eligibility& result_;
   uint32_t needed_;
   const char* unit_;  // what it counts
+  bool keeps_all_choices_;
   std::vector<std::string> conditions_;
 };
 
@@ -320,7 +325,7 @@ NodeShares SharesOfJob(const Job& job, uint32_t num_nodes, uint32_t usual_cores)
 }
 
 Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const Job& job,
-                            const NodeSet& usable) {
+                            const NodeSet& usable, bool scheduler_chooses) {
   const JobRequest& request = job.request;
   const ResourceRequest& asked = *request.resources;
   const uint32_t size = request.nodes.min;
@@ -336,7 +341,7 @@ Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const
   result.equal_shares =
       job.application && !result.whole_nodes && (asked.num_cores > 0 || asked.num_gpus > 0);
 
-  Sieve sieve(result, size, allocate == Allocate::kCores ? "core" : "node");
+  Sieve sieve(result, size, allocate == Allocate::kCores ? "core" : "node", scheduler_chooses);
   sieve.NoteIfShort();
   KeepLargeEnough(machine, result.shares.front().share, sieve);
   sieve.Keep(NodesWithGpuType(machine, asked.gpu_type),

@@ -49,8 +49,10 @@ std::vector<const Partition*> PartitionsOf(const MachineInfo& machine, const Job
 // A job without a walltime passes no limit.
 bool PassesTimeLimit(const Job& job, const Partition& partition);
 
-// The eligibility of a job with a fitted request, among the `usable` nodes, without an id.
+// The eligibility of a job with a fitted request, among the `usable` nodes, without an id. A
+// job must stay within one of its partitions, and one of the choices in a constraint such as
+// "[a|b]". It gets the first that will do, or all if the `scheduler_chooses`.
 Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const Job& job,
-                            const NodeSet& usable);
+                            const NodeSet& usable, bool scheduler_chooses = false);
 
 }  // namespace batchloop

@@ -1,8 +1,10 @@
 #include "simcore/workload/machine_fit.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/numbers.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -107,6 +109,30 @@ void LimitTimeIfOpen(const FitTarget& target, Job& job) {
     job.run_time = std::min(job.run_time, job.request.walltime);
 }
 
+// A job with an attribute such as nodes="2-4" has the least of those so far. Slurm may give it
+// more.
+void WidenToRange(const FitTarget& target, Job& job) {
+  JobRequest& request = job.request;
+  const std::string* range = FindOrNull(request.attributes, "nodes");
+  const Allocate allocate = target.options.machine.allocate;
+  uint32_t most = 0;
+  if (range == nullptr || job.application || request.type != JobType::kRigid ||
+      allocate == Allocate::kCores ||
+      !absl::SimpleAtoi(range->substr(range->find('-') + 1), &most) || most <= request.nodes.min)
+    return;
+  ResourceRequest asked = *request.resources;
+  const bool has_total = FindOrNull(request.attributes, "ntasks") != nullptr && asked.num_cores > 0;
+  if (has_total && allocate == Allocate::kShares && !asked.exclusive && asked.num_gpus == 0) {
+    asked.spreads = true;
+    request.resources = std::move(asked);
+    return;
+  }
+  request.type = JobType::kMoldable;
+  request.nodes.max = std::min({most, has_total ? asked.num_cores : most, limits::kNodes});
+  FitRequest(target.hosts, request);
+  LimitSizeToPartitions(target, request);
+}
+
 // The jobs whose cores no even split over their nodes has room for, and what they get instead.
 class UnevenJobs {
  public:
@@ -195,6 +221,12 @@ absl::Status FitToMachine(const FitTarget& target, Workload& workload,
     }
     LimitTimeIfOpen(target, job);
     uneven.Mend(job, log.has_value());
+    if (target.options.shaping.for_slurm) {
+      WidenToRange(target, job);
+      if (job.overrun_limit > 0)
+        job.request.attributes.emplace_back("time",
+                                            fmt::format("{}", std::ceil(job.overrun_limit / 60)));
+    }
     survey.Note(job);
   }
   if (log) log->Warn(workload.file, warnings);

@@ -15,8 +15,6 @@ namespace batchloop {
 
 namespace {
 
-// How long a manager may keep jobs waiting on an idle machine, with nothing more to come.
-constexpr double kMaxIdleSeconds = 3600;
 constexpr int64_t kMadeUpEpoch = 1'704'067'200;  // Monday, 1 January 2024
 constexpr double kLatestDate = 4e9;
 constexpr size_t kLongestName = 32;
@@ -34,6 +32,8 @@ class Lockstep {
       : manager_(manager), context_(context), largest_host_(LargestHostOf(context.machine)) {
     for (const Job& job : context.jobs) {
       if (job.application) ids_of_applications_.insert(job.request.id);
+      if (job.overrun_limit > 0)
+        overrun_limits_[{job.request.id, job.request.walltime}] = job.overrun_limit;
     }
   }
 
@@ -68,8 +68,19 @@ class Lockstep {
 
   absl::Status Step(double until) {
     RETURN_IF_ERROR(context_.Step(decisions_, until, reply_));
+    if (!std::exchange(has_begun_, true)) {
+      const auto is_of_running_job = [](const Event& event) {
+        const auto* submitted = std::get_if<JobSubmitted>(&event.what);
+        return submitted != nullptr && submitted->running;
+      };
+      for (const Event& event : reply_.events) {
+        if (is_of_running_job(event)) RETURN_IF_ERROR(Tell(event));
+      }
+      std::erase_if(reply_.events, is_of_running_job);
+      RETURN_IF_ERROR(manager_.Settle(decisions_));
+    }
     for (const Event& event : reply_.events) RETURN_IF_ERROR(Tell(event));
-    return absl::OkStatus();
+    return manager_.Settle(decisions_);
   }
 
   absl::Status Tell(const Event& event) {
@@ -77,16 +88,22 @@ class Lockstep {
         Overloaded{
             [this](const JobSubmitted& submitted) {
               const ManagedJob& job = jobs_[submitted.job] = Manage(submitted);
-              return submitted.held ? absl::OkStatus() : Submit(job);
+              manager_.NoteArrival(job);
+              if (job.running) return manager_.Submit(job, decisions_);
+              return job.held ? Hold(job) : Submit(job);
             },
             [this](const JobQueued& queued) {
-              const ManagedJob& job = jobs_.at(queued.job);
-              return queued.requeued ? manager_.Requeue(job, decisions_) : Submit(job);
+              ManagedJob& job = jobs_.at(queued.job);
+              if (queued.requeued) return manager_.Requeue(job, decisions_);
+              job.held = false;
+              return kept_outside_.erase(job.index) > 0 ? Submit(job)
+                                                        : manager_.Release(job, decisions_);
             },
             [this](const JobEnded& ended) {
               // Its user may have cancelled it before its rejection could take effect.
               std::erase(decisions_, Decision{RejectJob{ended.job}});
               const auto job = jobs_.extract(ended.job);  // The manager may still refer to it.
+              kept_outside_.erase(ended.job);
               return manager_.End(ended);
             },
             [this](const NodesChanged& change) { return manager_.ChangeNodes(change); },
@@ -95,15 +112,28 @@ class Lockstep {
         event.what);
   }
 
+  absl::Status Hold(const ManagedJob& job) {
+    ASSIGN_OR_RETURN(const bool in_queue, manager_.CanHold(job));
+    if (in_queue) return Submit(job);
+    kept_outside_.insert(job.index);
+    return absl::OkStatus();
+  }
+
   ManagedJob Manage(const JobSubmitted& submitted) const {
     const JobRequest& request = *submitted.request;
     const Eligibility* eligibility = submitted.eligibility.get();
-    ManagedJob job{submitted.job, submitted.request, submitted.eligibility};
+    const auto overrun = overrun_limits_.find({request.id, request.walltime});
+    ManagedJob job{.index = submitted.job,
+                   .request = submitted.request,
+                   .eligibility = submitted.eligibility,
+                   .limit = overrun != overrun_limits_.end() ? overrun->second : request.walltime,
+                   .has_application = ids_of_applications_.contains(request.id),
+                   .held = submitted.held,
+                   .running = submitted.running};
     if (context_.machine.num_hosts() != context_.machine.num_nodes()) {
       job.asked = RequestForCores(request, eligibility, context_.machine.info());
     } else if (eligibility != nullptr && !eligibility->whole_nodes) {
-      job.asked = RequestForShares(request, eligibility->shares.front().share,
-                                   ids_of_applications_.contains(request.id));
+      job.asked = RequestForShares(request, eligibility->shares.front().share, job.has_application);
     } else {
       job.asked = RequestForWholeNodes(request);
     }
@@ -146,7 +176,11 @@ class Lockstep {
   const BridgeContext& context_;
   NodeShare largest_host_;
   absl::flat_hash_set<std::string> ids_of_applications_;
+  std::map<std::pair<std::string, double>, double> overrun_limits_;  // by id and walltime
   absl::node_hash_map<JobIndex, ManagedJob> jobs_;
+  absl::flat_hash_set<JobIndex>
+      kept_outside_;  // They are held, and the manager does not know them.
+  bool has_begun_ = false;
   std::vector<Decision> decisions_;
   StepReply reply_;
 };

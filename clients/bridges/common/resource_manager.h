@@ -10,6 +10,9 @@
 
 namespace batchloop {
 
+// How long a manager may keep jobs waiting on an idle machine, with nothing more to come.
+inline constexpr double kMaxIdleSeconds = 3600;
+
 struct ManagerOptions {
   std::string conf;
   std::string keep_log;
@@ -23,6 +26,13 @@ struct ManagedJob {
   std::shared_ptr<const JobRequest> request;
   std::shared_ptr<const Eligibility> eligibility;  // null if every node suits it
   HostRequest asked;
+  // The time limit that its user has asked for. The walltime is longer if a log shows that the job
+  // ran past that.
+  double limit = kNever;
+  bool has_application = false;
+  bool held = false;  // The simulation lets it start only once its dependencies have ended.
+  // Null unless it has been running since before the run. The manager must not start it then.
+  std::shared_ptr<const EarlierStart> running;
 };
 
 // A real resource manager. It has timers of its own, so it also decides between events.
@@ -33,6 +43,14 @@ class ResourceManager {
   // These tell the manager of an event, at the time that its clock has reached. Some may add
   // decisions.
   virtual absl::Status Submit(const ManagedJob& job, std::vector<Decision>& decisions) = 0;
+  // Comes first for every job, also for one that is rejected without a submission.
+  virtual void NoteArrival(const ManagedJob& /*job*/) {}
+  // Whether a job that is held can wait in the manager's queue. If not, it is submitted once it is
+  // free to start. If so, Release tells of that moment.
+  virtual absl::StatusOr<bool> CanHold(const ManagedJob& /*job*/) { return false; }
+  virtual absl::Status Release(const ManagedJob& /*job*/, std::vector<Decision>& /*decisions*/) {
+    return absl::OkStatus();
+  }
   // The job may still be waiting, if its user has cancelled it.
   virtual absl::Status End(const JobEnded& ended) = 0;
   virtual absl::Status ChangeNodes(const NodesChanged& change) = 0;
@@ -42,6 +60,10 @@ class ResourceManager {
                               std::vector<Decision>& /*decisions*/) {
     return absl::OkStatus();
   }
+
+  // Follows the events of each step. In the first step, it also follows the jobs that are running
+  // already, which come before all other events.
+  virtual absl::Status Settle(std::vector<Decision>& /*decisions*/) { return absl::OkStatus(); }
 
   // Advances the manager's clock until it makes decisions or reaches `limit`, and returns the time
   // reached. If `limit` is in the future, it decides nothing at that very time, since it has not

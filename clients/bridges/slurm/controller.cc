@@ -6,6 +6,7 @@
 #include <set>
 
 #include "clients/bridges/slurm/self_test.h"
+#include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -17,6 +18,30 @@ namespace fs = std::filesystem;
 constexpr uint32_t kFirstUserId = 1'000'000;
 constexpr double kLongestRun = 100 * 365 * 86400.0;
 
+// The seconds that Slurm may need to start the jobs that are running when the run begins. Its main
+// pass comes within a minute, and after that every few seconds for a part of the queue.
+double LeadFor(std::span<const Job> jobs) {
+  const auto running = std::ranges::count(jobs, AtStart::kRunning, &Job::at_start);
+  return running > 0 ? std::ceil(70 + static_cast<double>(running) / 10) : 0;
+}
+
+absl::StatusOr<SiteFiles> ReadSiteFiles(const std::string& conf, const Limits& limits) {
+  DiskSource source(nullptr, limits);
+  SiteFiles files;
+  ASSIGN_OR_RETURN(files.conf, ReadSlurmConf(conf, source));
+  for (const auto& [name, lines] :
+       {std::pair{kGresConf, &files.gres}, {kTopologyConf, &files.topology}}) {
+    if (!source.HasBeside(name, conf)) continue;
+    ASSIGN_OR_RETURN(const InputFile file, source.Read(name, conf));
+    ASSIGN_OR_RETURN(*lines, ReadConfLines(file, source));
+  }
+  if (source.HasBeside("topology.yaml", conf)) {
+    ASSIGN_OR_RETURN(InputFile file, source.Read("topology.yaml", conf));
+    files.topology_yaml = std::move(file.content);
+  }
+  return files;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Controller>> Controller::Start(const SlurmOptions& options,
@@ -24,6 +49,7 @@ absl::StatusOr<std::unique_ptr<Controller>> Controller::Start(const SlurmOptions
   auto controller = std::make_unique<Controller>();
   ASSIGN_OR_RETURN(const int64_t offset, EpochOffset(context));
   controller->start_ = context.simulation.info().start_time;
+  controller->lead_ = LeadFor(context.jobs);
   controller->start_nanoseconds_ =
       (static_cast<int64_t>(controller->start_) + offset) * SlurmDaemon::kSecond;
   ASSIGN_OR_RETURN(const SlurmInstallation slurm, SlurmInstallation::Find(options.root));
@@ -46,18 +72,27 @@ absl::StatusOr<std::unique_ptr<Controller>> Controller::Start(const SlurmOptions
 }
 
 absl::Status Controller::AdaptFiles(const SlurmOptions& options, const BridgeContext& context) {
-  DiskSource source(nullptr, context.limits);
-  ASSIGN_OR_RETURN(const std::vector<ConfLine> lines, ReadSlurmConf(options.manager.conf, source));
+  ASSIGN_OR_RETURN(SiteFiles files, ReadSiteFiles(options.manager.conf, context.limits));
   const fs::path folder = fs::path(options.manager.conf).parent_path();
   const bool jobs_name_memory =
       std::any_of(context.jobs.begin(), context.jobs.end(),
                   [](const Job& job) { return job.request.resources->names_memory(); });
   const Enclosure& enclosure = daemon_->enclosure();
   const SlurmInstallation& slurm = daemon_->installation();
-  ASSIGN_OR_RETURN(conf_, AdaptConf(lines, context.machine,
-                                    {folder, enclosure.folder(), slurm.plugins, CanAccount(slurm),
-                                     context.settings.options.machine.allocate, jobs_name_memory,
-                                     /*shares_nodes_by_default=*/daemon_->version() >= "23.11"}));
+  std::error_code no_such_file;
+  const SiteSetting setting{
+      .conf_folder = folder,
+      .private_folder = enclosure.folder(),
+      .system_plugins = slurm.plugins,
+      .version = daemon_->version(),
+      .review = [this](const std::string& text) { return daemon_->Review(text); },
+      .can_account = CanAccount(slurm),
+      .allocate = context.settings.options.machine.allocate,
+      .jobs_name_memory = jobs_name_memory,
+      .conf_is_machine =
+          fs::equivalent(options.manager.conf, context.settings.options.platform, no_such_file)};
+  ASSIGN_OR_RETURN(conf_, AdaptConf(std::move(files), context.machine, setting));
+  for (const std::string& note : conf_.notes) context.note("slurm.conf: " + note);
   for (const std::string& warning : conf_.warnings) context.warn(warning);
   if (!options.accounts.empty() && !conf_.accounting)
     return BadInput(
@@ -95,8 +130,16 @@ absl::Status Controller::SetUpAccounts(const SlurmOptions& options, const Bridge
 }
 
 absl::Status Controller::Launch(const SlurmOptions& options) {
-  absl::Status status = daemon_->Launch(start_nanoseconds_);
+  absl::Status status =
+      daemon_->Launch(start_nanoseconds_ - std::llround(lead_) * SlurmDaemon::kSecond);
   return absl::IsInvalidArgument(status) ? WithContext(options.manager.conf, status) : status;
+}
+
+absl::Status Controller::Demand(const nlohmann::json& request) {
+  ASSIGN_OR_RETURN(const nlohmann::json reply, Call(request));
+  if (!reply.contains("error")) return absl::OkStatus();
+  return absl::InternalError(fmt::format("Slurm has refused {}: {}", Quoted(request.dump()),
+                                         reply["error"].get<std::string>()));
 }
 
 absl::StatusOr<Controller::Reached> Controller::RunUntil(double limit) {

@@ -18,7 +18,6 @@ class Controller {
     bool acted = false;  // it has launched, suspended, resumed or ended a job
   };
 
-  // Leaves its clock at the simulation's start.
   static absl::StatusOr<std::unique_ptr<Controller>> Start(const SlurmOptions& options,
                                                            const BridgeContext& context);
 
@@ -32,6 +31,13 @@ class Controller {
     return names_.at({request.user, request.account}).account;
   }
 
+  // Where its clock is left. That is before the simulation's start if jobs are running by then.
+  double first_time() const { return start_ - lead_; }
+  double UnixTimeOf(double time) const {
+    const int64_t whole_seconds = start_nanoseconds_ / SlurmDaemon::kSecond;
+    return static_cast<double>(whole_seconds) + (time - start_);
+  }
+
   // To the first instant at which it acts. Timers for `limit` itself wait, unless that is now.
   absl::StatusOr<Reached> RunUntil(double limit);
 
@@ -39,6 +45,8 @@ class Controller {
   absl::StatusOr<nlohmann::json> Call(const nlohmann::json& request) {
     return daemon_->Call(request);
   }
+  // The same where a refusal would be a fault of the bridge.
+  absl::Status Demand(const nlohmann::json& request);
 
  private:
   absl::Status AdaptFiles(const SlurmOptions& options, const BridgeContext& context);
@@ -49,7 +57,8 @@ class Controller {
   SiteConf conf_;
   std::map<Association, Association> names_;  // Slurm's, by the workload's
   std::map<std::string, uint32_t> user_ids_;
-  double start_ = 0;               // of the simulation
+  double start_ = 0;  // of the simulation
+  double lead_ = 0;
   int64_t start_nanoseconds_ = 0;  // the same on Slurm's clock
 };
 

@@ -86,10 +86,20 @@ absl::Status SlurmDaemon::ReadVersion() {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> SlurmDaemon::Review(const std::string& conf) {
+  // No Slurm knows the last key, so each stops once it has read the file.
+  RETURN_IF_ERROR(enclosure_->Write("slurm.conf", conf + "BatchloopStopsHere=1\n"));
+  std::filesystem::remove(enclosure_->PathOf("review.log"));
+  const absl::Status status =
+      enclosure_->Run({"review", {enclosure_->PathOf("slurmctld"), "-D"}, Environment()});
+  if (!absl::IsUnknown(status)) RETURN_IF_ERROR(status);
+  return enclosure_->LogOf("review");
+}
+
 absl::Status SlurmDaemon::Configure(const SiteConf& conf,
                                     const std::map<std::string, uint32_t>& user_ids) {
   RETURN_IF_ERROR(enclosure_->Write("slurm.conf", conf.slurm_conf));
-  RETURN_IF_ERROR(enclosure_->Write("topology.conf", conf.topology_conf));
+  for (const auto& [name, text] : conf.files) RETURN_IF_ERROR(enclosure_->Write(name, text));
   std::string passwd = fmt::format("batchloop::{}:{}::/:\n", getuid(), getgid());
   for (const auto& [name, id] : user_ids)
     passwd += fmt::format("{}::{}:{}::/:\n", name, id, getgid());

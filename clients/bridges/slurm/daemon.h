@@ -29,6 +29,9 @@ class SlurmDaemon {
   const Enclosure& enclosure() const { return *enclosure_; }
   int64_t now() const { return now_; }
 
+  // What slurmctld prints when it reads `conf` as its slurm.conf. It does not get to start.
+  absl::StatusOr<std::string> Review(const std::string& conf);
+
   // Writes Slurm's files.
   absl::Status Configure(const SiteConf& conf, const std::map<std::string, uint32_t>& user_ids);
   // Starts and fills the database, for a configuration that has accounting. Returns warnings.

@@ -25,12 +25,12 @@ class TestSite {
   absl::Status Launch() {
     const std::vector<ConfLine> lines = {{{"SchedulerType", "sched/backfill"}},
                                          {{"SelectType", "select/cons_tres"}},
-                                         {{"SelectTypeParameters", "CR_Core"}}};
+                                         {{"SelectTypeParameters", "CR_Core_Memory"}}};
     MachineOptions hosts;
     hosts.cores = 4;
     hosts.gpus = 1;
     ASSIGN_OR_RETURN(const SiteConf conf,
-                     AdaptConf(lines, *MakeFlatMachine(kTestHosts, hosts),
+                     AdaptConf({lines}, *MakeFlatMachine(kTestHosts, hosts),
                                {.private_folder = daemon_.enclosure().folder(),
                                 .system_plugins = daemon_.installation().plugins}));
     RETURN_IF_ERROR(daemon_.Configure(conf, {{"tester", kTestUser}}));
@@ -104,6 +104,8 @@ absl::Status RunKnownWorkload(TestSite& site) {
   RETURN_IF_ERROR(site.Launch());
   ASSIGN_OR_RETURN(const uint32_t first, site.Submit(3, 3, 30));
   RETURN_IF_ERROR(site.Await(first, "RUNNING", 10));
+  RETURN_IF_ERROR(
+      Expect(site.ReportOf(first).at("hosts").at(0).at(3) == 1, "a megabyte for a job"));
   RETURN_IF_ERROR(Expect(site.Holds(first, 3, 3, "0-2"), "3 cores on each of 3 hosts for a job"));
 
   ASSIGN_OR_RETURN(const uint32_t wide, site.Submit(kTestHosts, 1, 30, {{"exclusive", true}}));

@@ -14,6 +14,8 @@
 #include "clients/bridges/common/resource_manager.h"
 #include "clients/bridges/slurm/preload/ports.h"
 #include "clients/bridges/slurm/site_nodes.h"
+#include "simcore/formats/platforms/slurm_defaults.h"
+#include "simcore/formats/platforms/slurm_records.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -24,92 +26,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uint32_t kMaxHosts = 65'000;
-
-// Keys that begin so name addresses, files and programs, or concern the nodes' side.
-constexpr const char* kPlumbing[] = {"AccountingStor",
-                                     "AcctGather",
-                                     "Auth",
-                                     "Backup",
-                                     "BatchStart",
-                                     "Bcast",
-                                     "BurstBuffer",
-                                     "CacheGroups",
-                                     "Cert",
-                                     "Checkpoint",
-                                     "CliFilter",
-                                     "Communication",
-                                     "Control",
-                                     "CoreSpec",
-                                     "CpuFreq",
-                                     "Cred",
-                                     "CryptoType",
-                                     "DefaultStorage",
-                                     "DownNodes",
-                                     "Epilog",
-                                     "ExtSensors",
-                                     "Federation",
-                                     "Frontend",
-                                     "GetEnv",
-                                     "GpuFreq",
-                                     "GresTypes",
-                                     "GroupUpdate",
-                                     "HealthCheck",
-                                     "InactiveLimit",
-                                     "Interactive",
-                                     "JobAcctGather",
-                                     "JobComp",
-                                     "JobContainer",
-                                     "JobCredential",
-                                     "KeepAlive",
-                                     "Launch",
-                                     "Mail",
-                                     "MaxJobCount",
-                                     "MaxNodeCount",
-                                     "MessageTimeout",
-                                     "MinJobAge",
-                                     "Mpi",
-                                     "NodeFeaturesPlugins",
-                                     "PlugStack",
-                                     "Power",
-                                     "PrEpP",
-                                     "PrivateData",
-                                     "Proctrack",
-                                     "Prolog",
-                                     "Propagate",
-                                     "Reboot",
-                                     "Resume",
-                                     "ResvEpilog",
-                                     "ResvProlog",
-                                     "ReturnToService",
-                                     "Route",
-                                     "Scron",
-                                     "SlurmUser",
-                                     "SlurmctldAddr",
-                                     "SlurmctldHost",
-                                     "SlurmctldLogFile",
-                                     "SlurmctldP",
-                                     "SlurmctldSyslog",
-                                     "SlurmctldTimeout",
-                                     "Slurmd",
-                                     "SlurmSched",
-                                     "Srun",
-                                     "StateSave",
-                                     "Suspend",
-                                     "Switch",
-                                     "Task",
-                                     "TCPTimeout",
-                                     "TLS",
-                                     "TmpFS",
-                                     "TreeWidth",
-                                     "Unkillable",
-                                     "UsePAM",
-                                     "X11"};
-
-bool IsPlumbing(const std::string& key) {
-  return std::any_of(std::begin(kPlumbing), std::end(kPlumbing), [&key](const char* prefix) {
-    return absl::StartsWithIgnoreCase(key, prefix);
-  });
-}
 
 std::string LimitsOf(const Partition& partition) {
   std::string text;
@@ -128,27 +44,25 @@ std::string LimitsOf(const Partition& partition) {
 
 class Adapter {
  public:
-  Adapter(const Machine& machine, const SiteSetting& setting)
-      : machine_(machine), setting_(setting), nodes_(machine, conf_) {}
+  Adapter(SiteFiles files, const Machine& machine, const SiteSetting& setting)
+      : files_(std::move(files)),
+        machine_(machine),
+        setting_(setting),
+        nodes_(machine, setting.conf_is_machine, conf_, dropped_) {}
 
-  absl::StatusOr<SiteConf> Adapt(const std::vector<ConfLine>& lines) {
+  absl::StatusOr<SiteConf> Adapt() && {
+    std::vector<ConfLine>& lines = files_.conf;
+    StateDefaults();
+    if (setting_.review)
+      RETURN_IF_ERROR(FitKeysToVersion(setting_.review, lines, dropped_, conf_.notes));
     for (const ConfLine& line : lines) {
-      const ConfEntry& first = line.front();
-      if (first.Is("NodeName")) RETURN_IF_ERROR(nodes_.Read(line));
-      if (first.Is("NodeSet")) nodes_.AddSet(first.value);
-      if (first.Is("AccountingStorageType")) wants_accounting_ = first.Mentions("SLURMDBD");
-      if (first.Is("SelectType")) shares_nodes_ = first.Mentions("CONS_");
-      // Slurm allows suspension in a partition only with this.
-      if (first.Is("PreemptMode")) conf_.suspends = first.Mentions("GANG");
+      if (line.front().Is("NodeName")) RETURN_IF_ERROR(nodes_.Read(line));
+      if (line.front().Is("NodeSet")) nodes_.AddSet(line.front().value);
     }
-    conf_.accounting = wants_accounting_ && setting_.can_account;
-    if (wants_accounting_ && !conf_.accounting)
-      conf_.warnings.emplace_back(
-          "there is no slurmdbd or MariaDB, so this run has no fair share and no limits; on "
-          "Debian, "
-          "install slurmdbd, slurm-client, mariadb-server-core and mariadb-client-core");
-    nodes_.Write(dropped_);
-    conf_.cores_matter = setting_.allocate == Allocate::kCores && shares_nodes_ && conf_.suspends;
+    RETURN_IF_ERROR(ReadModes());
+    nodes_.Write();
+    RETURN_IF_ERROR(nodes_.WriteTopology(files_.topology));
+    NoteOtherFiles();
     if (setting_.allocate == Allocate::kShares) {
       conf_.needs_least_memory = !conf_.states_memory;
       if (!shares_nodes_)
@@ -163,15 +77,90 @@ class Adapter {
       }
     }
     RETURN_IF_ERROR(WriteMissingPartitions());
+    RETURN_IF_ERROR(nodes_.ExpectAllPlaced());
     WritePlumbing();
-    if (!dropped_.empty())
-      conf_.warnings.push_back(fmt::format("slurm.conf: dropped or replaced for this run: {}",
-                                           fmt::join(dropped_, ", ")));
+    TellOfDropped();
     return std::move(conf_);
   }
 
  private:
   void Line(const std::string& text) { conf_.slurm_conf += text + "\n"; }
+
+  bool Says(const char* key, const char* word) const {
+    const ConfEntry* entry = FindSetting(files_.conf, key);
+    return entry != nullptr && entry->Mentions(word);
+  }
+
+  bool HasPlugin(std::string name) const {
+    std::ranges::replace(name, '/', '_');
+    return fs::exists(fs::path(setting_.system_plugins) / (name + ".so"));
+  }
+
+  // The file means the defaults of the Slurm that it was written for, whichever runs here.
+  void StateDefaults() {
+    const ConfEntry* old = SignOfOldSlurmOrNull(files_.conf);
+    conf_.sbatch_counts_nodes = old == nullptr && setting_.version >= "24.05";
+    const std::string era =
+        old != nullptr ? fmt::format("before 23.11, for which {} was written", ConfText(*old))
+                       : "23.11 and later";
+    const bool has_weights = std::ranges::any_of(files_.conf, [](const ConfLine& line) {
+      return absl::StartsWithIgnoreCase(line.front().key, "PriorityWeight");
+    });
+    // Without weights, both kinds of priority keep the order of submission.
+    for (const auto& [key, value, matters] :
+         {std::tuple{"SelectType", old != nullptr ? "select/linear" : "select/cons_tres", true},
+          {"PriorityType", old != nullptr ? "priority/basic" : "priority/multifactor",
+           has_weights}}) {
+      if (!matters || FindSetting(files_.conf, key) != nullptr) continue;
+      files_.conf.push_back({{key, value}});
+      conf_.notes.push_back(
+          fmt::format("it has no {}, so it gets {}, the default of Slurm {}", key, value, era));
+    }
+  }
+
+  absl::Status ReadModes() {
+    shares_nodes_ = SharesNodes(files_.conf);
+    // Slurm allows suspension in a partition only with this.
+    conf_.suspends = Says("PreemptMode", "GANG");
+    conf_.cores_matter = setting_.allocate == Allocate::kCores && shares_nodes_ && conf_.suspends;
+    if (const ConfEntry* size = FindSetting(files_.conf, "MaxArraySize")) {
+      ASSIGN_OR_RETURN(conf_.max_array_size, CountIn({*size}, size->key, 0, UINT32_MAX, 0));
+    }
+    conf_.accounting = Says("AccountingStorageType", "SLURMDBD");
+    if (!conf_.accounting || setting_.can_account) return absl::OkStatus();
+    return absl::NotFoundError(
+        "slurm.conf has AccountingStorageType=accounting_storage/slurmdbd, but slurmdbd, sacctmgr "
+        "or MariaDB is missing here. On Debian, install slurmdbd, slurm-client, "
+        "mariadb-server-core and mariadb-client-core. To run without fair share, QOS and limits, "
+        "set AccountingStorageType=accounting_storage/none");
+  }
+
+  // It is slurmd that reads gres.conf. The machine has taken the types of the GPUs from it.
+  void NoteOtherFiles() {
+    for (const ConfLine& line : files_.gres) {
+      for (const char* key : {"Cores", "CPUs", "Flags"}) {
+        if (FindEntry(line, key) == nullptr) continue;
+        (std::string_view(key) == "Flags" ? dropped_.harmless : dropped_.weighty)
+            .insert(fmt::format("{} in gres.conf", key));
+      }
+    }
+    if (files_.topology_yaml.empty()) return;
+    if (setting_.conf_is_machine && setting_.version >= "25.05") {
+      conf_.files["topology.yaml"] = files_.topology_yaml;
+    } else {
+      dropped_.weighty.insert("topology.yaml");
+    }
+  }
+
+  void TellOfDropped() {
+    if (!dropped_.harmless.empty())
+      conf_.notes.push_back(fmt::format("dropped or replaced, with no bearing on the schedule: {}",
+                                        fmt::join(dropped_.harmless, ", ")));
+    if (!dropped_.weighty.empty())
+      conf_.warnings.push_back(
+          fmt::format("slurm.conf: dropped or replaced, which can change the schedule: {}",
+                      fmt::join(dropped_.weighty, ", ")));
+  }
 
   const Partition* MachinePartitionOrNull(const std::string& name) const {
     for (const Partition& partition : machine_.info().partitions) {
@@ -214,21 +203,30 @@ class Adapter {
       conf_.has_default_partition |=
           entry.Is("Default") &&
           (entry.Mentions("YES") || entry.Mentions("TRUE") || entry.value == "1");
-      const bool shares = (entry.Is("OverSubscribe") || entry.Is("Shared")) &&
-                          entry.Mentions("FORCE") && !entry.Mentions("FORCE:1");
-      const bool needs_accounting = entry.Is("QOS") || entry.Is("AllowQos") ||
-                                    entry.Is("DenyQos") || entry.Is("TRESBillingWeights");
-      if (shares || entry.Is("AllowGroups") || entry.Is("AllocNodes") || entry.Is("RootOnly") ||
-          (needs_accounting && !conf_.accounting) ||
-          absl::StartsWithIgnoreCase(entry.key, "Suspend") || entry.Is("ResumeTimeout")) {
-        dropped_.insert(entry.key + " of partitions");
-      } else {
-        text += ConfText(entry) + " ";
-      }
+      if (!DropIfUnusable(entry)) text += ConfText(entry) + " ";
     }
     if (of_machine != nullptr) text += ConfText({"Nodes", nodes_.NamesOf(of_machine->nodes)});
     Line(text);
     return absl::OkStatus();
+  }
+
+  // For an attribute of a partition.
+  bool DropIfUnusable(const ConfEntry& entry) {
+    // Only if jobs take turns can several of them have the same cores.
+    const bool shares = (entry.Is("OverSubscribe") || entry.Is("Shared")) && !conf_.suspends &&
+                        entry.Mentions("FORCE") && !entry.value.ends_with(":1");
+    const bool needs_accounting = entry.Is("QOS") || entry.Is("AllowQos") || entry.Is("DenyQos") ||
+                                  entry.Is("TRESBillingWeights");
+    const bool weighty = shares || entry.Is("AllowGroups") || entry.Is("RootOnly") ||
+                         entry.Is("SuspendTime") || (needs_accounting && !conf_.accounting);
+    if (!weighty && !entry.Is("AllocNodes") && !entry.Is("SuspendTimeout") &&
+        !entry.Is("ResumeTimeout"))
+      return false;
+    const bool restricts =
+        !EqualIgnoringCase(entry.value, "ALL") && !EqualIgnoringCase(entry.value, "NO");
+    (weighty && restricts ? dropped_.weighty : dropped_.harmless)
+        .insert(entry.key + " of partitions");
+    return true;
   }
 
   // Where jobs hold memory side by side, Slurm must count it, or it would give out more than a node
@@ -258,28 +256,39 @@ class Adapter {
     if (entry.Is("ClusterName")) {
       conf_.cluster = PlainName(absl::AsciiStrToLower(entry.value), "cluster");
     } else if (entry.Is("SelectType") && entry.Mentions("CONS_RES") &&
-               !fs::exists(fs::path(setting_.system_plugins) / "select_cons_res.so")) {
-      conf_.warnings.emplace_back(
-          "slurm.conf: this Slurm has no select/cons_res, so it gets its successor "
-          "select/cons_tres");
+               !HasPlugin("select/cons_res")) {
+      conf_.notes.emplace_back(
+          "this Slurm has no select/cons_res, so it gets its successor select/cons_tres");
       Line("SelectType=select/cons_tres");
     } else if (entry.Is("SelectTypeParameters")) {
       WriteSelectParameters(entry);
+    } else if (entry.Is("TopologyPlugin")) {
+      WriteTopologyPlugin(entry);
     } else if (entry.Is("PluginDir")) {
       for (const absl::string_view folder : absl::StrSplit(entry.value, ':', absl::SkipEmpty()))
         AddPlugins(std::string(folder));
-    } else if (of_accounting ? conf_.accounting : !IsPlumbing(entry.key) && !NeedsMore(entry)) {
+    } else if (entry.Is("GresTypes")) {
+      for (const absl::string_view name : absl::StrSplit(entry.value, ',', absl::SkipEmpty()))
+        gres_names_.insert(absl::AsciiStrToLower(name));
+    } else if (entry.Is("PriorityWeightTRES") && !conf_.accounting) {
+      dropped_.weighty.insert(entry.key + " (it needs slurmdbd)");
+    } else if ((of_accounting && conf_.accounting) || !DropIfPlumbing(entry, dropped_)) {
       Line(ConfText(entry));
-    } else {
-      dropped_.insert(entry.key);
     }
   }
 
-  // What this run cannot give it.
-  bool NeedsMore(const ConfEntry& entry) const {
-    if (entry.Is("TopologyPlugin"))
-      return entry.Mentions("TORUS") || entry.Mentions("HYPERCUBE") || entry.Mentions("BLOCK");
-    return entry.Is("PriorityWeightTRES") && !conf_.accounting;
+  void WriteTopologyPlugin(const ConfEntry& entry) {
+    // Each version has its own name for having none.
+    if (entry.Mentions("/none") || entry.Mentions("/default") || entry.Mentions("/flat")) return;
+    const bool needs_site_file = entry.Mentions("HYPERCUBE") || entry.Mentions("BLOCK");
+    // A torus is read from the nodes' names. Since 24.05, select/linear works with no tree.
+    if (entry.Mentions("TORUS") ||
+        (needs_site_file && !(conf_.has_site_topology && HasPlugin(entry.value))) ||
+        (entry.Mentions("TREE") && !shares_nodes_ && setting_.version >= "24.05")) {
+      dropped_.weighty.insert(ConfText(entry));
+    } else {
+      Line(ConfText(entry));
+    }
   }
 
   void AddPlugins(const std::string& folder) {
@@ -304,20 +313,23 @@ class Adapter {
                        kAccountingPort));
     Line("SlurmUser=batchloop\nSlurmdUser=batchloop\nAuthType=auth/none\nCredType=cred/none");
     Line("MailProg=/bin/true\nMpiDefault=none\nProctrackType=proctrack/pgid");
-    Line("GresTypes=gpu\nLaunchParameters=disable_send_gids");
+    gres_names_.insert(nodes_.gres_names().begin(), nodes_.gres_names().end());
+    Line(fmt::format("GresTypes={}", fmt::join(gres_names_, ",")));
+    Line("LaunchParameters=disable_send_gids");
     Line("MessageTimeout=100\nMaxJobCount=1000000\nMinJobAge=10");
     // Nodes always answer, so these keep one down until its outage ends.
     Line("SlurmdTimeout=0\nReturnToService=0");
   }
 
+  SiteFiles files_;
   const Machine& machine_;
   const SiteSetting& setting_;
   SiteConf conf_;
+  DroppedKeys dropped_;
   SiteNodes nodes_;
-  std::set<std::string> dropped_;
+  std::set<std::string> gres_names_;
   std::string plugins_;
-  bool wants_accounting_ = false;
-  bool shares_nodes_ = setting_.shares_nodes_by_default;
+  bool shares_nodes_ = false;
 };
 
 }  // namespace
@@ -340,13 +352,13 @@ const std::string* SiteConf::PartitionOrNull(const std::string& name) const {
   return nullptr;
 }
 
-absl::StatusOr<SiteConf> AdaptConf(const std::vector<ConfLine>& lines, const Machine& machine,
+absl::StatusOr<SiteConf> AdaptConf(SiteFiles files, const Machine& machine,
                                    const SiteSetting& setting) {
   if (machine.num_hosts() > kMaxHosts)
     return PastLimit("the machine is",
                      "{} hosts for Slurm; describe it with --nodes, --cores and --allocate cores",
                      kMaxHosts);
-  return Adapter(machine, setting).Adapt(lines);
+  return Adapter(std::move(files), machine, setting).Adapt();
 }
 
 }  // namespace batchloop

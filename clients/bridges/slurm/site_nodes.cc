@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "clients/bridges/common/hosts.h"
 #include "clients/bridges/common/resource_manager.h"
+#include "simcore/formats/platforms/slurm_hardware.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -17,162 +19,275 @@ namespace {
 
 constexpr uint32_t kMegabytesPerCore = 1 << 16;  // where nothing states the memory
 
-constexpr const char* kLentKeys[] = {"Feature", "Features", "RealMemory", "Weight"};
-// A machine that was read from the file has these already.
-constexpr const char* kHardwareKeys[] = {
-    "Boards", "CoresPerSocket", "CPUs",    "Feature",         "Features",      "Gres",
-    "Procs",  "RealMemory",     "Sockets", "SocketsPerBoard", "ThreadsPerCore"};
+constexpr const char* kAddressKeys[] = {"BcastAddr", "NodeAddr", "NodeHostname", "Port", "Reason"};
+constexpr const char* kProcessorKeys[] = {
+    "Boards",      "CoresPerSocket", "CoreSpecCount",   "CPUs",
+    "CpuSpecList", "Sockets",        "SocketsPerBoard", "ThreadsPerCore"};
+constexpr const char* kMemoryKeys[] = {"MemSpecLimit", "RealMemory"};
+constexpr const char* kFeatureKeys[] = {"Features"};
 
 bool IsOneOf(std::string_view key, std::span<const char* const> keys) {
   return std::any_of(keys.begin(), keys.end(),
                      [key](const char* other) { return EqualIgnoringCase(key, other); });
 }
 
+void SetAttribute(ConfEntry entry, ConfLine& attributes) {
+  std::erase_if(attributes, [&entry](const ConfEntry& other) { return other.Is(entry.key); });
+  attributes.push_back(std::move(entry));
+}
+
+// Such as "gpu:a100:4". scontrol prints sockets too, as in "gpu:4(S:0,1)".
+std::vector<std::string> ResourcesIn(const ConfLine& attributes) {
+  const ConfEntry* gres = FindEntry(attributes, "Gres");
+  std::vector<std::string> resources;
+  for (std::string_view rest = gres != nullptr ? gres->value : std::string_view(); !rest.empty();) {
+    const std::string_view resource = TakeUntil(rest, ",(");
+    if (!resource.empty()) resources.emplace_back(resource);
+    if (rest.starts_with('(')) TakeUntil(rest, ")");
+    if (!rest.empty()) rest.remove_prefix(1);
+  }
+  return resources;
+}
+
+std::string NameOfResource(const std::string& resource) {
+  return absl::AsciiStrToLower(resource.substr(0, resource.find(':')));
+}
+
 }  // namespace
 
-std::string ConfText(const ConfEntry& entry) {
-  const bool quoted = entry.value.empty() || entry.value.find_first_of(" \t") != std::string::npos;
-  return fmt::format(R"({0}={1}{2}{1})", entry.key, quoted ? "\"" : "", entry.value);
-}
-
-SiteNodes::SiteNodes(const Machine& machine, SiteConf& conf)
+SiteNodes::SiteNodes(const Machine& machine, bool is_machine, SiteConf& conf, DroppedKeys& dropped)
     : machine_(machine),
+      is_machine_(is_machine),
       conf_(conf),
+      dropped_(dropped),
       hosts_(HostsOf(machine)),
-      largest_host_(LargestHostOf(machine)) {
-  for (const NodeGroup& group : machine.info().groups) {
-    for (const std::string& feature : group.features)
-      conf_.features.try_emplace(absl::AsciiStrToLower(feature), PlainWord(feature, "feature"));
-    if (!group.gpu_type.empty())
-      conf_.gpu_types.try_emplace(absl::AsciiStrToLower(group.gpu_type),
-                                  PlainWord(group.gpu_type, "type"));
-  }
-}
+      largest_host_(LargestHostOf(machine)) {}
 
 absl::Status SiteNodes::Read(const ConfLine& line) {
-  Attributes attributes = default_attributes_;
-  for (const ConfEntry& entry : std::span(line).subspan(1)) {
-    if (IsOneOf(entry.key, kLentKeys)) {
-      attributes[entry.Is("Features") ? "feature" : absl::AsciiStrToLower(entry.key)] =
-          ConfText(entry);
+  ConfLine attributes = default_attributes_;
+  for (ConfEntry entry : std::span(line).subspan(1)) {
+    if (entry.Is("Procs")) entry.key = "CPUs";
+    if (entry.Is("Feature")) entry.key = "Features";
+    if (IsOneOf(entry.key, kAddressKeys)) {
+      dropped_.harmless.insert(entry.key + " of nodes");
     } else {
-      unused_keys_.insert(entry.key);
+      SetAttribute(std::move(entry), attributes);
     }
   }
   if (EqualIgnoringCase(line.front().value, "DEFAULT")) {
     default_attributes_ = attributes;
     return absl::OkStatus();
   }
+  // The simulation tells which nodes are out of service. One that it has read from this file knows
+  // these states.
+  if (const ConfEntry* state = FindEntry(attributes, "State")) {
+    if (state->Mentions("FUTURE")) return absl::OkStatus();
+    if (state->Mentions("CLOUD")) dropped_.weighty.insert("State=CLOUD of nodes");
+    if (!is_machine_ &&
+        (state->Mentions("DOWN") || state->Mentions("DRAIN") || state->Mentions("FAIL")))
+      dropped_.weighty.insert("State of nodes");
+    std::erase_if(attributes, [](const ConfEntry& entry) { return entry.Is("State"); });
+  }
+  Findings unheard;
+  ConfWarnings warnings(unheard);
+  ASSIGN_OR_RETURN(NodeKind hardware, ReadSlurmHardware(attributes, warnings));
+  for (const std::string& feature : hardware.features)
+    conf_.features.try_emplace(absl::AsciiStrToLower(feature), feature);
+  if (!hardware.gpu_type.empty())
+    conf_.gpu_types.try_emplace(absl::AsciiStrToLower(hardware.gpu_type), hardware.gpu_type);
+
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ExpandHostList(line.front()));
   if (lines_by_name_.size() + names.size() > limits::kPlatformHosts)
     return PastLimit(line.front().origin + ": the nodes are", "{}", limits::kPlatformHosts);
   for (const std::string& name : names) {
-    if (!lines_by_name_.emplace(name, attributes_of_lines_.size()).second)
+    if (!lines_by_name_.emplace(name, lines_.size()).second)
       return BadInput("{}: there is a node {} already", line.front().origin, Quoted(name));
     if (first_names_.size() < hosts_.size()) first_names_.push_back(name);
   }
-  attributes_of_lines_.push_back(std::move(attributes));
+  lines_.push_back({std::move(attributes), std::move(hardware)});
   return absl::OkStatus();
 }
 
-// As when it was read from the same file. A machine that states no more than cores and GPUs takes
-// the names in order, whatever its own are.
-bool SiteNodes::MachineHasSiteNames() const {
-  const std::vector<std::string>& names = machine_.parts().node_names;
-  const bool states_more = !machine_.info().partitions.empty() || largest_host_.memory > 0 ||
-                           !conf_.features.empty() || !conf_.gpu_types.empty();
-  return states_more && names.size() == hosts_.size() &&
-         std::all_of(names.begin(), names.end(),
-                     [this](const std::string& name) { return lines_by_name_.contains(name); });
-}
-
-void SiteNodes::ChooseNames(bool by_name) {
+// By name if the file has all of the machine's, and otherwise in order.
+void SiteNodes::ChooseNames() {
   std::vector<std::string>& names = conf_.host_names;
-  names = by_name ? machine_.parts().node_names : first_names_;
+  names = machine_.parts().node_names;
+  names.resize(std::min(names.size(), hosts_.size()));
+  while (names.size() < hosts_.size()) names.push_back(fmt::format("node{}", names.size()));
+  const auto is_in_file = [this](const std::string& name) { return lines_by_name_.contains(name); };
+  if (!std::ranges::all_of(names, is_in_file)) names = first_names_;
   for (size_t number = names.size(); names.size() < hosts_.size(); ++number) {
-    if (std::string name = fmt::format("node{}", number); !lines_by_name_.contains(name))
-      names.push_back(std::move(name));
+    const std::string name = fmt::format("node{}", number);
+    if (is_in_file(name)) continue;
+    names.push_back(name);
+    unplaced_.insert(name);
   }
-  host_names_.insert(names.begin(), names.end());
+  for (const std::string& name : names) conf_.host_ids.emplace(name, conf_.host_ids.size());
 }
 
-std::string SiteNodes::AttributesOf(size_t host, std::set<std::string>& replaced) {
-  const HostKind& kind = machine_.KindOf(HostId{hosts_[host].begin});
-  const NodeShare has = HardwareOf(kind);
-  const auto line = lines_by_name_.find(conf_.host_names[host]);
-  Attributes attributes =
-      line != lines_by_name_.end() ? attributes_of_lines_[line->second] : Attributes();
-  if (largest_host_.memory > 0 && attributes.erase("realmemory") > 0) replaced.insert("RealMemory");
-  if (!conf_.features.empty() && attributes.erase("feature") > 0) replaced.insert("Feature");
-  conf_.states_memory |= has.memory > 0 || attributes.contains("realmemory");
+void SiteNodes::Replace(std::span<const char* const> keys, ConfLine& attributes) {
+  std::erase_if(attributes, [&](const ConfEntry& entry) {
+    if (!IsOneOf(entry.key, keys)) return false;
+    dropped_.weighty.insert(entry.key + " of nodes (the machine has its own)");
+    return true;
+  });
+}
+
+void SiteNodes::FitMemory(const NodeShare& has, const Described& site, ConfLine& attributes) {
+  const uint64_t of_site = site.hardware.memory_bytes;
+  if (of_site > 0 && (largest_host_.memory == 0 || of_site == has.memory)) {
+    conf_.states_memory = true;
+    return;
+  }
+  Replace(kMemoryKeys, attributes);
+  conf_.states_memory |= has.memory > 0;
   const uint64_t unlimited =
       std::max(uint64_t{has.cores} * kMegabytesPerCore, largest_host_.memory / kMegabyte);
-  attributes.try_emplace(
-      "realmemory",
-      fmt::format("RealMemory={}",
-                  has.memory > 0 ? std::max<uint64_t>(1, has.memory / kMegabyte) : unlimited));
-
-  std::string text =
-      fmt::format("CPUs={0} Sockets=1 CoresPerSocket={0} ThreadsPerCore=1", has.cores);
-  for (const auto& [key, entry] : attributes) text += " " + entry;
-  std::set<std::string> features;
-  for (const std::string& feature : kind.features)
-    features.insert(conf_.features.at(absl::AsciiStrToLower(feature)));
-  if (!features.empty()) text += fmt::format(" Feature={}", fmt::join(features, ","));
-  if (has.gpus == 0) return text;
-  const std::string type =
-      kind.gpu_type.empty() ? "" : conf_.gpu_types.at(absl::AsciiStrToLower(kind.gpu_type)) + ":";
-  return fmt::format("{} Gres=gpu:{}{}", text, type, has.gpus);
+  const uint64_t megabytes =
+      has.memory > 0 ? std::max<uint64_t>(1, has.memory / kMegabyte) : unlimited;
+  attributes.push_back({"RealMemory", std::to_string(megabytes)});
 }
 
-void SiteNodes::Write(std::set<std::string>& dropped) {
+// Other resources than GPUs stay in any case.
+void SiteNodes::FitGpus(const HostKind& kind, const Described& site, ConfLine& attributes) {
+  const uint32_t gpus = HardwareOf(kind).gpus;
+  const std::string& site_type = site.hardware.gpu_type;
+  const bool same_type = kind.gpu_type.empty() || EqualIgnoringCase(kind.gpu_type, site_type);
+  std::vector<std::string> resources = ResourcesIn(attributes);
+  if (gpus != site.hardware.gpus || !same_type) {
+    // A type that slurm.conf lacks may have come from gres.conf.
+    if (site.hardware.gpus > 0 && (gpus != site.hardware.gpus || !site_type.empty()))
+      dropped_.weighty.insert("GPUs of nodes (the machine has its own)");
+    std::erase_if(resources, [](const std::string& one) { return NameOfResource(one) == "gpu"; });
+    const std::string type =
+        kind.gpu_type.empty() ? "" : conf_.gpu_types.at(absl::AsciiStrToLower(kind.gpu_type)) + ":";
+    if (gpus > 0) resources.push_back(fmt::format("gpu:{}{}", type, gpus));
+  }
+  for (const std::string& resource : resources) gres_names_.insert(NameOfResource(resource));
+  std::erase_if(attributes, [](const ConfEntry& entry) { return entry.Is("Gres"); });
+  if (!resources.empty())
+    attributes.push_back({"Gres", fmt::format("{}", fmt::join(resources, ","))});
+}
+
+std::string SiteNodes::AttributesOf(const HostKind& kind, const Described& site) {
+  const NodeShare has = HardwareOf(kind);
+  ConfLine attributes = site.attributes;
+  if (site.hardware.cores != has.cores) {
+    Replace(kProcessorKeys, attributes);
+    const std::string cores = std::to_string(has.cores);
+    attributes.insert(attributes.end(),
+                      {{"CPUs", cores}, {"Sockets", "1"}, {"CoresPerSocket", cores}});
+  }
+  FitMemory(has, site, attributes);
+  FitGpus(kind, site, attributes);
+  if (machine_.info().states_features() && kind.features != site.hardware.features) {
+    Replace(kFeatureKeys, attributes);
+    std::set<std::string> features;
+    for (const std::string& feature : kind.features)
+      features.insert(conf_.features.at(absl::AsciiStrToLower(feature)));
+    if (!features.empty())
+      attributes.push_back({"Features", fmt::format("{}", fmt::join(features, ","))});
+  }
+  std::string text;
+  for (const ConfEntry& entry : attributes) text += " " + ConfText(entry);
+  return text;
+}
+
+void SiteNodes::Write() {
   if (!lines_by_name_.empty() && lines_by_name_.size() != hosts_.size())
     conf_.warnings.push_back(
         fmt::format("the number of nodes is {} in slurm.conf; this run has the machine's {}",
                     lines_by_name_.size(), hosts_.size()));
-  const bool by_name = MachineHasSiteNames();
-  ChooseNames(by_name);
+  for (const NodeGroup& group : machine_.info().groups) {
+    for (const std::string& feature : group.features)
+      conf_.features.try_emplace(absl::AsciiStrToLower(feature), PlainWord(feature, "feature"));
+    if (!group.gpu_type.empty())
+      conf_.gpu_types.try_emplace(absl::AsciiStrToLower(group.gpu_type),
+                                  PlainWord(group.gpu_type, "type"));
+  }
+  conf_.most_cores = largest_host_.cores;
+  ChooseNames();
   const std::vector<std::string>& names = conf_.host_names;
+  const Described undescribed;
+  const auto origins_of = [&](size_t host) {
+    const auto line = lines_by_name_.find(names[host]);
+    return std::pair(&machine_.KindOf(HostId{hosts_[host].begin}),
+                     line != lines_by_name_.end() ? &lines_[line->second] : &undescribed);
+  };
   for (size_t first = 0, end = 0; first < names.size(); first = end) {
-    const std::string attributes = AttributesOf(first, unused_keys_);
-    while (end < names.size() && AttributesOf(end, unused_keys_) == attributes) ++end;
+    const auto origins = origins_of(first);
+    while (end < names.size() && origins_of(end) == origins) ++end;
     // With addresses, no name is looked up.
     conf_.slurm_conf += fmt::format(
-        "NodeName={} NodeAddr={} {}\n",
-        fmt::join(std::span(names).subspan(first, end - first), ","),
-        fmt::join(std::vector<std::string_view>(end - first, "127.0.0.1"), ","), attributes);
+        "NodeName={} NodeAddr={}{}\n", fmt::join(std::span(names).subspan(first, end - first), ","),
+        fmt::join(std::vector<std::string_view>(end - first, "127.0.0.1"), ","),
+        AttributesOf(*origins.first, *origins.second));
   }
-  for (const std::string& key : unused_keys_) {
-    if (!by_name || !IsOneOf(key, kHardwareKeys)) dropped.insert(key + " of nodes");
-  }
-  WriteTopology();
 }
 
-void SiteNodes::WriteTopology() {
+absl::Status SiteNodes::WriteTopology(const std::vector<ConfLine>& site) {
+  std::string text;
+  absl::flat_hash_set<std::string> connected;
+  for (const ConfLine& line : site) {
+    for (const ConfEntry& entry : line) {
+      text += ConfText(entry) + " ";
+      if (!entry.Is("Nodes")) continue;
+      ASSIGN_OR_RETURN(const std::vector<std::string> names, ExpandHostList(entry));
+      connected.insert(names.begin(), names.end());
+    }
+    text += "\n";
+  }
+  const auto is_connected = [&](const std::string& name) { return connected.contains(name); };
+  const auto is_known = [&](const std::string& name) {
+    return is_connected(name) || lines_by_name_.contains(name);
+  };
+  if (std::ranges::any_of(conf_.host_names, is_connected) &&
+      std::ranges::all_of(conf_.host_names, is_known)) {
+    conf_.files[kTopologyConf] = text;
+    conf_.has_site_topology = true;
+    return absl::OkStatus();
+  }
+  if (!site.empty()) dropped_.weighty.insert("topology.conf (it does not have this run's nodes)");
+  WriteTopologyOfMachine();
+  return absl::OkStatus();
+}
+
+void SiteNodes::WriteTopologyOfMachine() {
   std::vector<NodeSet> switches = machine_.info().switches;
   NodeSet others(NodeRange{0, machine_.num_nodes()});
   for (const NodeSet& nodes : switches) others.Remove(nodes);
   if (!others.empty()) switches.push_back(others);
+  std::string& text = conf_.files[kTopologyConf];
   for (size_t edge = 0; edge < switches.size(); ++edge)
-    conf_.topology_conf +=
-        fmt::format("SwitchName=edge{} Nodes={}\n", edge, NamesOf(switches[edge]));
-  conf_.topology_conf += fmt::format("SwitchName=core Switches=edge[0-{}]\n", switches.size() - 1);
+    text += fmt::format("SwitchName=edge{} Nodes={}\n", edge, NamesOf(switches[edge]));
+  text += fmt::format("SwitchName=core Switches=edge[0-{}]\n", switches.size() - 1);
 }
 
-absl::StatusOr<std::string> SiteNodes::NodesIn(const ConfEntry& list) const {
+absl::StatusOr<std::string> SiteNodes::NodesIn(const ConfEntry& list) {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ExpandHostList(list));
   std::vector<std::string> kept;
   absl::flat_hash_set<std::string> of_site;
   for (const std::string& name : names) {
     if (lines_by_name_.contains(name)) of_site.insert(name);
-    if (host_names_.contains(name) || node_sets_.contains(name)) kept.push_back(name);
+    if (conf_.host_ids.contains(name) || node_sets_.contains(name)) kept.push_back(name);
+    unplaced_.erase(name);
   }
   const bool all = lines_by_name_.empty() ? kept.empty() && !names.empty()
                                           : of_site.size() == lines_by_name_.size();
-  if (all || EqualIgnoringCase(list.value, "ALL")) return "ALL";
-  return fmt::format("{}", fmt::join(kept, ","));
+  if (!all && !EqualIgnoringCase(list.value, "ALL")) return fmt::format("{}", fmt::join(kept, ","));
+  unplaced_.clear();
+  return "ALL";
 }
 
 std::string SiteNodes::NamesOf(const NodeSet& nodes) const { return conf_.NamesOf(hosts_, nodes); }
+
+absl::Status SiteNodes::ExpectAllPlaced() const {
+  if (unplaced_.empty() || lines_by_name_.empty() || !machine_.info().partitions.empty())
+    return absl::OkStatus();
+  return BadInput(
+      "the machine has {} nodes and slurm.conf has {}, and no partition takes in the others; give "
+      "a partition Nodes=ALL, or add {} and the rest to its Nodes",
+      hosts_.size(), lines_by_name_.size(), *unplaced_.begin());
+}
 
 }  // namespace batchloop

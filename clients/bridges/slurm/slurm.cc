@@ -1,10 +1,15 @@
 #include "clients/bridges/slurm/slurm.h"
 
-#include "absl/container/flat_hash_map.h"
+#include <cmath>
+
 #include "clients/bridges/common/hosts.h"
+#include "clients/bridges/slurm/agenda.h"
+#include "clients/bridges/slurm/allocator.h"
 #include "clients/bridges/slurm/controller.h"
+#include "clients/bridges/slurm/dependency_book.h"
+#include "clients/bridges/slurm/reservations.h"
+#include "clients/bridges/slurm/slurm_jobs.h"
 #include "clients/bridges/slurm/submission.h"
-#include "simcore/formats/text/node_text.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -15,52 +20,63 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr uint32_t kExitStatusOne = 1 << 8;
+constexpr double kLongestLimit = 364 * 86400.0;  // Slurm gives a year to a job without a limit.
 
-struct SlurmJob {
-  const ManagedJob* managed = nullptr;
-  bool has_qos = false;  // in its submission
-  NodeList nodes;        // none while it waits
-  bool suspended = false;
-  uint32_t restarts = 0;
-
-  JobIndex index() const { return managed->index; }
-  const JobRequest& request() const { return *managed->request; }
-  const HostRequest& asked() const { return managed->asked; }
-};
+bool HasDependencies(const Job& job) {
+  return !job.request.dependencies.empty() ||
+         FindOrNull(job.request.attributes, "dependency") != nullptr;
+}
 
 class SlurmManager final : public ResourceManager {
  public:
   SlurmManager(Controller& controller, const BridgeContext& context)
-      : controller_(controller),
-        context_(context),
-        hosts_(HostsOf(context.machine)),
-        free_(NodeRange{0, context.machine.num_nodes()}) {
-    for (const std::string& name : controller.conf().host_names)
-      host_ids_.emplace(name, host_ids_.size());
+      : controller_(controller), context_(context), hosts_(HostsOf(context.machine)) {}
+
+  void NoteArrival(const ManagedJob& job) override {
+    if (keeps_book_) ids_[job.index] = job.request->id;
+  }
+
+  absl::StatusOr<bool> CanHold(const ManagedJob& job) override {
+    if (!submitter_.MayJoin(job)) RETURN_IF_ERROR(Flush());
+    const DependencyBook::Translation dependencies = book_.Translate(*job.request);
+    return dependencies.is_whole && !dependencies.list.needs_one;
   }
 
   absl::Status Submit(const ManagedJob& job, std::vector<Decision>& decisions) override {
-    Json call = SubmissionOf(job, controller_, context_.machine, hosts_, *this);
-    ASSIGN_OR_RETURN(const Json reply, TrySubmission(*job.request, call));
-    if (reply.contains("error")) {
-      Complain(*job.request, "refused by Slurm: " + reply["error"].get<std::string>());
-      decisions.emplace_back(RejectJob{job.index});
-    } else {
-      jobs_[ids_[job.index] = reply.at("id")] = {&job, call.contains("qos")};
+    if (job.running) return Adopt(job);
+    return Enqueue(job, decisions);
+  }
+
+  absl::Status Release(const ManagedJob& managed, std::vector<Decision>& decisions) override {
+    SlurmJob* job = jobs_.FindOrNull(managed.index);
+    if (job != nullptr && job->deferred) Begin(*job, *std::exchange(job->deferred, {}), decisions);
+    return absl::OkStatus();
+  }
+
+  absl::Status Settle(std::vector<Decision>& decisions) override {
+    if (!std::exchange(has_begun_, true)) {
+      RETURN_IF_ERROR(AwaitAdopted());
+      RETURN_IF_ERROR(reservations_.MakeAll());
     }
+    RETURN_IF_ERROR(Flush());
+    for (const JobIndex job : std::exchange(refused_, {})) decisions.emplace_back(RejectJob{job});
     return absl::OkStatus();
   }
 
   absl::Status End(const JobEnded& ended) override {
-    const auto id = ids_.find(ended.job);
-    if (id == ids_.end()) return absl::OkStatus();
-    const bool cancelled =
-        ended.outcome == JobOutcome::kKilled || ended.outcome == JobOutcome::kRejected;
-    const Json request = {{"call", cancelled ? "cancel" : "complete"},
-                          {"id", id->second},
-                          {"status", ended.outcome == JobOutcome::kCompleted ? 0 : kExitStatusOne}};
-    Forget(id->second);
-    return Demand(request);
+    RETURN_IF_ERROR(Flush());
+    RETURN_IF_ERROR(reservations_.NoteEnd(ended.job));
+    std::erase(refused_, ended.job);
+    const bool succeeded = ended.outcome == JobOutcome::kCompleted;
+    SlurmJob* job = jobs_.FindOrNull(ended.job);
+    if (const auto id = ids_.extract(ended.job)) {
+      book_.NoteEnd(id.mapped(), job != nullptr ? job->name.Text() : "",
+                    job != nullptr ? job->name.TextOfWhole() : "", succeeded);
+    }
+    if (job == nullptr) return absl::OkStatus();
+    const bool cancelled = ended.outcome == JobOutcome::kKilled ||
+                           ended.outcome == JobOutcome::kRejected || job->nodes.empty();
+    return Withdraw(*job, cancelled, succeeded);
   }
 
   absl::Status ChangeNodes(const NodesChanged& change) override {
@@ -70,7 +86,7 @@ class SlurmManager final : public ResourceManager {
     if (const NodeSet offline = offline_.Intersection(change.nodes);
         !offline.empty() && change.availability != Availability::kDown) {
       request["nodes"] = NamesOf(offline);
-      RETURN_IF_ERROR(Demand(request));
+      RETURN_IF_ERROR(controller_.Demand(request));
       offline_.Remove(offline);
     }
     if (change.availability == Availability::kUp) return absl::OkStatus();
@@ -78,100 +94,90 @@ class SlurmManager final : public ResourceManager {
     unseen_changes_ = true;
     request.update(
         {{"state", kStates[Raw(change.availability)]}, {"nodes", NamesOf(change.nodes)}});
-    return Demand(request);
+    return controller_.Demand(request);
   }
 
-  // Slurm does the same by itself, once it has heard of the nodes.
-  absl::Status Requeue(const ManagedJob& job, std::vector<Decision>& /*decisions*/) override {
-    Release(jobs_.at(ids_.at(job.index)));
-    return absl::OkStatus();
+  // Slurm does the same by itself, once it has heard of the nodes. But what stands for a job that
+  // was running before the run is tied to its nodes, so that job is submitted anew.
+  absl::Status Requeue(const ManagedJob& managed, std::vector<Decision>& decisions) override {
+    RETURN_IF_ERROR(reservations_.NoteEnd(managed.index));
+    SlurmJob* job = jobs_.FindOrNull(managed.index);
+    if (job != nullptr && job->pieces.empty()) {
+      Vacate(*job);
+      return absl::OkStatus();
+    }
+    if (job != nullptr) {
+      if (keeps_book_) book_.Forget(managed.request->id, job->name.Text());
+      RETURN_IF_ERROR(Withdraw(*job, /*cancelled=*/true, false));
+    }
+    return Enqueue(managed, decisions);
   }
 
   // Slurm lets a job give up nodes, and not gain any.
   absl::Status Answer(const ResizeRequested& request, std::vector<Decision>& decisions) override {
-    const uint32_t id = ids_.at(request.job);
-    SlurmJob& job = jobs_.at(id);
-    if (request.num_nodes >= job.nodes.size() || job.asked().unit == Allocate::kCores)
+    SlurmJob* job = jobs_.FindOrNull(request.job);
+    if (job == nullptr || request.num_nodes >= job->nodes.size() ||
+        job->asked().unit == Allocate::kCores)
       return absl::OkStatus();
-    const NodeList kept = job.nodes.Prefix(request.num_nodes);
-    ASSIGN_OR_RETURN(
-        const Json reply,
-        controller_.Call({{"call", "shrink"}, {"id", id}, {"nodes", NamesOf(NodeSet(kept))}}));
+    const NodeList kept = job->nodes.Prefix(request.num_nodes);
+    ASSIGN_OR_RETURN(const Json reply, controller_.Call({{"call", "shrink"},
+                                                         {"id", job->name.id},
+                                                         {"nodes", NamesOf(NodeSet(kept))}}));
     if (reply.contains("error")) {
-      Complain(job.request(), "not shrunk by Slurm: " + reply["error"].get<std::string>());
+      Complain(job->request(), "not shrunk by Slurm: " + reply["error"].get<std::string>());
       return absl::OkStatus();
     }
-    free_.Add(NodeSet(job.nodes).Without(NodeSet(kept)));
-    job.nodes = kept;
-    decisions.emplace_back(
-        AnswerRequest{.job = request.job,
-                      .nodes = kept,
-                      .shares = SharesOf(job, std::vector<uint32_t>(kept.size()))});
+    allocator_.Free(NodeSet(job->nodes).Without(NodeSet(kept)));
+    job->nodes = kept;
+    AnswerRequest answer{.job = request.job, .nodes = kept};
+    if (job->asked().unit == Allocate::kShares)
+      answer.shares = SharesWithin(job->asked(), std::vector<uint32_t>(kept.size()));
+    decisions.emplace_back(std::move(answer));
     return absl::OkStatus();
   }
 
   absl::StatusOr<double> Think(double limit, std::vector<Decision>& decisions) override {
     while (true) {
-      ASSIGN_OR_RETURN(const Controller::Reached reached,
-                       controller_.RunUntil(unseen_changes_ ? now_ : limit));
+      RETURN_IF_ERROR(agenda_.RunUpTo(now_));
+      const double until = unseen_changes_ ? now_ : std::min(limit, agenda_.next_time());
+      ASSIGN_OR_RETURN(const Controller::Reached reached, controller_.RunUntil(until));
       now_ = reached.time;
-      if (!std::exchange(unseen_changes_, false) && !reached.acted) return now_;
-      RETURN_IF_ERROR(Reconcile(decisions));
-      if (!decisions.empty()) return now_;
+      if (std::exchange(unseen_changes_, false) || reached.acted) {
+        RETURN_IF_ERROR(Reconcile(decisions));
+        if (!decisions.empty()) return now_;
+      } else if (now_ >= limit) {
+        return now_;
+      }
     }
   }
 
   absl::Status GiveUp(std::vector<Decision>& decisions) override {
+    if (now_ < last_start_ + longest_delay_) {
+      decisions.emplace_back(WakeAt{now_});
+      return absl::OkStatus();
+    }
     ASSIGN_OR_RETURN(const Json reports, Reports(true));
-    for (const Json& report : reports) {
-      const auto job = jobs_.find(report.at("id"));
-      if (job == jobs_.end() || !job->second.nodes.empty()) continue;
-      Complain(job->second.request(),
-               "rejected after an hour of waiting on an idle machine; Slurm's reason is " +
-                   report.at("reason").get<std::string>());
-      decisions.emplace_back(RejectJob{job->second.index()});
+    // A job that waits for another may start once that is gone.
+    for (const bool waits_for_others : {false, true}) {
+      for (const Json& report : reports) {
+        const std::string reason = report.at("reason");
+        if ((reason == "Dependency") != waits_for_others) continue;
+        for (const SlurmJob* job : jobs_.InReport(report)) {
+          if (!job->nodes.empty()) continue;
+          Complain(
+              job->request(),
+              "rejected after an hour of waiting on an idle machine; Slurm's reason is " + reason);
+          decisions.emplace_back(RejectJob{job->index()});
+        }
+      }
+      if (!decisions.empty()) break;
     }
     return absl::OkStatus();
   }
 
  private:
-  // A log names the QOS and features of its own site, which the configuration may lack.
-  absl::StatusOr<Json> TrySubmission(const JobRequest& request, Json& job) {
-    while (true) {
-      ASSIGN_OR_RETURN(Json reply, controller_.Call(job));
-      const std::string error = reply.value("error", "");
-      const char* unknown = error == "Invalid qos specification"       ? "qos"
-                            : error == "Invalid feature specification" ? "constraint"
-                                                                       : "";
-      if (!job.contains(unknown)) return reply;
-      const bool is_qos = std::string_view(unknown) == "qos";
-      // The nodes that lack the machine's features are excluded by name too.
-      const bool still_holds = !is_qos && context_.machine.info().states_features() &&
-                               !request.resources->features.empty();
-      Complain(request, fmt::format("submitted without the {} {}, which Slurm does not know{}",
-                                    unknown, Quoted(is_qos ? QosOf(request) : FeaturesOf(request)),
-                                    still_holds ? ", and kept to the nodes that meet it" : ""));
-      job.erase(unknown);
-    }
-  }
-
-  // Of a host in a report of a job.
-  uint32_t IdOf(const Json& host) const { return host_ids_.at(host.at(0).get<std::string>()); }
-
   std::string NamesOf(const NodeSet& nodes) const {
     return controller_.conf().NamesOf(hosts_, nodes);
-  }
-
-  static NodeShares SharesOf(const SlurmJob& job, std::span<const uint32_t> granted) {
-    return job.asked().unit == Allocate::kShares ? SharesWithin(job.asked(), granted)
-                                                 : NodeShares();
-  }
-
-  absl::Status Demand(const Json& request) {
-    ASSIGN_OR_RETURN(const Json reply, controller_.Call(request));
-    if (!reply.contains("error")) return absl::OkStatus();
-    return absl::InternalError(fmt::format("Slurm has refused {}: {}", Quoted(request.dump()),
-                                           reply["error"].get<std::string>()));
   }
 
   absl::StatusOr<Json> Reports(bool all) {
@@ -185,15 +191,119 @@ class SlurmManager final : public ResourceManager {
     return std::move(reply.at("jobs"));
   }
 
-  void Release(SlurmJob& job) {
-    if (!std::exchange(job.suspended, false)) free_.Add(NodeSet(job.nodes));
-    job.nodes = job.nodes.Prefix(0);
+  // Slurm gets it by the end of the step.
+  absl::Status Enqueue(const ManagedJob& job, std::vector<Decision>& decisions) {
+    if (!submitter_.MayJoin(job)) RETURN_IF_ERROR(Flush());
+    const JobRequest& request = *job.request;
+    Json call = SubmissionOf(job, controller_, context_.machine, hosts_, *this);
+    if (keeps_book_) {
+      const DependencyBook::Translation dependencies = book_.Translate(request);
+      if (dependencies.is_hopeless) {
+        Complain(request, "rejected, since a dependency can never be satisfied");
+        decisions.emplace_back(RejectJob{job.index});
+        return absl::OkStatus();
+      }
+      if (!dependencies.is_whole && request.dependencies.empty())
+        Complain(request, "submitted without a dependency on a job that Slurm has never had");
+      if (!dependencies.list.terms.empty()) call["dependency"] = ToString(dependencies.list);
+      for (const DependencyTerm& term : dependencies.list.terms)
+        longest_delay_ = std::max(longest_delay_, 60.0 * term.minutes + kMaxIdleSeconds);
+    }
+    submitter_.Add(job, std::move(call));
+    // A job that is alone goes at once, since the next may depend on it.
+    return ArrayTaskOf(request.id) || HeterogeneousPartOf(request.id) ? absl::OkStatus() : Flush();
   }
 
-  void Forget(uint32_t id) {
-    Release(jobs_.at(id));
-    ids_.erase(jobs_.at(id).index());
-    jobs_.erase(id);
+  absl::Status Flush() {
+    ASSIGN_OR_RETURN(const std::vector<Submitter::Submission> submitted, submitter_.Flush());
+    for (const auto& [job, call, name] : submitted) {
+      if (!name) {
+        refused_.push_back(job->index);
+        continue;
+      }
+      jobs_.Add(*job, *name).has_qos = call.contains("qos");
+      if (keeps_book_) book_.NoteSubmission(job->request->id, name->Text(), name->TextOfWhole());
+    }
+    return absl::OkStatus();
+  }
+
+  // For a job that is running already. Slurm's clock is still before the start of the run.
+  absl::Status Adopt(const ManagedJob& managed) {
+    allocator_.Occupy(managed);
+    const Json whole = SubmissionOf(managed, controller_, context_.machine, hosts_, *this);
+    SlurmJob* job = nullptr;
+    for (Json& call : CallsForRunningJob(managed, whole, controller_.conf(), hosts_)) {
+      ASSIGN_OR_RETURN(const uint32_t id, submitter_.SubmitPiece(managed, std::move(call)));
+      if (job == nullptr) job = &jobs_.Add(managed, {.id = id});
+      jobs_.AddPiece(*job, id);
+      adopted_[id == 0 ? UINT32_MAX - Raw(managed.index) : id] = managed.index;
+      job->nodes = managed.running->nodes;
+      if (keeps_book_ && job->pieces.size() == 1)
+        book_.NoteSubmission(managed.request->id, job->name.Text(), job->name.Text());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AwaitAdopted() {
+    const double start = context_.simulation.info().start_time;
+    while (now_ < start) {
+      ASSIGN_OR_RETURN(const Controller::Reached reached, controller_.RunUntil(start));
+      now_ = reached.time;
+      ASSIGN_OR_RETURN(const Json reports, Reports(false));
+      for (const Json& report : reports) {
+        if (report.at("state") != "RUNNING" || adopted_.erase(report.at("id")) == 0) continue;
+        const ManagedJob& job = *jobs_.InReport(report).at(0)->managed;
+        const double end = std::max(start, job.running->time + job.request->walltime);
+        // The call also makes Slurm look at more jobs soon.
+        Json call = {{"call", "prolong"}, {"id", report.at("id")}};
+        if (end != kNever) call["end"] = std::llround(std::ceil(controller_.UnixTimeOf(end))) + 1;
+        RETURN_IF_ERROR(controller_.Demand(call));
+      }
+    }
+    for (const auto& [id, index] : adopted_) {
+      SlurmJob* job = jobs_.FindOrNull(index);
+      if (job == nullptr) continue;
+      const ManagedJob& managed = *job->managed;
+      Complain(job->request(),
+               "running at the start, which Slurm's rules do not allow; a reservation keeps other "
+               "jobs off the nodes");
+      if (keeps_book_) book_.Forget(managed.request->id, job->name.Text());
+      RETURN_IF_ERROR(Withdraw(*job, /*cancelled=*/true, false));
+      RETURN_IF_ERROR(reservations_.StandInFor(managed));
+    }
+    return absl::OkStatus();
+  }
+
+  // Ends a job in Slurm, and forgets it.
+  absl::Status Withdraw(SlurmJob& job, bool cancelled, bool succeeded) {
+    const SlurmName name = job.name;
+    const std::vector<uint32_t> pieces = job.pieces;
+    const bool is_known = !job.ended;
+    Vacate(job);
+    jobs_.Remove(job.index());
+    Json call = {{"call", cancelled ? "cancel" : "complete"},
+                 {"id", name.id},
+                 {"status", succeeded ? 0 : kExitStatusOne}};
+    if (name.task && name.id == 0) call["task"] = name.Text();
+    if (pieces.empty() && !name.is_part())
+      return is_known ? controller_.Demand(call) : absl::OkStatus();
+    // Slurm may have ended some of these already. The first part of a heterogeneous job takes the
+    // others with it, so it ends last.
+    std::vector<uint32_t> ids = pieces;
+    if (name.is_part() && name.id != name.whole && !cancelled) ids.push_back(name.id);
+    if (name.is_part() && !jobs_.HasPartsOf(name.whole)) ids.push_back(name.whole);
+    for (const uint32_t id : ids) {
+      call["id"] = id;
+      if (id != 0) RETURN_IF_ERROR(controller_.Call(call).status());
+    }
+    return absl::OkStatus();
+  }
+
+  void Vacate(SlurmJob& job) {
+    if (!std::exchange(job.suspended, false)) allocator_.Free(NodeSet(job.nodes));
+    job.nodes = job.nodes.Prefix(0);
+    job.deferred.reset();
+    job.stint = 0;
   }
 
   // Turns what Slurm has done into decisions: first those that free nodes, then those that take
@@ -201,95 +311,77 @@ class SlurmManager final : public ResourceManager {
   absl::Status Reconcile(std::vector<Decision>& decisions) {
     ASSIGN_OR_RETURN(const Json reports, Reports(false));
     for (const Json& report : reports) {
-      if (jobs_.contains(report.at("id"))) FollowStop(report, decisions);
+      for (SlurmJob* job : jobs_.InReport(report))
+        RETURN_IF_ERROR(FollowStop(*job, report, decisions));
     }
-    for (const Json& report : reports) {
-      const auto job = jobs_.find(report.at("id"));
-      if (job != jobs_.end() && report.at("state") == "RUNNING" && job->second.suspended)
-        RETURN_IF_ERROR(Resume(job->second, decisions));
-    }
-    for (const Json& report : reports) {
-      const auto job = jobs_.find(report.at("id"));
-      if (job != jobs_.end() && report.at("state") == "RUNNING" && job->second.nodes.empty())
-        RETURN_IF_ERROR(Start(job->second, report, decisions));
+    for (const bool resumes : {true, false}) {
+      for (const Json& report : reports) {
+        if (report.at("state") != "RUNNING") continue;
+        for (SlurmJob* job : jobs_.InReport(report)) {
+          if (job->ended) continue;
+          if (resumes && job->suspended) RETURN_IF_ERROR(Resume(*job, report, decisions));
+          if (!resumes && job->nodes.empty()) RETURN_IF_ERROR(Start(*job, report, decisions));
+        }
+      }
     }
     return absl::OkStatus();
   }
 
-  void FollowStop(const Json& report, std::vector<Decision>& decisions) {
-    SlurmJob& job = jobs_.at(report.at("id"));
+  absl::Status FollowStop(SlurmJob& job, const Json& report, std::vector<Decision>& decisions) {
     const std::string state = report.at("state");
     const bool restarted =
         std::exchange(job.restarts, report.at("restarts")) != report.at("restarts");
+    if (job.ended) return absl::OkStatus();
     if (state != "PENDING" && state != "RUNNING" && state != "SUSPENDED") {
-      Complain(job.request(), "ended by Slurm as " + state);
-      decisions.emplace_back(KillJob{job.index()});
-      Forget(report.at("id"));
+      const bool has_begun = !job.nodes.empty() && !job.deferred;
+      const bool is_hopeless = !has_begun && report.at("reason") == "DependencyNeverSatisfied";
+      Complain(job.request(), is_hopeless ? "rejected, since a dependency can never be satisfied"
+                                          : "ended by Slurm as " + state);
+      decisions.push_back(is_hopeless ? Decision(RejectJob{job.index()}) : KillJob{job.index()});
+      job.ended = true;
+      Vacate(job);
+    } else if (job.deferred && (state != "RUNNING" || restarted)) {
+      Vacate(job);
     } else if (!job.nodes.empty() && (state == "PENDING" || restarted)) {
       decisions.emplace_back(RequeueJob{job.index()});
-      Release(job);
-    } else if (!job.nodes.empty() && state == "SUSPENDED" && !job.suspended) {
+      RETURN_IF_ERROR(Requeue(*job.managed, decisions));
+      return Flush();
+    } else if (!job.nodes.empty() && state == "SUSPENDED") {
+      job.suspended_pieces.insert(report.at("id").get<uint32_t>());
+      if (std::exchange(job.suspended, true)) return absl::OkStatus();
       decisions.emplace_back(SuspendJob{job.index()});
-      free_.Add(NodeSet(job.nodes));
-      job.suspended = true;
+      allocator_.Free(NodeSet(job.nodes));
+      job.stint = 0;
     }
-  }
-
-  // Gives the job a host, or `count` of its cores: those of Slurm's `list` if they are free.
-  absl::Status Take(uint32_t host, uint32_t count, const std::string& list, SlurmJob& job) {
-    if (job.asked().unit == Allocate::kShares) {
-      job.nodes.Append(hosts_[host]);
-      return absl::OkStatus();
-    }
-    const NodeSet available = free_.Intersection(NodeSet(hosts_[host]));
-    const NodeSet on_host = ReadNodeSet(list).value_or(NodeSet());
-    NodeSet listed;
-    for (const NodeRange cores : on_host.ranges())
-      listed.Add(
-          NodeSet(NodeRange{hosts_[host].begin + cores.begin, hosts_[host].begin + cores.end}));
-    const NodeList taken =
-        (listed.size() >= count && available.Contains(listed) ? listed : available).Lowest(count);
-    if (taken.size() < count)
-      return absl::FailedPreconditionError(
-          fmt::format("Slurm has given job {} cores of {} that another job holds",
-                      Quoted(job.request().id), Quoted(controller_.conf().host_names[host])));
-    job.nodes.Append(taken);
-    free_.Remove(NodeSet(taken));
     return absl::OkStatus();
   }
 
   absl::Status Start(SlurmJob& job, const Json& report, std::vector<Decision>& decisions) {
-    const HostRequest& asked = job.asked();
-    const Json& hosts = report.at("hosts");
-    const auto is_offline = [this](const Json& host) {
-      return offline_.Overlaps(NodeSet(hosts_[IdOf(host)]));
-    };
-    if (std::any_of(hosts.begin(), hosts.end(), is_offline))
-      return SendBack(job, report.at("id"), decisions);
-    std::vector<uint32_t> granted;
-    for (const Json& host : hosts) {
-      uint32_t count = 1;
-      if (asked.unit == Allocate::kCores) {
-        // Slurm may give it more cores than it uses. One is kept for each later host.
-        const size_t left = asked.cores - job.nodes.size();
-        const size_t later = hosts.size() - granted.size() - 1;
-        count = std::min<size_t>({host.at(1).get<size_t>(), left, left > later ? left - later : 1});
-      } else if (!asked.spreads && granted.size() == asked.hosts.max) {
-        break;
-      }
-      granted.push_back(host.at(1));
-      RETURN_IF_ERROR(Take(IdOf(host), count, host.at(2), job));
-    }
+    if (offline_.Overlaps(allocator_.NodesOfHostsIn(report))) return SendBack(job, decisions);
+    ASSIGN_OR_RETURN(StartJob start, allocator_.Start(*job.managed, report));
+    job.nodes = start.nodes;
+    job.suspended_pieces.clear();
+    last_start_ = now_;
     NoteOtherQos(job, report.at("qos"));
-    decisions.emplace_back(
-        StartJob{.job = job.index(), .nodes = job.nodes, .shares = SharesOf(job, granted)});
+    PlanReprieve(job, report);
+    if (job.managed->held) {
+      job.deferred = std::move(start);
+    } else {
+      Begin(job, std::move(start), decisions);
+    }
     return absl::OkStatus();
+  }
+
+  void Begin(const SlurmJob& job, StartJob start, std::vector<Decision>& decisions) {
+    reservations_.MakeWayFor(job.request(), start.nodes, now_, decisions);
+    decisions.emplace_back(std::move(start));
   }
 
   // Slurm may suspend a job in the instant in which it gives it nodes. If those are drained by the
   // time that it resumes the job, the job cannot begin there.
-  absl::Status SendBack(const SlurmJob& job, uint32_t id, std::vector<Decision>& decisions) {
-    ASSIGN_OR_RETURN(const Json reply, controller_.Call({{"call", "requeue"}, {"id", id}}));
+  absl::Status SendBack(const SlurmJob& job, std::vector<Decision>& decisions) {
+    ASSIGN_OR_RETURN(const Json reply,
+                     controller_.Call({{"call", "requeue"}, {"id", job.name.id}}));
     if (!reply.contains("error")) return absl::OkStatus();
     Complain(job.request(),
              "killed, since Slurm would begin it on a drained node and not requeue it");
@@ -297,20 +389,39 @@ class SlurmManager final : public ResourceManager {
     return absl::OkStatus();
   }
 
-  // Where Slurm counts cores without telling them apart, another job may have the ids that it had.
-  absl::Status Resume(SlurmJob& job, std::vector<Decision>& decisions) {
+  absl::Status Resume(SlurmJob& job, const Json& report, std::vector<Decision>& decisions) {
+    job.suspended_pieces.erase(report.at("id").get<uint32_t>());
+    if (!job.suspended_pieces.empty()) return absl::OkStatus();
     job.suspended = false;
-    const NodeSet before(job.nodes);
-    if (free_.Contains(before)) {
-      if (job.asked().unit != Allocate::kShares) free_.Remove(before);
-      decisions.emplace_back(ResumeJob{job.index()});
-      return absl::OkStatus();
-    }
-    job.nodes = job.nodes.Prefix(0);
-    for (const uint32_t host : HostsTouching(hosts_, before))
-      RETURN_IF_ERROR(Take(host, before.Intersection(NodeSet(hosts_[host])).size(), "", job));
-    decisions.emplace_back(ResumeJob{job.index(), job.nodes});
+    ASSIGN_OR_RETURN(ResumeJob resume, allocator_.Resume(*job.managed, job.nodes));
+    PlanReprieve(job, report);
+    reservations_.MakeWayFor(job.request(), job.nodes, now_, decisions);
+    decisions.emplace_back(std::move(resume));
     return absl::OkStatus();
+  }
+
+  // The simulation ends a job at its walltime. That comes after Slurm's limit if the job has a
+  // launch delay, or if a log shows that it ran over. Slurm plans with the limit, and moves the end
+  // at the last moment, as an administrator would.
+  void PlanReprieve(SlurmJob& job, const Json& report) {
+    const double unix_now = controller_.UnixTimeOf(now_);
+    const double walltime = job.request().walltime;
+    const double extra = context_.simulation.info().launch_delay +
+                         (unix_now - std::floor(unix_now)) +
+                         (walltime != kNever ? walltime - 60.0 * MinutesOf(job.managed->limit) : 0);
+    const int64_t end = report.at("end");
+    job.stint = ++stints_;
+    if (extra <= 0 || static_cast<double>(end) - unix_now > kLongestLimit) return;
+    const Json call = {{"call", "prolong"},
+                       {"id", report.at("id")},
+                       {"end", end + std::llround(std::ceil(extra))}};
+    agenda_.Add(now_ + (static_cast<double>(end) - 1 - unix_now),
+                [this, call, index = job.index(), stint = job.stint] {
+                  const SlurmJob* same = jobs_.FindOrNull(index);
+                  // Slurm refuses if it is preempting the job.
+                  return same != nullptr && same->stint == stint ? controller_.Call(call).status()
+                                                                 : absl::OkStatus();
+                });
   }
 
   // Unless it enforces QOS, Slurm accepts any and says nothing. Its own default is "normal".
@@ -328,13 +439,25 @@ class SlurmManager final : public ResourceManager {
   Controller& controller_;
   const BridgeContext& context_;
   std::vector<NodeRange> hosts_;
-  absl::flat_hash_map<std::string, uint32_t> host_ids_;
-  NodeSet free_;  // Jobs with shares take nothing out of it.
+  Agenda agenda_;
+  Allocator allocator_{controller_.conf(), context_, hosts_};
+  Submitter submitter_{controller_, context_.machine.info(), *this};
+  SlurmReservations reservations_{controller_, context_, hosts_, agenda_};
+  SlurmJobs jobs_;
+  std::vector<JobIndex> refused_;         // by Slurm, in this step
+  std::map<uint32_t, JobIndex> adopted_;  // by the ids of the pieces that Slurm has not started
+
+  bool keeps_book_ = std::ranges::any_of(context_.jobs, HasDependencies);
+  DependencyBook book_;
+  absl::flat_hash_map<JobIndex, std::string> ids_;  // of the jobs in the book that have not ended
+  double last_start_ = -kNever;
+  double longest_delay_ = 0;  // after a start, for which a dependency can make a job wait
+
   NodeSet offline_;
-  double now_ = context_.simulation.info().start_time;
-  bool unseen_changes_ = false;        // Slurm may have ended jobs without a word to any node
-  std::map<uint32_t, SlurmJob> jobs_;  // by Slurm's id
-  absl::flat_hash_map<JobIndex, uint32_t> ids_;
+  double now_ = controller_.first_time();
+  bool has_begun_ = false;
+  bool unseen_changes_ = false;  // Slurm may have ended jobs without a word to any node
+  uint64_t stints_ = 0;
 };
 
 }  // namespace

@@ -8,7 +8,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "clients/bridges/common/hosts.h"
+#include "clients/bridges/slurm/job_attributes.h"
 #include "simcore/formats/text/spelling.h"
+#include "simcore/model/sbatch_terms.h"
 
 namespace batchloop {
 
@@ -17,7 +20,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr double kMaxMinutes = 365 * 1440 * 100.0;
-constexpr size_t kLongestJobName = 200;
 
 void AddSize(const HostRequest& asked, uint32_t num_hosts, Json& call) {
   const uint32_t most = std::max(asked.hosts.min, std::min(asked.hosts.max, num_hosts));
@@ -54,10 +56,9 @@ void AddMemory(const HostRequest& asked, const SiteConf& conf, const MachineInfo
   }
 }
 
-std::string GresOf(const ManagedJob& job, const SiteConf& conf) {
+std::string GresOf(const ManagedJob& job, uint32_t gpus, const SiteConf& conf) {
   const auto type = conf.gpu_types.find(absl::AsciiStrToLower(job.request->resources->gpu_type));
-  return fmt::format("gpu:{}{}", type != conf.gpu_types.end() ? type->second + ":" : "",
-                     job.asked.gpus_per_host);
+  return fmt::format("gpu:{}{}", type != conf.gpu_types.end() ? type->second + ":" : "", gpus);
 }
 
 // Slurm minds the case of a feature, and blanks.
@@ -103,17 +104,17 @@ Json SubmissionOf(const ManagedJob& job, const Controller& controller, const Mac
                   const std::vector<NodeRange>& hosts, ResourceManager& manager) {
   const JobRequest& request = *job.request;
   const SiteConf& conf = controller.conf();
+  // The tasks of an array have one name.
+  const std::optional<Member> task = ArrayTaskOf(request.id);
   Json call = {{"call", "submit"},
-               {"name", request.id.substr(0, kLongestJobName)},
+               {"name", task ? std::string(task->whole) : request.id.substr(0, kLongestJobName)},
                {"user", controller.UserIdOf(request)}};
   if (!controller.AccountOf(request).empty()) call["account"] = controller.AccountOf(request);
   AddSize(job.asked, machine.num_hosts(), call);
   AddMemory(job.asked, conf, machine.info(), call);
   AddPartitions(request, conf, manager, call);
-  if (request.walltime != kNever)
-    call["minutes"] =
-        static_cast<uint32_t>(std::clamp(std::ceil(request.walltime / 60), 1.0, kMaxMinutes));
-  if (job.asked.gpus_per_host > 0) call["gres"] = GresOf(job, conf);
+  if (job.limit != kNever) call["minutes"] = MinutesOf(job.limit);
+  if (job.asked.gpus_per_host > 0) call["gres"] = GresOf(job, job.asked.gpus_per_host, conf);
   if (!QosOf(request).empty()) call["qos"] = QosOf(request);
   if (!FeaturesOf(request).empty()) call["constraint"] = ConstraintOf(FeaturesOf(request), conf);
   // Slurm cannot see all that makes a node unsuitable, such as an application's burst buffer.
@@ -121,7 +122,55 @@ Json SubmissionOf(const ManagedJob& job, const Controller& controller, const Mac
     call["excluded"] = conf.NamesOf(
         hosts, NodeSet(NodeRange{0, machine.num_nodes()}).Without(job.eligibility->nodes));
   }
+  AddAttributes(job, controller, manager, call);
   return call;
+}
+
+uint32_t MinutesOf(double seconds) {
+  return static_cast<uint32_t>(std::clamp(std::ceil(seconds / 60), 1.0, kMaxMinutes));
+}
+
+std::vector<Json> CallsForRunningJob(const ManagedJob& job, Json call, const SiteConf& conf,
+                                     const std::vector<NodeRange>& hosts) {
+  for (const char* of_the_past :
+       {"constraint", "contiguous", "cpus-per-task", "deadline", "excluded", "least_seconds",
+        "mincpus", "ntasks-per-core", "ntasks-per-socket", "prefer", "reservation", "switches"})
+    call.erase(of_the_past);
+  // No limit refuses so short a time. The job gets its true end once Slurm has started it.
+  if (call.contains("minutes")) call["minutes"] = 1;
+  const EarlierStart& start = *job.running;
+  // By the cores and the GPUs that it has on each, with 0 cores for whole hosts.
+  std::map<std::pair<uint32_t, uint32_t>, NodeSet> alike;
+  if (!start.shares.empty()) {
+    ForEachShare(start.nodes, start.shares, [&](NodeRange nodes, const NodeShare& share) {
+      alike[{share.cores, share.gpus}].Add(NodeSet(nodes));
+    });
+  } else if (job.asked.unit == Allocate::kCores) {
+    const NodeSet cores(start.nodes);
+    for (const uint32_t host : HostsTouching(hosts, cores)) {
+      const NodeSet on_host = cores.Intersection(NodeSet(hosts[host]));
+      alike[{on_host.size(), job.asked.gpus_per_host}].Add(on_host);
+    }
+  } else {
+    alike[{0, job.asked.gpus_per_host}] = NodeSet(start.nodes);
+    call["exclusive"] = true;
+  }
+  std::vector<Json> calls;
+  for (const auto& [amounts, nodes] : alike) {
+    const size_t count = HostsTouching(hosts, nodes).size();
+    const uint32_t cores = std::max(1U, amounts.first);
+    Json& piece = calls.emplace_back(call);
+    piece.update({{"nodelist", conf.NamesOf(hosts, nodes)},
+                  {"min_nodes", count},
+                  {"max_nodes", count},
+                  {"min_cores", count * cores},
+                  {"tasks", count * cores},
+                  {"tasks_per_node", cores}});
+    piece.erase("gres");
+    if (amounts.second > 0) piece["gres"] = GresOf(job, amounts.second, conf);
+    call.erase("licenses");  // They are for the whole job.
+  }
+  return calls;
 }
 
 }  // namespace batchloop

@@ -15,6 +15,9 @@ namespace batchloop {
 inline constexpr const char* kGresConf = "gres.conf";
 inline constexpr const char* kTopologyConf = "topology.conf";
 
+// The topic of the warning about all settings that a machine read from those files lacks.
+inline constexpr const char* kLeftOutOfMachine = "slurm.conf left out";
+
 struct ConfEntry {
   std::string key;
   std::string value;

@@ -40,7 +40,7 @@ void ConfWarnings::Warn(std::string_view topic, const std::string& origin, std::
 }
 
 void ConfWarnings::Finish(const std::string& file) {
-  if (left_out_.empty()) return;
+  if (left_out_.empty() || !findings_.WantsWarning(kLeftOutOfMachine)) return;
   findings_.Warn(fmt::format(
       "{}: the simulated machine leaves out these settings, which can change where and when Slurm "
       "runs a job: {}",

@@ -53,7 +53,8 @@ absl::StatusOr<Workload> ReadJson(const InputFile& file, const WorkloadOptions& 
   findings.Explain("Format", is_accounting ? "sacct's JSON"
                              : is_batsim   ? "Batsim workload"
                                            : "job list");
-  if (is_accounting) return ReadSacctJson(file.name, root, options.replay_cancelled);
+  if (is_accounting)
+    return ReadSacctJson(file.name, root, options.replay_cancelled, options.for_slurm);
   Workload workload =
       is_batsim ? ReadBatsimWorkload(file.name, root) : ReadJobList(file.name, root, context);
   RETURN_IF_ERROR(findings.status());
@@ -68,7 +69,7 @@ absl::StatusOr<Workload> ReadText(const InputFile& file, const WorkloadOptions& 
     if (!columns.empty())
       return BadInput("--columns is for a table, and {} has Slurm submissions", file.name);
     findings.Explain("Format", "events of UB's Slurm simulator");
-    return ReadSlurmEvents(file, findings);
+    return ReadSlurmEvents(file, options.for_slurm, findings);
   }
   is_accounting = true;
   if (const LineFormat* format = FindLineFormat(file.content)) {

@@ -61,50 +61,197 @@ static void WriteString(const char* text) {
   fputc('"', replies);
 }
 
-static int Submit(void) {
-  static char variable[] = "BATCHLOOP=1";
-  char* environment[] = {variable, NULL};
-  char gres[512];
-  job_desc_msg_t job;
-  slurm_init_job_desc_msg(&job);
-  job.script = "#!/bin/sh\n";
-  job.work_dir = "/";
-  job.environment = environment;
-  job.env_size = 1;
-  job.name = Text("name");
-  job.partition = Text("partition");
-  job.account = Text("account");
-  job.qos = Text("qos");
-  job.features = Text("constraint");
-  if (Text("gres") != NULL) {
-    snprintf(gres, sizeof(gres), GRES_PREFIX "%s", Text("gres"));
-    job.tres_per_node = gres;
+// What the records of a submission point into. It is freed once that has been answered.
+static char** kept;
+static size_t num_kept;
+
+static char* Keep(char* text) {
+  kept =
+      realloc(kept, (num_kept + 1) * sizeof(*kept));  // NOLINT(bugprone-suspicious-realloc-usage)
+  if (kept == NULL || text == NULL) abort();
+  return kept[num_kept++] = text;
+}
+
+static char* KeptText(const char* key) {
+  return Text(key) != NULL ? Keep(strdup(Text(key))) : NULL;
+}
+
+// The lists "gres" and "other_gres", with Slurm's prefix before each entry. Null if there are none.
+static char* ResourcesOfNode(void) {
+  char* list = NULL;
+  char* given[] = {KeptText("gres"), KeptText("other_gres")};
+  for (size_t i = 0; i < sizeof(given) / sizeof(*given); ++i) {
+    for (const char* entry = NULL; (entry = strsep(&given[i], ",")) != NULL;) {
+      char* longer = NULL;
+      if (asprintf(&longer, "%s%s" GRES_PREFIX "%s", list != NULL ? list : "",
+                   list != NULL ? "," : "", entry) < 0)
+        abort();
+      list = Keep(longer);
+    }
   }
-  job.user_id = Number("user", NO_VAL);
-  job.group_id = getgid();
-  job.time_limit = Number("minutes", NO_VAL);
-  job.min_nodes = Number("min_nodes", NO_VAL);
-  job.max_nodes = Number("max_nodes", NO_VAL);
-  job.exc_nodes = Text("excluded");
-  job.min_cpus = Number("min_cores", NO_VAL);
-  job.num_tasks = Number("tasks", NO_VAL);
-  job.ntasks_per_node = Number("tasks_per_node", NO_VAL16);
-  job.pn_min_memory = Text("megabytes_per_core") != NULL
-                          ? Number("megabytes_per_core", 0) | MEM_PER_CPU
-                          : Number("megabytes_per_node", NO_VAL64);
-  if (Is("exclusive", "true")) job.shared = JOB_SHARED_NONE;
+  return list;
+}
+
+static void DescribeSize(job_desc_msg_t* job) {
+  job->min_nodes = Number("min_nodes", NO_VAL);
+  job->max_nodes = Number("max_nodes", NO_VAL);
+  job->min_cpus = Number("min_cores", NO_VAL);
+  job->num_tasks = Number("tasks", NO_VAL);
+  job->ntasks_per_node = Number("tasks_per_node", NO_VAL16);
+  job->ntasks_per_socket = Number("ntasks-per-socket", NO_VAL16);
+  job->ntasks_per_core = Number("ntasks-per-core", NO_VAL16);
+  job->cpus_per_task = Number("cpus-per-task", NO_VAL16);
+  job->pn_min_cpus = Number("mincpus", job->cpus_per_task);
+  if (Text("cpus-per-task") != NULL) job->bitflags |= JOB_CPUS_SET;
+  if (Text("tasks") != NULL) job->bitflags |= JOB_NTASKS_SET;
+  job->sockets_per_node = Number("sockets-per-node", NO_VAL16);
+  job->cores_per_socket = Number("cores-per-socket", NO_VAL16);
+  job->threads_per_core = Number("threads-per-core", NO_VAL16);
+  job->core_spec = Number("core-spec", NO_VAL16);
+  job->pn_min_memory = Text("megabytes_per_core") != NULL
+                           ? Number("megabytes_per_core", 0) | MEM_PER_CPU
+                           : Number("megabytes_per_node", NO_VAL64);
+  job->pn_min_tmp_disk = Number("tmp", NO_VAL);
+  job->tres_per_node = ResourcesOfNode();
+  job->licenses = KeptText("licenses");
+}
+
+static void DescribePlace(job_desc_msg_t* job) {
+  job->partition = KeptText("partition");
+  job->reservation = KeptText("reservation");
+  job->features = KeptText("constraint");
+  job->prefer = KeptText("prefer");
+  job->req_nodes = KeptText("nodelist");
+  job->exc_nodes = KeptText("excluded");
+  job->req_switch = Number("switches", NO_VAL);
+  job->wait4switch = Number("switch_seconds", NO_VAL);
+  if (Is("contiguous", "true")) job->contiguous = 1;
+  if (Is("spread-job", "true")) job->bitflags |= SPREAD_JOB;
+  if (Is("use-min-nodes", "true")) job->bitflags |= USE_MIN_NODES;
+  if (Is("exclusive_to", "user")) job->shared = JOB_SHARED_USER;
+  if (Is("exclusive_to", "mcs")) job->shared = JOB_SHARED_MCS;
+  if (Is("exclusive", "true")) job->shared = JOB_SHARED_NONE;
+}
+
+static void DescribeTime(job_desc_msg_t* job) {
+  job->time_limit = Number("minutes", NO_VAL);
+  if (Text("least_seconds") != NULL) job->time_min = (Number("least_seconds", 0) + 59) / 60;
+  job->deadline = (time_t)Number("deadline", 0);
+  job->dependency = KeptText("dependency");
+  job->array_inx = KeptText("array");
+  // A negative number wraps around, and so does the sum.
+  if (Text("nice") != NULL) job->nice = NICE_OFFSET + Number("nice", 0);
+  if (Is("requeue", "true")) job->requeue = 1;
+  if (Is("no-requeue", "true")) job->requeue = 0;
+}
+
+// Those of the next submission. Only a heterogeneous job has more than one.
+static job_desc_msg_t* parts;
+static size_t num_parts;
+
+static int AddPart(void) {
+  static char variable[] = "BATCHLOOP=1";
+  static char* environment[] = {variable, NULL};
+  parts = realloc(parts,
+                  (num_parts + 1) * sizeof(*parts));  // NOLINT(bugprone-suspicious-realloc-usage)
+  if (parts == NULL) abort();
+  job_desc_msg_t* job = &parts[num_parts++];
+  slurm_init_job_desc_msg(job);
+  job->script = "#!/bin/sh\n";
+  job->work_dir = "/";
+  job->environment = environment;
+  job->env_size = 1;
+  job->name = KeptText("name");
+  job->account = KeptText("account");
+  job->qos = KeptText("qos");
+  job->user_id = Number("user", NO_VAL);
+  job->group_id = getgid();
+  DescribeSize(job);
+  DescribePlace(job);
+  DescribeTime(job);
+  return SLURM_SUCCESS;
+}
+
+static int Submit(void) {
+  AddPart();
   submit_response_msg_t* response = NULL;
-  const int result = slurm_submit_batch_job(&job, &response);
+  void* list = slurm_list_create(NULL);
+  for (size_t i = 0; i < num_parts; ++i) slurm_list_append(list, &parts[i]);
+  int result = num_parts > 1 ? slurm_submit_batch_het_job(list, &response)
+                             : slurm_submit_batch_job(parts, &response);
+  if (result < 0 && errno > 0) result = errno;
+  slurm_list_destroy(list);
+  num_parts = 0;
+  while (num_kept > 0) free(kept[--num_kept]);
   if (result != SLURM_SUCCESS) return result;
   fprintf(replies, "\"id\":%u", JOB_ID_OF(*response));
   slurm_free_submit_response_response_msg(response);
   return SLURM_SUCCESS;
 }
 
+// The field of a submission whose value Slurm does not know, if that is what `error` says.
+static const char* UnknownField(int error) {
+  switch (error) {
+    case ESLURM_INVALID_QOS:
+      return "qos";
+    case ESLURM_INVALID_FEATURE:
+      return "constraint";
+    case ESLURM_INVALID_PREFER:
+      return "prefer";
+    case ESLURM_INVALID_LICENSES:
+      return "licenses";
+    case ESLURM_INVALID_GRES:
+      return "other_gres";
+    case ESLURM_RESERVATION_INVALID:
+      return "reservation";
+    default:
+      return "";
+  }
+}
+
 static int Cancel(void) {
-  const int result = slurm_kill_job(JOB_ARGUMENT(RequestedId()), SIGKILL, 0);
+  const int result = Text("task") != NULL ? slurm_kill_job2(Text("task"), SIGKILL, 0, NULL)
+                                          : slurm_kill_job(JOB_ARGUMENT(RequestedId()), SIGKILL, 0);
   // Slurm may have ended it in this same instant.
   return errno == ESLURM_ALREADY_DONE ? SLURM_SUCCESS : result;
+}
+
+static int Prolong(void) {
+  job_desc_msg_t job;
+  slurm_init_job_desc_msg(&job);
+  JOB_ID_OF(job) = RequestedId();
+  job.end_time = (time_t)Number("end", 0);
+  return slurm_update_job(&job);
+}
+
+static int Reserve(void) {
+  resv_desc_msg_t reservation;
+  slurm_init_resv_desc_msg(&reservation);
+  reservation.name = Text("name");
+  reservation.node_list = Text("nodes");
+  reservation.users = Text("users");
+  reservation.accounts = Text("accounts");
+  reservation.start_time = (time_t)Number("start", 0);
+  if (Text("end") != NULL) {
+    reservation.end_time = (time_t)Number("end", 0);
+  } else {
+    reservation.duration = INFINITE;
+  }
+  // The simulation has it already, whatever runs there or is reserved there.
+  reservation.flags = RESERVE_FLAG_IGN_JOBS | RESERVE_FLAG_OVERLAP;
+  if (Is("ANY_NODES", "true")) reservation.flags |= RESERVE_FLAG_ANY_NODES;
+  if (Is("FLEX", "true")) reservation.flags |= RESERVE_FLAG_FLEX;
+  if (Is("MAGNETIC", "true")) reservation.flags |= RESERVE_FLAG_MAGNETIC;
+  if (Is("MAINT", "true")) reservation.flags |= RESERVE_FLAG_MAINT;
+  char* name = slurm_create_reservation(&reservation);
+  const int result = name != NULL ? SLURM_SUCCESS : SLURM_ERROR;
+  free(name);
+  return result;
+}
+
+static int Unreserve(void) {
+  reservation_name_msg_t reservation = {.name = Text("name")};
+  return slurm_delete_reservation(&reservation);
 }
 
 static int Shrink(void) {
@@ -126,7 +273,8 @@ static int UpdateNodes(void) {
   return slurm_update_node(&nodes);
 }
 
-// For each, its name, the number of the job's CPUs there, and its cores, such as "0-3,8".
+// For each, its name, the number of the job's CPUs there, its cores, such as "0-3,8", and its
+// megabytes.
 static void WriteHosts(const job_info_t* job) {
   void* hosts = slurm_hostlist_create(job->nodes);
   char* name = NULL;
@@ -137,7 +285,7 @@ static void WriteHosts(const job_info_t* job) {
     void* cores = Is("with_cores", "true") ? copy_job_resources_node(job->job_resrcs, place) : NULL;
     char* list = cores != NULL ? bit_fmt_full(cores) : NULL;
     WriteString(list);
-    fputc(']', replies);
+    fprintf(replies, ",%llu]", MegabytesOnHost(job, place));
     slurm_xfree((void**)&list);
     if (cores != NULL) slurm_bit_free(&cores);
     free(name);
@@ -197,6 +345,9 @@ static int ListJobs(void) {
     BeginReport(&is_first, now, slurm_job_state_string(now->state), REASON_TEXT(job->state_reason));
     fputs(",\"qos\":", replies);
     WriteString(job->qos);
+    if (job->array_task_id != NO_VAL)
+      fprintf(replies, ",\"array\":%u,\"task\":%u", job->array_job_id, job->array_task_id);
+    fprintf(replies, ",\"end\":%lld", (long long)job->end_time);
     fputs(",\"hosts\":[", replies);
     if (now->state == JOB_RUNNING) WriteHosts(job);
     fputs("]}", replies);
@@ -219,6 +370,10 @@ static int ListJobs(void) {
 static int Answer(void) {
   errno = 0;
   if (Is("call", "submit")) return Submit();
+  if (Is("call", "part")) return AddPart();
+  if (Is("call", "prolong")) return Prolong();
+  if (Is("call", "reserve")) return Reserve();
+  if (Is("call", "unreserve")) return Unreserve();
   if (Is("call", "complete")) return CompleteJob(RequestedId(), Number("status", 0));
   if (Is("call", "cancel")) return Cancel();
   if (Is("call", "requeue")) return slurm_requeue(JOB_ARGUMENT(RequestedId()), 0);
@@ -241,13 +396,14 @@ int main(int count, char** words) {
     fputc('{', replies);
     const int result = Answer();
     if (result != SLURM_SUCCESS) {
-      const char* error = slurm_strerror(result > 0 ? result : errno);
+      const int code = result > 0 ? result : errno;
+      const char* error = slurm_strerror(code);
       // A plugin may refuse with any code, so the code cannot tell a refusal from a crash.
       if (slurm_ping(0) != SLURM_SUCCESS) {
         fprintf(stderr, "slurmctld does not answer: %s\n", error);
         continue;
       }
-      fputs("\"error\":", replies);
+      fprintf(replies, "\"unknown\":\"%s\",\"error\":", UnknownField(code));
       WriteString(error);
     }
     fputs("}\n", replies);

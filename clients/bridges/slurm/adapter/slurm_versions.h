@@ -52,19 +52,32 @@ static inline int CompleteJob(uint32_t id, uint32_t status) {
 #define JOB_ARGUMENT(id) (id)
 #endif
 
-// From 24.11 on, no function tells this. The private record begins alike in every version, with the
-// counts of CPUs as runs of hosts.
+// From 24.11 on, no function tells what a job has of a host. The private record begins alike in
+// every version.
+struct JobResources {
+  void* cores;
+  void* used_cores;
+  uint32_t num_runs;  // of hosts with the same count of CPUs
+  uint16_t* cpus_of_run;
+  uint32_t* hosts_of_run;
+  void* unread[3];
+  uint16_t unit;
+  uint64_t* megabytes_of_host;
+};
+
 static inline unsigned CpusOnHost(const job_info_t* job, uint32_t place) {
-  const struct {
-    void* cores;
-    void* used_cores;
-    uint32_t num_runs;
-    uint16_t* cpus_of_run;
-    uint32_t* hosts_of_run;
-  }* resources = (const void*)job->job_resrcs;
+  const struct JobResources* resources = (const void*)job->job_resrcs;
   for (uint32_t run = 0; resources != NULL && run < resources->num_runs; ++run) {
     if (place < resources->hosts_of_run[run]) return resources->cpus_of_run[run];
     place -= resources->hosts_of_run[run];
   }
   return 0;
+}
+
+// 0 if Slurm does not count memory.
+static inline unsigned long long MegabytesOnHost(const job_info_t* job, uint32_t place) {
+  const struct JobResources* resources = (const void*)job->job_resrcs;
+  return resources != NULL && resources->megabytes_of_host != NULL
+             ? resources->megabytes_of_host[place]
+             : 0;
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "simcore/model/quantities.h"
+#include "simcore/model/sbatch_terms.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -50,6 +50,8 @@ void ChainRequeuedRuns(std::vector<Job>& jobs) {
         earlier->second->request.submit_time < job.request.submit_time &&
         RecordedEnd(*earlier->second) <= RecordedEnd(job) - job.run_time + 1) {
       job.request.dependencies.clear();  // The first run has waited for them.
+      std::erase_if(job.request.attributes,
+                    [](const auto& attribute) { return attribute.first == "dependency"; });
       job.think_seconds = 0;
     }
     if (job.ending != Ending::kSuccess) broken_off[job.request.id] = &job;
@@ -78,13 +80,11 @@ SkipReason AccountingLog::WhyNoJob(const JobAccount& record) {
   return {"a repeated row"};
 }
 
-// Slurm starts the parts of a heterogeneous job together, so here they are one job.
+// Slurm starts the parts of a heterogeneous job together, so for other schedulers they are one job.
 bool AccountingLog::JoinOtherParts(JobAccount& record) {
-  const size_t plus = record.id.find('+');
-  if (plus == std::string::npos || !ReadNumber(std::string_view(record.id).substr(0, plus)) ||
-      !ReadNumber(std::string_view(record.id).substr(plus + 1)))
-    return false;
-  record.id.resize(plus);
+  const std::optional<Member> part = HeterogeneousPartOf(record.id);
+  if (!part) return false;
+  record.id.resize(part->whole.size());
   const auto [entry, first] = joined_.try_emplace(
       {std::string(record.cluster), record.id, record.start.value_or(0)}, workload_.jobs.size());
   if (first) return false;
@@ -107,7 +107,7 @@ absl::Status AccountingLog::Add(JobAccount record) {
       keeps_cancelled_ ? ReviveCancelled(record) : std::nullopt;
   CompleteTimes(record);
   SkipReason reason = WhyNoJob(record);
-  if (!reason && JoinOtherParts(record))
+  if (!reason && !for_slurm_ && JoinOtherParts(record))
     reason = {"a further part of a heterogeneous job, whose parts run as one"};
   if (reason) {
     Skip(reason, record.line);
@@ -160,7 +160,7 @@ absl::StatusOr<Workload> AccountingLog::Finish() && {
   resources_.Warn(workload_.file, findings_);
   SetLimits();
   SortBySubmission(workload_.jobs);
-  RETURN_IF_ERROR(dependencies_.Link(workload_, findings_));
+  RETURN_IF_ERROR(dependencies_.Link(workload_, for_slurm_, findings_));
   ChainRequeuedRuns(workload_.jobs);
   return std::move(workload_);
 }

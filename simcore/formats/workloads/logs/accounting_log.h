@@ -37,8 +37,11 @@ inline constexpr SkipReason kNotStarted{"it never started"};
 class AccountingLog {
  public:
   // With `keeps_cancelled`, a record of a job that was cancelled in the queue gives a job too.
-  AccountingLog(const std::string& file, bool keeps_cancelled, Findings& findings)
+  // `for_slurm` is the option of that name.
+  AccountingLog(const std::string& file, bool keeps_cancelled, Findings& findings,
+                bool for_slurm = false)
       : keeps_cancelled_(keeps_cancelled),
+        for_slurm_(for_slurm),
         findings_(findings),
         workload_{{.file = file, .counts_cpus = true}} {}
 
@@ -55,12 +58,13 @@ class AccountingLog {
   void SetLimits();
 
   bool keeps_cancelled_;
+  bool for_slurm_;
   Findings& findings_;
   Workload workload_;
   std::vector<std::optional<double>> limits_;  // by Job::position
   absl::flat_hash_set<std::string_view> reasons_to_warn_of_;
   SlurmDependencies dependencies_;
-  LoggedResources resources_;
+  LoggedResources resources_{for_slurm_};
   absl::flat_hash_set<size_t> hashes_;  // of the records so far
   // The position of each heterogeneous job, by its cluster, id and start.
   absl::flat_hash_map<std::tuple<std::string, std::string, double>, uint32_t> joined_;

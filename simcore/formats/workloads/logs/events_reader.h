@@ -14,6 +14,6 @@ namespace batchloop {
 
 bool LooksLikeSlurmEvents(std::string_view text);
 
-absl::StatusOr<Workload> ReadSlurmEvents(const InputFile& file, Findings& findings);
+absl::StatusOr<Workload> ReadSlurmEvents(const InputFile& file, bool for_slurm, Findings& findings);
 
 }  // namespace batchloop

@@ -40,10 +40,15 @@ struct JobAccount {
   std::string gpu_type;
   bool gpus_are_per_host = false;  // If true, `size.gpus` are for each of any number of hosts.
   bool exclusive = false;
+  // It shares its nodes with few jobs or none, which only Slurm can tell from exclusive use.
+  bool nearly_exclusive = false;
   bool was_never_eligible = false;
   // What it has asked for and the model cannot honour, each as a clause such as "--nodelist is not
   // honoured". The user gets one warning for each distinct text.
   std::vector<std::string> remarks;
+  // The same for what Slurm does honour, and those of sbatch's options by their long names.
+  std::vector<std::string> remarks_without_slurm;
+  Named<std::string> attributes;
 };
 
 inline constexpr const char* kUnreadableMemory = "an unreadable amount of memory counts as none";

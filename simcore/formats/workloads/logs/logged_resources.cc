@@ -33,11 +33,11 @@ double TotalMemory(const ResourceRequest& asked, const LoggedSize& size) {
          static_cast<double>(asked.memory_per_core) * std::max(1.0, size.cpus);
 }
 
-ResourceRequest ResourcesOf(JobAccount& record) {
+ResourceRequest ResourcesOf(JobAccount& record, bool for_slurm) {
   ResourceRequest asked{.gpu_type = record.size.gpus > 0 ? record.gpu_type : "",
                         .features = record.constraint != "(null)" ? record.constraint : "",
                         .qos = record.qos,
-                        .exclusive = record.exclusive};
+                        .exclusive = record.exclusive || (record.nearly_exclusive && !for_slurm)};
   SetMemory(record.memory, record.size, asked);
   if (!CheckFeatureExpression(asked.features).ok()) {
     record.remarks.emplace_back("a constraint that is no expression over features is not honoured");
@@ -50,7 +50,9 @@ ResourceRequest ResourcesOf(JobAccount& record) {
 
 }  // namespace
 
-void LoggedResources::Count(const JobAccount& record, const Job& job) {
+void LoggedResources::Count(JobAccount& record, const Job& job) {
+  if (!for_slurm_)
+    std::ranges::move(record.remarks_without_slurm, std::back_inserter(record.remarks));
   for (const std::string& remark : record.remarks) {
     if (remarks_.size() == kMaxRemarks && !remarks_.contains(remark)) continue;
     Cases& cases = remarks_[remark];
@@ -60,19 +62,20 @@ void LoggedResources::Count(const JobAccount& record, const Job& job) {
 
 void LoggedResources::Set(JobAccount& record, Job& job) {
   JobRequest& request = job.request;
-  request.resources = pool_.Share(ResourcesOf(record));
+  request.resources = pool_.Share(ResourcesOf(record, for_slurm_));
   if (record.gpus_are_per_host) {
     request.gpus_per_node.min = request.gpus_per_node.max =
         static_cast<uint32_t>(std::min<double>(record.size.gpus, limits::kGpusPerNode));
   }
   if (!record.qos.empty()) request.attributes.emplace_back("qos", record.qos);
   if (!record.constraint.empty()) request.attributes.emplace_back("constraint", record.constraint);
+  std::ranges::move(record.attributes, std::back_inserter(request.attributes));
   Count(record, job);
 }
 
 void LoggedResources::Join(JobAccount& part, Job& job) {
   ResourceRequest asked = *job.request.resources;
-  const ResourceRequest more = ResourcesOf(part);
+  const ResourceRequest more = ResourcesOf(part, for_slurm_);
   const LoggedSize size = LoggedSizeOf(job);
   SetMemory({TotalMemory(asked, size) + TotalMemory(more, part.size)},
             {size.cpus + part.size.cpus, size.hosts + part.size.hosts}, asked);

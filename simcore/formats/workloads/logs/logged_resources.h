@@ -14,6 +14,8 @@ namespace batchloop {
 // keeps count of what that loses.
 class LoggedResources {
  public:
+  explicit LoggedResources(bool for_slurm) : for_slurm_(for_slurm) {}
+
   // For a job that has the record's size.
   void Set(JobAccount& record, Job& job);
   // For a further part of a heterogeneous job, while `job` still has the size of the earlier parts.
@@ -27,8 +29,9 @@ class LoggedResources {
     std::string first_job;
   };
 
-  void Count(const JobAccount& record, const Job& job);
+  void Count(JobAccount& record, const Job& job);
 
+  bool for_slurm_;
   ResourcePool pool_;
   absl::btree_map<std::string, Cases> remarks_;
 };

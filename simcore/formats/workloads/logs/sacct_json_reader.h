@@ -14,6 +14,6 @@ bool IsSlurmJson(const JsonValue& root);
 
 // Reads the forms of Slurm 21.08 and later.
 absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root,
-                                       bool keeps_cancelled);
+                                       bool keeps_cancelled, bool for_slurm);
 
 }  // namespace batchloop

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +12,7 @@
 #include "simcore/formats/workloads/logs/sbatch_words.h"
 #include "simcore/model/features.h"
 #include "simcore/model/quantities.h"
+#include "simcore/model/sbatch_terms.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -22,6 +24,9 @@ using Per = LoggedMemory::Per;
 // Gathers the options of one command. Of an option that is given twice, the last value counts.
 class Command {
  public:
+  // If it `is_logged`, the log shows by itself when the job was queued and what size it got.
+  explicit Command(bool is_logged) : is_logged_(is_logged) {}
+
   void Read(const SbatchOption& option) {
     name_ = option.name;
     value_ = option.value;
@@ -29,8 +34,15 @@ class Command {
       Remark(fmt::format("the unknown option {} is ignored", Quoted(name_)));
     } else if (option.effect == OptionEffect::kRead) {
       if (!ReadText() && !ReadCount() && !ReadGpus() && !ReadMemory()) ReadOther();
-    } else if (option.effect != OptionEffect::kNone) {
+    } else if (name_ == "array" || name_ == "begin" || name_ == "requeue" ||
+               name_ == "use-min-nodes") {
+      Keep();
+    } else if (option.effect == OptionEffect::kTiming || option.effect == OptionEffect::kPlacing) {
       Remark(fmt::format("--{} is not honoured", name_));
+    } else if (option.effect != OptionEffect::kNone) {
+      Keep();
+      if (!is_logged_ || option.effect == OptionEffect::kForSlurm)
+        RemarkWithoutSlurm(fmt::format("--{} is not honoured", name_));
     }
   }
 
@@ -60,6 +72,14 @@ class Command {
     if (memory_per_gpu_ > 0)
       record_.memory = {memory_per_gpu_ * (known.gpus > 0 ? known.gpus : gpus),
                         record_.gpus_are_per_host ? Per::kHost : Per::kJob};
+    if (cpus_per_task_ > 1) Keep("cpus-per-task", fmt::format("{}", cpus_per_task_));
+    if (tasks_per_node_ > 0) Keep("ntasks-per-node", fmt::format("{}", tasks_per_node_));
+    // It tells that the tasks decide the job's size, and not a number of nodes.
+    if (tasks_ > 1 && !is_logged_ &&
+        (nodes_ == 0 || FindOrNull(record_.attributes, "nodes") != nullptr))
+      Keep("ntasks", fmt::format("{}", tasks_));
+    // A name of this form only gives the job its id.
+    if (!job_name_.empty() && !job_name_.starts_with("jobid_")) Keep("job-name", job_name_);
     return std::move(record_);
   }
 
@@ -68,6 +88,19 @@ class Command {
 
  private:
   void Remark(std::string text) { record_.remarks.push_back(std::move(text)); }
+  void RemarkWithoutSlurm(std::string text) {
+    record_.remarks_without_slurm.push_back(std::move(text));
+  }
+
+  // As an attribute.
+  void Keep(std::string_view name, std::string value) {
+    std::erase_if(record_.attributes, [name](const auto& other) { return other.first == name; });
+    record_.attributes.emplace_back(name, std::move(value));
+  }
+  void Keep() {
+    constexpr const char* kUsualNice = "100";
+    Keep(name_, !value_.empty() ? std::string(value_) : name_ == "nice" ? kUsualNice : "true");
+  }
 
   void Expected(std::string_view what) {
     status_.Update(BadInput("--{}: expected {}, found {}", name_, what, Quoted(value_)));
@@ -106,6 +139,7 @@ class Command {
                                       {"tasks-per-node", &tasks_per_node_}}) {
       if (name_ != name) continue;
       *count = CountIn(value_, 1);
+      if (name_ == "mincpus" && !is_logged_) Keep();
       return true;
     }
     return false;
@@ -116,13 +150,18 @@ class Command {
     if (!is_gres && !name_.starts_with("gpus")) return false;
     double gpus = 0;
     std::vector<std::string> types;
+    std::vector<std::string> others;
     for (const auto item : absl::StrSplit(std::string(value_), ',')) {
       std::vector<std::string> parts = absl::StrSplit(item, ':');
-      if (is_gres && !TakeNameOfGpus(parts)) continue;
+      if (is_gres && !TakeNameOfGpus(parts)) {
+        if (!absl::EqualsIgnoreCase(item, "none")) others.emplace_back(item);
+        continue;
+      }
       const bool has_count = !parts.empty() && (!is_gres || ReadSacctCount(parts.back()));
       gpus += has_count ? CountIn(parts.back(), 0) : 1;
       types.push_back(parts.size() > (has_count ? 1 : 0) ? parts.front() : "");
     }
+    if (!others.empty()) Keep("gres", fmt::format("{}", fmt::join(others, ",")));
     if (types.empty()) return true;
     if (std::ranges::count(types, types.front()) < std::ssize(types)) {
       Remark("GPUs of several types count as GPUs of any type");
@@ -139,7 +178,7 @@ class Command {
     parts.erase(parts.begin());
     if (name == "gpu" || name == "gres/gpu") return true;
     if (name != "none")
-      Remark(fmt::format("the resource {} of --gres is not honoured", Quoted(name)));
+      RemarkWithoutSlurm(fmt::format("the resource {} of --gres is not honoured", Quoted(name)));
     return false;
   }
 
@@ -154,7 +193,8 @@ class Command {
       // 0 asks for all memory of each node, however little that is. It leaves none to another job,
       // and the least amount keeps a partition's default from applying.
       record_.memory = {*bytes > 0 ? *bytes : kMebibyte, name_ == "mem" ? Per::kHost : Per::kCpu};
-      record_.exclusive |= *bytes == 0;
+      record_.nearly_exclusive |= *bytes == 0;
+      if (*bytes == 0) Keep("mem", "0");
     }
     return true;
   }
@@ -163,21 +203,36 @@ class Command {
     if (name_ == "nodes") {
       const std::string_view least = value_.substr(0, value_.find_first_of("-,"));
       nodes_ = CountIn(least, 1);
-      if (least != value_ && value_.substr(least.size() + 1) != least)
-        Remark("of a range of --nodes, the least is used");
+      if (least == value_ || value_.substr(least.size() + 1) == least) return;
+      const char* remark = "of a range of --nodes, the least is used";
+      // A range may also list its sizes, or have a step.
+      if (value_.find_first_of(",:") != std::string_view::npos) return Remark(remark);
+      RemarkWithoutSlurm(remark);
+      Keep();
     } else if (name_ == "time") {
       ReadLimit();
     } else if (name_ == "constraint") {
       record_.constraint = value_;
       status_.Update(WithContext("--constraint", CheckFeatureExpression(value_)));
     } else if (name_ == "exclusive") {
-      record_.exclusive = true;
-      if (!value_.empty())
-        Remark(fmt::format("--exclusive with {} counts as --exclusive", Quoted(value_)));
+      ReadExclusive();
     } else if (name_ == "priority") {
       const bool is_top = EqualIgnoringCase(value_, "top");
       record_.priority = is_top ? UINT32_MAX : ReadNumber(value_).value_or(0);
       if (!is_top && !ReadNumber(value_)) Expected("a number or TOP");
+    }
+  }
+
+  void ReadExclusive() {
+    const std::string remark =
+        fmt::format("--exclusive with {} counts as --exclusive", Quoted(value_));
+    if (value_ == "user" || value_ == "mcs") {
+      record_.nearly_exclusive = true;
+      RemarkWithoutSlurm(remark);
+      Keep();
+    } else {
+      record_.exclusive = true;
+      if (!value_.empty()) Remark(remark);
     }
   }
 
@@ -190,6 +245,7 @@ class Command {
     record_.limit = *seconds > 0 ? 60 * std::ceil(*seconds / 60) : kNever;
   }
 
+  bool is_logged_;
   std::string_view name_;  // of the option that is being read
   std::string_view value_;
   absl::Status status_;
@@ -218,6 +274,15 @@ bool IsMeantForSlurm(const SbatchOption& option, bool is_wrapped) {
          option.value.starts_with("singleton");
 }
 
+// A log shows by itself when the job was queued and what size it got.
+bool IsNewsToLog(const SbatchOption& option) {
+  using enum OptionEffect;
+  if (option.name == "nodes" || option.name == "deadline") return false;
+  return option.effect == kRead || option.effect == kOrdering || option.effect == kForSlurm ||
+         option.effect == kPlacing || option.name == "requeue" ||
+         (option.name == "array" && ThrottleOf(option.value) > 0);
+}
+
 // Whether the option would give the job GPUs or a constraint of which its record shows nothing.
 bool AddsToRecord(const SbatchOption& option, const JobAccount& record) {
   if (option.name == "constraint") return record.constraint.empty();
@@ -228,7 +293,7 @@ bool AddsToRecord(const SbatchOption& option, const JobAccount& record) {
 
 absl::Status ReadSbatchOptions(std::span<const std::string> words, JobAccount& record,
                                std::string& name) {
-  Command command;
+  Command command(/*is_logged=*/false);
   for (const SbatchOption& option : FindSbatchOptions(words)) {
     if (!option.follows_script) command.Read(option);
   }
@@ -241,13 +306,15 @@ absl::Status ReadSbatchOptions(std::span<const std::string> words, JobAccount& r
 void CompleteFromSubmitLine(std::string_view line, bool has_tres, JobAccount& record) {
   if (line.find('-') == std::string_view::npos) return;
   const std::vector<std::string> words = SplitCommand(line);
-  Command command;
+  const std::optional<Member> part = HeterogeneousPartOf(record.id);
+  std::vector<std::span<const std::string>> parts = {std::span(words).subspan(1)};
+  if (part) parts = SplitIntoParts(parts.front());
+  const std::span<const std::string> own =
+      parts[part && part->number < parts.size() ? part->number : 0];
+  Command command(/*is_logged=*/true);
   bool is_wrapped = false;
-  for (const SbatchOption& option : FindSbatchOptions(std::span(words).subspan(1))) {
-    // The log shows by itself when the job was queued and what size it got.
-    const bool is_news = option.effect == OptionEffect::kPlacing ||
-                         (option.effect == OptionEffect::kRead && option.name != "nodes");
-    if (is_news && IsMeantForSlurm(option, is_wrapped)) {
+  for (const SbatchOption& option : FindSbatchOptions(own)) {
+    if (IsNewsToLog(option) && IsMeantForSlurm(option, is_wrapped)) {
       if (has_tres && option.follows_script && AddsToRecord(option, record)) {
         record.remarks.push_back(fmt::format(
             "--{} after the command of --wrap is taken for that command's", option.name));
@@ -269,6 +336,12 @@ void CompleteFromSubmitLine(std::string_view line, bool has_tres, JobAccount& re
     record.gpus_are_per_host = asked.gpus_are_per_host;
   }
   record.exclusive |= asked.exclusive;
+  record.nearly_exclusive |= asked.nearly_exclusive;
+  record.remarks_without_slurm = std::move(asked.remarks_without_slurm);
+  for (auto& attribute : asked.attributes) {
+    if (FindOrNull(record.attributes, attribute.first) == nullptr)
+      record.attributes.push_back(std::move(attribute));
+  }
   record.remarks.insert(record.remarks.end(), asked.remarks.begin(), asked.remarks.end());
 }
 

@@ -26,13 +26,16 @@ constexpr struct {
      "N/nodes= n/ntasks= ntasks-per-gpu= ntasks-per-node= p/partition= priority= q/qos= "
      "tasks-per-node= t/time= uid= wrap="},
     {kTiming,
-     "a/array= b/begin= B/extra-node-info= cores-per-socket= deadline= gpus-per-socket= H/hold "
-     "hint= M/clusters= nice no-requeue ntasks-per-core= ntasks-per-socket= O/overcommit "
-     "S/core-spec= sockets-per-node= test-only thread-spec= threads-per-core= time-min= "
-     "tres-per-task="},
-    {kPlacing,
-     "batch= bb= bbf= contiguous F/nodefile= L/licenses= prefer= reservation= resources= segment= "
-     "spread-job switches= tmp= w/nodelist= x/exclude="},
+     "a/array= b/begin= B/extra-node-info= gpus-per-socket= H/hold M/clusters= O/overcommit "
+     "test-only thread-spec= tres-per-task="},
+    {kShaping,
+     "cores-per-socket= hint= ntasks-per-core= ntasks-per-socket= S/core-spec= sockets-per-node= "
+     "threads-per-core="},
+    {kOrdering, "deadline= nice no-requeue time-min="},
+    {kForSlurm,
+     "contiguous L/licenses= prefer= reservation= spread-job switches= tmp= w/nodelist= "
+     "x/exclude="},
+    {kPlacing, "batch= bb= bbf= F/nodefile= resources= segment="},
     {kNone,
      "acctg-freq= cluster-constraint= comment= container= container-id= cpu-bind= cpu-freq= "
      "D/chdir= delay-boot= e/error= export= export-file= extra= get-user-env gid= gpu-bind= "
@@ -122,6 +125,22 @@ std::vector<std::string> SplitCommand(std::string_view command) {
     while (!command.empty() && !EndsWord(command.front())) TakePartOfWord(command, word);
   }
   return words;
+}
+
+std::vector<std::span<const std::string>> SplitIntoParts(std::span<const std::string> words) {
+  const auto is_of_script = [](const SbatchOption& option) { return option.follows_script; };
+  std::vector<std::span<const std::string>> parts;
+  for (auto colon = std::ranges::find(words, ":"); colon != words.end();
+       colon = std::ranges::find(words, ":")) {
+    // One that comes after the script's name is the script's. An option in its place shows that.
+    std::vector<std::string> probe(words.begin(), colon);
+    probe.emplace_back("--quiet");
+    if (std::ranges::any_of(FindSbatchOptions(probe), is_of_script)) break;
+    parts.emplace_back(words.begin(), colon);
+    words = {colon + 1, words.end()};
+  }
+  parts.push_back(words);
+  return parts;
 }
 
 std::vector<SbatchOption> FindSbatchOptions(std::span<const std::string> words) {

@@ -14,12 +14,18 @@ namespace batchloop {
 // ordinary text.
 std::vector<std::string> SplitCommand(std::string_view command);
 
+// The words of each part of a heterogeneous job, between the words ":". There is one part or more.
+std::vector<std::span<const std::string>> SplitIntoParts(std::span<const std::string> words);
+
 // What an option does to scheduling.
 enum class OptionEffect : uint8_t {
-  kNone,     // such as --output
-  kRead,     // We read its value.
-  kTiming,   // It changes when or how many jobs are queued, which a log shows by itself.
-  kPlacing,  // It asks for something that the model lacks.
+  kNone,      // such as --output
+  kRead,      // We read its value.
+  kTiming,    // It changes when or how many jobs are queued, which a log shows by itself.
+  kShaping,   // It changes the CPUs that a job gets, which a log shows too. Slurm honours it.
+  kOrdering,  // It changes a job's turn, which a log shows too. Slurm honours it.
+  kForSlurm,  // It asks for something that only Slurm knows of.
+  kPlacing,   // It asks for something that the model lacks.
   kUnknown,
 };
 

@@ -1,13 +1,12 @@
 #include "simcore/formats/workloads/logs/slurm_dependencies.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/log_rules.h"
+#include "simcore/model/sbatch_terms.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -17,30 +16,69 @@ namespace {
 // Two arrays, of which one waits for the other, need a link for each pair of their tasks.
 constexpr size_t kMaxLinks = 20'000'000;
 
-// The ids whose end the job waits for. Returns false if it waits for anything else too, such as
-// another's start, or for only one of several.
-bool ReadIds(const std::string& list, const std::string& own_id, std::vector<std::string>& ids) {
-  if (list.find('?') != std::string::npos) return false;
-  bool whole = true;
-  for (const auto item :
-       absl::StrSplit(absl::AsciiStrToLower(list), absl::ByAnyChar(", "), absl::SkipEmpty())) {
-    std::vector<std::string> words = absl::StrSplit(item, ':');
-    if (absl::ascii_isdigit(item.front())) words.insert(words.begin(), "afterany");
-    const std::string& kind = words.front();
-    if (kind != "afterok" && kind != "afterany" && kind != "afternotok" && kind != "aftercorr" &&
-        kind != "afterburstbuffer") {
-      whole = false;
-      continue;
-    }
-    const size_t task = kind == "aftercorr" ? own_id.find('_') : std::string::npos;
-    for (size_t i = 1; i < words.size(); ++i) {
-      // squeue writes such as "7_*(unfulfilled)".
-      std::string id = words[i].substr(0, std::min(words[i].find('('), words[i].find("_*")));
-      ids.push_back(task != std::string::npos ? id + own_id.substr(task) : std::move(id));
-    }
-  }
-  return whole;
+// Whether the jobs have ended in another way than the term asks for. If the log shows that the job
+// ran all the same, somebody has changed the term.
+bool Forbids(const DependencyTerm& term, std::span<const uint32_t> others,
+             const std::vector<Job>& jobs) {
+  const bool all_succeeded = std::ranges::all_of(
+      others, [&jobs](uint32_t other) { return jobs[other].ending == Ending::kSuccess; });
+  using enum DependencyTerm::Kind;
+  return all_succeeded ? term.kind == kAfterNotOk
+                       : term.kind == kAfterOk || term.kind == kAfterCorr;
 }
+
+// Finds the jobs that a term of a dependency names.
+class Linker {
+ public:
+  Linker(Workload& workload, std::span<const std::pair<std::string, uint32_t>> raw_ids)
+      : jobs_(workload.jobs), file_(workload.file) {
+    std::vector<uint32_t> place_of(jobs_.size());
+    for (uint32_t place = 0; place < jobs_.size(); ++place) {
+      const std::string_view id = jobs_[place].request.id;
+      place_of[jobs_[place].position] = place;
+      named_[id].push_back(place);
+      if (const size_t mark = id.find_first_of("_+"); mark != std::string_view::npos)
+        named_[id.substr(0, mark)].push_back(place);
+    }
+    for (const auto& [raw_id, position] : raw_ids)
+      ids_[raw_id] = jobs_[place_of[position]].request.id;
+  }
+
+  // Gives the term the id that the workload has for its job. Returns the jobs that it is about, or
+  // none if the job at `place` cannot have waited for them.
+  absl::StatusOr<std::span<const uint32_t>> Resolve(uint32_t place, DependencyTerm& term) {
+    const Job& job = jobs_[place];
+    if (const auto id = ids_.find(term.job); id != ids_.end() && !named_.contains(term.job))
+      term.job = id->second;
+    const size_t task = job.request.id.find('_');
+    const bool pairs = term.kind == DependencyTerm::Kind::kAfterCorr && task != std::string::npos;
+    const auto others = named_.find(pairs ? term.job + job.request.id.substr(task) : term.job);
+    if (others == named_.end()) return std::span<const uint32_t>();
+    if (others->second.size() > links_left_) {
+      return PastLimit(file_ + ": its dependencies are",
+                       "{} pairs of jobs; --columns unused=SubmitLine leaves them to Eligible",
+                       kMaxLinks);
+    }
+    links_left_ -= others->second.size();
+    // A link only to earlier jobs leads into no cycle, even if the log uses an id again. If the job
+    // has started before one of them ended, somebody has lifted the dependency.
+    const auto came_first = [&](uint32_t other) {
+      return other < place && (job.recorded_wait < 0 || !term.awaits_end() ||
+                               RecordedEnd(jobs_[other]) <= RecordedEnd(job) - job.run_time + 1);
+    };
+    return std::ranges::all_of(others->second, came_first)
+               ? std::span<const uint32_t>(others->second)
+               : std::span<const uint32_t>();
+  }
+
+ private:
+  const std::vector<Job>& jobs_;
+  const std::string& file_;
+  // The places in `jobs_` of all that a name stands for, in rising order.
+  absl::flat_hash_map<std::string_view, std::vector<uint32_t>> named_;
+  absl::flat_hash_map<std::string_view, std::string_view> ids_;  // by raw id
+  size_t links_left_ = kMaxLinks;
+};
 
 }  // namespace
 
@@ -49,53 +87,37 @@ void SlurmDependencies::Note(const Job& job, std::string_view raw_id, std::strin
   if (!raw_id.empty() && raw_id != job.request.id) raw_ids_.emplace_back(raw_id, job.position);
 }
 
-absl::Status SlurmDependencies::Link(Workload& workload, Findings& findings) const {
+absl::Status SlurmDependencies::Link(Workload& workload, bool for_slurm, Findings& findings) const {
   if (lists_.empty()) return absl::OkStatus();
   std::vector<Job>& jobs = workload.jobs;
-  // The places in `jobs` of all that a name stands for, in rising order.
-  absl::flat_hash_map<std::string_view, std::vector<uint32_t>> named;
-  std::vector<uint32_t> place_of(jobs.size());
-  for (uint32_t place = 0; place < jobs.size(); ++place) {
-    const std::string_view id = jobs[place].request.id;
-    place_of[jobs[place].position] = place;
-    named[id].push_back(place);
-    if (const size_t task = id.find('_'); task != std::string_view::npos)
-      named[id.substr(0, task)].push_back(place);
-  }
-  absl::flat_hash_map<std::string_view, std::string_view> ids;  // by raw id
-  for (const auto& [raw_id, position] : raw_ids_) ids[raw_id] = jobs[place_of[position]].request.id;
-
-  size_t links_left = kMaxLinks;
+  Linker linker(workload, raw_ids_);
   std::vector<const Job*> incomplete;
   for (uint32_t place = 0; place < jobs.size(); ++place) {
     const auto list = lists_.find(jobs[place].position);
     if (list == lists_.end()) continue;
     JobRequest& request = jobs[place].request;
-    std::vector<std::string> names;
-    bool whole = ReadIds(list->second, request.id, names);
-    for (const std::string& name : names) {
-      const auto id = named.contains(name) ? ids.end() : ids.find(name);
-      const auto others = named.find(id != ids.end() ? id->second : name);
-      if (others != named.end() && others->second.size() > links_left) {
-        return PastLimit(workload.file + ": its dependencies are",
-                         "{} pairs of jobs; --columns unused=SubmitLine leaves them to Eligible",
-                         kMaxLinks);
-      }
-      links_left -= others != named.end() ? others->second.size() : 0;
-      // A link only to earlier jobs leads into no cycle, even if the log uses an id again. If the
-      // job has started before one of them ended, somebody has lifted the dependency.
-      const auto came_first = [&](uint32_t other) {
-        return other < place &&
-               (jobs[place].recorded_wait < 0 ||
-                RecordedEnd(jobs[other]) <= RecordedEnd(jobs[place]) - jobs[place].run_time + 1);
-      };
-      if (others == named.end() || !std::ranges::all_of(others->second, came_first)) {
-        whole = false;
+    DependencyList asked = ReadDependencies(list->second);
+    DependencyList known{.needs_one = asked.needs_one};
+    bool needs_slurm = false;
+    bool tells_more = asked.needs_one;  // than the ids of the jobs that must end first
+    for (DependencyTerm& term : asked.terms) {
+      ASSIGN_OR_RETURN(const std::span<const uint32_t> others, linker.Resolve(place, term));
+      if (others.empty() && term.kind != DependencyTerm::Kind::kSingleton) continue;
+      if (jobs[place].recorded_wait >= 0 && Forbids(term, others, jobs))
+        term.kind = DependencyTerm::Kind::kAfterAny;
+      known.terms.push_back(term);
+      tells_more |= term.kind != DependencyTerm::Kind::kAfterAny;
+      if (asked.needs_one || !term.awaits_end()) {
+        needs_slurm = true;
         continue;
       }
-      for (const uint32_t other : others->second)
-        request.dependencies.push_back(jobs[other].request.id);
+      for (const uint32_t other : others) request.dependencies.push_back(jobs[other].request.id);
     }
+    const bool all_known = asked.is_whole && known.terms.size() == asked.terms.size();
+    const bool whole = all_known && (for_slurm || !needs_slurm);
+    // Where one term will do, that may be the unknown one.
+    if (tells_more && (all_known || !asked.needs_one))
+      request.attributes.emplace_back("dependency", ToString(known));
     std::ranges::sort(request.dependencies);
     request.dependencies.erase(
         std::unique(request.dependencies.begin(), request.dependencies.end()),

@@ -16,8 +16,9 @@ class SlurmDependencies {
  public:
   // For each job, in the order of their positions.
   void Note(const Job& job, std::string_view raw_id, std::string list);
-  // Once the jobs are sorted. It warns of the dependencies that the model cannot keep.
-  absl::Status Link(Workload& workload, Findings& findings) const;
+  // Once the jobs are sorted. A job that waits for more than the ends of others also gets the
+  // attribute "dependency". It warns of the dependencies that the scheduler cannot keep.
+  absl::Status Link(Workload& workload, bool for_slurm, Findings& findings) const;
 
  private:
   absl::flat_hash_map<uint32_t, std::string> lists_;       // by position

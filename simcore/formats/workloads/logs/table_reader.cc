@@ -45,12 +45,12 @@ double GpusInGres(std::string_view list, bool is_request, const LoggedSize& size
 class TableReader {
  public:
   TableReader(const LogTable& table, TableHabits habits, const std::string& file,
-              bool keeps_cancelled, Findings& findings)
+              const WorkloadOptions& options, Findings& findings)
       : table_(table),
         habits_(std::move(habits)),
         file_(file),
         findings_(findings),
-        log_(file, keeps_cancelled, findings) {}
+        log_(file, options.replay_cancelled, findings, options.for_slurm) {}
 
   absl::StatusOr<Workload> Read() && {
     table_.rows().ForEach([this](uint64_t line, Cells cells) {
@@ -348,8 +348,7 @@ absl::StatusOr<Workload> ReadJobTable(const InputFile& file, const WorkloadOptio
   RETURN_IF_ERROR(WithContext(file.name, habits.status()));
   RETURN_IF_ERROR(WithContext(file.name, SettleUnits(habits->cells, *table, file.name, findings)));
   table->Explain(findings);
-  return TableReader(*table, *std::move(habits), file.name, options.replay_cancelled, findings)
-      .Read();
+  return TableReader(*table, *std::move(habits), file.name, options, findings).Read();
 }
 
 }  // namespace batchloop

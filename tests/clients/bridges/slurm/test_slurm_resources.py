@@ -71,7 +71,7 @@ def test_the_machines_partitions_and_odd_names_reach_a_file_without_them(slurm, 
     odd = NODES.replace("NVLink", "nv:link/2").replace("=debug", "=de/bug")
     (tmp_path / "machine.conf").write_text(odd)
     jobs = [job(features="nv:link/2"), job(partition="de/bug"), job(qos="gold")]
-    run = slurm(jobs, SELECT, "--platform", tmp_path / "machine.conf")
+    run = slurm(jobs, SELECT, "--platform", tmp_path / "machine.conf", "--allocate=nodes")
     assert [row["allocated_resources"] for row in run.jobs.values()][:2] == ["4", "1"]
     assert run.messages.count("warning") == 1
     assert 'job "2" run without the qos "gold", which needs slurmdbd' in run.messages

@@ -1,0 +1,152 @@
+#include "clients/bridges/slurm/submitter.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "simcore/formats/text/spelling.h"
+#include "simcore/model/sbatch_terms.h"
+#include "simcore/model/status.h"
+
+namespace batchloop {
+
+namespace {
+
+using Json = nlohmann::json;
+
+uint32_t TaskNumberOf(const Submitter::Submission& task) {
+  return ArrayTaskOf(task.job->request->id).value_or(Member()).number;
+}
+
+// How many of the first `tasks` can be one array.
+size_t CountAlike(std::span<const Submitter::Submission> tasks) {
+  std::set<uint32_t> numbers;
+  size_t count = 0;
+  while (count < tasks.size() && tasks[count].call == tasks.front().call &&
+         numbers.insert(TaskNumberOf(tasks[count])).second)
+    ++count;
+  return count;
+}
+
+}  // namespace
+
+std::string SlurmName::Text() const {
+  return task ? fmt::format("{}_{}", whole, *task) : std::to_string(id);
+}
+
+bool Submitter::MayJoin(const ManagedJob& job) const {
+  if (added_.empty()) return true;
+  for (const auto member_of : {ArrayTaskOf, HeterogeneousPartOf}) {
+    const std::optional<Member> first = member_of(added_.front().job->request->id);
+    const std::optional<Member> next = member_of(job.request->id);
+    if (first && next && first->whole == next->whole) return true;
+  }
+  return false;
+}
+
+void Submitter::Add(const ManagedJob& job, Json call) { added_.push_back({&job, std::move(call)}); }
+
+absl::StatusOr<std::vector<Submitter::Submission>> Submitter::Flush() {
+  std::vector<Submission> jobs = std::exchange(added_, {});
+  if (jobs.empty()) return jobs;
+  if (ArrayTaskOf(jobs.front().job->request->id)) {
+    for (std::span<Submission> rest = jobs; !rest.empty();) {
+      const size_t count = CountAlike(rest);
+      RETURN_IF_ERROR(SubmitTasks(rest.first(count)));
+      rest = rest.subspan(count);
+    }
+  } else {
+    RETURN_IF_ERROR(jobs.size() > 1 ? SubmitParts(jobs) : SubmitAlone(jobs.front()));
+  }
+  return jobs;
+}
+
+absl::Status Submitter::SubmitAlone(Submission& job) {
+  ASSIGN_OR_RETURN(const uint32_t id, Send({&job, 1}, {&job.call, 1}));
+  if (id != 0) job.name = {.id = id};
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint32_t> Submitter::SubmitPiece(const ManagedJob& job, Json call) {
+  Submission piece{&job, std::move(call)};
+  return Send({&piece, 1}, {&piece.call, 1});
+}
+
+absl::Status Submitter::SubmitTasks(std::span<Submission> tasks) {
+  std::vector<uint32_t> numbers;
+  for (const Submission& task : tasks) numbers.push_back(TaskNumberOf(task));
+  std::ranges::sort(numbers);
+  // A log may come from a site that allows larger arrays.
+  if (numbers.back() >= controller_.conf().max_array_size) {
+    for (Submission& task : tasks) {
+      manager_.Complain(*task.job->request,
+                        "submitted outside of an array, since the index is past MaxArraySize");
+      RETURN_IF_ERROR(SubmitAlone(task));
+    }
+    return absl::OkStatus();
+  }
+  const std::string* array = FindOrNull(tasks.front().job->request->attributes, "array");
+  const uint32_t throttle = array != nullptr ? ThrottleOf(*array) : 0;
+  Json call = tasks.front().call;
+  call["array"] = fmt::format("{}{}", fmt::join(numbers, ","),
+                              throttle > 0 ? fmt::format("%{}", throttle) : "");
+  ASSIGN_OR_RETURN(const uint32_t id, Send(tasks, {&call, 1}));
+  for (Submission& task : tasks) {
+    if (!call.contains("qos")) task.call.erase("qos");
+    if (id != 0) task.name = {.whole = id, .task = TaskNumberOf(task)};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Submitter::SubmitParts(std::span<Submission> parts) {
+  std::vector<Json> calls;
+  for (const Submission& part : parts) calls.push_back(part.call);
+  ASSIGN_OR_RETURN(const uint32_t id, Send(parts, calls));
+  // Slurm numbers the parts in a row.
+  for (uint32_t place = 0; id != 0 && place < parts.size(); ++place) {
+    parts[place].call = calls[place];
+    parts[place].name = {.id = id + place, .whole = id};
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint32_t> Submitter::Send(std::span<Submission> jobs, std::span<Json> calls) {
+  while (true) {
+    for (Json part : calls.first(calls.size() - 1)) {
+      part["call"] = "part";
+      RETURN_IF_ERROR(controller_.Call(part).status());
+    }
+    ASSIGN_OR_RETURN(const Json reply, controller_.Call(calls.back()));
+    if (!reply.contains("error")) return reply.at("id").get<uint32_t>();
+    if (LeaveOut(reply.value("unknown", ""), jobs, calls)) continue;
+    for (const Submission& job : jobs)
+      manager_.Complain(*job.job->request, "refused by Slurm: " + reply.value("error", ""));
+    return 0;
+  }
+}
+
+// A log names the QOS, features and so on of its own site, which the configuration may lack.
+bool Submitter::LeaveOut(const std::string& key, std::span<Submission> jobs,
+                         std::span<Json> calls) {
+  bool any = false;
+  for (size_t place = 0; place < jobs.size(); ++place) {
+    const Json& call = calls[std::min(place, calls.size() - 1)];
+    if (!call.contains(key)) continue;
+    any = true;
+    const JobRequest& request = *jobs[place].job->request;
+    const bool is_constraint = key == "constraint";
+    // The nodes that lack the machine's features are excluded by name too.
+    const bool still_holds =
+        is_constraint && machine_.states_features() && !request.resources->features.empty();
+    manager_.Complain(request,
+                      fmt::format("submitted without the {} {}, which Slurm does not know{}",
+                                  key == "other_gres" ? "gres" : key,
+                                  Quoted(is_constraint ? FeaturesOf(request) : call.value(key, "")),
+                                  still_holds ? ", and kept to the nodes that meet it" : ""));
+  }
+  for (Json& call : calls) call.erase(key);
+  return any;
+}
+
+}  // namespace batchloop
