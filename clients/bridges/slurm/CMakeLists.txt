@@ -1,6 +1,6 @@
 # What is preloaded into Slurm's programs. It replaces only functions of the C library and one of
 # Slurm's, so it needs no Slurm to build, and serves every version.
-add_library(slurm_clock MODULE preload/turns.cc preload/waits.cc)
+add_library(slurm_clock MODULE preload/memory.cc preload/turns.cc preload/waits.cc)
 add_library(slurm_site MODULE preload/rollup.cc preload/sockets.cc preload/users.cc)
 foreach(helper slurm_clock slurm_site)
   # Slurm's programs are not built with the sanitizers, and fortified headers define poll().
@@ -13,6 +13,6 @@ foreach(helper slurm_clock slurm_site)
 endforeach()
 
 # What depends on Slurm's version goes with the command as source; see adapter_build.h.
-foreach(file agent.c database.c nodes.c slurm_versions.h)
+foreach(file agent.c backfill.c changes.c changes.h database.c nodes.c slurm_versions.h usage.c)
   configure_file(adapter/${file} ${helpers}/slurm_adapter/${file} COPYONLY)
 endforeach()

@@ -7,6 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "clients/bridges/common/programs.h"
 #include "clients/bridges/slurm/adapter_build.h"
 #include "simcore/formats/text/spelling.h"
@@ -25,6 +27,27 @@ constexpr int64_t kWarmUp = 10 * SlurmDaemon::kSecond;
 // The watchdog allows its time for each stretch.
 constexpr int64_t kStretch = 60 * SlurmDaemon::kSecond;
 
+bool SetsLogging(absl::string_view line) {
+  return absl::StartsWithIgnoreCase(line, "SlurmctldDebug") ||
+         absl::StartsWithIgnoreCase(line, "DebugFlags");
+}
+
+// Whether a folder in PluginDir, other than Slurm's own, has a plugin that picks nodes.
+bool HasOwnSelection(absl::string_view line, const fs::path& system_plugins) {
+  if (!absl::ConsumePrefix(&line, "PluginDir=")) return false;
+  for (const absl::string_view part : absl::StrSplit(line, absl::ByAnyChar(":\""))) {
+    const fs::path folder = std::string(part);
+    if (folder == system_plugins) continue;
+    std::error_code unreadable;
+    for (const fs::path& plugin : fs::directory_iterator(folder, unreadable)) {
+      for (const char* kind : {"sched_", "select_", "topology_", "preempt_"}) {
+        if (plugin.filename().string().starts_with(kind)) return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
@@ -32,6 +55,7 @@ absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
     std::function<absl::Status()> check_interrupt, const SlurmDaemon* earlier) {
   auto daemon = std::make_unique<SlurmDaemon>();
   daemon->slurm_ = std::move(slurm);
+  daemon->keeps_log_ = !options.keep_log.empty();
   const double watchdog =
       options.watchdog_seconds > 0 ? options.watchdog_seconds : kWatchdogSeconds;
   ASSIGN_OR_RETURN(daemon->enclosure_,
@@ -98,8 +122,15 @@ absl::StatusOr<std::string> SlurmDaemon::Review(const std::string& conf) {
 
 absl::Status SlurmDaemon::Configure(const SiteConf& conf,
                                     const std::map<std::string, uint32_t>& user_ids) {
-  RETURN_IF_ERROR(enclosure_->Write("slurm.conf", conf.slurm_conf));
   for (const auto& [name, text] : conf.files) RETURN_IF_ERROR(enclosure_->Write(name, text));
+  // A log that is kept shows all that Slurm would do.
+  shortens_passes_ = !keeps_log_;
+  std::string slurm_conf;
+  for (const absl::string_view line : absl::StrSplit(conf.slurm_conf, '\n', absl::SkipEmpty())) {
+    if (keeps_log_ || !SetsLogging(line)) slurm_conf += std::string(line) + "\n";
+    if (HasOwnSelection(line, slurm_.plugins)) shortens_passes_ = false;
+  }
+  RETURN_IF_ERROR(enclosure_->Write("slurm.conf", slurm_conf));
   std::string passwd = fmt::format("batchloop::{}:{}::/:\n", getuid(), getgid());
   for (const auto& [name, id] : user_ids)
     passwd += fmt::format("{}::{}:{}::/:\n", name, id, getgid());
@@ -112,6 +143,12 @@ absl::Status SlurmDaemon::Launch(int64_t start) {
   command.environment.back() += fmt::format(":./libslurm_clock.so:./{}", kSlurmNodes);
   now_ = start - kWarmUp;
   command.environment.push_back(fmt::format("BATCHLOOP_CLOCK_START={}", now_));
+  // A test of a job makes and frees a few small blocks for each node.
+  command.environment.emplace_back(
+      "GLIBC_TUNABLES=glibc.malloc.tcache_count=20000:glibc.malloc.arena_max=1");
+  if (shortens_passes_)
+    command.environment.push_back("BATCHLOOP_BACKFILL=" +
+                                  (slurm_.plugins / "sched_backfill.so").string());
   ASSIGN_OR_RETURN(slurmctld_, enclosure_->Launch(command));
   const absl::StatusOr<bool> reached_nodes = RunUntil(start);
   if (const absl::Status& status = reached_nodes.status(); !status.ok())
@@ -147,6 +184,13 @@ absl::StatusOr<nlohmann::json> SlurmDaemon::Call(const nlohmann::json& request) 
     line += fmt::format("{}={}\t", key, text);
   }
   return enclosure_->AskInOwnWords(*agent_, std::move(line));
+}
+
+absl::StatusOr<nlohmann::json> SlurmDaemon::CallAt(int64_t past, const nlohmann::json& request) {
+  RETURN_IF_ERROR(enclosure_->AskInOwnWords(*slurmctld_, fmt::format("told {}", past)).status());
+  ASSIGN_OR_RETURN(nlohmann::json reply, Call(request));
+  RETURN_IF_ERROR(enclosure_->AskInOwnWords(*slurmctld_, "told 0").status());
+  return reply;
 }
 
 }  // namespace batchloop

@@ -47,6 +47,8 @@ class SlurmDaemon {
 
   // One of the calls of adapter/agent.c.
   absl::StatusOr<nlohmann::json> Call(const nlohmann::json& request);
+  // The same, while Slurm's clock tells an earlier time. Its timers keep the true one.
+  absl::StatusOr<nlohmann::json> CallAt(int64_t past, const nlohmann::json& request);
 
  private:
   std::vector<std::string> Environment() const;
@@ -58,6 +60,8 @@ class SlurmDaemon {
   Child* slurmctld_ = nullptr;
   Child* agent_ = nullptr;
   int64_t now_ = 0;
+  bool keeps_log_ = false;
+  bool shortens_passes_ = false;  // see adapter/backfill.c
 };
 
 }  // namespace batchloop

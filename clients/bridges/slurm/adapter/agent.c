@@ -9,12 +9,14 @@
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "changes.h"
 #include "slurm_versions.h"
 
 enum { kMostFields = 64 };
@@ -293,76 +295,85 @@ static void WriteHosts(const job_info_t* job) {
   slurm_hostlist_destroy(hosts);
 }
 
-// What the bridge has last been told of a job.
-struct Told {
-  uint32_t id;
-  uint32_t state;
-  uint32_t restarts;
-  uint32_t num_nodes;
-  bool still_there;
-};
-
-static int CompareIds(const void* a, const void* b) {
-  const uint32_t first = ((const struct Told*)a)->id;
-  const uint32_t second = ((const struct Told*)b)->id;
-  return (first > second) - (first < second);
-}
-
 // It leaves the object open.
-static void BeginReport(bool* is_first, const struct Told* job, const char* state,
+static void BeginReport(bool* is_first, uint32_t id, uint32_t restarts, const char* state,
                         const char* reason) {
-  fprintf(replies, "%s{\"id\":%u,\"restarts\":%u,\"state\":", *is_first ? "" : ",", job->id,
-          job->restarts);
+  fprintf(replies, "%s{\"id\":%u,\"restarts\":%u,\"state\":", *is_first ? "" : ",", id, restarts);
   WriteString(state);
   fputs(",\"reason\":", replies);
   WriteString(reason);
   *is_first = false;
 }
 
-// The jobs that have changed since the last call, or all.
-static int ListJobs(void) {
-  static struct Told* told;  // in the order of ids
-  static size_t num_told;
+static void WriteReport(bool* is_first, const job_info_t* job) {
+  const uint32_t state = job->job_state & JOB_STATE_BASE;
+  BeginReport(is_first, JOB_ID_OF(*job), job->restart_cnt, slurm_job_state_string(state),
+              REASON_TEXT(job->state_reason));
+  fputs(",\"qos\":", replies);
+  WriteString(job->qos);
+  if (job->array_task_id != NO_VAL)
+    fprintf(replies, ",\"array\":%u,\"task\":%u", job->array_job_id, job->array_task_id);
+  fprintf(replies, ",\"end\":%lld", (long long)job->end_time);
+  fputs(",\"hosts\":[", replies);
+  if (state == JOB_RUNNING) WriteHosts(job);
+  fputs("]}", replies);
+}
+
+static int ListAllJobs(void) {
   job_info_msg_t* jobs = NULL;
   const int result = slurm_load_jobs(0, &jobs, SHOW_ALL | SHOW_DETAIL);
   if (result != SLURM_SUCCESS) return result;
-  struct Told* present = calloc(jobs->record_count + 1, sizeof(*present));
-  if (present == NULL) abort();
-  const bool all = Is("all", "true");
   bool is_first = true;
   fputs("\"jobs\":[", replies);
-  for (uint32_t i = 0; i < jobs->record_count; ++i) {
-    const job_info_t* job = &jobs->job_array[i];
-    struct Told* now = &present[i];
-    *now = (struct Told){JOB_ID_OF(*job), job->job_state & JOB_STATE_BASE, job->restart_cnt,
-                         job->num_nodes, false};
-    struct Told* before =
-        told != NULL ? bsearch(now, told, num_told, sizeof(*told), CompareIds) : NULL;
-    if (before != NULL) before->still_there = true;
-    if (!all && before != NULL && before->state == now->state &&
-        before->restarts == now->restarts && before->num_nodes == now->num_nodes)
+  for (uint32_t i = 0; i < jobs->record_count; ++i) WriteReport(&is_first, &jobs->job_array[i]);
+  fputc(']', replies);
+  slurm_free_job_info_msg(jobs);
+  return SLURM_SUCCESS;
+}
+
+static int CompareIds(const void* a, const void* b) {
+  const uint32_t first = *(const uint32_t*)a;
+  const uint32_t second = *(const uint32_t*)b;
+  return (first > second) - (first < second);
+}
+
+// In ascending order, with repeats. The caller frees them.
+static uint32_t* TakeChangedIds(size_t* count) {
+  const int file = open(CHANGED_JOBS, O_RDWR | O_CREAT, 0600);
+  const off_t size = lseek(file, 0, SEEK_END);
+  uint32_t* ids = size >= 0 ? malloc(size + 1) : NULL;
+  if (ids == NULL || pread(file, ids, size, 0) != size || ftruncate(file, 0) != 0) abort();
+  close(file);
+  *count = size / sizeof(*ids);
+  qsort(ids, *count, sizeof(*ids), CompareIds);
+  return ids;
+}
+
+// Those that may have changed since the last call.
+static int ListChangedJobs(void) {
+  size_t count = 0;
+  uint32_t* ids = TakeChangedIds(&count);
+  bool is_first = true;
+  fputs("\"jobs\":[", replies);
+  for (size_t i = 0; i < count; ++i) {
+    if (i > 0 && ids[i] == ids[i - 1]) continue;
+    job_info_msg_t* jobs = NULL;
+    const int result = slurm_load_job(&jobs, JOB_ARGUMENT(ids[i]), SHOW_ALL | SHOW_DETAIL);
+    if (result != SLURM_SUCCESS) {
+      // Half a reply is written, and the bridge finds out what has become of the controller.
+      if ((result > 0 ? result : errno) != ESLURM_INVALID_JOB_ID) _exit(EXIT_FAILURE);
+      BeginReport(&is_first, ids[i], 0, "PURGED", "None");
+      fputc('}', replies);
       continue;
-    BeginReport(&is_first, now, slurm_job_state_string(now->state), REASON_TEXT(job->state_reason));
-    fputs(",\"qos\":", replies);
-    WriteString(job->qos);
-    if (job->array_task_id != NO_VAL)
-      fprintf(replies, ",\"array\":%u,\"task\":%u", job->array_job_id, job->array_task_id);
-    fprintf(replies, ",\"end\":%lld", (long long)job->end_time);
-    fputs(",\"hosts\":[", replies);
-    if (now->state == JOB_RUNNING) WriteHosts(job);
-    fputs("]}", replies);
-  }
-  for (size_t i = 0; i < num_told; ++i) {
-    if (told[i].still_there) continue;
-    BeginReport(&is_first, &told[i], "PURGED", "None");
-    fputc('}', replies);
+    }
+    // The id of an array or of a heterogeneous job also brings its other jobs.
+    for (uint32_t j = 0; j < jobs->record_count; ++j) {
+      if (JOB_ID_OF(jobs->job_array[j]) == ids[i]) WriteReport(&is_first, &jobs->job_array[j]);
+    }
+    slurm_free_job_info_msg(jobs);
   }
   fputc(']', replies);
-  free(told);
-  told = present;
-  num_told = jobs->record_count;
-  qsort(told, num_told, sizeof(*told), CompareIds);
-  slurm_free_job_info_msg(jobs);
+  free(ids);
   return SLURM_SUCCESS;
 }
 
@@ -379,7 +390,7 @@ static int Answer(void) {
   if (Is("call", "requeue")) return slurm_requeue(JOB_ARGUMENT(RequestedId()), 0);
   if (Is("call", "shrink")) return Shrink();
   if (Is("call", "nodes")) return UpdateNodes();
-  return ListJobs();
+  return Is("all", "true") ? ListAllJobs() : ListChangedJobs();
 }
 
 // In database.c.

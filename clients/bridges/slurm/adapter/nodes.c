@@ -24,6 +24,7 @@ void destroy_data_info(void* reply);
 
 // In the library of the clock: Slurm has launched, suspended, resumed or ended a job.
 void BatchloopNoteAction(void);
+void ShortenBackfill(void);  // in backfill.c
 
 enum { kReturnCodeType = 8001 };  // RESPONSE_SLURM_RC
 enum { kUnset = 0xfffe, kLargestMessage = 4096 };
@@ -66,6 +67,7 @@ static void* RepliesOf(void* hosts, const void* message) {
   if (!has_answered || ends_job || Is(type, "REQUEST_BATCH_JOB_LAUNCH") ||
       Is(type, "REQUEST_SUSPEND_INT"))
     BatchloopNoteAction();
+  if (!has_answered) ShortenBackfill();
   has_answered = true;
   void* replies = slurm_list_create(destroy_data_info);
   for (char* name = NULL; (name = slurm_hostlist_shift(hosts)) != NULL; free(name)) {

@@ -50,6 +50,9 @@ struct State {
   int64_t limit = 0;
   bool asked = false;  // the bridge waits for an answer
   bool acted = false;
+  bool has_worked = false;  // since the descriptors were last found idle
+  int64_t told = 0;         // if not 0, what the clock tells in place of `now`
+  bool alone = false;       // in a copy of the process that has only one of the threads
   std::deque<Thread*> ready;
   std::vector<Thread*> waiting;  // in the order in which they began to
   std::vector<Thread*> alive;
@@ -76,6 +79,11 @@ Thread* FirstTimer() {
 void ReadLimit() {
   char line[32] = {};
   if (read(STDIN_FILENO, line, sizeof(line) - 1) <= 0) _exit(0);
+  if (std::strncmp(line, "told ", 5) == 0) {
+    state->told = std::strtoll(line + 5, nullptr, 10);
+    dprintf(STDIN_FILENO, "[]\n");
+    return;
+  }
   state->limit = std::max<int64_t>(state->now, std::strtoll(line, nullptr, 10));
   state->released = state->now;
   state->asked = true;
@@ -106,8 +114,14 @@ Thread* Choose() {
     const int64_t due = timer != nullptr ? timer->deadline : kForever;
     if (due <= state->released) return StopWaiting(timer, true);
     const bool asked = state->asked;
-    if (Thread* reader = Poll()) return reader;
+    // While the bridge waits, only Slurm's own work makes a descriptor ready. The main thread does
+    // none in nine of its ten naps a second.
+    if (!asked || state->has_worked) {
+      state->has_worked = true;
+      if (Thread* reader = Poll()) return reader;
+    }
     if (!asked) continue;
+    state->has_worked = false;
     if (!state->acted && due < state->limit) {
       state->now = state->released = due;
       return StopWaiting(timer, true);
@@ -132,6 +146,7 @@ void AwaitTurn() {
 }
 
 void PassTurn() {
+  if (state->alone) _exit(EXIT_SUCCESS);
   const int error = errno;
   if (Thread* next = Choose(); next != self) {
     GiveTurn(next);
@@ -180,9 +195,13 @@ __attribute__((constructor)) void SetUp() {
 
 bool Active() { return self != nullptr; }
 
-int64_t Now() { return state->now; }
+int64_t Now() { return state->told != 0 ? state->told : state->now; }
+
+void NoteWork() { state->has_worked = true; }
 
 bool Wait(const void* key, int64_t deadline, std::span<pollfd> descriptors) {
+  // A thread that has reckoned from the time that it was told would otherwise spin.
+  if (state->told != 0 && deadline <= state->now) deadline = state->now + 1;
   if (deadline <= state->now) {
     Sleep(0);
     return false;
@@ -218,6 +237,7 @@ void Sleep(int64_t nanoseconds) {
 }
 
 int Create(pthread_t* id, const pthread_attr_t* attributes, void* (*start)(void*), void* argument) {
+  if (state->alone) _exit(EXIT_FAILURE);
   // The thread that listens starts one for each connection.
   auto* thread =
       new Thread{.start = start, .argument = argument, .serves_call = !self->descriptors.empty()};
@@ -240,5 +260,17 @@ void AwaitEnd(pthread_t id) {
 
 // For adapter/nodes.c.
 REPLACES void BatchloopNoteAction() { state->acted = true; }
+
+// For adapter/backfill.c. Like fork(), but the copy keeps the virtual clock and writes no log.
+// It exits with success as soon as its one thread would wait.
+REPLACES pid_t BatchloopForkAlone() {
+  Thread* const caller = self;
+  const pid_t copy = fork();
+  if (copy != 0) return copy;
+  self = caller;
+  state->alone = true;
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(descriptor);
+  return 0;
+}
 
 }  // namespace batchloop::turns

@@ -1,12 +1,15 @@
 // The functions of the C library by which slurmctld tells the time or waits, in terms of turns.
 
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+#include <cstdarg>
 #include <ctime>
+#include <string_view>
 
 #include "clients/bridges/slurm/preload/real.h"
 #include "clients/bridges/slurm/preload/turns.h"
@@ -25,6 +28,7 @@ int64_t Nanoseconds(const timespec& time) {
 
 template <typename Lock>
 int Acquire(Lock* lock, int (*try_lock)(Lock*)) {
+  turns::NoteWork();
   int error = 0;
   while ((error = try_lock(lock)) == EBUSY) {
     ++threads_behind_locks;
@@ -37,6 +41,28 @@ int Acquire(Lock* lock, int (*try_lock)(Lock*)) {
 int Released(const void* lock, int error) {
   if (turns::Active() && threads_behind_locks > 0) turns::Wake(lock, true);
   return error;
+}
+
+// Slurm takes such a lock for each step through a list. With one thread running at a time, a count
+// in a spare word of the lock does the work of several atomic operations.
+constexpr auto kWriter = ~0UL;
+auto& HoldersOf(pthread_rwlock_t* lock) { return lock->__data.__pad2; }
+
+int TryToRead(pthread_rwlock_t* lock) {
+  if (HoldersOf(lock) == kWriter) return EBUSY;
+  ++HoldersOf(lock);
+  return 0;
+}
+
+int TryToWrite(pthread_rwlock_t* lock) {
+  if (HoldersOf(lock) != 0) return EBUSY;
+  HoldersOf(lock) = kWriter;
+  return 0;
+}
+
+// These save the state, give jobs their index in the database, and talk to other clusters.
+bool IsNeedless(std::string_view thread) {
+  return thread == "sstate" || thread == "dbinx" || thread.starts_with("fed_");
 }
 
 int AwaitSignal(pthread_cond_t* condition, pthread_mutex_t* mutex, int64_t deadline) {
@@ -112,17 +138,25 @@ REPLACES int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
 }
 
 REPLACES int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
-  return turns::Active() ? Acquire(lock, pthread_rwlock_tryrdlock)
-                         : REAL(pthread_rwlock_rdlock)(lock);
+  return turns::Active() ? Acquire(lock, TryToRead) : REAL(pthread_rwlock_rdlock)(lock);
 }
 
 REPLACES int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
-  return turns::Active() ? Acquire(lock, pthread_rwlock_trywrlock)
-                         : REAL(pthread_rwlock_wrlock)(lock);
+  return turns::Active() ? Acquire(lock, TryToWrite) : REAL(pthread_rwlock_wrlock)(lock);
+}
+
+REPLACES int pthread_rwlock_tryrdlock(pthread_rwlock_t* lock) noexcept {
+  return turns::Active() ? TryToRead(lock) : REAL(pthread_rwlock_tryrdlock)(lock);
+}
+
+REPLACES int pthread_rwlock_trywrlock(pthread_rwlock_t* lock) noexcept {
+  return turns::Active() ? TryToWrite(lock) : REAL(pthread_rwlock_trywrlock)(lock);
 }
 
 REPLACES int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
-  return Released(lock, REAL(pthread_rwlock_unlock)(lock));
+  if (HoldersOf(lock) == 0) return REAL(pthread_rwlock_unlock)(lock);
+  HoldersOf(lock) = HoldersOf(lock) == kWriter ? 0 : HoldersOf(lock) - 1;
+  return Released(lock, 0);
 }
 
 REPLACES int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
@@ -167,6 +201,20 @@ REPLACES int epoll_wait(int epoll, epoll_event* events, int most, int timeout) {
 REPLACES int sigwait(const sigset_t* signals, int* received) {
   if (turns::Active()) turns::Wait(nullptr);
   return REAL(sigwait)(signals, received);
+}
+
+// Each of Slurm's threads begins by naming itself. One that no run needs gets no further.
+REPLACES int prctl(int option, ...) noexcept {
+  std::va_list list;
+  va_start(list, option);
+  void* const first = va_arg(list, void*);
+  void* const second = va_arg(list, void*);
+  void* const third = va_arg(list, void*);
+  void* const fourth = va_arg(list, void*);
+  va_end(list);
+  if (option == PR_SET_NAME && turns::Active() && IsNeedless(static_cast<const char*>(first)))
+    turns::Wait(nullptr);
+  return REAL(prctl)(option, first, second, third, fourth);
 }
 
 // Its state is thrown away.

@@ -133,7 +133,7 @@ def test_a_job_that_shrinks_makes_room(slurm):
     assert 300 <= float(run.jobs["1"]["starting_time"]) <= 365
 
 
-# Slurm 22.05 waits for a database to give the job a new index, and gives up if there is none.
+# Slurm 22.05 waits for a database to give the job a new index.
 @pytest.mark.parametrize("storage", ["none", "slurmdbd"])
 def test_a_second_shrink_does_not_hang(slurm, storage):
     need_packaged("usr/sbin/slurmdbd")
@@ -141,10 +141,7 @@ def test_a_second_shrink_does_not_hang(slurm, storage):
     run = slurm(
         [evolving], 3, f"{BASE}AccountingStorageType=accounting_storage/{storage}"
     ).checked()
-    version = output_of(shutil.which("slurmctld") or need_slurm(), "-V")
-    gives_up = storage == "none" and " 22.05." in version
-    assert run.jobs["0"]["reconfigurations"] == ("1" if gives_up else "2")
-    assert ("not shrunk by Slurm" in run.messages) == gives_up
+    assert run.jobs["0"]["reconfigurations"] == "2"
 
 
 def test_a_job_larger_than_the_machine_is_rejected_at_once(slurm):
