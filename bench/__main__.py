@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from bench.forecasts import forecasts
 from bench.learning import environments
 from bench.measure import Benchmark, MissingInputError
 from bench.ranks import ranks
@@ -24,6 +25,7 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         "environments": environments,
         "ranks": ranks,
         "slurm": slurm,
+        "forecasts": forecasts,
         "sweep": sweep,
         "report": report,
     }

@@ -17,7 +17,8 @@ add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications PRIVATE 
 # Each of these has its own meaning for names such as kUser.
 set_source_files_properties(formats/workloads/logs/grid_engine_format.cc
   formats/workloads/logs/lsf_format.cc formats/workloads/logs/swf_reader.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-add_layer(formats formats USES platforms workloads output)
+add_layer(snapshots formats/snapshots USES platforms workloads PRIVATE absl::time)
+add_layer(formats formats USES snapshots output)
 add_layer(workload workload USES workloads output PRIVATE nlohmann_json::nlohmann_json)
 add_layer(audit audit USES text output)
 
@@ -30,7 +31,7 @@ add_layer(resources resources USES engine)
 add_layer(execution execution USES resources history)
 add_layer(batch batch USES execution)
 add_layer(results results USES history output PRIVATE nlohmann_json::nlohmann_json)
-add_layer(local local USES batch formats results simgrid workload)
+add_layer(local local USES batch formats results simgrid workload PRIVATE absl::time)
 
 add_layer(scheduling scheduling USES model)
 add_layer(policy policy USES scheduling)

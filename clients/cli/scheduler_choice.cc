@@ -1,6 +1,7 @@
 #include "clients/cli/scheduler_choice.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "clients/bridges/elastisim/elastisim_bridge.h"
 #include "clients/cli/scenario_flags.h"
@@ -93,6 +94,14 @@ absl::Status SchedulerChoice::Run(const std::string& configured_url,
     return RunSlurm({with_conf, context.settings.options.slurm_accounts, slurm.root}, context);
   if (kind == Kind::kOar)
     return RunOar({with_conf, oar.queue_scheduler, oar.admission_rules}, context);
+  const auto is_running = [](const Job& job) { return job.at_start == AtStart::kRunning; };
+  if (std::ranges::any_of(context.jobs, is_running) || !context.settings.reservations.empty() ||
+      (kind == Kind::kBatsim && context.settings.warm_start)) {
+    return BadInput(
+        "{}'s protocol cannot tell of jobs that run already, or of reservations; leave out "
+        "--snapshot and --warm",
+        kind == Kind::kBatsim ? "Batsim" : "ElastiSim");
+  }
   if (context.settings.options.machine.allocate == Allocate::kShares)
     context.warn(fmt::format(
         "--allocate shares: {}'s schedulers know nothing of shares, so each job gets whole nodes",

@@ -1,10 +1,12 @@
 #include "simcore/formats/scenario_reader.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "simcore/base/limits.h"
 #include "simcore/formats/platforms/platform_reader.h"
 #include "simcore/formats/platforms/slurm_conf.h"
+#include "simcore/formats/snapshots/snapshot_reader.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -19,6 +21,13 @@ ScenarioSpec WithConfigured(ScenarioSpec options, const ScenarioSpec& configured
   options.allow_oversubscription |= configured.allow_oversubscription;
   if (options.sample_every == 0) options.sample_every = configured.sample_every;
   return options;
+}
+
+// Some of sinfo's outputs have only the nodes that are out of service.
+bool ListsAllNodes(const Snapshot& snapshot) {
+  return std::ranges::any_of(snapshot.nodes, [](const auto& entry) {
+    return entry.second.availability == Availability::kUp || entry.second.cpus > 0;
+  });
 }
 
 class Reader {
@@ -64,8 +73,7 @@ class Reader {
       return BadInput("--sample-every: expected a time from 0 to {} s", limits::kSeconds);
     if (!(spec_.launch_delay >= 0 && spec_.launch_delay <= limits::kSeconds))
       return BadInput("--launch-delay: expected a time from 0 to {} s", limits::kSeconds);
-    if (!spec_.snapshot.empty() || !spec_.snapshot_at.empty() || spec_.shaping.warm)
-      return absl::UnimplementedError("a run cannot yet begin from a snapshot");
+    RETURN_IF_ERROR(ReadSnapshotInto(inputs));
     RETURN_IF_ERROR(CheckThrottles(scenario.workload));
 
     if (!spec_.failures.outages.empty()) {
@@ -76,7 +84,8 @@ class Reader {
       scenario.slurm_accounts = std::move(accounts.content);
     }
     const bool describes_nodes = spec_.machine != MachineOptions{};
-    if (!inputs.platform &&
+    const bool lists_nodes = spec_.nodes == 0 && inputs.snapshot && ListsAllNodes(*inputs.snapshot);
+    if (!inputs.platform && !lists_nodes &&
         (spec_.nodes > 0 || describes_nodes || need == MachineNeed::kRequired)) {
       const Workload& workload = scenario.workload;
       const uint32_t cores =
@@ -85,6 +94,12 @@ class Reader {
           spec_.nodes > 0 ? spec_.nodes : (workload.machine_size + cores - 1) / cores;
       if (inputs.flat_nodes > scenario.limits.nodes) {
         return PastLimit("the machine is", "{} nodes (--max-nodes)", scenario.limits.nodes);
+      }
+      if (inputs.flat_nodes == 0 && inputs.snapshot) {
+        return BadInput(
+            "{}: expected a machine: give --platform FILE, --nodes N, or sinfo's output as a "
+            "further --snapshot",
+            workload.file);
       }
       if (inputs.flat_nodes == 0) {
         return BadInput(
@@ -99,6 +114,22 @@ class Reader {
   }
 
  private:
+  absl::Status ReadSnapshotInto(Inputs& inputs) {
+    if (spec_.snapshot.empty())
+      return spec_.snapshot_at.empty() ? absl::OkStatus()
+                                       : BadInput("--snapshot-at needs --snapshot");
+    std::vector<InputFile> files;
+    for (const std::string& name : spec_.snapshot) {
+      ASSIGN_OR_RETURN(InputFile file, source_.Read(name, ""));
+      files.push_back(std::move(file));
+    }
+    Workload& workload = inputs.scenario.workload;
+    ASSIGN_OR_RETURN(Snapshot snapshot, ReadSnapshot(files, spec_, workload, findings_));
+    if (workload.file.empty()) workload.file = snapshot.file;
+    inputs.snapshot = std::move(snapshot);
+    return absl::OkStatus();
+  }
+
   absl::Status CheckThrottles(const Workload& workload) const {
     const bool fast = spec_.engine == EngineKind::kFast;
     for (const double share : spec_.throttle.shares)
@@ -128,6 +159,7 @@ class Reader {
       return Workload{{.file = "the generator"}};
     }
     if (spec_.workload.empty() && config_.jobs_file.empty()) {
+      if (!spec_.snapshot.empty()) return Workload{};
       if (config_.file.empty())
         return BadInput("expected a workload or an ElastiSim configuration");
       return BadInput("{}: jobs_file: expected a file name, found nothing", config_.file);

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "simcore/formats/config_reader.h"
+#include "simcore/formats/snapshots/snapshot.h"
 #include "simcore/formats/text/input_source.h"
 #include "simcore/formats/workloads/workload_reader.h"
 #include "simcore/model/platform_spec.h"
@@ -19,6 +20,8 @@ struct Inputs {
   std::optional<PlatformSpec> platform;
   uint32_t flat_nodes = 0;           // if there is no platform
   std::optional<InputFile> outages;  // to be read once the machine is known
+  // Likewise. If it lists the nodes, there may be neither a platform nor flat nodes so far.
+  std::optional<Snapshot> snapshot;
   std::vector<std::string> warnings;
   Named<std::string> explanation;  // of how the workload was understood
 };

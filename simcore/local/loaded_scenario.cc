@@ -6,6 +6,8 @@
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/local/estimates.h"
 #include "simcore/local/outage_input.h"
+#include "simcore/local/snapshot_machine.h"
+#include "simcore/local/warm_input.h"
 #include "simcore/machine/core_machine.h"
 #include "simcore/machine/flat_machine.h"
 #include "simcore/machine/generated_machine.h"
@@ -183,6 +185,12 @@ absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
   // A generator makes its jobs for the machine, and names nothing that the machine does not state.
   std::vector<std::string> unused_warnings;
   RETURN_IF_ERROR(Shape(loaded.scenario->options, loaded, workload, unused_warnings));
+  if (const std::optional<WarmStart>& warm = loaded.scenario->warm_start) {
+    for (Job& job : workload.jobs) job.request.submit_time += warm->time;
+    const std::vector<Job>& taken_over = loaded.scenario->workload.jobs;
+    workload.jobs.insert(workload.jobs.begin(), taken_over.begin(), taken_over.end());
+    SortBySubmission(workload.jobs);
+  }
   return workload;
 }
 
@@ -197,6 +205,8 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
   if (options.machine.allocate == Allocate::kShares && options.allow_oversubscription)
     return BadInput(
         "--allocate shares never over-commits a node, so it cannot allow oversubscription");
+  if (inputs.snapshot) RETURN_IF_ERROR(CompleteMachine(*inputs.snapshot, inputs));
+  if (options.shaping.warm) RETURN_IF_ERROR(TakeSnapshotOfLog(inputs));
   if (inputs.platform || inputs.flat_nodes > 0) {
     if (!inputs.platform && options.shaping.generate == Generator::kDeepLearning &&
         options.machine.gpus == 0) {
@@ -210,6 +220,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
   RETURN_IF_ERROR(Shape(options, loaded, workload, inputs.warnings));
   WarnOfIdleOutages(inputs);
   if (loaded.machine) AddNodeStates(*loaded.machine_spec, *loaded.machine, inputs.scenario);
+  if (inputs.snapshot) RETURN_IF_ERROR(BeginFrom(*std::move(inputs.snapshot), loaded, inputs));
   if (spec.shaping.generate != Generator::kNone && !spec.shaping.columns.empty())
     inputs.warnings.emplace_back("--columns is not used: a generated workload has no table");
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
@@ -293,6 +304,9 @@ absl::Status FitSubmission(const LoadedScenario& loaded, JobRequest& request) {
 }
 
 absl::StatusOr<PreparedWorkload> PrepareWorkload(const ScenarioSpec& spec, InputSource& source) {
+  if (spec.shaping.warm || !spec.snapshot.empty())
+    return BadInput(
+        "--warm and --snapshot are for runs: a workload's file cannot have running jobs");
   const bool needs_machine = spec.shaping.estimates == Estimates::kExact ||
                              spec.shaping.communication > 0 ||
                              spec.shaping.generate != Generator::kNone;

@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "simcore/base/name_order.h"
 #include "simcore/model/added_router.h"
 #include "simcore/model/status.h"
 #include "simcore/simgrid/host_properties.h"
-#include "simcore/simgrid/name_order.h"
 #include "simcore/simgrid/simgrid_loader.h"
 #include "simcore/simgrid/simgrid_network.h"
 

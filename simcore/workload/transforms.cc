@@ -139,11 +139,14 @@ absl::Status CheckOptions(const WorkloadOptions& options) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<double> BeginOfSpan(const WorkloadOptions& options, const Workload& workload) {
+  return SinceFirst("--from", options.from_seconds, options.from_date, workload);
+}
+
 absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   std::vector<Job>& jobs = workload.jobs;
   if (jobs.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const double from,
-                   SinceFirst("--from", options.from_seconds, options.from_date, workload));
+  ASSIGN_OR_RETURN(const double from, BeginOfSpan(options, workload));
   ASSIGN_OR_RETURN(const double to,
                    SinceFirst("--to", options.to_seconds, options.to_date, workload));
   const std::optional<Calendar> calendar = CalendarOf(workload);

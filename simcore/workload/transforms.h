@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include "simcore/model/options.h"
 #include "simcore/model/workload.h"
@@ -8,6 +8,9 @@
 namespace batchloop {
 
 absl::Status CheckOptions(const WorkloadOptions& options);
+
+// Where --from lies, in seconds since the first submission. There must be one.
+absl::StatusOr<double> BeginOfSpan(const WorkloadOptions& options, const Workload& workload);
 
 // Keeps the jobs from `options.from_seconds` up to `options.to_seconds`, and brings their
 // submissions closer by `options.load`.

@@ -16,6 +16,7 @@
 #include "simcore/formats/platforms/sacctmgr_file.h"
 #include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/scenario_reader.h"
+#include "simcore/local/local_simulation.h"
 #include "simcore/model/formula.h"
 #include "simcore/model/status.h"
 
@@ -71,6 +72,27 @@ bool ReadPlatformXml(std::string_view input) {
 bool ReadOutageTable(std::string_view input) {
   return Loads({.nodes = 8, .workload = "w", .failures = {.outages = "o"}},
                {{"w", kJobs}, {"a", kApplication}, {"o", std::string(input)}});
+}
+
+// Whatever the state, a run can take it over. Each way of allocating places its jobs differently.
+bool ReadAnySnapshot(std::string_view input) {
+  const Bundle files = {{"w", kJobs}, {"a", kApplication}, {"s", std::string(input)}};
+  bool any_loads = false;
+  for (const Allocate allocate : {Allocate::kNodes, Allocate::kShares, Allocate::kCores}) {
+    for (const uint32_t nodes : {0, 8}) {
+      const ScenarioSpec spec{.nodes = nodes,
+                              .workload = "w",
+                              .snapshot = {"s"},
+                              .snapshot_at = nodes > 0 ? "" : "2025-03-01 02:00",
+                              .machine = {.allocate = allocate}};
+      BundleSource source(files, kLimits);
+      const auto simulation = OpenSimulation(spec, source);
+      if (!simulation.ok()) continue;
+      any_loads = true;
+      if (StepReply reply; !(*simulation)->Step({}, kNever, reply).ok()) std::abort();
+    }
+  }
+  return any_loads;
 }
 
 bool ReadEventFile(std::string_view input) {
@@ -195,7 +217,8 @@ const std::map<std::string, FuzzTarget>& FuzzTargets() {
       {"application", ReadApplication}, {"config", ReadConfiguration},
       {"platform", ReadPlatformXml},    {"formula", ReadFormula},
       {"slurm", ReadSlurmSettings},     {"slurm_platform", ReadSlurmPlatform},
-      {"journal", ReadJournal},         {"step", TakeSteps}};
+      {"journal", ReadJournal},         {"step", TakeSteps},
+      {"snapshot", ReadAnySnapshot}};
   return targets;
 }
 

@@ -168,6 +168,10 @@ class BatsimBridge {
     const bool dynamic = registered_ && request.id == registered_->at("id").get<std::string>();
     Json description =
         dynamic ? *std::exchange(registered_, std::nullopt) : workloads_.Describe(request);
+    // Its protocol has no launch delay, so the scheduler must plan with a longer walltime.
+    if (const double delay = context_.simulation.info().launch_delay;
+        delay > 0 && request.walltime != kNever)
+      description["walltime"] = request.walltime + delay;
     if (!dynamic) description["id"] = "w0!" + request.id;
     KnownJob& job = Add(std::move(description), submitted.job);
     if (submitted.held) {

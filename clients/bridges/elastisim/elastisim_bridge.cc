@@ -125,8 +125,15 @@ class ElastiSimBridge {
   }
 
   Call Submit(JobIndex index) {
+    std::shared_ptr<const JobRequest> request = std::move(waiting_.extract(index).mapped());
+    // Its protocol has no launch delay, so the scheduler must plan with a longer walltime.
+    if (const double delay = context_.simulation.info().launch_delay; delay > 0) {
+      const auto longer = std::make_shared<JobRequest>(*request);
+      longer->walltime += delay;
+      request = longer;
+    }
     const uint32_t id = view_.Add({.index = index,
-                                   .request = std::move(waiting_.extract(index).mapped()),
+                                   .request = std::move(request),
                                    .total_phases = TotalPhasesOf(context_.jobs[Raw(index)])});
     ids_[index] = id;
     return {Invocation::kSubmit, id};

@@ -72,6 +72,7 @@ constexpr struct {
     {"partition", "partition partitionname queuename queue"},
     {"QOS", "qos"},
     {"constraint", "constraints constraint features"},
+    {"reservation", "reservation reservationname resvname"},
     {"priority", "priority"},
     {"dependencies and requests, from the command", "submitline"},
     {"dependencies", "dependency dependencies"}};

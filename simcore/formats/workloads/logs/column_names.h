@@ -41,6 +41,7 @@ enum class Meaning : uint8_t {
   kPartition,
   kQos,
   kConstraint,
+  kReservation,
   kPriority,
   kSubmitLine,
   kDependency,

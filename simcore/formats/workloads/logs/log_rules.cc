@@ -51,6 +51,8 @@ absl::Status ExpectJobs(const Workload& workload) {
   if (!workload.jobs.empty()) return absl::OkStatus();
   std::string reasons;
   for (const SkippedRows& rows : workload.skipped) reasons += "; skipped " + Describe(rows);
+  if (std::ranges::count(workload.skipped, "it had not ended", &SkippedRows::reason) > 0)
+    reasons += ". To begin with the jobs that run and wait, give the file as --snapshot";
   return BadInput("{}: found no jobs{}", workload.file, reasons);
 }
 

@@ -7,6 +7,7 @@
 #include "simcore/formats/workloads/logs/accounting_log.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
 #include "simcore/formats/workloads/logs/sbatch_options.h"
+#include "simcore/model/reservation.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -148,6 +149,9 @@ void ReadSacctJob(const JsonValue& job, AccountingLog& log) {
   if (!record.start || nodes == "None assigned" || (got_nothing && record.run_time == 0))
     record.state.stage = Stage::kNeverStarted;
   if (got_nothing) record.size = SizeOf(resources["requested"]);
+  const JsonValue reservation = job["reservation"];
+  if (std::string name = TextOf(reservation["name"]); !name.empty())
+    record.attributes.emplace_back(kReservationAttribute, std::move(name));
   CompleteFromSubmitLine(TextOf(job["submit_line"]), true, record);
   if (!job.findings().failed()) job.findings().Fail(log.Add(std::move(record)));
 }
@@ -168,7 +172,7 @@ absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue&
   findings.Explain(
       "Fields read",
       "job_id, array, het, cluster, time, tres, required, state, nodes, user, account, "
-      "partition, qos, constraints, priority, submit_line");
+      "partition, qos, constraints, reservation, priority, submit_line");
   AccountingLog log(file, keeps_cancelled, findings, for_slurm);
   const JsonValue jobs = root.is_array() ? root : root["jobs"];
   jobs.ForEachElement([&log](const JsonValue& job) { ReadSacctJob(job, log); });

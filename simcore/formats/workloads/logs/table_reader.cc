@@ -17,6 +17,7 @@
 #include "simcore/formats/workloads/logs/table_survey.h"
 #include "simcore/formats/workloads/logs/table_units.h"
 #include "simcore/model/quantities.h"
+#include "simcore/model/reservation.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -296,6 +297,8 @@ class TableReader {
     record.partition = FieldText(Text(kPartition));
     record.qos = FieldText(Text(kQos));
     record.constraint = FieldText(Text(kConstraint));
+    if (const std::string_view name = Text(kReservation); !name.empty() && name != "(null)")
+      record.attributes.emplace_back(kReservationAttribute, FieldText(name));
     record.priority = habits_.cells.Number(Text(kPriority)).value_or(0);
     record.dependency = Text(kDependency);
     if (record.dependency == "(null)") record.dependency.clear();

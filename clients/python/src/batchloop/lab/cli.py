@@ -12,6 +12,7 @@ COMMANDS = {
     "report": "draw the results of runs or of a sweep",
     "sweep": "run a study of many simulations",
     "repeat": "repeat one run of a sweep, and write all its results",
+    "forecast": "tell when the jobs that wait on a live machine will start",
     "dynamics": "find idle waves and desynchronisation in a record of ranks",
     "scalability": "predict where an application stops scaling",
 }
@@ -21,13 +22,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(prog="batchloop-lab")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    takes_others = False
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
         if name in arguments[:1]:
             module = importlib.import_module(f"batchloop.lab.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    flags = parser.parse_args(arguments)
+            takes_others = getattr(module, "TAKES_OTHER_FLAGS", False)
+    flags, others = parser.parse_known_args(arguments)
+    if others and not takes_others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    flags.others = others
     try:
         return int(flags.run(flags) or 0)
     except (BatchloopError, OSError) as error:

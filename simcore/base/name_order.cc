@@ -1,4 +1,4 @@
-#include "simcore/simgrid/name_order.h"
+#include "simcore/base/name_order.h"
 
 #include <algorithm>
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+#include <vector>
+
+#include "simcore/local/snapshot_machine.h"
+
+namespace batchloop {
+
+// Gives the scenario the snapshot's reservations, with each occurrence as one of its own. A job
+// that names one is not submitted before it begins. The scenario must have all its jobs.
+absl::Status AddReservations(const Snapshot& snapshot, const SnapshotHosts& names,
+                             const Machine& machine, Scenario& scenario,
+                             std::vector<std::string>& warnings);
+
+}  // namespace batchloop
