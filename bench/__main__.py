@@ -10,7 +10,7 @@ from bench.measure import Benchmark, MissingInputError
 from bench.ranks import ranks
 from bench.scale import SCALE
 from bench.service import SERVICE
-from bench.slurm import slurm
+from bench.slurm import slurm, slurm_sites
 from bench.studies import report, sweep
 from bench.workloads import WITHOUT_PEER, batsim_workloads, elastisim_workloads
 
@@ -26,6 +26,7 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         "ranks": ranks,
         "slurm": slurm,
         "forecasts": forecasts,
+        "slurm-sites": slurm_sites,
         "sweep": sweep,
         "report": report,
     }

@@ -2,27 +2,44 @@
 
 import json
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.measure import ROOT, Figure, MissingInputError, run
+from bench.measure import DATA, ROOT, Arguments, Figure, MissingInputError, run
 
-AGENT = ROOT / "build/lib/batchloop/slurm_agent"
-TARGET = 5000
+EXAMPLE = f"--scheduler=slurm:{ROOT}/examples/slurm/slurm.conf"
+
+
+def _site(name: str, workload: str, accounts: str) -> Arguments:
+    folder = DATA / "measured" / name
+    files: Arguments = ["--workload", folder / workload, "--slurm-accounts", folder / accounts]
+    return [*files, "--allocate=shares", f"--scheduler=slurm:{folder}/slurm.conf"]
+
+
+def _speed(what: str, arguments: Arguments, target: int | None = None) -> Iterator[Figure]:
+    """Against the CPU time of the command, Slurm and its database together."""
+    with tempfile.TemporaryDirectory() as out:
+        try:
+            seconds = run(["run", *arguments, "--out", out]).cpu_seconds
+        except RuntimeError as error:
+            if "expected Slurm" in str(error):
+                raise MissingInputError("slurmctld") from error
+            raise
+        summary = json.loads(Path(out, "summary.json").read_text())
+    yield Figure(f"{what}: CPU time for {summary['jobs']:,} jobs", f"{seconds:.1f} s")
+    speed = summary["makespan"] / seconds
+    goal = f"{target:,}" if target else ""
+    yield Figure(f"{what}: times real time", f"{speed:,.0f}", goal, speed >= (target or 0))
 
 
 def slurm() -> Iterator[Figure]:
-    if not AGENT.exists():
-        raise MissingInputError(AGENT)
-    jobs = ["--generate=lublin", "--jobs=200", "--nodes=64", "--load=2"]
-    with tempfile.TemporaryDirectory() as out:
-        start = time.monotonic()
-        run(["run", *jobs, f"--scheduler=slurm:{ROOT}/examples/slurm/slurm.conf", "--out", out])
-        seconds = time.monotonic() - start
-        summary = json.loads(Path(out, "summary.json").read_text())
-    yield Figure("jobs completed", str(summary["completed"]), "200", summary["completed"] == 200)
-    yield Figure("utilization", f"{summary['utilization']:.0%}")
-    yield Figure("real time, with the start of Slurm", f"{seconds:.1f} s")
-    speed = summary["makespan"] / seconds
-    yield Figure("times real time", f"{speed:,.0f}", f"{TARGET:,}", speed >= TARGET)
+    jobs: Arguments = ["--generate=lublin", "--jobs=200", "--nodes=64", "--load=2"]
+    yield from _speed("generated", [*jobs, EXAMPLE], 5000)
+    yield from _speed("micro", _site("slurm-micro", "jobs500.events", "sacctmgr.txt"))
+
+
+def slurm_sites() -> Iterator[Figure]:
+    week = _site("slurm-ubhpc", "workload_week.events.gz", "sacctmgr.script")
+    yield from _speed("ubhpc", week, 2000)
+    log: Arguments = ["--workload", DATA / "sacct/epcc-cirrus-2024Q1.csv", "--to=14d"]
+    yield from _speed("cirrus", [*log, "--nodes=368", "--cores=36", EXAMPLE])

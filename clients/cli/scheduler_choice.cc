@@ -51,6 +51,8 @@ void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice) {
       "Slurm and 10 min for OAR")
       ->transform(Duration());
   add("--slurm-root", choice.slurm.root, "DIR", kSlurmRootHelp);
+  add("--slurm-resizer", choice.slurm.resizer, "FILE",
+      "Ask this program for the sizes of malleable and evolving jobs, and have Slurm resize them");
   add("--oar-scheduler", choice.oar.queue_scheduler, "NAME|FILE",
       "Schedule OAR's queues with this one of OAR's schedulers, or with this program");
   add("--oar-rules", choice.oar.admission_rules, "FILE",
@@ -72,6 +74,8 @@ absl::Status SchedulerChoice::CheckFlags() const {
   if ((!manager.keep_log.empty() || manager.watchdog_seconds > 0) && kind != Kind::kSlurm &&
       kind != Kind::kOar)
     return BadInput("--scheduler-log and --watchdog need --scheduler slurm:CONF or oar:CONF");
+  if (!slurm.resizer.empty() && kind != Kind::kSlurm)
+    return BadInput("--slurm-resizer needs --scheduler slurm:CONF");
   if (!slurm.root.empty() && kind != Kind::kSlurm)
     return BadInput("--slurm-root needs --scheduler slurm:CONF");
   if ((!oar.queue_scheduler.empty() || !oar.admission_rules.empty()) && kind != Kind::kOar)
@@ -91,7 +95,8 @@ absl::Status SchedulerChoice::Run(const std::string& configured_url,
                                   const BridgeContext& context) const {
   const ManagerOptions with_conf{target, manager.keep_log, manager.watchdog_seconds};
   if (kind == Kind::kSlurm)
-    return RunSlurm({with_conf, context.settings.options.slurm_accounts, slurm.root}, context);
+    return RunSlurm({with_conf, context.settings.options.slurm_accounts, slurm.root, slurm.resizer},
+                    context);
   if (kind == Kind::kOar)
     return RunOar({with_conf, oar.queue_scheduler, oar.admission_rules}, context);
   const auto is_running = [](const Job& job) { return job.at_start == AtStart::kRunning; };

@@ -96,11 +96,16 @@ absl::StatusOr<nlohmann::json> Enclosure::Ask(Child& child, const nlohmann::json
 }
 
 absl::StatusOr<nlohmann::json> Enclosure::AskInOwnWords(Child& child, std::string request) {
+  ASSIGN_OR_RETURN(const std::string line, AskForLine(child, std::move(request)));
+  return nlohmann::json::parse(line);
+}
+
+absl::StatusOr<std::string> Enclosure::AskForLine(Child& child, std::string request) {
   child.SendLine(std::move(request));
   std::optional<std::string> line;
   RETURN_IF_ERROR(
       Await(child, [&] { return (line = child.ReceiveLine(kAnswerMilliseconds)).has_value(); }));
-  return nlohmann::json::parse(*line);
+  return std::move(line).value_or("");
 }
 
 absl::Status Enclosure::AwaitFile(Child& maker, const std::string& name) {

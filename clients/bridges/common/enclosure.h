@@ -47,6 +47,8 @@ class Enclosure {
   absl::StatusOr<nlohmann::json> Ask(Child& child, const nlohmann::json& request);
   // The same for a child that reads another form of line.
   absl::StatusOr<nlohmann::json> AskInOwnWords(Child& child, std::string request);
+  // The same for one that also answers in another form.
+  absl::StatusOr<std::string> AskForLine(Child& child, std::string request);
   absl::Status AwaitFile(Child& maker, const std::string& name);
 
  private:

@@ -38,7 +38,8 @@ class Lockstep {
   }
 
   absl::Status Run() {
-    decisions_.emplace_back(Subscribe{{.scheduling_points = false, .next_event_time = true}});
+    decisions_.emplace_back(
+        Subscribe{{.scheduling_points = manager_.Resizes(), .next_event_time = true}});
     RETURN_IF_ERROR(Step(context_.simulation.info().start_time));
     while (reply_.status != RunStatus::kFinished) {
       if (decisions_.empty()) RETURN_IF_ERROR(Advance());
@@ -80,35 +81,74 @@ class Lockstep {
       RETURN_IF_ERROR(manager_.Settle(decisions_));
     }
     for (const Event& event : reply_.events) RETURN_IF_ERROR(Tell(event));
-    return manager_.Settle(decisions_);
+    RETURN_IF_ERROR(manager_.Settle(decisions_));
+    for (const JobIndex job : std::exchange(requests_, {})) NoteIfDenied(job);
+    return absl::OkStatus();
+  }
+
+  void NoteIfDenied(JobIndex job) {
+    const auto answers = [job](const Decision& decision) {
+      const auto* answer = std::get_if<AnswerRequest>(&decision);
+      return answer != nullptr && answer->job == job;
+    };
+    if (std::ranges::none_of(decisions_, answers)) denied_.insert(job);
+  }
+
+  void WarnIfKeptAtOneSize(const ManagedJob& job) {
+    const JobRequest& request = *job.request;
+    const bool was_resized = resized_.erase(job.index) > 0;
+    const bool was_denied = denied_.erase(job.index) > 0;
+    if (manager_.Resizes()) return;
+    constexpr const char* kAdvice = "; under Slurm, a program in --slurm-resizer can do so";
+    if (HasSchedulingPoints(request.type) && !was_resized) {
+      manager_.Complain(request,
+                        fmt::format("run as {}, though {}, since nothing resizes running jobs{}",
+                                    request.nodes.min < request.nodes.max ? "moldable" : "rigid",
+                                    NameOf(request.type), kAdvice));
+    }
+    if (was_denied)
+      manager_.Complain(request,
+                        fmt::format("denied a change of size, since nothing grants it{}", kAdvice));
   }
 
   absl::Status Tell(const Event& event) {
     return std::visit(
-        Overloaded{
-            [this](const JobSubmitted& submitted) {
-              const ManagedJob& job = jobs_[submitted.job] = Manage(submitted);
-              manager_.NoteArrival(job);
-              if (job.running) return manager_.Submit(job, decisions_);
-              return job.held ? Hold(job) : Submit(job);
-            },
-            [this](const JobQueued& queued) {
-              ManagedJob& job = jobs_.at(queued.job);
-              if (queued.requeued) return manager_.Requeue(job, decisions_);
-              job.held = false;
-              return kept_outside_.erase(job.index) > 0 ? Submit(job)
-                                                        : manager_.Release(job, decisions_);
-            },
-            [this](const JobEnded& ended) {
-              // Its user may have cancelled it before its rejection could take effect.
-              std::erase(decisions_, Decision{RejectJob{ended.job}});
-              const auto job = jobs_.extract(ended.job);  // The manager may still refer to it.
-              kept_outside_.erase(ended.job);
-              return manager_.End(ended);
-            },
-            [this](const NodesChanged& change) { return manager_.ChangeNodes(change); },
-            [this](const ResizeRequested& request) { return manager_.Answer(request, decisions_); },
-            [](const auto&) { return absl::OkStatus(); }},
+        Overloaded{[this](const JobSubmitted& submitted) {
+                     const ManagedJob& job = jobs_[submitted.job] = Manage(submitted);
+                     manager_.NoteArrival(job);
+                     if (job.running) return manager_.Submit(job, decisions_);
+                     return job.held ? Hold(job) : Submit(job);
+                   },
+                   [this](const JobQueued& queued) {
+                     ManagedJob& job = jobs_.at(queued.job);
+                     if (queued.requeued) return manager_.Requeue(job, decisions_);
+                     job.held = false;
+                     return kept_outside_.erase(job.index) > 0 ? Submit(job)
+                                                               : manager_.Release(job, decisions_);
+                   },
+                   [this](const JobEnded& ended) {
+                     // Its user may have cancelled it before its rejection could take effect.
+                     std::erase(decisions_, Decision{RejectJob{ended.job}});
+                     const auto job =
+                         jobs_.extract(ended.job);  // The manager may still refer to it.
+                     kept_outside_.erase(ended.job);
+                     if (job && !ended.nodes.empty()) WarnIfKeptAtOneSize(job.mapped());
+                     return manager_.End(ended);
+                   },
+                   [this](const NodesChanged& change) { return manager_.ChangeNodes(change); },
+                   [this](const ResizeRequested& request) {
+                     requests_.push_back(request.job);
+                     return manager_.Answer(request, decisions_);
+                   },
+                   [this](const SchedulingPoint& point) {
+                     manager_.NoteSchedulingPoint(point);
+                     return absl::OkStatus();
+                   },
+                   [this](const JobResized& resized) {
+                     resized_.insert(resized.job);
+                     return absl::OkStatus();
+                   },
+                   [](const auto&) { return absl::OkStatus(); }},
         event.what);
   }
 
@@ -179,7 +219,10 @@ class Lockstep {
   std::map<std::pair<std::string, double>, double> overrun_limits_;  // by id and walltime
   absl::node_hash_map<JobIndex, ManagedJob> jobs_;
   absl::flat_hash_set<JobIndex>
-      kept_outside_;  // They are held, and the manager does not know them.
+      kept_outside_;                // They are held, and the manager does not know them.
+  std::vector<JobIndex> requests_;  // for a size, in this step
+  absl::flat_hash_set<JobIndex> resized_;
+  absl::flat_hash_set<JobIndex> denied_;
   bool has_begun_ = false;
   std::vector<Decision> decisions_;
   StepReply reply_;

@@ -61,6 +61,10 @@ class ResourceManager {
     return absl::OkStatus();
   }
 
+  // Whether it decides on the sizes of running jobs. Only then is it told of scheduling points.
+  virtual bool Resizes() const { return false; }
+  virtual void NoteSchedulingPoint(const SchedulingPoint& /*point*/) {}
+
   // Follows the events of each step. In the first step, it also follows the jobs that are running
   // already, which come before all other events.
   virtual absl::Status Settle(std::vector<Decision>& /*decisions*/) { return absl::OkStatus(); }

@@ -82,8 +82,8 @@ absl::Status CompileAdapter(const SlurmInstallation& slurm, const std::string& v
   RETURN_IF_ERROR(
       compile({"-shared", "-fPIC", "-o", kSlurmNodes, sources / "nodes.c", sources / "backfill.c",
                sources / "changes.c", sources / "usage.c", "-ldl", "-lm"}));
-  RETURN_IF_ERROR(compile({"-o", kSlurmAgent, sources / "agent.c", sources / "database.c", "-L",
-                           slurm.plugins, "-lslurmfull"}));
+  RETURN_IF_ERROR(compile({"-o", kSlurmAgent, sources / "agent.c", sources / "database.c",
+                           sources / "expansion.c", "-L", slurm.plugins, "-lslurmfull"}));
   if (access(enclosure.PathOf(kSlurmAgent).c_str(), X_OK) == 0) return absl::OkStatus();
   return absl::FailedPreconditionError(fmt::format(
       "programs cannot run in {}; run `batchloop slurm-setup` once with another folder in TMPDIR",

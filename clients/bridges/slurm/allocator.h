@@ -29,6 +29,7 @@ class Allocator {
   void Occupy(const ManagedJob& job) {
     if (job.running->shares.empty()) free_.Remove(NodeSet(job.running->nodes));
   }
+  void Occupy(const NodeSet& nodes) { free_.Remove(nodes); }
   void Free(const NodeSet& nodes) { free_.Add(nodes); }
 
  private:

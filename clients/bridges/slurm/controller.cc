@@ -1,10 +1,13 @@
 #include "clients/bridges/slurm/controller.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "clients/bridges/slurm/self_test.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
@@ -42,10 +45,38 @@ absl::StatusOr<SiteFiles> ReadSiteFiles(const std::string& conf, const Limits& l
   return files;
 }
 
+void PermitExpansion(std::string& conf) {
+  constexpr std::string_view kKey = "\nschedulerparameters=";
+  const size_t found = absl::AsciiStrToLower("\n" + conf).rfind(kKey);
+  if (found == std::string::npos) {
+    conf += "SchedulerParameters=permit_job_expansion\n";
+    return;
+  }
+  const size_t value = found + kKey.size() - 1;
+  conf.insert(value + (conf[value] == '"' ? 1 : 0), "permit_job_expansion,");
+}
+
+// In the form that adapter/usage.c reads.
+std::string UsageText(std::span<const PastUsage> past_usage, const SiteAccounts& accounts) {
+  std::string text;
+  for (const PastUsage& usage : past_usage) {
+    const Association owner = usage.user.empty() && !usage.account.empty()
+                                  ? Association{"", accounts.account_names.at(usage.account)}
+                                  : accounts.names.at({usage.user, usage.account});
+    text +=
+        fmt::format("{}\t{}\t{}\t{}\n", owner.account, owner.user, usage.cpu_seconds, usage.age);
+  }
+  return text;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Controller>> Controller::Start(const SlurmOptions& options,
                                                               const BridgeContext& context) {
+  if (!options.resizer.empty() &&
+      (access(options.resizer.c_str(), X_OK) != 0 || fs::is_directory(options.resizer)))
+    return BadInput("--slurm-resizer: expected a file that can be executed, found {}",
+                    Quoted(options.resizer));
   auto controller = std::make_unique<Controller>();
   ASSIGN_OR_RETURN(const int64_t offset, EpochOffset(context));
   controller->start_ = context.simulation.info().start_time;
@@ -92,6 +123,7 @@ absl::Status Controller::AdaptFiles(const SlurmOptions& options, const BridgeCon
       .conf_is_machine =
           fs::equivalent(options.manager.conf, context.settings.options.platform, no_such_file)};
   ASSIGN_OR_RETURN(conf_, AdaptConf(std::move(files), context.machine, setting));
+  if (!options.resizer.empty()) PermitExpansion(conf_.slurm_conf);
   for (const std::string& note : conf_.notes) context.note("slurm.conf: " + note);
   for (const std::string& warning : conf_.warnings) context.warn(warning);
   if (!options.accounts.empty() && !conf_.accounting)
@@ -115,13 +147,25 @@ absl::Status Controller::SetUpAccounts(const SlurmOptions& options, const Bridge
   }
   std::set<Association> named;
   for (const Job& job : context.jobs) named.insert({job.request.user, job.request.account});
-  ASSIGN_OR_RETURN(SiteAccounts accounts,
-                   CompleteAccounts(std::move(commands), options.accounts, conf_.cluster, named));
+  const std::vector<PastUsage>& past_usage = context.simulation.info().past_usage;
+  std::set<std::string> used_accounts;
+  for (const PastUsage& usage : past_usage) {
+    if (usage.user.empty() && !usage.account.empty()) {
+      used_accounts.insert(usage.account);
+    } else {
+      named.insert({usage.user, usage.account});
+    }
+  }
+  ASSIGN_OR_RETURN(SiteAccounts accounts, CompleteAccounts(std::move(commands), options.accounts,
+                                                           conf_.cluster, named, used_accounts));
+  RETURN_IF_ERROR(daemon_->enclosure().Write("past-usage", UsageText(past_usage, accounts)));
   warnings.insert(warnings.end(), accounts.warnings.begin(), accounts.warnings.end());
   for (const std::string& warning : warnings) context.warn(warning);
   names_ = std::move(accounts.names);
   for (const Job& job : context.jobs)
     user_ids_.try_emplace(UserOf(job.request), kFirstUserId + user_ids_.size());
+  for (const auto& [in_workload, in_slurm] : names_)
+    user_ids_.try_emplace(in_slurm.user, kFirstUserId + user_ids_.size());
   RETURN_IF_ERROR(daemon_->Configure(conf_, user_ids_));
   if (!conf_.accounting) return absl::OkStatus();
   ASSIGN_OR_RETURN(warnings, daemon_->Account(accounts.commands));
@@ -132,7 +176,10 @@ absl::Status Controller::SetUpAccounts(const SlurmOptions& options, const Bridge
 absl::Status Controller::Launch(const SlurmOptions& options) {
   absl::Status status =
       daemon_->Launch(start_nanoseconds_ - std::llround(lead_) * SlurmDaemon::kSecond);
-  return absl::IsInvalidArgument(status) ? WithContext(options.manager.conf, status) : status;
+  if (absl::IsInvalidArgument(status)) return WithContext(options.manager.conf, status);
+  if (!status.ok() || options.resizer.empty()) return status;
+  ASSIGN_OR_RETURN(resizer_, daemon_->LaunchClient("resizer", fs::absolute(options.resizer)));
+  return absl::OkStatus();
 }
 
 absl::Status Controller::Demand(const nlohmann::json& request) {

@@ -48,12 +48,20 @@ class Controller {
   // The same where a refusal would be a fault of the bridge.
   absl::Status Demand(const nlohmann::json& request);
 
+  bool has_resizer() const { return resizer_ != nullptr; }
+  // Sends the program of --slurm-resizer one line, and returns its answer.
+  absl::StatusOr<std::string> AskResizer(const nlohmann::json& question) {
+    return daemon_->Ask(*resizer_,
+                        question.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  }
+
  private:
   absl::Status AdaptFiles(const SlurmOptions& options, const BridgeContext& context);
   absl::Status SetUpAccounts(const SlurmOptions& options, const BridgeContext& context);
   absl::Status Launch(const SlurmOptions& options);
 
   std::unique_ptr<SlurmDaemon> daemon_;
+  Child* resizer_ = nullptr;
   SiteConf conf_;
   std::map<Association, Association> names_;  // Slurm's, by the workload's
   std::map<std::string, uint32_t> user_ids_;

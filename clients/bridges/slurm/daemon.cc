@@ -165,6 +165,26 @@ absl::Status SlurmDaemon::Launch(int64_t start) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Child*> SlurmDaemon::LaunchClient(const std::string& name,
+                                                 const std::string& program) {
+  // Its standard input is a socket, on which it is to answer too.
+  Command command{name, {"/bin/sh", "-c", R"(exec "$0" >&0)", program}, Environment()};
+  const char* path = std::getenv("PATH");
+  std::erase_if(command.environment, [](const auto& entry) { return entry.starts_with("PATH="); });
+  command.environment.push_back(
+      fmt::format("PATH={}:{}", (slurm_.slurmctld.parent_path().parent_path() / "bin").string(),
+                  path != nullptr ? path : "/usr/bin:/bin"));
+  // Slurm's own variables could lead its commands to the site's real cluster.
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string entry = *variable;
+    const std::string key = entry.substr(0, entry.find('=') + 1);
+    const auto is_same = [&key](const std::string& own) { return own.starts_with(key); };
+    if (!key.starts_with("SLURM_") && std::ranges::none_of(command.environment, is_same))
+      command.environment.push_back(entry);
+  }
+  return enclosure_->Launch(command);
+}
+
 absl::StatusOr<bool> SlurmDaemon::RunUntil(int64_t limit) {
   do {
     ASSIGN_OR_RETURN(const nlohmann::json answer,

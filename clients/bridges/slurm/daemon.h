@@ -50,6 +50,12 @@ class SlurmDaemon {
   // The same, while Slurm's clock tells an earlier time. Its timers keep the true one.
   absl::StatusOr<nlohmann::json> CallAt(int64_t past, const nlohmann::json& request);
 
+  // Starts a program that reads lines and answers them, and that may use Slurm's commands.
+  absl::StatusOr<Child*> LaunchClient(const std::string& name, const std::string& program);
+  absl::StatusOr<std::string> Ask(Child& client, std::string line) {
+    return enclosure_->AskForLine(client, std::move(line));
+  }
+
  private:
   std::vector<std::string> Environment() const;
   absl::Status ReadVersion();

@@ -122,7 +122,7 @@ std::string AccountInSlurm(const std::string& account, const AccountIndex& site)
 
 // Each goes before the first command that could modify it, once its user and account are there.
 Commands WithAssociations(Commands commands, const AccountIndex& site,
-                          const std::map<Association, Association>& names,
+                          const std::set<std::string>& used_accounts,
                           const std::set<Association>& lacking) {
   const size_t of_cluster = site.accounts.at("root");
   const auto place_in = [of_cluster](const auto& places, const std::string& name) {
@@ -131,9 +131,8 @@ Commands WithAssociations(Commands commands, const AccountIndex& site,
   };
   std::multimap<size_t, SacctmgrCommand> additions;  // by the place that they must follow
   std::set<std::string> made;
-  for (const auto& [named, known] : names) {
-    const std::string& account = known.account;
-    if (!account.empty() && !site.accounts.contains(account) && made.insert(account).second)
+  for (const std::string& account : used_accounts) {
+    if (!site.accounts.contains(account) && made.insert(account).second)
       additions.emplace(of_cluster, SacctmgrCommand{"", "add", "account", {account}});
   }
   std::vector<Association> by_account(lacking.begin(), lacking.end());
@@ -200,7 +199,8 @@ std::string WarningOf(const std::string& file, const std::set<Association>& lack
 
 absl::StatusOr<SiteAccounts> CompleteAccounts(std::vector<SacctmgrCommand> commands,
                                               const std::string& file, const std::string& cluster,
-                                              const std::set<Association>& of_workload) {
+                                              const std::set<Association>& of_workload,
+                                              const std::set<std::string>& lone_accounts) {
   SiteAccounts accounts;
   RETURN_IF_ERROR(KeepOneCluster(file, cluster, commands, accounts.warnings));
   const AccountIndex site(commands);
@@ -208,16 +208,20 @@ absl::StatusOr<SiteAccounts> CompleteAccounts(std::vector<SacctmgrCommand> comma
   for (const Association& named : of_workload) all_users.insert(named.user);
   std::map<std::string, std::string> spellings;
   std::set<Association> lacking;
+  std::set<std::string> used_accounts;
+  for (const std::string& account : lone_accounts)
+    used_accounts.insert(accounts.account_names[account] = AccountInSlurm(account, site));
   for (const Association& named : of_workload) {
     Association& known = accounts.names[named];
     known.user = UserInSlurm(named.user, all_users, site, spellings);
     if (named.account.empty() && site.users.contains(known.user)) continue;
     known.account = AccountInSlurm(named.account, site);
+    used_accounts.insert(known.account);
     if (!site.associations.contains(known)) lacking.insert(known);
   }
   if (!file.empty() && !lacking.empty()) accounts.warnings.push_back(WarningOf(file, lacking));
   accounts.commands =
-      Merged(WithAssociations(std::move(commands), site, accounts.names, lacking), site);
+      Merged(WithAssociations(std::move(commands), site, used_accounts, lacking), site);
   return accounts;
 }
 

@@ -23,14 +23,16 @@ struct Association {
 struct SiteAccounts {
   // Slurm's names, by the workload's. An empty account stands for the user's default.
   std::map<Association, Association> names;
-  std::vector<SacctmgrCommand> commands;  // They fill an empty database.
+  std::map<std::string, std::string> account_names;  // the same for accounts without a user
+  std::vector<SacctmgrCommand> commands;             // They fill an empty database.
   std::vector<std::string> warnings;
 };
 
 // `commands` are those of the site's `file`, which is empty if there is none. `cluster` is the name
-// in slurm.conf.
+// in slurm.conf. `lone_accounts` are needed even if no user is in them.
 absl::StatusOr<SiteAccounts> CompleteAccounts(std::vector<SacctmgrCommand> commands,
                                               const std::string& file, const std::string& cluster,
-                                              const std::set<Association>& of_workload);
+                                              const std::set<Association>& of_workload,
+                                              const std::set<std::string>& lone_accounts);
 
 }  // namespace batchloop

@@ -314,7 +314,8 @@ class Adapter {
     Line("SlurmUser=batchloop\nSlurmdUser=batchloop\nAuthType=auth/none\nCredType=cred/none");
     Line("MailProg=/bin/true\nMpiDefault=none\nProctrackType=proctrack/pgid");
     gres_names_.insert(nodes_.gres_names().begin(), nodes_.gres_names().end());
-    Line(fmt::format("GresTypes={}", fmt::join(gres_names_, ",")));
+    // With this key, Slurm grows no job that has whole nodes.
+    if (conf_.has_gres) Line(fmt::format("GresTypes={}", fmt::join(gres_names_, ",")));
     Line("LaunchParameters=disable_send_gids");
     Line("MessageTimeout=100\nMaxJobCount=1000000\nMinJobAge=10");
     // Nodes always answer, so these keep one down until its outage ends.

@@ -31,6 +31,7 @@ struct SiteConf {
   bool sbatch_counts_nodes = false;
   bool has_default_partition = false;
   bool has_site_topology = false;  // If false, topology.conf is made from the machine.
+  bool has_gres = false;           // Some node has GPUs or other generic resources.
   bool suspends = false;
   bool accounting = false;     // it needs slurmdbd
   bool states_memory = false;  // The machine or the user's file gives the nodes' memory.

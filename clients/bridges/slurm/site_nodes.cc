@@ -164,6 +164,7 @@ void SiteNodes::FitGpus(const HostKind& kind, const Described& site, ConfLine& a
     if (gpus > 0) resources.push_back(fmt::format("gpu:{}{}", type, gpus));
   }
   for (const std::string& resource : resources) gres_names_.insert(NameOfResource(resource));
+  conf_.has_gres |= !resources.empty();
   std::erase_if(attributes, [](const ConfEntry& entry) { return entry.Is("Gres"); });
   if (!resources.empty())
     attributes.push_back({"Gres", fmt::format("{}", fmt::join(resources, ","))});

@@ -8,6 +8,7 @@
 #include "clients/bridges/slurm/controller.h"
 #include "clients/bridges/slurm/dependency_book.h"
 #include "clients/bridges/slurm/reservations.h"
+#include "clients/bridges/slurm/resizer.h"
 #include "clients/bridges/slurm/slurm_jobs.h"
 #include "clients/bridges/slurm/submission.h"
 #include "simcore/formats/text/spelling.h"
@@ -60,6 +61,11 @@ class SlurmManager final : public ResourceManager {
     }
     RETURN_IF_ERROR(Flush());
     for (const JobIndex job : std::exchange(refused_, {})) decisions.emplace_back(RejectJob{job});
+    for (const SlurmResizer::Stop& stop : std::exchange(stops_, {})) {
+      ASSIGN_OR_RETURN(const bool may_have_changed, resizer_.Decide(stop, now_, offline_));
+      if (may_have_changed)
+        RETURN_IF_ERROR(Reconcile(decisions, stop.requested > 0 ? &stop.job : nullptr));
+    }
     return absl::OkStatus();
   }
 
@@ -113,26 +119,14 @@ class SlurmManager final : public ResourceManager {
     return Enqueue(managed, decisions);
   }
 
-  // Slurm lets a job give up nodes, and not gain any.
-  absl::Status Answer(const ResizeRequested& request, std::vector<Decision>& decisions) override {
-    SlurmJob* job = jobs_.FindOrNull(request.job);
-    if (job == nullptr || request.num_nodes >= job->nodes.size() ||
-        job->asked().unit == Allocate::kCores)
-      return absl::OkStatus();
-    const NodeList kept = job->nodes.Prefix(request.num_nodes);
-    ASSIGN_OR_RETURN(const Json reply, controller_.Call({{"call", "shrink"},
-                                                         {"id", job->name.id},
-                                                         {"nodes", NamesOf(NodeSet(kept))}}));
-    if (reply.contains("error")) {
-      Complain(job->request(), "not shrunk by Slurm: " + reply["error"].get<std::string>());
-      return absl::OkStatus();
-    }
-    allocator_.Free(NodeSet(job->nodes).Without(NodeSet(kept)));
-    job->nodes = kept;
-    AnswerRequest answer{.job = request.job, .nodes = kept};
-    if (job->asked().unit == Allocate::kShares)
-      answer.shares = SharesWithin(job->asked(), std::vector<uint32_t>(kept.size()));
-    decisions.emplace_back(std::move(answer));
+  bool Resizes() const override { return controller_.has_resizer(); }
+
+  void NoteSchedulingPoint(const SchedulingPoint& point) override {
+    stops_.push_back({point.job, point.progress});
+  }
+
+  absl::Status Answer(const ResizeRequested& request, std::vector<Decision>& /*later*/) override {
+    stops_.push_back({request.job, request.progress, request.num_nodes});
     return absl::OkStatus();
   }
 
@@ -308,12 +302,14 @@ class SlurmManager final : public ResourceManager {
 
   // Turns what Slurm has done into decisions: first those that free nodes, then those that take
   // them.
-  absl::Status Reconcile(std::vector<Decision>& decisions) {
+  // `asking` is null, or the job whose request for a size is open.
+  absl::Status Reconcile(std::vector<Decision>& decisions, const JobIndex* asking = nullptr) {
     ASSIGN_OR_RETURN(const Json reports, Reports(false));
     for (const Json& report : reports) {
       for (SlurmJob* job : jobs_.InReport(report))
         RETURN_IF_ERROR(FollowStop(*job, report, decisions));
     }
+    RETURN_IF_ERROR(FollowResizes(reports, asking, decisions));
     for (const bool resumes : {true, false}) {
       for (const Json& report : reports) {
         if (report.at("state") != "RUNNING") continue;
@@ -321,6 +317,28 @@ class SlurmManager final : public ResourceManager {
           if (job->ended) continue;
           if (resumes && job->suspended) RETURN_IF_ERROR(Resume(*job, report, decisions));
           if (!resumes && job->nodes.empty()) RETURN_IF_ERROR(Start(*job, report, decisions));
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Those that shrink come first, since another may grow into their nodes.
+  absl::Status FollowResizes(const Json& reports, const JobIndex* asking,
+                             std::vector<Decision>& decisions) {
+    for (const bool shrinks : {true, false}) {
+      for (const Json& report : reports) {
+        if (report.at("state") != "RUNNING") continue;
+        for (SlurmJob* job : jobs_.InReport(report)) {
+          if (job->nodes.empty() || job->suspended || job->deferred ||
+              shrinks != job->hosts.Contains(allocator_.NodesOfHostsIn(report)))
+            continue;
+          const bool is_asking = asking != nullptr && *asking == job->index();
+          ASSIGN_OR_RETURN(std::optional<Decision> resize,
+                           resizer_.Follow(*job, report, is_asking));
+          if (!resize) continue;
+          reservations_.MakeWayFor(job->request(), job->nodes, now_, decisions);
+          decisions.push_back(*std::move(resize));
         }
       }
     }
@@ -360,6 +378,7 @@ class SlurmManager final : public ResourceManager {
     if (offline_.Overlaps(allocator_.NodesOfHostsIn(report))) return SendBack(job, decisions);
     ASSIGN_OR_RETURN(StartJob start, allocator_.Start(*job.managed, report));
     job.nodes = start.nodes;
+    job.hosts = allocator_.NodesOfHostsIn(report);
     job.suspended_pieces.clear();
     last_start_ = now_;
     NoteOtherQos(job, report.at("qos"));
@@ -444,8 +463,10 @@ class SlurmManager final : public ResourceManager {
   Submitter submitter_{controller_, context_.machine.info(), *this};
   SlurmReservations reservations_{controller_, context_, hosts_, agenda_};
   SlurmJobs jobs_;
-  std::vector<JobIndex> refused_;         // by Slurm, in this step
-  std::map<uint32_t, JobIndex> adopted_;  // by the ids of the pieces that Slurm has not started
+  SlurmResizer resizer_{controller_, context_, hosts_, jobs_, allocator_, *this};
+  std::vector<SlurmResizer::Stop> stops_;  // of this step
+  std::vector<JobIndex> refused_;          // by Slurm, in this step
+  std::map<uint32_t, JobIndex> adopted_;   // by the ids of the pieces that Slurm has not started
 
   bool keeps_book_ = std::ranges::any_of(context_.jobs, HasDependencies);
   DependencyBook book_;

@@ -10,6 +10,7 @@ struct SlurmOptions {
   ManagerOptions manager;
   std::string accounts;  // a file of sacctmgr commands
   std::string root;      // of an installation of Slurm; empty for the one on PATH
+  std::string resizer;   // a program that decides on the sizes of running jobs
 };
 
 // Runs the simulation to its end under a private slurmctld.

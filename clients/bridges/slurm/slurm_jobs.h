@@ -18,6 +18,7 @@ struct SlurmJob {
   SlurmName name;
   bool has_qos = false;  // in its submission
   NodeList nodes;        // none while it waits
+  NodeSet hosts;         // all nodes of the hosts that Slurm has last given it
   bool suspended = false;
   bool ended = false;  // by Slurm; the simulation has yet to follow
   uint32_t restarts = 0;
@@ -41,6 +42,7 @@ class SlurmJobs {
   void AddPiece(SlurmJob& job, uint32_t id);
   void Remove(JobIndex index);
 
+  const absl::node_hash_map<JobIndex, SlurmJob>& all() const { return jobs_; }
   SlurmJob* FindOrNull(JobIndex index);
   // Those that one of the agent's reports is about: one, none, or all tasks of an array that Slurm
   // has not split off.

@@ -377,6 +377,8 @@ static int ListChangedJobs(void) {
   return SLURM_SUCCESS;
 }
 
+int GrowJob(uint32_t id, uint32_t most_nodes);  // in expansion.c
+
 // On success, it has written the members of the reply. On failure, it has written nothing.
 static int Answer(void) {
   errno = 0;
@@ -388,6 +390,7 @@ static int Answer(void) {
   if (Is("call", "complete")) return CompleteJob(RequestedId(), Number("status", 0));
   if (Is("call", "cancel")) return Cancel();
   if (Is("call", "requeue")) return slurm_requeue(JOB_ARGUMENT(RequestedId()), 0);
+  if (Is("call", "grow")) return GrowJob(RequestedId(), Number("more_nodes", 0));
   if (Is("call", "shrink")) return Shrink();
   if (Is("call", "nodes")) return UpdateNodes();
   return Is("all", "true") ? ListAllJobs() : ListChangedJobs();

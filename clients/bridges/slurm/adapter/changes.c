@@ -14,8 +14,10 @@
 
 // NOLINTBEGIN(readability-identifier-naming)
 size_t slurm_xsize(void* block);
-void* find_job_record(uint32_t id) __attribute__((weak));
+void* find_job_record(uint32_t id);
 // NOLINTEND(readability-identifier-naming)
+
+void BatchloopNoteAction(void);  // in the library of the clock
 
 // The layout of a job's record is private, but one of its words is the id under which Slurm finds
 // it. Returns 0 for a job that Slurm does not list.
@@ -31,44 +33,50 @@ static uint32_t IdOfRecord(void* job) {
 
 static int NoteChange(void* job) {
   static int file = -1;
-  if (find_job_record == NULL) return SLURM_SUCCESS;
   if (file < 0) file = open(CHANGED_JOBS, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   const uint32_t id = IdOfRecord(job);
   if (id != 0 && write(file, &id, sizeof(id)) != sizeof(id)) abort();
   return SLURM_SUCCESS;
 }
 
-// Slurm 22.05 marks a resized job as waiting for its new index in the database, and refuses any
-// change to it meanwhile. The mark is the one word that has become NO_VAL64 between the end of the
-// job's old size and the start of its new one.
-static struct {
-  const void* job;
-  uint64_t words[1024];
+// To the accounting, a resize is the end of a job and at once a new start. An expansion has two
+// jobs between those.
+static struct Ended {
+  uint32_t id;
+  uint64_t words[512];  // the beginning of its record
   size_t num_words;
-} last_ended;
+} last_ended[2];
 
 static void RememberEnd(void* job) {
+  static size_t count;
+  struct Ended* ended = &last_ended[count++ % 2];
   const size_t size = slurm_xsize(job);
-  last_ended.job = size <= sizeof(last_ended.words) ? job : NULL;
-  last_ended.num_words = size / sizeof(*last_ended.words);
-  if (last_ended.job != NULL) memcpy(last_ended.words, job, size);
+  ended->id = IdOfRecord(job);
+  ended->num_words = (size < sizeof(ended->words) ? size : sizeof(ended->words)) / sizeof(uint64_t);
+  memcpy(ended->words, job, ended->num_words * sizeof(uint64_t));
 }
 
-static void ClearWaitForIndex(void* job) {
-  const uint64_t waits = UINT64_MAX - 1;
-  uint64_t* words = job;
-  if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 11, 0) || job != last_ended.job) return;
-  for (size_t i = 0; i < last_ended.num_words; ++i) {
-    if (words[i] == waits && last_ended.words[i] == 0) words[i] = 0;
+// Slurm 22.05 marks a resized job as waiting for its new index in the database, and refuses any
+// change to it meanwhile. The mark is the one word of the record that has gone from 0 to NO_VAL64.
+static void ClearWaitForIndex(const struct Ended* before, uint64_t* words) {
+  for (size_t i = 0; i < before->num_words; ++i) {
+    if (words[i] == UINT64_MAX - 1 && before->words[i] == 0) words[i] = 0;
   }
-  last_ended.job = NULL;
+}
+
+static void NoteResize(void* job) {
+  for (struct Ended* ended = last_ended; ended != last_ended + 2; ++ended) {
+    if (ended->id == 0 || ended->id != IdOfRecord(job)) continue;
+    ClearWaitForIndex(ended, job);
+    ended->id = 0;
+  }
 }
 
 // These replace Slurm's own.
 // NOLINTBEGIN(readability-identifier-naming,misc-unused-parameters)
 
 int jobacct_storage_g_job_start(void* database, void* job) {
-  ClearWaitForIndex(job);
+  if (SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(24, 11, 0)) NoteResize(job);
   return NoteChange(job);
 }
 
@@ -78,6 +86,8 @@ int jobacct_storage_g_job_suspend(void* database, void* job) { return NoteChange
 
 int jobacct_storage_g_job_complete(void* database, void* job) {
   RememberEnd(job);
+  // No node hears of the end of a job that waits, or of every resize.
+  BatchloopNoteAction();
   return NoteChange(job);
 }
 

@@ -1,0 +1,91 @@
+import csv
+import json
+import sys
+
+import pytest
+from conftest import ROOT, sleeper
+from runs import Run, need_packaged, rigid
+
+CONF = ROOT / "examples/slurm/slurm.conf"
+EXAMPLE = ROOT / "examples/slurm/resizer.py"
+
+
+@pytest.fixture
+def slurm(tmp_path):
+    need_packaged("usr/bin/scontrol")
+
+    def start(jobs, resizer=None, *flags, conf=CONF):
+        (tmp_path / "jobs").write_text(json.dumps({"jobs": jobs}))
+        if isinstance(resizer, str):
+            loop = "import json, os, sys\nfor stop in map(json.loads, sys.stdin):\n"
+            (tmp_path / "resizer").write_text(f"#!{sys.executable} -u\n{loop}    {resizer}\n")
+            resizer = tmp_path / "resizer"
+            resizer.chmod(0o700)
+        if resizer:
+            flags = (*flags, "--slurm-resizer", resizer)
+        inputs = ["--workload", tmp_path / "jobs", "--nodes=4"]
+        return Run(tmp_path, *inputs, f"--scheduler=slurm:{conf}", *flags)
+
+    return start
+
+
+def sizes_of(run, job):
+    with (run.out / "allocations.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["job_id"] == job]
+    return [int(row["number_of_resources"]) for row in rows]
+
+
+def test_the_example_shrinks_a_job_for_another_and_grows_it_again(slurm):
+    jobs = [sleeper("malleable", 1, 4, "100", iterations=6), rigid(150, 3, 120), rigid(450, 2, 10)]
+    run = slurm(jobs, EXAMPLE).checked()
+    assert sizes_of(run, "0") == [4, 1, 4, 2]
+    # Slurm itself keeps the last job waiting, so it knows that the nodes are taken again.
+    assert 200 <= float(run.jobs["1"]["starting_time"]) < 265
+    assert 500 <= float(run.jobs["2"]["starting_time"]) < 565
+    assert run.messages == ""
+
+
+def test_an_evolving_job_gets_as_many_shared_nodes_as_its_limit_allows(slurm, tmp_path):
+    need_packaged("usr/sbin/slurmdbd")
+    conf = tmp_path / "slurm.conf"
+    conf.write_text(
+        f"""Include {CONF}
+        SchedulerParameters=bf_interval=20
+        AccountingStorageType=accounting_storage/slurmdbd
+        AccountingStorageEnforce=limits"""
+    )
+    (tmp_path / "accounts").write_text("add account a\nadd user ann account=a GrpTRES=node=3\n")
+    job = sleeper("evolving", 1, 4, "100", 5, evolving_request="max(1, phase_iteration)")
+    flags = ["--cores=4", "--allocate=shares", "--slurm-accounts", tmp_path / "accounts"]
+    run = slurm([job | {"user": "ann", "num_cores_per_node": 2}], EXAMPLE, *flags, conf=conf)
+    assert sizes_of(run.checked(), "0")[-3:] == [1, 2, 3]
+    assert "not grown by Slurm" in run.messages
+
+
+def test_a_job_with_gpus_shrinks_and_is_said_not_to_grow(slurm):
+    jobs = [sleeper("malleable", 1, 4, "100", iterations=5), rigid(50, 3, 10)]
+    run = slurm(jobs, EXAMPLE, "--gpus=1").checked()
+    assert sizes_of(run, "0") == [4, 1]
+    assert "Slurm grows no job that has GPUs" in run.messages
+
+
+def test_a_resize_by_scontrol_reaches_the_simulation(slurm):
+    shrink = """os.system(f"scontrol update JobId={stop['slurm_id']} NumNodes=2 >&2"); print()"""
+    run = slurm([sleeper("malleable", 1, 4, "100"), rigid(10, 2, 10)], shrink).checked()
+    assert sizes_of(run, "0") == [4, 2]
+    assert 100 <= float(run.jobs["1"]["starting_time"]) < 165
+
+
+def test_without_a_resizer_a_warning_tells_what_becomes_of_each_kind(slurm):
+    grows = sleeper("evolving", 1, 2, evolving_request="phase_iteration == 1 ? 1 : 2")
+    run = slurm([sleeper("malleable", 1, 2), grows]).checked()
+    assert 'job "0" run as moldable, though malleable' in run.messages
+    assert 'job "1" denied a change of size' in run.messages
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "message"),
+    [("print(9)", 2, 'from 1 to 4 for job "0", found "9"'), ("1 / 0", 1, "ZeroDivisionError")],
+)
+def test_a_faulty_resizer_is_explained(slurm, answer, status, message):
+    assert message in slurm([sleeper("malleable", 1, 4)], answer).end(status).messages
