@@ -43,7 +43,11 @@ absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded
        .jobs = episode.jobs,
        .limits = options.client.limits,
        .show_progress = [&progress](const StepReply& reply) { progress.Update(reply); },
-       .check_interrupt = CheckInterrupt,
+       .check_interrupt =
+           [&progress] {
+             progress.Tick();
+             return CheckInterrupt();
+           },
        .note = [&progress](const std::string& text) { progress.Interject(text); },
        .warn = [&progress](const std::string& text) { progress.Interject("warning: " + text); }});
 }

@@ -16,6 +16,9 @@ namespace batchloop {
 namespace {
 
 constexpr std::chrono::milliseconds kDrawInterval(100);
+// Off a terminal, the wait for the next line grows with the run.
+constexpr std::chrono::seconds kShortestSilence(30);
+constexpr std::chrono::seconds kLongestSilence(600);
 constexpr const char* kClearLine = "\r\x1b[K";
 
 size_t TerminalWidth() {
@@ -65,24 +68,39 @@ std::string ShellWord(const std::string& text) {
 
 ProgressLine::ProgressLine(const SimulationInfo& info)
     : info_(info),
-      enabled_(isatty(STDERR_FILENO) != 0),
-      next_draw_(std::chrono::steady_clock::now() + kDrawInterval) {}
+      on_terminal_(isatty(STDERR_FILENO) != 0),
+      next_draw_(std::chrono::steady_clock::now() +
+                 (on_terminal_ ? kDrawInterval : kShortestSilence)) {}
 
 ProgressLine::~ProgressLine() {
   if (drawn_) std::fputs(kClearLine, stderr);
 }
 
 void ProgressLine::Update(const StepReply& reply) {
-  if (!enabled_ || std::chrono::steady_clock::now() < next_draw_) return;
-  next_draw_ = std::chrono::steady_clock::now() + kDrawInterval;
-  drawn_ = true;
-  const Counts& counts = reply.counts;
+  counts_ = reply.counts;
+  simulated_seconds_ = reply.time - info_.start_time;
+  Tick();
+}
+
+void ProgressLine::Tick() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_draw_) return;
+  const std::chrono::steady_clock::duration elapsed = now - began_;
   const std::string line =
-      fmt::format("{:3}%  {} of {} jobs ended, {} running, {} queued, {}{} simulated",
-                  100 * counts.ended() / std::max<uint64_t>(info_.num_jobs, 1), counts.ended(),
-                  info_.num_jobs, counts.running, counts.queued,
-                  counts.suspended > 0 ? fmt::format("{} suspended, ", counts.suspended) : "",
-                  DescribeDuration(reply.time - info_.start_time));
+      fmt::format("{:3}%  {} of {} jobs ended, {} running, {} queued, {}{} simulated at {:.0f}x",
+                  100 * counts_.ended() / std::max<uint64_t>(info_.num_jobs, 1), counts_.ended(),
+                  info_.num_jobs, counts_.running, counts_.queued,
+                  counts_.suspended > 0 ? fmt::format("{} suspended, ", counts_.suspended) : "",
+                  DescribeDuration(simulated_seconds_),
+                  simulated_seconds_ / std::chrono::duration<double>(elapsed).count());
+  if (!on_terminal_) {
+    next_draw_ =
+        now + std::clamp<decltype(now - began_)>(elapsed / 2, kShortestSilence, kLongestSilence);
+    Interject("progress: " + line);
+    return;
+  }
+  next_draw_ = now + kDrawInterval;
+  drawn_ = true;
   fmt::print(stderr, "{}{}", kClearLine, line.substr(0, TerminalWidth() - 1));
 }
 

@@ -14,8 +14,8 @@ std::string DescribeDuration(double seconds);
 // `text` as a POSIX shell reads it back unchanged: in quotes, unless it needs none.
 std::string ShellWord(const std::string& text);
 
-// One line on standard error that is drawn again as the run goes on. Off a terminal it draws
-// nothing.
+// One line on standard error that is drawn again as the run goes on. Off a terminal, a long run
+// prints a line now and then.
 class ProgressLine {
  public:
   explicit ProgressLine(const SimulationInfo& info);
@@ -24,14 +24,19 @@ class ProgressLine {
   ~ProgressLine();
 
   void Update(const StepReply& reply);
+  // Shows the last reply again if that is due, for a scheduler that thinks long between steps.
+  void Tick();
   // Prints a line of its own.
   void Interject(const std::string& text);
 
  private:
   const SimulationInfo& info_;
-  bool enabled_;
+  bool on_terminal_;
   bool drawn_ = false;
   std::chrono::steady_clock::time_point next_draw_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  Counts counts_;
+  double simulated_seconds_ = 0;
 };
 
 void PrintWarnings(const std::vector<std::string>& warnings);

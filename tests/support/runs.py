@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -71,9 +72,11 @@ class Run:
 
     def end(self, status):
         try:
-            self.messages = self.process.communicate(timeout=600)[1]
+            printed = self.process.communicate(timeout=600)[1]
         finally:
             self.process.kill()
+        # A slow machine adds these.
+        self.messages = re.sub(r"batchloop: progress: .*\n", "", printed)
         assert self.process.returncode == status, self.messages
         return self
 

@@ -1,10 +1,11 @@
 import csv
 import json
+import signal
 import sys
 
 import pytest
 from conftest import ROOT, sleeper
-from runs import Run, need_packaged, rigid
+from runs import Run, jobs_in, need_packaged, rigid
 
 CONF = ROOT / "examples/slurm/slurm.conf"
 EXAMPLE = ROOT / "examples/slurm/resizer.py"
@@ -17,7 +18,7 @@ def slurm(tmp_path):
     def start(jobs, resizer=None, *flags, conf=CONF):
         (tmp_path / "jobs").write_text(json.dumps({"jobs": jobs}))
         if isinstance(resizer, str):
-            loop = "import json, os, sys\nfor stop in map(json.loads, sys.stdin):\n"
+            loop = "import json, os, sys, time\nfor stop in map(json.loads, sys.stdin):\n"
             (tmp_path / "resizer").write_text(f"#!{sys.executable} -u\n{loop}    {resizer}\n")
             resizer = tmp_path / "resizer"
             resizer.chmod(0o700)
@@ -89,3 +90,33 @@ def test_without_a_resizer_a_warning_tells_what_becomes_of_each_kind(slurm):
 )
 def test_a_faulty_resizer_is_explained(slurm, answer, status, message):
     assert message in slurm([sleeper("malleable", 1, 4)], answer).end(status).messages
+
+
+# A resizer acts at a known point of a run: after the first job's end, and amid the second job.
+TWO_JOBS = [rigid(0, 1, 10), sleeper("malleable", 1, 2, "100")]
+
+
+def expect_partial_results(run):
+    assert "Partial results, with 1 of 2 jobs" in run.end(1).messages
+    assert jobs_in(run.out / "partial/jobs.csv")["0"]["success"] == "1"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "os.kill(os.getppid(), 2)",
+        "os.kill(int(open('slurmctld.pid').read()), 9)",
+        "os.kill(int(open('slurmctld.pid').read()), 19); print()",
+    ],
+    ids=["interrupt", "crash", "hang"],
+)
+def test_a_run_that_is_cut_short_keeps_its_results(slurm, ending):
+    expect_partial_results(slurm(TWO_JOBS, ending, "--watchdog=8"))
+
+
+def test_a_long_run_tells_its_progress_off_a_terminal(slurm):
+    run = slurm(TWO_JOBS, "time.sleep(600)", "--watchdog=300")
+    line = run.process.stderr.readline()
+    run.process.send_signal(signal.SIGTERM)
+    assert "progress:  50%  1 of 2 jobs ended, 1 running, 0 queued, 1 min 40 s simulated at" in line
+    expect_partial_results(run)
