@@ -34,5 +34,6 @@ add_layer(results results USES history output PRIVATE nlohmann_json::nlohmann_js
 add_layer(local local USES batch formats results simgrid workload PRIVATE absl::time)
 
 add_layer(scheduling scheduling USES model)
-add_layer(policy policy USES scheduling)
+add_layer(slurm_model slurm_model USES scheduling platforms)
+add_layer(policy policy USES scheduling slurm_model)
 add_layer(environment environment USES local policy)

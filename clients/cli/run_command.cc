@@ -32,6 +32,20 @@ absl::StatusOr<std::unique_ptr<Scheduler>> ChoosePolicy(const RunOptions& option
 // Steps a simulation to its end.
 using Driver = std::function<absl::Status(Simulation&, ProgressLine&)>;
 
+absl::Status DrivePolicy(Scheduler& policy, Simulation& simulation, ProgressLine& progress) {
+  const auto warn = [&] {
+    for (const std::string& text : policy.TakeWarnings()) progress.Interject("warning: " + text);
+  };
+  bool has_begun = false;
+  absl::Status status = Drive(simulation, policy, [&](const StepReply& reply) {
+    if (!std::exchange(has_begun, true)) warn();
+    progress.Update(reply);
+    return CheckInterrupt();
+  });
+  warn();
+  return status;
+}
+
 absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded,
                          Simulation& simulation, ProgressLine& progress) {
   ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(loaded, options.scenario.episode));
@@ -156,10 +170,7 @@ absl::Status Run(const RunOptions& given) {
 
   const Driver drive = [&](Simulation& simulation, ProgressLine& progress) {
     if (choice.kind) return DriveBridge(options, *loaded, simulation, progress);
-    return Drive(simulation, *policy, [&progress](const StepReply& reply) {
-      progress.Update(reply);
-      return CheckInterrupt();
-    });
+    return DrivePolicy(*policy, simulation, progress);
   };
   if (remote) {
     return RunOnServer(options, files, [&](Simulation& simulation) {

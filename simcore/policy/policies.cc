@@ -44,6 +44,8 @@ std::span<const PolicyEntry> BuiltInPolicies() {
        "threshold=0.9, poll=10"},
       {"grap", "nodes and global links on a reconfigurable dragonfly", MakeGrap,
        "mode=balance (or custom, adaptive), backfill=yes"},
+      {"slurm-model", "Slurm's rules, from --platform slurm.conf and --slurm-accounts",
+       MakeSlurmModel, "resize=yes, and settings such as bf_interval or PriorityWeightAge"},
   };
   return kPolicies;
 }

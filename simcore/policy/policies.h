@@ -29,6 +29,7 @@ absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text);
 ViewOptions ReadViewOptions(Parameters& parameters);
 
 PolicyMaker MakeFcfs, MakeFcfsGrow, MakeEasy, MakeConservative, MakeIoAware, MakeGrap;
+PolicyMaker MakeSlurmModel;
 PolicyMaker MakeSjf, MakeSrtf, MakeWfp3, MakeUnicep, MakeF1, MakePriority, MakeFairShare,
     MakeDominantResource;
 PolicyMaker MakeMalleableMin, MakeMalleablePref, MakeMalleableAverage, MakeEquipartition;

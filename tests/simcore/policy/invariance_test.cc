@@ -10,7 +10,8 @@ namespace batchloop {
 namespace {
 
 constexpr uint32_t kNodes = 8;
-constexpr double kDate = 1'700'000'000;
+// A whole hour, since slurm-model rounds its plans to the clock's minutes as Slurm does.
+constexpr double kDate = 1'699'999'200;
 
 // How a story is told. It must make no difference.
 struct Telling {
@@ -123,6 +124,7 @@ std::string ScheduleOf(const Results& results, double first_second) {
 }
 
 std::string WithRandomParameters(const PolicyEntry& entry) {
+  if (entry.name == "slurm-model") return "slurm-model:resize=yes";
   std::string policy = fmt::format("{}:placement={}", entry.name,
                                    PickFrom<std::string>({"lowest", "contiguous", "random"}));
   if (entry.parameters.starts_with("backfill=no, hold=no"))

@@ -253,7 +253,9 @@ TEST(EveryPolicy, EndsEveryJobAndPassesTheCheckAmidOutages) {
     const auto placement = PickFrom<std::string>({"lowest", "contiguous", "random"});
     for (const PolicyEntry& entry : BuiltInPolicies()) {
       if (entry.name == "grap") continue;  // It needs a machine of its own; see grap_test.cc.
-      const std::string policy = fmt::format("{}:placement={}", entry.name, placement);
+      const std::string policy = entry.name == "slurm-model"
+                                     ? "slurm-model"
+                                     : fmt::format("{}:placement={}", entry.name, placement);
       const auto simulation = Must(scenario.Open());
       const absl::Status status = Drive(*simulation, *Must(MakePolicy(policy)));
       Require(status.ok(), fmt::format("{}: {}\n{}", policy, status.ToString(), outages));

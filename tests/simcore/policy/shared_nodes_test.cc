@@ -286,7 +286,8 @@ TEST(EveryPolicy, EndsEveryJobAndPassesTheCheckOnMixedMachines) {
     const auto delay = PickFrom<double>({0, 0, 0.75, 1});
     for (const PolicyEntry& entry : BuiltInPolicies()) {
       const std::string policy =
-          fmt::format("{}:{}{}", entry.name, parameters, entry.name == "sjf" ? ",backfill" : "");
+          fmt::format("{}:{}{}", entry.name, entry.name == "slurm-model" ? "" : parameters,
+                      entry.name == "sjf" ? ",backfill" : "");
       const auto simulation = Must(scenario.Open());
       const absl::Status status =
           Drive(*simulation, *WithDecisionTime(Must(MakePolicy(policy)), delay));
