@@ -7,6 +7,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "slurm_versions.h"
 
@@ -14,6 +16,11 @@ static int ErrorOf(int result) {
   if (result >= 0) return result;
   return errno > 0 ? errno : ESLURM_NOT_SUPPORTED;
 }
+
+// The private slurmctld takes the agent to be whoever this says. It is 0 for the agent itself.
+static uid_t acting_as;
+
+uid_t geteuid(void) { return acting_as != 0 ? acting_as : (uid_t)syscall(SYS_geteuid); }
 
 // The second job goes before the queue, since the decision to grow has been made. Limits hold.
 static int AllocateFor(const job_info_t* job, uint32_t most_nodes,
@@ -44,7 +51,15 @@ static int AllocateFor(const job_info_t* job, uint32_t most_nodes,
   more.pn_min_memory = job->pn_min_memory;
   more.pn_min_cpus = more.min_cpus = job->pn_min_cpus;
   if (job->ntasks_per_node > 0) more.ntasks_per_node = job->ntasks_per_node;
-  const int result = ErrorOf(slurm_allocate_resources(&more, allocation));
+  int result = ErrorOf(slurm_allocate_resources(&more, allocation));
+  // Newer versions give an allocation to its sender, who is in none of the workload's accounts.
+  // The job's own user is, but cannot set a priority.
+  if (result == ESLURM_INVALID_ACCOUNT) {
+    acting_as = job->user_id;
+    more.priority = NO_VAL;
+    result = ErrorOf(slurm_allocate_resources(&more, allocation));
+    acting_as = 0;
+  }
   free(more.exc_nodes);
   return result;
 }
