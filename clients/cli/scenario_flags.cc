@@ -201,7 +201,9 @@ void AddGeneralFlags(CLI::App& command, ScenarioSpec& spec) {
 
 void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
   AddSection(command, option::kMachine, "Machine", spec);
-  for (const char* for_flat_machines : {"--nodes", "--cores", "--gpus"})
+  CLI::Option* nodes = command.get_option("--nodes");
+  nodes->description(nodes->get_description() + ". With a SimGrid platform, use only its first N");
+  for (const char* for_flat_machines : {"--cores", "--gpus"})
     command.get_option(for_flat_machines)->excludes("--platform");
 }
 

@@ -36,16 +36,12 @@ class Reader {
       : spec_(spec), source_(source), findings_(source.limits()) {}
 
   absl::StatusOr<std::optional<PlatformSpec>> ReadMachine() {
-    if (spec_.nodes > 0 && !spec_.platform.empty()) {
-      return BadInput("expected a platform or a number of nodes, not both");
-    }
-
     if (!spec_.config.empty()) {
       ASSIGN_OR_RETURN(const InputFile file, source_.Read(spec_.config, ""));
       config_ = ReadConfig(file, findings_);
       RETURN_IF_ERROR(findings_.status());
     }
-    if (spec_.nodes > 0 || (spec_.platform.empty() && config_.platform_file.empty())) {
+    if (spec_.platform.empty() && (spec_.nodes > 0 || config_.platform_file.empty())) {
       return std::nullopt;
     }
     ASSIGN_OR_RETURN(const InputFile file,
@@ -56,6 +52,12 @@ class Reader {
     // Slurm reads those settings itself, and a topic is warned of only the first time.
     if (spec_.shaping.for_slurm) findings_.WantsWarning(kLeftOutOfMachine);
     RETURN_IF_ERROR(ReadPlatform(file, source_, findings_, platform));
+    if (spec_.nodes > 0 && !NeedsSimGrid(platform)) {
+      return BadInput(
+          "{}: --nodes takes a part only of a SimGrid platform; expected a platform or a "
+          "number of nodes, not both",
+          file.name);
+    }
     return platform;
   }
 

@@ -9,6 +9,7 @@
 #include "simcore/local/snapshot_machine.h"
 #include "simcore/local/warm_input.h"
 #include "simcore/machine/core_machine.h"
+#include "simcore/machine/first_nodes.h"
 #include "simcore/machine/flat_machine.h"
 #include "simcore/machine/generated_machine.h"
 #include "simcore/machine/node_kinds.h"
@@ -45,6 +46,19 @@ void WarnOfMissingHardware(const Workload& workload, const Machine& machine, All
   if (count == 0) return;
   warnings.push_back(fmt::format("{}: {} can never run for lack of hardware; the first is {}",
                                  workload.file, CountOfJobs(count), first));
+}
+
+// Such a workload was made to keep that many nodes busy, so on more its jobs may never wait.
+void WarnOfLargerPlatform(const LoadedScenario& loaded, const Scenario& scenario,
+                          std::vector<std::string>& warnings) {
+  const Workload& workload = scenario.workload;
+  const std::optional<PlatformSpec>& platform = loaded.machine_spec->platform;
+  if (!platform || !NeedsSimGrid(*platform) || scenario.options.nodes > 0 || workload.counts_cpus ||
+      workload.machine_size == 0 || workload.machine_size >= loaded.hosts->num_nodes())
+    return;
+  warnings.push_back(fmt::format(
+      "{0} is for {1} nodes, and runs on all {2} of {3}; --nodes {1} takes only the first",
+      workload.file, workload.machine_size, loaded.hosts->num_nodes(), platform->file));
 }
 
 using SharedMachine = std::shared_ptr<const Machine>;
@@ -116,6 +130,9 @@ absl::Status AddMachine(MachineSpec spec, const ScenarioSpec& options, uint32_t 
   const bool fast = options.engine == EngineKind::kFast;
   if (by_core && !fast) return BadInput("only the fast engine allocates cores");
   ASSIGN_OR_RETURN(loaded.machine, MakeHosts(spec, options.machine, fast));
+  if (spec.platform && options.nodes > 0) {
+    ASSIGN_OR_RETURN(loaded.machine, FirstNodesOf(*loaded.machine, options.nodes));
+  }
   loaded.hosts = loaded.machine;
   loaded.machine_spec = std::make_shared<const MachineSpec>(std::move(spec));
   if (options.shaping.communication > 0) {
@@ -214,6 +231,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
     }
     RETURN_IF_ERROR(AddMachine({std::move(inputs.platform), inputs.flat_nodes}, options,
                                source.limits().nodes, loaded));
+    WarnOfLargerPlatform(loaded, inputs.scenario, inputs.warnings);
     RETURN_IF_ERROR(AddFailures(*loaded.machine, inputs));
   }
   Workload& workload = inputs.scenario.workload;
