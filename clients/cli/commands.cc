@@ -1,6 +1,7 @@
 #include "clients/cli/commands.h"
 
 #include "clients/bridges/slurm/slurm_setup.h"
+#include "clients/cli/noise_runs.h"
 #include "clients/cli/run_command.h"
 #include "clients/cli/scenario_flags.h"
 #include "clients/cli/simulations_command.h"
@@ -93,6 +94,12 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
                   "take effect")
       ->type_name("TIME")
       ->transform(Duration());
+  command
+      .add_option("--noise", options.noise,
+                  "Repeat the run this many times with perturbed timing, such as 5, and report how "
+                  "much the results vary. Submissions are delayed by up to --jitter, or else 5 s")
+      ->type_name("N")
+      ->transform(WholeNumber(2, kMostNoiseRuns));
   command
       .add_option("--request", options.request,
                   "Read the scenario and its files from this file, which holds one "

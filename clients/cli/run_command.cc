@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "clients/cli/implied_platform.h"
 #include "clients/cli/interrupts.h"
+#include "clients/cli/noise_runs.h"
 #include "clients/cli/run_files.h"
 #include "clients/cli/server_run.h"
 #include "clients/cli/terminal.h"
@@ -32,9 +33,13 @@ absl::StatusOr<std::unique_ptr<Scheduler>> ChoosePolicy(const RunOptions& option
 // Steps a simulation to its end.
 using Driver = std::function<absl::Status(Simulation&, ProgressLine&)>;
 
-absl::Status DrivePolicy(Scheduler& policy, Simulation& simulation, ProgressLine& progress) {
+// If `is_repeat`, here and below, the user has seen the scheduler's messages before.
+absl::Status DrivePolicy(Scheduler& policy, Simulation& simulation, ProgressLine& progress,
+                         bool is_repeat = false) {
   const auto warn = [&] {
-    for (const std::string& text : policy.TakeWarnings()) progress.Interject("warning: " + text);
+    for (const std::string& text : policy.TakeWarnings()) {
+      if (!is_repeat) progress.Interject("warning: " + text);
+    }
   };
   bool has_begun = false;
   absl::Status status = Drive(simulation, policy, [&](const StepReply& reply) {
@@ -47,7 +52,10 @@ absl::Status DrivePolicy(Scheduler& policy, Simulation& simulation, ProgressLine
 }
 
 absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded,
-                         Simulation& simulation, ProgressLine& progress) {
+                         Simulation& simulation, ProgressLine& progress, bool is_repeat = false) {
+  const auto say = [&progress, is_repeat](const std::string& text) {
+    if (!is_repeat) progress.Interject(text);
+  };
   ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(loaded, options.scenario.episode));
   return options.scheduler.Run(
       loaded.elastisim.scheduler_url,
@@ -62,8 +70,20 @@ absl::Status DriveBridge(const RunOptions& options, const LoadedScenario& loaded
              progress.Tick();
              return CheckInterrupt();
            },
-       .note = [&progress](const std::string& text) { progress.Interject(text); },
-       .warn = [&progress](const std::string& text) { progress.Interject("warning: " + text); }});
+       .note = say,
+       .warn = [&say](const std::string& text) { say("warning: " + text); }});
+}
+
+absl::Status AddNoise(RunOptions options, const LoadedScenario& loaded, std::string& summary) {
+  options.scheduler.manager.keep_log.clear();
+  const auto drive = [&options](const LoadedScenario& perturbed, Simulation& simulation,
+                                ProgressLine& progress) -> absl::Status {
+    if (options.scheduler.kind)
+      return DriveBridge(options, perturbed, simulation, progress, /*is_repeat=*/true);
+    ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> policy, ChoosePolicy(options));
+    return DrivePolicy(*policy, simulation, progress, /*is_repeat=*/true);
+  };
+  return MeasureNoise(options, loaded, drive, summary);
 }
 
 // Keeps what the run has, and returns `failure` with a line on what has become of that.
@@ -90,8 +110,9 @@ absl::Status KeepPartialResults(const absl::Status& failure, WatchedSimulation& 
                                        summary->jobs, folder->string()));
 }
 
+// `loaded` may be null, unless the noise is to be measured.
 absl::Status RunToEnd(Simulation& unwatched, const Driver& drive, ResultDirectory& results,
-                      const std::string& out) {
+                      const RunOptions& options, const LoadedScenario* loaded) {
   CatchInterrupts();
   WatchedSimulation simulation(unwatched);
   PrintWarnings(simulation.info().warnings);
@@ -103,10 +124,11 @@ absl::Status RunToEnd(Simulation& unwatched, const Driver& drive, ResultDirector
   }
   if (!outcome.ok()) return KeepPartialResults(outcome, simulation, results);
   ASSIGN_OR_RETURN(const Summary summary, simulation.WriteResults(results));
+  if (options.noise > 0) outcome = AddNoise(options, *loaded, results.summary_text());
   IgnoreInterrupts();
   RETURN_IF_ERROR(results.Commit());
-  PrintSummary(summary, out, results.names());
-  return absl::OkStatus();
+  PrintSummary(summary, results.summary_text(), options.out, results.names());
+  return outcome.ok() ? outcome : WithLine(outcome, "The results of the run itself are whole");
 }
 
 }  // namespace
@@ -136,10 +158,11 @@ absl::Status Run(const RunOptions& given) {
     options.scenario = std::move(packed.spec);
     files = std::move(packed.files);
   }
+  RETURN_IF_ERROR(CheckNoiseFlag(options));
   ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> policy, ChoosePolicy(options));
 
   // A server gets the files that are read here. A bridge describes the inputs to its scheduler, so
-  // it needs them loaded even then.
+  // it needs them loaded even then, and so do the runs of --noise, which are made here.
   const bool remote = !options.server.empty();
   const bool uploads = remote && !files && options.resume.empty();
   Bundle upload;
@@ -149,7 +172,7 @@ absl::Status Run(const RunOptions& given) {
       files ? static_cast<InputSource&>(bundle.emplace(*files, options.client.limits)) : disk;
   std::shared_ptr<const LoadedScenario> loaded;
   ResultPlan plan;
-  if (choice.kind || !remote) {
+  if (choice.kind || !remote || options.noise > 0) {
     ASSIGN_OR_RETURN(loaded, choice.kind == SchedulerChoice::Kind::kSlurm && !files
                                  ? LoadWithImpliedPlatform(choice.target, options.names_allocation,
                                                            options.scenario, source)
@@ -174,13 +197,13 @@ absl::Status Run(const RunOptions& given) {
   };
   if (remote) {
     return RunOnServer(options, files, [&](Simulation& simulation) {
-      return RunToEnd(simulation, drive, *results, options.out);
+      return RunToEnd(simulation, drive, *results, options, loaded.get());
     });
   }
   // The process ends with the run, and frees its jobs much faster than their destructors would.
   [[maybe_unused]] static const auto* const kept = new auto(loaded->scenario);
   ASSIGN_OR_RETURN(const auto simulation, StartSimulation(loaded, options.scenario.episode));
-  return RunToEnd(*simulation, drive, *results, options.out);
+  return RunToEnd(*simulation, drive, *results, options, loaded.get());
 }
 
 }  // namespace batchloop

@@ -14,6 +14,7 @@ struct RunOptions {
   std::string request;  // a file in place of the scenario
   std::string policy;
   double decision_time = 0;
+  uint32_t noise = 0;         // runs with perturbed timing, after the run itself
   SchedulerChoice scheduler;  // in place of a policy
   std::string out;
   std::string server;    // empty to run in this process

@@ -21,7 +21,7 @@ absl::Status PublishStoredResults(ResultDirectory& results, const Summary& summa
   } else {
     RETURN_IF_ERROR(results.Commit());
   }
-  PrintSummary(summary, folder, results.names());
+  PrintSummary(summary, results.summary_text(), folder, results.names());
   return absl::OkStatus();
 }
 

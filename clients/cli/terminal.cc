@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "clients/cli/trust_rows.h"
 #include "simcore/formats/workloads/logs/log_rules.h"
 
 namespace batchloop {
@@ -66,8 +67,9 @@ std::string ShellWord(const std::string& text) {
   return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
 }
 
-ProgressLine::ProgressLine(const SimulationInfo& info)
+ProgressLine::ProgressLine(const SimulationInfo& info, std::string prefix)
     : info_(info),
+      prefix_(std::move(prefix)),
       on_terminal_(isatty(STDERR_FILENO) != 0),
       next_draw_(std::chrono::steady_clock::now() +
                  (on_terminal_ ? kDrawInterval : kShortestSilence)) {}
@@ -87,6 +89,7 @@ void ProgressLine::Tick() {
   if (now < next_draw_) return;
   const std::chrono::steady_clock::duration elapsed = now - began_;
   const std::string line =
+      prefix_ +
       fmt::format("{:3}%  {} of {} jobs ended, {} running, {} queued, {}{} simulated at {:.0f}x",
                   100 * counts_.ended() / std::max<uint64_t>(info_.num_jobs, 1), counts_.ended(),
                   info_.num_jobs, counts_.running, counts_.queued,
@@ -127,8 +130,8 @@ void PrintPartialNote(uint64_t unfinished, uint64_t jobs) {
              unfinished, jobs);
 }
 
-void PrintSummary(const Summary& summary, const std::string& folder,
-                  const std::vector<std::string>& files) {
+void PrintSummary(const Summary& summary, const std::string& summary_text,
+                  const std::string& folder, const std::vector<std::string>& files) {
   std::string jobs = fmt::format("{}: {} completed", summary.jobs, summary.completed);
   for (const auto& [count, state] :
        {std::pair(summary.killed, "killed"), std::pair(summary.rejected, "rejected"),
@@ -161,6 +164,7 @@ void PrintSummary(const Summary& summary, const std::string& folder,
                          summary.core_utilization ? "resources" : "nodes",
                          summary.peak_watts.value_or(0) / 1e3));
   }
+  PrintTrust(summary_text);
   PrintRow("Results", fmt::format("{} ({})", folder, fmt::join(files, ", ")));
   if (summary.unfinished > 0) PrintPartialNote(summary.unfinished, summary.jobs);
 }

@@ -18,7 +18,7 @@ std::string ShellWord(const std::string& text);
 // prints a line now and then.
 class ProgressLine {
  public:
-  explicit ProgressLine(const SimulationInfo& info);
+  explicit ProgressLine(const SimulationInfo& info, std::string prefix = "");
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
@@ -31,6 +31,7 @@ class ProgressLine {
 
  private:
   const SimulationInfo& info_;
+  std::string prefix_;
   bool on_terminal_;
   bool drawn_ = false;
   std::chrono::steady_clock::time_point next_draw_;
@@ -43,7 +44,8 @@ void PrintWarnings(const std::vector<std::string>& warnings);
 void PrintRow(std::string_view label, const std::string& text);
 void PrintSkippedRows(const std::vector<SkippedRows>& skipped);
 void PrintPartialNote(uint64_t unfinished, uint64_t jobs);
-void PrintSummary(const Summary& summary, const std::string& folder,
-                  const std::vector<std::string>& files);
+// `summary_text` is that of summary.json.
+void PrintSummary(const Summary& summary, const std::string& summary_text,
+                  const std::string& folder, const std::vector<std::string>& files);
 
 }  // namespace batchloop

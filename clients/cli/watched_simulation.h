@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "clients/cli/interrupts.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/model/status.h"
@@ -16,6 +18,10 @@ class WatchedSimulation final : public Simulation {
   bool has_begun() const { return has_begun_; }
   // Whether the last step has waited for its server in vain.
   bool has_lost_server() const { return has_lost_server_; }
+  // Only for a simulation in this process.
+  void ShowRepliesTo(std::function<void(const StepReply&)> observer) {
+    observer_ = std::move(observer);
+  }
 
   absl::Status Step(std::span<const Decision> decisions, double until, StepReply& reply) override {
     has_begun_ = true;
@@ -26,7 +32,9 @@ class WatchedSimulation final : public Simulation {
     }
     RETURN_IF_ERROR(local_->Begin(decisions, until));
     ASSIGN_OR_RETURN(const bool ended, local_->Continue({IsInterrupted}, reply));
-    return ended ? absl::OkStatus() : CheckInterrupt();
+    if (!ended) return CheckInterrupt();
+    if (observer_) observer_(reply);
+    return absl::OkStatus();
   }
 
   const SimulationInfo& info() const override { return simulation_.info(); }
@@ -44,6 +52,7 @@ class WatchedSimulation final : public Simulation {
  private:
   Simulation& simulation_;
   LocalSimulation* local_;  // null on a server
+  std::function<void(const StepReply&)> observer_;
   bool has_begun_ = false;
   bool has_lost_server_ = false;
 };

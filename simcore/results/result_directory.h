@@ -42,6 +42,8 @@ class ResultDirectory final : public ResultSink {
   // Whether the folder has the results of a run that came to its end.
   bool HasWholeResults() const;
   const std::vector<std::string>& names() const { return names_; }
+  // The text of summary.json, which may be changed until the commit.
+  std::string& summary_text() { return summary_; }
 
  private:
   ResultDirectory(std::filesystem::path folder, std::vector<std::string> inputs)

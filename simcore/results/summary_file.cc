@@ -8,6 +8,7 @@
 #include "simcore/output/sealed_file.h"
 #include "simcore/results/network_results.h"
 #include "simcore/results/utilization.h"
+#include "simcore/results/wait_error.h"
 
 namespace batchloop {
 
@@ -15,6 +16,11 @@ namespace {
 
 // Of all the files in a folder of results.
 constexpr int kFormatVersion = 1;
+
+// The name of a partition in a log may be no UTF-8.
+std::string TextOfSummary(const nlohmann::ordered_json& json) {
+  return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+}
 
 }  // namespace
 
@@ -116,25 +122,32 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }
+  if (nlohmann::ordered_json error = WaitErrorOf(run); !error.is_null())
+    json["wait_error"] = std::move(error);
   if (summary.unfinished > 0) json["partial"] = true;
   for (const auto& [name, checksum] : sink.files())
     json["files"][name] = {{"bytes", checksum.bytes}, {"crc32", checksum.crc32}};
   RETURN_IF_ERROR(sink.BeginFile(kSummaryFile));
-  return sink.Append(SealSummary(json.dump(2) + "\n"));
+  return sink.Append(SealSummary(TextOfSummary(json)));
 }
 
-std::string MarkedAsPartial(const std::string& summary) {
+std::string WithKey(const std::string& summary, const char* key,
+                    const nlohmann::ordered_json& value) {
   auto json = nlohmann::ordered_json::parse(summary, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object()) return summary;
-  json["partial"] = true;
+  json[key] = value;
   if (json.contains("files")) {  // They stay last.
     nlohmann::ordered_json files = std::move(json["files"]);
     json.erase("files");
     json["files"] = std::move(files);
     json.erase("crc32");
-    return SealSummary(json.dump(2) + "\n");
+    return SealSummary(TextOfSummary(json));
   }
-  return json.dump(2) + "\n";
+  return TextOfSummary(json);
+}
+
+std::string MarkedAsPartial(const std::string& summary) {
+  return WithKey(summary, "partial", true);
 }
 
 }  // namespace batchloop

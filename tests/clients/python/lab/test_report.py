@@ -106,6 +106,32 @@ def test_many_jobs_become_a_picture_with_a_close_up(tmp_path):
     assert 1 - picture.mask.mean() == pytest.approx(run.summary["utilization"], abs=0.02)
 
 
+def test_the_error_of_the_waits_stands_beside_the_noise(tmp_path):
+    jobs = [
+        rigid(50 * at, 1 + at % 2, 100, recorded_wait=200, partition=NAMES[at % 4])
+        for at in range(9)
+    ]
+    text = json.dumps({"jobs": jobs})
+    plain = report(tmp_path / "plain.html", of_text(tmp_path, text, 2))
+    # Each job runs alone, so they wait 0, 50, ... 400 s.
+    assert "<td>Of the mean</td><td>0 s</td><td>0.0%</td></tr>" in plain
+    assert "<td>Job by job</td><td>111.1 s</td><td>55.6%</td></tr>" in plain
+    assert "--noise 5" in plain
+
+    page = report(tmp_path / "noisy.html", of_text(tmp_path, text, 2, "--noise=3"))
+    assert re.search(r"<td>55.6%</td><td>[\d.]+ s</td><td>[\d.]+%</td></tr>", page)
+    assert "--noise 5" not in page
+    assert "<script" not in page
+    figures = figures_in(page)
+    assert {"Recorded", "Simulated", "Perturbed runs"} < set(figures["Waits over time"])
+    assert {NAMES[2], "2-4", "Perturbed runs"} < set(figures["Waits by group"])
+
+    unrecorded = of_text(tmp_path, busy_log(50, 16), 16, "--noise=3")
+    figures = figures_in(report(tmp_path / "unrecorded.html", unrecorded))
+    assert "Perturbed runs" in figures["Waits by group"]
+    assert "Recorded" not in figures["Waits by group"]
+
+
 def test_a_browser_shows_names_as_text_and_draws_the_figures(tmp_path):
     jobs = [rigid(0, 2, 100, id=name, user=name) for name in NAMES]
     run = of_text(tmp_path, json.dumps({"jobs": jobs}), 4).rename(tmp_path / "<b>run")

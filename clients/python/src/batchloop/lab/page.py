@@ -26,6 +26,7 @@ img { max-width: 100% }
 .warning { font-size: 1.2rem; border-left: 4px solid #b3261e; padding: .5rem 1rem }
 .warning { background: #fdeceb }
 .table { overflow-x: auto }
+.table + .table { margin-top: 1.5rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { padding: .2rem .7rem; border-bottom: 1px solid #d8dde3; text-align: right }
 td:first-child, th:first-child { text-align: left }

@@ -14,7 +14,7 @@ from batchloop.errors import BadInputError
 from batchloop.lab.completeness import caveats_of
 from batchloop.lab.page import Page
 from batchloop.lab.page_files import figure_folder, files_of_report, is_our_page, pictures_in
-from batchloop.lab.report import comparison, curves, gantt
+from batchloop.lab.report import comparison, curves, gantt, trust
 from batchloop.lab.report.run_folder import RunResults, read_run
 from batchloop.lab.report.units import number, span, text_of
 from batchloop.lab.sweep.table_files import LISTING
@@ -160,9 +160,7 @@ def _add_details(page: Page, run: RunResults, prefix: str) -> None:
                 "run records the load of links and of the file system, and the whole power."
             )
         page.figure(prefix + "Network, file system and power", caption, figure)
-    if figure := curves.recorded_waits(run):
-        caption = "A job on the diagonal waits as long as it did on the real machine."
-        page.figure(prefix + "Simulated and recorded waits", caption, figure)
+    trust.add_trust(page, run, prefix)
 
     jobs = run.jobs if "user" in run.jobs else run.jobs.assign(user=None)
     if jobs["user"].notna().any():

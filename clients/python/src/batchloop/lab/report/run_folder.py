@@ -1,7 +1,7 @@
 """Reads the results of a run. Its times then count from the first submission."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,10 @@ class RunResults:
     usage: pd.DataFrame | None
     resources: Resources | None = None
     unit: str = "Node"  # what a resource id stands for
+    origin: float = 0  # the first submission, on the clock of the files
+    # As in summary.json; empty if it lacks them.
+    wait_error: dict[str, Any] = field(default_factory=dict)
+    noise: dict[str, Any] = field(default_factory=dict)
 
     @property
     def size_unit(self) -> str:
@@ -157,7 +161,19 @@ def read_run(path: Path, name: str) -> RunResults:
     shown_name = f"{name} (partial)" if is_partial(ours) and name != PARTIAL else name
     unit = "Core" if counts_cores else "Node"
     run = RunResults(
-        shown_name, summary, jobs, periods, blocks, cancelled, suspensions, usage, resources, unit
+        shown_name,
+        summary,
+        jobs,
+        periods,
+        blocks,
+        cancelled,
+        suspensions,
+        usage,
+        resources,
+        unit,
+        origin,
+        ours.get("wait_error", {}),
+        ours.get("noise", {}),
     )
     check_tables(path, ["jobs.csv", "allocations.csv", *filter(has, ["usage.csv"])])
     if ours and "files" not in ours:
