@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from bench.forecasts import forecasts
+from bench.graphene import graphene, graphene_oar
 from bench.learning import environments
 from bench.measure import Benchmark, MissingInputError
 from bench.ranks import ranks
@@ -23,6 +24,8 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         **SCALE,
         **SERVICE,
         "environments": environments,
+        "graphene": graphene,
+        "graphene-oar": graphene_oar,
         "ranks": ranks,
         "slurm": slurm,
         "forecasts": forecasts,

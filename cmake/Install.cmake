@@ -5,6 +5,7 @@ include(GNUInstallDirs)
 # The command looks for its helpers in ../lib/batchloop, on any system.
 install(TARGETS batchloop RUNTIME DESTINATION bin COMPONENT runtime)
 install(FILES clients/bridges/oar/oar_agent.pl clients/bridges/oar/BatchloopClock.pm
+              clients/bridges/oar/BatchloopPasses.pm
         DESTINATION lib/batchloop COMPONENT runtime)
 install(TARGETS slurm_clock slurm_site DESTINATION lib/batchloop COMPONENT runtime)
 install(DIRECTORY ${helpers}/slurm_adapter DESTINATION lib/batchloop COMPONENT runtime)

@@ -13,4 +13,5 @@ endif()
 
 configure_file(oar/oar_agent.pl ${helpers}/oar_agent.pl COPYONLY)
 configure_file(oar/BatchloopClock.pm ${helpers}/BatchloopClock.pm COPYONLY)
+configure_file(oar/BatchloopPasses.pm ${helpers}/BatchloopPasses.pm COPYONLY)
 add_subdirectory(slurm)

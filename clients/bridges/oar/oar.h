@@ -12,6 +12,9 @@ struct OarOptions {
   std::string admission_rules;  // a file of Perl, run after OAR's default rules
 };
 
+// In whole seconds, and short enough for OAR's dates.
+int64_t OarWalltime(double seconds);
+
 // Runs the simulation to its end under OAR's meta-scheduler, on a private PostgreSQL.
 absl::Status RunOar(const OarOptions& options, const BridgeContext& context);
 

@@ -2,9 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, sleeper
 from runs import Run, busy_log, eventually, is_gone, need_packaged, overtakers, rigid, times
-from unequal_site import BIG, CHOOSY, NODES, VOLTA, hosts_of, job
+from unequal_site import AMPERE, BIG, CHOOSY, DEBUG, NODES, VOLTA, hosts_of, job
 
 
 @pytest.fixture
@@ -99,3 +99,103 @@ def test_a_kill_leaves_nothing_behind(oar):
     run.process.kill()
     run.end(-9)
     eventually(lambda: all(map(is_gone, children.values())) and not folder.exists())
+
+
+def moldable(submit_time, least, most, kind="moldable", **more):
+    return sleeper(kind, least, most, "400 / num_nodes", 1, submit_time) | {"walltime": 500} | more
+
+
+def test_oar_chooses_the_size_that_ends_first(oar):
+    stated = {"attributes": {"walltimes": "1=450, 2=4m, 4=2 min"}}
+    jobs = [moldable(0, 1, 4, **stated)]
+    # Waiting 30 s for all four nodes is quicker than starting on two. Waiting 1000 s is not.
+    jobs += [rigid(1000, 2, 30, walltime=30), moldable(1001, 1, 4, **stated)]
+    jobs += [rigid(2000, 2, 1000, walltime=1000), moldable(2001, 1, 4, **stated)]
+    jobs += [moldable(4000, 1, 9, "malleable"), moldable(5000, 2, 4, "evolving")]
+    jobs += [moldable(6000, 1, 4, attributes={"walltimes": "1=100"})]
+    run = oar(jobs, 4).checked()
+    sizes = [len(hosts_of(row, "nodes")) for row in run.jobs.values()]
+    assert sizes == [4, 2, 4, 2, 2, 4, 2, 1]
+    assert times(run.jobs, "execution_time")[-1] == 100  # the walltime of its size
+    assert "run as moldable and not malleable" in run.messages
+    assert "run as rigid and not evolving" in run.messages
+
+
+@pytest.mark.parametrize("allocate", ["nodes", "cores"])
+def test_a_logs_moldable_jobs_keep_within_the_walltime_of_their_size(oar, allocate):
+    jobs = [sleeper("moldable", 9, 9, "5000", 1)]
+    jobs += [rigid(time, 4, 600, walltime=600) for time in (1, 10000)]
+    run = oar(jobs, 10, "--moldable=100%", "--allocate", allocate).checked()
+    assert [row["success"] for row in run.jobs.values()] == ["1"] * 3
+    assert [len(hosts_of(row, "nodes")) for row in run.jobs.values()] == [9, 1, 10]
+
+
+@pytest.mark.parametrize("text", ["2", "9=10", "2=1h", "two=10", ""])
+def test_bad_walltimes_of_sizes_are_refused_before_the_run(oar, text):
+    run = oar([moldable(0, 1, 4, attributes={"walltimes": text})], 4).end(2)
+    assert 'job "0": attributes: walltimes: expected' in run.messages
+
+
+def test_a_launch_delay_is_no_part_of_the_walltime(oar):
+    jobs = [rigid(0, 1, 100, walltime=100), rigid(0, 1, 7200), rigid(0, 2, 10, walltime=10)]
+    run = oar(jobs, 2, "--launch-delay=90.5").checked()
+    assert [row["success"] for row in run.jobs.values()] == ["1"] * 3
+    assert times(run.jobs) == [90.5, 90.5, 7381]
+
+
+def test_a_job_states_properties_but_no_other_sql(oar, tmp_path):
+    texts = [
+        "memory > 100000000000",
+        "host = 'plain1'",
+        "gpus >= 2 and NOT (features like '%,Old,%' or gpu_type in ('v100'))",
+        "host = 'nowhere'",
+        "cores = 8); DELETE FROM resources; --",
+        "cores = 8) OR (cores = 8",
+        "cores = (SELECT 8)",
+        "cores = = 8",
+        "",
+    ]
+    run = oar([job(200 * at, attributes={"properties": t}) for at, t in enumerate(texts)], None)
+    rows = list(run.checked().jobs.values())
+    assert [hosts_of(row, "nodes") for row in rows[:3]] == [{BIG}, {DEBUG}, {AMPERE}]
+    assert [row["success"] for row in rows[3:]] == ["0"] * 5 + ["1"]
+    assert "expected comparisons of properties, found SELECT" in run.messages
+
+
+def test_admission_rules_see_a_level_of_gpus(oar, tmp_path):
+    (tmp_path / "rules").write_text(
+        "my @levels = @{ $ref_resource_list->[0][0][0]{resources} };"
+        'die(join("", map { "/$_->{resource}=$_->{value}" } @levels) . "\\n");'
+    )
+    jobs = [job(num_gpus_per_node=1), job(cores=5, num_gpus_per_node=1)]
+    run = oar(jobs, None, "--allocate=shares", "--oar-rules", tmp_path / "rules").checked()
+    assert 'job "0" refused by OAR: /network_address=1/gpu=1' in run.messages
+    assert 'job "1" refused by OAR: /network_address=1/gpu=2' in run.messages
+
+
+def test_an_advance_reservation_starts_on_time_or_is_refused(oar):
+    at = {"attributes": {"start_at": "3h"}, "walltime": 600}
+    jobs = [rigid(0, 2, 500, **at), rigid(1, 1, 10, **at), rigid(2, 1, 100, walltime=200)]
+    run = oar([*jobs, rigid(3, 1, 100, walltime=20000)], 2).checked()
+    assert run.jobs.pop("1")["final_state"] == "REJECTED"
+    assert times(run.jobs) == [10800, 2, 11300]
+    assert "cannot reserve the resources for start_at" in run.messages
+
+
+def test_jobs_wait_for_maintenance_and_are_not_hit(oar, tmp_path):
+    (tmp_path / "outages").write_text(
+        "start,end,nodes,kind,every\n1000,9000,all,maintenance,1d\n500,1200,0,maintenance,\n"
+    )
+    jobs = [rigid(0, 1, 800, walltime=900), rigid(0, 1, 1500, walltime=2000)]
+    jobs += [rigid(40 * 86400, 1, 1500, walltime=2000)]
+    run = oar(jobs, 2, "--outages", tmp_path / "outages").checked()
+    assert times(run.jobs) == [0, 9000, 40 * 86400 + 9000]
+    assert [row["requeues"] for row in run.jobs.values()] == ["0"] * 3
+
+
+def test_noise_is_measured_under_oar_and_its_warnings_come_once(oar):
+    jobs = [rigid(0, 1, 100, walltime=100, qos="gold"), rigid(50, 1, 10, walltime=10)]
+    run = oar(jobs, 1, "--noise=2").checked()
+    spread = json.loads((run.out / "summary.json").read_text())["noise"]["mean_waiting_time"]
+    assert 22.5 < spread["low"] < spread["high"] < 27.5
+    assert run.messages.count("without the qos") == 1
