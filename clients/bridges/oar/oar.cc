@@ -57,7 +57,6 @@ class OarManager final : public ResourceManager {
   }
 
   absl::Status Submit(const ManagedJob& job, std::vector<Decision>& decisions) override {
-    NoteChangeOfType(*job.request);
     return job.running ? TakeOver(job, *job.running) : Queue(job, /*is_requeue=*/false, decisions);
   }
 
@@ -205,15 +204,6 @@ class OarManager final : public ResourceManager {
     if (!start.shares.empty()) taken_over_.Add(id, start.nodes, start.shares);
     next_pass_ = now_;
     return absl::OkStatus();
-  }
-
-  void NoteChangeOfType(const JobRequest& request) {
-    if (HasSchedulingPoints(request.type)) {
-      Complain(request, fmt::format("run as moldable and not {}, since OAR resizes no running job",
-                                    NameOf(request.type)));
-    } else if (request.type == JobType::kEvolving) {
-      Complain(request, "run as rigid and not evolving, since OAR resizes no running job");
-    }
   }
 
   absl::Status UpdateReservations() { return reservations_.Update(now_, now_ + longest_walltime_); }

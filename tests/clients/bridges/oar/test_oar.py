@@ -111,14 +111,17 @@ def test_oar_chooses_the_size_that_ends_first(oar):
     # Waiting 30 s for all four nodes is quicker than starting on two. Waiting 1000 s is not.
     jobs += [rigid(1000, 2, 30, walltime=30), moldable(1001, 1, 4, **stated)]
     jobs += [rigid(2000, 2, 1000, walltime=1000), moldable(2001, 1, 4, **stated)]
-    jobs += [moldable(4000, 1, 9, "malleable"), moldable(5000, 2, 4, "evolving")]
+    jobs += [
+        moldable(4000, 1, 9, "malleable"),
+        sleeper("evolving", 2, 4, submit_time=5000, evolving_request="4"),
+    ]
     jobs += [moldable(6000, 1, 4, attributes={"walltimes": "1=100"})]
     run = oar(jobs, 4).checked()
     sizes = [len(hosts_of(row, "nodes")) for row in run.jobs.values()]
     assert sizes == [4, 2, 4, 2, 2, 4, 2, 1]
     assert times(run.jobs, "execution_time")[-1] == 100  # the walltime of its size
-    assert "run as moldable and not malleable" in run.messages
-    assert "run as rigid and not evolving" in run.messages
+    assert "run as moldable, though malleable" in run.messages
+    assert "denied a change of size" in run.messages
 
 
 @pytest.mark.parametrize("allocate", ["nodes", "cores"])
