@@ -167,6 +167,11 @@ absl::Status Controller::SetUpAccounts(const SlurmOptions& options, const Bridge
   for (const auto& [in_workload, in_slurm] : names_)
     user_ids_.try_emplace(in_slurm.user, kFirstUserId + user_ids_.size());
   RETURN_IF_ERROR(daemon_->Configure(conf_, user_ids_));
+  // The wait for switches counts from a job's first test, which a short pass may leave out.
+  if (std::ranges::any_of(context.jobs, [](const Job& job) {
+        return FindOrNull(job.request.attributes, "switches") != nullptr;
+      }))
+    daemon_->KeepPassesWhole();
   if (!conf_.accounting) return absl::OkStatus();
   ASSIGN_OR_RETURN(warnings, daemon_->Account(accounts.commands));
   for (const std::string& warning : warnings) context.warn(warning);

@@ -34,6 +34,8 @@ class SlurmDaemon {
 
   // Writes Slurm's files.
   absl::Status Configure(const SiteConf& conf, const std::map<std::string, uint32_t>& user_ids);
+  // Between Configure and Launch, for a run in which adapter/backfill.c's argument does not hold.
+  void KeepPassesWhole() { shortens_passes_ = false; }
   // Starts and fills the database, for a configuration that has accounting. Returns warnings.
   absl::StatusOr<std::vector<std::string>> Account(const std::vector<SacctmgrCommand>& commands) {
     return StartAccounting(slurm_, commands, Environment(), *enclosure_);

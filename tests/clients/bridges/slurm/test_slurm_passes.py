@@ -21,6 +21,7 @@ SHARED = """SelectType=select/cons_tres
     PreemptMode=REQUEUE
     PartitionName=low Nodes=ALL Default=YES PriorityTier=1
     PartitionName=urgent Nodes=ALL PriorityTier=2"""
+LIMITS = "modify user a set GrpTRES=node=130\nmodify user b set MaxJobs=3\n"
 WHOLE = """SelectType=select/linear
     SchedulerParameters=bf_interval=20,bf_max_job_test=60
     PartitionName=low Nodes=ALL Default=YES
@@ -66,7 +67,8 @@ def compare(folder, seed, shared):
     (folder / "outages").write_text("start,end,nodes,kind\n500,900,3-9,failure\n")
     flags = ["--workload=jobs", "--nodes=160", "--outages=outages", "--scheduler=slurm:slurm.conf"]
     if shared:
-        flags += ["--cores=4", "--memory=8G", "--allocate=shares"]
+        (folder / "accounts").write_text(LIMITS)
+        flags += ["--slurm-accounts=accounts", "--cores=4", "--memory=8G", "--allocate=shares"]
 
     def run(*more):
         forks.write_text("")
