@@ -192,7 +192,8 @@ sub reserve {
 sub begin_reservation {
     my ($request) = @_;
     my ($moldable) = alternatives_of($request->{id});
-    OAR::IO::set_moldable_job_max_time($database, $moldable, $request->{walltime});
+    $database->do('UPDATE moldable_job_descriptions SET moldable_walltime = ? WHERE moldable_id = ?',
+        undef, $request->{walltime}, $moldable);
     set_running(@$request{qw(id start spans)});
     return {};
 }
