@@ -17,9 +17,9 @@ from batchloop.lab.forecast.futures import Question, Start, forecast
 from batchloop.lab.forecast.history import History, read_history
 from bench.measure import DATA, Figure, run
 
-MOMENTS = 100
-# With so many, the interval's ends are the 4th lowest and the 4th highest, and hold exactly 80%.
-DRAWS = 39
+MOMENTS = 150
+# With so many, the interval's ends are the 2nd lowest and the 2nd highest, and hold exactly 80%.
+DRAWS = 19
 # The part of a log that serves only as history.
 LEAD_IN = 0.2
 
@@ -53,8 +53,7 @@ class Replay:
                 "--policy",
                 site.policy,
                 *site.cut,
-                "--out",
-                out,
+                f"--out={out}",
             ]
         )
         with (out / "jobs.csv").open(newline="") as file:
@@ -111,6 +110,9 @@ def figures_of(site: Site, moments: int = MOMENTS, draws: int = DRAWS) -> Iterat
     )
     yield Figure(
         "  the same, as a mean over the moments", f"{np.mean([*map(held, by_moment)]):.1%}"
+    )
+    yield Figure(
+        "  later than the interval", f"{np.mean([true > one.latest for one, true in pairs]):.1%}"
     )
     yield Figure("  median error by limits", f"{by_limits:.2f} h")
     yield Figure(

@@ -6,6 +6,7 @@
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/local/estimates.h"
 #include "simcore/local/outage_input.h"
+#include "simcore/local/reservation_input.h"
 #include "simcore/local/snapshot_machine.h"
 #include "simcore/local/warm_input.h"
 #include "simcore/machine/core_machine.h"
@@ -239,6 +240,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
   WarnOfIdleOutages(inputs);
   if (loaded.machine) AddNodeStates(*loaded.machine_spec, *loaded.machine, inputs.scenario);
   if (inputs.snapshot) RETURN_IF_ERROR(BeginFrom(*std::move(inputs.snapshot), loaded, inputs));
+  if (!spec.snapshot.empty()) DropUnknownReservations(inputs.scenario, inputs.warnings);
   if (spec.shaping.generate != Generator::kNone && !spec.shaping.columns.empty())
     inputs.warnings.emplace_back("--columns is not used: a generated workload has no table");
   const auto has_application = [](const Job& job) { return job.application != nullptr; };

@@ -115,16 +115,10 @@ class Occurrences {
   absl::flat_hash_set<std::string> names_;
 };
 
-// Returns how many jobs name a reservation that is not known.
-uint64_t BindJobs(const Occurrences& occurrences, double from, std::vector<Job>& jobs) {
-  uint64_t unknown = 0;
+void BindJobs(const Occurrences& occurrences, double from, std::vector<Job>& jobs) {
   for (Job& job : jobs) {
     for (auto& [key, name] : job.request.attributes) {
-      if (key != kReservationAttribute) continue;
-      if (!occurrences.Knows(name)) {
-        unknown += job.at_start == AtStart::kRunning ? 0 : 1;
-        continue;
-      }
+      if (key != kReservationAttribute || !occurrences.Knows(name)) continue;
       double& submitted = job.request.submit_time;
       const AdvanceReservation* next = occurrences.NextOrNull(name, std::max(from, submitted));
       if (next == nullptr) continue;
@@ -136,7 +130,6 @@ uint64_t BindJobs(const Occurrences& occurrences, double from, std::vector<Job>&
       job.cancel_after = std::max(0.0, job.cancel_after - later);
     }
   }
-  return unknown;
 }
 
 }  // namespace
@@ -155,13 +148,7 @@ absl::Status AddReservations(const Snapshot& snapshot, const SnapshotHosts& name
     SetReservedResources(told, names, machine, reservation);
     if (!reservation.nodes.empty()) RETURN_IF_ERROR(occurrences.Add(std::move(reservation)));
   }
-  if (const uint64_t unknown = BindJobs(occurrences, from, jobs);
-      unknown > 0 && !scenario.options.snapshot.empty()) {
-    warnings.push_back(
-        fmt::format("the snapshot lacks the reservations of {}, which may therefore run anywhere; "
-                    "add that of scontrol show reservation",
-                    CountOfJobs(unknown)));
-  }
+  BindJobs(occurrences, from, jobs);
   SortBySubmission(jobs);
   scenario.reservations = std::move(occurrences).Take();
   if (!snapshot.reservations.empty() && scenario.reservations.empty())
@@ -172,12 +159,32 @@ absl::Status AddReservations(const Snapshot& snapshot, const SnapshotHosts& name
   const auto is_for_jobs = [](const AdvanceReservation& one) {
     return !one.HasFlag("MAINT") && !one.HasFlag("MAGNETIC");
   };
-  if (std::ranges::none_of(jobs, names_one) &&
+  if (!snapshot.states_reservations && std::ranges::none_of(jobs, names_one) &&
       std::ranges::any_of(scenario.reservations, is_for_jobs))
     warnings.emplace_back(
         "no job names a reservation, so none runs in one; sacct and squeue tell that in the column "
         "Reservation");
   return absl::OkStatus();
+}
+
+void DropUnknownReservations(Scenario& scenario, std::vector<std::string>& warnings) {
+  absl::flat_hash_set<std::string> known;
+  for (const AdvanceReservation& reservation : scenario.reservations)
+    known.insert(reservation.name);
+  uint64_t jobs = 0;
+  std::string example;
+  for (Job& job : scenario.workload.jobs) {
+    const std::string* name = FindOrNull(job.request.attributes, kReservationAttribute);
+    if (name == nullptr || known.contains(*name)) continue;
+    if (job.at_start != AtStart::kRunning && jobs++ == 0) example = *name;
+    std::erase_if(job.request.attributes,
+                  [](const auto& one) { return one.first == kReservationAttribute; });
+  }
+  if (jobs == 0) return;
+  warnings.push_back(
+      fmt::format("{}: the reservations of {} are not known or are over, such as {}, so those may "
+                  "run anywhere; add those of scontrol show reservation",
+                  scenario.workload.file, CountOfJobs(jobs), Quoted(example)));
 }
 
 }  // namespace batchloop

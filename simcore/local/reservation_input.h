@@ -15,4 +15,7 @@ absl::Status AddReservations(const Snapshot& snapshot, const SnapshotHosts& name
                              const Machine& machine, Scenario& scenario,
                              std::vector<std::string>& warnings);
 
+// A job that names a reservation which the scenario lacks becomes an ordinary one, with a warning.
+void DropUnknownReservations(Scenario& scenario, std::vector<std::string>& warnings);
+
 }  // namespace batchloop

@@ -25,19 +25,18 @@ std::vector<std::string> InNaturalOrder(std::vector<std::string> names) {
 struct Crowding {
   uint32_t cpus = 1;  // that the fullest node must have
   uint64_t running_cpus = 0;
-  std::string shared_node;  // if any has several jobs
+  std::string shared_node;       // if any has several jobs
+  std::string partly_used_node;  // if the jobs on any have fewer CPUs than it has
 };
 
 Crowding CrowdingOf(const Snapshot& snapshot) {
   Crowding crowding;
-  uint32_t widest_waiting = 1;
   absl::flat_hash_map<std::string_view, uint32_t> in_use;
   for (const Job& job : snapshot.jobs.jobs) {
     if (job.size_unit != SizeUnit::kCpus || job.recorded_hosts <= 0) continue;
     const uint32_t cpus = job.request.nodes.min;
     const auto hosts = static_cast<uint32_t>(job.recorded_hosts);
-    uint32_t& widest = job.at_start == AtStart::kRunning ? crowding.cpus : widest_waiting;
-    widest = std::max(widest, DivideUp(cpus, hosts));
+    crowding.cpus = std::max(crowding.cpus, DivideUp(cpus, hosts));
     if (job.at_start == AtStart::kRunning) crowding.running_cpus += cpus;
     const auto found = snapshot.places.find(job.request.id);
     if (found == snapshot.places.end()) continue;
@@ -49,8 +48,10 @@ Crowding CrowdingOf(const Snapshot& snapshot) {
       crowding.cpus = std::max(crowding.cpus, node->second);
     }
   }
-  // A waiting job's number of nodes is only the least that it may get.
-  if (crowding.running_cpus == 0) crowding.cpus = widest_waiting;
+  for (const auto& [name, node] : snapshot.nodes) {
+    const auto used = in_use.find(name);
+    if (used != in_use.end() && used->second + 1 < node.cpus) crowding.partly_used_node = name;
+  }
   return crowding;
 }
 
@@ -120,12 +121,15 @@ absl::Status CompleteMachine(const Snapshot& snapshot, Inputs& inputs) {
     if (lacks_cores) flat.cores = cpus;
   }
   const bool has_cores = inputs.platform || flat.cores > 1;
-  if (!crowding.shared_node.empty() && has_cores && flat.allocate == Allocate::kNodes &&
+  // On a machine that the user has named, whole nodes give way only if they must.
+  const std::string& example =
+      crowding.shared_node.empty() && is_open ? crowding.partly_used_node : crowding.shared_node;
+  if (!example.empty() && has_cores && flat.allocate == Allocate::kNodes &&
       !options.allow_oversubscription) {
     flat.allocate = Allocate::kShares;
     inputs.warnings.push_back(
-        fmt::format("{}: jobs share nodes such as {}, so the run has --allocate shares",
-                    snapshot.file, Quoted(crowding.shared_node)));
+        fmt::format("{}: jobs have parts of nodes such as {}, so the run has --allocate shares",
+                    snapshot.file, Quoted(example)));
   }
   return absl::OkStatus();
 }
@@ -142,6 +146,7 @@ absl::StatusOr<SnapshotHosts> SnapshotHosts::Match(const Snapshot& snapshot, con
   SnapshotHosts names;
   if (named.empty()) return names;
   const std::vector<std::string>& own = machine.parts().node_names;
+  const bool has_names = !own.empty() && own.front() != "node0";
   for (uint32_t host = 0; host < machine.num_hosts(); ++host)
     names.hosts_[own.empty() ? fmt::format("node{}", host) : own[host]] = host;
   const auto is_unknown = [&names](const std::string& name) {
@@ -150,7 +155,7 @@ absl::StatusOr<SnapshotHosts> SnapshotHosts::Match(const Snapshot& snapshot, con
   const auto unknown = static_cast<size_t>(std::ranges::count_if(named, is_unknown));
   if (unknown == 0) return names;
   const std::string example = Quoted(*std::ranges::find_if(named, is_unknown));
-  if (!own.empty() && unknown < named.size()) {
+  if (has_names && unknown < named.size()) {
     warnings.push_back(fmt::format("{} lacks {} of the snapshot's nodes, such as {}",
                                    machine.name(), unknown, example));
     return names;
@@ -161,7 +166,7 @@ absl::StatusOr<SnapshotHosts> SnapshotHosts::Match(const Snapshot& snapshot, con
         "slurm.conf with --platform, or a larger --nodes",
         named.size(), example, machine.num_hosts());
   }
-  if (!own.empty()) {
+  if (has_names) {
     warnings.push_back(fmt::format(
         "{} has none of the snapshot's nodes, such as {}; its first ones stand for them",
         machine.name(), example));

@@ -83,6 +83,7 @@ class JobRecordReader {
     account_.limit = record_.Seconds({"timelimit", "timelimitraw", "timelimi"}, 60, findings_);
     if (const auto left = record_.Seconds({"timeleft"}, 60, findings_); left && !account_.limit)
       account_.limit = *left + account_.run_time.value_or(0);
+    job_.states_reservation = record_.Has({"reservation", "resvname", "reservationname"});
     job_.states_limit = record_.Has({"timelimit", "timelimitraw", "timelimi", "timeleft"});
   }
 
@@ -92,7 +93,10 @@ class JobRecordReader {
     const std::string first = word.substr(0, word.find_first_of(", "));
     const auto is = [&first](auto... words) { return ((first == words) || ...); };
     const auto begins = [&first](auto... stems) { return (first.starts_with(stems) || ...); };
-    if (first.empty()) {
+    if (first.empty() && std::ranges::none_of(account_.id, absl::ascii_isdigit)) {
+      findings_.Fail(BadInput("{}: expected a job with a state, found {}", record_.place,
+                              Quoted(account_.id)));
+    } else if (first.empty()) {
       job_.stage = !account_.start ? JobStage::kPending
                                    : (account_.end ? JobStage::kEnded : JobStage::kRunning);
     } else if (is("pd", "rh", "rd", "se", "rf") ||
@@ -172,10 +176,15 @@ class JobRecordReader {
     if (line.empty() || job_.stage != JobStage::kPending || size.cpus + size.hosts > 0)
       return CompleteFromSubmitLine(line, has_tres_, account_);
     const std::vector<std::string> words = SplitCommand(line);
+    JobAccount asked;
     std::string name;
     findings_.Fail(WithContext(
         record_.place,
-        ReadSbatchOptions(std::span(words).subspan(words.empty() ? 0 : 1), account_, name)));
+        ReadSbatchOptions(std::span(words).subspan(words.empty() ? 0 : 1), asked, name)));
+    asked.id = account_.id;
+    asked.submit = account_.submit;
+    if (asked.user.empty()) asked.user = account_.user;
+    account_ = std::move(asked);
     job_.states_limit = true;
     for (const char* option : {"array", "begin"}) {
       if (FindOrNull(account_.attributes, option) != nullptr)

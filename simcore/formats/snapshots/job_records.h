@@ -19,7 +19,9 @@ struct ListedJob {
   std::string node_list;
   std::vector<uint32_t> cpus_by_node;
   bool is_held = false;
+  // Whether its record has these fields, be they empty.
   bool states_limit = false;
+  bool states_reservation = false;
 };
 
 ListedJob ReadJobRecord(const StateRecord& record, RecordValues& values);

@@ -160,6 +160,7 @@ class Moment {
     if (account.size.cpus + account.size.hosts + account.size.gpus == 0)
       return BadInput("{}: job {}: expected its number of nodes or of CPUs", snapshot_.file,
                       Quoted(id));
+    snapshot_.states_reservations |= job.states_reservation;
     if (!run_time) {
       snapshot_.open_ended.insert(id);
       snapshot_.states_limits &= job.states_limit;
@@ -236,7 +237,8 @@ void ListedJobs::Add(const StateRecord& record) {
       run_times_[record.Text({"jobid"})] = *seconds;
     return;
   }
-  const bool is_step = record.Text({"jobid", "jobidraw"}).find('.') != std::string::npos &&
+  const bool is_step = !record.is_json &&
+                       record.Text({"jobid", "jobidraw"}).find('.') != std::string::npos &&
                        record.Text({"jobid"}).find("...") == std::string::npos;
   if (!is_step) jobs_.push_back(ReadJobRecord(record, values_));
 }

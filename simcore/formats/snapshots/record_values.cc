@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "simcore/formats/text/spelling.h"
+#include "simcore/formats/workloads/logs/cell_reader.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
@@ -18,6 +19,14 @@ std::optional<double> RecordValues::Time(const StateRecord& record, FieldNames n
   if (const std::optional<double> number = ReadNumber(text);
       number >= 0 && number < kLatestUnixTime) {
     if (IsSlurmsNoValue(*number) || (record.is_json && *number == 0)) return std::nullopt;
+    // As seconds, it would have no more than milliseconds.
+    if (*number >= kFirstSpreadsheetDay && *number <= kLastSpreadsheetDay &&
+        text.size() > std::string_view("45717.125").size()) {
+      findings_.Fail(
+          BadInput("{}: {} looks like a spreadsheet's count of days; expected a date such as "
+                   "2024-01-31T08:00:00",
+                   record.place, text));
+    }
     if (*number < kEarliestUnixTime) return number;
     has_unix_times_ = true;
     return *number - unix_start_;

@@ -58,6 +58,7 @@ struct Snapshot {
   absl::flat_hash_map<std::string, JobPlace> places;  // by id
   absl::flat_hash_set<std::string> open_ended;        // the ids of those without a known run time
   bool states_limits = true;                          // for all of those
+  bool states_reservations = false;                   // of its jobs, even if none has one
   Workload past;                                      // the jobs that have ended
 
   std::map<std::string, SnapshotNode> nodes;
