@@ -7,7 +7,7 @@ that have ended. docs/validation.md has the method.
 import csv
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,13 +29,14 @@ class Site:
     name: str
     log: Path
     policy: str = "easy"
-    cut: Sequence[str] = ()
 
 
 SITES = (
     Site("KTH SP2", DATA / "traces/KTH-SP2-1996-2.1-cln.swf.gz"),
     Site("Theta", DATA / "traces/theta_2022.swf.gz"),
     Site("Curie", DATA / "traces/CEA-Curie-2011-2.1-cln.swf.gz"),
+    # Here later jobs overtake all the time.
+    Site("Theta, WFP3", DATA / "traces/theta_2022.swf.gz", "wfp3:backfill=yes"),
 )
 
 
@@ -44,18 +45,8 @@ class Replay:
 
     def __init__(self, site: Site, folder: Path) -> None:
         out = folder / "replay"
-        run(
-            [
-                "run",
-                "--workload",
-                site.log,
-                "--kill-at-request",
-                "--policy",
-                site.policy,
-                *site.cut,
-                f"--out={out}",
-            ]
-        )
+        policy = f"--policy={site.policy}"
+        run(["run", "--workload", site.log, "--kill-at-request", policy, f"--out={out}"])
         with (out / "jobs.csv").open(newline="") as file:
             self.jobs = [row for row in csv.DictReader(file) if row["starting_time"]]
         self.submitted, self.started, self.ended = (
@@ -63,7 +54,7 @@ class Replay:
             for column in ("submission_time", "starting_time", "finish_time")
         )
         nodes = json.loads((out / "summary.json").read_text())["nodes"]
-        self.flags = [f"--nodes={nodes}", f"--policy={site.policy}"]
+        self.flags = [f"--nodes={nodes}", policy]
         self.history: History = read_history(out / "jobs.csv", None, lambda _: None)
         self._snapshot = folder / "squeue.txt"
 

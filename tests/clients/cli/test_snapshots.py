@@ -169,6 +169,12 @@ cpu*         up    5:00:00      2  idle~ n[9-10]
     assert [job["allocated_resources"] for job in run.jobs.values()] == ["1", "2-3", "2", ""]
 
 
+def test_a_machine_from_sinfo_shares_its_nodes_if_a_running_job_has_a_part_of_one(start):
+    rows = ["1|R|1:00:00|3:00:00|1|2|n1", "2|PD|0:00|1:00:00|1|6|"]
+    jobs = queue(*rows, header="JOBID|ST|TIME|TIME_LIMIT|NODES|CPUS|NODELIST")
+    assert hours(start([jobs, "NODELIST|STATE|CPUS\nn1|mixed|8\n"]).checked()) == {"1": 0, "2": 1}
+
+
 def test_arrays_dependencies_holds_and_begin_times(start):
     header = "JOBID|ST|TIME|TIME_LIMIT|NODES|DEPENDENCY|ELIGIBLE_TIME|REASON"
     rows = [
@@ -268,7 +274,11 @@ def test_fair_share_begins_with_the_past_usage(start, usage):
 
 
 def test_a_python_scheduler_sees_all_that_is_taken_over(tmp_path):
-    files = {"jobs": SQUEUE, "usage": SSHARE, "course": reservation("04:30", "05:00", "n2", "MAINT")}
+    files = {
+        "jobs": SQUEUE,
+        "usage": SSHARE,
+        "course": reservation("04:30", "05:00", "n2", "MAINT"),
+    }
     seen = []
 
     def schedule(cluster):
@@ -334,6 +344,8 @@ def test_a_protocol_without_running_jobs_is_refused(start, tmp_path, program):
         (queue("1_[1-999999999]|ann|PD|0:00|1:00|1|"), "--max-jobs"),
         (queue("1|ann|R|0:10|1:00|3|n[1-3]"), "names 3 nodes"),
         (queue("1|ann|R"), "does not fit the header"),
+        ("JOBID|ST|SUBMIT_TIME|TIME_LIMIT|NODES\n1|PD|45717.0069444|1:00|1", "spreadsheet"),
+        (queue("1|ann|PD|0:00|1:00|1|", "Total|||||1|"), "expected a job with a state"),
         (SSHARE, "found no job that runs or waits"),
         ("Name|TimeStart|TimeEnd\nr|2025-03-01|2025-03-02", "NodeName"),
     ],

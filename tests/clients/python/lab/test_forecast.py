@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from runs import need_slurm
 
 from batchloop.lab.cli import main
 from batchloop.lab.forecast.history import DAY, WEEK, History, PastJob
@@ -31,15 +32,12 @@ STEADY = [("ann", NOW - 40 * DAY + number * 6 * HOUR, 3 * HOUR, 10) for number i
 
 @pytest.fixture
 def forecast(tmp_path):
-    def run(history, *flags, status=0):
+    def run(history, *flags, status=0, machine="--nodes=1"):
         (tmp_path / "queue").write_text(QUEUE)
         (tmp_path / "log").write_text(log_of(history))
         files = ["--snapshot", f"{tmp_path}/queue", "--history", f"{tmp_path}/log"]
         out = tmp_path / "forecast.json"
-        assert (
-            main(["forecast", *files, "--nodes", "1", "--draws=9", *flags, f"--out={out}"])
-            == status
-        )
+        assert main(["forecast", *files, machine, "--draws=9", *flags, f"--out={out}"]) == status
         jobs = json.loads(out.read_text())["jobs"] if status == 0 else []
         keys = ("earliest", "median", "latest", "by_limits")
         return {
@@ -84,6 +82,17 @@ def test_it_answers_for_a_job_that_is_not_yet_submitted(forecast, capsys):
 def test_bad_flags_are_refused(forecast, capsys, flags, complaint):
     forecast(STEADY, *flags, status=2)
     assert complaint in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("scheduler", ["--policy=slurm-model", "--scheduler=slurm:{}"])
+def test_it_follows_a_sites_own_rules(forecast, tmp_path, scheduler):
+    if "scheduler" in scheduler:
+        need_slurm()
+    conf = tmp_path / "slurm.conf"
+    conf.write_text("NodeName=n1 CPUs=1\nPartitionName=all Nodes=n1 Default=YES\n")
+    flags = [scheduler.format(conf), "--draws=3", "--interval=50%", "--no-arrivals"]
+    starts = forecast(STEADY, *flags, machine=f"--platform={conf}")
+    assert starts["2"] == pytest.approx([2, 2, 2, 9], abs=0.02)
 
 
 def test_a_running_job_is_like_those_that_ran_for_longer():

@@ -47,6 +47,12 @@ def caveats_of(folder: Path) -> list[str]:
             f"These results are partial: {summary.get('unfinished', 'some')} of {summary['jobs']} "
             "jobs had not ended when the run stopped."
         )
+    if (taken := summary.get("at_start")) and taken["running"] + taken["waiting"]:
+        left_out = "the running ones" if taken["means_include_waiting"] else "them"
+        caveats.append(
+            f"The run began with {taken['running']} running and {taken['waiting']} waiting jobs. "
+            f"Its means leave out {left_out}, while the figures of single jobs show all."
+        )
     if has_partial_folder(folder):
         caveats.append(
             f"A later run into this folder did not finish. Its results are in {PARTIAL}/, and are "
