@@ -11,9 +11,11 @@ from bench.measure import Benchmark, MissingInputError
 from bench.ranks import ranks
 from bench.scale import SCALE
 from bench.service import SERVICE
-from bench.slurm import slurm, slurm_sites
+from bench.slurm import slurm, slurm_week
 from bench.studies import report, sweep
 from bench.workloads import WITHOUT_PEER, batsim_workloads, elastisim_workloads
+
+ONLY_BY_NAME = {"slurm-week"}  # It takes 20 minutes.
 
 
 def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dict[str, Benchmark]:
@@ -29,7 +31,7 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         "ranks": ranks,
         "slurm": slurm,
         "forecasts": forecasts,
-        "slurm-sites": slurm_sites,
+        "slurm-week": slurm_week,
         "sweep": sweep,
         "report": report,
     }
@@ -55,7 +57,7 @@ def main() -> int:
     if unknown := [name for name in arguments.names if name not in known]:
         parser.error(f"expected one of {', '.join(known)}, found {unknown[0]}")
     missed = 0
-    for name in arguments.names or known:
+    for name in arguments.names or [name for name in known if name not in ONLY_BY_NAME]:
         print(name, flush=True)
         try:
             for figure in known[name]():

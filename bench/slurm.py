@@ -38,8 +38,6 @@ def slurm() -> Iterator[Figure]:
     yield from _speed("micro", _site("slurm-micro", "jobs500.events", "sacctmgr.txt"))
 
 
-def slurm_sites() -> Iterator[Figure]:
+def slurm_week() -> Iterator[Figure]:
     week = _site("slurm-ubhpc", "workload_week.events.gz", "sacctmgr.script")
     yield from _speed("ubhpc", week, 2000)
-    log: Arguments = ["--workload", DATA / "sacct/epcc-cirrus-2024Q1.csv", "--to=14d"]
-    yield from _speed("cirrus", [*log, "--nodes=368", "--cores=36", EXAMPLE])

@@ -36,7 +36,7 @@ static int AllocateFor(const job_info_t* job, uint32_t most_nodes,
   more.work_dir = "/";
   more.dependency = dependency;
   more.immediate = 1;
-  more.priority = INT32_MAX;
+  more.priority = NO_VAL - 1;  // the highest
   more.min_nodes = 1;
   more.max_nodes = most_nodes;
   more.user_id = job->user_id;
