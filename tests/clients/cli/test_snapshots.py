@@ -9,6 +9,7 @@ from conftest import BATCHLOOP, output_of, outside_data
 from runs import Run
 
 import batchloop
+from batchloop.lab.report.run_folder import read_run
 
 HOUR = 3600
 MIDNIGHT = datetime(2025, 3, 1, tzinfo=UTC).timestamp()
@@ -126,6 +127,16 @@ def test_the_means_leave_out_the_running_jobs_and_the_use_counts_from_the_snapsh
     assert summary["mean_waiting_time"] == 31 * 60
     assert summary["makespan"] == 3 * HOUR
     assert summary["utilization"] == pytest.approx((3 * HOUR + 2 * HOUR + 60) * 2 / (12 * HOUR))
+
+
+def test_a_report_begins_with_the_run_and_has_the_launches(start):
+    run = read_run(start([SACCT], "--nodes=2", "--launch-delay=60").checked().out, "now")
+    assert run.periods[["job", "start"]].to_numpy().tolist() == [
+        [0, 0],
+        [1, 3 * HOUR],
+        [1, 3 * HOUR + 60],
+    ]
+    assert run.jobs["wait"].tolist() == [0, 3.5 * HOUR + 60]
 
 
 def test_as_a_workload_it_is_an_error_that_names_the_flag(start):

@@ -51,7 +51,7 @@ def caveats_of(folder: Path) -> list[str]:
         left_out = "the running ones" if taken["means_include_waiting"] else "them"
         caveats.append(
             f"The run began with {taken['running']} running and {taken['waiting']} waiting jobs. "
-            f"Its means leave out {left_out}, while the figures of single jobs show all."
+            f"Its means leave {left_out} out, while the figures of single jobs show all."
         )
     if has_partial_folder(folder):
         caveats.append(

@@ -110,7 +110,8 @@ def read_run(path: Path, name: str) -> RunResults:
     # A spreadsheet's last row.
     is_sum = listed["job_id"].tail(1).str.fullmatch(r"(?i)(grand )?(total|sum)s?:?", na=False)
     listed = listed.drop(is_sum.index[is_sum & listed["allocated_resources"].tail(1).isna()])
-    origin = listed["submission_time"].min()
+    # After a warm start, the first submission lies before the run.
+    origin = max(listed["submission_time"].min(), ours.get("at_start", {}).get("time", -np.inf))
     jobs = listed[(listed["starting_time"] >= 0) & listed["finish_time"].notna()]
     jobs = jobs[jobs["allocated_resources"].notna()]
     waits = listed.drop(jobs.index).reindex(columns=["submission_time", "cancellation_time"])
@@ -119,7 +120,11 @@ def read_run(path: Path, name: str) -> RunResults:
     if has("allocations.csv"):
         source = path / "allocations.csv"
         held = read_table(source, _ALLOCATIONS, may_be_empty=True)
-        owner = owners_of(held, jobs, all_have_ended=not stated.get("unfinished"))
+        # Each launch has a row before the job's start, as an earlier attempt has.
+        launched = (
+            jobs.assign(requeues=2 * jobs["requeues"] + 1) if "launch_delay" in ours else jobs
+        )
+        owner = owners_of(held, launched, all_have_ended=not stated.get("unfinished"))
         held, owner = held[owner != NOBODY], owner[owner != NOBODY]
     else:
         owner = np.arange(len(jobs))
