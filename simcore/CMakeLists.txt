@@ -13,7 +13,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_G
 endif()
 add_layer(applications formats/applications USES text)
 add_layer(platforms formats/platforms USES text PRIVATE pugixml::pugixml)
-add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications PRIVATE absl::time)
+add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications platforms PRIVATE absl::time)
 # Each of these has its own meaning for names such as kUser.
 set_source_files_properties(formats/workloads/logs/grid_engine_format.cc
   formats/workloads/logs/lsf_format.cc formats/workloads/logs/swf_reader.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -53,6 +53,10 @@ void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice) {
   add("--slurm-root", choice.slurm.root, "DIR", kSlurmRootHelp);
   add("--slurm-resizer", choice.slurm.resizer, "FILE",
       "Ask this program for the sizes of malleable and evolving jobs, and have Slurm resize them");
+  add("--slurm-resume-time", choice.slurm.resume_seconds, "TIME",
+      "Let a node that Slurm has powered down take this long to come up, unless the machine states "
+      "its sleep states; by default ResumeTimeout")
+      ->transform(Duration());
   add("--oar-scheduler", choice.oar.queue_scheduler, "NAME|FILE",
       "Schedule OAR's queues with this one of OAR's schedulers, or with this program");
   add("--oar-rules", choice.oar.admission_rules, "FILE",
@@ -76,6 +80,8 @@ absl::Status SchedulerChoice::CheckFlags() const {
     return BadInput("--scheduler-log and --watchdog need --scheduler slurm:CONF or oar:CONF");
   if (!slurm.resizer.empty() && kind != Kind::kSlurm)
     return BadInput("--slurm-resizer needs --scheduler slurm:CONF");
+  if (slurm.resume_seconds >= 0 && kind != Kind::kSlurm)
+    return BadInput("--slurm-resume-time needs --scheduler slurm:CONF");
   if (!slurm.root.empty() && kind != Kind::kSlurm)
     return BadInput("--slurm-root needs --scheduler slurm:CONF");
   if ((!oar.queue_scheduler.empty() || !oar.admission_rules.empty()) && kind != Kind::kOar)
@@ -95,7 +101,8 @@ absl::Status SchedulerChoice::Run(const std::string& configured_url,
                                   const BridgeContext& context) const {
   const ManagerOptions with_conf{target, manager.keep_log, manager.watchdog_seconds};
   if (kind == Kind::kSlurm)
-    return RunSlurm({with_conf, context.settings.options.slurm_accounts, slurm.root, slurm.resizer},
+    return RunSlurm({with_conf, context.settings.options.slurm_accounts, slurm.root, slurm.resizer,
+                     slurm.resume_seconds},
                     context);
   if (kind == Kind::kOar)
     return RunOar({with_conf, oar.queue_scheduler, oar.admission_rules}, context);

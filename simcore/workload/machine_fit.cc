@@ -116,8 +116,8 @@ void WidenToRange(const FitTarget& target, Job& job) {
   const std::string* range = FindOrNull(request.attributes, "nodes");
   const Allocate allocate = target.options.machine.allocate;
   uint32_t most = 0;
-  if (range == nullptr || job.application || request.type != JobType::kRigid ||
-      allocate == Allocate::kCores ||
+  if (range == nullptr || range->find('-') == std::string::npos || job.application ||
+      request.type != JobType::kRigid || allocate == Allocate::kCores ||
       !absl::SimpleAtoi(range->substr(range->find('-') + 1), &most) || most <= request.nodes.min)
     return;
   ResourceRequest asked = *request.resources;

@@ -1,5 +1,6 @@
 #include "clients/bridges/slurm/controller.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "clients/bridges/slurm/self_test.h"
 #include "simcore/formats/text/spelling.h"
+#include "simcore/model/sbatch_terms.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -26,6 +28,32 @@ constexpr double kLongestRun = 100 * 365 * 86400.0;
 double LeadFor(std::span<const Job> jobs) {
   const auto running = std::ranges::count(jobs, AtStart::kRunning, &Job::at_start);
   return running > 0 ? std::ceil(70 + static_cast<double>(running) / 10) : 0;
+}
+
+double LongestDependencyDelay(std::span<const Job> jobs) {
+  uint32_t minutes = 0;
+  for (const Job& job : jobs) {
+    const std::string* list = FindOrNull(job.request.attributes, "dependency");
+    if (list == nullptr) continue;
+    for (const DependencyTerm& term : ReadDependencies(*list).terms)
+      minutes = std::max(minutes, term.minutes);
+  }
+  return 60.0 * minutes;
+}
+
+// Slurm does not start if a partition names a QOS that the database lacks.
+void AddQosOfPartitions(std::set<std::string> names, SiteAccounts& accounts) {
+  names.erase("normal");  // Every database begins with it.
+  for (const SacctmgrCommand& command : accounts.commands) {
+    if (!command.Is("add", "qos")) continue;
+    for (const std::string& name : command.names) names.erase(name);
+  }
+  if (names.empty()) return;
+  accounts.commands.push_back({"slurm.conf", "add", "qos", {names.begin(), names.end()}});
+  accounts.warnings.push_back(
+      fmt::format("slurm.conf: --slurm-accounts does not define these QOS of partitions, so they "
+                  "have no limits: {}",
+                  fmt::join(names, ", ")));
 }
 
 absl::StatusOr<SiteFiles> ReadSiteFiles(const std::string& conf, const Limits& limits) {
@@ -120,6 +148,7 @@ absl::Status Controller::AdaptFiles(const SlurmOptions& options, const BridgeCon
       .can_account = CanAccount(slurm),
       .allocate = context.settings.options.machine.allocate,
       .jobs_name_memory = jobs_name_memory,
+      .longest_dependency_delay = LongestDependencyDelay(context.jobs),
       .conf_is_machine =
           fs::equivalent(options.manager.conf, context.settings.options.platform, no_such_file)};
   ASSIGN_OR_RETURN(conf_, AdaptConf(std::move(files), context.machine, setting));
@@ -159,6 +188,7 @@ absl::Status Controller::SetUpAccounts(const SlurmOptions& options, const Bridge
   ASSIGN_OR_RETURN(SiteAccounts accounts, CompleteAccounts(std::move(commands), options.accounts,
                                                            conf_.cluster, named, used_accounts));
   RETURN_IF_ERROR(daemon_->enclosure().Write("past-usage", UsageText(past_usage, accounts)));
+  AddQosOfPartitions(conf_.partition_qos, accounts);
   warnings.insert(warnings.end(), accounts.warnings.begin(), accounts.warnings.end());
   for (const std::string& warning : warnings) context.warn(warning);
   names_ = std::move(accounts.names);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 #include <memory>
 #include <string>
@@ -31,6 +33,7 @@ class Controller {
     return names_.at({request.user, request.account}).account;
   }
 
+  double start_time() const { return start_; }
   // Where its clock is left. That is before the simulation's start if jobs are running by then.
   double first_time() const { return start_ - lead_; }
   double UnixTimeOf(double time) const {
@@ -44,6 +47,11 @@ class Controller {
   // One of the calls of adapter/agent.c.
   absl::StatusOr<nlohmann::json> Call(const nlohmann::json& request) {
     return daemon_->Call(request);
+  }
+  // The same, while Slurm believes that it is that earlier time of the simulation.
+  absl::StatusOr<nlohmann::json> CallAt(double time, const nlohmann::json& request) {
+    return daemon_->CallAt(std::llround(std::max(1.0, UnixTimeOf(time))) * SlurmDaemon::kSecond,
+                           request);
   }
   // The same where a refusal would be a fault of the bridge.
   absl::Status Demand(const nlohmann::json& request);

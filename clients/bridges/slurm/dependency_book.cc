@@ -41,6 +41,11 @@ void DependencyBook::NoteSubmission(const std::string& id, const std::string& na
   if (const std::string whole = WholeOf(id); !whole.empty()) ++groups_[whole].live[of_whole];
 }
 
+void DependencyBook::NoteStart(const std::string& id, double time) {
+  groups_[id].last_start = time;
+  if (const std::string whole = WholeOf(id); !whole.empty()) groups_[whole].last_start = time;
+}
+
 void DependencyBook::NoteEnd(const std::string& id, const std::string& name,
                              const std::string& of_whole, bool succeeded) {
   for (const auto& [key, in_slurm] : {std::pair{id, name}, {WholeOf(id), of_whole}}) {
@@ -61,7 +66,8 @@ void DependencyBook::Forget(const std::string& id, const std::string& name) {
 }
 
 DependencyBook::Verdict DependencyBook::Judge(DependencyTerm term, const JobRequest& request,
-                                              DependencyList& list) const {
+                                              Translation& result) const {
+  DependencyList& list = result.list;
   using enum DependencyTerm::Kind;
   if (term.kind == kSingleton) {
     list.terms.push_back(term);
@@ -78,6 +84,8 @@ DependencyBook::Verdict DependencyBook::Judge(DependencyTerm term, const JobRequ
     if (mate != groups_.end()) found = mate;
   }
   const Group& group = found->second;
+  if (term.minutes > 0 && group.live.empty() && !list.needs_one)
+    result.not_before = std::max(result.not_before, group.last_start + 60.0 * term.minutes);
   if (term.kind == kAfterOk && group.any_failed) return Verdict::kHopeless;
   if (term.kind == kAfterNotOk && group.any_failed) term.kind = kAfterAny;
   if (group.live.empty()) return term.kind == kAfterNotOk ? Verdict::kHopeless : Verdict::kMet;
@@ -91,7 +99,7 @@ DependencyBook::Translation DependencyBook::Translate(const JobRequest& request)
   Translation result{.list = {.needs_one = asked.needs_one}, .is_whole = asked.is_whole};
   bool any_met = false;
   for (const DependencyTerm& term : asked.terms) {
-    const Verdict verdict = Judge(term, request, result.list);
+    const Verdict verdict = Judge(term, request, result);
     any_met |= verdict == Verdict::kMet || verdict == Verdict::kUnknown;
     result.is_hopeless |= verdict == Verdict::kHopeless;
     result.is_whole &= verdict != Verdict::kUnknown;

@@ -14,14 +14,16 @@ namespace batchloop {
 class DependencyBook {
  public:
   struct Translation {
-    DependencyList list;       // what Slurm has yet to wait for
-    bool is_hopeless = false;  // A job has ended in another way than the list asks for.
-    bool is_whole = true;      // If false, the list names a job that has not been submitted.
+    DependencyList list;          // what Slurm has yet to wait for
+    bool is_hopeless = false;     // A job has ended in another way than the list asks for.
+    bool is_whole = true;         // If false, the list names a job that has not been submitted.
+    double not_before = -kNever;  // Some minutes must pass after the start of a job that has ended.
   };
 
   // `name` is Slurm's for the job, such as "1007" or "1007_3", and `of_whole` that for its array or
   // its heterogeneous job.
   void NoteSubmission(const std::string& id, const std::string& name, const std::string& of_whole);
+  void NoteStart(const std::string& id, double time);
   // The names are as above, or empty for a job that Slurm has never had.
   void NoteEnd(const std::string& id, const std::string& name, const std::string& of_whole,
                bool succeeded);
@@ -35,14 +37,15 @@ class DependencyBook {
   // All jobs that one id stands for.
   struct Group {
     std::map<std::string, uint32_t> live;  // how many have not ended, by Slurm's name
+    double last_start = -kNever;
     bool any_ended = false;
     bool any_failed = false;
   };
 
   enum class Verdict : uint8_t { kMet, kOpen, kHopeless, kUnknown };
 
-  // If it is open, the terms for Slurm are added to `list`.
-  Verdict Judge(DependencyTerm term, const JobRequest& request, DependencyList& list) const;
+  // If it is open, the terms for Slurm are added to `result`.
+  Verdict Judge(DependencyTerm term, const JobRequest& request, Translation& result) const;
 
   absl::flat_hash_map<std::string, Group> groups_;
 };

@@ -162,6 +162,7 @@ class AttributeWriter {
   // So far each core is a task. The job's own size goes before these options, since a log tells
   // what it really got, and the machine may be another.
   void WriteTasks() {
+    if (call_.contains("cpus-per-task")) return;  // It has one task on each of a range of nodes.
     const uint32_t least_hosts = call_.value("min_nodes", 1U);
     const uint32_t cores = call_.at("min_cores");
     const uint32_t of_host = call_.value("tasks_per_node", 0U);

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <set>
 
 #include "simcore/formats/text/spelling.h"
 
@@ -58,7 +59,7 @@ absl::Status SlurmReservations::Make(const AdvanceReservation& reservation) {
 }
 
 absl::Status SlurmReservations::StandInFor(const ManagedJob& job) {
-  stood_in_for_.insert(job.index);
+  stood_in_for_[job.index] = NodeSet(job.running->nodes);
   nlohmann::json call = CallFor(
       NameOfStandIn(job.index), NodeSet(job.running->nodes), info_.start_time,
       std::max(info_.start_time, job.running->time + job.request->walltime) + 1, info_.start_time);
@@ -66,9 +67,12 @@ absl::Status SlurmReservations::StandInFor(const ManagedJob& job) {
   return controller_.Demand(call);
 }
 
-absl::Status SlurmReservations::NoteEnd(JobIndex job) {
-  if (stood_in_for_.erase(job) == 0) return absl::OkStatus();
-  return controller_.Call({{"call", "unreserve"}, {"name", NameOfStandIn(job)}}).status();
+absl::StatusOr<NodeSet> SlurmReservations::NoteEnd(JobIndex job) {
+  auto kept = stood_in_for_.extract(job);
+  if (kept.empty()) return NodeSet();
+  // It may have ended by itself.
+  RETURN_IF_ERROR(controller_.Call({{"call", "unreserve"}, {"name", NameOfStandIn(job)}}).status());
+  return std::move(kept.mapped());
 }
 
 void SlurmReservations::MakeWayFor(const JobRequest& request, const NodeList& nodes, double now,

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <vector>
 
 #include "clients/bridges/slurm/agenda.h"
@@ -26,7 +26,8 @@ class SlurmReservations {
 
   // Keeps all jobs off the hosts of a job that runs and that Slurm does not know, until it ends.
   absl::Status StandInFor(const ManagedJob& job);
-  absl::Status NoteEnd(JobIndex job);
+  // Returns the nodes that this has kept for the job, if any.
+  absl::StatusOr<NodeSet> NoteEnd(JobIndex job);
 
   // Slurm plans with a job's time limit, and the simulation with its walltime, which can be longer.
   // A reservation that the simulation would hold against the job is left to Slurm alone.
@@ -46,7 +47,7 @@ class SlurmReservations {
   Agenda& agenda_;
   size_t next_window_ = 0;
   std::vector<const AdvanceReservation*> in_simulation_;
-  std::set<JobIndex> stood_in_for_;
+  std::map<JobIndex, NodeSet> stood_in_for_;
 };
 
 }  // namespace batchloop

@@ -78,6 +78,8 @@ class Adapter {
     }
     RETURN_IF_ERROR(WriteMissingPartitions());
     RETURN_IF_ERROR(nodes_.ExpectAllPlaced());
+    ASSIGN_OR_RETURN(conf_.power, ReadPowerRules(lines, partition_hosts_, conf_.host_ids,
+                                                 nodes_.power_of_hosts(), dropped_));
     WritePlumbing();
     TellOfDropped();
     return std::move(conf_);
@@ -203,10 +205,31 @@ class Adapter {
       conf_.has_default_partition |=
           entry.Is("Default") &&
           (entry.Mentions("YES") || entry.Mentions("TRUE") || entry.value == "1");
+      if (entry.Is("QOS") && conf_.accounting && !entry.value.empty())
+        conf_.partition_qos.insert(absl::AsciiStrToLower(entry.value));
       if (!DropIfUnusable(entry)) text += ConfText(entry) + " ";
     }
     if (of_machine != nullptr) text += ConfText({"Nodes", nodes_.NamesOf(of_machine->nodes)});
     Line(text);
+    return partition ? NoteHostsOf(line, of_machine) : absl::OkStatus();
+  }
+
+  absl::Status NoteHostsOf(const ConfLine& line, const Partition* of_machine) {
+    const bool is_default = EqualIgnoringCase(line.front().value, "DEFAULT");
+    ConfLine whole = partition_defaults_;
+    whole.front() = line.front();
+    whole.insert(whole.end(), line.begin() + 1, line.end());
+    if (is_default) partition_defaults_ = whole;
+    const ConfEntry* list = FindEntry(whole, "Nodes");
+    if (is_default || list == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(std::string hosts, nodes_.NodesIn(*list));
+    if (hosts == "ALL") hosts = nodes_.NamesOf(NodeSet(NodeRange{0, machine_.num_nodes()}));
+    if (of_machine != nullptr) hosts = nodes_.NamesOf(of_machine->nodes);
+    PartitionHosts& partition = partition_hosts_.emplace_back(PartitionHosts{std::move(whole)});
+    for (const absl::string_view name : absl::StrSplit(hosts, ',')) {
+      if (const auto host = conf_.host_ids.find(name); host != conf_.host_ids.end())
+        partition.hosts.push_back(host->second);
+    }
     return absl::OkStatus();
   }
 
@@ -218,8 +241,8 @@ class Adapter {
     const bool needs_accounting = entry.Is("QOS") || entry.Is("AllowQos") || entry.Is("DenyQos") ||
                                   entry.Is("TRESBillingWeights");
     const bool weighty = shares || entry.Is("AllowGroups") || entry.Is("RootOnly") ||
-                         entry.Is("SuspendTime") || (needs_accounting && !conf_.accounting);
-    if (!weighty && !entry.Is("AllocNodes") && !entry.Is("SuspendTimeout") &&
+                         (needs_accounting && !conf_.accounting);
+    if (!weighty && !entry.Is("AllocNodes") && !absl::StartsWithIgnoreCase(entry.key, "Suspend") &&
         !entry.Is("ResumeTimeout"))
       return false;
     const bool restricts =
@@ -317,7 +340,10 @@ class Adapter {
     // With this key, Slurm grows no job that has whole nodes.
     if (conf_.has_gres) Line(fmt::format("GresTypes={}", fmt::join(gres_names_, ",")));
     Line("LaunchParameters=disable_send_gids");
-    Line("MessageTimeout=100\nMaxJobCount=1000000\nMinJobAge=10");
+    Line("MessageTimeout=100\nMaxJobCount=1000000");
+    // Slurm takes a dependency on a job that it has forgotten for satisfied, whatever its delay.
+    conf_.longest_dependency_delay = setting_.longest_dependency_delay;
+    Line(fmt::format("MinJobAge={:.0f}", 10 + std::min(1e9, setting_.longest_dependency_delay)));
     // Nodes always answer, so these keep one down until its outage ends.
     Line("SlurmdTimeout=0\nReturnToService=0");
   }
@@ -329,6 +355,8 @@ class Adapter {
   DroppedKeys dropped_;
   SiteNodes nodes_;
   std::set<std::string> gres_names_;
+  ConfLine partition_defaults_ = {{"PartitionName", "DEFAULT"}};
+  std::vector<PartitionHosts> partition_hosts_;
   std::string plugins_;
   bool shares_nodes_ = false;
 };

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "clients/bridges/slurm/site_keys.h"
+#include "clients/bridges/slurm/site_power.h"
 #include "simcore/machine/machine.h"
 #include "simcore/model/options.h"
 
@@ -21,11 +22,13 @@ struct SiteConf {
   std::vector<std::string> host_names;
   absl::flat_hash_map<std::string, uint32_t> host_ids;  // the places of those
   std::vector<std::string> partitions;
+  std::set<std::string> partition_qos;  // in small letters
   // Slurm's words for the machine's features and types of GPUs, by their names in small letters.
   std::map<std::string, std::string> features;
   std::map<std::string, std::string> gpu_types;
-  uint32_t max_array_size = 1001;  // A task has a lower number.
-  uint32_t most_cores = 1;         // of any host
+  uint32_t max_array_size = 1001;       // A task has a lower number.
+  double longest_dependency_delay = 0;  // as in SiteSetting
+  uint32_t most_cores = 1;              // of any host
   // Whether sbatch works out a job's nodes from --ntasks and --ntasks-per-node, as it does since
   // Slurm 24.05. Before, such a job counted as one of a single node until it started.
   bool sbatch_counts_nodes = false;
@@ -41,6 +44,7 @@ struct SiteConf {
   // If true, a job must get the very cores that Slurm names, since it may be suspended and Slurm
   // resumes it once those are free.
   bool cores_matter = false;
+  PowerRules power;
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
 
@@ -67,7 +71,8 @@ struct SiteSetting {
   bool can_account = false;
   Allocate allocate = Allocate::kNodes;
   bool jobs_name_memory = false;
-  bool conf_is_machine = false;  // The machine was read from the same slurm.conf.
+  double longest_dependency_delay = 0;  // the seconds in any such as "after:7+10"
+  bool conf_is_machine = false;         // The machine was read from the same slurm.conf.
 };
 
 absl::StatusOr<SiteConf> AdaptConf(SiteFiles files, const Machine& machine,

@@ -33,7 +33,7 @@ constexpr const char* kPlumbing =
 // Those of them that hold nodes for a time, change requests, or keep jobs out.
 constexpr const char* kWeightyPlumbing =
     "BurstBufferType CliFilterPlugins Epilog EpilogSlurmctld FederationParameters MaxJobCount "
-    "NodeFeaturesPlugins PowerPlugin Prolog PrologSlurmctld SuspendTime";
+    "NodeFeaturesPlugins PowerPlugin Prolog PrologSlurmctld";
 
 // Keys that bear on the schedule, in any version. They serve to tell a slip of the pen from a key
 // of another version.

@@ -70,6 +70,8 @@ absl::Status SiteNodes::Read(const ConfLine& line) {
     if (entry.Is("Feature")) entry.key = "Features";
     if (IsOneOf(entry.key, kAddressKeys)) {
       dropped_.harmless.insert(entry.key + " of nodes");
+    } else if (entry.Is("SuspendTime")) {
+      dropped_.weighty.insert(entry.key + " of nodes");
     } else {
       SetAttribute(std::move(entry), attributes);
     }
@@ -78,11 +80,13 @@ absl::Status SiteNodes::Read(const ConfLine& line) {
     default_attributes_ = attributes;
     return absl::OkStatus();
   }
+  PowerRules::Host power;
+  ASSIGN_OR_RETURN(power.weight, CountIn(attributes, "Weight", 0, UINT32_MAX, 1));
   // The simulation tells which nodes are out of service. One that it has read from this file knows
   // these states.
   if (const ConfEntry* state = FindEntry(attributes, "State")) {
     if (state->Mentions("FUTURE")) return absl::OkStatus();
-    if (state->Mentions("CLOUD")) dropped_.weighty.insert("State=CLOUD of nodes");
+    power.starts_down = state->Mentions("CLOUD");
     if (!is_machine_ &&
         (state->Mentions("DOWN") || state->Mentions("DRAIN") || state->Mentions("FAIL")))
       dropped_.weighty.insert("State of nodes");
@@ -104,7 +108,7 @@ absl::Status SiteNodes::Read(const ConfLine& line) {
       return BadInput("{}: there is a node {} already", line.front().origin, Quoted(name));
     if (first_names_.size() < hosts_.size()) first_names_.push_back(name);
   }
-  lines_.push_back({std::move(attributes), std::move(hardware)});
+  lines_.push_back({std::move(attributes), std::move(hardware), power});
   return absl::OkStatus();
 }
 
@@ -218,6 +222,7 @@ void SiteNodes::Write() {
   for (size_t first = 0, end = 0; first < names.size(); first = end) {
     const auto origins = origins_of(first);
     while (end < names.size() && origins_of(end) == origins) ++end;
+    power_of_hosts_.resize(end, origins.second->power);
     // With addresses, no name is looked up.
     conf_.slurm_conf += fmt::format(
         "NodeName={} NodeAddr={}{}\n", fmt::join(std::span(names).subspan(first, end - first), ","),

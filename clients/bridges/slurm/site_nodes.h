@@ -36,12 +36,15 @@ class SiteNodes {
   absl::Status ExpectAllPlaced() const;
   // Such as "gpu" and "nic".
   const std::set<std::string>& gres_names() const { return gres_names_; }
+  // Without their idle times.
+  const std::vector<PowerRules::Host>& power_of_hosts() const { return power_of_hosts_; }
 
  private:
   // What one line of the file says of its nodes.
   struct Described {
     ConfLine attributes;
     NodeKind hardware;
+    PowerRules::Host power;
   };
 
   void ChooseNames();
@@ -63,6 +66,7 @@ class SiteNodes {
   absl::flat_hash_map<std::string, size_t> lines_by_name_;  // of the site's nodes
   std::vector<std::string> first_names_;                    // no more than there are hosts
   std::set<std::string> unplaced_;  // hosts that the file lacks, and that are in no list yet
+  std::vector<PowerRules::Host> power_of_hosts_;
   std::set<std::string> node_sets_;
   std::set<std::string> gres_names_ = {"gpu"};
 };

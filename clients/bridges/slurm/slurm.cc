@@ -7,6 +7,7 @@
 #include "clients/bridges/slurm/allocator.h"
 #include "clients/bridges/slurm/controller.h"
 #include "clients/bridges/slurm/dependency_book.h"
+#include "clients/bridges/slurm/power_saver.h"
 #include "clients/bridges/slurm/reservations.h"
 #include "clients/bridges/slurm/resizer.h"
 #include "clients/bridges/slurm/slurm_jobs.h"
@@ -28,10 +29,32 @@ bool HasDependencies(const Job& job) {
          FindOrNull(job.request.attributes, "dependency") != nullptr;
 }
 
+// Of a node that has no sleep state.
+double ResumeTime(const SlurmOptions& options, const PowerRules& rules,
+                  const BridgeContext& context) {
+  const auto can_sleep = [](const NodeGroup& group) {
+    return group.power.First(PowerRole::kSleep).has_value();
+  };
+  const bool matters =
+      !rules.hosts.empty() && !std::ranges::all_of(context.machine.info().groups, can_sleep);
+  if (options.resume_seconds >= 0 && !matters)
+    context.warn("--slurm-resume-time is not used: no node without a sleep state is powered down");
+  if (options.resume_seconds >= 0) return options.resume_seconds;
+  if (matters)
+    context.warn(fmt::format(
+        "slurm.conf: a node that is powered down takes all of ResumeTimeout, {} s, to come up; "
+        "--slurm-resume-time gives the true time",
+        rules.resume_timeout));
+  return rules.resume_timeout;
+}
+
 class SlurmManager final : public ResourceManager {
  public:
-  SlurmManager(Controller& controller, const BridgeContext& context)
-      : controller_(controller), context_(context), hosts_(HostsOf(context.machine)) {}
+  SlurmManager(Controller& controller, const BridgeContext& context, double resume_seconds)
+      : controller_(controller),
+        context_(context),
+        hosts_(HostsOf(context.machine)),
+        power_(controller, context.machine, hosts_, resume_seconds, agenda_, due_) {}
 
   void NoteArrival(const ManagedJob& job) override {
     if (keeps_book_) ids_[job.index] = job.request->id;
@@ -49,15 +72,14 @@ class SlurmManager final : public ResourceManager {
   }
 
   absl::Status Release(const ManagedJob& managed, std::vector<Decision>& decisions) override {
-    SlurmJob* job = jobs_.FindOrNull(managed.index);
-    if (job != nullptr && job->deferred) Begin(*job, *std::exchange(job->deferred, {}), decisions);
-    return absl::OkStatus();
+    return BeginIfReady(managed.index, decisions);
   }
 
   absl::Status Settle(std::vector<Decision>& decisions) override {
     if (!std::exchange(has_begun_, true)) {
       RETURN_IF_ERROR(AwaitAdopted());
       RETURN_IF_ERROR(reservations_.MakeAll());
+      power_.Begin(now_);
     }
     RETURN_IF_ERROR(Flush());
     for (const JobIndex job : std::exchange(refused_, {})) decisions.emplace_back(RejectJob{job});
@@ -71,7 +93,7 @@ class SlurmManager final : public ResourceManager {
 
   absl::Status End(const JobEnded& ended) override {
     RETURN_IF_ERROR(Flush());
-    RETURN_IF_ERROR(reservations_.NoteEnd(ended.job));
+    RETURN_IF_ERROR(EndStandIn(ended.job));
     std::erase(refused_, ended.job);
     const bool succeeded = ended.outcome == JobOutcome::kCompleted;
     SlurmJob* job = jobs_.FindOrNull(ended.job);
@@ -94,8 +116,10 @@ class SlurmManager final : public ResourceManager {
       request["nodes"] = NamesOf(offline);
       RETURN_IF_ERROR(controller_.Demand(request));
       offline_.Remove(offline);
+      power_.LetGo(offline, now_);
     }
     if (change.availability == Availability::kUp) return absl::OkStatus();
+    power_.Hold(change.nodes.Without(offline_));
     offline_.Add(change.nodes);
     unseen_changes_ = true;
     request.update(
@@ -106,7 +130,7 @@ class SlurmManager final : public ResourceManager {
   // Slurm does the same by itself, once it has heard of the nodes. But what stands for a job that
   // was running before the run is tied to its nodes, so that job is submitted anew.
   absl::Status Requeue(const ManagedJob& managed, std::vector<Decision>& decisions) override {
-    RETURN_IF_ERROR(reservations_.NoteEnd(managed.index));
+    RETURN_IF_ERROR(EndStandIn(managed.index));
     SlurmJob* job = jobs_.FindOrNull(managed.index);
     if (job != nullptr && job->pieces.empty()) {
       Vacate(*job);
@@ -132,7 +156,11 @@ class SlurmManager final : public ResourceManager {
 
   absl::StatusOr<double> Think(double limit, std::vector<Decision>& decisions) override {
     while (true) {
-      RETURN_IF_ERROR(agenda_.RunUpTo(now_));
+      if (!unseen_changes_) RETURN_IF_ERROR(agenda_.RunUpTo(now_));
+      if (!due_.empty()) {
+        decisions = std::exchange(due_, {});
+        return now_;
+      }
       const double until = unseen_changes_ ? now_ : std::min(limit, agenda_.next_time());
       ASSIGN_OR_RETURN(const Controller::Reached reached, controller_.RunUntil(until));
       now_ = reached.time;
@@ -146,7 +174,8 @@ class SlurmManager final : public ResourceManager {
   }
 
   absl::Status GiveUp(std::vector<Decision>& decisions) override {
-    if (now_ < last_start_ + longest_delay_) {
+    if (controller_.conf().longest_dependency_delay > 0 &&
+        now_ < last_start_ + controller_.conf().longest_dependency_delay + kMaxIdleSeconds) {
       decisions.emplace_back(WakeAt{now_});
       return absl::OkStatus();
     }
@@ -200,8 +229,8 @@ class SlurmManager final : public ResourceManager {
       if (!dependencies.is_whole && request.dependencies.empty())
         Complain(request, "submitted without a dependency on a job that Slurm has never had");
       if (!dependencies.list.terms.empty()) call["dependency"] = ToString(dependencies.list);
-      for (const DependencyTerm& term : dependencies.list.terms)
-        longest_delay_ = std::max(longest_delay_, 60.0 * term.minutes + kMaxIdleSeconds);
+      if (dependencies.not_before > now_)
+        call["begin"] = std::llround(std::ceil(controller_.UnixTimeOf(dependencies.not_before)));
     }
     submitter_.Add(job, std::move(call));
     // A job that is alone goes at once, since the next may depend on it.
@@ -224,6 +253,7 @@ class SlurmManager final : public ResourceManager {
   // For a job that is running already. Slurm's clock is still before the start of the run.
   absl::Status Adopt(const ManagedJob& managed) {
     allocator_.Occupy(managed);
+    power_.Hold(NodeSet(managed.running->nodes));
     const Json whole = SubmissionOf(managed, controller_, context_.machine, hosts_, *this);
     SlurmJob* job = nullptr;
     for (Json& call : CallsForRunningJob(managed, whole, controller_.conf(), hosts_)) {
@@ -264,7 +294,14 @@ class SlurmManager final : public ResourceManager {
       if (keeps_book_) book_.Forget(managed.request->id, job->name.Text());
       RETURN_IF_ERROR(Withdraw(*job, /*cancelled=*/true, false));
       RETURN_IF_ERROR(reservations_.StandInFor(managed));
+      power_.Hold(NodeSet(managed.running->nodes));
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status EndStandIn(JobIndex job) {
+    ASSIGN_OR_RETURN(const NodeSet freed, reservations_.NoteEnd(job));
+    power_.LetGo(freed, now_);
     return absl::OkStatus();
   }
 
@@ -295,6 +332,7 @@ class SlurmManager final : public ResourceManager {
 
   void Vacate(SlurmJob& job) {
     if (!std::exchange(job.suspended, false)) allocator_.Free(NodeSet(job.nodes));
+    power_.LetGo(NodeSet(job.nodes), now_);
     job.nodes = job.nodes.Prefix(0);
     job.deferred.reset();
     job.stint = 0;
@@ -334,9 +372,13 @@ class SlurmManager final : public ResourceManager {
               shrinks != job->hosts.Contains(allocator_.NodesOfHostsIn(report)))
             continue;
           const bool is_asking = asking != nullptr && *asking == job->index();
+          const NodeSet before(job->nodes);
           ASSIGN_OR_RETURN(std::optional<Decision> resize,
                            resizer_.Follow(*job, report, is_asking));
           if (!resize) continue;
+          power_.Hold(NodeSet(job->nodes));
+          power_.LetGo(before, now_);
+          RETURN_IF_ERROR(power_.Wake(NodeSet(job->nodes), now_, decisions).status());
           reservations_.MakeWayFor(job->request(), job->nodes, now_, decisions);
           decisions.push_back(*std::move(resize));
         }
@@ -381,19 +423,31 @@ class SlurmManager final : public ResourceManager {
     job.hosts = allocator_.NodesOfHostsIn(report);
     job.suspended_pieces.clear();
     last_start_ = now_;
+    if (keeps_book_) book_.NoteStart(job.request().id, now_);
     NoteOtherQos(job, report.at("qos"));
+    power_.Hold(NodeSet(job.nodes));
+    ASSIGN_OR_RETURN(job.nodes_up_at, power_.Wake(NodeSet(job.nodes), now_, decisions));
     PlanReprieve(job, report);
-    if (job.managed->held) {
-      job.deferred = std::move(start);
-    } else {
-      Begin(job, std::move(start), decisions);
-    }
-    return absl::OkStatus();
+    job.deferred = std::move(start);
+    if (job.nodes_up_at > now_)
+      agenda_.Add(job.nodes_up_at,
+                  [this, index = job.index()] { return BeginIfReady(index, due_); });
+    return BeginIfReady(job.index(), decisions);
   }
 
-  void Begin(const SlurmJob& job, StartJob start, std::vector<Decision>& decisions) {
-    reservations_.MakeWayFor(job.request(), start.nodes, now_, decisions);
+  absl::Status BeginIfReady(JobIndex index, std::vector<Decision>& decisions) {
+    SlurmJob* job = jobs_.FindOrNull(index);
+    if (job == nullptr || !job->deferred || job->managed->held || job->nodes_up_at > now_)
+      return absl::OkStatus();
+    StartJob start = *std::move(job->deferred);
+    job->deferred.reset();
+    if (offline_.Overlaps(NodeSet(start.nodes))) {
+      Vacate(*job);
+      return SendBack(*job, decisions);
+    }
+    reservations_.MakeWayFor(job->request(), start.nodes, now_, decisions);
     decisions.emplace_back(std::move(start));
+    return absl::OkStatus();
   }
 
   // Slurm may suspend a job in the instant in which it gives it nodes. If those are drained by the
@@ -426,7 +480,7 @@ class SlurmManager final : public ResourceManager {
     const double unix_now = controller_.UnixTimeOf(now_);
     const double walltime = job.request().walltime;
     const double extra = context_.simulation.info().launch_delay +
-                         (unix_now - std::floor(unix_now)) +
+                         (unix_now - std::floor(unix_now)) + std::max(0.0, job.nodes_up_at - now_) +
                          (walltime != kNever ? walltime - 60.0 * MinutesOf(job.managed->limit) : 0);
     const int64_t end = report.at("end");
     job.stint = ++stints_;
@@ -459,6 +513,8 @@ class SlurmManager final : public ResourceManager {
   const BridgeContext& context_;
   std::vector<NodeRange> hosts_;
   Agenda agenda_;
+  std::vector<Decision> due_;  // from the actions of the agenda
+  PowerSaver power_;
   Allocator allocator_{controller_.conf(), context_, hosts_};
   Submitter submitter_{controller_, context_.machine.info(), *this};
   SlurmReservations reservations_{controller_, context_, hosts_, agenda_};
@@ -472,7 +528,6 @@ class SlurmManager final : public ResourceManager {
   DependencyBook book_;
   absl::flat_hash_map<JobIndex, std::string> ids_;  // of the jobs in the book that have not ended
   double last_start_ = -kNever;
-  double longest_delay_ = 0;  // after a start, for which a dependency can make a job wait
 
   NodeSet offline_;
   double now_ = controller_.first_time();
@@ -486,7 +541,8 @@ class SlurmManager final : public ResourceManager {
 absl::Status RunSlurm(const SlurmOptions& options, const BridgeContext& context) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Controller> controller,
                    Controller::Start(options, context));
-  SlurmManager manager(*controller, context);
+  SlurmManager manager(*controller, context,
+                       ResumeTime(options, controller->conf().power, context));
   absl::Status status = RunUnder(manager, context);
   if (!absl::IsFailedPrecondition(status) || !controller->conf().suspends) return status;
   return WithLine(status,

@@ -27,8 +27,10 @@ struct SlurmJob {
   // of them that are suspended.
   std::vector<uint32_t> pieces;
   std::set<uint32_t> suspended_pieces;
-  // Slurm has started it, and the simulation still holds it for its dependencies.
+  // Slurm has started it, and the simulation still holds it for its dependencies, or its nodes are
+  // not up.
   std::optional<StartJob> deferred;
+  double nodes_up_at = 0;
 
   JobIndex index() const { return managed->index; }
   const JobRequest& request() const { return *managed->request; }

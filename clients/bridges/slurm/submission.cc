@@ -28,7 +28,9 @@ void AddSize(const HostRequest& asked, uint32_t num_hosts, Json& call) {
   if (!asked.spreads) call["max_nodes"] = most;
   const uint32_t least_cores = std::max(1U, asked.cores_per_host) * asked.hosts.min;
   call["min_cores"] = asked.cores > 0 ? asked.cores : least_cores;
-  if (asked.cores_per_host > 0) call["tasks_per_node"] = asked.cores_per_host;
+  // Given tasks for each node, Slurm 22.05 counts them on the least of a range, and gives no more.
+  if (asked.cores_per_host > 0)
+    call[most > asked.hosts.min ? "cpus-per-task" : "tasks_per_node"] = asked.cores_per_host;
   if (asked.cores > 0 || (asked.cores_per_host > 0 && most == asked.hosts.min))
     call["tasks"] = call["min_cores"];
   call["exclusive"] = asked.exclusive;

@@ -111,13 +111,24 @@ absl::Status Submitter::SubmitParts(std::span<Submission> parts) {
   return absl::OkStatus();
 }
 
+// A job that has been waiting since before the run keeps its age.
+absl::StatusOr<Json> Submitter::SendLast(const ManagedJob& job, const Json& call) {
+  const double submit_time = job.request->submit_time;
+  if (job.running || submit_time >= controller_.start_time()) return controller_.Call(call);
+  ASSIGN_OR_RETURN(Json reply, controller_.CallAt(submit_time, call));
+  // An update that changes nothing has Slurm work out the job's priority, at the true time.
+  if (reply.contains("id"))
+    RETURN_IF_ERROR(controller_.Call({{"call", "prolong"}, {"id", reply.at("id")}}).status());
+  return reply;
+}
+
 absl::StatusOr<uint32_t> Submitter::Send(std::span<Submission> jobs, std::span<Json> calls) {
   while (true) {
     for (Json part : calls.first(calls.size() - 1)) {
       part["call"] = "part";
       RETURN_IF_ERROR(controller_.Call(part).status());
     }
-    ASSIGN_OR_RETURN(const Json reply, controller_.Call(calls.back()));
+    ASSIGN_OR_RETURN(const Json reply, SendLast(*jobs.front().job, calls.back()));
     if (!reply.contains("error")) return reply.at("id").get<uint32_t>();
     if (LeaveOut(reply.value("unknown", ""), jobs, calls)) continue;
     for (const Submission& job : jobs)

@@ -50,6 +50,7 @@ class Submitter {
   absl::Status SubmitAlone(Submission& job);
   // Slurm's id for them, or else 0. There is one call for all jobs, or one for each.
   absl::StatusOr<uint32_t> Send(std::span<Submission> jobs, std::span<nlohmann::json> calls);
+  absl::StatusOr<nlohmann::json> SendLast(const ManagedJob& job, const nlohmann::json& call);
   bool LeaveOut(const std::string& key, std::span<Submission> jobs,
                 std::span<nlohmann::json> calls);
 

@@ -113,6 +113,16 @@ TEST(FindEligibility, AllNodesOfAJobComeFromTheFirstChoiceThatHasEnough) {
   EXPECT_EQ(Where(1, {.features = "[r2|r1]"}), "0-7");
 }
 
+TEST(FindEligibility, ASchedulerThatChoosesGetsEachChoiceThatHasEnough) {
+  const auto where = [](uint32_t nodes) {
+    const Job job = Fitted(nodes, {.features = "[r2|r1]"}, {.partition = "debug,main"});
+    const NodeSet usable(NodeRange{1, 9});
+    return ToString(FindEligibility(Site(), Allocate::kShares, job, usable, true).nodes.ranges());
+  };
+  EXPECT_EQ(where(3), "1-7");
+  EXPECT_EQ(where(4), "4-7");
+}
+
 TEST(FindEligibility, NamesTheRequestThatLeavesTooFewNodes) {
   EXPECT_EQ(Where(2, {.memory_per_node = 100 * kG}),
             "it needs 2 nodes with 100G of memory, and the machine has 1");

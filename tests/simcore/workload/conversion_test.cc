@@ -81,8 +81,11 @@ TEST(Conversion, GivesTheSameRunOnAnyMachine) {
       Require(Outcome(scenario, policy) == direct,
               fmt::format("the run differs through\n{}from\n{}", text, log));
     }
-    std::erase_if(losses,
-                  [](const std::string& loss) { return loss.ends_with("only batchloop reads"); });
+    // SWF does not tell afterok from afterany, and nor does a built-in policy.
+    std::erase_if(losses, [](const std::string& loss) {
+      return loss.ends_with("only batchloop reads") ||
+             loss.ends_with("arguments \"dependency\"; a .json file can");
+    });
     Require(losses.empty(), "SWF has lost something of\n" + log);
   });
 }

@@ -138,6 +138,7 @@ static void DescribePlace(job_desc_msg_t* job) {
 static void DescribeTime(job_desc_msg_t* job) {
   job->time_limit = Number("minutes", NO_VAL);
   if (Text("least_seconds") != NULL) job->time_min = (Number("least_seconds", 0) + 59) / 60;
+  job->begin_time = (time_t)Number("begin", 0);
   job->deadline = (time_t)Number("deadline", 0);
   job->dependency = KeptText("dependency");
   job->array_inx = KeptText("array");
@@ -275,6 +276,14 @@ static int UpdateNodes(void) {
   return slurm_update_node(&nodes);
 }
 
+static int Weigh(void) {
+  update_node_msg_t nodes;
+  slurm_init_update_node_msg(&nodes);
+  nodes.node_names = Text("nodes");
+  nodes.weight = Number("weight", NO_VAL);
+  return slurm_update_node(&nodes);
+}
+
 // For each, its name, the number of the job's CPUs there, its cores, such as "0-3,8", and its
 // megabytes.
 static void WriteHosts(const job_info_t* job) {
@@ -392,6 +401,7 @@ static int Answer(void) {
   if (Is("call", "requeue")) return slurm_requeue(JOB_ARGUMENT(RequestedId()), 0);
   if (Is("call", "grow")) return GrowJob(RequestedId(), Number("more_nodes", 0));
   if (Is("call", "shrink")) return Shrink();
+  if (Is("call", "weigh")) return Weigh();
   if (Is("call", "nodes")) return UpdateNodes();
   return Is("all", "true") ? ListAllJobs() : ListChangedJobs();
 }

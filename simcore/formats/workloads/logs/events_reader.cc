@@ -93,6 +93,7 @@ void Inherit(const JobAccount& earlier, JobAccount& part) {
 absl::Status AddTasks(const std::string& array, JobAccount record, AccountingLog& log) {
   constexpr uint32_t kLastTask = 4'000'000;  // Slurm allows no more.
   const std::string id = record.id;
+  uint64_t count = 0;
   if (ThrottleOf(array) > 0) {
     record.attributes.emplace_back("array", array.substr(array.find('%')));
     record.remarks_without_slurm.emplace_back(
@@ -113,6 +114,7 @@ absl::Status AddTasks(const std::string& array, JobAccount record, AccountingLog
       return BadInput("--array: expected tasks up to {}, such as 0-15, 1,3 or 1-99:2%4, found {}",
                       kLastTask, Quoted(array));
     for (uint64_t task = first; task <= last; task += step) {
+      if (count++ > kLastTask) return PastLimit("--array is", "{} tasks", kLastTask + 1);
       record.id = fmt::format("{}_{}", id, task);
       RETURN_IF_ERROR(log.Add(record));
     }

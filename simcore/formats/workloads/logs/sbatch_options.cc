@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "simcore/formats/platforms/host_list.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
 #include "simcore/formats/workloads/logs/sbatch_words.h"
@@ -41,6 +43,7 @@ class Command {
       Remark(fmt::format("--{} is not honoured", name_));
     } else if (option.effect != OptionEffect::kNone) {
       Keep();
+      if (name_ == "nodelist" && !is_logged_) CountListedNodes();
       if (!is_logged_ || option.effect == OptionEffect::kForSlurm)
         RemarkWithoutSlurm(fmt::format("--{} is not honoured", name_));
     }
@@ -48,6 +51,7 @@ class Command {
 
   // `known` is what a log has recorded, which goes before the options.
   JobAccount Finish(const LoggedSize& known) && {
+    nodes_ = std::max(nodes_, listed_nodes_);
     double hosts = known.hosts > 0 ? known.hosts : nodes_;
     if (tasks_ > 0 && known.hosts == 0) hosts = std::min(hosts, tasks_);
     if (hosts == 0 && tasks_per_node_ > 0)
@@ -223,6 +227,12 @@ class Command {
     }
   }
 
+  void CountListedNodes() {
+    const absl::StatusOr<std::vector<std::string>> names = ExpandHosts(value_);
+    if (!names.ok()) return Expected("nodes such as n[1-4],gpu1");
+    listed_nodes_ = static_cast<double>(std::set(names->begin(), names->end()).size());
+  }
+
   void ReadExclusive() {
     const std::string remark =
         fmt::format("--exclusive with {} counts as --exclusive", Quoted(value_));
@@ -253,6 +263,7 @@ class Command {
   std::string job_name_;
   // Each is 0 unless an option has named it.
   double nodes_ = 0;
+  double listed_nodes_ = 0;
   double tasks_ = 0;
   double tasks_per_node_ = 0;
   double tasks_per_gpu_ = 0;

@@ -50,12 +50,13 @@ def column(run, name):
 def test_options_choose_the_nodes(slurm):
     places = {
         "-w n3": "2",
-        "-N 2 -w n[2-3]": "1-2",
+        "-w n[2-3]": "1-2",
         "-x n[1-2],n4,gone": "2",
         "--gres=fpga:1": "3",
         "--tmp=4G": "3",
+        "-N 2-3": "0-2",
         "-N 2-3 --exclusive": "0-2",
-        "-N 1-4 -n 8 -p right": "2-3",
+        "-N 2-4 -n 8 -p right": "2-3",
         "-n 4 -c 3": "0-3",
         "-N 2 --contiguous -x n2": "2-3",
     }
@@ -97,6 +98,17 @@ def test_a_job_lists_attributes_are_options_too(slurm):
     assert 'without --nice, whose value "very" is unreadable' in run.messages
 
 
+def test_an_old_sbatch_names_no_nodes_for_a_job_that_has_only_tasks(slurm):
+    jobs = [
+        (0, 50, "-N 4 --exclusive"),
+        (1, 50, "-n 16 --ntasks-per-node=4"),
+        (2, 50, "-N 3 -n 12"),
+    ]
+    more = "FastSchedule=1\nPriorityType=priority/multifactor\nPriorityWeightJobSize=1000"
+    # One of four nodes and all CPUs count for less than three quarters of both.
+    assert times(slurm(events(*jobs), more).jobs) == pytest.approx([0, 100, 50], abs=LAG)
+
+
 def test_a_least_time_lets_a_job_into_a_gap(slurm):
     jobs = [(0, 280, "-N 3 --exclusive -t 5"), (1, 10, "-N 4 --exclusive"), (2, 30, "")]
     run = slurm(events(*jobs, (3, 30, "--time-min=2")))
@@ -107,7 +119,7 @@ def test_a_job_waits_for_one_switch_as_long_as_it_has_asked(slurm, tmp_path):
     (tmp_path / "topology.conf").write_text(
         "SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n[3-4]\nSwitchName=c Switches=a,b"
     )
-    jobs = [(0, 400, "-N 2 -w n1,n3 --exclusive"), (10, 10, "-N 2 --switches=1@2:00")]
+    jobs = [(0, 400, "-w n1,n3 --exclusive"), (10, 10, "-N 2 --switches=1@2:00")]
     run = slurm(events(*jobs), "TopologyPlugin=topology/tree")
     assert 130 <= times(run.jobs)[1] <= 195
 
@@ -150,7 +162,7 @@ def test_the_parts_of_a_heterogeneous_job_start_together(slurm):
 
 def test_dependencies_mind_how_a_job_has_ended(slurm):
     fails, succeeds = (0, 99, "-t 1"), (0, 30, "")
-    followers = ["afterok:1", "afternotok:1", "afterok:2", "afternotok:2", "after:2"]
+    followers = ["afterok:1", "afternotok:1", "afterok:2", "afternotok:2", "after:2+2"]
     followers += ["afterok:1?afterok:2"]
     # The later ones come when Slurm has forgotten both.
     jobs = [(at, 5, f"-d {each}") for at in (10, 400) for each in followers]
@@ -161,7 +173,7 @@ def test_dependencies_mind_how_a_job_has_ended(slurm):
         else pytest.approx(float(row["starting_time"]), abs=32)
         for row in run.jobs.values()
     ]
-    assert starts[2:8] == [None, 60, 30, None, 10, 30]
+    assert starts[2:8] == [None, 60, 30, None, 150, 30]
     assert starts[8:] == [None, 400, 400, None, 400, 400]
     assert "4 jobs rejected, since a dependency can never be satisfied" in run.messages
 

@@ -152,7 +152,7 @@ def test_a_qos_suspends_another(site, tmp_path):
     conf = (
         (CASES / "susp.conf")
         .read_text()
-        .replace("Default=YES", "Default=YES OverSubscribe=FORCE:1")
+        .replace("Default=YES", "Default=YES OverSubscribe=FORCE:1 QOS=lost")
     )
     conf += "AccountingStorageType=accounting_storage/slurmdbd"
     (tmp_path / "accounts").write_text(
@@ -163,6 +163,7 @@ def test_a_qos_suspends_another(site, tmp_path):
     first, second = times(run.jobs, "finish_time")
     assert first == pytest.approx(350, abs=LAG)
     assert second < 300
+    assert "so they have no limits: lost" in run.messages
 
 
 def test_jobs_take_turns_on_the_same_cores(site):
@@ -198,3 +199,32 @@ def test_a_file_that_wants_slurmdbd_does_not_run_without_it(site, tmp_path):
     conf = "AccountingStorageType=accounting_storage/slurmdbd\nNodeName=n1"
     run = site([rigid(0, 1, 1)], conf, "--slurm-root", root, status=1)
     assert "slurmdbd, sacctmgr or MariaDB is missing" in run.messages
+
+
+POWER = """SuspendProgram=/sbin/off
+    ResumeProgram=/sbin/on
+    SuspendTime=100
+    ResumeTimeout=600
+"""
+
+
+def test_a_job_waits_for_nodes_that_are_powered_down_and_avoids_them(site):
+    conf = POWER + "SuspendExcNodes=n3\nNodeName=n[1-3]"
+    jobs = [rigid(0, 1, 1), rigid(200, 1, 10), rigid(300, 3, 60, walltime=60), rigid(500, 3, 1)]
+    run = site(jobs, conf, "--slurm-resume-time=90")
+    assert times(run.jobs, "waiting_time") == pytest.approx([0, 0, 90, 0], abs=LAG)
+    assert places(run)[1] == "2"
+    assert run.jobs["2"]["final_state"] == SUCCESS
+
+
+def test_nodes_sleep_as_the_machine_can(site, tmp_path):
+    (tmp_path / "machine.xml").write_text(
+        """<?xml version="1.0"?><platform version="4.1"><zone id="z" routing="Full">
+        <host id="n1" speed="1Gf,1e-9f,0.1f,0.02f"><prop id="sleep_pstates" value="1:2:3"/>
+        <prop id="wattage_per_state" value="100:100,0:0,0:0,0:0"/></host></zone></platform>"""
+    )
+    jobs = [rigid(0, 1, 10), rigid(1000, 1, 10)]
+    run = site(jobs, POWER + "NodeName=n1", "--platform", tmp_path / "machine.xml")
+    assert times(run.jobs, "waiting_time") == pytest.approx([0, 50], abs=LAG)
+    energy = json.loads((run.out / "summary.json").read_text())["energy_joules"]
+    assert energy == pytest.approx(100 * (10 + 100 + 10), abs=100 * LAG)

@@ -107,6 +107,48 @@ TEST(SlurmEvents, EachKindOfOptionThatIsNotHonouredGetsOneWarning) {
                   HasSubstr("\"fpga\""), HasSubstr("unknown option \"--fly\"")));
 }
 
+TEST(SlurmEvents, OptionsThatSlurmHonoursBecomeAttributesAndNeedNoWarningThere) {
+  const std::string log =
+      Event("--nice -w n[1-3] -L a:2 --gres=gpu:1,fpga:2 --exclusive=user --time-min=5 -c 2");
+  const Job job = JobOf(log, {.for_slurm = true});
+  EXPECT_EQ(job.request.attributes, (Named<std::string>{{"nice", "100"},
+                                                        {"nodelist", "n[1-3]"},
+                                                        {"licenses", "a:2"},
+                                                        {"gres", "fpga:2"},
+                                                        {"exclusive", "user"},
+                                                        {"time-min", "5"},
+                                                        {"cpus-per-task", "2"}}));
+  EXPECT_EQ(job.recorded_hosts, 3);
+  EXPECT_FALSE(job.request.resources->exclusive);
+  EXPECT_THAT(WarningsOfLog(log, {.for_slurm = true}), IsEmpty());
+  EXPECT_TRUE(JobOf(log).request.resources->exclusive);
+  EXPECT_THAT(WarningsOfLog(log), SizeIs(6));
+}
+
+TEST(SlurmEvents, AnArrayGivesAJobForEachTask) {
+  std::vector<std::string> ids;
+  for (const Job& job : JobsOfLog(Event("-a 1-5:2,8%2") + Event(""))) ids.push_back(job.request.id);
+  EXPECT_THAT(ids, ElementsAre("1_1", "1_3", "1_5", "1_8", "2"));
+  EXPECT_THAT(WarningsOfLog(Event("-a 1-5%2")), ElementsAre(HasSubstr("running tasks")));
+  EXPECT_BAD_INPUT(TryLog(Event("-a 5-1")), "--array: expected tasks");
+}
+
+TEST(SlurmEvents, OnlySlurmGetsThePartsOfAHeterogeneousJobApart) {
+  const std::string log = Event("--uid=ann -n 4 : -n 2 job.sh : -n 9");
+  EXPECT_EQ(JobOf(log).request.nodes.min, 6);
+  const std::vector<Job> parts = JobsOfLog(log, {.for_slurm = true});
+  ASSERT_THAT(parts, SizeIs(2));
+  EXPECT_EQ(parts[1].request.id, "1+1");
+  EXPECT_EQ(parts[1].request.user, "ann");
+  EXPECT_EQ(parts[1].request.walltime, parts[0].request.walltime);
+}
+
+TEST(SlurmEvents, AJobIsSubmittedOnceItMayBegin) {
+  EXPECT_EQ(JobOf(Event("--begin=now+2hours")).request.submit_time,
+            JobOf(Event("")).request.submit_time + 7200);
+  EXPECT_THAT(WarningsOfLog(Event("--begin=teatime")), ElementsAre(HasSubstr("--begin is not")));
+}
+
 TEST(SlurmEvents, ABadValueIsRefusedWithItsLine) {
   for (const auto& [options, message] :
        {std::pair{"-n many", "log:2: --ntasks: expected a whole number"},
