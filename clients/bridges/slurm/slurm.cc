@@ -29,6 +29,15 @@ bool HasDependencies(const Job& job) {
          FindOrNull(job.request.attributes, "dependency") != nullptr;
 }
 
+// The higher it is, the more likely a job that is stuck waits only because of another, and will
+// start once that is gone. A heterogeneous job whose parts never fit together holds up all others.
+int InnocenceOf(const SlurmJob& job, const std::string& reason) {
+  if (reason == "Dependency") return 3;
+  if (job.name.is_part()) return 0;
+  if (reason == "Priority") return 2;
+  return reason == "Resources" || reason == "ReqNodeNotAvail" ? 1 : 0;
+}
+
 // Of a node that has no sleep state.
 double ResumeTime(const SlurmOptions& options, const PowerRules& rules,
                   const BridgeContext& context) {
@@ -180,20 +189,19 @@ class SlurmManager final : public ResourceManager {
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(const Json reports, Reports(true));
-    // A job that waits for another may start once that is gone.
-    for (const bool waits_for_others : {false, true}) {
-      for (const Json& report : reports) {
-        const std::string reason = report.at("reason");
-        if ((reason == "Dependency") != waits_for_others) continue;
-        for (const SlurmJob* job : jobs_.InReport(report)) {
-          if (!job->nodes.empty()) continue;
-          Complain(
-              job->request(),
-              "rejected after an hour of waiting on an idle machine; Slurm's reason is " + reason);
-          decisions.emplace_back(RejectJob{job->index()});
-        }
+    std::multimap<int, std::pair<const SlurmJob*, std::string>> waiting;
+    for (const Json& report : reports) {
+      const std::string reason = report.at("reason");
+      for (const SlurmJob* job : jobs_.InReport(report)) {
+        if (job->nodes.empty()) waiting.insert({InnocenceOf(*job, reason), {job, reason}});
       }
-      if (!decisions.empty()) break;
+    }
+    for (const auto& [innocence, entry] : waiting) {
+      if (innocence > waiting.begin()->first) break;
+      Complain(entry.first->request(),
+               "rejected after an hour of waiting on an idle machine; Slurm's reason is " +
+                   entry.second);
+      decisions.emplace_back(RejectJob{entry.first->index()});
     }
     return absl::OkStatus();
   }
@@ -315,7 +323,8 @@ class SlurmManager final : public ResourceManager {
     Json call = {{"call", cancelled ? "cancel" : "complete"},
                  {"id", name.id},
                  {"status", succeeded ? 0 : kExitStatusOne}};
-    if (name.task && name.id == 0) call["task"] = name.Text();
+    // To a cancellation, the id of a task may mean its whole array, or nothing.
+    if (name.task) call["task"] = name.Text();
     if (pieces.empty() && !name.is_part())
       return is_known ? controller_.Demand(call) : absl::OkStatus();
     // Slurm may have ended some of these already. The first part of a heterogeneous job takes the

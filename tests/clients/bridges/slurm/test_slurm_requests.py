@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import random
 
 import pytest
 from runs import Run, need_slurm, rigid, times
@@ -142,12 +144,17 @@ def test_an_array_keeps_to_its_throttle_and_another_follows_it_task_by_task(slur
     assert run.messages == ""
 
 
-def test_a_task_that_waits_can_be_cancelled(slurm):
+def test_a_task_can_be_cancelled_by_itself(slurm):
     tasks = [rigid(0, 4, 50, id=f"7_{task}") for task in range(3)]
-    tasks[1]["cancel_after"] = 20
+    tasks[0]["cancel_after"], tasks[1]["cancel_after"] = 30, 20
     run = slurm(tasks)
-    assert column(run, "success") == ["1", "0", "1"]
-    assert float(run.jobs["7_2"]["starting_time"]) == pytest.approx(50, abs=LAG)
+    assert column(run, "success") == ["0", "0", "1"]
+    assert float(run.jobs["7_2"]["starting_time"]) == pytest.approx(30, abs=LAG)
+
+
+def test_parts_that_never_fit_together_take_no_other_job_with_them(slurm):
+    run = slurm(events((0, 5, "-N 3 --exclusive : -N 3 --exclusive"), (9, 5, "-N 4")))
+    assert column(run, "success") == ["0", "0", "1"]
 
 
 def test_the_parts_of_a_heterogeneous_job_start_together(slurm):
@@ -191,3 +198,33 @@ def test_only_short_jobs_start_before_maintenance(slurm, tmp_path):
     jobs = [rigid(0, 1, 500, walltime=600), rigid(0, 1, 100, walltime=120)]
     run = slurm(jobs, "", "--outages", tmp_path / "outages")
     assert times(run.jobs) == pytest.approx([400, 0], abs=LAG)
+
+
+def random_options(draw, earlier):
+    options = [draw.choice(["-n 1", "-n 3", "-N 2", "-N 1-3", "-N 2-4 -n 6", "-n 2 -c 2", "-w n2"])]
+    if earlier > 0 and draw.random() < 0.4:
+        kind = draw.choice(["after", "afterany", "afterok", "afternotok", "aftercorr"])
+        options.append(f"-d {kind}:{draw.randint(max(1, earlier - 4), earlier)}")
+    options.append(draw.choice(["", "", "--exclusive", "--exclusive=user", "--mem=0", "-L matlab"]))
+    options.append(draw.choice(["", "", "", "-p urgent", "-p all,left", "-t 1"]))
+    # A part with a range of nodes would leave none to the next.
+    several = ["-a 1-3%2"] if "-N" in options[0] else ["-a 1-3%2", ": -n 2"]
+    options.append(draw.choice(["", "", "", *several]))
+    return f"--uid={draw.choice(['ann', 'bob'])} " + " ".join(options)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 3))))
+def test_all_at_once_passes_the_audit(slurm, tmp_path, seed):
+    draw = random.Random(seed)
+    more = f"""PreemptType=preempt/partition_prio
+        PreemptMode={draw.choice(["REQUEUE", "CANCEL"])}
+        PartitionName=urgent Nodes=ALL PriorityTier=2
+        SuspendProgram=/sbin/off
+        ResumeProgram=/sbin/on
+        SuspendTime=20"""
+    outages = "start,end,nodes,kind\n300,500,0,failure\n450,700,3,drain\n1200,1300,1-2,maintenance"
+    (tmp_path / "outages").write_text(outages)
+    jobs = [(30 * n, draw.randint(1, 100), random_options(draw, n)) for n in range(30)]
+    flags = ["--allocate", ["shares", "nodes", "cores"][seed % 3], "--launch-delay=7"]
+    run = slurm(events(*jobs), more, *flags, "--outages", tmp_path / "outages")
+    assert column(run, "success").count("1") > len(run.jobs) / 2, run.messages

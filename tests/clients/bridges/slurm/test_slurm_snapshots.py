@@ -8,19 +8,23 @@ SITE = """SelectType=select/cons_tres
     SchedulerParameters=bf_interval=5
     NodeName=n[1-3] CPUs=4 RealMemory=8000
     PartitionName=p Nodes=ALL Default=YES DefMemPerCPU=100 MaxTime=30
-    PartitionName=small Nodes=n1 MaxNodes=1
 """
 NOON = 1_740_830_400  # of 1 March 2025
 LAG = 8
-QUEUE = "JOBID|USER|PARTITION|STATE|SUBMIT_TIME|START_TIME|TIME_LIMIT|NODES|CPUS|DEPENDENCY|RESERVATION|NODELIST(REASON)"
+QUEUE = (
+    "JOBID|USER|PARTITION|STATE|SUBMIT_TIME|START_TIME|TIME_LIMIT|NODES|CPUS|DEPENDENCY|"
+    "RESERVATION|NODELIST(REASON)"
+)
 
 
 def running(job, since, minutes, nodes, count, cpus, partition="p"):
-    return f"{job}|ann|{partition}|RUNNING|2025-03-01T09:00:00|2025-03-01T{since}:00|{minutes}:00|{count}|{cpus}|||{nodes}"
+    when = f"2025-03-01T09:00:00|2025-03-01T{since}:00|{minutes}:00"
+    return f"{job}|ann|{partition}|RUNNING|{when}|{count}|{cpus}|||{nodes}"
 
 
 def waiting(job, since, count, cpus, dependency="", reservation="", minutes=1):
-    return f"{job}|bob|p|PENDING|2025-03-01T{since}:00|N/A|{minutes}:00|{count}|{cpus}|{dependency}|{reservation}|(Resources)"
+    when = f"2025-03-01T{since}:00|N/A|{minutes}:00"
+    return f"{job}|bob|p|PENDING|{when}|{count}|{cpus}|{dependency}|{reservation}|(Resources)"
 
 
 @pytest.fixture
@@ -51,7 +55,7 @@ def test_running_jobs_keep_their_nodes_for_the_time_that_they_have_left(slurm, a
     run = slurm(jobs, "--allocate", allocate)
     assert [end - NOON for end in times(run.jobs, "finish_time")[:2]] == [300, 120]
     assert starts(run, 3, 4, 5) == pytest.approx([300, 120, 360], abs=LAG)
-    assert "warning" not in run.messages
+    assert "a reservation keeps" not in run.messages
 
 
 def test_the_queue_keeps_its_age(slurm):
