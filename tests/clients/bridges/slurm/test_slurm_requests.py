@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import random
 
 import pytest
@@ -213,7 +212,7 @@ def random_options(draw, earlier):
     return f"--uid={draw.choice(['ann', 'bob'])} " + " ".join(options)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(3))
 def test_all_at_once_passes_the_audit(slurm, tmp_path, seed):
     draw = random.Random(seed)
     more = f"""PreemptType=preempt/partition_prio
