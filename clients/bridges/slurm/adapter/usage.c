@@ -1,23 +1,28 @@
-// Gives fair share the usage from before the run, preloaded into slurmctld. It takes the place of
-// the function that reads the usage which Slurm has saved.
+// Gives priorities what they keep from before the run, preloaded into slurmctld: the age of the
+// waiting jobs, and the usage for fair share. For that it takes the place of the function that
+// reads the usage which Slurm has saved.
 //
 // Each line of the file has an account, a user if there is one, CPU seconds and their age in
 // seconds, between tabs.
 
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 
+#include <dlfcn.h>
 #include <math.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <slurm/slurmdb.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern void* assoc_mgr_assoc_list;
 extern slurm_conf_t slurm_conf;
 void* slurm_list_find_first(void* list, int (*matches)(void*, void*), void* key);
+int acct_policy_handle_accrue_time(void* job, bool is_locked);
 // NOLINTEND(readability-identifier-naming)
 
 struct Owner {
@@ -54,4 +59,14 @@ int load_assoc_usage(void) {
   free(line);
   fclose(file);
   return SLURM_SUCCESS;
+}
+
+// A job from before the run is submitted while the clock tells its true time. Slurm would begin to
+// count its age only in the next pass, so that is done here, when it gets its first priority.
+// NOLINTNEXTLINE(readability-identifier-naming)
+uint32_t priority_g_set(uint32_t lowest, void* job) {
+  static uint32_t (*real)(uint32_t, void*);
+  if (real == NULL) *(void**)&real = dlsym(RTLD_NEXT, "priority_g_set");
+  if (time(NULL) < slurm_conf.last_update) acct_policy_handle_accrue_time(job, false);
+  return real(lowest, job);
 }

@@ -61,6 +61,7 @@ def test_running_jobs_keep_their_nodes_for_the_time_that_they_have_left(slurm, a
 def test_the_queue_keeps_its_age(slurm):
     weights = """PriorityType=priority/multifactor
         AccountingStorageType=accounting_storage/slurmdbd
+        AccountingStorageEnforce=limits
         PriorityWeightAge=10000
         PriorityMaxAge=10:00:00
         PriorityWeightJobSize=1000"""
