@@ -17,6 +17,10 @@ constexpr size_t kWaitingJobsShown = 100;
 
 }  // namespace
 
+void SlurmResizer::ComplainOnce(const SlurmJob& job, const std::string& fate) {
+  if (complaints_.emplace(job.index(), fate).second) manager_.Complain(job.request(), fate);
+}
+
 Json SlurmResizer::QuestionOf(const SlurmJob& job, const Stop& stop, CountRange allowed, double now,
                               const NodeSet& offline) const {
   NodeSet taken = offline;
@@ -68,8 +72,8 @@ absl::Status SlurmResizer::Resize(const SlurmJob& job, uint32_t size) {
   if (grows && controller_.conf().has_gres &&
       (job.asked().gpus_per_host > 0 || job.asked().exclusive ||
        FindOrNull(job.request().attributes, "gres") != nullptr)) {
-    manager_.Complain(
-        job.request(),
+    ComplainOnce(
+        job,
         "not grown, since Slurm grows no job that has GPUs, or whole nodes of a machine with GPUs");
     return absl::OkStatus();
   }
@@ -81,8 +85,8 @@ absl::Status SlurmResizer::Resize(const SlurmJob& job, uint32_t size) {
   }
   ASSIGN_OR_RETURN(const Json reply, controller_.Call(call));
   if (reply.contains("error"))
-    manager_.Complain(job.request(), fmt::format("not {} by Slurm: {}", grows ? "grown" : "shrunk",
-                                                 reply["error"].get<std::string>()));
+    ComplainOnce(job, fmt::format("not {} by Slurm: {}", grows ? "grown" : "shrunk",
+                                  reply["error"].get<std::string>()));
   return absl::OkStatus();
 }
 
@@ -92,8 +96,8 @@ absl::StatusOr<bool> SlurmResizer::Decide(const Stop& stop, double now, const No
   const bool by_core = job != nullptr && job->asked().unit == Allocate::kCores;
   if (job == nullptr || by_core || !job->pieces.empty()) {
     if (job != nullptr)
-      manager_.Complain(job->request(), by_core ? "not resized, since Slurm resizes by nodes"
-                                                : "not resized, since it began before the run");
+      ComplainOnce(*job, by_core ? "not resized, since Slurm resizes by nodes"
+                                 : "not resized, since it began before the run");
     return false;
   }
   ASSIGN_OR_RETURN(const uint32_t size, AskForSize(*job, stop, now, offline));

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "clients/bridges/slurm/allocator.h"
@@ -40,6 +42,8 @@ class SlurmResizer {
                                                  bool has_requested);
 
  private:
+  // A job may stop many times, and a warning counts jobs.
+  void ComplainOnce(const SlurmJob& job, const std::string& fate);
   nlohmann::json QuestionOf(const SlurmJob& job, const Stop& stop, CountRange allowed, double now,
                             const NodeSet& offline) const;
   absl::StatusOr<uint32_t> AskForSize(const SlurmJob& job, const Stop& stop, double now,
@@ -52,6 +56,7 @@ class SlurmResizer {
   SlurmJobs& jobs_;
   Allocator& allocator_;
   ResourceManager& manager_;
+  std::set<std::pair<JobIndex, std::string>> complaints_;
 };
 
 }  // namespace batchloop

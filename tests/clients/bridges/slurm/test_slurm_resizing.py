@@ -67,7 +67,13 @@ def test_a_job_with_gpus_shrinks_and_is_said_not_to_grow(slurm):
     jobs = [sleeper("malleable", 1, 4, "100", iterations=5), rigid(50, 3, 10)]
     run = slurm(jobs, EXAMPLE, "--gpus=1").checked()
     assert sizes_of(run, "0") == [4, 1]
-    assert "Slurm grows no job that has GPUs" in run.messages
+    assert 'job "0" not grown, since Slurm grows no job that has GPUs' in run.messages
+
+
+def test_a_job_grows_past_one_that_waits(slurm):
+    evolving = sleeper("evolving", 1, 3, "100", evolving_request="phase_iteration == 1 ? 1 : 3")
+    run = slurm([evolving, rigid(10, 4, 10)], EXAMPLE).checked()
+    assert sizes_of(run, "0") == [3, 1, 3]
 
 
 def test_a_resize_by_scontrol_reaches_the_simulation(slurm):
