@@ -11,11 +11,12 @@ from bench.measure import Benchmark, MissingInputError
 from bench.ranks import ranks
 from bench.scale import SCALE
 from bench.service import SERVICE
-from bench.slurm import slurm, slurm_week
+from bench.slurm import slurm
 from bench.studies import report, sweep
+from bench.twin import TWINS
 from bench.workloads import WITHOUT_PEER, batsim_workloads, elastisim_workloads
 
-ONLY_BY_NAME = {"slurm-week"}  # It takes 20 minutes.
+ONLY_BY_NAME = {"slurm-ubhpc"}  # It takes an hour.
 
 
 def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dict[str, Benchmark]:
@@ -31,7 +32,7 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         "ranks": ranks,
         "slurm": slurm,
         "forecasts": forecasts,
-        "slurm-week": slurm_week,
+        **TWINS,
         "sweep": sweep,
         "report": report,
     }

@@ -36,8 +36,3 @@ def slurm() -> Iterator[Figure]:
     jobs: Arguments = ["--generate=lublin", "--jobs=200", "--nodes=64", "--load=2"]
     yield from _speed("generated", [*jobs, EXAMPLE], 5000)
     yield from _speed("micro", _site("slurm-micro", "jobs500.events", "sacctmgr.txt"))
-
-
-def slurm_week() -> Iterator[Figure]:
-    week = _site("slurm-ubhpc", "workload_week.events.gz", "sacctmgr.script")
-    yield from _speed("ubhpc", week, 2000)

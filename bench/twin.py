@@ -13,7 +13,7 @@ from bench.measure import DATA, Arguments, Benchmark, Figure, MissingInputError,
 
 MICRO = DATA / "measured/slurm-micro"
 UBHPC = DATA / "measured/slurm-ubhpc"
-JITTER = "30s"
+JITTER = "5s"
 NOISE_RUNS = 2
 
 Rows = list[dict[str, str]]

@@ -74,6 +74,17 @@ void AllocateAsSlurm(const std::string& conf, ScenarioSpec& spec, const Limits& 
     spec.machine.allocate = Allocate::kShares;
 }
 
+void AllocateAsSlurm(const Bundle& files, ScenarioSpec& spec, const Limits& limits) {
+  if (spec.allow_oversubscription || spec.platform.empty()) return;
+  BundleSource source(files, limits);
+  const absl::StatusOr<std::vector<ConfLine>> lines = ReadSlurmConf(spec.platform, source);
+  if (!lines.ok() || !DescribesNodes(*lines) || !SharesNodes(*lines)) return;
+  spec.machine.allocate = Allocate::kShares;
+  PrintWarnings(
+      {"under slurm-model jobs share nodes, as SelectType says; to compare it with other policies "
+       "on equal terms, give allocate"});
+}
+
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadWithImpliedPlatform(
     const std::string& conf, bool names_allocation, ScenarioSpec& spec, InputSource& source) {
   const auto load = [&](InputSource& from) {

@@ -146,7 +146,6 @@ absl::Status Run(const RunOptions& given) {
   if (!options.scenario.slurm_accounts.empty() && !follows_slurm)
     return BadInput("--slurm-accounts needs --scheduler slurm:CONF or --policy slurm-model");
   choice.Adjust(options.scenario);
-  options.scenario.shaping.for_slurm = follows_slurm && options.request.empty();
   if (is_model && !options.names_allocation)
     AllocateAsSlurm(options.scenario.platform, options.scenario, options.client.limits);
   std::optional<Bundle> files;
@@ -157,7 +156,10 @@ absl::Status Run(const RunOptions& given) {
                      ReadRequestFile(options.request, options.client.limits));
     options.scenario = std::move(packed.spec);
     files = std::move(packed.files);
+    if (is_model && !packed.names_allocation)
+      AllocateAsSlurm(*files, options.scenario, options.client.limits);
   }
+  options.scenario.shaping.for_slurm |= follows_slurm;
   RETURN_IF_ERROR(CheckNoiseFlag(options));
   ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> policy, ChoosePolicy(options));
 

@@ -12,6 +12,7 @@ absl::StatusOr<PackedScenario> ReadRequestFile(const std::string& path, const Li
     return BadInput("{}: expected a CreateSimulationRequest with a scenario, in binary form", path);
   PackedScenario packed;
   ASSIGN_OR_RETURN(packed.spec, FromWire(request.scenario()));
+  packed.names_allocation = request.scenario().machine().allocate() != v1::ALLOCATE_UNSPECIFIED;
   for (const v1::FileChunk& chunk : request.files())
     packed.files[chunk.name()] += chunk.has_text() ? chunk.text() : chunk.data();
   return packed;

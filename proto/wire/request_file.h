@@ -11,6 +11,7 @@ namespace batchloop {
 struct PackedScenario {
   ScenarioSpec spec;
   Bundle files;
+  bool names_allocation = false;  // If false, `spec` has the default.
 };
 
 // Reads one CreateSimulationRequest in binary form.

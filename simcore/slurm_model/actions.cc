@@ -107,9 +107,9 @@ bool Controller::HasRoomForAny() {
 
 Controller::Outcome Controller::TryToStart(Job& job, const Choice& choice, const NodeBits& nodes) {
   const Demand& demand = *choice.demand;
-  const std::optional<NodeBits> shared = standings_.NodesOfGroups(*choice.standing);
+  const std::optional<NodeBits> avoided = standings_.NodesToAvoid(*choice.standing);
   Eviction place{
-      selector_.Select(demand, occupancy_.OffersNow(demand, nodes), shared ? &*shared : nullptr)};
+      selector_.Select(demand, occupancy_.OffersNow(demand, nodes), avoided ? &*avoided : nullptr)};
   if (place.nodes.empty() && demand.preempts &&
       selector_.AreEnough(demand, occupancy_.OffersByPreemption(demand, nodes, now())))
     place = PlanEviction(*site_, occupancy_, demand, nodes, now(), selector_);

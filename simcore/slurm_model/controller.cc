@@ -93,11 +93,16 @@ void Controller::Follow(const StepReply& reply) {
     passes_.RequestMain(now());
     NoteChange();
   }
+  for (const Event& event : reply.events) {
+    const auto* ended = std::get_if<JobEnded>(&event.what);
+    if (Job* job = ended != nullptr ? FindOrNull(ended->job) : nullptr)
+      job->has_succeeded = ended->outcome == JobOutcome::kCompleted;
+  }
   for (const JobIndex job : std::exchange(acted_on_, {})) Reconcile(job);
   for (const Event& event : reply.events) {
     std::visit(Overloaded{[this](const JobSubmitted& submitted) { Submit(submitted); },
                           [this](const JobQueued& queued) { Release(queued); },
-                          [this](const JobEnded& ended) { End(ended); },
+                          [this](const JobEnded& ended) { Reconcile(ended.job); },
                           [this](const JobResized& resized) { Reconcile(resized.job); },
                           [](const auto& /*other*/) {}},
                event.what);
@@ -156,13 +161,6 @@ void Controller::Release(const JobQueued& queued) {
     view_->Reject(queued.job);
   }
   Reconcile(queued.job);
-}
-
-void Controller::End(const JobEnded& ended) {
-  const Job* job = FindOrNull(ended.job);
-  if (job != nullptr && ended.outcome != JobOutcome::kCompleted)
-    admission_.NoteFailure(*job->request);
-  Reconcile(ended.job);
 }
 
 void Controller::Requeue(Job& job) {
@@ -236,6 +234,7 @@ void Controller::Reconcile(JobIndex index) {
   NoteChange();
   if (!seen.request) {
     Standings::Count(*job->choices.front().standing, kSubmittedJobs, -1);
+    if (!job->has_succeeded) admission_.NoteFailure(*job->request);
     jobs_.erase(index);
     return;
   }

@@ -80,7 +80,6 @@ class Controller {
 
   void Submit(const JobSubmitted& submitted);
   void Release(const JobQueued& queued);
-  void End(const JobEnded& ended);
   void Requeue(Job& job);
   void Reconcile(JobIndex index);
   void Acted(JobIndex index);

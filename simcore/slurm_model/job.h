@@ -104,6 +104,7 @@ struct Job {
   std::shared_ptr<std::vector<JobIndex>> parts;
   bool exclusive_user = false;  // It shares nodes only with its user's other jobs.
   State state = State::kHeld;
+  bool has_succeeded = false;
 
   // While it waits:
   uint64_t ticket = 0;  // Of equal ranks, the lowest is the first.

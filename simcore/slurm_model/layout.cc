@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "simcore/base/limits.h"
 #include "simcore/formats/platforms/slurm_nodes.h"
 #include "simcore/model/status.h"
 
@@ -88,6 +89,12 @@ class LayoutReader {
     }
   }
 
+  // The machine may have only the first of the file's nodes.
+  absl::StatusOr<NodeSet> Find(const ConfEntry& list) {
+    ASSIGN_OR_RETURN(const NodeSet ids, names_.Find(list));
+    return ids.Intersection(NodeSet(NodeRange{0, machine_.num_nodes}));
+  }
+
   Node& NodeWithId(uint32_t id) { return layout_.nodes[layout_.node_of_id[id]]; }
 
   absl::Status ReadNodes(const ConfLine& record) {
@@ -95,10 +102,12 @@ class LayoutReader {
     ASSIGN_OR_RETURN(const double threads, NumberUnder(record, "ThreadsPerCore", 1));
     ASSIGN_OR_RETURN(const double per_socket, NumberUnder(record, "CoresPerSocket", 1));
     ASSIGN_OR_RETURN(const double sockets, NumberUnder(record, "Sockets", 0));
-    ASSIGN_OR_RETURN(const NodeSet ids, names_.Find(record.front()));
+    ASSIGN_OR_RETURN(const NodeSet ids, Find(record.front()));
+    ++lines_of_nodes_;
     ForEachNode(ids, [&](uint32_t id) {
       Node& node = NodeWithId(id);
       node.weight = weight;
+      node.line = lines_of_nodes_;
       const auto cpus = static_cast<double>(node.capacity.cores);
       // A site may count each core as one CPU, whatever its threads.
       const double of_core = cpus <= sockets * per_socket ? 1 : threads;
@@ -171,7 +180,7 @@ class LayoutReader {
       Switch& added = switches.emplace_back(Switch{NodeBits(layout_.size()), 0, index});
       const ConfEntry* list = FindEntry(line, "Nodes");
       if (list == nullptr) continue;
-      ASSIGN_OR_RETURN(const NodeSet ids, names_.Find(*list));
+      ASSIGN_OR_RETURN(const NodeSet ids, Find(*list));
       added.nodes = layout_.BitsOf(ids);
       if (added.nodes.Overlaps(plugged)) unmodelled_.insert("a node's second switch");
       added.nodes.Remove(plugged);
@@ -203,7 +212,8 @@ class LayoutReader {
   Unmodelled& unmodelled_;
   Findings repeated_findings_;  // Reading the machine has given these already.
   ConfWarnings warnings_{repeated_findings_};
-  SlurmNodes names_{machine_.num_nodes, warnings_};
+  SlurmNodes names_{limits::kNodes, warnings_};
+  uint32_t lines_of_nodes_ = 0;
   Layout layout_;
 };
 

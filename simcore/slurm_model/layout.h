@@ -39,6 +39,7 @@ struct Node {
   Room capacity;
   double weight = 1;
   uint32_t unit = 1;  // A job holds a multiple of so many cores: a core's threads, or a socket.
+  uint32_t line = 0;  // the number of its NodeName line among those
   uint32_t leaf = 0;  // its switch
 };
 

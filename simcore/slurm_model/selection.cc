@@ -62,8 +62,8 @@ bool Selector::AreEnough(const Demand& demand, const Offers& offers) {
   });
 }
 
-Offers Selector::Select(const Demand& demand, const Offers& offers, const NodeBits* preferred) {
-  preferred_ = preferred;
+Offers Selector::Select(const Demand& demand, const Offers& offers, const NodeBits* avoided) {
+  avoided_ = avoided;
   for (const NodeBits& nodes : demand.alternatives) {
     if (Offers taken = SelectAmongAll(demand, OffersAmong(nodes, offers)); !taken.empty())
       return taken;

@@ -24,8 +24,8 @@ class Selector {
 
   // Whether any choice of the offers is enough. It is much faster than Select().
   bool AreEnough(const Demand& demand, const Offers& offers);
-  // Empty if Slurm would find no place. Any `preferred` nodes go before the others of their weight.
-  Offers Select(const Demand& demand, const Offers& offers, const NodeBits* preferred = nullptr);
+  // Empty if Slurm would find no place. Any `avoided` nodes weigh one more.
+  Offers Select(const Demand& demand, const Offers& offers, const NodeBits* avoided = nullptr);
 
  private:
   class Basket;
@@ -35,7 +35,7 @@ class Selector {
   Offers Try(const Demand& demand, const Offers& offers);
   double WeightOf(const Offer& offer) const {
     return site_.layout.nodes[offer.node].weight +
-           (preferred_ == nullptr || preferred_->Has(offer.node) ? 0 : 0.5);
+           (avoided_ != nullptr && avoided_->Has(offer.node) ? 1 : 0);
   }
   void TakeInOrder(Basket& basket, bool last_first) const;
   void TakeConsecutive(Basket& basket) const;
@@ -45,7 +45,7 @@ class Selector {
   int CompareSwitches(uint32_t one, uint32_t other, int64_t needed) const;
 
   const Site& site_;
-  const NodeBits* preferred_ = nullptr;  // during Select()
+  const NodeBits* avoided_ = nullptr;  // during Select()
   // Kept so that they need no new memory.
   std::vector<int64_t> sizes_;
   std::vector<int64_t> counts_;  // by switch

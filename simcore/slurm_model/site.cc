@@ -70,8 +70,8 @@ absl::Status ReadSiteAccounts(const SimulationInfo& info, InputSource& source, S
 absl::StatusOr<std::unique_ptr<Site>> ReadSite(const SimulationInfo& info,
                                                const ConfLine& overrides) {
   const auto is_split = [](const NodeGroup& group) { return group.nodes_per_host > 1; };
-  if (std::ranges::any_of(info.machine.groups, is_split))
-    return BadInput("slurm-model shares nodes with --allocate shares, and not with cores");
+  if (!info.slurm_conf.empty() && std::ranges::any_of(info.machine.groups, is_split))
+    return BadInput("slurm-model shares a site's nodes with --allocate shares, and not with cores");
   const Bundle no_files;
   BundleSource source(no_files);
   ASSIGN_OR_RETURN(const std::vector<ConfLine> lines,

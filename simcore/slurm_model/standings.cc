@@ -158,14 +158,22 @@ Standings::Verdict Standings::Judge(const Choice& choice, const Amounts& amounts
   return Verdict::kAllowed;
 }
 
-std::optional<NodeBits> Standings::NodesOfGroups(const Standing& standing) const {
-  std::optional<NodeBits> nodes;
+// Slurm compares a node only with those of its own line in slurm.conf.
+std::optional<NodeBits> Standings::NodesToAvoid(const Standing& standing) const {
+  std::set<uint32_t> used;
+  std::set<uint32_t> lines;
   for (const Standing::Limit& limit : standing.limits) {
     if (limit.measure != kNodes || !CountsHeld(limit.kind)) continue;
-    if (!nodes) nodes.emplace(site_.layout.size());
-    for (const auto& [node, jobs] : limit.counter->jobs_on_node) nodes->Set(node);
+    for (const auto& [node, jobs] : limit.counter->jobs_on_node) {
+      used.insert(node);
+      lines.insert(site_.layout.nodes[node].line);
+    }
   }
-  return nodes;
+  if (used.empty()) return std::nullopt;
+  NodeBits avoided(site_.layout.size());
+  for (uint32_t node = 0; node < site_.layout.size(); ++node)
+    avoided.Set(node, lines.contains(site_.layout.nodes[node].line) && !used.contains(node));
+  return avoided;
 }
 
 void Standings::Count(const Standing& standing, Measure jobs, double change) {

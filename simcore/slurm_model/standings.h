@@ -57,8 +57,9 @@ class Standings {
   // `seats` name them.
   Verdict Judge(const Choice& choice, const Amounts& amounts, std::span<const Seat> seats) const;
 
-  // The nodes that count towards its limits on nodes already, or nothing if it has no such limit.
-  std::optional<NodeBits> NodesOfGroups(const Standing& standing) const;
+  // Under a limit on nodes, a job prefers those that count towards it already. These are the
+  // others.
+  std::optional<NodeBits> NodesToAvoid(const Standing& standing) const;
 
   static void Count(const Standing& standing, Measure jobs, double change);
   // A running job begins to count, for 1, or ceases to, for -1.

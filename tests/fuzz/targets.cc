@@ -13,12 +13,12 @@
 #include "server/worker/request_handler.h"
 #include "simcore/audit/audit.h"
 #include "simcore/formats/platforms/batsim_events.h"
-#include "simcore/formats/platforms/sacctmgr_file.h"
 #include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/local/local_simulation.h"
 #include "simcore/model/formula.h"
 #include "simcore/model/status.h"
+#include "simcore/slurm_model/site.h"
 
 namespace batchloop {
 
@@ -126,10 +126,9 @@ bool ReadSlurmSettings(std::string_view input) {
 }
 
 bool ReadSlurmAccounts(std::string_view input) {
-  const Bundle files = {{"a", std::string(input)}};
-  BundleSource source(files, kLimits);
-  std::vector<std::string> warnings;
-  return ReadSacctmgrFile({"a", files.at("a")}, source, warnings).ok();
+  SimulationInfo info{.machine = {1, {{NodeSet(NodeRange{0, 1})}}}};
+  info.slurm_accounts = input;
+  return slurm_model::ReadSite(info, {}).ok();
 }
 
 // The text stands for one of a cluster's three files, by what it has. The machine is built too.

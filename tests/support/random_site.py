@@ -72,6 +72,8 @@ class RandomSite:
                 "AccountingStorageEnforce=associations,limits,qos",
                 f"PriorityWeightAge={self.pick(0, 2000)}",
                 "PriorityMaxAge=60",
+                # Slurm's classic formula lags by one calculation, which the model's does not.
+                "PriorityCalcPeriod=1",
                 f"PriorityWeightFairshare={self.pick(1000, 10000)}",
                 f"PriorityDecayHalfLife={self.pick(30, '7-0')}",
                 f"PriorityWeightQOS={self.pick(0, 1500)}",

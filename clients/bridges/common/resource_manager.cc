@@ -230,26 +230,9 @@ class Lockstep {
 
 }  // namespace
 
-void ResourceManager::Complain(const JobRequest& request, const std::string& fate) {
-  Complaint& complaint = complaints_[fate];
-  if (complaint.jobs++ == 0) complaint.first_id = request.id;
-}
-
-std::vector<std::string> ResourceManager::Complaints() const {
-  std::vector<std::string> lines;
-  lines.reserve(complaints_.size());
-  for (const auto& [fate, complaint] : complaints_) {
-    lines.push_back(complaint.jobs == 1
-                        ? fmt::format("job {} {}", Quoted(complaint.first_id), fate)
-                        : fmt::format("{} jobs {} (the first is {})", complaint.jobs, fate,
-                                      Quoted(complaint.first_id)));
-  }
-  return lines;
-}
-
 absl::Status RunUnder(ResourceManager& manager, const BridgeContext& context) {
   absl::Status status = Lockstep(manager, context).Run();
-  for (const std::string& line : manager.Complaints()) context.warn(line);
+  for (const std::string& line : manager.TakeComplaints()) context.warn(line);
   return status;
 }
 

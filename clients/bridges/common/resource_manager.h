@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "clients/bridges/common/bridge.h"
 #include "clients/bridges/common/host_request.h"
+#include "simcore/formats/text/job_complaints.h"
 
 namespace batchloop {
 
@@ -78,17 +78,15 @@ class ResourceManager {
   virtual absl::Status GiveUp(std::vector<Decision>& decisions) = 0;
 
   // One line for each reason why jobs were rejected, killed or not submitted as they asked.
-  std::vector<std::string> Complaints() const;
+  std::vector<std::string> TakeComplaints() { return complaints_.Take(); }
 
   // Counts a job towards a warning. `fate` completes "3 jobs ...", as in "refused by Slurm".
-  void Complain(const JobRequest& request, const std::string& fate);
+  void Complain(const JobRequest& request, const std::string& fate) {
+    complaints_.Add(request, fate);
+  }
 
  private:
-  struct Complaint {
-    uint64_t jobs = 0;
-    std::string first_id;
-  };
-  std::map<std::string, Complaint> complaints_;
+  JobComplaints complaints_;
 };
 
 // Runs the simulation under `manager`, keeping their clocks in step, until every job has ended. The

@@ -25,7 +25,7 @@ TEST(SlurmModelLimits, HoldEachJobThatWouldPassOne) {
            {"modify account bio set GrpJobs=1", "a1@0 a2@60 b@120 c@0"},
            {"modify account bio set GrpTRES=cpu=3", "a1@0 a2@60 b@0 c@0"},
            {"modify account bio set GrpTRES=node=1", "a1@0 a2@0 b@60 c@0"},
-           {"modify account bio set GrpTRESRunMins=cpu=2", "a1@0 a2@60 b@120 c@0"},
+           {"modify account bio set GrpTRESRunMins=cpu=2", "a1@0 a2@110 b@50 c@0"},
            {"modify qos normal set MaxTRESPU=mem=300", "a1@0 a2@60 b@0 c@0"},
            {"modify qos normal set MaxJobsPA=2", "a1@0 a2@0 b@60 c@0"},
            {"modify qos normal set MaxSubmitJobsPerUser=1", "a1@0 a2:rejected b@0 c@0"},

@@ -47,7 +47,7 @@ TEST(SlurmModel, TakesTheLowestWeightAndThenTheTightestFit) {
       "PartitionName=all Nodes=ALL Default=YES\n";
   EXPECT_EQ(
       ModelRun(OnSite(conf, {OnCores("a", 0, 2, 60), OnCores("b", 0, 3, 60), OnCores("c", 0, 1, 60),
-                             OnCores("d", 0, 4, 60), OnCores("e", 0, 4, 60)}))
+                             OnCores("d", 0, 4, 60), OnCores("e", 0, 4, 60, R"("num_nodes": 1)")}))
           .Nodes(),
       "a@1 b@2 c@2 d@3 e@0");
 }
@@ -144,13 +144,14 @@ TEST_P(SlurmModelPreempts, AsThePartitionsModeSays) {
   EXPECT_EQ(run.Describe("finish_time"), ends);
 }
 
-// A job that is requeued at 100 s may start from 221 s on.
+// A job that is requeued at 100 s may start from 221 s on. Backfilling preempts, and the main pass
+// of the same second starts the urgent job.
 INSTANTIATE_TEST_SUITE_P(
     Modes, SlurmModelPreempts,
     testing::Values(std::pair("PreemptMode=SUSPEND,GANG", "low@660 high@160"),
-                    std::pair("PreemptMode=REQUEUE", "low@830 high@163"),
-                    std::pair("PreemptMode=REQUEUE\nJobRequeue=0", "low@100 high@163"),
-                    std::pair("PreemptMode=CANCEL\nPreemptExemptTime=5", "low@320 high@380"),
+                    std::pair("PreemptMode=REQUEUE", "low@830 high@160"),
+                    std::pair("PreemptMode=REQUEUE\nJobRequeue=0", "low@100 high@160"),
+                    std::pair("PreemptMode=CANCEL\nPreemptExemptTime=5", "low@310 high@370"),
                     std::pair("PreemptMode=OFF", "low@600 high@660")));
 
 TEST(SlurmModel, ShrinksAMalleableJobForAWaitingOneAndGrowsItAfterwards) {
