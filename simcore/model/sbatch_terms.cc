@@ -19,11 +19,11 @@ std::optional<uint32_t> ReadDigits(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
-std::optional<Member> MemberOf(std::string_view id, char mark) {
+std::optional<Sibling> MemberOf(std::string_view id, char mark) {
   const size_t place = id.find(mark);
   if (place == std::string_view::npos || !ReadDigits(id.substr(0, place))) return std::nullopt;
   const std::optional<uint32_t> number = ReadDigits(id.substr(place + 1));
-  return number ? std::optional(Member{id.substr(0, place), *number}) : std::nullopt;
+  return number ? std::optional(Sibling{id.substr(0, place), *number}) : std::nullopt;
 }
 
 DependencyTerm TermOn(DependencyTerm::Kind kind, const std::string& word) {
@@ -39,9 +39,9 @@ DependencyTerm TermOn(DependencyTerm::Kind kind, const std::string& word) {
 
 }  // namespace
 
-std::optional<Member> ArrayTaskOf(std::string_view id) { return MemberOf(id, '_'); }
+std::optional<Sibling> ArrayTaskOf(std::string_view id) { return MemberOf(id, '_'); }
 
-std::optional<Member> HeterogeneousPartOf(std::string_view id) { return MemberOf(id, '+'); }
+std::optional<Sibling> HeterogeneousPartOf(std::string_view id) { return MemberOf(id, '+'); }
 
 uint32_t ThrottleOf(std::string_view array) {
   const size_t mark = array.find('%');

@@ -12,15 +12,15 @@
 namespace batchloop {
 
 // One of the jobs that are submitted together.
-struct Member {
+struct Sibling {
   std::string_view whole;  // the id of all of them
   uint32_t number = 0;
 };
 
 // The job "7_3" is the task 3 of the array 7.
-std::optional<Member> ArrayTaskOf(std::string_view id);
+std::optional<Sibling> ArrayTaskOf(std::string_view id);
 // The job "80+1" is the second part of the heterogeneous job 80.
-std::optional<Member> HeterogeneousPartOf(std::string_view id);
+std::optional<Sibling> HeterogeneousPartOf(std::string_view id);
 
 // How many tasks of an array such as "1-100%5" may run at a time; 0 for all.
 uint32_t ThrottleOf(std::string_view array);

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
-#include "simcore/formats/platforms/host_list.h"
+#include "simcore/formats/text/host_list.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/features.h"
 #include "simcore/model/request_fit.h"
@@ -276,7 +276,7 @@ void Admission::ClaimTurns(Job& job) {
   const auto claim = [&](const std::string& name, double at_once) {
     job.tokens.emplace_back(&tokens_.try_emplace(name, Tokens{at_once}).first->second, 1);
   };
-  const std::optional<Member> task = ArrayTaskOf(request.id);
+  const std::optional<Sibling> task = ArrayTaskOf(request.id);
   if (const uint32_t at_once = ThrottleOf(Attribute(request, "array")); task && at_once > 0)
     claim(fmt::format("array {}", task->whole), at_once);
   const DependencyList dependencies = ReadDependencies(Attribute(request, "dependency"));
@@ -295,7 +295,8 @@ void Admission::ClaimTurns(Job& job) {
 
 void Admission::NoteFailure(const JobRequest& request) {
   failed_jobs_.insert(request.id);
-  if (const std::optional<Member> task = ArrayTaskOf(request.id)) failed_jobs_.emplace(task->whole);
+  if (const std::optional<Sibling> task = ArrayTaskOf(request.id))
+    failed_jobs_.emplace(task->whole);
 }
 
 bool Admission::AreDependenciesMet(const JobRequest& request) const {

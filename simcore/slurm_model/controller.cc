@@ -128,7 +128,7 @@ void Controller::Submit(const JobSubmitted& submitted) {
     return view_->Reject(submitted.job);
   }
   Standings::Count(*job.choices.front().standing, kSubmittedJobs, 1);
-  if (const std::optional<Member> part = HeterogeneousPartOf(job.request->id)) {
+  if (const std::optional<Sibling> part = HeterogeneousPartOf(job.request->id)) {
     std::weak_ptr<std::vector<JobIndex>>& known = parts_[std::string(part->whole)];
     job.parts = known.lock();
     if (!job.parts) known = job.parts = std::make_shared<std::vector<JobIndex>>();

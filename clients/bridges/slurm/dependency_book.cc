@@ -10,7 +10,7 @@ namespace {
 
 // The id of its array or its heterogeneous job, or an empty text.
 std::string WholeOf(const std::string& id) {
-  std::optional<Member> member = ArrayTaskOf(id);
+  std::optional<Sibling> member = ArrayTaskOf(id);
   if (!member) member = HeterogeneousPartOf(id);
   return member ? std::string(member->whole) : "";
 }
@@ -78,7 +78,7 @@ DependencyBook::Verdict DependencyBook::Judge(DependencyTerm term, const JobRequ
   // Slurm pairs the tasks of two arrays only while it has all of them.
   if (term.kind == kAfterCorr && (found->second.any_ended || found->second.live.size() > 1)) {
     term.kind = kAfterOk;
-    const std::optional<Member> task = ArrayTaskOf(request.id);
+    const std::optional<Sibling> task = ArrayTaskOf(request.id);
     const auto mate =
         task ? groups_.find(fmt::format("{}_{}", term.job, task->number)) : groups_.end();
     if (mate != groups_.end()) found = mate;

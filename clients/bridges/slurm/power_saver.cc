@@ -23,8 +23,8 @@ std::optional<double> TransitionTime(const PowerProfile& power, uint32_t PowerSt
 }  // namespace
 
 PowerSaver::PowerSaver(Controller& controller, const Machine& machine,
-                       const std::vector<NodeRange>& hosts, double resume_seconds, Agenda& agenda,
-                       std::vector<Decision>& due)
+                       const std::vector<NodeRange>& hosts, double resume_seconds,
+                       TimedCalls& agenda, std::vector<Decision>& due)
     : controller_(controller),
       rules_(controller.conf().power),
       machine_(machine),

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "clients/bridges/slurm/agenda.h"
 #include "clients/bridges/slurm/controller.h"
+#include "clients/bridges/slurm/timed_calls.h"
 
 namespace batchloop {
 
@@ -15,7 +15,7 @@ class PowerSaver {
   // `hosts` are those of HostsOf. The agenda's actions add their decisions to `due`. A host that
   // has no sleep state takes `resume_seconds` to power up.
   PowerSaver(Controller& controller, const Machine& machine, const std::vector<NodeRange>& hosts,
-             double resume_seconds, Agenda& agenda, std::vector<Decision>& due);
+             double resume_seconds, TimedCalls& agenda, std::vector<Decision>& due);
 
   // At the start of the run, once the jobs that run by then hold their nodes.
   void Begin(double now);
@@ -45,7 +45,7 @@ class PowerSaver {
   const Machine& machine_;
   const std::vector<NodeRange>& hosts_;
   double resume_seconds_;
-  Agenda& agenda_;
+  TimedCalls& agenda_;
   std::vector<Decision>& due_;
   std::vector<HostState> states_;  // empty without power saving
 };

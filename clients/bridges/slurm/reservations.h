@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "clients/bridges/slurm/agenda.h"
 #include "clients/bridges/slurm/controller.h"
+#include "clients/bridges/slurm/timed_calls.h"
 
 namespace batchloop {
 
@@ -14,7 +14,7 @@ class SlurmReservations {
  public:
   // `hosts` are those of HostsOf.
   SlurmReservations(Controller& controller, const BridgeContext& context,
-                    const std::vector<NodeRange>& hosts, Agenda& agenda)
+                    const std::vector<NodeRange>& hosts, TimedCalls& agenda)
       : controller_(controller),
         context_(context),
         info_(context.simulation.info()),
@@ -44,7 +44,7 @@ class SlurmReservations {
   const BridgeContext& context_;
   const SimulationInfo& info_;
   const std::vector<NodeRange>& hosts_;
-  Agenda& agenda_;
+  TimedCalls& agenda_;
   size_t next_window_ = 0;
   std::vector<const AdvanceReservation*> in_simulation_;
   std::map<JobIndex, NodeSet> stood_in_for_;

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "clients/bridges/common/hosts.h"
-#include "clients/bridges/slurm/agenda.h"
 #include "clients/bridges/slurm/allocator.h"
 #include "clients/bridges/slurm/controller.h"
 #include "clients/bridges/slurm/dependency_book.h"
@@ -12,6 +11,7 @@
 #include "clients/bridges/slurm/resizer.h"
 #include "clients/bridges/slurm/slurm_jobs.h"
 #include "clients/bridges/slurm/submission.h"
+#include "clients/bridges/slurm/timed_calls.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 
@@ -521,7 +521,7 @@ class SlurmManager final : public ResourceManager {
   Controller& controller_;
   const BridgeContext& context_;
   std::vector<NodeRange> hosts_;
-  Agenda agenda_;
+  TimedCalls agenda_;
   std::vector<Decision> due_;  // from the actions of the agenda
   PowerSaver power_;
   Allocator allocator_{controller_.conf(), context_, hosts_};

@@ -107,7 +107,7 @@ Json SubmissionOf(const ManagedJob& job, const Controller& controller, const Mac
   const JobRequest& request = *job.request;
   const SiteConf& conf = controller.conf();
   // The tasks of an array have one name.
-  const std::optional<Member> task = ArrayTaskOf(request.id);
+  const std::optional<Sibling> task = ArrayTaskOf(request.id);
   Json call = {{"call", "submit"},
                {"name", task ? std::string(task->whole) : request.id.substr(0, kLongestJobName)},
                {"user", controller.UserIdOf(request)}};

@@ -38,8 +38,8 @@ std::string SlurmName::Text() const {
 bool Submitter::MayJoin(const ManagedJob& job) const {
   if (added_.empty()) return true;
   for (const auto member_of : {ArrayTaskOf, HeterogeneousPartOf}) {
-    const std::optional<Member> first = member_of(added_.front().job->request->id);
-    const std::optional<Member> next = member_of(job.request->id);
+    const std::optional<Sibling> first = member_of(added_.front().job->request->id);
+    const std::optional<Sibling> next = member_of(job.request->id);
     if (first && next && first->whole == next->whole) return true;
   }
   return false;

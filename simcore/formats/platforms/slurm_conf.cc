@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "simcore/formats/platforms/host_list.h"
 #include "simcore/formats/text/delimited_text.h"
+#include "simcore/formats/text/host_list.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/status.h"
 

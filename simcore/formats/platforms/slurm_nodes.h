@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "simcore/formats/platforms/host_list.h"
 #include "simcore/formats/platforms/slurm_records.h"
+#include "simcore/formats/text/host_list.h"
 #include "simcore/model/inventory.h"
 
 namespace batchloop {

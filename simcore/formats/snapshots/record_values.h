@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "simcore/formats/platforms/host_list.h"
 #include "simcore/formats/snapshots/state_record.h"
 #include "simcore/formats/text/calendar.h"
+#include "simcore/formats/text/host_list.h"
 
 namespace batchloop {
 

@@ -82,7 +82,7 @@ SkipReason AccountingLog::WhyNoJob(const JobAccount& record) {
 
 // Slurm starts the parts of a heterogeneous job together, so for other schedulers they are one job.
 bool AccountingLog::JoinOtherParts(JobAccount& record) {
-  const std::optional<Member> part = HeterogeneousPartOf(record.id);
+  const std::optional<Sibling> part = HeterogeneousPartOf(record.id);
   if (!part) return false;
   record.id.resize(part->whole.size());
   const auto [entry, first] = joined_.try_emplace(

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <set>
 
-#include "simcore/formats/platforms/host_list.h"
+#include "simcore/formats/text/host_list.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/sacct_columns.h"
 #include "simcore/formats/workloads/logs/sbatch_words.h"
@@ -317,7 +317,7 @@ absl::Status ReadSbatchOptions(std::span<const std::string> words, JobAccount& r
 void CompleteFromSubmitLine(std::string_view line, bool has_tres, JobAccount& record) {
   if (line.find('-') == std::string_view::npos) return;
   const std::vector<std::string> words = SplitCommand(line);
-  const std::optional<Member> part = HeterogeneousPartOf(record.id);
+  const std::optional<Sibling> part = HeterogeneousPartOf(record.id);
   std::vector<std::span<const std::string>> parts = {std::span(words).subspan(1)};
   if (part) parts = SplitIntoParts(parts.front());
   const std::span<const std::string> own =

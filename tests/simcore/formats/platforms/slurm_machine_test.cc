@@ -1,7 +1,7 @@
 #include "simcore/formats/platforms/slurm_machine.h"
 
 #include "simcore/formats/named_files.h"
-#include "simcore/formats/platforms/host_list.h"
+#include "simcore/formats/text/host_list.h"
 #include "tests/support/matchers.h"
 #include "tests/support/process.h"
 #include "tests/support/scenarios.h"
@@ -227,7 +227,10 @@ TEST_F(SlurmMachine, ReadsTheFilesOfRealSites) {
   EXPECT_EQ(micro.kinds.at(2).gpus, 2);
   EXPECT_EQ(micro.kinds.at(3).memory_bytes, 512'000 * kMebibyte);
   EXPECT_THAT(micro.switches, SizeIs(4));
-  EXPECT_EQ(read("micro/", "slurm-2021-01.conf", "topology.conf"), micro);
+  Inventory earlier = read("micro/", "slurm-2021-01.conf", "topology.conf");
+  earlier.slurm_conf =
+      micro.slurm_conf;  // The two differ in their rules, and not in their machine.
+  EXPECT_EQ(earlier, micro);
   const Inventory week = read("ubhpc/", "slurm.conf", "topology.conf");
   EXPECT_THAT(week.names, SizeIs(217));
   EXPECT_EQ(week.partitions.at(0).nodes.size(), 215);

@@ -1,4 +1,4 @@
-#include "simcore/formats/platforms/host_list.h"
+#include "simcore/formats/text/host_list.h"
 
 #include <algorithm>
 #include <iterator>

@@ -10,7 +10,7 @@
 namespace batchloop {
 
 // What the bridge has to tell Slurm at later times of the simulation.
-class Agenda {
+class TimedCalls {
  public:
   using Action = std::function<absl::Status()>;
 
