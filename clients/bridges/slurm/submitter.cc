@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 uint32_t TaskNumberOf(const Submitter::Submission& task) {
-  return ArrayTaskOf(task.job->request->id).value_or(Member()).number;
+  return ArrayTaskOf(task.job->request->id).value_or(Sibling()).number;
 }
 
 // How many of the first `tasks` can be one array.
