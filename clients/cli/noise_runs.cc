@@ -71,6 +71,15 @@ absl::Status CheckNoiseFlag(const RunOptions& options) {
       obstacle);
 }
 
+absl::Status CheckNoiseOf(const RunOptions& options, const LoadedScenario& loaded) {
+  if (options.noise == 0 || options.scenario.snapshot.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const EpisodeJobs episode, JobsOf(loaded, options.scenario.episode));
+  if (!std::ranges::all_of(episode.jobs, &Job::is_there_at_start)) return absl::OkStatus();
+  return BadInput(
+      "--noise delays submissions, and none comes after the snapshot; batchloop-lab forecast tells "
+      "how certain the starts of its jobs are");
+}
+
 absl::Status MeasureNoise(const RunOptions& options, const LoadedScenario& loaded,
                           const FreshDriver& drive, std::string& summary) {
   const Episode& episode = options.scenario.episode;

@@ -14,6 +14,8 @@ inline constexpr uint32_t kMostNoiseRuns = 1000;
 
 // That the run can be repeated in this process, as --noise does.
 absl::Status CheckNoiseFlag(const RunOptions& options);
+// The same for what only the inputs show.
+absl::Status CheckNoiseOf(const RunOptions& options, const LoadedScenario& loaded);
 
 // Steps a simulation of the scenario to its end, under a scheduler that begins afresh.
 using FreshDriver = std::function<absl::Status(const LoadedScenario&, Simulation&, ProgressLine&)>;

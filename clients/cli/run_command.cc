@@ -179,6 +179,7 @@ absl::Status Run(const RunOptions& given) {
                                  ? LoadWithImpliedPlatform(choice.target, options.names_allocation,
                                                            options.scenario, source)
                                  : LoadScenario(options.scenario, source));
+    RETURN_IF_ERROR(CheckNoiseOf(options, *loaded));
     plan.names =
         ResultNames(*loaded->scenario, loaded->elastisim.files, loaded->machine->topology());
   } else if (const absl::StatusOr<Inputs> inputs = ReadInputs(options.scenario, source);

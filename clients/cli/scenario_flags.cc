@@ -201,8 +201,6 @@ void AddGeneralFlags(CLI::App& command, ScenarioSpec& spec) {
 
 void AddMachineFlags(CLI::App& command, ScenarioSpec& spec) {
   AddSection(command, option::kMachine, "Machine", spec);
-  CLI::Option* nodes = command.get_option("--nodes");
-  nodes->description(nodes->get_description() + ". With a SimGrid platform, use only its first N");
   for (const char* for_flat_machines : {"--cores", "--gpus"})
     command.get_option(for_flat_machines)->excludes("--platform");
 }

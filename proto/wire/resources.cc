@@ -29,6 +29,7 @@ void ToWire(const Eligibility& eligibility, v1::Eligibility& out) {
   out.set_whole_nodes(eligibility.whole_nodes);
   out.set_lack(WireText(eligibility.lack));
   out.set_equal_shares(eligibility.equal_shares);
+  out.set_takes_more_cores(eligibility.takes_more_cores);
 }
 
 Eligibility FromWire(const v1::Eligibility& eligibility) {
@@ -37,7 +38,8 @@ Eligibility FromWire(const v1::Eligibility& eligibility) {
           FromWire(eligibility.shares()),
           eligibility.whole_nodes(),
           eligibility.lack(),
-          eligibility.equal_shares()};
+          eligibility.equal_shares(),
+          eligibility.takes_more_cores()};
 }
 
 void ToWire(const AdvanceReservation& reservation, v1::Reservation& out) {
@@ -75,20 +77,21 @@ void ToWire(const Partition& partition, v1::Partition& out) {
   if (partition.max_nodes != UINT32_MAX) out.set_max_nodes(partition.max_nodes);
   out.set_default_memory_per_core(partition.default_memory_per_core);
   out.set_default_memory_per_node(partition.default_memory_per_node);
+  out.set_default_memory_per_gpu(partition.default_memory_per_gpu);
   if (partition.default_seconds != kNever) out.set_default_seconds(partition.default_seconds);
 }
 
 Partition FromWire(const v1::Partition& partition) {
-  return {
-      .name = partition.name(),
-      .nodes = NodeSet(FromWire(partition.nodes())),
-      .is_default = partition.is_default(),
-      .exclusive = partition.exclusive(),
-      .max_seconds = partition.has_max_seconds() ? partition.max_seconds() : kNever,
-      .max_nodes = partition.has_max_nodes() ? partition.max_nodes() : UINT32_MAX,
-      .default_memory_per_core = partition.default_memory_per_core(),
-      .default_memory_per_node = partition.default_memory_per_node(),
-      .default_seconds = partition.has_default_seconds() ? partition.default_seconds() : kNever};
+  return {.name = partition.name(),
+          .nodes = NodeSet(FromWire(partition.nodes())),
+          .is_default = partition.is_default(),
+          .exclusive = partition.exclusive(),
+          .max_seconds = partition.has_max_seconds() ? partition.max_seconds() : kNever,
+          .max_nodes = partition.has_max_nodes() ? partition.max_nodes() : UINT32_MAX,
+          .default_memory_per_core = partition.default_memory_per_core(),
+          .default_memory_per_node = partition.default_memory_per_node(),
+          .default_seconds = partition.has_default_seconds() ? partition.default_seconds() : kNever,
+          .default_memory_per_gpu = partition.default_memory_per_gpu()};
 }
 
 void ToWire(const WaitReason& why, v1::WhyWaitingResponse& out) {

@@ -106,7 +106,8 @@ STORED_MEMBERS(NodeKind, nodes, cores, flops, memory_bytes, memory, gpus, gpu_ty
                features, watts);
 STORED_MEMBERS(NodeWatts, idle, busy, off, gpu_idle, gpu_busy);
 STORED_MEMBERS(Partition, name, nodes, is_default, exclusive, max_seconds, max_nodes,
-               default_memory_per_core, default_memory_per_node, default_seconds);
+               default_memory_per_core, default_memory_per_node, default_seconds,
+               default_memory_per_gpu);
 STORED_MEMBERS(SwitchSpec, nodes, parent);
 STORED_MEMBERS(ClusterSpec, zone, hosts_per_switch, sender_period, receives_by_switch, switch_width,
                group_width);

@@ -141,17 +141,21 @@ class ResourceAuditor {
       if (has < asked * (1 - error))
         Report(job.id, "has {} {} at {}, but has asked for {}", has, what, allocation.start, asked);
     };
-    // Whole nodes give a job all their cores if it names none, but not memory for each of them.
-    const bool counts_own_cores =
-        !allocation.whole_nodes || job.total.cores > 0 || job.per_node.cores > 0;
+    const ResourceAmounts sum = SumOf(parts);
+    // Whole nodes, or Slurm, may give a job more cores than it names. Those need no memory.
+    const bool has_named_cores = sum.cores == job.total.cores;
     for (const HoldingRow& part : parts) {
       expect(part.each.cores, std::max(1.0, job.per_node.cores), "cores on a node");
       expect(part.each.gpus, job.per_node.gpus, "GPUs on a node");
-      const double by_core = job.memory_per_core * (counts_own_cores ? part.each.cores : 1);
+      const double by_core =
+          job.memory_per_core *
+          (has_named_cores ? part.each.cores : std::max(1.0, job.per_node.cores));
       expect(part.each.memory, job.per_node.memory > 0 ? job.per_node.memory : by_core,
              "bytes of memory on a node", rules_.memory_error);
     }
-    const ResourceAmounts sum = SumOf(parts);
+    if (job.per_node.memory == 0 && !has_named_cores)
+      expect(sum.memory, job.memory_per_core * job.total.cores, "bytes of memory",
+             rules_.memory_error);
     expect(sum.cores, job.total.cores, "cores");
     expect(sum.gpus, job.total.gpus, "GPUs");
     if (job.exclusive && !allocation.whole_nodes)

@@ -43,7 +43,8 @@ absl::StatusOr<std::vector<ResultRow>> ReadResultRows(const InputFile& file) {
                     .communication_time = cells.Number("communication_time"),
                     .communication_slowdown = cells.Number("communication_slowdown"),
                     .ran_at_start = cells.Raw("at_start") == "running",
-                    .waited_at_start = cells.Raw("at_start") == "waiting"});
+                    .waited_at_start = cells.Raw("at_start") == "waiting",
+                    .is_after_window = cells.Raw("at_start") == "after_window"});
   };
   RETURN_IF_ERROR(TableCells::ForEachRow(
       file, {"job_id", "starting_time", "finish_time", "allocated_resources"}, add));

@@ -40,6 +40,7 @@ struct ResultRow {
   double communication_slowdown = 0;
   bool ran_at_start = false;
   bool waited_at_start = false;
+  bool is_after_window = false;
 
   bool has_run() const { return !std::isnan(start); }
 };

@@ -1,6 +1,7 @@
 #include "simcore/audit/suitability.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 
@@ -69,7 +70,8 @@ bool LiesIn(const absl::flat_hash_map<std::string, NodeSet>& sets, const std::st
 Suitability::Suitability(std::span<const HostRows> hosts) : hosts_(hosts) {
   for (const HostRows& rows : hosts) {
     for (const std::string& name : rows.partitions) by_partition_[name].Add(NodeSet(rows.ids));
-    if (!rows.gpu_type.empty()) by_gpu_type_[rows.gpu_type].Add(NodeSet(rows.ids));
+    for (const absl::string_view type : absl::StrSplit(rows.gpu_type, ',', absl::SkipEmpty()))
+      by_gpu_type_[std::string(type)].Add(NodeSet(rows.ids));
     states_features_ |= !rows.features.empty();
   }
 }

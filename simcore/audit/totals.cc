@@ -79,7 +79,8 @@ class Totals {
       double count = 0;
       for (const ResultRow& job : jobs) {
         if (!job.has_run() || std::isnan(job.*column)) continue;
-        if (job.ran_at_start || (job.waited_at_start && !queue_counts)) continue;
+        if (job.ran_at_start || job.is_after_window || (job.waited_at_start && !queue_counts))
+          continue;
         sum += job.*column;
         ++count;
       }

@@ -64,9 +64,10 @@ size_t Eligibilities::Hash::operator()(const Shared& eligibility) const {
 }
 
 bool Eligibilities::EqualButForId::operator()(const Shared& one, const Shared& other) const {
-  return std::tie(one->shares, one->whole_nodes, one->nodes, one->lack, one->equal_shares) ==
-         std::tie(other->shares, other->whole_nodes, other->nodes, other->lack,
-                  other->equal_shares);
+  return std::tie(one->shares, one->whole_nodes, one->nodes, one->lack, one->equal_shares,
+                  one->takes_more_cores) == std::tie(other->shares, other->whole_nodes,
+                                                     other->nodes, other->lack, other->equal_shares,
+                                                     other->takes_more_cores);
 }
 
 Eligibilities::Eligibilities(const Machine& machine, Allocate allocate,

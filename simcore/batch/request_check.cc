@@ -53,12 +53,21 @@ absl::Status CheckAgainstRequest(const Job& job, const NodeShares& shares, uint6
                                "cores", may_have_more_cores));
   RETURN_IF_ERROR(CheckAmounts(job, shares, size, &NodeShare::gpus, asked.num_gpus,
                                job.request.gpus_per_node, "GPUs"));
+  // Cores past those that it has asked for need no memory.
+  double all_memory = 0;
   for (const auto& [count, share] : shares) {
-    if (const uint64_t least = MemoryFor(asked, share.cores); share.memory < least) {
+    all_memory += count * static_cast<double>(share.memory);
+    const uint32_t used =
+        may_have_more_cores ? std::max(1U, asked.cores_per_node.min) : share.cores;
+    if (const uint64_t least = MemoryFor(asked, used); share.memory < least) {
       return BadInput("expected at least {} of memory on each node, found {}",
                       DescribeMemory(least), DescribeMemory(share.memory));
     }
   }
+  if (asked.memory_per_node == 0 &&
+      all_memory < static_cast<double>(MemoryFor(asked, asked.num_cores)))
+    return BadInput("expected at least {} of memory in all",
+                    DescribeMemory(MemoryFor(asked, asked.num_cores)));
   return absl::OkStatus();
 }
 
@@ -77,7 +86,7 @@ std::string WhatItLacks(const MachineInfo& machine, const JobRequest& request,
                        DescribeMemory(needs.memory));
   }
   if (!asked.gpu_type.empty() && machine.states_gpu_types() &&
-      !absl::EqualsIgnoreCase(group.gpu_type, asked.gpu_type)) {
+      !HasGpuType(group.gpu_type, asked.gpu_type)) {
     return fmt::format("has no GPUs of the type \"{}\"", asked.gpu_type);
   }
   if (machine.states_features() && !MeetsFeatures(asked.features, group.features))

@@ -5,6 +5,7 @@
 
 #include "simcore/base/limits.h"
 #include "simcore/formats/platforms/platform_reader.h"
+#include "simcore/formats/platforms/sacctmgr_file.h"
 #include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/snapshots/snapshot_reader.h"
 #include "simcore/model/status.h"
@@ -82,8 +83,8 @@ class Reader {
       ASSIGN_OR_RETURN(inputs.outages, source_.Read(spec_.failures.outages, ""));
     }
     if (!spec_.slurm_accounts.empty()) {
-      ASSIGN_OR_RETURN(InputFile accounts, source_.Read(spec_.slurm_accounts, ""));
-      scenario.slurm_accounts = std::move(accounts.content);
+      ASSIGN_OR_RETURN(const InputFile accounts, source_.Read(spec_.slurm_accounts, ""));
+      ASSIGN_OR_RETURN(scenario.slurm_accounts, JoinSacctmgrFiles(accounts, source_));
     }
     const bool describes_nodes = spec_.machine != MachineOptions{};
     const bool lists_nodes = spec_.nodes == 0 && inputs.snapshot && ListsAllNodes(*inputs.snapshot);

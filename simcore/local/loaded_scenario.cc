@@ -243,6 +243,9 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
   if (!spec.snapshot.empty()) DropUnknownReservations(inputs.scenario, inputs.warnings);
   if (spec.shaping.generate != Generator::kNone && !spec.shaping.columns.empty())
     inputs.warnings.emplace_back("--columns is not used: a generated workload has no table");
+  if (spec.shaping.jitter > 0 && spec.shaping.generate == Generator::kNone &&
+      !workload.jobs.empty() && std::ranges::all_of(workload.jobs, &Job::is_there_at_start))
+    inputs.warnings.emplace_back("--jitter is not used: no job is submitted after the snapshot");
   const auto has_application = [](const Job& job) { return job.application != nullptr; };
   if (AddsApplications(spec.shaping) && spec.shaping.generate != Generator::kLublin &&
       std::all_of(workload.jobs.begin(), workload.jobs.end(), has_application)) {

@@ -5,6 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "absl/container/flat_hash_set.h"
+#include "simcore/formats/text/host_list.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/logs/log_rules.h"
 #include "simcore/local/earlier_starts.h"
@@ -158,6 +160,25 @@ void AddOutagesOf(const Snapshot& snapshot, const SnapshotHosts& names, const Ma
   }
 }
 
+void WarnOfJobsWithoutNodes(const std::string& file, const Machine& machine, Inputs& inputs) {
+  const NodeSet all(NodeRange{0, machine.num_nodes()});
+  NodeSet open = all;
+  for (const Outage& outage : inputs.scenario.outages) {
+    if (outage.end == kNever) open.Remove(outage.nodes);
+  }
+  if (open == all) return;
+  const auto fits = [&](const Job& job, const NodeSet& nodes) {
+    return FindEligibility(machine.info(), inputs.scenario.options.machine.allocate, job, nodes)
+        .lack.empty();
+  };
+  JobTally stranded;
+  for (const Job& job : inputs.scenario.workload.jobs) {
+    if (job.at_start == AtStart::kWaiting && !fits(job, open) && fits(job, all)) stranded.Add(job);
+  }
+  stranded.Warn(file, "a job never runs, since nodes that it needs are down or drained",
+                inputs.warnings);
+}
+
 void PutBackInQueue(double now, Job& job) {
   const double so_far = now - job.earlier_start->time;
   job.at_start = AtStart::kWaiting;
@@ -234,10 +255,19 @@ void PlaceRunningJobs(double now, const Snapshot& snapshot, const SnapshotHosts&
               inputs.warnings);
 }
 
+std::string TakeLoggedNodes(JobRequest& request) {
+  const std::string* list = FindOrNull(request.attributes, kLoggedNodesAttribute);
+  if (list == nullptr) return "";
+  std::string nodes = *list;
+  std::erase_if(request.attributes,
+                [](const auto& entry) { return entry.first == kLoggedNodesAttribute; });
+  return nodes;
+}
+
 }  // namespace
 
 absl::Status TakeSnapshotOfLog(Inputs& inputs) {
-  const Workload& log = inputs.scenario.workload;
+  Workload& log = inputs.scenario.workload;
   const WorkloadOptions& options = inputs.scenario.options.shaping;
   if (inputs.snapshot && inputs.snapshot->time)
     return BadInput("expected --warm or a snapshot with jobs or a time, not both");
@@ -254,8 +284,13 @@ absl::Status TakeSnapshotOfLog(Inputs& inputs) {
   WorkloadHeader header = log;
   header.skipped.clear();
   snapshot.jobs = snapshot.past = {header};
-  for (const Job& job : log.jobs) {
-    if (job.request.submit_time - first >= from) break;
+  absl::flat_hash_set<std::string> names;
+  if (inputs.platform && inputs.platform->inventory)
+    names.insert(inputs.platform->inventory->names.begin(),
+                 inputs.platform->inventory->names.end());
+  for (Job& job : log.jobs) {
+    const std::string nodes = TakeLoggedNodes(job.request);
+    if (job.request.submit_time - first >= from) continue;
     if (RecordedEnd(job) <= now || job.application) {
       snapshot.past.jobs.push_back(job);
       continue;
@@ -268,6 +303,11 @@ absl::Status TakeSnapshotOfLog(Inputs& inputs) {
     live.earlier_start = EarlierStart{std::max(start, job.request.submit_time)};
     live.request.dependencies.clear();
     live.think_seconds = -1;
+    const std::vector<std::string> hosts = ExpandHosts(nodes).value_or(std::vector<std::string>());
+    if (std::ssize(hosts) == job.recorded_hosts &&
+        std::ranges::all_of(hosts,
+                            [&names](const std::string& name) { return names.contains(name); }))
+      snapshot.places[job.request.id] = {hosts};
   }
   return absl::OkStatus();
 }
@@ -311,6 +351,7 @@ absl::Status BeginFrom(Snapshot snapshot, const LoadedScenario& loaded, Inputs& 
   AddOutagesOf(snapshot, names, machine, inputs);
   RETURN_IF_ERROR(AddReservations(snapshot, names, machine, scenario, inputs.warnings));
   PlaceRunningJobs(now, snapshot, names, machine, inputs);
+  WarnOfJobsWithoutNodes(snapshot.file, machine, inputs);
   return absl::OkStatus();
 }
 

@@ -22,6 +22,8 @@ struct Eligibility {
       lack;  // If `nodes` are too few for the job: which of its requests they fall short of.
   // If true, it names totals and yet needs the same share of each node, as an application does.
   bool equal_shares = false;
+  // If true, it may be given more cores than it asks for, and needs no memory for those.
+  bool takes_more_cores = false;
 
   bool operator==(const Eligibility&) const = default;
 };

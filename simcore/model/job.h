@@ -159,6 +159,9 @@ struct Job {
   // Only if it is running at the start. Its run time and its walltime count from then.
   SharedValue<EarlierStart> earlier_start;
 
+  bool is_there_at_start() const {
+    return at_start == AtStart::kWaiting || at_start == AtStart::kRunning;
+  }
   uint32_t ranks_per_node() const { return application ? application->ranks.per_node : 1; }
 };
 

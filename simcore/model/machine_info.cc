@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+
 namespace batchloop {
 
 std::optional<uint32_t> PowerProfile::First(PowerRole role) const {
@@ -38,6 +41,16 @@ NodeSet NodeGroup::WholeHostsIn(const NodeSet& part) const {
 bool MachineInfo::states_memory() const {
   return std::any_of(groups.begin(), groups.end(),
                      [](const NodeGroup& group) { return group.memory > 0; });
+}
+
+std::vector<std::string> GpuTypesIn(const std::string& gpu_type) {
+  return absl::StrSplit(gpu_type, ',');
+}
+
+bool HasGpuType(const std::string& gpu_type, const std::string& wanted) {
+  return std::ranges::any_of(GpuTypesIn(gpu_type), [&wanted](const std::string& type) {
+    return absl::EqualsIgnoreCase(type, wanted);
+  });
 }
 
 bool MachineInfo::states_gpu_types() const {

@@ -44,6 +44,10 @@ struct PowerProfile {
   bool operator==(const PowerProfile&) const = default;
 };
 
+// The types in a node's `gpu_type`. There is at least one, which may be empty.
+std::vector<std::string> GpuTypesIn(const std::string& gpu_type);
+bool HasGpuType(const std::string& gpu_type, const std::string& wanted);
+
 // Nodes with the same hardware.
 struct NodeGroup {
   NodeSet nodes;
@@ -54,8 +58,8 @@ struct NodeGroup {
   PowerProfile power;
   // Where cores are allocated, each "node" is a core, and so many in a row make up a host.
   uint32_t nodes_per_host = 1;
-  uint64_t memory = 0;  // bytes; 0 if the machine does not state it
-  std::string gpu_type;
+  uint64_t memory = 0;                // bytes; 0 if the machine does not state it
+  std::string gpu_type;               // or several, parted by commas, the commonest first
   std::vector<std::string> features;  // sorted
   // Where cores are allocated, a node has no GPUs and no memory. These are its host's.
   uint32_t host_gpus = 0;
@@ -82,6 +86,7 @@ struct Partition {
   uint64_t default_memory_per_core = 0;
   uint64_t default_memory_per_node = 0;
   double default_seconds = kNever;  // for a job without a walltime, unless `max_seconds` is less
+  uint64_t default_memory_per_gpu = 0;  // For a job with GPUs, it goes before the other two.
 
   bool operator==(const Partition&) const = default;
 };

@@ -119,7 +119,7 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "dump")                                                                                   \
   OPTION(uint32_t, nodes, 0, Count(1, limits::kNodes), kMachine,                                   \
          "Simulate a flat machine with this many nodes; by default as many as the workload "       \
-         "states")                                                                                 \
+         "states. With a SimGrid platform, use only its first N")                                                                                 \
   OPTION(std::string, workload, {}, File(), kGeneral,                                              \
          "Read the jobs from this file: a job list, a Batsim workload, a site's log or a table")   \
   OPTION(std::vector<std::string>, snapshot, {}, Files(), kGeneral,                                \

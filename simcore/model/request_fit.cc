@@ -27,9 +27,8 @@ NodeSet NodesWhere(const MachineInfo& machine, Predicate suits) {
 // Both of these count all nodes as suitable if the machine does not state the property.
 NodeSet NodesWithGpuType(const MachineInfo& machine, const std::string& type) {
   const bool limits = !type.empty() && machine.states_gpu_types();
-  return NodesWhere(machine, [&](const NodeGroup& group) {
-    return !limits || absl::EqualsIgnoreCase(group.gpu_type, type);
-  });
+  return NodesWhere(
+      machine, [&](const NodeGroup& group) { return !limits || HasGpuType(group.gpu_type, type); });
 }
 
 NodeSet NodesWithFeatures(const MachineInfo& machine, const std::string& expression,
@@ -51,6 +50,13 @@ void ApplyPartitionDefaults(const MachineInfo& machine, JobRequest& request,
   // A job that names no resources gets whole nodes, and a default must not turn that into a share.
   const bool names_gpus = asked.num_gpus > 0 || request.gpus_per_node.max > 0;
   if (asked.names_memory() || (!asked.names_cores() && !names_gpus)) return;
+  if (const uint64_t per_gpu = named.front()->default_memory_per_gpu; per_gpu > 0 && names_gpus) {
+    const uint64_t gpus = asked.num_gpus > 0
+                              ? DivideUp(asked.num_gpus, std::max(1U, request.nodes.min))
+                              : std::max(1U, request.gpus_per_node.min);
+    asked.memory_per_node = gpus > limits::kMemory / per_gpu ? limits::kMemory : gpus * per_gpu;
+    return;
+  }
   asked.memory_per_core = named.front()->default_memory_per_core;
   asked.memory_per_node = named.front()->default_memory_per_node;
 }
@@ -325,7 +331,7 @@ NodeShares SharesOfJob(const Job& job, uint32_t num_nodes, uint32_t usual_cores)
 }
 
 Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const Job& job,
-                            const NodeSet& usable, bool scheduler_chooses) {
+                            const NodeSet& usable, bool for_slurm) {
   const JobRequest& request = job.request;
   const ResourceRequest& asked = *request.resources;
   const uint32_t size = request.nodes.min;
@@ -340,8 +346,9 @@ Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const
   }
   result.equal_shares =
       job.application && !result.whole_nodes && (asked.num_cores > 0 || asked.num_gpus > 0);
+  result.takes_more_cores = for_slurm && !job.application && !result.whole_nodes;
 
-  Sieve sieve(result, size, allocate == Allocate::kCores ? "core" : "node", scheduler_chooses);
+  Sieve sieve(result, size, allocate == Allocate::kCores ? "core" : "node", for_slurm);
   sieve.NoteIfShort();
   KeepLargeEnough(machine, result.shares.front().share, sieve);
   sieve.Keep(NodesWithGpuType(machine, asked.gpu_type),

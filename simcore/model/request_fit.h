@@ -51,8 +51,8 @@ bool PassesTimeLimit(const Job& job, const Partition& partition);
 
 // The eligibility of a job with a fitted request, among the `usable` nodes, without an id. A
 // job must stay within one of its partitions, and one of the choices in a constraint such as
-// "[a|b]". It gets the first that will do, or all if the `scheduler_chooses`.
+// "[a|b]". It gets the first that will do, or all if it is `for_slurm`, which chooses.
 Eligibility FindEligibility(const MachineInfo& machine, Allocate allocate, const Job& job,
-                            const NodeSet& usable, bool scheduler_chooses = false);
+                            const NodeSet& usable, bool for_slurm = false);
 
 }  // namespace batchloop

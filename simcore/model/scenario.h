@@ -23,7 +23,7 @@ struct Settings {
   Limits limits;
   std::vector<Outage> outages;  // in the order of their starts
   std::vector<OutageSeries> outage_series;
-  std::string slurm_accounts;                    // the content of that option's file
+  std::string slurm_accounts;                    // as JoinSacctmgrFiles returns it
   std::vector<AdvanceReservation> reservations;  // that the inputs bring
   std::optional<WarmStart> warm_start;
 

@@ -11,8 +11,9 @@
 
 namespace batchloop {
 
-// What a job is doing when the run begins.
-enum class AtStart : uint8_t { kNotSubmitted, kWaiting, kRunning };
+// What a job is doing when the run begins. One that comes `kAfterWindow` is not submitted either,
+// and is there only to compete with the last jobs of a window.
+enum class AtStart : uint8_t { kNotSubmitted, kWaiting, kRunning, kAfterWindow };
 
 // When and where a job has started that is running already when the run begins.
 struct EarlierStart {

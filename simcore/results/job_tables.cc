@@ -125,7 +125,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
       file.NumberIf(!HasRun(record) && record.outcome == JobOutcome::kKilled,
                     run.InputTime(record.end));
     }
-    constexpr std::string_view kAtStart[] = {"", "waiting", "running"};
+    constexpr std::string_view kAtStart[] = {"", "waiting", "running", "after_window"};
     if (run.scenario.warm_start) file.Cell(kAtStart[Raw(record.job->at_start)]);
     file.EndRow();
   }

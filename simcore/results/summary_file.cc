@@ -116,6 +116,7 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
     json["at_start"] = {{"time", run.history.origin},
                         {"running", count(AtStart::kRunning)},
                         {"waiting", count(AtStart::kWaiting)},
+                        {"after_window", count(AtStart::kAfterWindow)},
                         {"means_include_waiting", warm->queue_counts}};
   }
   if (run.has_resources()) json["suspensions"] = summary.suspensions;

@@ -95,6 +95,6 @@ class Accounts {
 
 // It leaves out the commands for clusters other than `cluster`, if any command names that one.
 absl::Status ReadAccounts(const std::vector<SacctmgrCommand>& commands, const std::string& cluster,
-                          Accounts& accounts, Unmodelled& unmodelled);
+                          const GpuTypes& gpu_types, Accounts& accounts, Unmodelled& unmodelled);
 
 }  // namespace batchloop::slurm_model

@@ -112,8 +112,8 @@ void ChangeAllowedQos(const Setting& setting, Association& association) {
 
 class AccountsReader {
  public:
-  AccountsReader(Accounts& accounts, Unmodelled& unmodelled)
-      : accounts_(accounts), unmodelled_(unmodelled) {}
+  AccountsReader(Accounts& accounts, const GpuTypes& gpu_types, Unmodelled& unmodelled)
+      : accounts_(accounts), gpu_types_(gpu_types), unmodelled_(unmodelled) {}
 
   absl::Status Apply(const SacctmgrCommand& command, const Subjects& subjects) {
     const std::string& entity = command.entity;
@@ -277,7 +277,7 @@ class AccountsReader {
 
   absl::Status ChangeLimit(const Setting& setting, LimitValues& limits) {
     ASSIGN_OR_RETURN(const bool is_limit,
-                     SetLimit(setting.key, setting.value, limits, unmodelled_));
+                     SetLimit(setting.key, setting.value, limits, gpu_types_, unmodelled_));
     constexpr std::string_view kHarmless[] = {"adminlevel",   "comment",     "coordinator",
                                               "defaultwckey", "description", "organization",
                                               "rawusage",     "wckeys"};
@@ -289,17 +289,18 @@ class AccountsReader {
   }
 
   Accounts& accounts_;
+  const GpuTypes& gpu_types_;
   Unmodelled& unmodelled_;
 };
 
 }  // namespace
 
 absl::Status ReadAccounts(const std::vector<SacctmgrCommand>& commands, const std::string& cluster,
-                          Accounts& accounts, Unmodelled& unmodelled) {
+                          const GpuTypes& gpu_types, Accounts& accounts, Unmodelled& unmodelled) {
   const std::vector<Subjects> subjects(commands.begin(), commands.end());
   const bool names_cluster = std::ranges::any_of(
       subjects, [&cluster](const Subjects& some) { return some.clusters.contains(cluster); });
-  AccountsReader reader(accounts, unmodelled);
+  AccountsReader reader(accounts, gpu_types, unmodelled);
   for (size_t index = 0; index < commands.size(); ++index) {
     if (names_cluster && !Admits(subjects[index].clusters, cluster)) continue;
     RETURN_IF_ERROR(

@@ -3,35 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simcore/model/request_fit.h"
 #include "simcore/slurm_model/controller.h"
 #include "simcore/slurm_model/preemption.h"
+#include "simcore/slurm_model/sizing.h"
 
 namespace batchloop::slurm_model {
-
-namespace {
-
-// What the simulation gives the job of each node, which may be less than Slurm holds for it.
-NodeShares SharesToUse(const Job& job, const Demand& demand, const Offers& nodes) {
-  if (demand.whole_nodes) return {};
-  const ResourceRequest& asked = *job.request->resources;
-  const auto size = static_cast<uint32_t>(nodes.size());
-  const bool splits_gpus = asked.num_gpus > 0 && !job.eligibility->equal_shares;
-  NodeShares shares;
-  for (uint32_t place = 0; place < size; ++place) {
-    NodeShare share = job.eligibility->shares.front().share;
-    if (demand.total_cores > 0) {
-      share.cores = static_cast<uint32_t>(nodes[place].cores);
-      share.memory = MemoryFor(asked, share.cores);
-    }
-    if (splits_gpus) share.gpus = asked.num_gpus / size + (place < asked.num_gpus % size ? 1 : 0);
-    if (shares.empty() || shares.back().share != share) shares.push_back({0, share});
-    ++shares.back().nodes;
-  }
-  return shares;
-}
-
-}  // namespace
 
 void Controller::Acted(JobIndex index) {
   acted_on_.push_back(index);
@@ -52,6 +28,9 @@ Amounts Controller::AmountsOf(const Choice& choice, std::span<const Seat> seats)
     amounts[kCpus] += static_cast<double>(seat.held.cores);
     amounts[kMegabytes] += static_cast<double>(seat.held.memory) / kMegabyte;
     amounts[kGpus] += static_cast<double>(seat.held.gpus);
+    const std::optional<Measure> named = choice.demand->gpu_type;
+    if (const auto type = named ? named : site_->layout.nodes[seat.node].gpu_type)
+      amounts[*type] += static_cast<double>(seat.held.gpus);
   }
   amounts[kNodes] = static_cast<double>(seats.size());
   amounts[kBilling] = BillingOf(amounts, *choice.demand->partition, site_->rules);
@@ -182,16 +161,16 @@ bool Controller::Evict(const std::vector<Job*>& victims) {
 }
 
 void Controller::Start(Job& job, const Choice& choice, const Offers& nodes) {
-  Offers by_id = nodes;
-  for (Offer& offer : by_id) offer.node = site_->layout.nodes[offer.node].id;
-  std::ranges::sort(by_id, {}, &Offer::node);
+  const auto id_of = [this](const Seat& seat) { return site_->layout.nodes[seat.node].id; };
+  job.granted = SeatsOf(*choice.demand, nodes);
+  std::ranges::sort(job.granted, {}, id_of);
   NodeList ids;
-  for (const Offer& offer : by_id) ids.Append({offer.node, offer.node + 1});
+  for (const Seat& seat : job.granted) ids.Append({id_of(seat), id_of(seat) + 1});
   job.chosen = &choice;
   job.start = now();
   job.end = now() + choice.seconds;
   view_->Wake(NodeSet(ids));
-  view_->StartOn(job.index, {std::move(ids), {}, SharesToUse(job, *choice.demand, by_id)});
+  view_->StartOn(job.index, {std::move(ids), {}, SharesOf(job, *choice.demand, job.granted)});
   const PreemptRules& preemption = site_->rules.preemption;
   const double exempt = choice.standing->qos->exempt_seconds;
   if (preemption.by != PreemptRules::By::kNothing &&

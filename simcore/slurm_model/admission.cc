@@ -9,6 +9,7 @@
 #include "simcore/model/features.h"
 #include "simcore/model/request_fit.h"
 #include "simcore/model/sbatch_terms.h"
+#include "simcore/slurm_model/sizing.h"
 
 namespace batchloop::slurm_model {
 
@@ -36,11 +37,6 @@ constexpr const char* kUnmodelledOptions[] = {"contiguous",
                                               "tmp",
                                               "use-min-nodes"};
 
-std::string Attribute(const JobRequest& request, std::string_view name) {
-  const std::string* value = FindOrNull(request.attributes, name);
-  return value != nullptr ? *value : "";
-}
-
 bool Lets(const Names& allowed, const Names& denied, const std::string& name) {
   return allowed.empty() ? !denied.contains(name) : allowed.contains(name);
 }
@@ -58,26 +54,6 @@ std::vector<NodeBits> AlternativesOf(const JobRequest& request, const MachineInf
     }
   }
   return alternatives;
-}
-
-// As it has asked. Until it runs, Slurm does not count the further cores of whole nodes.
-Amounts LeastAmountsOf(const Demand& demand, const Layout& layout) {
-  const int64_t cores = std::max(demand.total_cores, demand.least_cores * demand.min_nodes);
-  int64_t per_node = demand.memory_per_node;
-  if (demand.all_memory) {
-    per_node = kEndlessMemory;
-    demand.nodes.ForEach([&](uint32_t node) {
-      per_node = std::min(per_node, demand.MemoryOn(layout.nodes[node], 0));
-    });
-  }
-  const double memory = static_cast<double>(per_node) * demand.min_nodes +
-                        static_cast<double>(demand.memory_per_core) * static_cast<double>(cores);
-  return {static_cast<double>(cores),
-          memory / kMegabyte,
-          1.0 * demand.min_nodes,
-          static_cast<double>(demand.gpus) * demand.min_nodes,
-          0,
-          1};
 }
 
 }  // namespace
@@ -147,44 +123,10 @@ NodeBits Admission::NodesNamed(const JobRequest& request, const char* attribute)
   return nodes;
 }
 
-void Admission::SetAmounts(const Job& job, Demand& demand) const {
-  const JobRequest& request = *job.request;
-  const ResourceRequest& asked = *request.resources;
-  const Eligibility* eligibility = job.eligibility.get();
-  const NodeShare share = eligibility != nullptr ? eligibility->shares.front().share
-                                                 : NodeShare{.gpus = request.gpus_per_node.min};
-  demand.whole_nodes = eligibility == nullptr || eligibility->whole_nodes;
-  demand.min_nodes = request.nodes.min;
-  const auto most = static_cast<uint32_t>(std::min<double>(
-      {1.0 * request.nodes.max, demand.partition->max_nodes, 1.0 * site_.layout.size()}));
-  demand.wanted_nodes = demand.max_nodes = std::max(demand.min_nodes, most);
-  demand.least_cores = std::max(1U, share.cores);
-  demand.gpus = share.gpus;
-  demand.memory_per_node = static_cast<int64_t>(share.memory);
-  demand.all_memory = Attribute(request, "mem") == "0" ||
-                      (!demand.whole_nodes && site_.rules.counts_memory && !asked.names_memory());
-  if (demand.whole_nodes || eligibility->equal_shares || asked.num_cores == 0) return;
-
-  // Its cores may be split in any way.
-  demand.total_cores = asked.num_cores;
-  const double per_task = ReadNumber(Attribute(request, "cpus-per-task")).value_or(1);
-  if (per_task >= 1 && per_task * demand.min_nodes <= asked.num_cores &&
-      asked.num_cores % static_cast<uint32_t>(per_task) == 0)
-    demand.cores_per_task = static_cast<int64_t>(per_task);
-  if (asked.num_gpus == 0 && share.gpus == 0)
-    demand.max_nodes = std::min<int64_t>(WidestSpread(info_.machine, request),
-                                         demand.total_cores / demand.cores_per_task);
-  demand.least_cores = demand.max_nodes == 1 ? demand.total_cores : demand.cores_per_task;
-  demand.memory_per_node = static_cast<int64_t>(asked.memory_per_node);
-  if (asked.memory_per_node == 0)
-    demand.memory_per_core = static_cast<int64_t>(asked.memory_per_core);
-}
-
 std::shared_ptr<Demand> Admission::DemandOf(const Job& job, const PartitionRules& partition,
                                             const Qos& qos) {
   const JobRequest& request = *job.request;
-  Demand demand{&partition};
-  SetAmounts(job, demand);
+  Demand demand = SizeOf(job, partition, site_, info_.machine);
   demand.preempts = MayPreemptAny(partition, qos);
   if (demand.preempts) demand.qos = &qos;
   std::weak_ptr<Demand>& known =
@@ -192,8 +134,9 @@ std::shared_ptr<Demand> Admission::DemandOf(const Job& job, const PartitionRules
                 &partition,
                 demand.qos,
                 {demand.min_nodes, demand.wanted_nodes, demand.max_nodes, demand.total_cores,
-                 demand.cores_per_task, demand.gpus, demand.memory_per_node, demand.memory_per_core,
-                 demand.all_memory ? 1 : 0},
+                 demand.least_cores, demand.cores_per_task, demand.cores_per_asked_core,
+                 demand.gpus, demand.gpu_type.value_or(kGpus), demand.memory_per_node,
+                 demand.memory_per_core, demand.all_memory ? 1 : 0},
                 request.resources->features,
                 Attribute(request, "nodelist"),
                 Attribute(request, "exclude")}];
@@ -212,6 +155,7 @@ std::shared_ptr<Demand> Admission::DemandOf(const Job& job, const PartitionRules
   demand.alternatives = AlternativesOf(request, info_.machine, site_.layout);
   demand.least_amounts = LeastAmountsOf(demand, site_.layout);
   demand.least_amounts[kBilling] = BillingOf(demand.least_amounts, partition, site_.rules);
+  if (site_.rules.priority.size_weight > 0) demand.likely_cpus = LikelyCpusOf(demand, site_);
   auto shared = std::make_shared<Demand>(std::move(demand));
   known = shared;
   return shared;
@@ -235,14 +179,16 @@ std::string Admission::AddChoice(Job& job, const PartitionRules& partition, bool
   if (demand.nodes.Count() < demand.min_nodes || demand.min_nodes < partition.min_nodes ||
       demand.min_nodes > partition.max_nodes ||
       !std::ranges::all_of(demand.required_nodes, is_open)) {
-    refusal = "its partition has no such nodes, or not so few or so many";
+    refusal = "the partition has no such nodes, or not so few or so many";
+  } else if (PassesMemoryLimit(demand, site_.layout)) {
+    refusal = "MaxMemPerNode is too low";
   } else if (site_.rules.has_accounts &&
              !Lets(partition.allowed_qos, partition.denied_qos, qos.name)) {
-    refusal = "its partition does not allow its QOS";
+    refusal = "the partition does not allow the QOS";
   } else if (!Lets(partition.allowed_accounts, partition.denied_accounts, association.account)) {
-    refusal = "its partition does not allow its account";
-  } else if (const std::string name = Standings::LimitThatRefuses(choice); !name.empty()) {
-    refusal = "it is over the limit " + name;
+    refusal = "the partition does not allow the account";
+  } else if (const std::string name = standings_.LimitThatRefuses(choice); !name.empty()) {
+    refusal = fmt::format("the limit {} is in the way", name);
   }
   if (refusal.empty() || runs_already) job.choices.push_back(std::move(choice));
   return refusal;
@@ -325,6 +271,13 @@ std::string Admission::Admit(Job& job, bool runs_already) {
       !Attribute(request, "ntasks").empty() && Attribute(request, "nodes").empty() &&
       (site_.rules.is_for_old_slurm || Attribute(request, "ntasks-per-node").empty());
   job.reservation = FindOrNull(request.attributes, kReservationAttribute);
+  if (job.reservation != nullptr && !runs_already &&
+      std::ranges::count(info_.reservations, *job.reservation, &AdvanceReservation::name) == 0) {
+    complaints_.Add(request,
+                    fmt::format("scheduled without the reservation {}, which no --snapshot has",
+                                Quoted(*job.reservation)));
+    job.reservation = nullptr;
+  }
   for (const char* option : kUnmodelledOptions) {
     if (FindOrNull(request.attributes, option) != nullptr)
       complaints_.Add(request,

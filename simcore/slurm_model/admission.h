@@ -41,7 +41,6 @@ class Admission {
   std::string AddChoice(Job& job, const PartitionRules& partition, bool runs_already);
   const Qos& QosOf(const JobRequest& request, const Association& association);
   std::shared_ptr<Demand> DemandOf(const Job& job, const PartitionRules& partition, const Qos& qos);
-  void SetAmounts(const Job& job, Demand& demand) const;
   NodeBits NodesNamed(const JobRequest& request, const char* attribute);
   std::string ClaimLicences(Job& job);
   void ClaimTurns(Job& job);

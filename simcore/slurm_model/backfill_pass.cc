@@ -22,7 +22,11 @@ class BackfillPass {
   void Run() {
     double starts = 0;
     for (const Queue::Entry& entry : controller_.queue().entries()) {
-      if (entry.job == nullptr || !IsConsidered(*entry.job, *entry.choice)) continue;
+      if (entry.job == nullptr) continue;
+      if (!IsConsidered(*entry.job, *entry.choice)) {
+        entry.choice->NoteSearch(false);
+        continue;
+      }
       // The first part of a heterogeneous job to come up decides for all. The others come later.
       const bool may_start =
           !entry.job->parts || tried_wholes_.insert(entry.job->parts.get()).second;
@@ -140,6 +144,7 @@ class BackfillPass {
     const bool promised = !(is_usual && findings.unplanned_seconds == choice.seconds) &&
                           Promise(job, choice, was_tested);
     tested_ += was_tested ? 1 : 0;
+    choice.NoteSearch(was_tested);
     promises += promised ? 1 : 0;
     if (!promised && is_usual) {
       findings.unplanned_seconds = choice.seconds;

@@ -189,10 +189,16 @@ void Controller::Occupy(Job& job, const NodeList& ids, const NodeShares& shares,
     for (uint32_t id = range.begin; id < range.end; ++id) {
       const uint32_t node = site_->layout.node_of_id[id];
       const int64_t all = demand.whole_nodes ? 0 : site_->layout.nodes[node].capacity.cores;
-      nodes.push_back({node, shares.empty() ? all : share.cores});
+      const int64_t cores = shares.empty() ? all : share.cores;
+      // A job that the model has not started may have less than the site's rules would give it.
+      nodes.push_back({node, job.granted.empty() || demand.whole_nodes
+                                 ? cores
+                                 : std::max(cores, demand.least_cores)});
     }
   });
-  std::vector<Seat> seats = SeatsOf(demand, nodes);
+  std::vector<Seat> seats = std::ranges::equal(nodes, job.granted, {}, &Offer::node, &Seat::node)
+                                ? job.granted
+                                : SeatsOf(demand, nodes);
   const auto is_same = [](const Seat& a, const Seat& b) {
     return a.node == b.node && a.held.cores == b.held.cores;
   };

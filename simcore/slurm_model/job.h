@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,12 @@
 namespace batchloop::slurm_model {
 
 struct Standing;
+
+// One of sbatch's options, or nothing.
+inline std::string Attribute(const JobRequest& request, std::string_view name) {
+  const std::string* value = FindOrNull(request.attributes, name);
+  return value != nullptr ? *value : "";
+}
 
 // What a job asks of the nodes of one partition. Jobs that ask for the same share one.
 struct Demand {
@@ -28,12 +35,15 @@ struct Demand {
   int64_t total_cores = 0;    // 0 if it takes `least_cores` of each node
   int64_t least_cores = 1;
   int64_t cores_per_task = 1;
+  int64_t cores_per_asked_core = 1;  // More where MaxMemPerCPU has raised them.
   int64_t gpus = 0;
+  std::optional<Measure> gpu_type;  // if it names one
   int64_t memory_per_node = 0;
   int64_t memory_per_core = 0;
   bool whole_nodes = false;
   bool all_memory = false;
   Amounts least_amounts{};  // that it holds in all
+  double likely_cpus = 0;   // that it would hold on an idle machine, with whole cores or nodes
 
   uint32_t waiting_jobs = 0;
   // What a backfill pass has found for one job, so that it need not look again for an equal one.
@@ -50,19 +60,18 @@ struct Demand {
         room.memory < MemoryOn(node, least_cores))
       return 0;
     if (total_cores == 0) return whole_nodes ? room.cores : least_cores;
-    const int64_t cores =
-        memory_per_core > 0 ? std::min(room.cores, room.memory / memory_per_core) : room.cores;
+    const int64_t cores = MemoryOn(node, room.cores) > room.memory
+                              ? room.memory / memory_per_core / node.unit * node.unit
+                              : room.cores;
     return cores_per_task > 1 ? cores - cores % cores_per_task : cores;
   }
   int64_t MemoryOn(const Node& node, int64_t cores) const {
     if (all_memory && node.capacity.memory != kEndlessMemory) return node.capacity.memory;
-    return memory_per_node + memory_per_core * cores;
+    return memory_per_node + (memory_per_core > 0 ? memory_per_core * node.RoundUp(cores) : 0);
   }
   // What Slurm keeps from other jobs, if the job uses so many cores.
   Room HeldOn(const Node& node, int64_t cores) const {
-    const int64_t rounded = (cores + node.unit - 1) / node.unit * node.unit;
-    return {whole_nodes ? node.capacity.cores : std::min(rounded, node.capacity.cores), gpus,
-            MemoryOn(node, cores)};
+    return {whole_nodes ? node.capacity.cores : node.RoundUp(cores), gpus, MemoryOn(node, cores)};
   }
 };
 
@@ -73,6 +82,16 @@ struct Choice {
   double minutes = kNever;  // its time limit
   double seconds = 0;       // how long plans keep its nodes
   double fixed_priority = 0;
+  // Once a backfill pass has found nodes for it, its size is that of the CPUs that it would hold,
+  // and the next calculation adds this to its priority. The model skips the plans that cannot
+  // matter, so it takes the nodes for found unless a pass since the last calculation has failed.
+  double later_priority = 0;
+  enum class Search : uint8_t { kUnknown, kFailed, kFound };
+  mutable Search search = Search::kUnknown;
+
+  void NoteSearch(bool has_found) const {
+    if (search != Search::kFound) search = has_found ? Search::kFound : Search::kFailed;
+  }
   uint32_t priority = 0;
   uint64_t rank = 0;  // in the queue; the highest is the first
 };
@@ -117,6 +136,7 @@ struct Job {
   double end = 0;  // as planned
   double suspended_at = 0;
   std::vector<Seat> seats;
+  std::vector<Seat> granted;  // at its start, which its shares in the simulation may fall short of
   Amounts held{};
 };
 

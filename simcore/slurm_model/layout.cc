@@ -13,10 +13,9 @@ namespace batchloop::slurm_model {
 namespace {
 
 constexpr std::string_view kUnmodelledOfPartitions[] = {
-    "AllowGroups",    "Alternate",        "DefCpuPerGPU", "DefMemPerGPU",
-    "ExclusiveTopo",  "GraceTime",        "MaxMemPerCPU", "MaxMemPerNode",
-    "MaxCPUsPerNode", "MaxCPUsPerSocket", "ReqResv",      "OverTimeLimit",
-    "RootOnly",       "SuspendTime",      "Topology",     "SelectTypeParameters"};
+    "AllowGroups",    "Alternate",        "ExclusiveTopo", "GraceTime",
+    "MaxCPUsPerNode", "MaxCPUsPerSocket", "ReqResv",       "OverTimeLimit",
+    "RootOnly",       "SuspendTime",      "Topology",      "SelectTypeParameters"};
 
 // Sorts as Slurm sorts names, with "n2" before "n10".
 std::string NaturalKey(const std::string& name) {
@@ -85,7 +84,12 @@ class LayoutReader {
     for (const NodeGroup& group : machine_.groups) {
       const Room capacity{group.cores, group.gpus,
                           group.memory > 0 ? static_cast<int64_t>(group.memory) : kEndlessMemory};
-      ForEachNode(group.nodes, [&](uint32_t id) { NodeWithId(id).capacity = capacity; });
+      const std::optional<Measure> type =
+          MeasureNamed("gres/gpu:" + GpuTypesIn(group.gpu_type).front(), rules_.gpu_types);
+      ForEachNode(group.nodes, [&](uint32_t id) {
+        NodeWithId(id).capacity = capacity;
+        NodeWithId(id).gpu_type = type;
+      });
     }
   }
 
@@ -122,11 +126,14 @@ class LayoutReader {
         PartitionRules{partition.name, layout_.BitsOf(partition.nodes)});
     added.max_seconds = partition.max_seconds;
     added.max_nodes = partition.max_nodes;
+    added.sizing = rules_.sizing;
     added.least_loaded = rules_.least_loaded;
     added.nodes.ForEach([&](uint32_t node) {
       const Room& has = layout_.nodes[node].capacity;
       added.total[kCpus] += static_cast<double>(has.cores);
       added.total[kGpus] += static_cast<double>(has.gpus);
+      if (const std::optional<Measure> type = layout_.nodes[node].gpu_type)
+        added.total[*type] += static_cast<double>(has.gpus);
       added.total[kMegabytes] += static_cast<double>(has.memory) / kMegabyte;
       added.total[kNodes] += 1;
     });
@@ -141,6 +148,7 @@ class LayoutReader {
     partition.tier = std::min<double>(partition.tier, UINT16_MAX);
     partition.job_factor = std::min<double>(partition.job_factor, UINT16_MAX);
     ASSIGN_OR_RETURN(partition.min_nodes, NumberUnder(record, "MinNodes", 0));
+    RETURN_IF_ERROR(ReadSizing(record, partition.sizing));
     for (const ConfEntry& entry : record) {
       if (entry.Is("PreemptMode")) partition.preempt_mode = PreemptModeIn(entry.value);
       if (IsInactive(entry)) continue;
@@ -154,7 +162,8 @@ class LayoutReader {
         partition.exclusive_users = true;
       if (entry.Is("TRESBillingWeights")) {
         ASSIGN_OR_RETURN(partition.billing_weights,
-                         ReadResourceList("TRESBillingWeights", entry.value, true, unmodelled_));
+                         ReadResourceList("TRESBillingWeights", entry.value, true, rules_.gpu_types,
+                                          unmodelled_));
       }
       if ((entry.Is("OverSubscribe") || entry.Is("Shared")) && !entry.Mentions("EXCLUSIVE") &&
           !entry.value.ends_with(":1"))

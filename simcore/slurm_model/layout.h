@@ -41,6 +41,12 @@ struct Node {
   uint32_t unit = 1;  // A job holds a multiple of so many cores: a core's threads, or a socket.
   uint32_t line = 0;  // the number of its NodeName line among those
   uint32_t leaf = 0;  // its switch
+  std::optional<Measure> gpu_type;  // the commonest
+
+  // The cores that a job holds if it uses so many.
+  int64_t RoundUp(int64_t cores) const {
+    return unit == 1 ? cores : std::min((cores + unit - 1) / unit * unit, capacity.cores);
+  }
 };
 
 struct Switch {
@@ -65,6 +71,7 @@ struct PartitionRules {
   Names denied_accounts;
   std::optional<PreemptMode> preempt_mode;
   std::map<Measure, double> billing_weights;
+  Sizing sizing;
   bool least_loaded = false;
   bool exclusive_users = false;
 };

@@ -71,6 +71,11 @@ constexpr LimitName kLimitNames[] = {
     {"MinCPUsPerJob", LimitKind::kLeastPerJob, kCpus},
 };
 
+std::string NameOfResource(size_t measure, const GpuTypes& types) {
+  return measure < kFirstGpuType ? std::string(kResourceNames[measure])
+                                 : "gres/gpu:" + types[measure - kFirstGpuType];
+}
+
 // Memory is in megabytes unless it has a unit, and the units are powers of 1,024.
 std::optional<double> ReadAmount(std::string_view text, Measure measure, bool is_weight) {
   const size_t power = text.empty()
@@ -97,21 +102,22 @@ absl::StatusOr<double> ReadLimit(const LimitName& limit, std::string_view value)
 
 }  // namespace
 
-std::optional<Measure> MeasureNamed(std::string_view name) {
-  for (size_t index = 0; index < std::size(kResourceNames); ++index) {
-    if (EqualIgnoringCase(name, kResourceNames[index])) return static_cast<Measure>(index);
+std::optional<Measure> MeasureNamed(std::string_view name, const GpuTypes& types) {
+  for (size_t index = 0; index < kFirstGpuType + types.size(); ++index) {
+    if (EqualIgnoringCase(name, NameOfResource(index, types))) return static_cast<Measure>(index);
   }
   return std::nullopt;
 }
 
 absl::StatusOr<std::map<Measure, double>> ReadResourceList(std::string_view setting,
                                                            std::string_view list, bool weights,
+                                                           const GpuTypes& types,
                                                            Unmodelled& unmodelled) {
   std::map<Measure, double> amounts;
   const std::vector<std::string> parts = absl::StrSplit(std::string(list), ',', absl::SkipEmpty());
   for (const std::string_view part : parts) {
     const size_t equals = std::min(part.find('='), part.size());
-    const std::optional<Measure> measure = MeasureNamed(part.substr(0, equals));
+    const std::optional<Measure> measure = MeasureNamed(part.substr(0, equals), types);
     const std::optional<double> amount = ReadAmount(part.substr(std::min(equals + 1, part.size())),
                                                     measure.value_or(kCpus), weights);
     if (!amount)
@@ -126,7 +132,7 @@ absl::StatusOr<std::map<Measure, double>> ReadResourceList(std::string_view sett
 }
 
 absl::StatusOr<bool> SetLimit(std::string_view key, std::string_view value, LimitValues& limits,
-                              Unmodelled& unmodelled) {
+                              const GpuTypes& types, Unmodelled& unmodelled) {
   constexpr size_t kShortestName = 4;
   const auto* limit = std::ranges::find_if(kLimitNames, [key](const LimitName& known) {
     return key.size() >= kShortestName && EqualIgnoringCase(key, known.name.substr(0, key.size()));
@@ -134,7 +140,7 @@ absl::StatusOr<bool> SetLimit(std::string_view key, std::string_view value, Limi
   if (limit == std::end(kLimitNames)) return false;
   std::map<Measure, double> amounts;
   if (limit->measure == kListed) {
-    ASSIGN_OR_RETURN(amounts, ReadResourceList(limit->name, value, false, unmodelled));
+    ASSIGN_OR_RETURN(amounts, ReadResourceList(limit->name, value, false, types, unmodelled));
   } else {
     ASSIGN_OR_RETURN(amounts[limit->measure], ReadLimit(*limit, value));
   }
@@ -148,12 +154,12 @@ absl::StatusOr<bool> SetLimit(std::string_view key, std::string_view value, Limi
   return true;
 }
 
-std::string NameOf(LimitKey limit) {
+std::string NameOf(LimitKey limit, const GpuTypes& types) {
   const auto [kind, measure] = limit;
-  const bool listed = measure <= kBilling;
+  const bool listed = measure < kRunningJobs;
   for (const LimitName& known : kLimitNames) {
     if (known.kind != kind || known.measure != (listed ? kListed : measure)) continue;
-    return listed ? fmt::format("{}={}", known.name, kResourceNames[measure])
+    return listed ? fmt::format("{}={}", known.name, NameOfResource(measure, types))
                   : std::string(known.name);
   }
   return "";

@@ -24,7 +24,8 @@ Queue::Queue(Site& site, FairShare& fair_share, const UsageClock& clock)
       fair_share_(fair_share),
       clock_(clock),
       changes_with_time_(rules_.multifactor &&
-                         (rules_.age_weight > 0 || rules_.fair_share_weight > 0)) {
+                         (rules_.age_weight > 0 || rules_.fair_share_weight > 0 ||
+                          (rules_.size_weight > 0 && site.rules.has_accounts))) {
   for (const Association& association : site.accounts.associations())
     highest_of_associations_ = std::max(highest_of_associations_, association.Priority());
   for (const PartitionRules& partition : site.layout.partitions)
@@ -46,11 +47,11 @@ Queue::Queue(Site& site, FairShare& fair_share, const UsageClock& clock)
   }
 }
 
-double Queue::SizeFactor(const Job& job, const Choice& choice) const {
+double Queue::SizeFactor(const Job& job, const Choice& choice, double cpus) const {
   const Amounts& machine = site_.layout.partitions.back().total;
   const double of_nodes =
       (job.counts_one_node ? 1 : choice.demand->least_amounts[kNodes]) / machine[kNodes];
-  const double of_cpus = choice.demand->least_amounts[kCpus] / machine[kCpus];
+  const double of_cpus = cpus / machine[kCpus];
   const double size =
       rules_.size_by_time ? std::max(of_nodes, of_cpus) / choice.minutes : (of_nodes + of_cpus) / 2;
   return std::clamp(rules_.favours_small ? 1 - size : size, 0.0, 1.0);
@@ -58,7 +59,8 @@ double Queue::SizeFactor(const Job& job, const Choice& choice) const {
 
 double Queue::FixedPriority(const Job& job, const Choice& choice) const {
   const Standing& standing = *choice.standing;
-  double priority = rules_.size_weight * SizeFactor(job, choice);
+  double priority =
+      rules_.size_weight * SizeFactor(job, choice, choice.demand->least_amounts[kCpus]);
   priority += rules_.partition_weight * Scaled(standing.partition->job_factor,
                                                highest_of_partitions_, rules_.scales_partitions);
   priority +=
@@ -107,6 +109,11 @@ void Queue::Add(Job& job) {
     // Under priority/basic, each job is one below the job before it.
     if (rules_.multifactor) {
       choice.fixed_priority = FixedPriority(job, choice);
+      if (const Demand& demand = *choice.demand; site_.rules.has_accounts) {
+        choice.later_priority =
+            rules_.size_weight * (SizeFactor(job, choice, demand.likely_cpus) -
+                                  SizeFactor(job, choice, demand.least_amounts[kCpus]));
+      }
       SetPriority(job, choice);
     } else {
       choice.priority = static_cast<uint32_t>(std::clamp<double>(
@@ -168,7 +175,13 @@ bool Queue::Refresh() {
   if (!recalculates) return has_changed;
   if (rules_.fair_share_weight > 0) fair_share_.Update();
   for (Entry& entry : entries_) {
-    SetPriority(*entry.job, *entry.choice);
+    Choice& choice = *entry.choice;
+    if (choice.search == Choice::Search::kFailed) {
+      choice.search = Choice::Search::kUnknown;
+    } else if (calculated_at_ > entry.job->request->submit_time) {
+      choice.fixed_priority += std::exchange(choice.later_priority, 0);
+    }
+    SetPriority(*entry.job, choice);
     entry.rank = entry.choice->rank;
   }
   if (std::ranges::is_sorted(entries_, kIsAhead)) return has_changed;

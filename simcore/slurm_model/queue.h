@@ -35,7 +35,7 @@ class Queue {
 
  private:
   double FixedPriority(const Job& job, const Choice& choice) const;
-  double SizeFactor(const Job& job, const Choice& choice) const;
+  double SizeFactor(const Job& job, const Choice& choice, double cpus) const;
   uint64_t ClassOf(const Job& job, const Choice& choice) const;
   void SetPriority(const Job& job, Choice& choice) const;
   void LetMoreJobsAge();

@@ -16,15 +16,11 @@ namespace {
 
 constexpr std::string_view kUnmodelledSettings[] = {"BurstBufferType",
                                                     "CompleteWait",
-                                                    "DefCpuPerGPU",
-                                                    "DefMemPerGPU",
                                                     "Epilog",
                                                     "EpilogSlurmctld",
                                                     "FederationParameters",
                                                     "JobSubmitPlugins",
                                                     "MaxJobCount",
-                                                    "MaxMemPerCPU",
-                                                    "MaxMemPerNode",
                                                     "MCSPlugin",
                                                     "NodeFeaturesPlugins",
                                                     "OverTimeLimit",
@@ -98,7 +94,8 @@ class RulesReader {
     settings_.insert(settings_.end(), overrides.begin(), overrides.end());
   }
 
-  absl::StatusOr<Rules> Read() {
+  absl::StatusOr<Rules> Read(const GpuTypes& gpu_types) {
+    rules_.gpu_types = gpu_types;
     for (const std::string_view key : kUnmodelledSettings) {
       if (const ConfEntry* entry = FindEntry(settings_, key);
           entry != nullptr && !IsInactive(*entry))
@@ -109,6 +106,7 @@ class RulesReader {
       rules_.requeues = SaysYes(*requeue);
     RETURN_IF_ERROR(Number("KillWait", rules_.kill_wait));
     RETURN_IF_ERROR(ReadLicences());
+    RETURN_IF_ERROR(ReadSizing(settings_, rules_.sizing));
     ReadPasses();
     ReadSelection();
     ReadAccounting();
@@ -263,9 +261,9 @@ class RulesReader {
     RETURN_IF_ERROR(Number("PriorityWeightQOS", priority.qos_weight));
     RETURN_IF_ERROR(Number("FairShareDampeningFactor", priority.dampening));
     priority.dampening = std::max(1.0, priority.dampening);
-    ASSIGN_OR_RETURN(
-        priority.resource_weights,
-        ReadResourceList("PriorityWeightTRES", Text("PriorityWeightTRES"), true, unmodelled_));
+    ASSIGN_OR_RETURN(priority.resource_weights,
+                     ReadResourceList("PriorityWeightTRES", Text("PriorityWeightTRES"), true,
+                                      rules_.gpu_types, unmodelled_));
     RETURN_IF_ERROR(Time("PriorityMaxAge", priority.max_age));
     RETURN_IF_ERROR(Time("PriorityDecayHalfLife", priority.half_life));
     RETURN_IF_ERROR(Time("PriorityCalcPeriod", priority.period));
@@ -326,9 +324,21 @@ absl::StatusOr<double> NumberUnder(const ConfLine& line, std::string_view key, d
   return *number;
 }
 
+absl::Status ReadSizing(const ConfLine& line, Sizing& sizing) {
+  ASSIGN_OR_RETURN(const uint64_t per_node, MemoryIn(line, "MaxMemPerNode"));
+  ASSIGN_OR_RETURN(const uint64_t per_cpu, MemoryIn(line, "MaxMemPerCPU"));
+  if (per_node > 0 || per_cpu > 0) {
+    sizing.most_memory_per_node = static_cast<int64_t>(per_node);
+    sizing.most_memory_per_cpu = per_node > 0 ? 0 : static_cast<int64_t>(per_cpu);
+  }
+  ASSIGN_OR_RETURN(const double cpus, NumberUnder(line, "DefCpuPerGPU", 0));
+  if (cpus > 0 && cpus != kNever) sizing.cpus_per_gpu = static_cast<int64_t>(cpus);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Rules> ReadRules(const std::vector<ConfLine>& lines, const ConfLine& overrides,
-                                Unmodelled& unmodelled) {
-  return RulesReader(lines, overrides, unmodelled).Read();
+                                const GpuTypes& gpu_types, Unmodelled& unmodelled) {
+  return RulesReader(lines, overrides, unmodelled).Read(gpu_types);
 }
 
 }  // namespace batchloop::slurm_model

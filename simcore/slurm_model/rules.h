@@ -83,12 +83,21 @@ struct PreemptRules {
   double reorderings = 1;
 };
 
+// What changes or refuses the size of a job. Each is 0 if it is not set.
+struct Sizing {
+  int64_t most_memory_per_cpu = 0;  // A job that asks for more bytes gets more CPUs.
+  int64_t most_memory_per_node = 0;
+  int64_t cpus_per_gpu = 0;  // for a job without --cpus-per-task
+};
+
 struct Rules {
   std::string cluster;
   PassRules passes;
   PriorityRules priority;
   PreemptRules preemption;
+  Sizing sizing;  // of the partitions that state none
   std::map<std::string, double> licences;
+  GpuTypes gpu_types;
   bool is_for_old_slurm = false;
   bool requeues = true;
   double kill_wait = 30;
@@ -108,7 +117,10 @@ struct Rules {
 // `lines` are those of ReadSlurmConf. Each of `overrides` replaces a setting, or one of
 // SchedulerParameters.
 absl::StatusOr<Rules> ReadRules(const std::vector<ConfLine>& lines, const ConfLine& overrides,
-                                Unmodelled& unmodelled);
+                                const GpuTypes& gpu_types, Unmodelled& unmodelled);
+
+// Replaces what the cluster's settings or a partition's `line` state.
+absl::Status ReadSizing(const ConfLine& line, Sizing& sizing);
 
 // Whether a setting with this value changes nothing.
 bool IsInactive(const ConfEntry& entry);

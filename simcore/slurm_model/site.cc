@@ -11,6 +11,14 @@ namespace batchloop::slurm_model {
 
 namespace {
 
+GpuTypes GpuTypesOf(const MachineInfo& machine) {
+  Names names;
+  for (const NodeGroup& group : machine.groups) names.merge(NamesIn(group.gpu_type));
+  GpuTypes types(names.begin(), names.end());
+  types.resize(std::min<size_t>(types.size(), kMostGpuTypes));
+  return types;
+}
+
 void NameUnmodelledOfAccounts(Site& site, Unmodelled& unmodelled) {
   const Names followed = {"denyonlimit", "nodecay", "noreserve", "overpartqos"};
   const auto check = [&](const LimitValues& limits) {
@@ -29,8 +37,7 @@ void NameUnmodelledOfAccounts(Site& site, Unmodelled& unmodelled) {
   for (const Association& association : site.accounts.associations()) check(association.limits);
 }
 
-absl::Status ReadSiteAccounts(const SimulationInfo& info, InputSource& source, Site& site,
-                              Unmodelled& unmodelled) {
+absl::Status ReadSiteAccounts(const SimulationInfo& info, Site& site, Unmodelled& unmodelled) {
   Rules& rules = site.rules;
   if (info.slurm_conf.empty()) {
     rules.has_accounts = rules.enforces_limits = rules.enforces_qos = true;
@@ -48,10 +55,10 @@ absl::Status ReadSiteAccounts(const SimulationInfo& info, InputSource& source, S
         "slurm-model: without --slurm-accounts, all accounts have equal shares, and no QOS has a "
         "priority or a limit");
   }
-  ASSIGN_OR_RETURN(
-      const std::vector<SacctmgrCommand> commands,
-      ReadSacctmgrFile({"--slurm-accounts", info.slurm_accounts}, source, site.warnings));
-  RETURN_IF_ERROR(ReadAccounts(commands, rules.cluster, site.accounts, unmodelled));
+  ASSIGN_OR_RETURN(const std::vector<SacctmgrCommand> commands,
+                   ReadSacctmgrFile({"--slurm-accounts", info.slurm_accounts}, site.warnings));
+  RETURN_IF_ERROR(
+      ReadAccounts(commands, rules.cluster, rules.gpu_types, site.accounts, unmodelled));
   for (const PartitionRules& partition : site.layout.partitions) {
     if (partition.qos.empty() || site.accounts.QosOrNull(partition.qos) != nullptr) continue;
     site.accounts.qos()[partition.qos].name = partition.qos;
@@ -78,9 +85,9 @@ absl::StatusOr<std::unique_ptr<Site>> ReadSite(const SimulationInfo& info,
                    ReadConfLines({"slurm.conf", info.slurm_conf}, source));
   auto site = std::make_unique<Site>();
   Unmodelled unmodelled;
-  ASSIGN_OR_RETURN(site->rules, ReadRules(lines, overrides, unmodelled));
+  ASSIGN_OR_RETURN(site->rules, ReadRules(lines, overrides, GpuTypesOf(info.machine), unmodelled));
   ASSIGN_OR_RETURN(site->layout, ReadLayout(lines, site->rules, info.machine, unmodelled));
-  RETURN_IF_ERROR(ReadSiteAccounts(info, source, *site, unmodelled));
+  RETURN_IF_ERROR(ReadSiteAccounts(info, *site, unmodelled));
   if (!unmodelled.empty()) {
     site->warnings.push_back(fmt::format(
         "slurm-model does not model these settings, which can change Slurm's schedule: {}",

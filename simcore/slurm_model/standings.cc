@@ -109,11 +109,11 @@ void Standings::AddAssociations(const std::set<LimitKey>& settled, Standing& sta
   }
 }
 
-std::string Standings::LimitThatRefuses(const Choice& choice) {
+std::string Standings::LimitThatRefuses(const Choice& choice) const {
   for (const Standing::Limit& limit : choice.standing->limits) {
     if (limit.measure == kSubmittedJobs ? limit.counter->present[kSubmittedJobs] >= limit.value
                                         : BreaksAlone(limit, choice, choice.demand->least_amounts))
-      return NameOf({limit.kind, limit.measure});
+      return NameOf({limit.kind, limit.measure}, site_.rules.gpu_types);
   }
   return "";
 }
@@ -131,6 +131,10 @@ Standings::Verdict Standings::Judge(const Choice& choice, const Amounts& amounts
     double amount = amounts[limit.measure];
     Counter& counter = *limit.counter;
     if (limit.measure > kRunningJobs || amount == 0) continue;
+    // Slurm counts a job's GPUs by their type, but holds it to such a limit only if it names that.
+    if (limit.measure >= kFirstGpuType && limit.measure < kRunningJobs &&
+        limit.measure != choice.demand->gpu_type)
+      continue;
     double present = counter.present[limit.measure];
     const double minutes_to_run =
         std::max(0.0, counter.held_until[limit.measure] - present * clock_.now()) / 60 +

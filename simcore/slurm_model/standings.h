@@ -50,7 +50,7 @@ class Standings {
                      const PartitionRules& partition);
 
   // The limit by which Slurm would refuse the submission or never start the job, or else nothing.
-  static std::string LimitThatRefuses(const Choice& choice);
+  std::string LimitThatRefuses(const Choice& choice) const;
   // Whether one more job may count as running, or as aging.
   static bool AllowsOneMore(const Standing& standing, Measure jobs);
   // For a job that would hold `amounts`. Nodes that its group has already are free, as far as

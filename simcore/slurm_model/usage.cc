@@ -10,8 +10,6 @@ namespace batchloop::slurm_model {
 
 namespace {
 
-constexpr double kMadeUpEpoch = 1'704'067'200;  // A run without dates begins on 1 January 2024.
-
 // The last midnight at which the period has begun anew, in UTC. Slurm's week begins on Sunday.
 double StartOfPeriod(ResetPeriod period, double unix_time) {
   namespace chrono = std::chrono;

@@ -63,8 +63,9 @@ uint32_t LogFitter::HostsToKeep(const Job& job) {
   if (job.recorded_hosts <= 0) return 0;
   const auto hosts = static_cast<uint32_t>(job.recorded_hosts);
   const uint32_t cpus = job.size_unit == SizeUnit::kCpus ? job.request.nodes.min : hosts;
-  if (DivideUp(cpus, hosts) <= largest_.cores &&
-      (largest_.gpus == 0 || DivideUp(GpusOf(job), hosts) <= largest_.gpus))
+  if (InsistsOnItsNodes(job) ||
+      (DivideUp(cpus, hosts) <= largest_.cores &&
+       (largest_.gpus == 0 || DivideUp(GpusOf(job), hosts) <= largest_.gpus)))
     return std::min(hosts, cpus);
   // That each CPU is a node where nodes have one core is no news.
   if (largest_.cores > 1) ++spread_further_;
@@ -132,6 +133,10 @@ void LogFitter::KeepKnownPartitions(JobRequest& request) {
 void LogFitter::Fit(Job& job) {
   JobRequest& request = job.request;
   KeepKnownPartitions(request);
+  if (const uint32_t hosts = std::max(0, job.recorded_hosts);
+      largest_.cores == 1 && job.size_unit == SizeUnit::kCpus && hosts > 0 &&
+      hosts <= hosts_.num_nodes && request.nodes.min > hosts_.num_nodes)
+    missed_cores_ = std::max<uint32_t>(missed_cores_, DivideUp(request.nodes.min, hosts));
   if (job.recorded_gpus > 0) {
     request.attributes.emplace_back("gpus", std::to_string(job.recorded_gpus));
     if (largest_.gpus == 0) {
@@ -161,6 +166,12 @@ void LogFitter::Warn(const std::string& file, std::vector<std::string>& warnings
     warnings.push_back(fmt::format("{}: the machine has no GPUs, so those of {} do not count", file,
                                    CountOfJobs(without_gpus_)));
   }
+  if (missed_cores_ > 0) {
+    warnings.push_back(
+        fmt::format("{0}: each node has one core here, while the log shows {1} CPUs on a node; "
+                    "give --cores {1}",
+                    file, missed_cores_));
+  }
   if (spread_further_ > 0) {
     warnings.push_back(fmt::format(
         "{}: no node is as large as those of {}, which may therefore get more nodes than logged",
@@ -171,6 +182,11 @@ void LogFitter::Warn(const std::string& file, std::vector<std::string>& warnings
         "{}: the machine lacks the partition of {}, such as {}; its default is used in their place",
         file, CountOfJobs(without_partition_), Quoted(first_unknown_partition_)));
   }
+}
+
+bool InsistsOnItsNodes(const Job& job) {
+  const std::string* nodes = FindOrNull(job.request.attributes, "nodes");
+  return nodes != nullptr && nodes->find('-') == std::string::npos;
 }
 
 Job WithoutLoggedNodes(Job job) {

@@ -44,9 +44,13 @@ class LogFitter {
   ResourcePool pool_;
   uint64_t without_gpus_ = 0;
   uint64_t spread_further_ = 0;
+  uint32_t missed_cores_ = 0;  // of a node, in a job that is too large only for lack of them
   uint64_t without_partition_ = 0;
   std::string first_unknown_partition_;
 };
+
+// Whether its number of nodes is what its user demands, and not only what a log shows.
+bool InsistsOnItsNodes(const Job& job);
 
 // For a fitted job with a total of cores: the same, on as many nodes as it takes. It must be fitted
 // again.

@@ -109,6 +109,22 @@ void LimitTimeIfOpen(const FitTarget& target, Job& job) {
     job.run_time = std::min(job.run_time, job.request.walltime);
 }
 
+// Slurm ends a job some moments after its limit, and a log without limits shows only the longer
+// time. A job that runs already has been let in, whatever its limit is.
+void ExcuseOverrun(const FitTarget& target, Job& job) {
+  constexpr double kLongestOverrun = 600;
+  if (job.overrun_limit > 0 || job.request.walltime == kNever || target.hosts.partitions.empty())
+    return;
+  double limit = 0;
+  for (const Partition* partition : PartitionsOf(target.hosts, job.request))
+    limit = std::max(limit, partition->max_seconds);
+  const bool has_overrun = job.recorded_wait >= 0 && job.request.walltime == job.run_time &&
+                           job.run_time <= limit + kLongestOverrun;
+  if (limit > 0 && job.request.walltime > limit &&
+      (has_overrun || job.at_start == AtStart::kRunning))
+    job.overrun_limit = limit;
+}
+
 // A job with an attribute such as nodes="2-4" has the least of those so far. Slurm may give it
 // more.
 void WidenToRange(const FitTarget& target, Job& job) {
@@ -144,7 +160,7 @@ class UnevenJobs {
     if (asked.num_cores == 0 || job.application || survey_.CanRun(job)) return;
     if (asked.spreads) {
       on_whole_nodes_ += AskForUnequalNodes(target_.hosts, job.request) ? 1 : 0;
-    } else if (is_logged && !LacksOnlyMemory(job)) {
+    } else if (is_logged && !InsistsOnItsNodes(job) && !LacksOnlyMemory(job)) {
       SpreadIfThatHelps(job);
     }
   }
@@ -220,9 +236,14 @@ absl::Status FitToMachine(const FitTarget& target, Workload& workload,
       }
     }
     LimitTimeIfOpen(target, job);
+    ExcuseOverrun(target, job);
     uneven.Mend(job, log.has_value());
     if (target.options.shaping.for_slurm) {
       WidenToRange(target, job);
+      // The log shows the CPUs that it got, which DefCpuPerGPU must not raise.
+      if (job.recorded_wait >= 0 && job.recorded_gpus > 0 &&
+          FindOrNull(job.request.attributes, "cpus-per-task") == nullptr)
+        job.request.attributes.emplace_back("cpus-per-task", "1");
       if (job.overrun_limit > 0)
         job.request.attributes.emplace_back("time",
                                             fmt::format("{}", std::ceil(job.overrun_limit / 60)));

@@ -69,8 +69,9 @@ void RequestSurvey::Warn(const std::string& file, std::vector<std::string>& warn
   if (const std::vector<std::string> kinds = UnlimitedKinds();
       !kinds.empty() && !target_.options.scheduler_limits_resources) {
     warnings.push_back(fmt::format(
-        "{}: the machine does not limit these requests, since it does not state them: {}", file,
-        fmt::join(kinds, ", ")));
+        "{}: the machine does not limit these requests, since it does not state them: {}{}", file,
+        fmt::join(kinds, ", "),
+        target_.options.shaping.for_slurm ? "; Slurm does where slurm.conf states them" : ""));
   }
   if (by_core && exclusive_ > 0 && !target_.options.scheduler_limits_resources) {
     warnings.push_back(

@@ -96,6 +96,13 @@ void MakeFlexible(JobType type, Random& random, Job& job) {
     *seconds = std::ceil(*seconds * slowdown);
 }
 
+// As the tasks of an array are, or the parts of a heterogeneous job.
+bool AreOneSubmission(const JobRequest& one, const JobRequest& other) {
+  const size_t mark = one.id.find_first_of("_+");
+  return one.submit_time == other.submit_time && mark != std::string::npos &&
+         other.id.starts_with(std::string_view(one.id).substr(0, mark + 1));
+}
+
 // One end of the span to keep, in seconds since the first submission.
 absl::StatusOr<double> SinceFirst(const char* flag, double seconds, const std::string& date,
                                   const Workload& workload) {
@@ -152,9 +159,19 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   const std::optional<Calendar> calendar = CalendarOf(workload);
   const double first = jobs.front().request.submit_time;
   const double last = jobs.back().request.submit_time;
+  // On the real machine, later jobs have overtaken those of the window that were still waiting.
+  double last_start = -kNever;
+  for (Job& job : options.warm ? std::span(jobs) : std::span<Job>()) {
+    const double since = job.request.submit_time - first;
+    if (since >= to) {
+      job.at_start = AtStart::kAfterWindow;
+    } else if (since >= from) {
+      last_start = std::max(last_start, since + job.recorded_wait);
+    }
+  }
   std::erase_if(jobs, [&](const Job& job) {
     const double since = job.request.submit_time - first;
-    return since < from || since >= to;
+    return since < from || since >= std::max(to, last_start);
   });
   if (jobs.empty()) {
     return BadInput(
@@ -171,16 +188,17 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
 
 absl::Status Jitter(double seconds, uint64_t seed, Workload& workload) {
   Random random(seed, Random::Stream::kJitter);
-  std::vector<double*> places;
+  std::vector<std::pair<JobRequest*, size_t>> places;  // of each job in `times`
   std::vector<double> times;
   for (Job& job : workload.jobs) {
-    if (job.at_start != AtStart::kNotSubmitted) continue;
-    places.push_back(&job.request.submit_time);
-    times.push_back(job.request.submit_time + random.Uniform(0, seconds));
+    if (job.is_there_at_start()) continue;
+    if (places.empty() || !AreOneSubmission(*places.back().first, job.request))
+      times.push_back(job.request.submit_time + random.Uniform(0, seconds));
+    places.emplace_back(&job.request, times.size() - 1);
   }
   // The n-th of the delayed times is within `seconds` after the n-th submission, too.
   std::sort(times.begin(), times.end());
-  for (size_t i = 0; i < times.size(); ++i) *places[i] = times[i];
+  for (const auto& [request, place] : places) request->submit_time = times[place];
   if (times.empty() || times.back() <= limits::kSeconds) return absl::OkStatus();
   return PastLimit("with that jitter, the last submission is", "{} s", limits::kSeconds);
 }

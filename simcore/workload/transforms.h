@@ -13,7 +13,8 @@ absl::Status CheckOptions(const WorkloadOptions& options);
 absl::StatusOr<double> BeginOfSpan(const WorkloadOptions& options, const Workload& workload);
 
 // Keeps the jobs from `options.from_seconds` up to `options.to_seconds`, and brings their
-// submissions closer by `options.load`.
+// submissions closer by `options.load`. A warm window also keeps the jobs that were submitted until
+// its own had all started.
 absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload);
 
 // Delays each submission by up to `seconds`, and keeps their order. The jobs that are there from

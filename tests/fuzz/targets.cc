@@ -13,6 +13,7 @@
 #include "server/worker/request_handler.h"
 #include "simcore/audit/audit.h"
 #include "simcore/formats/platforms/batsim_events.h"
+#include "simcore/formats/platforms/sacctmgr_file.h"
 #include "simcore/formats/platforms/slurm_conf.h"
 #include "simcore/formats/scenario_reader.h"
 #include "simcore/local/local_simulation.h"
@@ -127,7 +128,11 @@ bool ReadSlurmSettings(std::string_view input) {
 
 bool ReadSlurmAccounts(std::string_view input) {
   SimulationInfo info{.machine = {1, {{NodeSet(NodeRange{0, 1})}}}};
-  info.slurm_accounts = input;
+  const Bundle files = {{"dump", "Account - 'a'\n"}};
+  BundleSource source(files, kLimits);
+  const auto joined = JoinSacctmgrFiles({"accounts", std::string(input)}, source);
+  if (!joined.ok()) return false;
+  info.slurm_accounts = *joined;
   return slurm_model::ReadSite(info, {}).ok();
 }
 

@@ -15,7 +15,6 @@ namespace batchloop {
 
 namespace {
 
-constexpr int64_t kMadeUpEpoch = 1'704'067'200;  // Monday, 1 January 2024
 constexpr double kLatestDate = 4e9;
 constexpr size_t kLongestName = 32;
 constexpr size_t kLongestWord = 64;
@@ -237,8 +236,9 @@ absl::Status RunUnder(ResourceManager& manager, const BridgeContext& context) {
 }
 
 absl::StatusOr<int64_t> EpochOffset(const BridgeContext& context) {
-  const int64_t offset =
-      context.simulation.info().start_time < kEarliestUnixTime ? kMadeUpEpoch : 0;
+  const int64_t offset = context.simulation.info().start_time < kEarliestUnixTime
+                             ? static_cast<int64_t>(kMadeUpEpoch)
+                             : 0;
   if (!context.jobs.empty() && context.jobs.back().request.submit_time + offset > kLatestDate)
     return PastLimit("the last submission is", "{} s in Unix time, for a real resource manager",
                      kLatestDate);

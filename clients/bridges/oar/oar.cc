@@ -275,7 +275,9 @@ class OarManager final : public ResourceManager {
       Complain(request, "refused by OAR, which cannot reserve the resources for start_at");
       decisions.emplace_back(RejectJob{job.managed->index});
     } else {
-      Complain(request, job.is_running ? "killed by OAR to make room" : "given up by OAR");
+      Complain(request, job.is_running ? "killed by OAR to make room"
+                                       : "given up by OAR before it could start, as when a "
+                                         "reservation has too little time left");
       decisions.emplace_back(KillJob{job.managed->index});
     }
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "clients/bridges/common/hosts.h"
 #include "simcore/formats/text/node_text.h"
 #include "simcore/formats/text/spelling.h"
@@ -15,19 +17,12 @@ namespace {
 using Json = nlohmann::json;
 
 // What Slurm has given a job of a host that `has` so much, where the job needs the `least`.
-NodeShare GrantedOf(const Json& host, const NodeShare& has, const NodeShare& least,
-                    const ResourceRequest& asked) {
+NodeShare GrantedOf(const Json& host, const NodeShare& has, const NodeShare& least) {
   NodeShare share = least;
   // The bridge asks for one megabyte where a job needs none.
   if (const uint64_t megabytes = host.at(3); megabytes > 1)
     share.memory = std::max(share.memory, std::min(has.memory, megabytes * kMegabyte));
-  // Slurm may give it a core's further threads without the memory that the simulation counts for
-  // each.
-  const uint32_t cores = std::min(has.cores, host.at(1).get<uint32_t>());
-  if (cores > share.cores && (has.memory == 0 || MemoryFor(asked, cores) <= share.memory)) {
-    share.cores = cores;
-    share.memory = std::max(share.memory, MemoryFor(asked, cores));
-  }
+  share.cores = std::max(share.cores, std::min(has.cores, host.at(1).get<uint32_t>()));
   return share;
 }
 
@@ -72,13 +67,18 @@ NodeShares Allocator::SharesOf(const ManagedJob& job, const Json& report,
   NodeShares asked = SharesWithin(job.asked, granted);
   // An application has the same share of each node.
   if (job.has_application) return asked;
+  // With more cores than it has asked for, Slurm alone knows how its memory is split.
+  const bool has_more =
+      job.asked.cores > 0 && conf_.states_memory &&
+      std::accumulate(granted.begin(), granted.end(), uint64_t{0}) > job.asked.cores;
   NodeShares shares;
   uint32_t place = 0;
-  for (const auto& [count, least] : asked) {
+  for (auto [count, least] : asked) {
+    if (has_more) least.memory = MemoryFor(*job.request->resources, 1);
     for (const uint32_t end = place + count; place < end; ++place) {
       const Json& host = report.at("hosts").at(place);
-      const NodeShare share = GrantedOf(host, HardwareOf(machine_.KindOf(HostId{IdOf(host)})),
-                                        least, *job.request->resources);
+      const NodeShare share =
+          GrantedOf(host, HardwareOf(machine_.KindOf(HostId{IdOf(host)})), least);
       if (shares.empty() || shares.back().share != share) shares.push_back({0, share});
       ++shares.back().nodes;
     }

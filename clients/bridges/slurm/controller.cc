@@ -170,9 +170,8 @@ absl::Status Controller::SetUpAccounts(const SlurmOptions& options, const Bridge
   std::vector<SacctmgrCommand> commands;
   std::vector<std::string> warnings;
   if (!options.accounts.empty()) {
-    DiskSource source(nullptr, context.limits);
     const InputFile file{options.accounts, context.settings.slurm_accounts};
-    ASSIGN_OR_RETURN(commands, ReadSacctmgrFile(file, source, warnings));
+    ASSIGN_OR_RETURN(commands, ReadSacctmgrFile(file, warnings));
   }
   std::set<Association> named;
   for (const Job& job : context.jobs) named.insert({job.request.user, job.request.account});

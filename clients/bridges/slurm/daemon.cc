@@ -146,6 +146,7 @@ absl::Status SlurmDaemon::Launch(int64_t start) {
   // A test of a job makes and frees a few small blocks for each node.
   command.environment.emplace_back(
       "GLIBC_TUNABLES=glibc.malloc.tcache_count=20000:glibc.malloc.arena_max=1");
+  if (keeps_log_) command.environment.emplace_back("BATCHLOOP_KEEPS_RECORDS=1");
   if (shortens_passes_)
     command.environment.push_back("BATCHLOOP_BACKFILL=" +
                                   (slurm_.plugins / "sched_backfill.so").string());

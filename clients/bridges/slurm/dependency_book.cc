@@ -104,6 +104,8 @@ DependencyBook::Translation DependencyBook::Translate(const JobRequest& request)
     result.is_hopeless |= verdict == Verdict::kHopeless;
     result.is_whole &= verdict != Verdict::kUnknown;
   }
+  // Slurm may have only some tasks of an array that a term names.
+  for (const std::string& id : request.dependencies) result.is_whole &= groups_.contains(id);
   if (asked.needs_one) {
     result.is_hopeless &= !any_met && result.list.terms.empty();
     if (any_met) result.list.terms.clear();

@@ -167,12 +167,13 @@ class AttributeWriter {
     const uint32_t cores = call_.at("min_cores");
     const uint32_t of_host = call_.value("tasks_per_node", 0U);
     uint32_t of_task = CountOf("cpus-per-task");
-    if (of_task > 1 && cores % of_task == 0 && of_host % of_task == 0 &&
+    if (of_task > 0 && cores % of_task == 0 && of_host % of_task == 0 &&
         cores / of_task >= least_hosts) {
       call_["cpus-per-task"] = of_task;
       if (call_.contains("tasks")) call_["tasks"] = cores / of_task;
       if (of_host > 0) call_["tasks_per_node"] = of_host / of_task;
     } else {
+      if (of_task > 0) call_["cpus-per-task"] = 1;  // So that DefCpuPerGPU still does not apply.
       of_task = 1;
     }
     const uint64_t tasks_of_host = CountOf("ntasks-per-node");

@@ -36,7 +36,8 @@ std::string LimitsOf(const Partition& partition) {
   }
   if (partition.max_nodes < kMaxHosts) text += fmt::format(" MaxNodes={}", partition.max_nodes);
   for (const auto& [key, bytes] : {std::pair{"DefMemPerCPU", partition.default_memory_per_core},
-                                   {"DefMemPerNode", partition.default_memory_per_node}}) {
+                                   {"DefMemPerNode", partition.default_memory_per_node},
+                                   {"DefMemPerGPU", partition.default_memory_per_gpu}}) {
     if (bytes >= kMegabyte) text += fmt::format(" {}={}", key, bytes / kMegabyte);
   }
   return text;

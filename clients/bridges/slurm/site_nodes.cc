@@ -97,8 +97,9 @@ absl::Status SiteNodes::Read(const ConfLine& line) {
   ASSIGN_OR_RETURN(NodeKind hardware, ReadSlurmHardware(attributes, warnings));
   for (const std::string& feature : hardware.features)
     conf_.features.try_emplace(absl::AsciiStrToLower(feature), feature);
-  if (!hardware.gpu_type.empty())
-    conf_.gpu_types.try_emplace(absl::AsciiStrToLower(hardware.gpu_type), hardware.gpu_type);
+  for (const std::string& type : GpuTypesIn(hardware.gpu_type)) {
+    if (!type.empty()) conf_.gpu_types.try_emplace(absl::AsciiStrToLower(type), type);
+  }
 
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ExpandHostList(line.front()));
   if (lines_by_name_.size() + names.size() > limits::kPlatformHosts)
@@ -164,7 +165,9 @@ void SiteNodes::FitGpus(const HostKind& kind, const Described& site, ConfLine& a
       dropped_.weighty.insert("GPUs of nodes (the machine has its own)");
     std::erase_if(resources, [](const std::string& one) { return NameOfResource(one) == "gpu"; });
     const std::string type =
-        kind.gpu_type.empty() ? "" : conf_.gpu_types.at(absl::AsciiStrToLower(kind.gpu_type)) + ":";
+        kind.gpu_type.empty()
+            ? ""
+            : conf_.gpu_types.at(absl::AsciiStrToLower(GpuTypesIn(kind.gpu_type).front())) + ":";
     if (gpus > 0) resources.push_back(fmt::format("gpu:{}{}", type, gpus));
   }
   for (const std::string& resource : resources) gres_names_.insert(NameOfResource(resource));
@@ -206,9 +209,8 @@ void SiteNodes::Write() {
   for (const NodeGroup& group : machine_.info().groups) {
     for (const std::string& feature : group.features)
       conf_.features.try_emplace(absl::AsciiStrToLower(feature), PlainWord(feature, "feature"));
-    if (!group.gpu_type.empty())
-      conf_.gpu_types.try_emplace(absl::AsciiStrToLower(group.gpu_type),
-                                  PlainWord(group.gpu_type, "type"));
+    if (const std::string type = GpuTypesIn(group.gpu_type).front(); !type.empty())
+      conf_.gpu_types.try_emplace(absl::AsciiStrToLower(type), PlainWord(type, "type"));
   }
   conf_.most_cores = largest_host_.cores;
   ChooseNames();

@@ -19,6 +19,16 @@ uint32_t TaskNumberOf(const Submitter::Submission& task) {
   return ArrayTaskOf(task.job->request->id).value_or(Sibling()).number;
 }
 
+// Empty for a job that is no task.
+std::string ArrayOfTask(const ManagedJob& job) {
+  return std::string(ArrayTaskOf(job.request->id).value_or(Sibling()).whole);
+}
+
+uint32_t ThrottleOfTask(const ManagedJob& job) {
+  const std::string* array = FindOrNull(job.request->attributes, "array");
+  return array != nullptr && ArrayTaskOf(job.request->id) ? ThrottleOf(*array) : 0;
+}
+
 // How many of the first `tasks` can be one array.
 size_t CountAlike(std::span<const Submitter::Submission> tasks) {
   std::set<uint32_t> numbers;
@@ -51,15 +61,61 @@ absl::StatusOr<std::vector<Submitter::Submission>> Submitter::Flush() {
   std::vector<Submission> jobs = std::exchange(added_, {});
   if (jobs.empty()) return jobs;
   if (ArrayTaskOf(jobs.front().job->request->id)) {
-    for (std::span<Submission> rest = jobs; !rest.empty();) {
-      const size_t count = CountAlike(rest);
-      RETURN_IF_ERROR(SubmitTasks(rest.first(count)));
-      rest = rest.subspan(count);
-    }
+    RETURN_IF_ERROR(SubmitArray(jobs));
   } else {
     RETURN_IF_ERROR(jobs.size() > 1 ? SubmitParts(jobs) : SubmitAlone(jobs.front()));
   }
   return jobs;
+}
+
+void Submitter::NoteName(const ManagedJob& job, const SlurmName& name) {
+  if (ThrottleOfTask(job) > 0 && name.Text() != "0")
+    throttled_[ArrayOfTask(job)][job.index] = name.Text();
+}
+
+void Submitter::Forget(const ManagedJob& job) {
+  const auto array = throttled_.find(ArrayOfTask(job));
+  if (array == throttled_.end()) return;
+  array->second.erase(job.index);
+  if (array->second.empty()) throttled_.erase(array);
+}
+
+absl::Status Submitter::SubmitArray(std::span<Submission> tasks) {
+  const ManagedJob& first = *tasks.front().job;
+  const auto is_past_limit = [this](const Submission& task) {
+    return TaskNumberOf(task) >= controller_.conf().max_array_size;
+  };
+  if (const uint32_t throttle = ThrottleOfTask(first);
+      throttle > 0 &&
+      (CountAlike(tasks) < tasks.size() || throttled_.contains(ArrayOfTask(first)) ||
+       std::ranges::any_of(tasks, is_past_limit)))
+    return SubmitInTurn(tasks, throttle);
+  while (!tasks.empty()) {
+    const size_t count = CountAlike(tasks);
+    RETURN_IF_ERROR(SubmitTasks(tasks.first(count)));
+    tasks = tasks.subspan(count);
+  }
+  return absl::OkStatus();
+}
+
+// Slurm's throttle holds only within one of its arrays. Tasks that cannot be in one, because they
+// differ or because others run already, each wait for the one that is so many ahead.
+absl::Status Submitter::SubmitInTurn(std::span<Submission> tasks, uint32_t throttle) {
+  for (Submission& task : tasks) {
+    const auto ahead = throttled_.find(ArrayOfTask(*task.job));
+    const std::string others = task.call.value("dependency", "");
+    if (ahead != throttled_.end() && ahead->second.size() >= throttle) {
+      if (others.find('?') == std::string::npos) {
+        task.call["dependency"] = fmt::format("{}{}afterany:{}", others, others.empty() ? "" : ",",
+                                              std::prev(ahead->second.end(), throttle)->second);
+      } else {
+        manager_.Complain(*task.job->request, "submitted without the throttle of the array");
+      }
+    }
+    RETURN_IF_ERROR(SubmitAlone(task));
+    if (task.name) NoteName(*task.job, *task.name);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Submitter::SubmitAlone(Submission& job) {
@@ -86,8 +142,7 @@ absl::Status Submitter::SubmitTasks(std::span<Submission> tasks) {
     }
     return absl::OkStatus();
   }
-  const std::string* array = FindOrNull(tasks.front().job->request->attributes, "array");
-  const uint32_t throttle = array != nullptr ? ThrottleOf(*array) : 0;
+  const uint32_t throttle = ThrottleOfTask(*tasks.front().job);
   Json call = tasks.front().call;
   call["array"] = fmt::format("{}{}", fmt::join(numbers, ","),
                               throttle > 0 ? fmt::format("%{}", throttle) : "");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -44,7 +45,13 @@ class Submitter {
   // Submits one of the calls for a job that is running already. Returns Slurm's id, or else 0.
   absl::StatusOr<uint32_t> SubmitPiece(const ManagedJob& job, nlohmann::json call);
 
+  // To be called for each job that Slurm has, and when it no longer has it.
+  void NoteName(const ManagedJob& job, const SlurmName& name);
+  void Forget(const ManagedJob& job);
+
  private:
+  absl::Status SubmitArray(std::span<Submission> tasks);
+  absl::Status SubmitInTurn(std::span<Submission> tasks, uint32_t throttle);
   absl::Status SubmitTasks(std::span<Submission> tasks);
   absl::Status SubmitParts(std::span<Submission> parts);
   absl::Status SubmitAlone(Submission& job);
@@ -58,6 +65,8 @@ class Submitter {
   const MachineInfo& machine_;
   ResourceManager& manager_;
   std::vector<Submission> added_;
+  // Slurm's names for the tasks that it has of each array with a throttle.
+  std::map<std::string, std::map<JobIndex, std::string>, std::less<>> throttled_;
 };
 
 }  // namespace batchloop

@@ -9,7 +9,7 @@
 
 namespace batchloop {
 
-// The GPUs of one node by their types, of which the model can keep only one.
+// The GPUs of one node by their types.
 class GpuTally {
  public:
   void Add(const std::string& type, uint64_t count) {
@@ -21,15 +21,21 @@ class GpuTally {
     if (types_.size() < kMostTypes) types_.emplace_back(type, count);
   }
 
-  // Of equally common types, the first. It warns if there are several.
-  std::string Commonest(const std::string& origin, ConfWarnings& warnings) const {
-    if (types_.empty()) return "";
-    if (std::ranges::count_if(types_, [](const auto& type) { return type.second > 0; }) > 1) {
-      warnings.Warn("GPU types", origin,
-                    "a node has GPUs of one type here, so all count as its commonest");
+  // As NodeKind has them, with the commonest first. It warns if there are several.
+  std::string Types(const std::string& origin, ConfWarnings& warnings) const {
+    Named<uint64_t> types = types_;
+    std::erase_if(types, [](const auto& type) { return type.first.empty(); });
+    std::ranges::stable_sort(types, std::greater(), [](const auto& type) { return type.second; });
+    std::string list;
+    for (const auto& [type, count] : types) {
+      if (list.empty() || count > 0) list += (list.empty() ? "" : ",") + type;
     }
-    return std::ranges::max_element(types_, {}, [](const auto& type) { return type.second; })
-        ->first;
+    if (list.find(',') != std::string::npos) {
+      warnings.Warn("GPU types", origin,
+                    "a node has several types of GPUs; each GPU can stand for any of them, except "
+                    "under the real Slurm");
+    }
+    return list;
   }
 
  private:

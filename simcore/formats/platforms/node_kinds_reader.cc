@@ -46,6 +46,7 @@ void ReadPartitionLimits(const JsonValue& value, Partition& partition) {
   fields.Count("max_nodes", partition.max_nodes);
   fields.Memory("default_memory_per_core", partition.default_memory_per_core);
   fields.Memory("default_memory_per_node", partition.default_memory_per_node);
+  fields.Memory("default_memory_per_gpu", partition.default_memory_per_gpu);
   fields.Finish();
   if (partition.default_memory_per_core > 0 && partition.default_memory_per_node > 0)
     value.Fail("expected a default memory for each core or for each node, not both");

@@ -17,6 +17,8 @@ namespace batchloop {
 
 namespace {
 
+constexpr std::string_view kOriginMark = "# from: ";
+
 // sacctmgr takes the beginning of a word for the word.
 struct SacctmgrWord {
   std::string_view word;
@@ -92,6 +94,24 @@ std::vector<std::string> SacctmgrWordsOf(std::string_view line, std::string_view
   return words;
 }
 
+// The fields of a dump's line. A colon also stands before a type, as in GrpTRES=gres/gpu:a100=1.
+std::vector<std::string> FieldsOfDump(std::string_view line) {
+  std::vector<std::string> fields;
+  bool lacks_amount = false;
+  for (const std::string& part : SacctmgrWordsOf(line, ":")) {
+    if (lacks_amount) {
+      fields.back() += ":" + part;
+    } else {
+      fields.push_back(part);
+    }
+    const std::string field = absl::AsciiStrToLower(fields.back());
+    lacks_amount = field.substr(0, field.find('=')).find("tres") != std::string::npos &&
+                   fields.size() > 1 &&
+                   field.find('/', field.find_last_of("=,")) != std::string::npos;
+  }
+  return fields;
+}
+
 bool NamesRecords(const std::string& word, const std::string& entity) {
   if (FindSacctmgrWord(entity, kSacctmgrEntities) == nullptr) return false;
   if (word.find('=') == std::string::npos || HasSacctmgrKey(word, "names", 1)) return true;
@@ -101,12 +121,16 @@ bool NamesRecords(const std::string& word, const std::string& entity) {
 
 class SacctmgrReader {
  public:
-  explicit SacctmgrReader(InputSource& source) : source_(source) {}
+  // `source` has the files that a script loads. It is null for a text that has been joined.
+  explicit SacctmgrReader(InputSource* source) : source_(source) {}
+
+  const std::string& joined() const { return joined_; }
 
   absl::Status Read(const InputFile& file, bool may_load) {
     const std::string content =
         absl::StrReplaceAll(file.content, {{"\u00a0", " "}, {"\r\n", "\n"}, {"\r", "\n"}}) + "\n";
     std::string line;
+    std::string stated_origin;
     size_t number = 0;
     for (const absl::string_view part : absl::StrSplit(content, '\n')) {
       ++number;
@@ -115,7 +139,11 @@ class SacctmgrReader {
         line.pop_back();
         continue;
       }
-      origin_ = fmt::format("{}:{}", file.name, number);
+      if (source_ == nullptr && line.starts_with(kOriginMark)) {
+        stated_origin = std::exchange(line, "").substr(kOriginMark.size());
+        continue;
+      }
+      origin_ = stated_origin.empty() ? fmt::format("{}:{}", file.name, number) : stated_origin;
       const std::string place = origin_;
       RETURN_IF_ERROR(
           WithContext(place, ReadLine(std::exchange(line, ""), may_load ? file.name : "")));
@@ -150,8 +178,10 @@ class SacctmgrReader {
     std::vector<std::string> words = SacctmgrWordsOf(line, " \t");
     if (words.empty()) return absl::OkStatus();
     const SacctmgrWord* record = FindSacctmgrWord(words[0], kDumpRecords);
-    if (record != nullptr && words.size() > 1 && words[1] == "-")
-      return ReadRecord(record->meaning, SacctmgrWordsOf(line.substr(line.find('-') + 1), ":"));
+    if (record != nullptr && words.size() > 1 && words[1] == "-") {
+      Join(line);
+      return ReadRecord(record->meaning, FieldsOfDump(line.substr(line.find('-') + 1)));
+    }
     // A shell script has the program and its flags on each line.
     std::erase_if(words, [](const std::string& word) { return word.starts_with('-'); });
     if (!words.empty() && words[0] == "sudo") words.erase(words.begin());
@@ -164,8 +194,14 @@ class SacctmgrReader {
     if (has_quit_ || verb->meaning.empty()) return absl::OkStatus();
     if (words.size() == 1) return BadInput("expected more after {}", Quoted(words[0]));
     if (verb->meaning == "load") return Load(words, script);
+    Join(line);
     ReadCommand(verb->meaning, words);
     return absl::OkStatus();
+  }
+
+  void Join(const std::string& line) {
+    const std::string origin = absl::StrReplaceAll(origin_, {{"\n", " "}, {"\r", " "}});
+    joined_ += fmt::format("{}{}\n{}\n", kOriginMark, origin, line);
   }
 
   absl::Status Load(const std::vector<std::string>& words, const std::string& script) {
@@ -175,7 +211,8 @@ class SacctmgrReader {
     });
     if (script.empty()) return BadInput("expected a dump, which loads no other file");
     if (file == words.end()) return BadInput("expected a file to load");
-    ASSIGN_OR_RETURN(const InputFile dump, source_.Read(file->substr(file->find('=') + 1), script));
+    ASSIGN_OR_RETURN(const InputFile dump,
+                     source_->Read(file->substr(file->find('=') + 1), script));
     return Read(dump, false);
   }
 
@@ -238,7 +275,8 @@ class SacctmgrReader {
         kDumpRemarks, [&field](std::string_view key) { return HasSacctmgrKey(field, key, 4); });
   }
 
-  InputSource& source_;
+  InputSource* source_;
+  std::string joined_;
   std::vector<SacctmgrCommand> commands_;
   std::string origin_;
   std::string parent_ = "root";
@@ -273,11 +311,18 @@ std::vector<std::string> SacctmgrValues(const std::vector<std::string>& words, s
   return values;
 }
 
-absl::StatusOr<std::vector<SacctmgrCommand>> ReadSacctmgrFile(const InputFile& file,
-                                                              InputSource& source,
-                                                              std::vector<std::string>& warnings) {
-  SacctmgrReader reader(source);
+absl::StatusOr<std::string> JoinSacctmgrFiles(const InputFile& file, InputSource& source) {
+  SacctmgrReader reader(&source);
   RETURN_IF_ERROR(reader.Read(file, true));
+  if (reader.joined().empty())
+    return BadInput("{}: expected accounts, users or QOS, found none", file.name);
+  return reader.joined();
+}
+
+absl::StatusOr<std::vector<SacctmgrCommand>> ReadSacctmgrFile(const InputFile& file,
+                                                              std::vector<std::string>& warnings) {
+  SacctmgrReader reader(nullptr);
+  RETURN_IF_ERROR(reader.Read(file, false));
   return reader.Finish(file.name, warnings);
 }
 

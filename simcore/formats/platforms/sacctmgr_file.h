@@ -34,11 +34,14 @@ bool HasSacctmgrKey(std::string_view word, std::string_view key, size_t shortest
 std::vector<std::string> SacctmgrValues(const std::vector<std::string>& words, std::string_view key,
                                         size_t shortest);
 
-// Reads a script for sacctmgr, the output of `sacctmgr dump`, or a mix of both. A dump's lines
-// become the commands that have the same effect on an empty database. Commands that only print are
-// left out. `source` has the files that the script loads.
+// Checks a script for sacctmgr, the output of `sacctmgr dump`, or a mix of both, and returns a text
+// that needs no other file: the lines of each dump that it loads are in place of that command. A
+// comment above each line tells where it is from.
+absl::StatusOr<std::string> JoinSacctmgrFiles(const InputFile& file, InputSource& source);
+
+// Reads such a text. A dump's lines become the commands that have the same effect on an empty
+// database. Commands that only print are left out.
 absl::StatusOr<std::vector<SacctmgrCommand>> ReadSacctmgrFile(const InputFile& file,
-                                                              InputSource& source,
                                                               std::vector<std::string>& warnings);
 
 }  // namespace batchloop

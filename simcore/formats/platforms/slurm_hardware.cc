@@ -112,7 +112,7 @@ absl::Status ReadGres(const ConfEntry& gres, NodeKind& kind, ConfWarnings& warni
     if (count > 0) gpus.Add(parts.size() > 1 ? parts.back() : "", count);
     kind.gpus += static_cast<uint32_t>(count);
   }
-  kind.gpu_type = gpus.Commonest(gres.origin, warnings);
+  kind.gpu_type = gpus.Types(gres.origin, warnings);
   return absl::OkStatus();
 }
 

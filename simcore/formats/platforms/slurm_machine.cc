@@ -24,8 +24,8 @@ absl::StatusOr<std::vector<ConfLine>> ReadBeside(const InputFile& conf, const ch
 // Settings that only order the queue are a scheduler's business, and get no warning.
 void NoteSettingsLeftOut(const ConfLine& settings, const Inventory& machine,
                          ConfWarnings& warnings) {
-  for (const char* key : {"DefCpuPerGPU", "DefMemPerGPU", "JobSubmitPlugins", "Licenses",
-                          "MaxMemPerCPU", "MaxMemPerNode", "OverTimeLimit", "PreemptType"}) {
+  for (const char* key : {"DefCpuPerGPU", "JobSubmitPlugins", "Licenses", "MaxMemPerCPU",
+                          "MaxMemPerNode", "OverTimeLimit", "PreemptType"}) {
     const ConfEntry* entry = FindEntry(settings, key);
     if (entry != nullptr && !entry->value.empty() && entry->value != "0" &&
         !entry->Mentions("/none"))

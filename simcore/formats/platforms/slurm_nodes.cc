@@ -148,7 +148,7 @@ absl::Status SlurmNodes::AddGpuTypes(std::span<const ConfLine> gres, const Inven
     }
     if (kind.gpus == 0 || !kind.gpu_type.empty()) continue;
     NodeKind typed = kind;
-    typed.gpu_type = devices.typed.Commonest(devices.origin, warnings_);
+    typed.gpu_type = devices.typed.Types(devices.origin, warnings_);
     ASSIGN_OR_RETURN(kind_of_node_[id], IndexOf(typed, devices.origin));
   }
   return absl::OkStatus();

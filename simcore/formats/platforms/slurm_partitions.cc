@@ -17,14 +17,14 @@ namespace {
 RecordKeys PartitionKeys() {
   return {
       .used = {"Nodes", "Default", "MaxTime", "DefaultTime", "MaxNodes", "DefMemPerCPU",
-               "DefMemPerNode", "OverSubscribe", "Exclusive", "State"},
-      .left_out = {"AllowAccounts",        "AllowGroups",   "AllowQos",      "Alternate",
-                   "DefCpuPerGPU",         "DefMemPerGPU",  "DenyAccounts",  "DenyQos",
-                   "ExclusiveTopo",        "ExclusiveUser", "LLN",           "MaxCPUsPerNode",
-                   "MaxCPUsPerSocket",     "MaxMemPerCPU",  "MaxMemPerNode", "MinNodes",
-                   "OverTimeLimit",        "PreemptMode",   "Priority",      "PriorityJobFactor",
-                   "PriorityTier",         "QOS",           "ReqResv",       "RootOnly",
-                   "SelectTypeParameters", "Topology"},
+               "DefMemPerGPU", "DefMemPerNode", "OverSubscribe", "Exclusive", "State"},
+      .left_out = {"AllowAccounts", "AllowGroups",   "AllowQos",          "Alternate",
+                   "DefCpuPerGPU",  "DenyAccounts",  "DenyQos",           "ExclusiveTopo",
+                   "ExclusiveUser", "LLN",           "MaxCPUsPerNode",    "MaxCPUsPerSocket",
+                   "MaxMemPerCPU",  "MaxMemPerNode", "MinNodes",          "OverTimeLimit",
+                   "PreemptMode",   "Priority",      "PriorityJobFactor", "PriorityTier",
+                   "QOS",           "ReqResv",       "RootOnly",          "SelectTypeParameters",
+                   "Topology"},
       .harmless = {"AllocNodes", "CpuBind", "DisableRootJobs", "GraceTime", "Hidden",
                    "PowerDownOnIdle", "ResumeTimeout", "SuspendTime", "SuspendTimeout",
                    "TRESBillingWeights"},
@@ -47,6 +47,8 @@ absl::StatusOr<size_t> ChoiceIn(const ConfLine& line, std::string_view key,
 absl::Status ReadDefaultMemory(const ConfLine& line, Partition& partition) {
   ASSIGN_OR_RETURN(const uint64_t per_node, MemoryIn(line, "DefMemPerNode"));
   ASSIGN_OR_RETURN(const uint64_t per_core, MemoryIn(line, "DefMemPerCPU"));
+  ASSIGN_OR_RETURN(const uint64_t per_gpu, MemoryIn(line, "DefMemPerGPU"));
+  if (per_gpu > 0) partition.default_memory_per_gpu = per_gpu;
   if (per_node == 0 && per_core == 0) return absl::OkStatus();
   partition.default_memory_per_node = per_node;
   partition.default_memory_per_core = per_node > 0 ? 0 : per_core;

@@ -18,6 +18,25 @@ namespace batchloop {
 
 namespace {
 
+// Parts of Slurm's reasons for a wait, in small letters. Only somebody's change ends these.
+constexpr const char* kLastingReasons[] = {"held",
+                                           "jobhold",
+                                           "neversatisfied",
+                                           "invalid",
+                                           "badconstraints",
+                                           "notallowed",
+                                           "partitionconfig",
+                                           "partitiondown",
+                                           "partitioninactive",
+                                           "partitionnodelimit",
+                                           "partitiontimelimit",
+                                           "maxmemperlimit",
+                                           "perjob",
+                                           "pernode",
+                                           "qosmin",
+                                           "reservationdeleted"};
+constexpr const char* kReasonsOfLimits[] = {"qos", "assoc", "peraccount", "accountingpolicy"};
+
 class JobRecordReader {
  public:
   JobRecordReader(const StateRecord& record, RecordValues& values)
@@ -29,9 +48,9 @@ class JobRecordReader {
     ReadStage();
     ReadResources();
     if (job_.stage == JobStage::kPending) {
-      account_.start = account_.end = account_.run_time =
-          std::nullopt;  // They are Slurm's guesses.
       ReadObstacles();
+      // They are Slurm's guesses.
+      account_.start = account_.end = account_.run_time = std::nullopt;
     } else {
       ReadPlace();
     }
@@ -141,7 +160,10 @@ class JobRecordReader {
     const std::string per_job = record_.Text({"tresperjob"});
     if (size.gpus == 0) size.gpus = std::max(1.0, size.hosts) * CountGpus(per_node);
     if (size.gpus == 0) size.gpus = CountGpus(per_job);
-    account_.gpu_type = GpuTypeIn(requested + "," + per_node + "," + per_job);
+    const std::string per_task = record_.Text({"trespertask"});
+    if (const double each = CountGpus(per_task); size.gpus == 0 && each > 0)
+      size.gpus = each * std::max({1.0, size.hosts, count({"numtasks", "tasks"}, "")});
+    account_.gpu_type = GpuTypeIn(requested + "," + per_node + "," + per_job + "," + per_task);
     ReadMemory(tres);
     const auto sharing = record_.fields.find("shared");
     account_.exclusive = (sharing != record_.fields.end() && sharing->second == "none") ||
@@ -186,6 +208,10 @@ class JobRecordReader {
     if (asked.user.empty()) asked.user = account_.user;
     account_ = std::move(asked);
     job_.states_limit = true;
+    // Unlike those that a log shows, these nodes are not to be traded for others.
+    if (account_.size.hosts > 0 && FindOrNull(account_.attributes, "nodes") == nullptr &&
+        FindOrNull(account_.attributes, "ntasks") == nullptr)
+      account_.attributes.emplace_back("nodes", fmt::format("{}", account_.size.hosts));
     for (const char* option : {"array", "begin"}) {
       if (FindOrNull(account_.attributes, option) != nullptr)
         findings_.Fail(
@@ -207,7 +233,15 @@ class JobRecordReader {
     for (const std::string& item : ItemsOf(tres)) {
       if (item.starts_with("mem=")) take(item.substr(4), Per::kJob);
     }
-    take(record_.Text({"memorypernode", "minmemorynode", "minmemory"}), Per::kHost);
+    take(record_.Text({"memorypernode", "minmemorynode"}), Per::kHost);
+    if (const std::string either = record_.Text({"minmemory"});
+        !account_.memory && !either.empty()) {
+      take(either, Per::kHost);
+      if (either == "0" || account_.size.cpus > account_.size.hosts)
+        account_.remarks.emplace_back(
+            "MIN_MEMORY counts for each node, and 0 as the default, though either may mean more; "
+            "squeue -O tres-alloc tells the whole");
+    }
     take(record_.Text({"reqmem"}), Per::kJob);
   }
 
@@ -219,7 +253,10 @@ class JobRecordReader {
     const auto mentions = [&reason](const char* word) {
       return reason.find(word) != std::string::npos;
     };
-    job_.is_held |= mentions("held") || mentions("neversatisfied");
+    job_.is_held |= std::ranges::any_of(kLastingReasons, mentions);
+    job_.waits_for_limit = std::ranges::any_of(kReasonsOfLimits, mentions);
+    // For such a job, squeue gives the begin time as the start.
+    if (mentions("begintime") && !account_.eligible) account_.eligible = account_.start;
     if (mentions("dependency") && account_.dependency.empty())
       account_.remarks.emplace_back("a dependency that the file does not name is not honoured");
     if (mentions("begintime") && !account_.eligible)

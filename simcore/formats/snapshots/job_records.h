@@ -19,6 +19,7 @@ struct ListedJob {
   std::string node_list;
   std::vector<uint32_t> cpus_by_node;
   bool is_held = false;
+  bool waits_for_limit = false;  // of a QOS or an association
   // Whether its record has these fields, be they empty.
   bool states_limit = false;
   bool states_reservation = false;

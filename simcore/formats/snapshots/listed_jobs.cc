@@ -41,12 +41,12 @@ void FillGaps(ListedJob& job, const ListedJob& other) {
 // Works out what each job is doing at one moment, and makes workloads of them.
 class Moment {
  public:
-  Moment(double now, bool for_slurm, RecordValues& values, Snapshot& snapshot)
+  Moment(double now, const ScenarioSpec& options, RecordValues& values, Snapshot& snapshot)
       : now_(now),
-        for_slurm_(for_slurm),
+        options_(options),
         values_(values),
         snapshot_(snapshot),
-        live_log_(snapshot.file, false, values.findings(), for_slurm) {}
+        live_log_(snapshot.file, false, values.findings(), options.shaping.for_slurm) {}
 
   absl::Status Sort(std::vector<ListedJob> jobs) {
     Findings unwanted(values_.findings().limits());  // Only their usage counts.
@@ -72,7 +72,7 @@ class Moment {
       if (job.account.submit && ended_.contains(std::pair(job.account.id, *job.account.submit)))
         continue;
       if (IsHeld(job)) {
-        Skip("it is held, or waits for a job that is held or has failed");
+        Skip("it is held, cannot run as it is, or waits for a job that is so or has failed");
         continue;
       }
       const auto known = run_times.find(NameInLog(job.account.id));
@@ -96,7 +96,7 @@ class Moment {
  private:
   // Only Slurm runs the parts of a heterogeneous job, such as "80+1", as jobs of their own.
   std::string NameInLog(const std::string& id) const {
-    return for_slurm_ ? id : id.substr(0, id.find('+'));
+    return options_.shaping.for_slurm ? id : id.substr(0, id.find('+'));
   }
 
   void Skip(std::string_view reason) { CountSkippedRow(reason, 0, snapshot_.jobs); }
@@ -160,6 +160,9 @@ class Moment {
     if (account.size.cpus + account.size.hosts + account.size.gpus == 0)
       return BadInput("{}: job {}: expected its number of nodes or of CPUs", snapshot_.file,
                       Quoted(id));
+    if (job.waits_for_limit && options_.slurm_accounts.empty())
+      account.remarks.emplace_back(
+          "a job waits for a limit of its QOS or account, which needs --slurm-accounts");
     snapshot_.states_reservations |= job.states_reservation;
     if (!run_time) {
       snapshot_.open_ended.insert(id);
@@ -199,13 +202,18 @@ class Moment {
     }
   }
 
-  // Where so many tasks may run at once, each waits for the one that is so many ahead of it.
+  // Where so many tasks may run at once, each waits for the one that is so many ahead of it. Slurm
+  // and its model are told the limit instead.
   void KeepArraysToTheirLimits() {
     absl::flat_hash_map<std::string, std::vector<const Job*>> tasks;
     for (const AtStart stage : {AtStart::kRunning, AtStart::kWaiting}) {
       for (Job& job : snapshot_.jobs.jobs) {
         const auto at_once = at_once_.find(ArrayOf(job.request.id));
         if (job.at_start != stage || at_once == at_once_.end()) continue;
+        if (options_.shaping.for_slurm) {
+          job.request.attributes.emplace_back("array", fmt::format("%{}", at_once->second));
+          continue;
+        }
         std::vector<const Job*>& ahead = tasks[at_once->first];
         if (stage == AtStart::kWaiting && ahead.size() >= at_once->second)
           job.request.dependencies.push_back(ahead[ahead.size() - at_once->second]->request.id);
@@ -215,7 +223,7 @@ class Moment {
   }
 
   double now_;
-  bool for_slurm_;
+  const ScenarioSpec& options_;
   RecordValues& values_;
   Snapshot& snapshot_;
   AccountingLog live_log_;
@@ -260,8 +268,8 @@ double ListedJobs::LongestRun() const {
   return longest;
 }
 
-absl::Status ListedJobs::SortInto(double now, bool for_slurm, Snapshot& snapshot) && {
-  Moment moment(now, for_slurm, values_, snapshot);
+absl::Status ListedJobs::SortInto(double now, const ScenarioSpec& options, Snapshot& snapshot) && {
+  Moment moment(now, options, values_, snapshot);
   RETURN_IF_ERROR(moment.Sort(std::move(jobs_)));
   return moment.Finish(run_times_);
 }

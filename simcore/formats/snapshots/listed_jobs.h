@@ -8,6 +8,7 @@
 
 #include "simcore/formats/snapshots/job_records.h"
 #include "simcore/formats/snapshots/snapshot.h"
+#include "simcore/model/options.h"
 
 namespace batchloop {
 
@@ -24,7 +25,7 @@ class ListedJobs {
   double LongestRun() const;
 
   // Gives the snapshot the jobs that run, wait and have ended at the time `now`.
-  absl::Status SortInto(double now, bool for_slurm, Snapshot& snapshot) &&;
+  absl::Status SortInto(double now, const ScenarioSpec& options, Snapshot& snapshot) &&;
 
  private:
   RecordValues& values_;

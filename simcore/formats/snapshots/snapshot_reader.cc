@@ -117,7 +117,7 @@ absl::StatusOr<Snapshot> ReadSnapshot(std::span<const InputFile> files, const Sc
     snapshot.time = std::ceil(*snapshot.time);
     if (!(*snapshot.time >= 0 && *snapshot.time <= limits::kSeconds))
       return BadInput("{}: the snapshot lies outside the clock of {}", snapshot.file, later.file);
-    RETURN_IF_ERROR(std::move(jobs).SortInto(*snapshot.time, options.shaping.for_slurm, snapshot));
+    RETURN_IF_ERROR(std::move(jobs).SortInto(*snapshot.time, options, snapshot));
   }
   RETURN_IF_ERROR(JoinClocks(snapshot, later, findings));
   return snapshot;

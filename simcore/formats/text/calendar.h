@@ -13,6 +13,8 @@ namespace batchloop {
 
 // A time of at least this many seconds is taken for a Unix time. It is in 1973.
 inline constexpr double kEarliestUnixTime = 1e8;
+// When a run without dates begins, for what needs a calendar: on Monday, 1 January 2024.
+inline constexpr double kMadeUpEpoch = 1'704'067'200;
 // A larger Unix time counts milliseconds or smaller units: as seconds it would be after 5138.
 inline constexpr double kLatestUnixTime = 1e11;
 

@@ -53,8 +53,7 @@ absl::StatusOr<Workload> ReadJson(const InputFile& file, const WorkloadOptions& 
   findings.Explain("Format", is_accounting ? "sacct's JSON"
                              : is_batsim   ? "Batsim workload"
                                            : "job list");
-  if (is_accounting)
-    return ReadSacctJson(file.name, root, options.replay_cancelled, options.for_slurm);
+  if (is_accounting) return ReadSacctJson(file.name, root, options);
   Workload workload =
       is_batsim ? ReadBatsimWorkload(file.name, root) : ReadJobList(file.name, root, context);
   RETURN_IF_ERROR(findings.status());

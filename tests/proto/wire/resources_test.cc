@@ -13,7 +13,7 @@ constexpr uint64_t kTebibyte = uint64_t{1} << 40;
 
 NodeShares UnevenShares() { return {{1, {8, 2, kTebibyte}}, {2, {7, 1, 5}}}; }
 Eligibility SomeEligibility() {
-  return {7, NodeSet(NodeRange{2, 9}), UnevenShares(), false, "it needs 3 nodes"};
+  return {7, NodeSet(NodeRange{2, 9}), UnevenShares(), false, "it needs 3 nodes", true, true};
 }
 AdvanceReservation SomeReservation() {
   return {"course", 60,        kNever,  Nodes(4, 6), UnevenShares(),

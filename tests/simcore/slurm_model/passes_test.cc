@@ -169,12 +169,12 @@ TEST(SlurmModel, NamesEachSettingThatItDoesNotModel) {
   const ModelRun run(OnSite(EqualNodes(1) + kWithAccounts +
                                 "SchedulerParameters=bf_continue,bf_busy_nodes\nJobSubmitPlugins="
                                 "lua\nMailProg=/bin/mail\n"
-                                "PartitionName=other Nodes=ALL MaxMemPerCPU=10 "
+                                "PartitionName=other Nodes=ALL MaxCPUsPerNode=10 "
                                 "GraceTime=0\nPriorityFlags=DEPTH_OBLIVIOUS\n",
                             {OnCores("a", 0, 1, 60, R"("attributes": {"switches": "1"})")},
                             "add qos q UsageThreshold=2 Description=x MaxTRES=gres/fpga=1"));
   EXPECT_THAT(run.warnings,
-              HasSubstr("JobSubmitPlugins, MaxMemPerCPU of partitions, MaxTRESPerJob=gres/fpga, "
+              HasSubstr("JobSubmitPlugins, MaxCPUsPerNode of partitions, MaxTRESPerJob=gres/fpga, "
                         "PriorityFlags=DEPTH_OBLIVIOUS, SchedulerParameters=bf_busy_nodes, "
                         "sacctmgr's usagethreshold\n"));
   EXPECT_THAT(run.warnings, HasSubstr("without --switches"));
@@ -187,6 +187,25 @@ TEST(SlurmModel, IsToldNoPassword) {
                .Open());
   EXPECT_THAT(simulation->info().slurm_conf, HasSubstr("PartitionName"));
   EXPECT_THAT(simulation->info().slurm_conf, testing::Not(HasSubstr("secret")));
+}
+
+TEST(SlurmModel, NamesAReservationThatNoInputHas) {
+  const ModelRun run(OnSite(
+      EqualNodes(1), {OnCores("a", 0, 1, 60, R"("attributes": {"reservation": "course"})")}));
+  EXPECT_EQ(run.Starts(), "a@0");
+  EXPECT_THAT(run.warnings, HasSubstr(R"(without the reservation "course")"));
+}
+
+// The first calculation of priorities is at 290 s.
+TEST(SlurmModel, AJobForWholeNodesGrowsToTheirSizeInItsPriority) {
+  const auto starts = [](double first_ends) {
+    return ModelRun(OnSite(EqualNodes(1) + kWithAccounts + "PriorityWeightJobSize=1000\n",
+                           {OnCores("first", 0, 4, first_ends), OnCores("two", 5, 2, 60),
+                            OnCores("whole", 5, 1, 60, R"("exclusive": true)")}))
+        .Starts();
+  };
+  EXPECT_EQ(starts(120), "first@0 two@120 whole@180");
+  EXPECT_EQ(starts(600), "first@0 two@660 whole@600");
 }
 
 }  // namespace

@@ -32,3 +32,83 @@ def test_most_jobs_start_when_slurm_starts_them(tmp_path, with_accounts, seeds):
     # One different choice of nodes can move all later jobs of a site, so it counts over all sites.
     assert mean(shares["slurm-model"]) > 0.8, shares
     assert mean(shares["easy"]) < 0.7, shares
+
+
+SIZED_SITE = """
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+GresTypes=gpu
+DefMemPerCPU=1000
+MaxMemPerCPU=4000
+NodeName=DEFAULT Sockets=2 CoresPerSocket=8 RealMemory=64000
+NodeName=p[1-9]
+NodeName=g[1-4] Gres=gpu:4
+NodeName=h[1-2] ThreadsPerCore=2
+PartitionName=plain Nodes=p[1-9] Default=YES
+PartitionName=capped Nodes=p[1-9] MaxMemPerNode=10000
+PartitionName=gpu Nodes=g[1-4] DefCpuPerGPU=3 DefMemPerGPU=7000
+PartitionName=threads Nodes=h[1-2]
+"""
+# sbatch's options, and the cores and megabytes that the job gets.
+SIZES = {
+    "-p threads -n 1": (2, 2000),
+    "-p threads -n 3 -N 1 --mem-per-cpu=3000": (4, 12000),
+    "-n 1 --mem=9000": (3, 9000),
+    "-n 2 -N 2 --mem=9000": (6, 18000),
+    "-n 2 --mem-per-cpu=9000": (6, 18000),
+    "-n 8 --mem-per-cpu=9000": (24, 72000),
+    "-N 2 --ntasks-per-node=2 --mem-per-cpu=5000": (8, 20000),
+    "-n 1 --mem=0": (16, 64000),
+    "-p capped -n 1 --mem=9000": (1, 9000),
+    "-p capped -n 1 --mem=11000": (0, 0),
+    "-p capped -n 4 -N 1 --mem-per-cpu=3000": (0, 0),
+    "-p gpu --gres=gpu:2": (6, 14000),
+    "-p gpu --gres=gpu:2 -c 2": (2, 14000),
+    "-p gpu --gres=gpu:1 -n 2 -N 2 --mem=2000": (6, 4000),
+}
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_a_job_gets_the_cores_and_the_memory_of_the_sites_rules(tmp_path, is_real):
+    conf, events = tmp_path / "slurm.conf", tmp_path / "jobs.events"
+    conf.write_text(SIZED_SITE)
+    events.write_text(
+        "".join(
+            f"-dt {n} -e submit_batch_job | -jid {n} -sim-walltime 100 --uid=ann -t 10 {options}\n"
+            for n, options in enumerate(SIZES, 1)
+        )
+    )
+    if is_real:
+        need_slurm()
+    scheduler = f"--scheduler=slurm:{conf}" if is_real else "--policy=slurm-model"
+    jobs = Run(tmp_path, "--workload", events, "--platform", conf, scheduler).checked().jobs
+    found = [
+        (int(job["allocated_cores"] or 0), int(job["allocated_memory"] or 0) >> 20)
+        for job in jobs.values()
+    ]
+    assert dict(zip(SIZES, found, strict=True)) == SIZES
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_a_dumps_limit_on_a_type_of_gpu_holds(tmp_path, is_real):
+    files = {
+        "slurm.conf": "ClusterName=lab\nAccountingStorageType=accounting_storage/slurmdbd\n"
+        "AccountingStorageEnforce=limits\nAccountingStorageTRES=gres/gpu,gres/gpu:a100\n"
+        "GresTypes=gpu\nNodeName=a1 CPUs=4 Gres=gpu:a100:4\nNodeName=t1 CPUs=4 Gres=gpu:t4:4\n"
+        "SelectTypeParameters=CR_Core\nPartitionName=all Nodes=ALL Default=YES\n",
+        "dump": "Cluster - 'lab'\nParent - 'root'\n"
+        "Account - 'bio':GrpTRES=gres/gpu:a100=1:Fairshare=1\n"
+        "Parent - 'bio'\nUser - 'ann':DefaultAccount='bio'\n",
+        "jobs": "".join(
+            f"-dt 0 -e submit_batch_job | -sim-walltime 300 --uid=ann -t 10 --gres=gpu:{kind}:1\n"
+            for kind in ("a100", "a100", "t4", "t4")
+        ),
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    if is_real:
+        need_slurm()
+    scheduler = "--scheduler=slurm:slurm.conf" if is_real else "--policy=slurm-model"
+    flags = ["--workload=jobs", "--platform=slurm.conf", "--slurm-accounts=dump", scheduler]
+    run = Run(tmp_path, *flags, cwd=tmp_path).checked()
+    assert times(run.jobs) == pytest.approx([0, 300, 0, 0], abs=2 * LAG)

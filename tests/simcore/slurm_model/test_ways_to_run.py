@@ -34,7 +34,7 @@ def test_each_way_gives_the_same_waits(tmp_path, server):
     run = Run(tmp_path, *flags, *accounts).checked()
     wait = summary_of(run)["mean_waiting_time"]
     assert summary_of(Run(tmp_path, *flags).checked())["mean_waiting_time"] != wait
-    assert Run(tmp_path, *flags, *accounts, "--server", server).checked().jobs == run.jobs
+    assert Run(tmp_path, *flags, *accounts, "--server", server.address).checked().jobs == run.jobs
 
     (tmp_path / "study.toml").write_text(STUDY)
     lab = Path(sys.executable).parent / "batchloop-lab"
@@ -45,7 +45,9 @@ def test_each_way_gives_the_same_waits(tmp_path, server):
     assert waits[1] > wait
 
     options = files | {"slurm_accounts": accounts[1], "allocate": "shares", "episode_jobs": 40}
-    with gymnasium.make("batchloop/SelectJob-v0", **options) as env:
+    with pytest.warns(UserWarning, match="leaves out these settings"):  # The agent is no Slurm.
+        env = gymnasium.make("batchloop/SelectJob-v0", **options)
+    with env:
         env.reset(seed=0)
         assert env.unwrapped.baseline("slurm-model")["mean_waiting_time"] == pytest.approx(wait)
 

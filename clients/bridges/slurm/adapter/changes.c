@@ -1,9 +1,13 @@
 // Stands in for the accounting of jobs, preloaded into slurmctld. Slurm tells it of each job that
 // begins, ends, is requeued, suspended, resumed or resized. It passes their ids on to the agent,
-// which then need not list all jobs. Nothing goes to slurmdbd, since no scheduling reads it back.
+// which then need not list all jobs. No scheduling reads the jobs' records back, so slurmdbd gets
+// them only if BATCHLOOP_KEEPS_RECORDS is set.
+
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 
 #include "changes.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <slurm/slurm_errno.h>
 #include <slurm/slurm_version.h>
@@ -72,26 +76,43 @@ static void NoteResize(void* job) {
   }
 }
 
+static void RecordIfWanted(const char* function, void* database, void* job) {
+  if (getenv("BATCHLOOP_KEEPS_RECORDS") == NULL) return;
+  int (*record)(void*, void*) = (int (*)(void*, void*))dlsym(RTLD_NEXT, function);
+  if (record != NULL) record(database, job);
+}
+
 // These replace Slurm's own.
 // NOLINTBEGIN(readability-identifier-naming,misc-unused-parameters)
 
 int jobacct_storage_g_job_start(void* database, void* job) {
+  RecordIfWanted(__func__, database, job);
   if (SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(24, 11, 0)) NoteResize(job);
   return NoteChange(job);
 }
 
-int jobacct_storage_job_start_direct(void* database, void* job) { return NoteChange(job); }
+int jobacct_storage_job_start_direct(void* database, void* job) {
+  RecordIfWanted(__func__, database, job);
+  return NoteChange(job);
+}
 
-int jobacct_storage_g_job_suspend(void* database, void* job) { return NoteChange(job); }
+int jobacct_storage_g_job_suspend(void* database, void* job) {
+  RecordIfWanted(__func__, database, job);
+  return NoteChange(job);
+}
 
 int jobacct_storage_g_job_complete(void* database, void* job) {
+  RecordIfWanted(__func__, database, job);
   RememberEnd(job);
   // No node hears of the end of a job that waits, or of every resize.
   BatchloopNoteAction();
   return NoteChange(job);
 }
 
-int jobacct_storage_g_job_heavy(void* database, void* job) { return SLURM_SUCCESS; }
+int jobacct_storage_g_job_heavy(void* database, void* job) {
+  RecordIfWanted(__func__, database, job);
+  return SLURM_SUCCESS;
+}
 
 int jobacct_storage_g_step_start(void* database, void* step) { return SLURM_SUCCESS; }
 

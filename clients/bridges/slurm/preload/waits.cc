@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
+#include <cstdlib>
 #include <ctime>
 #include <string_view>
 
@@ -62,7 +63,8 @@ int TryToWrite(pthread_rwlock_t* lock) {
 
 // These save the state, give jobs their index in the database, and talk to other clusters.
 bool IsNeedless(std::string_view thread) {
-  return thread == "sstate" || thread == "dbinx" || thread.starts_with("fed_");
+  if (thread == "dbinx") return std::getenv("BATCHLOOP_KEEPS_RECORDS") == nullptr;
+  return thread == "sstate" || thread.starts_with("fed_");
 }
 
 int AwaitSignal(pthread_cond_t* condition, pthread_mutex_t* mutex, int64_t deadline) {

@@ -130,6 +130,8 @@ absl::Status AccountingLog::Add(JobAccount record) {
           .cancel_after = cancel_after.value_or(kNever)});
   SetLoggedSize(record.size, job);
   resources_.Set(record, job);
+  if (keeps_node_lists_ && !record.node_list.empty())
+    job.request.attributes.emplace_back(kLoggedNodesAttribute, record.node_list);
   limits_.push_back(record.limit);
   dependencies_.Note(job, record.raw_id, std::move(record.dependency));
   return absl::OkStatus();

@@ -47,6 +47,8 @@ class AccountingLog {
 
   // Counts the record as skipped if it is no job.
   absl::Status Add(JobAccount record);
+  // From now on, each job gets its record's nodes as kLoggedNodesAttribute.
+  void KeepNodeLists() { keeps_node_lists_ = true; }
   bool keeps_cancelled() const { return keeps_cancelled_; }
   void Skip(SkipReason reason, uint64_t line);
 
@@ -59,6 +61,7 @@ class AccountingLog {
 
   bool keeps_cancelled_;
   bool for_slurm_;
+  bool keeps_node_lists_ = false;
   Findings& findings_;
   Workload workload_;
   std::vector<std::optional<double>> limits_;  // by Job::position

@@ -30,6 +30,9 @@ void SetLoggedLimit(double limit, Job& job);
 // When it ended on the real machine. A wait that is not recorded counts as none.
 double RecordedEnd(const Job& job);
 
+// The nodes on which a job ran, as a host list. It is there only until --warm has used it.
+inline constexpr const char* kLoggedNodesAttribute = "logged_nodes";
+
 void CountSkippedRow(std::string_view reason, uint64_t line, Workload& workload);
 // Such as "3: it never started (first on line 7)".
 std::string Describe(const SkippedRows& rows);

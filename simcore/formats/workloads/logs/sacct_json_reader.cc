@@ -167,13 +167,14 @@ bool IsSlurmJson(const JsonValue& root) {
 }
 
 absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root,
-                                       bool keeps_cancelled, bool for_slurm) {
+                                       const WorkloadOptions& options) {
   Findings& findings = root.findings();
   findings.Explain(
       "Fields read",
       "job_id, array, het, cluster, time, tres, required, state, nodes, user, account, "
       "partition, qos, constraints, reservation, priority, submit_line");
-  AccountingLog log(file, keeps_cancelled, findings, for_slurm);
+  AccountingLog log(file, options.replay_cancelled, findings, options.for_slurm);
+  if (options.warm) log.KeepNodeLists();
   const JsonValue jobs = root.is_array() ? root : root["jobs"];
   jobs.ForEachElement([&log](const JsonValue& job) { ReadSacctJob(job, log); });
   RETURN_IF_ERROR(findings.status());

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "simcore/formats/text/json_reader.h"
+#include "simcore/model/options.h"
 #include "simcore/model/workload.h"
 
 namespace batchloop {
@@ -14,6 +15,6 @@ bool IsSlurmJson(const JsonValue& root);
 
 // Reads the forms of Slurm 21.08 and later.
 absl::StatusOr<Workload> ReadSacctJson(const std::string& file, const JsonValue& root,
-                                       bool keeps_cancelled, bool for_slurm);
+                                       const WorkloadOptions& options);
 
 }  // namespace batchloop

@@ -51,7 +51,9 @@ class TableReader {
         habits_(std::move(habits)),
         file_(file),
         findings_(findings),
-        log_(file, options.replay_cancelled, findings, options.for_slurm) {}
+        log_(file, options.replay_cancelled, findings, options.for_slurm) {
+    if (options.warm) log_.KeepNodeLists();
+  }
 
   absl::StatusOr<Workload> Read() && {
     table_.rows().ForEach([this](uint64_t line, Cells cells) {

@@ -227,3 +227,26 @@ def test_all_at_once_passes_the_audit(slurm, tmp_path, seed):
     flags = ["--allocate", ["shares", "nodes", "cores"][seed % 3], "--launch-delay=7"]
     run = slurm(events(*jobs), more, *flags, "--outages", tmp_path / "outages")
     assert column(run, "success").count("1") > len(run.jobs) / 2, run.messages
+
+
+@pytest.mark.parametrize("flag", ["--jitter=5", "--malleable=50%"])
+def test_an_array_keeps_its_throttle_when_its_tasks_are_changed(slurm, flag):
+    run = slurm(events((0, 100, "-n 1 --array=1-4%1")), "", flag)
+    ends = sorted(times(run.jobs, "finish_time"))
+    assert all(start >= end for start, end in zip(sorted(times(run.jobs))[1:], ends, strict=False))
+
+
+GPU_NODE = """NodeName=g1 CPUs=32 RealMemory=8000 Gres=gpu:a100:1,gpu:t4:3
+    PartitionName=gpu Nodes=g1 DefCpuPerGPU=16
+"""
+
+
+def test_a_logged_job_keeps_its_cpus_whatever_the_default_for_gpus_is(slurm):
+    log = "JobID|Partition|Submit|Start|End|Timelimit|AllocTRES\n"
+    log += "1|gpu|1740000000|1740000000|1740000060|00:10:00|cpu=4,gres/gpu=1,mem=1G,node=1\n"
+    assert slurm(log, GPU_NODE).jobs["1"]["allocated_cores"] == "4"
+
+
+def test_a_node_has_each_of_its_types_of_gpus_so_many_times(slurm):
+    jobs = [(0, 100, f"-p gpu -c 2 --gres=gpu:{kind}:1") for kind in ("t4", "a100", "a100")]
+    assert times(slurm(events(*jobs), GPU_NODE).jobs) == pytest.approx([0, 0, 100], abs=LAG)

@@ -58,9 +58,13 @@ def test_an_evolving_job_gets_as_many_shared_nodes_as_its_limit_allows(slurm, tm
     (tmp_path / "accounts").write_text("add account a\nadd user ann account=a GrpTRES=node=3\n")
     job = sleeper("evolving", 1, 4, "100", 5, evolving_request="max(1, phase_iteration)")
     flags = ["--cores=4", "--allocate=shares", "--slurm-accounts", tmp_path / "accounts"]
-    run = slurm([job | {"user": "ann", "num_cores_per_node": 2}], EXAMPLE, *flags, conf=conf)
+    jobs = [job | {"user": "ann", "num_cores_per_node": 2}]
+    run = slurm(jobs, EXAMPLE, *flags, conf=conf)
     assert sizes_of(run.checked(), "0")[-3:] == [1, 2, 3]
     assert "not grown by Slurm" in run.messages
+    # With its log, Slurm also records each resize in the database.
+    logged = slurm(jobs, EXAMPLE, *flags, "--scheduler-log", tmp_path / "log", conf=conf)
+    assert logged.checked().jobs == run.jobs
 
 
 def test_a_job_with_gpus_shrinks_and_is_said_not_to_grow(slurm):

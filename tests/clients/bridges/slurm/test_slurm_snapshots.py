@@ -95,3 +95,12 @@ def test_a_running_job_whose_node_fails_starts_anew_elsewhere(slurm, tmp_path):
     (tmp_path / "outages").write_text(f"start,end,nodes,kind\n{NOON + 30},,n1,failure\n")
     run = slurm([running(1, "11:59", 4, "n[1-2]", 2, 5)], "--outages", tmp_path / "outages")
     assert (run.jobs["1"]["requeues"], run.jobs["1"]["allocated_resources"]) == ("1", "1-2")
+
+
+def test_an_array_keeps_its_throttle_and_its_followers(slurm):
+    jobs = [
+        running("5_1", "11:52", 10, "n1", 1, 1),
+        waiting("5_[2-3%1]", "11:00", 1, 1),
+        waiting(6, "11:30", 1, 1, dependency="afterok:5_*(unfulfilled)"),
+    ]
+    assert starts(slurm(jobs), "5_2", "5_3", 6) == pytest.approx([120, 180, 240], abs=3 * LAG)

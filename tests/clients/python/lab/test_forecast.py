@@ -49,7 +49,7 @@ def forecast(tmp_path):
 
 def test_it_goes_by_run_times_and_not_by_limits_or_by_what_came_later(forecast, capsys):
     later = [("ann", NOW - 2 * HOUR + number, 9 * HOUR, 10) for number in range(50)]
-    assert forecast(STEADY + later) == {"2": [2, 2, 2, 9]}
+    assert forecast(STEADY + later, "--policy=easy") == {"2": [2, 2, 2, 9]}
     assert capsys.readouterr().out.split()[-5:] == [
         "2025-02-19T23:20:00",
         *["2:00:00"] * 3,
@@ -76,6 +76,7 @@ def test_it_answers_for_a_job_that_is_not_yet_submitted(forecast, capsys):
         (["--policy=best"], "--policy"),
         (["--job=-t soon"], "--job"),
         (["--interval=95%"], "at least 39 draws"),
+        (["--job=-N 1", "--job=-N 2"], "expected one job"),
         (["--from=1d"], "does not take --from"),
     ],
 )
@@ -93,6 +94,16 @@ def test_it_follows_a_sites_own_rules(forecast, tmp_path, scheduler):
     flags = [scheduler.format(conf), "--draws=3", "--interval=50%", "--no-arrivals"]
     starts = forecast(STEADY, *flags, machine=f"--platform={conf}")
     assert starts["2"] == pytest.approx([2, 2, 2, 9], abs=0.02)
+
+
+@pytest.mark.parametrize("job", ["-N 3", "-N 1 -c 5", "-c 5"])
+def test_by_default_it_follows_slurm_and_gives_a_job_no_other_shape(
+    forecast, tmp_path, capsys, job
+):
+    conf = tmp_path / "slurm.conf"
+    conf.write_text("NodeName=n[1-2] CPUs=4\nPartitionName=all Nodes=ALL Default=YES\n")
+    assert forecast(STEADY, f"--job={job} -t 5", machine=f"--platform={conf}")["new"] == [None] * 4
+    assert "under slurm-model" in capsys.readouterr().out
 
 
 def test_a_running_job_is_like_those_that_ran_for_longer():

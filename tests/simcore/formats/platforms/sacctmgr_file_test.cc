@@ -12,7 +12,9 @@ std::vector<std::string> SacctmgrLinesOf(const std::string& text, const std::str
   const Bundle files = {{"a", text}, {"dump", loaded}};
   BundleSource source(files);
   std::vector<std::string> warnings;
-  const auto commands = ReadSacctmgrFile({"a", text}, source, warnings);
+  const auto joined = JoinSacctmgrFiles({"a", text}, source);
+  if (!joined.ok()) return {std::string(joined.status().message())};
+  const auto commands = ReadSacctmgrFile({"a", *joined}, warnings);
   if (!commands.ok()) return {std::string(commands.status().message())};
   std::vector<std::string> lines;
   for (const SacctmgrCommand& command : *commands)
@@ -54,6 +56,29 @@ TEST(SacctmgrFile, TurnsADumpIntoCommands) {
       "add|user|name=bob|Partition=gpu|account=bio", HasSubstr("does not define the QOS low,"));
   EXPECT_THAT(SacctmgrLinesOf(dump), expected);
   EXPECT_THAT(SacctmgrLinesOf("load clean file=dump", dump), expected);
+}
+
+TEST(SacctmgrFile, KeepsTheTypeOfAGpuInItsLimit) {
+  EXPECT_THAT(
+      SacctmgrLinesOf("Account - 'bio':GrpTRES=cpu=4,gres/gpu:a100=1,gres/gpu:t4=2:MaxJobs=3"),
+      ElementsAre("add|account|name=bio|GrpTRES=cpu=4,gres/gpu:a100=1,gres/"
+                  "gpu:t4=2|MaxJobs=3|parent=root"));
+}
+
+TEST(SacctmgrFile, RemembersWhereEachLineIsFrom) {
+  const Bundle files = {{"dump", "\n\nAccount - 'bio'"}};
+  BundleSource source(files);
+  std::vector<std::string> warnings;
+  const auto joined = JoinSacctmgrFiles({"a", "# from: x\nload dump\n\nadd qos high"}, source);
+  ASSERT_TRUE(joined.ok());
+  const auto commands = ReadSacctmgrFile({"joined", *joined}, warnings);
+  ASSERT_TRUE(commands.ok());
+  EXPECT_THAT(*commands, ElementsAre(testing::Field(&SacctmgrCommand::origin, "dump:3"),
+                                     testing::Field(&SacctmgrCommand::origin, "a:4")));
+}
+
+TEST(SacctmgrFile, RefusesAFileThatSetsNothing) {
+  EXPECT_THAT(SacctmgrLinesOf("# nothing\nlist users"), ElementsAre(HasSubstr("found none")));
 }
 
 TEST(SacctmgrFile, NamesALineThatIsNeither) {

@@ -60,13 +60,13 @@ TEST_F(SlurmMachine, ReadsMemoryAndGpus) {
       {"GPU:4", 4, ""},
       {"gpu:a100", 1, "a100"},
       {"gpu:2080:2(S:0,1),mps:200", 2, "2080"},
-      {"gpu:k80:1,gpu:p100:3", 4, "p100"}};
+      {"gpu:k80:1,gpu:p100:3", 4, "p100,k80"}};
   for (const auto& [gres, count, type] : cases) {
     const NodeKind node = Node("Gres=" + gres);
     EXPECT_EQ(node.gpus, count) << gres;
     EXPECT_EQ(node.gpu_type, type) << gres;
   }
-  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("GPUs of one type")));
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("several types")));
 }
 
 TEST_F(SlurmMachine, DefaultsAddUpAndHoldForLaterLines) {
@@ -104,14 +104,14 @@ TEST_F(SlurmMachine, GresConfAddsTypesButNoGpus) {
   EXPECT_THAT(warnings(), ElementsAre(HasSubstr(R"(gres.conf:2: the node "d" keeps the 0 GPUs)")));
 }
 
-TEST_F(SlurmMachine, ANodeWithSeveralTypesOfGpusCountsAsItsCommonest) {
+TEST_F(SlurmMachine, ANodeWithSeveralTypesOfGpusHasThemAll) {
   const Inventory listed = Must(
       Read("NodeName=g Gres=gpu:4",
            {{"gres.conf", "Name=gpu Type=t4 File=/dev/n0\nName=gpu Type=a100 File=/dev/n[1-3]"}}));
-  EXPECT_EQ(listed.kinds.at(0).gpu_type, "a100");
-  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("its commonest")));
+  EXPECT_EQ(listed.kinds.at(0).gpu_type, "a100,t4");
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("several types")));
   EXPECT_EQ(Must(Read("NodeName=g Gres=gpu:a100:1,gpu:t4:2,gpu:a100:2")).kinds.at(0).gpu_type,
-            "a100");
+            "a100,t4");
 }
 
 TEST_F(SlurmMachine, ReadsPartitions) {

@@ -390,3 +390,88 @@ def test_a_warm_window_has_the_jobs_of_the_cold_one_in_its_means(start):
         start([log], "--nodes=1", "--snapshot-at=2025-03-01 01:00", workload=log).checked()
     ) == hours(run)
     assert "--from" in start([], "--nodes=1", "--warm", workload=log).end(2).messages
+
+
+def test_later_jobs_overtake_those_of_a_warm_window_and_do_not_count(start):
+    log = """JobID|Submit|Start|End|Timelimit|NCPUS
+1|2025-03-01T00:00:00|2025-03-01T00:00:00|2025-03-01T03:00:00|03:00:00|1
+2|2025-03-01T01:30:00|2025-03-01T04:00:00|2025-03-01T06:00:00|02:00:00|1
+3|2025-03-01T02:30:00|2025-03-01T03:00:00|2025-03-01T04:00:00|01:00:00|1
+4|2025-03-01T05:00:00|2025-03-01T06:00:00|2025-03-01T07:00:00|01:00:00|1
+"""
+    window = ["--from=2025-03-01 01:00", "--to=2025-03-01 02:00", "--warm"]
+    run = start([], "--nodes=1", "--policy=sjf", *window, "--noise=2", workload=log).checked()
+    assert hours(run) == {"1": 0, "2": 4, "3": 3}
+    assert run.jobs["3"]["at_start"] == "after_window"
+    summary = summary_of(run)
+    assert summary["mean_waiting_time"] == summary["mean_recorded_waiting_time"] == 2.5 * HOUR
+    assert summary["wait_error"]["jobs"] == 1
+    assert summary["noise"]["mean_waiting_time"]["mean"] == pytest.approx(2.5 * HOUR, abs=5)
+
+
+@pytest.fixture
+def site(tmp_path):
+    conf = tmp_path / "slurm.conf"
+    conf.write_text(
+        "GresTypes=gpu\nNodeName=n[1-3] CPUs=8 RealMemory=8000 Gres=gpu:2\n"
+        "PartitionName=all Nodes=ALL Default=YES DefMemPerCPU=100 MaxTime=2:00:00\n"
+    )
+    return ["--platform", conf, "--policy=slurm-model"]
+
+
+def test_a_warm_window_keeps_the_logged_nodes_and_a_job_that_has_overrun(start, site):
+    log = """JobID|Submit|Start|End|State|NCPUS|NNodes|NodeList
+1|2025-03-01T00:00:00|2025-03-01T00:00:00|2025-03-01T05:00:00|COMPLETED|8|1|n3
+2|2025-03-01T01:30:00|2025-03-01T01:30:00|2025-03-01T03:30:25|TIMEOUT|8|1|n2
+3|2025-03-01T01:30:00|2025-03-01T01:30:00|2025-03-01T04:30:00|COMPLETED|8|1|n1
+"""
+    run = start([], *site, "--from=2025-03-01 01:00", "--warm", workload=log).checked()
+    assert [job["allocated_resources"] for job in run.jobs.values()] == ["2", "0", ""]
+    assert "1 job can never run" in run.messages
+
+
+def test_the_model_counts_the_running_tasks_of_an_array(start, site):
+    rows = [
+        "5_1|ann|R|0:00|2:00:00|1|n1",
+        "5_2|ann|R|1:00:00|1:30:00|1|n2",
+        "5_[3-4%2]|ann|PD|0:00|30:00|1|(JobArrayTaskLimit)",
+    ]
+    starts = hours(start([queue(*rows)], *site).checked())
+    assert starts == pytest.approx({"5_1": 1, "5_2": 0, "5_3": 1.5, "5_4": 2}, abs=0.01)
+
+
+def test_slurms_reasons_tell_what_holds_a_job(start):
+    rows = [
+        "1|PD|2025-03-01T08:00:00|1:00|1|(BeginTime)",
+        "2|PD|2025-03-01T09:00:00|1:00|1|(QOSMaxJobsPerUserLimit)",
+        *(
+            f"{job}|PD|N/A|1:00|1|({reason})"
+            for job, reason in enumerate(
+                ["BadConstraints", "InvalidAccount", "QOSMaxCpuPerJobLimit"], 3
+            )
+        ),
+    ]
+    header = "JOBID|ST|START_TIME|TIME_LIMIT|NODES|NODELIST(REASON)"
+    run = start([queue(*rows, header=header)], "--nodes=2").checked()
+    assert hours(run) == {"1": 8, "2": 1}
+    assert "skipped 3: it is held, cannot run as it is" in run.messages
+    assert "needs --slurm-accounts" in run.messages
+
+
+def test_gpus_for_each_task_count(start, site):
+    job = "JobId=1 JobState=PENDING TimeLimit=01:00:00 NumNodes=1 NumCPUs=2"
+    job += " NumTasks=2 TresPerTask=gres:gpu:1"
+    assert start([job], *site).checked().jobs["1"]["allocated_gpus"] == "2"
+
+
+def test_what_a_snapshot_leaves_open_gets_a_warning(start):
+    header = "JOBID|ST|TIME_LIMIT|NODES|CPUS|MIN_MEMORY"
+    files = [
+        queue("1|PD|1:00|1|4|2G", "2|PD|1:00|2|2|2G", header=header),
+        "NODELIST|STATE|CPUS|MEMORY\nn1|idle|4|9000\nn2|down|4|9000\n",
+    ]
+    messages = start(files, "--jitter=5").checked().messages
+    assert "MIN_MEMORY counts for each node" in messages
+    assert 'down or drained (1 job, first "2")' in messages
+    assert "--jitter is not used" in messages
+    assert "none comes after the snapshot" in start(files, "--noise=2").end(2).messages

@@ -53,6 +53,11 @@ def caveats_of(folder: Path) -> list[str]:
             f"The run began with {taken['running']} running and {taken['waiting']} waiting jobs. "
             f"Its means leave {left_out} out, while the figures of single jobs show all."
         )
+    if taken and taken["after_window"]:
+        caveats.append(
+            f"{taken['after_window']} jobs come after the window, to compete with its last ones. "
+            "The means leave them out."
+        )
     if has_partial_folder(folder):
         caveats.append(
             f"A later run into this folder did not finish. Its results are in {PARTIAL}/, and are "

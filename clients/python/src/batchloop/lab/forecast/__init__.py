@@ -26,7 +26,8 @@ def _share(text: str) -> float:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False
     parser.epilog = (
-        "Any other flag goes to `batchloop run`, such as --platform, --policy or --scheduler."
+        "Any other flag goes to `batchloop run`, such as --platform or --scheduler. "
+        "The default of --policy is slurm-model."
     )
     add = parser.add_argument
     add(
@@ -47,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--columns", metavar="NAMES", help="say what the columns of that log mean")
     add(
         "--job",
+        action="append",
         metavar="OPTIONS",
         help="answer for a job that is submitted now with these options of sbatch, "
         "as in --job='-N 4 -t 2:00:00'",
@@ -91,12 +93,14 @@ def run(flags: argparse.Namespace) -> None:
 
     if not 0 <= flags.seed < 2**63:
         raise BadInputError(f"--seed: expected a whole number from 0, found {flags.seed}")
+    if len(flags.job or ()) > 1:
+        raise BadInputError("--job: expected one job; make a forecast for each")
     if flags.out:
         table.check_writable(flags.out)
     question = Question(
         snapshot=flags.snapshot,
         at=flags.snapshot_at,
-        new_job=flags.job,
+        new_job=flags.job[0] if flags.job else None,
         run_flags=flags.others,
         draws=flags.draws,
         interval=flags.interval,

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from batchloop.lab.forecast.program import call
 from batchloop.lab.forecast.run_times import Floats, LiveJob, RunTimes
 
 NEW_JOB = "new"
+DEFAULT_POLICY = "slurm-model"  # A snapshot is of a Slurm machine.
 _LONGEST_HORIZON = 4 * WEEK
 # These would cut or change the submissions that are drawn from the history.
 _REFUSED_FLAGS = (
@@ -46,6 +48,15 @@ class Question:
     arrivals: bool = True
     seed: int = 0
     workers: int = 1
+
+    @property
+    def scheduler(self) -> str | None:
+        """What the flags name as the policy or the scheduler."""
+        for flag, following in zip_longest(self.run_flags, self.run_flags[1:]):
+            name, _, value = flag.partition("=")
+            if name in ("--policy", "--scheduler"):
+                return value or following
+        return None
 
 
 class Start(NamedTuple):
@@ -130,6 +141,8 @@ class _Futures:
     def __init__(self, question: Question, folder: Path) -> None:
         self._question, self._folder = question, folder
         self._flags = [*question.run_flags, *(f"--snapshot={file}" for file in question.snapshot)]
+        if question.scheduler is None:
+            self._flags.append(f"--policy={DEFAULT_POLICY}")
         self._arrivals: list[list[str]] = [[]]  # The flags for each choice of further submissions.
         self.now = 0.0
         self.live: list[LiveJob] = []

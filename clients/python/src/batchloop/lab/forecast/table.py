@@ -4,7 +4,7 @@ import datetime
 import math
 from pathlib import Path
 
-from batchloop.lab.forecast.futures import NEW_JOB, Forecast, Question, Start
+from batchloop.lab.forecast.futures import DEFAULT_POLICY, NEW_JOB, Forecast, Question, Start
 from batchloop.lab.forecast.history import EARLIEST_UNIX_TIME
 from batchloop.lab.seal import is_sealed, sealed_json
 from batchloop.outputs import Outputs
@@ -51,7 +51,8 @@ def as_text(answer: Forecast, question: Question) -> str:
         for row in rows
     ]
     title = (
-        f"From {_date(answer.now)}. In {100 * question.interval:g}% of {question.draws} futures, "
+        f"From {_date(answer.now)}, under {question.scheduler or DEFAULT_POLICY}. "
+        f"In {100 * question.interval:g}% of {question.draws} futures, "
         "a job starts between its earliest and its latest."
     )
     return "\n".join([title, *lines])

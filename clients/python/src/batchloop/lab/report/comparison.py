@@ -46,8 +46,17 @@ def add_summaries(page: Page, runs: Sequence[RunResults]) -> None:
         is_stated = metric in RESOURCE_METRICS and np.isfinite(values).any()
         if metric in HEADLINES or is_stated or np.nan_to_num(values).any():
             title, unit = metric.scale(values)
-            rows.append([title, *(number(value / unit) for value in values)])
+            spreads = [run.noise.get(metric.key) if len(runs) > 1 else None for run in runs]
+            cells = zip(values, spreads, strict=True)
+            rows.append([title, *(_with_noise(value, spread, unit) for value, spread in cells)])
     page.table(rows, ["", *(run.name for run in runs)] if len(runs) > 1 else ())
+
+
+def _with_noise(value: float, spread: dict[str, float] | None, unit: float) -> str:
+    if spread is None:
+        return number(value / unit)
+    low, high = (number(spread[end] / unit) for end in ("low", "high"))
+    return f"{number(value / unit)} (noise: {low} to {high})"
 
 
 def bars_of_runs(runs: Sequence[RunResults]) -> Figure:

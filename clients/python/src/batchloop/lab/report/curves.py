@@ -19,7 +19,7 @@ _WAITS = {1: "≤ 1 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 216
 _WAITS |= {86400: "1 d", 604800: "7 d", 8640000: "100 d"}
 
 
-def time_axis(axes: Any, start: float, end: float, since: str = "the first submission") -> float:
+def time_axis(axes: Any, start: float, end: float, since: str = "the start of the run") -> float:
     """Returns its unit, in seconds."""
     name, unit = time_unit(end - start)
     axes.set(xlim=(start / unit, end / unit), xlabel=f"Time since {since} ({name})")
