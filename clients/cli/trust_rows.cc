@@ -31,7 +31,7 @@ std::string DescribeGroup(const nlohmann::json& error, const std::string& key,
     return from > 0 ? "from " + DescribeDuration(from) : "at first";
   }
   if (name.is_null()) return "the smallest";
-  const auto text = name.get<std::string>();
+  auto text = name.get<std::string>();
   if (key == "by_size") return text;
   return text.empty() ? "none" : Quoted(text);
 }

@@ -137,6 +137,7 @@ absl::Status CompleteMachine(const Snapshot& snapshot, Inputs& inputs) {
 absl::StatusOr<SnapshotHosts> SnapshotHosts::Match(const Snapshot& snapshot, const Machine& machine,
                                                    std::vector<std::string>& warnings) {
   std::vector<std::string> named;
+  named.reserve(snapshot.nodes.size());
   for (const auto& [name, node] : snapshot.nodes) named.push_back(name);
   for (const auto& [id, place] : snapshot.places)
     named.insert(named.end(), place.nodes.begin(), place.nodes.end());

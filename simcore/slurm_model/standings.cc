@@ -196,7 +196,9 @@ void Standings::CountHeld(const Job& job, int sign) const {
     }
     if (!counter->counts_nodes) continue;
     for (const Seat& seat : job.seats) {
-      if ((counter->jobs_on_node[seat.node] += sign) == 0) counter->jobs_on_node.erase(seat.node);
+      uint32_t& jobs = counter->jobs_on_node[seat.node];
+      jobs += sign;
+      if (jobs == 0) counter->jobs_on_node.erase(seat.node);
     }
   }
 }

@@ -59,7 +59,8 @@ void PowerSaver::LetGo(const NodeSet& nodes, double now) {
   if (states_.empty()) return;
   std::vector<uint32_t> idle;
   for (const uint32_t host : HostsTouching(hosts_, nodes)) {
-    if (states_[host].holds > 0 && --states_[host].holds == 0) idle.push_back(host);
+    if (states_[host].holds == 0) continue;
+    if (--states_[host].holds == 0) idle.push_back(host);
   }
   PlanPowerDown(idle, now);
 }

@@ -303,7 +303,7 @@ ListedJob ReadJobRecord(const StateRecord& record, RecordValues& values) {
 absl::StatusOr<ArrayTasks> TasksIn(const std::string& id, uint32_t max_tasks) {
   const size_t open = id.find("_[");
   if (open == std::string::npos) return ArrayTasks{{id}};
-  const absl::Status unreadable = BadInput(
+  absl::Status unreadable = BadInput(
       "expected the tasks of an array, such as 7_[1-9%2], found {}; where squeue cuts them off, "
       "set SLURM_BITSTR_LEN=0 or give it --array",
       Quoted(id));

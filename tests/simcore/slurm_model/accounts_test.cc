@@ -101,8 +101,7 @@ TEST(SlurmModelPriority, ADumpMeansTheSameAsItsScript) {
 
 TEST(SlurmModelPriority, BadAccountsAreExplained) {
   for (const auto& [commands, message] : std::vector<std::pair<std::string, std::string>>{
-           {"add account a\nadd user u account=b",
-            R"(--slurm-accounts:2: there is no account "b")"},
+           {"add account a\nadd user u account=b", R"(accounts:2: there is no account "b")"},
            {"add account a GrpTRES=cpu=many", "GrpTRES: expected a list"},
            {"add account a\nadd account b parent=a\nmodify account a set parent=b", "below itself"},
            {"add qos q MaxWall=soon", "expected a time"}}) {

@@ -8,12 +8,13 @@ namespace {
 
 using testing::HasSubstr;
 
-const std::vector<std::string> kBehindALargeJob = {
-    OnCores("runs", 0, 4, 600), OnCores("large", 0, 8, 600), OnCores("long", 0, 4, 1200),
-    OnCores("short", 0, 4, 300)};
+std::vector<std::string> BehindALargeJob() {
+  return {OnCores("runs", 0, 4, 600), OnCores("large", 0, 8, 600), OnCores("long", 0, 4, 1200),
+          OnCores("short", 0, 4, 300)};
+}
 
 TEST(SlurmModel, BackfillsAtItsIntervalWhatDelaysNoJobAhead) {
-  const TestScenario site = OnSite(EqualNodes(2), kBehindALargeJob);
+  const TestScenario site = OnSite(EqualNodes(2), BehindALargeJob());
   EXPECT_EQ(ModelRun(site).Starts(), "runs@0 large@600 long@1200 short@20");
   EXPECT_EQ(ModelRun(site, "bf_interval=100").Starts(), "runs@0 large@600 long@1200 short@90");
 }
@@ -23,13 +24,13 @@ TEST(SlurmModel, BackfillsNoDeeperThanItsLimits) {
   for (const char* setting :
        {"SchedulerType=sched/builtin", "SchedulerParameters=bf_max_job_user=2",
         "SchedulerParameters=bf_max_job_part=2", "SchedulerParameters=bf_max_job_test=2"}) {
-    EXPECT_EQ(ModelRun(OnSite(EqualNodes(2) + setting, kBehindALargeJob)).Starts(), in_order)
+    EXPECT_EQ(ModelRun(OnSite(EqualNodes(2) + setting, BehindALargeJob())).Starts(), in_order)
         << setting;
   }
 }
 
 TEST(SlurmModel, PromisesNothingBeyondItsWindowOrToYoungJobs) {
-  const TestScenario site = OnSite(EqualNodes(2), kBehindALargeJob);
+  const TestScenario site = OnSite(EqualNodes(2), BehindALargeJob());
   for (const char* parameters : {"bf_window=5", "bf_min_age_reserve=100"})
     EXPECT_THAT(ModelRun(site, parameters).Starts(), HasSubstr("large@12")) << parameters;
 }

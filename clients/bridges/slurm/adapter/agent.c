@@ -63,14 +63,19 @@ static void WriteString(const char* text) {
   fputc('"', replies);
 }
 
+static void* Resized(void* block, size_t size) {
+  void* resized = realloc(block, size);
+  if (resized == NULL) abort();
+  return resized;
+}
+
 // What the records of a submission point into. It is freed once that has been answered.
 static char** kept;
 static size_t num_kept;
 
 static char* Keep(char* text) {
-  kept =
-      realloc(kept, (num_kept + 1) * sizeof(*kept));  // NOLINT(bugprone-suspicious-realloc-usage)
-  if (kept == NULL || text == NULL) abort();
+  kept = (char**)Resized((void*)kept, (num_kept + 1) * sizeof(*kept));
+  if (text == NULL) abort();
   return kept[num_kept++] = text;
 }
 
@@ -155,9 +160,7 @@ static size_t num_parts;
 static int AddPart(void) {
   static char variable[] = "BATCHLOOP=1";
   static char* environment[] = {variable, NULL};
-  parts = realloc(parts,
-                  (num_parts + 1) * sizeof(*parts));  // NOLINT(bugprone-suspicious-realloc-usage)
-  if (parts == NULL) abort();
+  parts = Resized(parts, (num_parts + 1) * sizeof(*parts));
   job_desc_msg_t* job = &parts[num_parts++];
   slurm_init_job_desc_msg(job);
   job->script = "#!/bin/sh\n";

@@ -194,7 +194,7 @@ void ShortenBackfill(void) {
   const char* path = getenv("BATCHLOOP_BACKFILL");
   void* library = path != NULL ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
   struct link_map* plugin = NULL;
-  if (library == NULL || dlinfo(library, RTLD_DI_LINKMAP, &plugin) != 0) return;
+  if (library == NULL || dlinfo(library, RTLD_DI_LINKMAP, (void*)&plugin) != 0) return;
   void** place_of_sort = PlaceOfImport(plugin, "sort_job_queue");
   void** place_of_pop = PlaceOfImport(plugin, "list_pop");
   void** place_of_test = PlaceOfImport(plugin, "select_g_job_test");
