@@ -48,8 +48,7 @@ void AddCoresForMemoryAndGpus(const JobRequest& request, const Layout& layout, D
       *cores *= factor;
     return;
   }
-  // Slurm does not raise the CPUs of a job with GPUs for its memory on a node.
-  if (most > 0 && demand.gpus == 0) {
+  if (most > 0) {
     const int64_t cores =
         QuotientRoundedUp(LeastMemoryPerNode(demand, demand.partition->nodes, layout), most);
     // Slurm hands them out in whole tasks.

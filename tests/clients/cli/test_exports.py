@@ -12,9 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from conftest import BATCHLOOP, ROOT
+from conftest import BATCHLOOP, ROOT, output_of
 from runs import Run, eventually, jobs_in, need_packaged, rigid
-from served import command
 
 CONF = f"""Include {ROOT}/examples/slurm/slurm.conf
 AccountingStorageType=accounting_storage/slurmdbd
@@ -104,8 +103,7 @@ def test_the_manuals_export_replays_what_slurm_ran(tmp_path):
             float(row["finish_time"]) - float(row["starting_time"]) for row in csv.DictReader(file)
         ]
     assert [float(row["execution_time"]) for row in rows] == pytest.approx(ran[:4], abs=1)
-    done = command("workload", "convert", "jobs.txt", "--out", "again.json", cwd=tmp_path)
-    assert done.returncode == 0
+    output_of(BATCHLOOP, "workload", "convert", log, "--out", tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text())["jobs"][0]["attributes"] == attributes
 
 

@@ -46,7 +46,7 @@ NodeName=g[1-4] Gres=gpu:4
 NodeName=h[1-2] ThreadsPerCore=2
 PartitionName=plain Nodes=p[1-9] Default=YES
 PartitionName=capped Nodes=p[1-9] MaxMemPerNode=10000
-PartitionName=gpu Nodes=g[1-4] DefCpuPerGPU=3 DefMemPerGPU=7000
+PartitionName=gpu Nodes=g[1-4] DefCpuPerGPU=3 DefMemPerGPU=7000 MaxMemPerCPU=8000
 PartitionName=threads Nodes=h[1-2]
 """
 # sbatch's options, and the cores and megabytes that the job gets.

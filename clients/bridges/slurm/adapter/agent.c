@@ -249,10 +249,8 @@ static int Reserve(void) {
   if (Is("FLEX", "true")) reservation.flags |= RESERVE_FLAG_FLEX;
   if (Is("MAGNETIC", "true")) reservation.flags |= RESERVE_FLAG_MAGNETIC;
   if (Is("MAINT", "true")) reservation.flags |= RESERVE_FLAG_MAINT;
-  char* name = slurm_create_reservation(&reservation);
-  const int result = name != NULL ? SLURM_SUCCESS : SLURM_ERROR;
-  free(name);
-  return result;
+  // The name that it returns is not freed, since versions of Slurm allocate it in different ways.
+  return slurm_create_reservation(&reservation) != NULL ? SLURM_SUCCESS : SLURM_ERROR;
 }
 
 static int Unreserve(void) {
