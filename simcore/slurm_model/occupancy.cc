@@ -10,7 +10,8 @@ namespace batchloop::slurm_model {
 
 namespace {
 
-constexpr double kAlready = -kNever;
+constexpr Occupancy::Turn kAlready{-kNever};
+constexpr Occupancy::Turn kNoTurn{kNever};
 constexpr double kFirstBatchSeconds = 30;
 
 }  // namespace
@@ -24,15 +25,16 @@ Occupancy::Occupancy(const Site& site)
 }
 
 void Occupancy::Add(Job& job) {
+  const Turn turn{job.end, job.index};
   for (const Seat& seat : job.seats) {
     std::vector<Tenant>& tenants = tenants_[seat.node];
-    tenants.insert(std::ranges::upper_bound(tenants, job.end, {}, &Tenant::end),
-                   {job.end, &job, seat.held});
+    tenants.insert(std::ranges::upper_bound(tenants, turn, {}, &Tenant::end),
+                   {turn, &job, seat.held});
     free_[seat.node] -= seat.held;
     NoteChange(seat.node);
   }
-  ends_.insert(std::ranges::upper_bound(ends_, job.end, {}, &End::time),
-               {job.end, &job, job.seats.front().node, job.seats.size() > 1});
+  ends_.insert(std::ranges::upper_bound(ends_, turn, {}, &End::turn),
+               {turn, &job, job.seats.front().node, job.seats.size() > 1});
   if (job.exclusive_user) ++owners_[job.chosen->standing->user_number];
 }
 
@@ -42,8 +44,7 @@ void Occupancy::Remove(const Job& job) {
     free_[seat.node] += seat.held;
     NoteChange(seat.node);
   }
-  const auto first = std::ranges::lower_bound(ends_, job.end, {}, &End::time);
-  ends_.erase(std::ranges::find(first, ends_.end(), &job, &End::job));
+  ends_.erase(std::ranges::lower_bound(ends_, Turn{job.end, job.index}, {}, &End::turn));
   const uint32_t user = job.chosen->standing->user_number;
   if (job.exclusive_user && --owners_[user] == 0) owners_.erase(user);
 }
@@ -86,10 +87,10 @@ const Offers& Occupancy::OffersByPreemption(const Demand& demand, const NodeBits
   return offers_;
 }
 
-Room Occupancy::RoomAt(const Demand& demand, uint32_t node, double time, double now) const {
+Room Occupancy::RoomAt(const Demand& demand, uint32_t node, Turn turn, double now) const {
   Room room = free_[node];
   for (const Tenant& tenant : tenants_[node]) {
-    if (tenant.end <= time) {
+    if (tenant.end <= turn) {
       room += tenant.held;
     } else if (demand.preempts) {
       room += FreedByPreemption(site_.rules, demand, *tenant.job, tenant.held, now);
@@ -100,7 +101,7 @@ Room Occupancy::RoomAt(const Demand& demand, uint32_t node, double time, double 
   return room;
 }
 
-double Occupancy::ReadyTime(const Demand& demand, uint32_t node, double now) const {
+Occupancy::Turn Occupancy::ReadyTurn(const Demand& demand, uint32_t node, double now) const {
   const Node& hardware = site_.layout.nodes[node];
   Room room = demand.preempts ? RoomAt(demand, node, kAlready, now) : free_[node];
   if (demand.OfferOf(hardware, room) > 0) return kAlready;
@@ -110,20 +111,20 @@ double Occupancy::ReadyTime(const Demand& demand, uint32_t node, double now) con
       room -= FreedByPreemption(site_.rules, demand, *tenant.job, tenant.held, now);
     if (demand.OfferOf(hardware, room) > 0) return tenant.end;
   }
-  return kNever;
+  return kNoTurn;
 }
 
 // A batch has the jobs on `nodes` that end by `limit`. Unless the machine's last job by then is
 // among them, it has the next one on `nodes` too.
-double Occupancy::EndOfBatch(const NodeBits& nodes, double limit, double last_end) const {
-  if (limit >= last_end) return last_end;
-  auto end = std::ranges::upper_bound(ends_, limit, {}, &End::time);
+Occupancy::Turn Occupancy::EndOfBatch(const NodeBits& nodes, double limit, Turn last_end) const {
+  if (limit >= last_end.time) return last_end;
+  auto end = std::ranges::upper_bound(ends_, limit, {}, [](const End& it) { return it.turn.time; });
   if (end != ends_.begin()) --end;
   const auto is_on_nodes = [&nodes](const Seat& seat) { return nodes.Has(seat.node); };
   while (!nodes.Has(end->first_node) &&
          !(end->has_more_nodes && std::ranges::any_of(end->job->seats, is_on_nodes)))
     ++end;
-  return end->time;
+  return end->turn;
 }
 
 // Slurm does not look after each end of a job, but after batches of them, in spans of time that
@@ -131,30 +132,30 @@ double Occupancy::EndOfBatch(const NodeBits& nodes, double limit, double last_en
 Occupancy::Opening Occupancy::FindOpening(const Demand& demand, const NodeBits& nodes, double now,
                                           Selector& selector) {
   ready_.clear();
-  ready_times_.clear();
+  ready_turns_.clear();
   double first_end = kNever;
-  double last_end = kAlready;
+  Turn last_end = kAlready;
   nodes.ForEach([&](uint32_t node) {
     if (const std::vector<Tenant>& tenants = tenants_[node]; !tenants.empty()) {
-      first_end = std::min(first_end, tenants.front().end);
+      first_end = std::min(first_end, tenants.front().end.time);
       last_end = std::max(last_end, tenants.back().end);
     }
-    const double time = ReadyTime(demand, node, now);
-    if (time == kNever) return;
-    ready_.emplace_back(node, time);
-    ready_times_.push_back(time);
+    const Turn turn = ReadyTurn(demand, node, now);
+    if (turn == kNoTurn) return;
+    ready_.emplace_back(node, turn);
+    ready_turns_.push_back(turn);
   });
   if (ready_.size() < demand.min_nodes) return {};
-  const auto nth = ready_times_.begin() + demand.min_nodes - 1;
-  std::nth_element(ready_times_.begin(), nth, ready_times_.end());
-  const double soonest = *nth;
+  const auto nth = ready_turns_.begin() + demand.min_nodes - 1;
+  std::nth_element(ready_turns_.begin(), nth, ready_turns_.end());
+  const Turn soonest = *nth;
 
-  const auto select_at = [&](double time) {
+  const auto select_at = [&](Turn turn) {
     offers_.clear();
     for (const auto& [node, ready] : ready_) {
-      if (ready <= time)
+      if (ready <= turn)
         offers_.push_back(
-            {node, demand.OfferOf(site_.layout.nodes[node], RoomAt(demand, node, time, now))});
+            {node, demand.OfferOf(site_.layout.nodes[node], RoomAt(demand, node, turn, now))});
     }
     return selector.Select(demand, offers_);
   };
@@ -164,12 +165,13 @@ Occupancy::Opening Occupancy::FindOpening(const Demand& demand, const NodeBits& 
   if (first_end == kNever) return {};
   const double base = (std::floor(first_end / kFirstBatchSeconds) + 1) * kFirstBatchSeconds;
   double span = kFirstBatchSeconds;
-  while (base + 2 * span < soonest) span *= 2;
-  for (double tried = kAlready; tried < last_end; span *= 2) {
-    const double time = EndOfBatch(nodes, base + span, last_end);
-    if (std::exchange(tried, time) == time || time < soonest) continue;
-    Offers chosen = select_at(time);
+  while (base + 2 * span < soonest.time) span *= 2;
+  for (Turn tried = kAlready; tried < last_end; span *= 2) {
+    const Turn turn = EndOfBatch(nodes, base + span, last_end);
+    if (std::exchange(tried, turn) == turn || turn < soonest) continue;
+    Offers chosen = select_at(turn);
     if (chosen.empty()) continue;
+    const double time = turn.time;
     return {time > now ? time : std::max(time + site_.rules.kill_wait, now + 1), std::move(chosen)};
   }
   return {};

@@ -12,8 +12,17 @@ namespace batchloop::slurm_model {
 // What the running and suspended jobs hold, and until when.
 class Occupancy {
  public:
+  // When a job is planned to end. Of those that end at once, Slurm takes the oldest away first, and
+  // may look for room before it has taken all.
+  struct Turn {
+    double time = 0;
+    JobIndex job{};
+
+    auto operator<=>(const Turn&) const = default;
+  };
+
   struct Tenant {
-    double end = 0;
+    Turn end;
     Job* job = nullptr;
     Room held;
   };
@@ -49,15 +58,15 @@ class Occupancy {
 
  private:
   struct End {
-    double time = 0;
+    Turn turn;
     const Job* job = nullptr;
     uint32_t first_node = 0;
     bool has_more_nodes = false;
   };
 
-  Room RoomAt(const Demand& demand, uint32_t node, double time, double now) const;
-  double ReadyTime(const Demand& demand, uint32_t node, double now) const;
-  double EndOfBatch(const NodeBits& nodes, double limit, double last_end) const;
+  Room RoomAt(const Demand& demand, uint32_t node, Turn turn, double now) const;
+  Turn ReadyTurn(const Demand& demand, uint32_t node, double now) const;
+  Turn EndOfBatch(const NodeBits& nodes, double limit, Turn last_end) const;
   void NoteChange(uint32_t node);
 
   const Site& site_;
@@ -69,8 +78,8 @@ class Occupancy {
   absl::flat_hash_map<uint32_t, uint32_t> owners_;  // the number of such jobs, by user
   // Kept so that they need no new memory.
   Offers offers_;
-  std::vector<std::pair<uint32_t, double>> ready_;
-  std::vector<double> ready_times_;
+  std::vector<std::pair<uint32_t, Turn>> ready_;
+  std::vector<Turn> ready_turns_;
 };
 
 }  // namespace batchloop::slurm_model

@@ -15,7 +15,7 @@ def share_of_equal_starts(jobs, reference):
     return mean(abs(start - other) <= LAG for start, other in pairs)
 
 
-@pytest.mark.parametrize(("with_accounts", "seeds"), [(False, range(6)), (True, range(6, 9))])
+@pytest.mark.parametrize(("with_accounts", "seeds"), [(False, range(6)), (True, range(6, 12))])
 def test_most_jobs_start_when_slurm_starts_them(tmp_path, with_accounts, seeds):
     need_slurm()
     shares = {"slurm-model": [], "easy": []}
