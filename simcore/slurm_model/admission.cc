@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "simcore/formats/text/host_list.h"
@@ -54,6 +55,20 @@ std::vector<NodeBits> AlternativesOf(const JobRequest& request, const MachineInf
     }
   }
   return alternatives;
+}
+
+// Those of the partition that suit the job in all else.
+NodeBits NodesShortOfGpus(const JobRequest& request, const Demand& demand,
+                          const MachineInfo& machine, const Layout& layout) {
+  NodeBits nodes(layout.size());
+  for (const NodeGroup& group : machine.groups) {
+    const NodeShare has = group.capacity();
+    if (has.gpus < demand.gpus && has.cores >= demand.least_cores &&
+        std::cmp_greater_equal(has.memory, demand.memory_per_node) &&
+        (!machine.states_features() || MeetsFeatures(request.resources->features, group.features)))
+      nodes.Add(layout.BitsOf(group.nodes));
+  }
+  return nodes.Intersection(demand.partition->nodes);
 }
 
 }  // namespace
@@ -146,12 +161,15 @@ std::shared_ptr<Demand> Admission::DemandOf(const Job& job, const PartitionRules
 
   demand.nodes = partition.nodes;
   if (job.eligibility) demand.nodes.Keep(site_.layout.BitsOf(job.eligibility->nodes));
-  demand.nodes.Remove(excluded);
+  demand.searched_nodes = NodesShortOfGpus(request, demand, info_.machine, site_.layout);
+  demand.searched_nodes.Add(demand.nodes);
+  demand.searched_nodes.Remove(excluded);
   if (listed.Count() > demand.min_nodes) {
-    demand.nodes.Keep(listed);
+    demand.searched_nodes.Keep(listed);
   } else {
     listed.ForEach([&demand](uint32_t node) { demand.required_nodes.push_back(node); });
   }
+  demand.nodes.Keep(demand.searched_nodes);
   demand.alternatives = AlternativesOf(request, info_.machine, site_.layout);
   demand.least_amounts = LeastAmountsOf(demand, site_.layout);
   demand.least_amounts[kBilling] = BillingOf(demand.least_amounts, partition, site_.rules);

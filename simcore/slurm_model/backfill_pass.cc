@@ -167,7 +167,7 @@ class BackfillPass {
       const double after_reservation = controller_.KeepUnreserved(job, choice, from, nodes) + 1;
       later = space_.NarrowAndLookAhead(from, from + choice.seconds, nodes);
       if (after_reservation < space_.end()) later = std::min(later, after_reservation);
-      nodes.Keep(demand.nodes);
+      nodes.Keep(demand.searched_nodes);
       if (nodes.Count() < demand.min_nodes) continue;
       was_tested = true;
       const Occupancy::Opening opening =

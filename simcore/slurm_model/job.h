@@ -27,6 +27,7 @@ struct Demand {
   const Qos* qos = nullptr;  // only if that decides whom it may preempt
   bool preempts = false;
   NodeBits nodes;
+  NodeBits searched_nodes;             // Backfilling also looks at those that lack only GPUs.
   std::vector<NodeBits> alternatives;  // For features such as "[a|b]": it gets nodes of only one.
   std::vector<uint32_t> required_nodes;
   uint32_t min_nodes = 1;

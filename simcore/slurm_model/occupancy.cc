@@ -140,7 +140,7 @@ Occupancy::Opening Occupancy::FindOpening(const Demand& demand, const NodeBits& 
       first_end = std::min(first_end, tenants.front().end.time);
       last_end = std::max(last_end, tenants.back().end);
     }
-    const Turn turn = ReadyTurn(demand, node, now);
+    const Turn turn = demand.nodes.Has(node) ? ReadyTurn(demand, node, now) : kNoTurn;
     if (turn == kNoTurn) return;
     ready_.emplace_back(node, turn);
     ready_turns_.push_back(turn);

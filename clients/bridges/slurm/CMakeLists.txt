@@ -13,7 +13,7 @@ foreach(helper slurm_clock slurm_site)
 endforeach()
 
 # What depends on Slurm's version goes with the command as source; see adapter_build.h.
-foreach(file agent.c backfill.c changes.c changes.h database.c expansion.c nodes.c
-             slurm_versions.h usage.c)
+foreach(file agent.c backfill.c changes.c changes.h database.c expansion.c gpu_types.c imports.c
+             imports.h nodes.c slurm_versions.h usage.c)
   configure_file(adapter/${file} ${helpers}/slurm_adapter/${file} COPYONLY)
 endforeach()

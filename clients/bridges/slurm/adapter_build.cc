@@ -79,9 +79,9 @@ absl::Status CompileAdapter(const SlurmInstallation& slurm, const std::string& v
       command.environment.emplace_back(*variable);
     return WithContext("cannot build the bridge for Slurm " + version, enclosure.Run(command));
   };
-  RETURN_IF_ERROR(
-      compile({"-shared", "-fPIC", "-o", kSlurmNodes, sources / "nodes.c", sources / "backfill.c",
-               sources / "changes.c", sources / "usage.c", "-ldl", "-lm"}));
+  RETURN_IF_ERROR(compile({"-shared", "-fPIC", "-o", kSlurmNodes, sources / "nodes.c",
+                           sources / "backfill.c", sources / "changes.c", sources / "gpu_types.c",
+                           sources / "imports.c", sources / "usage.c", "-ldl", "-lm"}));
   RETURN_IF_ERROR(compile({"-o", kSlurmAgent, sources / "agent.c", sources / "database.c",
                            sources / "expansion.c", "-L", slurm.plugins, "-lslurmfull"}));
   if (access(enclosure.PathOf(kSlurmAgent).c_str(), X_OK) == 0) return absl::OkStatus();

@@ -100,6 +100,18 @@ void AddPartitions(const JobRequest& request, const SiteConf& conf, ResourceMana
   if (!known.empty()) call["partition"] = fmt::format("{}", fmt::join(known, ","));
 }
 
+// Slurm cannot see all that makes a node unsuitable, such as an application's burst buffer. It sees
+// which lack GPUs, and those must stay: their jobs bear on the start that backfilling expects.
+NodeSet NodesToExclude(const ManagedJob& job, const Machine& machine) {
+  if (!job.eligibility || job.eligibility->nodes.size() == machine.num_nodes()) return {};
+  NodeSet nodes = NodeSet(NodeRange{0, machine.num_nodes()}).Without(job.eligibility->nodes);
+  for (const NodeGroup& group : machine.info().groups) {
+    if (std::max(group.gpus, group.host_gpus) < job.asked.gpus_per_host)
+      nodes = nodes.Without(group.nodes);
+  }
+  return nodes;
+}
+
 }  // namespace
 
 Json SubmissionOf(const ManagedJob& job, const Controller& controller, const Machine& machine,
@@ -119,11 +131,8 @@ Json SubmissionOf(const ManagedJob& job, const Controller& controller, const Mac
   if (job.asked.gpus_per_host > 0) call["gres"] = GresOf(job, job.asked.gpus_per_host, conf);
   if (!QosOf(request).empty()) call["qos"] = QosOf(request);
   if (!FeaturesOf(request).empty()) call["constraint"] = ConstraintOf(FeaturesOf(request), conf);
-  // Slurm cannot see all that makes a node unsuitable, such as an application's burst buffer.
-  if (job.eligibility && job.eligibility->nodes.size() < machine.num_nodes()) {
-    call["excluded"] = conf.NamesOf(
-        hosts, NodeSet(NodeRange{0, machine.num_nodes()}).Without(job.eligibility->nodes));
-  }
+  if (const NodeSet excluded = NodesToExclude(job, machine); !excluded.empty())
+    call["excluded"] = conf.NamesOf(hosts, excluded);
   AddAttributes(job, controller, manager, call);
   return call;
 }

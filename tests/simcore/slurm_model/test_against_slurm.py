@@ -112,3 +112,59 @@ def test_a_dumps_limit_on_a_type_of_gpu_holds(tmp_path, is_real):
     flags = ["--workload=jobs", "--platform=slurm.conf", "--slurm-accounts=dump", scheduler]
     run = Run(tmp_path, *flags, cwd=tmp_path).checked()
     assert times(run.jobs) == pytest.approx([0, 300, 0, 0], abs=2 * LAG)
+
+
+GPU_SITE = """
+SelectTypeParameters=CR_Core
+GresTypes=gpu
+NodeName=c1 CPUs=4
+NodeName=g1 CPUs=4 Gres=gpu:v100:2
+PartitionName=all Nodes=ALL Default=YES
+"""
+
+
+def starts_on_gpu_site(folder, is_real, jobs, more_conf=""):
+    """Each job is its submission, its run time and sbatch's options."""
+    (folder / "slurm.conf").write_text(GPU_SITE + more_conf)
+    (folder / "jobs").write_text(
+        "".join(
+            f"-dt {time} -e submit_batch_job | -sim-walltime {seconds} --uid=ann {options}\n"
+            for time, seconds, options in jobs
+        )
+    )
+    if is_real:
+        need_slurm()
+    scheduler = "--scheduler=slurm:slurm.conf" if is_real else "--policy=slurm-model"
+    run = Run(folder, "--workload=jobs", "--platform=slurm.conf", scheduler, cwd=folder)
+    return times(run.checked().jobs)
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_a_long_job_does_not_take_the_gpu_that_an_earlier_one_waits_for(tmp_path, is_real):
+    jobs = [
+        (0, 1000, "-t 20 --gres=gpu:1"),
+        (100, 1000, "-t 20 --gres=gpu:2"),
+        (200, 5000, "-t 200 --gres=gpu:1"),
+    ]
+    assert starts_on_gpu_site(tmp_path, is_real, jobs) == pytest.approx([0, 1000, 2000], abs=LAG)
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_a_job_is_preempted_for_its_gpus(tmp_path, is_real):
+    conf = "PreemptType=preempt/partition_prio\nPreemptMode=CANCEL\n"
+    conf += "PartitionName=urgent Nodes=g1 PriorityTier=2\n"
+    jobs = [(0, 1000, "-t 20 --gres=gpu:2"), (100, 100, "-t 20 -p urgent --gres=gpu:2")]
+    assert starts_on_gpu_site(tmp_path, is_real, jobs, conf)[1] < 200
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_jobs_on_nodes_without_gpus_put_off_the_start_that_is_planned_on_gpus(tmp_path, is_real):
+    # Slurm looks after batches of ends, so it expects the fourth job at 2,100 s and not at 1,500 s.
+    jobs = [
+        (0, 290, "-t 5 -w c1"),
+        (0, 2000, "-t 35 -w c1"),
+        (0, 1400, "-t 25 --gres=gpu:1"),
+        (50, 100, "-t 20 --gres=gpu:2"),
+        (100, 100, "-t 28 --gres=gpu:1"),
+    ]
+    assert starts_on_gpu_site(tmp_path, is_real, jobs)[4] < 200

@@ -24,7 +24,8 @@ void destroy_data_info(void* reply);
 
 // In the library of the clock: Slurm has launched, suspended, resumed or ended a job.
 void BatchloopNoteAction(void);
-void ShortenBackfill(void);  // in backfill.c
+void ShortenBackfill(void);    // in backfill.c
+void ReleaseGpusByType(void);  // in gpu_types.c
 
 enum { kReturnCodeType = 8001 };  // RESPONSE_SLURM_RC
 enum { kUnset = 0xfffe, kLargestMessage = 4096 };
@@ -67,7 +68,10 @@ static void* RepliesOf(void* hosts, const void* message) {
   if (!has_answered || ends_job || Is(type, "REQUEST_BATCH_JOB_LAUNCH") ||
       Is(type, "REQUEST_SUSPEND_INT"))
     BatchloopNoteAction();
-  if (!has_answered) ShortenBackfill();
+  if (!has_answered) {
+    ShortenBackfill();
+    ReleaseGpusByType();
+  }
   has_answered = true;
   void* replies = slurm_list_create(destroy_data_info);
   for (char* name = NULL; (name = slurm_hostlist_shift(hosts)) != NULL; free(name)) {
