@@ -85,8 +85,9 @@ class RandomSite:
         b, a = self.kinds["b"], self.kinds["a"]
         return [
             f"NodeName=b[1-{b}] CPUs=8 RealMemory=16000 Feature=thin Weight={self.pick(1, 5)}",
-            f"NodeName=a[1-{a}] CPUs=16 RealMemory=64000 Feature=fat Weight={self.pick(1, 5)}",
-            "NodeName=g1 CPUs=8 RealMemory=16000 Gres=gpu:2 Feature=thin Weight=9",
+            f"NodeName=a[1-{a}] CPUs=16 RealMemory=64000 Gres=gpu:t4:2 Feature=fat "
+            f"Weight={self.pick(1, 5)}",
+            "NodeName=g1 CPUs=8 RealMemory=16000 Gres=gpu:v100:2 Feature=thin Weight=9",
             "PartitionName=DEFAULT DefMemPerCPU=1000",
             "PartitionName=main Nodes=ALL Default=YES",
             f"PartitionName=urgent Nodes=b[1-2],a1 PriorityTier={self.pick(2, 2, 1)} "
@@ -129,5 +130,5 @@ class RandomSite:
         if job["partition"] == "main":
             extras.append({"features": "thin"})
         if job["partition"] == "main" and size == 1:
-            extras += [{"num_gpus_per_node": 1}, {"memory_per_node": "40000M"}]
+            extras += [{"num_gpus_per_node": 1 + number % 2}, {"memory_per_node": "40000M"}]
         return job | self.pick(*extras)
