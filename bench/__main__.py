@@ -16,7 +16,7 @@ from bench.studies import report, sweep
 from bench.twin import TWINS
 from bench.workloads import WITHOUT_PEER, batsim_workloads, elastisim_workloads
 
-ONLY_BY_NAME = {"slurm-ubhpc"}  # It takes an hour.
+ONLY_BY_NAME = {"slurm-ubhpc"}  # It takes twenty minutes.
 
 
 def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dict[str, Benchmark]:

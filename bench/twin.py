@@ -13,13 +13,13 @@ from bench.measure import DATA, Arguments, Benchmark, Figure, MissingInputError,
 
 MICRO = DATA / "measured/slurm-micro"
 UBHPC = DATA / "measured/slurm-ubhpc"
-JITTER = "5s"
-NOISE_RUNS = 2
+# Slurm and the model take turns within a second in different orders.
+SAME_START_SECONDS = 4
 
 Rows = list[dict[str, str]]
 
 
-def replay(conf: Path, jobs: Path, accounts: Path, *more: str, real: bool) -> tuple[Rows, float]:
+def replay(conf: Path, jobs: Path, accounts: Path, *, real: bool) -> tuple[Rows, float]:
     """The rows of jobs.csv, and the CPU seconds of the run with all its processes."""
     if not conf.exists():
         raise MissingInputError(conf)
@@ -28,7 +28,7 @@ def replay(conf: Path, jobs: Path, accounts: Path, *more: str, real: bool) -> tu
     )
     with tempfile.TemporaryDirectory() as out:
         inputs: Arguments = ["--workload", jobs, "--slurm-accounts", accounts]
-        cost = run(["run", *inputs, *scheduler, *more, "--out", out])
+        cost = run(["run", *inputs, *scheduler, "--out", out])
         with Path(out, "jobs.csv").open() as file:
             return list(csv.DictReader(file)), cost.cpu_seconds
 
@@ -78,21 +78,25 @@ def waits_by_qos(rows: Rows, lines: dict[str, str]) -> dict[str, float]:
     return {qos: mean_wait(group) for qos, group in sorted(groups.items())}
 
 
+def count_equal_starts(rows: Rows, others: Rows) -> int:
+    starts = {row["job_id"]: float(row["starting_time"] or "nan") for row in rows}
+    return sum(
+        abs(float(row["starting_time"] or "nan") - starts[row["job_id"]]) <= SAME_START_SECONDS
+        for row in others
+    )
+
+
 def ubhpc() -> Iterator[Figure]:
     events = UBHPC / "workload_week.events.gz"
     files = (UBHPC / "slurm.conf", events, UBHPC / "sacctmgr.script")
     rows, seconds = replay(*files, real=True)
     model_rows, model_seconds = replay(*files, real=False)
     lines = submissions(events)
-    perturbed = [
-        waits_by_qos(replay(*files, f"--jitter={JITTER}", f"--seed={seed}", real=True)[0], lines)
-        for seed in range(1, NOISE_RUNS + 1)
-    ]
     model = waits_by_qos(model_rows, lines)
     for qos, wait in waits_by_qos(rows, lines).items():
-        waits = [wait, *(other[qos] for other in perturbed)]
-        yield Figure(f"{qos}: Slurm's mean wait", f"{wait:,.0f}")
-        yield within("  the model's", model[qos], min(*waits, 0.9 * wait), max(*waits, 1.1 * wait))
+        yield Figure(f"{qos}: Slurm's mean wait", f"{wait:,.1f}")
+        yield within("  the model's", model[qos], 0.9 * wait, 1.1 * wait, digits=1)
+    yield Figure(f"equal starts, of {len(rows):,}", f"{count_equal_starts(rows, model_rows):,}")
     speed = makespan(rows) / seconds
     yield Figure("Slurm, times real time", f"{speed:,.0f}", "2,000", speed >= 2000)
     gain = seconds / model_seconds
