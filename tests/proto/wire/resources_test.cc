@@ -108,7 +108,8 @@ TEST(WireResources, TheMachineSurvives) {
                           .features = {"ib", "rome"},
                           .host_gpus = 4,
                           .host_memory = 2 * kTebibyte}};
-  info.machine.partitions = {{"gpu", nodes, true, true, 3600, 2, 5, 6, 60}, {"unlimited", nodes}};
+  info.machine.partitions = {{"gpu", nodes, true, true, 3600, 2, 5, 6, 60, 7},
+                             {"unlimited", nodes}};
   const auto message = Sent<v1::SimulationInfo>(info);
   EXPECT_EQ(FromWire(message), info);
   ExpectAllFieldsSet(message.machine().partitions(0));
