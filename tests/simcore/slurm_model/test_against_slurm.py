@@ -1,13 +1,21 @@
 """The real slurmctld is the reference of slurm-model."""
 
+import re
 from statistics import mean
 
 import pytest
+from conftest import BATCHLOOP, output_of
 from random_site import RandomSite
 from runs import Run, need_slurm, times
 
 # The two take turns within a second in different orders.
 LAG = 4
+
+
+def need_slurm_that_plans_as_the_model():
+    need_slurm()
+    if int(re.search(r"Slurm (\d+)", output_of(BATCHLOOP, "slurm-setup"))[1]) >= 25:
+        pytest.skip("from 25.05 on, Slurm expects a start by the jobs on the chosen nodes alone")
 
 
 def share_of_equal_starts(jobs, reference):
@@ -17,7 +25,7 @@ def share_of_equal_starts(jobs, reference):
 
 @pytest.mark.parametrize(("with_accounts", "seeds"), [(False, range(6)), (True, range(6, 12))])
 def test_most_jobs_start_when_slurm_starts_them(tmp_path, with_accounts, seeds):
-    need_slurm()
+    need_slurm_that_plans_as_the_model()
     shares = {"slurm-model": [], "easy": []}
     for seed in seeds:
         folder = tmp_path / str(seed)
@@ -159,6 +167,8 @@ def test_a_job_is_preempted_for_its_gpus(tmp_path, is_real):
 
 @pytest.mark.parametrize("is_real", [True, False])
 def test_jobs_on_nodes_without_gpus_put_off_the_start_that_is_planned_on_gpus(tmp_path, is_real):
+    if is_real:
+        need_slurm_that_plans_as_the_model()
     # Slurm looks after batches of ends, so it expects the fourth job at 2,100 s and not at 1,500 s.
     jobs = [
         (0, 290, "-t 5 -w c1"),
