@@ -5,15 +5,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.measure import DATA, ROOT, Arguments, Figure, MissingInputError, run
+from bench.measure import ROOT, Arguments, Figure, MissingInputError, run
+from bench.twin import MICRO
 
 EXAMPLE = f"--scheduler=slurm:{ROOT}/examples/slurm/slurm.conf"
-
-
-def _site(name: str, workload: str, accounts: str) -> Arguments:
-    folder = DATA / "measured" / name
-    files: Arguments = ["--workload", folder / workload, "--slurm-accounts", folder / accounts]
-    return [*files, "--allocate=shares", f"--scheduler=slurm:{folder}/slurm.conf"]
 
 
 def _speed(what: str, arguments: Arguments, target: int | None = None) -> Iterator[Figure]:
@@ -35,4 +30,5 @@ def _speed(what: str, arguments: Arguments, target: int | None = None) -> Iterat
 def slurm() -> Iterator[Figure]:
     jobs: Arguments = ["--generate=lublin", "--jobs=200", "--nodes=64", "--load=2"]
     yield from _speed("generated", [*jobs, EXAMPLE], 5000)
-    yield from _speed("micro", _site("slurm-micro", "jobs500.events", "sacctmgr.txt"))
+    site = [f"--scheduler=slurm:{MICRO}/slurm.conf", f"--slurm-accounts={MICRO}/sacctmgr.txt"]
+    yield from _speed("micro", ["--workload", MICRO / "jobs500.events", "--allocate=shares", *site])

@@ -37,6 +37,9 @@ class SlurmManager final : public ResourceManager {
   absl::Status GiveUp(std::vector<Decision>& decisions) override;
 
  private:
+  static constexpr const char* kHopelessFate =
+      "rejected, since a dependency can never be satisfied";
+
   std::string NamesOf(const NodeSet& nodes) const;
 
   // Handing jobs to Slurm, and taking them away; in manager_submissions.cc.

@@ -11,7 +11,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr double kLongestLimit = 364 * 86400.0;  // Slurm gives a year to a job without a limit.
+constexpr double kLongestLimit =
+    364 * kSecondsInADay;  // Slurm gives a year to a job without a limit.
 
 }  // namespace
 
@@ -86,8 +87,7 @@ absl::Status SlurmManager::FollowStop(SlurmJob& job, const Json& report,
   if (state != "PENDING" && state != "RUNNING" && state != "SUSPENDED") {
     const bool has_begun = !job.nodes.empty() && !job.deferred;
     const bool is_hopeless = !has_begun && report.at("reason") == "DependencyNeverSatisfied";
-    Complain(job.request(), is_hopeless ? "rejected, since a dependency can never be satisfied"
-                                        : "ended by Slurm as " + state);
+    Complain(job.request(), is_hopeless ? kHopelessFate : "ended by Slurm as " + state);
     decisions.push_back(is_hopeless ? Decision(RejectJob{job.index()}) : KillJob{job.index()});
     job.ended = true;
     Vacate(job);

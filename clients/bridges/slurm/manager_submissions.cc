@@ -37,7 +37,7 @@ absl::Status SlurmManager::Enqueue(const ManagedJob& job, std::vector<Decision>&
   if (keeps_book_) {
     const DependencyBook::Translation dependencies = book_.Translate(request);
     if (dependencies.is_hopeless) {
-      Complain(request, "rejected, since a dependency can never be satisfied");
+      Complain(request, kHopelessFate);
       decisions.emplace_back(RejectJob{job.index});
       return absl::OkStatus();
     }

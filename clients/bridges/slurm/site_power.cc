@@ -74,17 +74,17 @@ absl::StatusOr<PowerRules> ReadPowerRules(
   RETURN_IF_ERROR(ReadSeconds(FindSetting(conf, "SuspendTimeout"), rules.suspend_timeout));
   RETURN_IF_ERROR(ReadSeconds(FindSetting(conf, "ResumeTimeout"), rules.resume_timeout));
   rules.hosts = std::move(hosts);
+  const auto take_harmless = [&dropped](const char* name) {
+    const auto is_it = [name](const std::string& key) { return EqualIgnoringCase(key, name); };
+    return std::erase_if(dropped.harmless, is_it) > 0;
+  };
   for (const char* used : {"ResumeTimeout", "SuspendExcNodes", "SuspendExcParts", "SuspendTime",
                            "SuspendTimeout", "SuspendTime of partitions"}) {
-    std::erase_if(dropped.harmless,
-                  [used](const std::string& key) { return EqualIgnoringCase(key, used); });
+    take_harmless(used);
   }
   for (const char* unused : {"ResumeRate", "SuspendRate", "SuspendExcStates",
                              "ResumeTimeout of partitions", "SuspendTimeout of partitions"}) {
-    if (std::erase_if(dropped.harmless, [unused](const std::string& key) {
-          return EqualIgnoringCase(key, unused);
-        }) > 0)
-      dropped.weighty.insert(unused);
+    if (take_harmless(unused)) dropped.weighty.insert(unused);
   }
   return rules;
 }

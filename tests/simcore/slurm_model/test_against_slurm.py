@@ -42,6 +42,22 @@ def test_most_jobs_start_when_slurm_starts_them(tmp_path, with_accounts, seeds):
     assert mean(shares["easy"]) < 0.7, shares
 
 
+def run_site(folder, is_real, conf, jobs, *flags):
+    """Each job is its submission, its run time and sbatch's options."""
+    (folder / "slurm.conf").write_text(conf)
+    (folder / "jobs").write_text(
+        "".join(
+            f"-dt {time} -e submit_batch_job | -sim-walltime {seconds} --uid=ann {options}\n"
+            for time, seconds, options in jobs
+        )
+    )
+    if is_real:
+        need_slurm()
+    scheduler = "--scheduler=slurm:slurm.conf" if is_real else "--policy=slurm-model"
+    run = Run(folder, "--workload=jobs", "--platform=slurm.conf", scheduler, *flags, cwd=folder)
+    return run.checked().jobs
+
+
 SIZED_SITE = """
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
@@ -78,18 +94,8 @@ SIZES = {
 
 @pytest.mark.parametrize("is_real", [True, False])
 def test_a_job_gets_the_cores_and_the_memory_of_the_sites_rules(tmp_path, is_real):
-    conf, events = tmp_path / "slurm.conf", tmp_path / "jobs.events"
-    conf.write_text(SIZED_SITE)
-    events.write_text(
-        "".join(
-            f"-dt {n} -e submit_batch_job | -jid {n} -sim-walltime 100 --uid=ann -t 10 {options}\n"
-            for n, options in enumerate(SIZES, 1)
-        )
-    )
-    if is_real:
-        need_slurm()
-    scheduler = f"--scheduler=slurm:{conf}" if is_real else "--policy=slurm-model"
-    jobs = Run(tmp_path, "--workload", events, "--platform", conf, scheduler).checked().jobs
+    submitted = [(n, 100, f"-t 10 {options}") for n, options in enumerate(SIZES, 1)]
+    jobs = run_site(tmp_path, is_real, SIZED_SITE, submitted)
     found = [
         (int(job["allocated_cores"] or 0), int(job["allocated_memory"] or 0) >> 20)
         for job in jobs.values()
@@ -99,27 +105,20 @@ def test_a_job_gets_the_cores_and_the_memory_of_the_sites_rules(tmp_path, is_rea
 
 @pytest.mark.parametrize("is_real", [True, False])
 def test_a_dumps_limit_on_a_type_of_gpu_holds(tmp_path, is_real):
-    files = {
-        "slurm.conf": "ClusterName=lab\nAccountingStorageType=accounting_storage/slurmdbd\n"
+    conf = (
+        "ClusterName=lab\nAccountingStorageType=accounting_storage/slurmdbd\n"
         "AccountingStorageEnforce=limits\nAccountingStorageTRES=gres/gpu,gres/gpu:a100\n"
         "GresTypes=gpu\nNodeName=a1 CPUs=4 Gres=gpu:a100:4\nNodeName=t1 CPUs=4 Gres=gpu:t4:4\n"
-        "SelectTypeParameters=CR_Core\nPartitionName=all Nodes=ALL Default=YES\n",
-        "dump": "Cluster - 'lab'\nParent - 'root'\n"
+        "SelectTypeParameters=CR_Core\nPartitionName=all Nodes=ALL Default=YES\n"
+    )
+    (tmp_path / "dump").write_text(
+        "Cluster - 'lab'\nParent - 'root'\n"
         "Account - 'bio':GrpTRES=gres/gpu:a100=1:Fairshare=1\n"
-        "Parent - 'bio'\nUser - 'ann':DefaultAccount='bio'\n",
-        "jobs": "".join(
-            f"-dt 0 -e submit_batch_job | -sim-walltime 300 --uid=ann -t 10 --gres=gpu:{kind}:1\n"
-            for kind in ("a100", "a100", "t4", "t4")
-        ),
-    }
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    if is_real:
-        need_slurm()
-    scheduler = "--scheduler=slurm:slurm.conf" if is_real else "--policy=slurm-model"
-    flags = ["--workload=jobs", "--platform=slurm.conf", "--slurm-accounts=dump", scheduler]
-    run = Run(tmp_path, *flags, cwd=tmp_path).checked()
-    assert times(run.jobs) == pytest.approx([0, 300, 0, 0], abs=2 * LAG)
+        "Parent - 'bio'\nUser - 'ann':DefaultAccount='bio'\n"
+    )
+    submitted = [(0, 300, f"-t 10 --gres=gpu:{kind}:1") for kind in ("a100", "a100", "t4", "t4")]
+    jobs = run_site(tmp_path, is_real, conf, submitted, "--slurm-accounts=dump")
+    assert times(jobs) == pytest.approx([0, 300, 0, 0], abs=2 * LAG)
 
 
 GPU_SITE = """
@@ -132,19 +131,7 @@ PartitionName=all Nodes=ALL Default=YES
 
 
 def starts_on_gpu_site(folder, is_real, jobs, more_conf=""):
-    """Each job is its submission, its run time and sbatch's options."""
-    (folder / "slurm.conf").write_text(GPU_SITE + more_conf)
-    (folder / "jobs").write_text(
-        "".join(
-            f"-dt {time} -e submit_batch_job | -sim-walltime {seconds} --uid=ann {options}\n"
-            for time, seconds, options in jobs
-        )
-    )
-    if is_real:
-        need_slurm()
-    scheduler = "--scheduler=slurm:slurm.conf" if is_real else "--policy=slurm-model"
-    run = Run(folder, "--workload=jobs", "--platform=slurm.conf", scheduler, cwd=folder)
-    return times(run.checked().jobs)
+    return times(run_site(folder, is_real, GPU_SITE + more_conf, jobs))
 
 
 @pytest.mark.parametrize("is_real", [True, False])
