@@ -211,15 +211,19 @@ best = "best"
     )
 
 
-def test_by_default_there_is_a_worker_for_each_core_that_the_process_may_use(tmp_path):
+def test_by_default_there_is_a_private_worker_for_each_core_that_the_process_may_use(tmp_path):
     program = """
-import os
+import os, sys
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 from batchloop.lab.sweep.dispatch import open_cluster
 with open_cluster(None) as client:
     print(len(client.nthreads()))
+    def web_server(dask_worker):
+        return dask_worker.http_server.address, "distributed.dashboard.worker" in sys.modules
+    print(*client.run(web_server).values(), "distributed.dashboard.scheduler" in sys.modules)
 """
-    assert output_of(sys.executable, "-c", program, cwd=tmp_path) == "1\n"
+    found = output_of(sys.executable, "-c", program, cwd=tmp_path)
+    assert found == "1\n('127.0.0.1', False) False\n"
 
 
 def test_a_run_is_known_by_the_content_of_its_inputs_and_the_version(tmp_path):

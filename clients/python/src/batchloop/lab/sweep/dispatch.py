@@ -34,8 +34,8 @@ def open_cluster(address: str | None, workers: int | None = None) -> Iterator[Cl
                 threads_per_worker=1,
                 host="127.0.0.1",
                 security=True,
+                # The workers get no such address, since with Bokeh it would start their dashboards.
                 dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=None,
                 silence_logs=logging.CRITICAL,
