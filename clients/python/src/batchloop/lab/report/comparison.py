@@ -21,6 +21,7 @@ from batchloop.lab.report.units import (
     label,
     number,
     text_of,
+    units_of,
 )
 from batchloop.lab.sweep.table_files import check_whole
 from batchloop.lab.tables import Column, read_table
@@ -41,12 +42,13 @@ _MOST_ROWS = 500
 def add_summaries(page: Page, runs: Sequence[RunResults]) -> None:
     # A summary's "nodes" are cores where those are allocated.
     summaries = [run.summary | {"nodes": np.nan, f"{run.unit.lower()}s": run.nodes} for run in runs]
+    table = {metric: [one.get(metric.key, np.nan) for one in summaries] for metric in METRICS}
+    units = units_of(table)
     rows = []
-    for metric in METRICS:
-        values = [summary.get(metric.key, np.nan) for summary in summaries]
+    for metric, values in table.items():
         is_stated = metric in RESOURCE_METRICS and np.isfinite(values).any()
         if metric in HEADLINES or is_stated or np.nan_to_num(values).any():
-            title, unit = metric.scale(values)
+            title, unit = units[metric].after(metric.title), units[metric].size
             spreads = [run.noise.get(metric.key) if len(runs) > 1 else None for run in runs]
             cells = zip(values, spreads, strict=True)
             rows.append([title, *(_with_noise(value, spread, unit) for value, spread in cells)])
@@ -87,9 +89,10 @@ def _bars(means: pd.DataFrame, names: Sequence[str]) -> Figure:
     metrics = _metrics_in(means)
     figure = new_figure((1 + 0.3 * len(names)) * math.ceil(len(metrics) / len(HEADLINES)))
     panels = _panels(figure, len(metrics), len(HEADLINES), sharey=True)
+    units = units_of({m: means["mean"][means["metric"] == m.key] for m in metrics})
     for axes, metric in zip(panels, metrics, strict=True):
         rows = means[means["metric"] == metric.key]
-        title, unit = metric.scale(rows["mean"])
+        title, unit = units[metric].after(metric.title), units[metric].size
         colours = [f"C{case}" for case in rows["case"]]
         axes.barh(rows["case"], rows["mean"] / unit, xerr=rows["margin"] / unit, color=colours)
         axes.set_xlabel(title, fontsize="small")

@@ -1,7 +1,8 @@
 """How figures and tables name and scale what they show."""
 
 import math
-from collections.abc import Iterable
+import statistics
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,28 +36,57 @@ def label(text: str, most: int = 40) -> str:
 
 
 @dataclass(frozen=True)
+class Unit:
+    name: str  # empty for a plain number
+    size: float
+
+    def after(self, title: str) -> str:
+        return f"{title} ({self.name})" if self.name else title
+
+
+@dataclass(frozen=True)
 class Metric:
     key: str
     title: str
-    kind: Literal["count", "time", "share", "energy"] = "count"
+    # A delay is a time of a job, which readers compare with its others.
+    kind: Literal["count", "time", "delay", "share", "energy", "mass"] = "count"
+
+    def unit(self, values: Iterable[float]) -> Unit:
+        """One that suits the values."""
+        if self.kind in ("time", "delay"):
+            return Unit(*time_unit(max(filter(math.isfinite, values), default=0)))
+        fixed = {"share": Unit("%", 0.01), "energy": Unit("kWh", 3.6e6), "mass": Unit("kg", 1000)}
+        return fixed.get(self.kind, Unit("", 1))
 
     def scale(self, values: Iterable[float]) -> tuple[str, float]:
         """Its title with a unit that suits the values, and the size of that unit."""
-        if self.kind == "count":
-            return self.title, 1
-        largest = max(filter(math.isfinite, values), default=0)
-        units = {"time": time_unit(largest), "share": ("%", 0.01), "energy": ("kWh", 3.6e6)}
-        name, size = units[self.kind]
-        return f"{self.title} ({name})", size
+        unit = self.unit(values)
+        return unit.after(self.title), unit.size
+
+
+def units_of(values: Mapping[Metric, Collection[float]]) -> dict[Metric, Unit]:
+    """For metrics that stand side by side. All delays get one unit, which suits the middle one."""
+    delays = [
+        value
+        for metric in values
+        for value in values[metric]
+        if metric.kind == "delay" and 0 < value < math.inf
+    ]
+    # In days, the shorter ones would be hard to read.
+    shared = Unit(*time_unit(min(statistics.median(delays or [0]), 86400)))
+    return {
+        metric: shared if metric.kind == "delay" else metric.unit(values[metric])
+        for metric in values
+    }
 
 
 HEADLINES = (
-    Metric("mean_waiting_time", "Mean wait", "time"),
-    Metric("mean_turnaround_time", "Mean turnaround", "time"),
+    Metric("mean_waiting_time", "Mean wait", "delay"),
+    Metric("mean_turnaround_time", "Mean turnaround", "delay"),
     Metric("mean_bounded_slowdown", "Mean bounded slowdown"),
     Metric("utilization", "Utilization", "share"),
 )
-LONGEST_WAIT = Metric("max_waiting_time", "Longest wait", "time")
+LONGEST_WAIT = Metric("max_waiting_time", "Longest wait", "delay")
 RESOURCE_METRICS = (
     Metric("core_utilization", "Cores in use", "share"),
     Metric("memory_utilization", "Memory in use", "share"),
@@ -67,18 +97,27 @@ METRICS = (
     *(Metric(key, key.capitalize()) for key in ("failed", "rejected", "unfinished")),
     Metric("makespan", "Makespan", "time"),
     *HEADLINES,
+    Metric("p95_waiting_time", "95th-percentile wait", "delay"),
     LONGEST_WAIT,
+    Metric("user_fairness", "Fairness between users"),
+    Metric("useful_utilization", "Useful utilization", "share"),
     *RESOURCE_METRICS,
-    Metric("mean_recorded_waiting_time", "Mean recorded wait", "time"),
+    Metric("window_utilization", "Utilization in the window", "share"),
+    Metric("window_useful_utilization", "Useful utilization in the window", "share"),
+    *(Metric(f"window_{m.key}", f"{m.title} in the window", "share") for m in RESOURCE_METRICS),
+    Metric("mean_recorded_waiting_time", "Mean recorded wait", "delay"),
     Metric("reconfigurations", "Resizes"),
     Metric("resize_cost", "Fixed cost of a resize", "time"),
     Metric("resize_time", "Time lost to resizing", "time"),
     Metric("resize_share", "Held resources lost to resizing", "share"),
     Metric("requeues", "Requeues"),
     Metric("suspensions", "Suspensions"),
-    Metric("mean_suspended_time", "Mean time suspended", "time"),
+    Metric("mean_suspended_time", "Mean time suspended", "delay"),
     Metric("mean_communication_time", "Mean communication", "time"),
     Metric("mean_communication_slowdown", "Mean slowdown by the network"),
     Metric("global_link_utilization", "Use of global links", "share"),
     Metric("energy_joules", "Energy", "energy"),
+    Metric("carbon_grams", "Carbon", "mass"),
+    Metric("energy_cost", "Cost of energy"),
 )
+METRIC_OF_KEY = {metric.key: metric for metric in METRICS}
