@@ -1,6 +1,7 @@
 """One HTML page that needs no other file. All text that goes in stays text."""
 
 import base64
+import hashlib
 import html
 import io
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,7 @@ _MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430 }
 body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
-h1, p { overflow-wrap: anywhere }
+h1, p, li { overflow-wrap: anywhere }
 td, th { overflow-wrap: break-word; max-width: 24rem }
 h2 { margin-top: 2.5rem }
 img { max-width: 100% }
@@ -62,6 +63,23 @@ def figure_outputs(path: Path) -> Outputs:
     return Outputs(lambda: [path] if is_sealed(path, "figure") else [])
 
 
+def _hash_of(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
+
+
+def _security_policy(style: str, scripts: Sequence[str]) -> str:
+    """The browser fetches nothing, and runs only these scripts."""
+    rules = ["default-src 'none'", "img-src data:", "base-uri 'none'", "form-action 'none'"]
+    if not scripts:
+        return "; ".join([*rules, f"style-src {_hash_of(style)}"])
+    rules += [
+        f"script-src {' '.join(map(_hash_of, scripts))}",
+        "require-trusted-types-for 'script'",  # no script can turn text into markup
+        "style-src 'unsafe-inline'",  # Bokeh makes styles as it draws, so they have no fixed hash
+    ]
+    return "; ".join(rules)
+
+
 class Page:
     def __init__(
         self, title: str, kind: str, *, vector: bool = False, export: str | None = None
@@ -71,9 +89,17 @@ class Page:
         self._figures: dict[str, bytes] = {}
         self._title, self._kind = html.escape(title), kind
         self._parts: list[str] = []
+        self._style = _STYLE
+        self._scripts: list[str] = []
 
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{html.escape(text)}</h2>")
+
+    def subheading(self, text: str) -> None:
+        self._parts.append(f"<h3>{html.escape(text)}</h3>")
+
+    def bullets(self, items: Iterable[str]) -> None:
+        self._parts.append(f"<ul>{''.join(f'<li>{html.escape(item)}</li>' for item in items)}</ul>")
 
     def text(self, text: str, *, lead: bool = False) -> None:
         self._parts.append(f"<p{' class=lead' if lead else ''}>{html.escape(text)}</p>")
@@ -103,14 +129,32 @@ class Page:
         source = f"data:{_MEDIA_TYPES[self._format]};base64,{base64.b64encode(picture).decode()}"
         self._parts.append(f'<img alt="{html.escape(title)}" src="{source}">')
 
+    def interactive(
+        self, markup: str, style: str, scripts: Sequence[str], data: Iterable[bytes]
+    ) -> None:
+        """The first three go in as they are, so a user's text may only be in `data`.
+
+        The scripts run once the page is there. They find each piece of data, in base64, in an
+        element `script.data`.
+        """
+        self._style += style
+        self._scripts += scripts
+        self._parts.append(markup)
+        self._parts += (
+            f"<script class=data type=text/plain>{base64.b64encode(piece).decode()}</script>"
+            for piece in data
+        )
+
     def files(self, path: Path) -> dict[Path, bytes]:
         """Any exported figures, and the page at `path`."""
+        policy = _security_policy(self._style, self._scripts)
         text = (
             "<!doctype html>\n<html lang=en><meta charset=utf-8>"
             f'<meta name=generator content="{blank_seal(self._kind)}">'
+            f'<meta http-equiv=Content-Security-Policy content="{policy}">'
             '<meta name=viewport content="width=device-width"><link rel=icon href="data:,">'
-            f"<title>{self._title}</title><style>{_STYLE}</style>\n<h1>{self._title}</h1>\n"
-            + "\n".join(self._parts)
+            f"<title>{self._title}</title><style>{self._style}</style>\n<h1>{self._title}</h1>\n"
+            + "\n".join([*self._parts, *(f"<script>{code}</script>" for code in self._scripts)])
             + "\n</html>\n"
         )
         files = {figure_folder(path) / name: content for name, content in self._figures.items()}
