@@ -24,8 +24,8 @@ _MOST_MARKS = 400
 _MOST_LABELS = 120
 _MOST_NAMED_NODES = 32
 _WIDTH, _HEIGHT = 1500, 600
-_JOB_COLOURS = colormaps["tab20"]([0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19])
-_WAIT_COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.08, 1, 64)))
+JOB_COLOURS = colormaps["tab20"]([0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19])
+WAIT_COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.08, 1, 64)))
 
 
 def needs_close_up(run: RunResults) -> bool:
@@ -80,7 +80,7 @@ def gantt(run: RunResults, window: Window) -> tuple[Figure, str]:
         caption = "A job keeps its colour when it is resized. White is idle."
     elif inside.sum() <= 3 * _CLOSE_UP_PERIODS:
         owner = _owners_of_pixels(axes, shapes)
-        _show(axes, np.where(owner[..., None] < 0, 1, _JOB_COLOURS[owner % len(_JOB_COLOURS)]))
+        _show(axes, np.where(owner[..., None] < 0, 1, JOB_COLOURS[owner % len(JOB_COLOURS)]))
         caption = "A job has one colour on all its nodes. White is idle."
     else:
         _draw_waits(axes, _owners_of_pixels(axes, shapes), run)
@@ -113,7 +113,7 @@ def _draw_occupancy(axes: Any, shares: pd.DataFrame, window: Window, nodes: int)
 
 def _draw_shapes(axes: Any, shapes: pd.DataFrame, run: RunResults) -> None:
     corners = shapes[["left", "low", "left", "high", "right", "high", "right", "low"]].to_numpy()
-    colours = _JOB_COLOURS[shapes["job"] % len(_JOB_COLOURS)]
+    colours = JOB_COLOURS[shapes["job"] % len(JOB_COLOURS)]
     axes.add_collection(
         PolyCollection(
             list(corners.reshape(-1, 4, 2)), facecolors=colours, edgecolors="#333", linewidths=0.2
@@ -160,7 +160,7 @@ def _draw_waits(axes: Any, owner: Any, run: RunResults) -> None:
     waits = run.jobs["wait"].to_numpy().clip(10)
     longest = max(100, waits.max())
     image = np.ma.masked_array(waits[owner], owner < 0)
-    shown = _show(axes, image, cmap=_WAIT_COLOURS, norm=LogNorm(10, longest))
+    shown = _show(axes, image, cmap=WAIT_COLOURS, norm=LogNorm(10, longest))
     ticks = [tick for tick in (10, 600, 21600, 604800, 8640000) if tick <= longest]
     bar = axes.figure.colorbar(shown, label="Wait", ticks=ticks, pad=0.01)
     bar.formatter = FuncFormatter(lambda seconds, _: span(seconds))
@@ -239,7 +239,7 @@ def sizes(run: RunResults) -> Figure:
         # Between two periods it is suspended, unless the one begins where the other ends.
         between = own["size"].where(own["start"].shift(-1) == own["end"], 0)
         levels = np.column_stack([own["size"], between]).ravel()[:-1]
-        colour = _JOB_COLOURS[job % len(_JOB_COLOURS)]
+        colour = JOB_COLOURS[job % len(JOB_COLOURS)]
         lines.append(axes.stairs(levels, edges / unit, linewidth=1.5, color=colour))
     axes.set(ylabel=f"{run.size_unit}s", ylim=0)
     names = [label(text_of(name), 20) for name in resized["job_id"]]
