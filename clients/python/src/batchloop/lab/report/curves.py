@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullLocator, PercentFormatter
@@ -52,9 +53,9 @@ def load(runs: Sequence[RunResults]) -> Figure:
     unit = time_axis(queued, 0, edges[-1])
     lines = []
     for run in runs:
-        held = mean_levels(edges, run.periods["start"], run.periods["end"], run.periods["held"])
-        waiting = mean_levels(edges, run.jobs["submitted"], run.jobs["start"])
-        waiting += mean_levels(edges, run.cancelled["submitted"], run.cancelled["end"])
+        periods = pd.concat([run.periods, run.other_periods])
+        held = mean_levels(edges, periods["start"], periods["end"], periods["held"])
+        waiting = mean_levels(edges, run.stays["start"], run.stays["end"])
         lines.append(used.stairs((held / run.nodes).clip(0, 1), edges / unit, fill=len(runs) == 1))
         queued.stairs(waiting, edges / unit, fill=len(runs) == 1)
     used.set(ylabel="Utilization", ylim=(0, 1.02))
@@ -68,7 +69,7 @@ def resource_levels(run: RunResults, name: str, edges: Any) -> Any:
     """In each bin, the mean part in use of one of the RESOURCES. None if the run lacks it."""
     if not run.resources or not (capacity := run.resources.nodes[name].sum()):
         return None
-    tables = (run.resources.shares, run.resources.kept)
+    tables = (run.resources.shares, run.resources.other_shares, run.resources.kept)
     used = sum(mean_levels(edges, rows["start"], rows["end"], rows[name]) for rows in tables)
     return np.clip(used / capacity, 0, 1)
 

@@ -28,11 +28,13 @@ class Resources:
     """In `shares` and `kept`, a row is a run of consecutive nodes, from `low` up to `high`.
 
     It has `start` and `end`, and the sum of each resource over those of its nodes that state it.
+    `cores_each` and so on are the amounts on one node, and with `whole` the job holds all of it.
     """
 
     nodes: pd.DataFrame  # by id: name, cores, memory, gpus; 0 for memory that is not stated
-    # With `period`, `cores_each`, and `held`: its nodes, each counted by the part of its cores.
+    # With `period`, and `held`: its nodes, each counted by the part of its cores.
     shares: pd.DataFrame
+    other_shares: pd.DataFrame  # the same for the run's `other_periods`
     kept: pd.DataFrame  # by suspended jobs
 
     @property
@@ -41,15 +43,31 @@ class Resources:
 
 
 def read_resources(
-    folder: Path, allocations: pd.DataFrame, origin: float, has_suspensions: bool
+    folder: Path,
+    allocations: pd.DataFrame,
+    others: pd.DataFrame,
+    origin: float,
+    has_suspensions: bool,
 ) -> Resources:
-    """A period is a place in `allocations`. The shares of other allocations are left out."""
+    """A period is a place in `allocations`, or in `others`."""
     machine = read_table(folder / "machine.csv", _MACHINE)
     ids = blocks_in(folder / "machine.csv", machine["resources"])
     nodes = machine.iloc[ids.sort_values("low")["period"]].reset_index(drop=True)
     nodes = nodes.fillna({"name": ""}).fillna(0)
 
     shares = _read_holdings(folder / "shares.csv", nodes, origin)
+    kept = _read_holdings(folder / "suspensions.csv", nodes, origin) if has_suspensions else None
+    return Resources(
+        nodes,
+        _shares_of(allocations, shares, nodes),
+        _shares_of(others, shares, nodes),
+        (shares.head(0) if kept is None else kept).assign(whole=False),
+    )
+
+
+def _shares_of(
+    allocations: pd.DataFrame, shares: pd.DataFrame, nodes: pd.DataFrame
+) -> pd.DataFrame:
     period = pd.Index(allocations["allocation_index"]).get_indexer(
         pd.Index(shares["allocation_index"])
     )
@@ -57,10 +75,7 @@ def read_resources(
     whole = allocations["whole_nodes"].to_numpy(bool)[shares["period"]]
     parts = shares["cores_each"] * _sum_over(shares, 1 / nodes["cores"].clip(1))
     held = np.where(whole, shares["high"] - shares["low"], parts)
-    kept = _read_holdings(folder / "suspensions.csv", nodes, origin) if has_suspensions else None
-    return Resources(
-        nodes, shares.assign(whole=whole, held=held), shares.head(0) if kept is None else kept
-    )
+    return pd.DataFrame(shares.assign(whole=whole, held=held))
 
 
 def _read_holdings(path: Path, nodes: pd.DataFrame, origin: float) -> pd.DataFrame:
@@ -72,7 +87,7 @@ def _read_holdings(path: Path, nodes: pd.DataFrame, origin: float) -> pd.DataFra
         start=rows["starting_time"] - origin,
         end=rows["finish_time"] - origin,
         allocation_index=rows["allocation_index"],
-        cores_each=rows["cores"],
+        **{f"{name}_each": rows[name] for name in RESOURCES},
         **{name: rows[name] * _sum_over(blocks, nodes[name] > 0) for name in RESOURCES},
     )
 
