@@ -63,6 +63,10 @@ def included_in(content: bytes) -> set[str]:
     return included_paths(_text_of(content, _MAX_BYTES))
 
 
+def without_comments(json_text: str) -> str:
+    return _STRING_OR_COMMENT.sub(r"\1", json_text)
+
+
 def _may_name_files(content: bytes, kind: wire.InputKind) -> bool:
     """This saves sending a huge log or trace twice, and a call for each of many applications."""
     if kind == wire.INPUT_KIND_APPLICATION:
@@ -118,7 +122,7 @@ def _possible_paths(text: str) -> tuple[set[str], set[str]]:
         Tags().feed(_NO_XML_ENTITY.sub("&amp;", text))
         return paths, indexes
     try:
-        json.loads(_STRING_OR_COMMENT.sub(r"\1", text), object_pairs_hook=note)
+        json.loads(without_comments(text), object_pairs_hook=note)
     except (ValueError, RecursionError):
         return set(), set()
     return paths, indexes

@@ -5,18 +5,20 @@ import functools
 import hashlib
 import importlib.metadata
 import json
-import os
+import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from batchloop.command import find_program
-from batchloop.errors import BadInputError, UnavailableError
+from batchloop.errors import BadInputError, BatchloopError, UnavailableError
 from batchloop.lab.completeness import without_place_of_partial_results
+from batchloop.lab.sweep import schedulers
+from batchloop.lab.sweep.process import run_process
 from batchloop.result_folder import FILES_OF_EVERY_RUN
 from batchloop.results import Results
 from batchloop.scenario import FILE_KEYS, file_names, to_wire
@@ -27,21 +29,32 @@ from batchloop.v1.simulator_pb2 import CreateSimulationRequest
 Blobs = Mapping[str, bytes]
 WARNING_LEAD = "batchloop: warning: "
 _LONGEST_ERROR = 4000
-_LONGEST_TIMEOUT = 2e6  # the system counts it in 31 bits of milliseconds
 
 
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def contents_of(digests: Mapping[str, str], blobs: Blobs) -> dict[str, bytes]:
+    return {name: blobs[digest] for name, digest in digests.items()}
+
+
 @dataclass(frozen=True)
 class Recipe:
     scenario: dict[str, Any]
-    policy: str  # a built-in one, or FILE.py:NAME
+    policy: str  # a built-in one, FILE.py:NAME, "slurm" or "oar"
     parameters: dict[str, Any]
-    # Digests by name: of the scenario's files, and of the policy's Python.
+    # Digests by name: of the scenario's files, and of the policy's Python or the scheduler's files.
     files: dict[str, str]
     sources: dict[str, str]
+    # The keys that the study has set in the scheduler's configuration. Its files have them already.
+    changes: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def scheduler(self) -> tuple[str, str | None] | None:
+        """The other program that schedules, if any, and the folder of its installation."""
+        is_program = self.policy in schedulers.FLAGS
+        return (self.policy, self.parameters.get("slurm_root")) if is_program else None
 
     @property
     def digests(self) -> set[str]:
@@ -63,6 +76,7 @@ class Recipe:
             self,
             scenario=self.scenario | digests,
             files={name: d for name, d in self.files.items() if name not in own},
+            changes={},
         )
         return digest_of(json.dumps([version, vars(by_content)], sort_keys=True).encode())[:20]
 
@@ -75,10 +89,21 @@ class Outcome:
     warnings: tuple[str, ...] = ()
 
 
-def find_version() -> str:
-    """The releases of the command and the package, then a digest that tells builds apart."""
+def find_version(scheduler: tuple[str, str | None] | None = None) -> str:
+    """The releases of the command and the package, then a digest that tells builds apart.
+
+    With a recipe's `scheduler`, its release follows, as in "0.2.0+0123456789ab slurm 24.11.5".
+    """
     program = find_program()
-    return _version_of(program, Path(program).stat().st_mtime_ns)
+    own = _version_of(program, Path(program).stat().st_mtime_ns)
+    return (
+        f"{own} {scheduler[0]} {schedulers.version_of(program, *scheduler)}" if scheduler else own
+    )
+
+
+def releases_in(version: str) -> str:
+    """Workers may have different builds of the same releases."""
+    return re.sub(r"\+[0-9a-f]{12}\b", "", version, count=1)
 
 
 @functools.cache
@@ -91,33 +116,35 @@ def _version_of(program: str, _changed: int) -> str:
 
 
 def carry_out(
-    recipe: Recipe, blobs: Blobs, timeout: float | None = None, keep_results: bool = True
+    recipe: Recipe,
+    blobs: Blobs,
+    timeout: float | None = None,
+    keep_results: bool = True,
+    is_wanted: Callable[[], bool] = lambda: True,
 ) -> Outcome:
     """In a process of its own, so that a crash or a policy's global state stays within the run."""
-    version = find_version()
+    version = find_version(recipe.scheduler)
     with tempfile.TemporaryDirectory(prefix="batchloop-") as name:
         folder = Path(name)
-        command = (
-            _python(recipe, blobs, folder) if recipe.sources else _built_in(recipe, blobs, folder)
+        prepare = (
+            _python if ".py:" in recipe.policy else _scheduler if recipe.scheduler else _built_in
         )
+        variables = {"PYTHONHASHSEED": "0", "TMPDIR": name, "BATCHLOOP_BIN": _program()}
         try:
-            done = subprocess.run(
-                command,
-                cwd=folder,
-                env=os.environ
-                | {"PYTHONHASHSEED": "0", "TMPDIR": name, "BATCHLOOP_BIN": _program()},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                timeout=min(timeout, _LONGEST_TIMEOUT) if timeout else None,
+            if recipe.policy == "slurm":
+                schedulers.check_slurm_has(recipe.changes, version.split()[-1])
+            command = prepare(recipe, blobs, folder)
+            status, said = run_process(
+                command, folder, variables, timeout, is_wanted, has_daemons=bool(recipe.scheduler)
             )
-        except subprocess.TimeoutExpired:
-            return Outcome(version, error=f"it has run for longer than {timeout:g} s (--timeout)")
-        said = done.stderr.decode(errors="replace").replace(f"{folder}/", "").strip()
-        if done.returncode != 0 or not (folder / "out/summary.json").exists():
+            said = said.replace(f"{folder}/", "").strip()
+            schedulers.check_none_left_out(recipe.changes, said)
+        except BatchloopError as error:
+            return Outcome(version, error=str(error))
+        if status != 0 or not (folder / "out/summary.json").exists():
             said = without_place_of_partial_results(said)
             said = said.removeprefix("batchloop: error: ")[-_LONGEST_ERROR:]
-            return Outcome(version, error=said or f"it has ended with status {done.returncode}")
+            return Outcome(version, error=said or f"it has ended with status {status}")
         kept = (folder / "out").glob("*" if keep_results else "summary.json")
         results = Results({file.name: file.read_bytes() for file in kept})
         warnings = tuple(line for line in said.splitlines() if line.startswith(WARNING_LEAD))
@@ -128,12 +155,32 @@ def _program() -> str:
     return str(Path(find_program()).absolute())
 
 
-def _built_in(recipe: Recipe, blobs: Blobs, folder: Path) -> list[str]:
-    files = [FileChunk(name=name, data=blobs[digest]) for name, digest in recipe.files.items()]
-    request = CreateSimulationRequest(scenario=to_wire(recipe.scenario), files=files)
+def _run_request(
+    scenario: Mapping[str, Any], files: Mapping[str, bytes], folder: Path
+) -> list[str]:
+    chunks = [FileChunk(name=name, data=content) for name, content in files.items()]
+    request = CreateSimulationRequest(scenario=to_wire(scenario), files=chunks)
     (folder / "request").write_bytes(request.SerializeToString())
-    policy = with_parameters(recipe.policy, recipe.parameters.items())
-    return [_program(), "run", "--request=request", f"--policy={policy}", "--out=out"]
+    return [_program(), "run", "--request=request", "--out=out"]
+
+
+def _built_in(recipe: Recipe, blobs: Blobs, folder: Path) -> list[str]:
+    command = _run_request(recipe.scenario, contents_of(recipe.files, blobs), folder)
+    return [*command, f"--policy={with_parameters(recipe.policy, recipe.parameters.items())}"]
+
+
+def _scheduler(recipe: Recipe, blobs: Blobs, folder: Path) -> list[str]:
+    scenario, files = recipe.scenario, contents_of(recipe.files, blobs)
+    sources = contents_of(recipe.sources, blobs)
+    _write({f"{schedulers.FOLDER}/{name}": content for name, content in sources.items()}, folder)
+    for program in sources.keys() & schedulers.FILE_FLAGS:
+        (folder / schedulers.FOLDER / program).chmod(0o700)
+    if recipe.policy == "slurm":
+        scenario, laid_out = schedulers.lay_out_slurm(scenario, files, sources)
+        _write(laid_out, folder)
+        files |= laid_out
+    flags = schedulers.flags_of(recipe.policy, recipe.parameters, sources)
+    return [*_run_request(scenario, files, folder), *flags]
 
 
 def with_parameters(policy: str, parameters: Iterable[tuple[str, Any]]) -> str:
@@ -146,10 +193,14 @@ def with_parameters(policy: str, parameters: Iterable[tuple[str, Any]]) -> str:
 def _python(recipe: Recipe, blobs: Blobs, folder: Path) -> list[str]:
     files = {f"inputs/{digest}": digest for digest in recipe.files.values()}
     files |= {f"policy/{name}": digest for name, digest in recipe.sources.items()}
-    for name, digest in files.items():
+    _write(contents_of(files, blobs), folder)
+    (folder / "recipe.json").write_text(json.dumps(vars(recipe)))
+    return [sys.executable, "-P", "-m", "batchloop.lab.sweep.python_policy"]
+
+
+def _write(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
         if ".." in Path(name).parts:
             raise BadInputError(f"{name}: expected a name inside the policy's folder")
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(blobs[digest])
-    (folder / "recipe.json").write_text(json.dumps(vars(recipe)))
-    return [sys.executable, "-P", "-m", "batchloop.lab.sweep.python_policy"]
+        (folder / name).write_bytes(content)

@@ -31,14 +31,18 @@ def _outputs(folder: Path, with_results: bool) -> Outputs:
     return Outputs(lambda: [folder / _RECORD, *(files_of_run(folder) if with_results else ())])
 
 
-def save_run(folder: Path, recipe: Recipe, outcome: Outcome) -> dict[str, Any]:
-    record = {
+def record_of(recipe: Recipe, outcome: Outcome) -> dict[str, Any]:
+    return {
         "format_version": FORMAT_VERSION,
         "version": outcome.version,
         "recipe": vars(recipe),
         "error": outcome.error,
         "summary": outcome.results and outcome.results.summary,
     }
+
+
+def save_run(folder: Path, recipe: Recipe, outcome: Outcome) -> dict[str, Any]:
+    record = record_of(recipe, outcome)
     results = outcome.results
     files = results.paths_in(folder) if results and "jobs.csv" in results.files else {}
     with_results = bool(files)

@@ -12,10 +12,9 @@ from typing import Any
 
 from batchloop.errors import BadInputError, LimitError, UnavailableError
 from batchloop.hosts import host_for
-from batchloop.input_files import gather_files
-from batchloop.lab.sweep.python_policy import gather_sources
-from batchloop.lab.sweep.recipe import Recipe, digest_of
-from batchloop.scenario import FILE_KEYS, LIST_KEYS, Scenario, plain_value, to_wire
+from batchloop.lab.sweep.cases import CHANGE_KEYS, RecipeMaker, policy_table
+from batchloop.lab.sweep.recipe import Recipe
+from batchloop.scenario import LIST_KEYS, Scenario, plain_value
 
 MOST_RUNS = 100_000
 _SECTIONS = ("workloads", "machines", "policies", "parameters", "seeds")
@@ -72,14 +71,16 @@ def _cross(document: dict[str, Any]) -> Study:
         [_Level({"seed": seed}, {"seed": seed}) for seed in _seeds(document.get("seeds", 1))],
     ]
     _check_size(math.prod(map(len, axes)))
-    gatherer = _Gatherer()
+    study = Study()
+    maker = RecipeMaker(study.blobs, (level.options["policy"] for level in axes[2]))
     for levels in itertools.product(*axes):
         workload, machine, policy, shared, seed = (level.options for level in levels)
         if both := (workload.keys() & machine.keys()) | (shared.keys() & {*workload, *machine}):
             raise BadInputError(f"{min(both)}: expected it in one place, found it in two")
         factors = {name: value for level in levels for name, value in level.factors.items()}
-        gatherer.add(factors, workload | machine | shared | seed, policy)
-    return gatherer.study
+        _cell(policy)
+        study.runs.append(Run(factors, maker.recipe(workload | machine | shared | seed, policy)))
+    return study
 
 
 def _check_size(runs: int) -> None:
@@ -118,7 +119,7 @@ def _levels(factor: str, section: Any, shorthand: Callable[[Any], dict[str, Any]
     for name, entry in section.items():
         options = entry if isinstance(entry, dict) else shorthand(entry)
         if factor == "policy":
-            levels += _expand({factor: name}, {"policy": name} | options, "policy_")
+            levels += _expand({factor: name}, policy_table(name, options), "policy_")
         else:
             levels += _expand({factor: name}, _options(options))
         _check_size(len(levels))
@@ -133,6 +134,7 @@ def _options(table: Mapping[str, Any]) -> dict[str, Any]:
 
     options = {key: value_of(key, value) for key, value in _plain_keys(table).items()}
     known = [key for key in Scenario.__annotations__ if key not in ("files", "seed")]
+    known += CHANGE_KEYS
     if unknown := [key for key in options if key not in known]:
         hint = (
             "it belongs above the first [table]"
@@ -170,41 +172,3 @@ def _cell(value: Any) -> Any:
             f"expected a number, a text or a table of those, found {value}"
         ) from None
     return text if isinstance(value, list | dict | bool) else value
-
-
-class _Gatherer:
-    """Reads each set of files once."""
-
-    def __init__(self) -> None:
-        self.study = Study()
-        self._known: dict[str, dict[str, str]] = {}
-
-    def add(
-        self, factors: dict[str, Any], scenario: dict[str, Any], choice: dict[str, Any]
-    ) -> None:
-        to_wire(scenario)
-        if not scenario.keys() & {"workload", "generate", "config", "snapshot"}:
-            raise BadInputError("expected workloads: files, or tables with generate or config")
-        parameters = dict(choice)
-        policy = parameters.pop("policy")
-        if not isinstance(policy, str):
-            raise BadInputError(f"expected a policy's name, or FILE.py:FUNCTION, found {policy}")
-        _cell(parameters)
-        # Together, since two of them may mean different files by one path.
-        files = self._digests({key: scenario[key] for key in FILE_KEYS if key in scenario})
-        file, is_python, name = policy.rpartition(".py:")
-        sources = self._digests({"policy": f"{file}.py"}) if is_python else {}
-        if is_python:
-            policy = f"{Path(file).name}.py:{name}"
-        self.study.runs.append(Run(factors, Recipe(scenario, policy, parameters, files, sources)))
-
-    def _digests(self, names: dict[str, Any]) -> dict[str, str]:
-        if empty := [key for key, name in names.items() if not name]:
-            raise BadInputError(f"{empty[0]}: expected the name of a file")
-        if str(names) not in self._known:
-            policy = names.get("policy")
-            files = gather_sources(Path(policy)) if policy else gather_files(names)
-            digests = {file: digest_of(content) for file, content in files.items()}
-            self.study.blobs |= {digests[file]: content for file, content in files.items()}
-            self._known[str(names)] = digests
-        return self._known[str(names)]
