@@ -202,6 +202,7 @@ def test_a_report_refuses_to_replace_what_the_user_has_edited(here, capsys, name
     "name",
     [
         *("table.csv", "runs.csv", "sweep.json", "inputs", "runs"),
+        *("differences.csv", "runs.parquet"),
         *("report.html", "report-figures", "report-figures/01-comparison.svg"),
     ],
 )
@@ -220,7 +221,7 @@ def test_a_sweep_shares_a_folder_with_the_users_files(here):
     output_of(Path(sys.executable).with_name("batchloop-lab"), "sweep", "study.toml", "--out=.")
     assert contents(here).items() > before.items()
     assert lab("report", ".", "--out=again.html") == 0
-    assert "1 runs." in Path("again.html").read_text()
+    assert "1 run of 1 case" in Path("again.html").read_text()
 
 
 def test_repeat_refuses_to_replace_a_users_file_or_the_stored_run(here, capsys):

@@ -79,9 +79,17 @@ def test_many_comparisons_of_equal_cases_make_no_finding():
     assert together <= 10 < alone
 
 
+def test_a_steady_ratio_is_a_finding_however_much_the_replicates_vary():
+    baseline = np.array([20, 45, 60, 110, 180, 260])
+    found = of(baseline, baseline * [0.1, 0.08, 0.15, 0.1, 0.05, 0.12])
+    unclear = of(baseline, baseline * [0.9, 1.1, 1, 0.8, 1.2, 1.05])
+    assert 50 * found.p_value > 0.05
+    assert adjusted([found, *[unclear] * 49])[0].verdict == "lower"
+
+
 def test_holms_method_keeps_a_clear_difference_among_unclear_ones():
-    baseline = [10, 20, 30, 40]
-    cases = [[5, 15.1, 24.9, 35], [9, 18, 29, 37.5], [11, 19, 31, 38], baseline]
+    baseline = [-10, 20, 30, 40]
+    cases = [[-15, 15.1, 24.9, 35], [-11, 18, 29, 37.5], [-9, 19, 31, 38], baseline]
     found = [of(baseline, case) for case in cases]
     assert [one.verdict for one in found] == ["lower", "lower", "within the noise", "same"]
     found += found[2:3] * 2

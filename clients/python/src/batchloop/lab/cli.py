@@ -12,6 +12,7 @@ COMMANDS = {
     "report": "draw the results of runs or of a sweep",
     "sweep": "run a study of many simulations",
     "repeat": "repeat one run of a sweep, and write all its results",
+    "parquet": "write the jobs and allocations of a run as Parquet",
     "forecast": "tell when the jobs that wait on a live machine will start",
     "convert": "turn an MPI program's OTF2 archive into a trace that a job can replay",
     "dynamics": "find idle waves and desynchronisation in a record or a trace of ranks",

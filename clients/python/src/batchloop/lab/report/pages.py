@@ -16,8 +16,10 @@ from batchloop.lab.page import Page
 from batchloop.lab.page_files import figure_folder, files_of_report, is_our_page, pictures_in
 from batchloop.lab.report import comparison, curves, gantt, trust
 from batchloop.lab.report.run_folder import RunResults, read_run
+from batchloop.lab.report.sweep_folder import read_sweep
+from batchloop.lab.report.sweep_page import add_sweep
 from batchloop.lab.report.units import number, span, text_of
-from batchloop.lab.sweep.table_files import LISTING
+from batchloop.lab.sweep.table_files import LISTING, study_in
 from batchloop.outputs import Outputs, check_folder
 from batchloop.result_folder import entry_of, summary_in
 
@@ -67,6 +69,8 @@ def _page_of(
 ) -> Page:
     runs = [read_run(path, name) for name, path in named.items() if name not in sweeps]
     title = ", ".join(named) if len(named) < 4 else f"{len(named)} results"
+    if len(named) == len(sweeps) == 1:
+        title = study_in(*sweeps.values()).get("title") or title
     page = Page(title, "report", vector=True, export=figures)
     for name, path in named.items():
         for caveat in () if name in sweeps else caveats_of(path):
@@ -76,7 +80,7 @@ def _page_of(
         # The page's figures have text, for which the browser finds a font.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         for name, path in sweeps.items():
-            comparison.add_sweep(page, path, f"{name}: " if len(named) > 1 else "")
+            add_sweep(page, read_sweep(path), f"{name}: " if len(named) > 1 else "")
         if runs:
             _add_runs(page, runs, window)
     _add_sources(page, named, sweeps)

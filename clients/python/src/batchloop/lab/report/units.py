@@ -73,7 +73,7 @@ def units_of(values: Mapping[Metric, Collection[float]]) -> dict[Metric, Unit]:
         if metric.kind == "delay" and 0 < value < math.inf
     ]
     # In days, the shorter ones would be hard to read.
-    shared = Unit(*time_unit(min(statistics.median(delays or [0]), 86400)))
+    shared = Unit(*time_unit(min(3 * statistics.median(delays or [0]), 86400)))
     return {
         metric: shared if metric.kind == "delay" else metric.unit(values[metric])
         for metric in values

@@ -1,7 +1,9 @@
 """batchloop-lab sweep. A worker imports this too, so what only the command needs comes late."""
 
 import argparse
+import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 from batchloop.lab.flags import above_zero, duration
@@ -53,5 +55,28 @@ def run(flags: argparse.Namespace) -> int:
     for error, count in failed["error"].value_counts().head(5).items():
         print(f"batchloop-lab: {count} failed: {error}", file=sys.stderr)
     print(f"{len(runs) - len(failed)} of {len(runs)} runs are done.")
-    print(f"In {out}: table.csv has the means, runs.csv each run, and report.html the figures.")
+    _print_findings(out)
+    print(
+        f"In {out}: report.html has the figures, differences.csv the differences, table.csv the "
+        "means, and runs.csv each run."
+    )
     return 1 if len(failed) else 0
+
+
+def _print_findings(out: Path) -> None:
+    from batchloop.lab.report import findings
+    from batchloop.lab.report.changes import MINUS
+    from batchloop.lab.report.sweep_folder import read_sweep
+
+    sweep = read_sweep(out)
+    width = min(100, shutil.get_terminal_size().columns)
+    paragraphs = (
+        *findings.what_was_run(sweep),
+        *(f"Warning: {caveat}" for caveat in findings.caveats(sweep)),
+        *findings.what_was_found(sweep),
+    )
+    print()
+    for text in paragraphs:
+        text = "".join(letter if letter.isprintable() else " " for letter in text)
+        # Not every terminal has the typographic minus.
+        print(textwrap.fill(text.replace(MINUS, "-"), width, break_on_hyphens=False), end="\n\n")

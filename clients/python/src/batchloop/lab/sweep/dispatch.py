@@ -62,9 +62,9 @@ def sweep(
         if key not in before:
             progress.add(has_failed=record["error"] is not None)
     records = runner.records
-    runs, tables = make_tables(study.runs, keys, records)
+    tables = make_tables(study, keys, records)
     save_tables(out, tables)
-    return runs
+    return tables.runs
 
 
 class _Progress:

@@ -34,6 +34,8 @@ class Difference:
     # Also None if the baseline's mean is so uncertain that it could be 0.
     relative_low: float | None = None
     relative_high: float | None = None
+    # Of the same test on the logarithms, if all values are above 0.
+    p_value_of_ratios: float | None = None
 
     @property
     def is_finding(self) -> bool:
@@ -79,22 +81,36 @@ def compare(
         relative_low=relative_low,
         relative_high=relative_high,
     )
-    return _judged(found, 2 * float(stdtr(count - 1, -abs(change) / error)))
+    if np.min(pairs) > 0:
+        ratios = np.log(after / before)
+        p_value = _p_value(ratios, count) if ratios.mean() * change > 0 else 1
+        found = dataclasses.replace(found, p_value_of_ratios=p_value)
+    return _judged(found, _p_value(changes, count))
 
 
 def adjusted(differences: Sequence[Difference]) -> list[Difference]:
     """By Holm's method, so that RISK is the chance of any false finding among them all.
 
-    It changes the p-values and the verdicts. Each interval stays that of one comparison.
+    It changes the p-values and the verdicts. Each interval stays that of one comparison, and a
+    finding still needs one without 0. The ratios may show it in place of the differences: waits
+    vary so much between replicates that the differences often cannot bear the correction, even if
+    each replicate falls by 90%. Having two tests doubles the p-value.
     """
     tested = sorted(
-        (one.p_value, at) for at, one in enumerate(differences) if one.p_value is not None
+        (p if one.p_value_of_ratios is None else 2 * min(p, one.p_value_of_ratios), p, at)
+        for at, one in enumerate(differences)
+        if (p := one.p_value) is not None
     )
     result, largest = list(differences), 0.0
-    for rank, (p_value, at) in enumerate(tested):
+    for rank, (p_value, at_least, at) in enumerate(tested):
         largest = min(1, max(largest, (len(tested) - rank) * p_value))
-        result[at] = _judged(result[at], largest)
+        result[at] = _judged(result[at], max(largest, at_least))
     return result
+
+
+def _p_value(changes: NDArray[np.float64], count: float) -> float:
+    error = float(changes.std(ddof=1)) / math.sqrt(count)
+    return 2 * float(stdtr(count - 1, -abs(changes.mean()) / error)) if error else 0
 
 
 def _judged(found: Difference, p_value: float) -> Difference:

@@ -6,18 +6,26 @@ import json
 import math
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from batchloop.errors import BadInputError, LimitError, UnavailableError
 from batchloop.hosts import host_for
+from batchloop.lab.sweep.baseline import Case, baselines_of, case_of
 from batchloop.lab.sweep.cases import CHANGE_KEYS, RecipeMaker, policy_table
 from batchloop.lab.sweep.recipe import Recipe
+from batchloop.lab.sweep.replicates import Replicates
+from batchloop.lab.sweep.replication import Replication
 from batchloop.scenario import LIST_KEYS, Scenario, plain_value
 
 MOST_RUNS = 100_000
-_SECTIONS = ("workloads", "machines", "policies", "parameters", "seeds")
+_TEXTS = ("title", "source")
+_SECTIONS = (
+    *("workloads", "machines", "policies", "parameters"),
+    *("seeds", "replicates", "baseline", *_TEXTS),
+)
+_DEFAULT_REPLICATES = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,9 @@ class Run:
 class Study:
     runs: list[Run] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
+    replicates: dict[Case, Replicates] = field(default_factory=dict)
+    baselines: dict[Case, Case] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # for its report
 
 
 @dataclass(frozen=True)
@@ -44,10 +55,24 @@ def read_study(path: Path) -> Study:
         host_for(None)
     try:
         document = _plain_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        with contextlib.chdir(path.parent):
-            return _cross(document)
+        texts = {key: document[key] for key in _TEXTS if key in document}
+        if wrong := [key for key, text in texts.items() if not isinstance(text, str)]:
+            raise BadInputError(f"{wrong[0]}: expected a text")
+        with contextlib.chdir(path.parent), _naming_source(texts.get("source")):
+            return replace(_cross(document), texts=texts)
     except (ValueError, RecursionError) as error:
         raise BadInputError(f"{path}: {error}") from None
+
+
+@contextlib.contextmanager
+def _naming_source(source: str | None) -> Iterator[None]:
+    """A study is often passed on without its data, so its reader learns where to get that."""
+    try:
+        yield
+    except BadInputError as error:
+        if source and "No such file" in str(error):
+            raise BadInputError(f"{error}\nThe study's source: {source}") from None
+        raise
 
 
 def _plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,18 +93,24 @@ def _cross(document: dict[str, Any]) -> Study:
         _levels("machine", document.get("machines"), _machine),
         _levels("policy", document.get("policies", "fcfs"), lambda name: {"policy": name}),
         list(_expand({}, _options(document.get("parameters", {})))),
-        [_Level({"seed": seed}, {"seed": seed}) for seed in _seeds(document.get("seeds", 1))],
     ]
-    _check_size(math.prod(map(len, axes)))
+    seeds = _seeds(document.get("seeds", _DEFAULT_REPLICATES if "replicates" in document else 1))
+    _check_size(math.prod(map(len, axes)) * len(seeds))
+    replication = Replication(document.get("replicates"), len(seeds))
     study = Study()
     maker = RecipeMaker(study.blobs, (level.options["policy"] for level in axes[2]))
     for levels in itertools.product(*axes):
-        workload, machine, policy, shared, seed = (level.options for level in levels)
+        workload, machine, policy, shared = (level.options for level in levels)
         if both := (workload.keys() & machine.keys()) | (shared.keys() & {*workload, *machine}):
             raise BadInputError(f"{min(both)}: expected it in one place, found it in two")
         factors = {name: value for level in levels for name, value in level.factors.items()}
         _cell(policy)
-        study.runs.append(Run(factors, maker.recipe(workload | machine | shared | seed, policy)))
+        scenario = workload | machine | shared
+        replicates = study.replicates[case_of(factors)] = replication.of(scenario)
+        for seed, options in zip(seeds, replicates.options, strict=True):
+            recipe = maker.recipe(scenario | options | {"seed": seed}, policy)
+            study.runs.append(Run(factors | {"seed": seed}, recipe))
+    study.baselines = baselines_of(list(study.replicates), document.get("baseline"))
     return study
 
 

@@ -1,8 +1,9 @@
-"""The two tables of a sweep: its runs, and their means over the seeds."""
+"""The tables of a sweep: its runs, their means over the seeds, and their differences."""
 
 import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,44 +11,84 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from batchloop.cells import guarded
-from batchloop.lab.sweep.study import Run
+from batchloop.lab.parquet import parquet_of
+from batchloop.lab.sweep import differences
+from batchloop.lab.sweep.baseline import Case, case_of
+from batchloop.lab.sweep.metrics import main_metrics, metrics_of
+from batchloop.lab.sweep.study import Study
 
-_NO_METRICS = ("format_version", "seed", "kill_grace_seconds", "resize_cost")
 STATISTICS = ("runs", "mean", "ci_low", "ci_high")
+_TEXT_COLUMNS = ("error", "by", "group", "metric", "verdict")
+
+
+@dataclass(frozen=True)
+class Tables:
+    runs: pd.DataFrame
+    files: dict[str, bytes]
+    # What a report has to know of the study besides the tables.
+    study: dict[str, Any]
 
 
 def make_tables(
-    runs: Sequence[Run], keys: Sequence[str], records: Mapping[str, Mapping[str, Any]]
-) -> tuple[pd.DataFrame, dict[str, bytes]]:
-    """The table of the runs, and both files by their names."""
+    study: Study, keys: Sequence[str], records: Mapping[str, Mapping[str, Any]]
+) -> Tables:
+    """`keys` has that of each of the study's runs."""
+    runs = study.runs
     factors = [*dict.fromkeys(name for run in runs for name in run.factors if name != "seed")]
     rows: list[dict[str, Any]] = []
-    groups: dict[tuple[Any, ...], list[dict[str, float]]] = {}
+    seeds_of: dict[Case, list[dict[str, float]]] = {}
+    results: dict[Case, differences.CaseResults] = {}
     for run, key in zip(runs, keys, strict=True):
-        record = records[key]
+        record, case = records[key], case_of(run.factors)
         cells = {name: run.factors.get(name) for name in (*factors, "seed")}
-        metrics = {
-            name: value
-            for name, value in (record["summary"] or {}).items()
-            if type(value) in (int, float) and name not in _NO_METRICS
-        }
-        groups.setdefault(tuple(cells[name] for name in factors), []).append(metrics)
+        metrics = metrics_of(record["summary"] or {})
+        seeds_of.setdefault(case, []).append(metrics)
+        results.setdefault(case, differences.CaseResults(study.replicates[case].independence))
+        if metrics:
+            results[case].add(run.factors["seed"], record["summary"])
         state = {"status": "failed" if record["error"] else "done", "error": record["error"]}
         figures = {f"result_{n}" if n in cells else n: value for n, value in metrics.items()}
         rows.append(cells | {"run": f"runs/{key}", "version": record["version"]} | state | figures)
     means = [
-        dict(zip(factors, cells, strict=True)) | row
-        for cells, group in groups.items()
-        for row in means_of(group)
+        dict(case) | row
+        for case, seeds in seeds_of.items()
+        for row in _means_of_case(seeds, results[case].independence)
     ]
-    return pd.DataFrame(rows), {
-        "runs.csv": _as_csv([*dict.fromkeys(name for row in rows for name in row)], rows),
-        "table.csv": _as_csv([*factors, "metric", *STATISTICS], means),
+    main = main_metrics(filter(None, (records[key]["summary"] for key in keys)))
+    of_baseline = [differences.BASELINE_PREFIX + name for name in factors]
+    tables = {
+        "runs": ([*dict.fromkeys(name for row in rows for name in row)], rows),
+        "table": ([*factors, "metric", *STATISTICS], means),
+        "differences": (
+            [*factors, *of_baseline, *differences.COLUMNS],
+            differences.differences_of(results, study.baselines, main),
+        ),
     }
+    files = {f"{name}.csv": _as_csv(*table) for name, table in tables.items()}
+    files |= {f"{name}.parquet": parquet_of(*t, _TEXT_COLUMNS) for name, t in tables.items()}
+    return Tables(pd.DataFrame(rows), files, _description_of(study, main))
 
 
-def means_of(group: Sequence[Mapping[str, float]]) -> Iterator[dict[str, Any]]:
-    """With 95% confidence intervals by Student's t."""
+def _description_of(study: Study, metrics: list[str]) -> dict[str, Any]:
+    workloads: dict[str, dict[str, None]] = {}
+    for case, replicates in study.replicates.items():
+        workloads.setdefault(replicates.meaning, {})[dict(case).get("workload", "")] = None
+    replication = [{"workloads": list(names), "meaning": text} for text, names in workloads.items()]
+    return study.texts | {"replicates": replication, "metrics": metrics}
+
+
+def _means_of_case(
+    seeds: Sequence[Mapping[str, float]], independence: float
+) -> Iterator[dict[str, Any]]:
+    """If the seeds have changed nothing, there is one sample, however often it has run."""
+    done = [metrics for metrics in seeds if metrics]
+    return means_of(done, independence if any(one != done[0] for one in done) else 0)
+
+
+def means_of(
+    group: Sequence[Mapping[str, float]], independence: float = 1
+) -> Iterator[dict[str, Any]]:
+    """With 95% confidence intervals by Student's t. Each run is worth `independence` samples."""
     if any("suspensions" in metrics for metrics in group):
         # The summary of a run on whole nodes has that key only if there are any.
         group = [
@@ -60,9 +101,9 @@ def means_of(group: Sequence[Mapping[str, float]]) -> Iterator[dict[str, Any]]:
         equal = np.ptp(values) == 0
         mean = float(values[0] if equal else values.mean())
         row = {"metric": metric, "runs": len(values), "mean": mean}
-        if len(values) > 1:
-            spread = 0 if equal else values.std(ddof=1) / len(values) ** 0.5
-            margin = float(stdtrit(len(values) - 1, 0.975) * spread)
+        if (samples := len(values) * independence) >= 2:
+            spread = 0 if equal else values.std(ddof=1) / samples**0.5
+            margin = float(stdtrit(samples - 1, 0.975) * spread)
             row |= {"ci_low": mean - margin, "ci_high": mean + margin}
         yield row
 

@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,16 @@ from batchloop.errors import BadInputError
 from batchloop.lab.page_files import files_of_report
 from batchloop.lab.seal import is_sealed, sealed_json
 from batchloop.lab.sweep.store import FORMAT_VERSION
-from batchloop.lab.sweep.table import STATISTICS, means_of
+from batchloop.lab.sweep.table import STATISTICS, Tables, means_of
 from batchloop.outputs import Outputs, check_folder
 from batchloop.result_folder import entry_of, matches
 
 LISTING = "sweep.json"
 REPORT = "report.html"
+DIFFERENCES = "differences.csv"
+_TABLES = [
+    f"{stem}.{end}" for end in ("csv", "parquet") for stem in ("runs", "table", "differences")
+]
 # A sweep of release 0.1.0 has no listing, so its tables are known by these parts of their headers.
 _HEADERS = {
     "runs.csv": b'"seed","run","version","status","error"',
@@ -25,32 +29,40 @@ _HEADERS = {
 
 
 def check_writable(out: Path) -> None:
-    Outputs(lambda: _our_tables(out)).check(out / name for name in (*_HEADERS, LISTING))
+    Outputs(lambda: _our_tables(out)).check(out / name for name in (*_TABLES, LISTING))
     check_folder(out / "inputs")
     check_folder(out / "runs")
 
 
-def save_tables(out: Path, tables: Mapping[str, bytes]) -> None:
+def save_tables(out: Path, tables: Tables) -> None:
     """The report of other tables goes with them, so that it cannot pass for that of these."""
-    entries = {name: entry_of(content) for name, content in tables.items()}
-    listing = {"format_version": FORMAT_VERSION, "files": entries}
-    files = {out / name: content for name, content in tables.items()}
+    entries = {name: entry_of(content) for name, content in tables.files.items()}
+    listing = {"format_version": FORMAT_VERSION, "files": entries, "study": tables.study}
+    files = {out / name: content for name, content in tables.files.items()}
     files[out / LISTING] = sealed_json(out / LISTING, "sweep", listing)
-    same = all(matches(out / name, entry) for name, entry in entries.items())
+    drawn_from = [*_HEADERS, *([DIFFERENCES] if (out / DIFFERENCES).exists() else [])]
+    same = all(matches(out / name, entries[name]) for name in drawn_from)
     outdated = [] if same else list(files_of_report(out / REPORT))
     Outputs(lambda: [*_our_tables(out), *outdated]).write(files)
+
+
+def study_in(folder: Path) -> dict[str, Any]:
+    """What the listing says of the study. It is empty for a sweep without differences."""
+    return dict(_listing_in(folder).get("study", {}))
 
 
 def check_whole(folder: Path) -> None:
     """Raises BadInputError if a table is not as the sweep wrote it."""
     way_out = "move the tables away, and start the sweep again to have them made from its runs"
-    if entries := _entries_in(folder):
+    if entries := _listing_in(folder).get("files"):
         for name, entry in entries.items():
-            if not matches(folder / name, entry):
+            if name.endswith(".csv") and not matches(folder / name, entry):
                 raise BadInputError(
                     f"{folder / name}: it is missing, cut short or changed since the sweep; "
                     + way_out
                 )
+    elif (folder / LISTING).exists() and (folder / DIFFERENCES).exists():
+        raise BadInputError(f"{folder / LISTING}: it has changed since the sweep; {way_out}")
     elif (folder / "runs.csv").exists() and not _tables_agree(folder):
         raise BadInputError(
             f"{folder}: table.csv does not have the means of runs.csv, so one of them is cut short "
@@ -58,16 +70,16 @@ def check_whole(folder: Path) -> None:
         )
 
 
-def _entries_in(folder: Path) -> dict[str, Any] | None:
+def _listing_in(folder: Path) -> dict[str, Any]:
     if not is_sealed(folder / LISTING, "sweep"):
-        return None
-    return dict(json.loads((folder / LISTING).read_bytes())["files"])
+        return {}
+    return dict(json.loads((folder / LISTING).read_bytes()))
 
 
 def _our_tables(out: Path) -> Iterator[Path]:
-    if entries := _entries_in(out):
+    if entries := _listing_in(out).get("files"):
         yield out / LISTING
-        yield from (out / name for name in _HEADERS if matches(out / name, entries.get(name)))
+        yield from (out / name for name in _TABLES if matches(out / name, entries.get(name)))
     elif any(out.glob("runs/*/run.json")):
         for name, header in _HEADERS.items():
             if (out / name).is_file():

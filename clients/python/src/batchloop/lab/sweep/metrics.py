@@ -1,0 +1,53 @@
+"""The figures that a sweep takes from the summary of a run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+Summary = Mapping[str, Any]
+_NO_METRICS = ("format_version", "seed", "kill_grace_seconds", "resize_cost")
+# A study is judged by these. The other metrics only explain them.
+DELAYS = (
+    "mean_waiting_time",
+    "mean_turnaround_time",
+    "mean_bounded_slowdown",
+    "p95_waiting_time",
+    "max_waiting_time",
+)
+UTILIZATIONS = tuple(f"{part}utilization" for part in ("", "useful_", "core_", "memory_", "gpu_"))
+_ENERGIES = ("energy_joules", "carbon_grams", "energy_cost")
+
+
+def metrics_of(summary: Summary) -> dict[str, float]:
+    return {
+        name: value
+        for name, value in summary.items()
+        if type(value) in (int, float) and name not in _NO_METRICS
+    }
+
+
+def groups_of(summary: Summary) -> dict[tuple[str, str], dict[str, float]]:
+    """By the kind of group, such as "partition", and its name."""
+    return {
+        (by, group["group"]): metrics_of(group)
+        for by, groups in summary.get("groups", {}).items()
+        for group in groups
+        # The one without a name holds all the smallest, which may be others in another run.
+        if group["group"] is not None
+    }
+
+
+def jobs_in_means(summary: Summary) -> int:
+    """Without groups, it counts those outside a window too, but those are alike in each case."""
+    if sizes := summary.get("groups", {}).get("size"):
+        return sum(int(group["jobs"]) for group in sizes)
+    return int(summary["jobs"] - summary["rejected"] - summary["unfinished"])
+
+
+def main_metrics(summaries: Iterable[Summary]) -> list[str]:
+    """Those that a report shows, of all that these runs have."""
+    summaries = list(summaries)
+    in_window = any(summary.get("window", {}).get("leads") for summary in summaries)
+    held, useful, *resources = (f"window_{key}" if in_window else key for key in UTILIZATIONS)
+    loses_work = any(summary.get("lost_node_seconds") for summary in summaries)
+    keys = [*DELAYS, "user_fairness", held, *[useful] * loses_work, *resources, *_ENERGIES]
+    return [key for key in keys if any(key in summary for summary in summaries)]
