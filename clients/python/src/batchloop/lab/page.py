@@ -22,6 +22,7 @@ body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 h1, p, li { overflow-wrap: anywhere }
 td, th { overflow-wrap: break-word; max-width: 24rem }
 h2 { margin-top: 2.5rem }
+pre { background: #f3f5f7; padding: .7rem 1rem; overflow-x: auto }
 img { max-width: 100% }
 .lead { font-size: 1.2rem; border-left: 4px solid #2a6fb0; padding-left: 1rem }
 .warning { font-size: 1.2rem; border-left: 4px solid #b3261e; padding: .5rem 1rem }
@@ -103,6 +104,9 @@ class Page:
 
     def text(self, text: str, *, lead: bool = False) -> None:
         self._parts.append(f"<p{' class=lead' if lead else ''}>{html.escape(text)}</p>")
+
+    def code(self, text: str) -> None:
+        self._parts.append(f"<pre>{html.escape(text)}</pre>")
 
     def warning(self, text: str) -> None:
         self._parts.append(f"<p class=warning>{html.escape(text)}</p>")

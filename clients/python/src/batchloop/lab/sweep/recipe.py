@@ -87,6 +87,7 @@ class Outcome:
     results: Results | None = None
     error: str | None = None
     warnings: tuple[str, ...] = ()
+    examined: dict[str, Any] | None = None  # see Runner
 
 
 def find_version(scheduler: tuple[str, str | None] | None = None) -> str:

@@ -1,10 +1,11 @@
 """Carries out recipes on Dask's workers, each of them once."""
 
 import contextlib
+import dataclasses
 import sys
 import uuid
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any, cast
@@ -15,15 +16,19 @@ from distributed import Client, Future, KilledWorker, as_completed, get_worker
 from batchloop.errors import UnavailableError
 from batchloop.lab.sweep import store
 from batchloop.lab.sweep.recipe import Blobs, Outcome, Recipe, carry_out, find_version, releases_in
+from batchloop.result_folder import SUMMARY
+from batchloop.results import Results
 
 # What a run's run.json holds: its version, recipe, error and summary.
 Record = dict[str, Any]
+Examine = Callable[[Results], dict[str, Any]]
 
 
 class Runner:
     """It keeps the runs in the sweep's folder `out`, if there is one, and skips those done before.
 
-    `blobs` may grow between calls. It prints each warning of the runs once.
+    `blobs` may grow between calls. It prints each warning of the runs once. A worker calls `examine`
+    with all results of a run, and the record has its answer under "examined".
     """
 
     def __init__(
@@ -33,10 +38,11 @@ class Runner:
         out: Path | None,
         timeout: float | None = None,
         keep_results: bool = False,
+        examine: Examine | None = None,
     ) -> None:
         self.records: dict[str, Record] = {}  # by the runs' keys
         self._client, self._blobs, self._out = client, blobs, out
-        self._timeout, self._keep_results = timeout, keep_results
+        self._timeout, self._keep_results, self._examine = timeout, keep_results, examine
         self._versions: dict[tuple[str, str | None] | None, str] = {}
         self._saved: set[str] = set()
         self._inputs: dict[str, Future[bytes]] = {}
@@ -58,7 +64,7 @@ class Runner:
             store.save_inputs(self._out, {digest: self._blobs[digest] for digest in unsaved})
         self._saved |= unsaved
         with _expecting_scheduler():
-            keys = [recipe.key(self._version_for(recipe)) for recipe in recipes]
+            keys = [recipe.key(self.version_for(recipe)) for recipe in recipes]
             wanted = {}
             for key, recipe in dict(zip(keys, recipes, strict=True)).items():
                 if key in self._running:
@@ -85,7 +91,8 @@ class Runner:
         deque(self.finished(), maxlen=0)
         return [self.records[key] for key in keys]
 
-    def _version_for(self, recipe: Recipe) -> str:
+    def version_for(self, recipe: Recipe) -> str:
+        """Raises UnavailableError if the workers lack its scheduler."""
         if recipe.scheduler not in self._versions:
             if not self._client.nthreads():
                 print("Waiting for a worker", file=sys.stderr)
@@ -100,11 +107,12 @@ class Runner:
         """Whether the folder has the run. If not, it must have room for it."""
         if not self._out:
             return False
-        if record := store.finished_run(self._out / "runs" / key, self._keep_results):
+        record = store.finished_run(self._out / "runs" / key, self._keep_results)
+        if record and ("examined" in record or not self._examine):
             self.records[key] = record
         else:
             store.check_writable(self._out / "runs" / key, recipe, self._keep_results)
-        return bool(record)
+        return key in self.records
 
     def _start(self, key: str, recipe: Recipe) -> None:
         # Unlike scattered data, a task's value outlives its worker: the scheduler makes it again.
@@ -116,9 +124,10 @@ class Runner:
             _task,
             recipe,
             {digest: self._inputs[digest] for digest in recipe.digests},
-            self._version_for(recipe),
+            self.version_for(recipe),
             self._timeout,
             self._keep_results,
+            self._examine,
             key=("run", self._own, key),
         )
         self._running[key] = recipe
@@ -131,7 +140,7 @@ class Runner:
             outcome = future.result()
         except KilledWorker:
             error = "each worker that took this run has died"
-            outcome = Outcome(self._version_for(recipe), error=error)
+            outcome = Outcome(self.version_for(recipe), error=error)
         future.release()
         for warning in outcome.warnings:
             if warning not in self._warnings:
@@ -154,7 +163,12 @@ def _expecting_scheduler() -> Iterator[None]:
 
 
 def _task(
-    recipe: Recipe, blobs: Blobs, version: str, timeout: float | None, keep_results: bool
+    recipe: Recipe,
+    blobs: Blobs,
+    version: str,
+    timeout: float | None,
+    keep_results: bool,
+    examine: Examine | None,
 ) -> Outcome:
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
@@ -163,6 +177,11 @@ def _task(
         if releases_in(here) != releases_in(version):
             return Outcome(here, error=f"its worker has batchloop {here}, and another {version}")
         # Dask cannot stop a task, but marks it once its client has gone.
-        return carry_out(recipe, blobs, timeout, keep_results, lambda: task.state != "cancelled")
+        needs_all = keep_results or examine is not None
+        outcome = carry_out(recipe, blobs, timeout, needs_all, lambda: task.state != "cancelled")
+        if not (examine and (results := outcome.results)):
+            return outcome
+        kept = results if keep_results else Results({SUMMARY: results.files[SUMMARY]})
+        return dataclasses.replace(outcome, results=kept, examined=examine(results))
     except Exception as error:  # such as a full disk; the other runs go on
         return Outcome(version, error=f"{type(error).__name__}: {error}")

@@ -38,6 +38,7 @@ def record_of(recipe: Recipe, outcome: Outcome) -> dict[str, Any]:
         "recipe": vars(recipe),
         "error": outcome.error,
         "summary": outcome.results and outcome.results.summary,
+        **({} if outcome.examined is None else {"examined": outcome.examined}),
     }
 
 
@@ -94,6 +95,6 @@ def _read_record(folder: Path) -> dict[str, Any]:
         if record.keys() != {"format_version", *_RECORD_KEYS} and not is_sealed(path, "run"):
             raise ValueError("it is damaged, or has changed since the sweep")
         Recipe(**record["recipe"])
-        return {key: record[key] for key in _RECORD_KEYS}
+        return {key: record[key] for key in (*_RECORD_KEYS, *record.keys() & {"examined"})}
     except (ValueError, TypeError, KeyError) as error:
         raise BadInputError(f"{path}: expected the record of a run: {error}") from None
