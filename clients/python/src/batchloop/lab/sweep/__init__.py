@@ -10,13 +10,18 @@ from batchloop.lab.flags import above_zero, duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    purpose = "a TOML file of workloads, machines, policies and seeds"
+    parser.add_argument("study", type=Path, help=purpose)
+    add_cluster_arguments(parser)
+
+
+def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", type=Path, help="a TOML file of workloads, machines, policies and seeds")
     add(
         "--out",
         type=Path,
         metavar="DIR",
-        help="write the sweep into this folder; by default NAME-results for the study NAME.toml",
+        help="write the results into this folder; by default NAME-results for the study NAME.toml",
     )
     where = parser.add_mutually_exclusive_group().add_argument
     where(

@@ -27,8 +27,8 @@ Examine = Callable[[Results], dict[str, Any]]
 class Runner:
     """It keeps the runs in the sweep's folder `out`, if there is one, and skips those done before.
 
-    `blobs` may grow between calls. It prints each warning of the runs once. A worker calls `examine`
-    with all results of a run, and the record has its answer under "examined".
+    `blobs` may grow between calls. It prints each warning of the runs once. A worker calls
+    `examine` with all results of a run, and the record has its answer under "examined".
     """
 
     def __init__(

@@ -50,16 +50,23 @@ class _Level:
 
 
 def read_study(path: Path) -> Study:
+    with document_in(path) as document:
+        texts = {key: document[key] for key in _TEXTS if key in document}
+        return replace(_cross(document), texts=texts)
+
+
+@contextlib.contextmanager
+def document_in(path: Path) -> Iterator[dict[str, Any]]:
+    """Meanwhile, paths count from the file's folder, and errors get its name."""
     # The host that gather_files asks must be found here: BATCHLOOP_BIN may be relative.
     with contextlib.suppress(UnavailableError):
         host_for(None)
     try:
-        document = _plain_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        texts = {key: document[key] for key in _TEXTS if key in document}
-        if wrong := [key for key, text in texts.items() if not isinstance(text, str)]:
+        document = plain_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        if wrong := [key for key in _TEXTS if not isinstance(document.get(key, ""), str)]:
             raise BadInputError(f"{wrong[0]}: expected a text")
-        with contextlib.chdir(path.parent), _naming_source(texts.get("source")):
-            return replace(_cross(document), texts=texts)
+        with contextlib.chdir(path.parent), _naming_source(document.get("source")):
+            yield document
     except (ValueError, RecursionError) as error:
         raise BadInputError(f"{path}: {error}") from None
 
@@ -75,7 +82,7 @@ def _naming_source(source: str | None) -> Iterator[None]:
         raise
 
 
-def _plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+def plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     """The spellings of the command's flags are right too."""
     plain = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if len(plain) < len(table):
@@ -92,7 +99,7 @@ def _cross(document: dict[str, Any]) -> Study:
         _levels("workload", document.get("workloads"), lambda name: {"workload": name}),
         _levels("machine", document.get("machines"), _machine),
         _levels("policy", document.get("policies", "fcfs"), lambda name: {"policy": name}),
-        list(_expand({}, _options(document.get("parameters", {})))),
+        list(_expand({}, read_options(document.get("parameters", {})))),
     ]
     seeds = _seeds(document.get("seeds", _DEFAULT_REPLICATES if "replicates" in document else 1))
     _check_size(math.prod(map(len, axes)) * len(seeds))
@@ -152,18 +159,18 @@ def _levels(factor: str, section: Any, shorthand: Callable[[Any], dict[str, Any]
         if factor == "policy":
             levels += _expand({factor: name}, policy_table(name, options), "policy_")
         else:
-            levels += _expand({factor: name}, _options(options))
+            levels += _expand({factor: name}, read_options(options))
         _check_size(len(levels))
     return levels
 
 
-def _options(table: Mapping[str, Any]) -> dict[str, Any]:
+def read_options(table: Mapping[str, Any]) -> dict[str, Any]:
     def value_of(key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [value_of(key, item) for item in value]
         return plain_value(key, value)
 
-    options = {key: value_of(key, value) for key, value in _plain_keys(table).items()}
+    options = {key: value_of(key, value) for key, value in plain_keys(table).items()}
     known = [key for key in Scenario.__annotations__ if key not in ("files", "seed")]
     known += CHANGE_KEYS
     if unknown := [key for key in options if key not in known]:

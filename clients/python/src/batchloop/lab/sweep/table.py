@@ -64,7 +64,7 @@ def make_tables(
             differences.differences_of(results, study.baselines, main),
         ),
     }
-    files = {f"{name}.csv": _as_csv(*table) for name, table in tables.items()}
+    files = {f"{name}.csv": as_csv(*table) for name, table in tables.items()}
     files |= {f"{name}.parquet": parquet_of(*t, _TEXT_COLUMNS) for name, t in tables.items()}
     return Tables(pd.DataFrame(rows), files, _description_of(study, main))
 
@@ -108,7 +108,7 @@ def means_of(
         yield row
 
 
-def _as_csv(columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> bytes:
+def as_csv(columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> bytes:
     text = io.StringIO()
     # All text is in quotes, since a spreadsheet may split a line at a semicolon.
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
