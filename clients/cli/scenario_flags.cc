@@ -112,9 +112,13 @@ struct FlagMaker {
     return AddNumber(factor, "FACTOR", Quantity(ParseFactor));
   }
   CLI::Option* operator()(option::TimeOrDate /*form*/, double& seconds) const {
-    return &seconds == &shaping.from_seconds
-               ? AddEndOfSpan(command, "--from", seconds, shaping.from_date)
-               : AddEndOfSpan(command, "--to", seconds, shaping.to_date);
+    if (&seconds == &shaping.from_seconds)
+      return AddEndOfSpan(command, "--from", seconds, shaping.from_date);
+    if (&seconds == &shaping.to_seconds)
+      return AddEndOfSpan(command, "--to", seconds, shaping.to_date);
+    return &seconds == &shaping.measure_from
+               ? AddEndOfSpan(command, "--measure-from", seconds, shaping.measure_from_date)
+               : AddEndOfSpan(command, "--measure-to", seconds, shaping.measure_to_date);
   }
   CLI::Option* operator()(option::LinkShare /*form*/, LinkShares& shares) const {
     const auto read = [&shares](const std::vector<std::string>& settings) {

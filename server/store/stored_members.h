@@ -54,9 +54,9 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
       "scheduler_maps_storage, link_shares";
   static auto Of(const SettingsMessage<SettingsType, Extras>& message) {
     // A new member of either struct fails to build here. The limits are those of the server that
-    // loads the scenario, and the seven members after them are in stored.Scenario.
+    // loads the scenario, and the members from there up to `inputs` are in stored.Scenario.
     auto& [options, limits, outages, outage_series, slurm_accounts, reservations, warm_start,
-           speedup_tables, application_checkpoint_every, subscriptions, clip_evolving_requests,
+           speedup_tables, application_checkpoint_every, inputs, subscriptions, clip_evolving_requests,
            kill_grace_seconds] = message.settings;
     auto& [files, scheduler_url] = message.elastisim;
     return std::tie(subscriptions, clip_evolving_requests, kill_grace_seconds, files,
@@ -70,10 +70,10 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
 STORED_OPTIONS(Settings,
                "engine, runtime_arguments, round_arguments, failures, outages, outage_series, "
                "slurm_accounts, reservations, warm_start, speedup_tables, "
-               "application_checkpoint_every",
+               "application_checkpoint_every, inputs",
                it.options.engine, it.options.runtime_arguments, it.options.round_arguments,
                it.options.failures, it.outages, it.outage_series, it.slurm_accounts,
-               it.reservations, it.warm_start, it.speedup_tables, it.application_checkpoint_every);
+               it.reservations, it.warm_start, it.speedup_tables, it.application_checkpoint_every, it.inputs);
 STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
                it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
 STORED_OPTIONS(MachineOptions, "cores, gpus, allocate", it.cores, it.gpus, it.allocate);
@@ -125,7 +125,9 @@ STORED_MEMBERS(OffloadSpec, trees, streaming_trees, small_bytes, overhead, strea
 
 // Its message is stored.Workload.
 STORED_MEMBERS(WorkloadHeader, file, skipped, machine_size, counts_cpus, has_one_cpu_per_node,
-               calendar);
+               calendar, logged, measured);
+STORED_MEMBERS(TimeSpan, start, end);
+STORED_MEMBERS(InputDigest, path, bytes, sha256);
 STORED_MEMBERS(Calendar, unix_start, zone);
 STORED_MEMBERS(SkippedRows, reason, count, first_line);
 STORED_MEMBERS(Job, request, application, run_time, formula_arguments, position, busy, ending,

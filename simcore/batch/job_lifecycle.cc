@@ -159,7 +159,7 @@ bool TakeOver(BatchState& state, JobIndex job, const EarlierStart& earlier) {
   const MachineState& machine = state.resources.machine_state();
   const NodeSet nodes(earlier.nodes);
   if (machine.outages().down().Overlaps(nodes) || machine.power().not_computing().Overlaps(nodes)) {
-    state.recorder.Requeued(job);
+    state.recorder.Requeued(state.now(), job);
     return false;
   }
   PromiseStart(state, {.job = job,
@@ -336,7 +336,7 @@ void RequeueAttempt(BatchState& state, JobIndex job) {
   }
   Vacate(state, attempt);
   state.jobs.Requeue(job);
-  state.recorder.Requeued(job);
+  state.recorder.Requeued(state.now(), job);
 }
 
 void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {

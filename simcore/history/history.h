@@ -23,10 +23,17 @@ struct JobRecord {
   double joules = 0;             // of all its attempts
   double suspended_seconds = 0;  // of its last attempt, with the time to move its state
   double resize_seconds = 0;     // that all its attempts have lost to resizing
+  // Of the attempts before its last, from their starts on.
+  double earlier_execution_seconds = 0;
+  double earlier_suspended_seconds = 0;
+  double repeated_seconds = 0;   // of their execution, that no checkpoint has kept
+  double abandoned_seconds = 0;  // the same for its last attempt, if that was cut short
   uint32_t first_period = 0;     // of its last attempt
+  uint32_t last_period = 0;
   uint32_t reconfigurations = 0;
   uint32_t requeues = 0;
   JobOutcome outcome = JobOutcome::kCompleted;  // once it has ended
+  bool cut_short = false;                       // It has ended before its work did.
 
   bool ended() const { return end != kNever; }
 };
@@ -37,11 +44,20 @@ struct Period {
   uint32_t gpus_per_node = 0;
   double start = 0;
   double end = kNever;
+  // For so long after `start` it does no work: it is launched or resized, or its state moves.
+  double overhead_seconds = 0;
   uint32_t num_nodes = 0;
   bool ends_in_resize = false;
   // The nodes that it gained or lost at `start`. Whole sets would take gigabytes in a malleable
   // run.
   NodeSet changed;
+};
+
+// An attempt was cut short, and the last `seconds` of the work in its periods were not kept.
+struct LostWork {
+  uint32_t first_period = 0;
+  uint32_t last_period = 0;
+  double seconds = 0;
 };
 
 // In one period, a job that did not have whole nodes had this share of each of `nodes`.
@@ -141,6 +157,7 @@ struct History {
   std::vector<Period> periods;             // in the order of their starts
   std::vector<HeldShare> shares;           // in the order of their periods
   std::vector<SuspendedSpan> suspensions;  // in the order of their starts
+  std::vector<LostWork> lost_work;
   bool names_resources = false;            // Some job that has been submitted does.
   double resize_node_seconds = 0;          // that jobs have held while they were resizing
   Energy energy;

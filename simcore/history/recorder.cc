@@ -64,7 +64,9 @@ void Recorder::Resized(double now, AttemptLog& log, const Allocation& held, Node
 }
 
 void Recorder::Suspended(double now, AttemptLog& log, const Allocation& kept) {
-  history_.periods[log.period].end = now;
+  Period& period = history_.periods[log.period];
+  period.end = now;
+  if (log.paused_since != kNever) period.overhead_seconds = kNever;  // Its work has not gone on.
   log.paused_since = std::min(log.paused_since, now);
   log.suspension = history_.suspensions.size();
   history_.suspensions.push_back({log.job, now, kNever, kept.nodes, kept.shares});
@@ -81,6 +83,9 @@ void Recorder::Resumed(double now, AttemptLog& log, const Allocation& held, Node
 }
 
 void Recorder::WentOn(double now, AttemptLog& log) {
+  // Its state has been moving since it got its nodes, unless it has none.
+  if (Period& period = history_.periods[log.period]; period.start >= log.paused_since)
+    period.overhead_seconds = std::max(period.overhead_seconds, now - period.start);
   history_.jobs[Raw(log.job)].suspended_seconds += now - std::exchange(log.paused_since, kNever);
 }
 
@@ -99,7 +104,7 @@ void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, 
 }
 
 void Recorder::AddPeriod(double now, AttemptLog& log, const Allocation& held, NodeSet changed) {
-  log.period = history_.periods.size();
+  log.period = history_.jobs[Raw(log.job)].last_period = history_.periods.size();
   history_.periods.push_back({.job = log.job,
                               .gpus_per_node = held.gpus_per_node,
                               .start = now,
@@ -150,8 +155,25 @@ void Recorder::Released(double now, AttemptLog& log, const NodeList& held) {
   AddNodeChange(now, log.job, NodeChange::Kind::kRelease, NodeSet(held));
 }
 
-void Recorder::Requeued(JobIndex job) {
+void Recorder::CutShort(double now, JobIndex job, double unsaved_seconds) {
   JobRecord& record = history_.jobs[Raw(job)];
+  record.cut_short = true;
+  record.abandoned_seconds =
+      std::max(0.0, std::min(unsaved_seconds, now - record.start - record.suspended_seconds));
+  if (record.abandoned_seconds > 0) {
+    history_.lost_work.push_back(
+        {record.first_period, record.last_period, record.abandoned_seconds});
+  }
+}
+
+void Recorder::Requeued(double now, JobIndex job) {
+  JobRecord& record = history_.jobs[Raw(job)];
+  if (record.start != kNever) {
+    record.earlier_execution_seconds += std::max(0.0, now - record.start - record.suspended_seconds);
+    record.earlier_suspended_seconds += record.suspended_seconds;
+  }
+  record.repeated_seconds += std::exchange(record.abandoned_seconds, 0);
+  record.cut_short = false;
   record.start = kNever;
   record.suspended_seconds = 0;
   ++record.requeues;

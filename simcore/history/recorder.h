@@ -48,6 +48,7 @@ class Recorder {
   // In place of Started(), these two give a launch delay a period of its own.
   void Launched(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
     BeginPeriod(now, log, held, std::move(moves));
+    history_.periods.back().overhead_seconds = kNever;
   }
   void Began(double now, AttemptLog& log, const Allocation& held);
   // Its period ends, and Released() follows. `kept` are its nodes, with the memory that stays
@@ -60,14 +61,19 @@ class Recorder {
   void WentOn(double now, AttemptLog& log);
   // It has spent `seconds` on a resize and not on its work, while it held `nodes`.
   void LostToResize(JobIndex job, double seconds, uint32_t nodes) {
-    history_.jobs[Raw(job)].resize_seconds += seconds;
+    JobRecord& record = history_.jobs[Raw(job)];
+    record.resize_seconds += seconds;
+    history_.periods[record.last_period].overhead_seconds += seconds;
     history_.resize_node_seconds += seconds * nodes;
   }
   // Only for a job that has got its nodes. It may be suspended.
   void StoppedRunning(double now, AttemptLog& log, const NetworkUse& use);
+  // It follows that call if the work was not done. No checkpoint has its last `unsaved_seconds`,
+  // which may be more than the attempt has had.
+  void CutShort(double now, JobIndex job, double unsaved_seconds);
   // It gives up the nodes that it has `held`, and those reserved for it.
   void Released(double now, AttemptLog& log, const NodeList& held);
-  void Requeued(JobIndex job);
+  void Requeued(double now, JobIndex job);
   void Ended(double now, JobIndex job, JobOutcome outcome);
 
   // `nodes_in_use` counts a shared node by the part of its cores that jobs hold.

@@ -55,8 +55,8 @@ struct Choice {
   const char* choices;
 };
 
-// An end of the span of jobs to keep: a time since the first submission, or a date. The option
-// NAME_seconds has the flag --NAME, and a date goes to the option NAME_date.
+// An end of a span of the workload: a time since the first submission, or a date. The option NAME
+// or NAME_seconds has the flag --NAME, and a date goes to the option NAME_date.
 struct TimeOrDate {};
 
 // Where --help lists a flag. A command takes the flags of whole sections.

@@ -81,6 +81,16 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "In place of from_seconds, a date on the workload's calendar, as it was typed")           \
   OPTION(std::string, to_date, {}, NoFlag(), kWorkload,                                            \
          "In place of to_seconds, a date on the workload's calendar, as it was typed")             \
+  OPTION(double, measure_from, 0, TimeOrDate(), kWorkload,                                         \
+         "Run all jobs, but measure only from this date on, or from this long after the first "    \
+         "submission")                                                                             \
+  OPTION(double, measure_to, kNever, TimeOrDate(), kWorkload,                                      \
+         "Run all jobs, but measure only up to this date, or up to this long after the first "     \
+         "submission")                                                                             \
+  OPTION(std::string, measure_from_date, {}, NoFlag(), kWorkload,                                  \
+         "In place of measure_from, a date on the workload's calendar, as it was typed")           \
+  OPTION(std::string, measure_to_date, {}, NoFlag(), kWorkload,                                    \
+         "In place of measure_to, a date on the workload's calendar, as it was typed")             \
   OPTION(bool, warm, false, Switch(), kWorkload,                                                   \
          "Begin at --from with the jobs that the log shows running or waiting then, and with the " \
          "usage before")                                                                           \

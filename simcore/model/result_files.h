@@ -7,6 +7,7 @@ namespace batchloop {
 // The names of the files in a folder of results.
 inline constexpr const char* kJobsFile = "jobs.csv";
 inline constexpr const char* kAllocationsFile = "allocations.csv";
+inline constexpr const char* kGroupsFile = "groups.csv";
 inline constexpr const char* kMachineFile = "machine.csv";
 inline constexpr const char* kSharesFile = "shares.csv";
 inline constexpr const char* kSuspensionsFile = "suspensions.csv";

@@ -5,6 +5,7 @@
 
 #include "simcore/base/limits.h"
 #include "simcore/model/events.h"
+#include "simcore/model/input_digest.h"
 #include "simcore/model/options.h"
 #include "simcore/model/outage.h"
 #include "simcore/model/outage_series.h"
@@ -29,6 +30,7 @@ struct Settings {
   std::vector<SpeedupCurve> speedup_tables;  // one for each file of the option `speedup_table`
   // The seconds between the checkpoints of jobs with an application; 0 for none.
   double application_checkpoint_every = 0;
+  std::vector<InputDigest> inputs;  // in the order in which they were read
 
   // These are no options. Only a configuration file sets them.
   Subscriptions subscriptions;         // until the scheduler changes them

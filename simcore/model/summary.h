@@ -61,6 +61,25 @@ struct Summary {
   std::optional<double> resize_cost;
   std::optional<double> resize_time;
   std::optional<double> resize_share;
+  // Percentiles, and the longest wait.
+  std::optional<double> p50_waiting_time;
+  std::optional<double> p90_waiting_time;
+  std::optional<double> p95_waiting_time;
+  std::optional<double> p99_waiting_time;
+  std::optional<double> max_waiting_time;
+  std::optional<double> p95_turnaround_time;
+  std::optional<double> p95_bounded_slowdown;
+  // With two users or more: Jain's index of their mean bounded slowdowns, which is 1 if all are equal.
+  std::optional<double> user_fairness;
+  // The utilization by work that was kept, and the node time of the work that was lost.
+  std::optional<double> useful_utilization;
+  std::optional<double> lost_node_seconds;
+  // During the window of measurement.
+  std::optional<double> window_utilization;
+  std::optional<double> window_useful_utilization;
+  std::optional<double> window_core_utilization;
+  std::optional<double> window_memory_utilization;
+  std::optional<double> window_gpu_utilization;
 
   bool operator==(const Summary&) const = default;
 };
@@ -80,6 +99,21 @@ inline constexpr std::pair<const char*, std::optional<double> Summary::*> kOptio
     {"gpu_utilization", &Summary::gpu_utilization},
     {"resize_cost", &Summary::resize_cost},
     {"resize_time", &Summary::resize_time},
-    {"resize_share", &Summary::resize_share}};
+    {"resize_share", &Summary::resize_share},
+    {"p50_waiting_time", &Summary::p50_waiting_time},
+    {"p90_waiting_time", &Summary::p90_waiting_time},
+    {"p95_waiting_time", &Summary::p95_waiting_time},
+    {"p99_waiting_time", &Summary::p99_waiting_time},
+    {"max_waiting_time", &Summary::max_waiting_time},
+    {"p95_turnaround_time", &Summary::p95_turnaround_time},
+    {"p95_bounded_slowdown", &Summary::p95_bounded_slowdown},
+    {"user_fairness", &Summary::user_fairness},
+    {"useful_utilization", &Summary::useful_utilization},
+    {"lost_node_seconds", &Summary::lost_node_seconds},
+    {"window_utilization", &Summary::window_utilization},
+    {"window_useful_utilization", &Summary::window_useful_utilization},
+    {"window_core_utilization", &Summary::window_core_utilization},
+    {"window_memory_utilization", &Summary::window_memory_utilization},
+    {"window_gpu_utilization", &Summary::window_gpu_utilization}};
 
 }  // namespace batchloop

@@ -8,6 +8,7 @@
 
 #include "simcore/model/job.h"
 #include "simcore/model/summary.h"
+#include "simcore/model/time_span.h"
 
 namespace batchloop {
 
@@ -26,6 +27,9 @@ struct WorkloadHeader {
   bool counts_cpus = false;           // true for a log whose sizes are not yet nodes
   bool has_one_cpu_per_node = false;  // if the header says so, the sizes may as well be nodes
   std::optional<Calendar> calendar;   // if the file states one
+  // In this time, a log has all the work that its machine had. Other workloads have no such time.
+  std::optional<TimeSpan> logged;
+  std::optional<TimeSpan> measured;  // the window of measurement, if the user has given one
 };
 
 struct Workload : WorkloadHeader {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "simcore/base/limits.h"
+#include "simcore/model/input_digest.h"
 
 namespace batchloop {
 
@@ -44,8 +47,17 @@ class InputSource {
   virtual absl::Status Scan(const std::string& path,
                             absl::FunctionRef<void(std::string_view)> on_block);
 
+  // One for each file that has been read or streamed, in that order.
+  const std::vector<InputDigest>& digests() const { return digests_; }
+
+ protected:
+  // It does nothing for a `name`, as in InputFile, that it has had before.
+  void AddDigest(const std::string& name, const std::function<InputDigest()>& make);
+
  private:
   Limits limits_;
+  std::vector<InputDigest> digests_;
+  std::set<std::string> digested_;
   uint64_t bytes_read_ = 0;
   // By path and referrer. A file that is streamed twice counts once.
   std::map<std::pair<std::string, std::string>, uint64_t> bytes_streamed_;

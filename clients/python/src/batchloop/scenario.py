@@ -41,7 +41,7 @@ _PART_OF = {
     for part in ("window", "machine", "failures", "shaping")
     for field in getattr(wire.Scenario(), part).DESCRIPTOR.fields
 }
-_DATE_KEYS = {key: key.removesuffix("seconds") + "date" for key in _keys_of("TimeOrDate")}
+_DATE_KEYS = {key: key.removesuffix("_seconds") + "_date" for key in _keys_of("TimeOrDate")}
 _PARSERS = {
     **dict.fromkeys(_keys_of("Time") + _keys_of("TimeOrDate"), parse_duration),
     **dict.fromkeys(_keys_of("Share") + _keys_of("LinkShare"), parse_share),
