@@ -19,7 +19,7 @@ endfunction()
 
 set(debian_packages
   build-essential libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
-  libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev libzmq3-dev
+  libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev libssl-dev libzmq3-dev
   nlohmann-json3-dev pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
   python3-dev rapidjson-dev zlib1g-dev)
 
@@ -50,6 +50,8 @@ find_package(muparser QUIET)
 need(muparser_FOUND libmuparser-dev)
 find_package(nlohmann_json QUIET)
 need(nlohmann_json_FOUND nlohmann-json3-dev)
+find_package(OpenSSL QUIET COMPONENTS Crypto)
+need(OpenSSL_FOUND libssl-dev)
 find_package(pugixml QUIET)
 need(pugixml_FOUND libpugixml-dev)
 find_path(RAPIDJSON_INCLUDE rapidjson/reader.h)

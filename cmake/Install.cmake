@@ -71,6 +71,7 @@ set(CPACK_DEBIAN_DEV_DESCRIPTION
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS tzdata)  # for the time zone that a log names
 set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS
     "batchloop (= ${PROJECT_VERSION})" libabsl-dev libfmt-dev libgrpc++-dev libmuparser-dev
-    libprotobuf-dev libpugixml-dev libsimgrid-dev nlohmann-json3-dev pkg-config zlib1g-dev)
+    libprotobuf-dev libpugixml-dev libsimgrid-dev libssl-dev nlohmann-json3-dev pkg-config
+    zlib1g-dev)
 list(JOIN CPACK_DEBIAN_DEV_PACKAGE_DEPENDS ", " CPACK_DEBIAN_DEV_PACKAGE_DEPENDS)
 include(CPack)

@@ -4,7 +4,7 @@ add_layer(base base
 add_layer(model model USES base PRIVATE muparser::muparser)
 add_layer(output output USES model PRIVATE ZLIB::ZLIB)
 
-add_layer(text formats/text USES model PRIVATE absl::time ZLIB::ZLIB)
+add_layer(text formats/text USES model PRIVATE absl::time OpenSSL::Crypto ZLIB::ZLIB)
 target_include_directories(batchloop_text SYSTEM PUBLIC $<BUILD_INTERFACE:${RAPIDJSON_INCLUDE}>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 19)
   # RapidJSON 1.1 has a faulty template that nothing uses, and this Clang would check it anyway.
@@ -31,6 +31,7 @@ add_layer(resources resources USES engine)
 add_layer(execution execution USES resources history)
 add_layer(batch batch USES execution)
 add_layer(results results USES history output PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(batchloop_results PRIVATE BATCHLOOP_VERSION="${PROJECT_VERSION}")
 add_layer(local local USES batch formats results simgrid workload PRIVATE absl::time)
 
 add_layer(scheduling scheduling USES model)

@@ -5,7 +5,7 @@ clang_tidy=clang-tidy-22
 build_packages=(
   build-essential cmake ninja-build pkg-config
   libabsl-dev libboost-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
-  libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev
+  libgrpc++-dev libmuparser-dev libprotobuf-dev libpugixml-dev libsimgrid-dev libssl-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev
   libzmq3-dev python3-dev zlib1g-dev
   ca-certificates curl libgmock-dev libgtest-dev librapidcheck-dev python3 tzdata

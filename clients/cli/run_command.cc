@@ -9,6 +9,7 @@
 #include "clients/cli/interrupts.h"
 #include "clients/cli/noise_runs.h"
 #include "clients/cli/run_files.h"
+#include "clients/cli/scheduler_record.h"
 #include "clients/cli/server_run.h"
 #include "clients/cli/terminal.h"
 #include "clients/cli/watched_simulation.h"
@@ -88,7 +89,7 @@ absl::Status AddNoise(RunOptions options, const LoadedScenario& loaded, std::str
 
 // Keeps what the run has, and returns `failure` with a line on what has become of that.
 absl::Status KeepPartialResults(const absl::Status& failure, WatchedSimulation& simulation,
-                                ResultDirectory& results) {
+                                ResultDirectory& results, const RunOptions& options) {
   if (!simulation.has_begun()) return failure;
   const auto without_results = [&failure](const absl::Status& cause) {
     return WithLine(failure, cause == failure ? "No results were written"
@@ -103,6 +104,7 @@ absl::Status KeepPartialResults(const absl::Status& failure, WatchedSimulation& 
   if (absl::IsInvalidArgument(failure) && ended == 0 &&
       std::ranges::count(results.names(), kRanksFile) == 0)
     return failure;
+  results.summary_text() = WithScheduler(results.summary_text(), options);
   IgnoreInterrupts();
   const absl::StatusOr<std::filesystem::path> folder = results.CommitAsPartial();
   if (!folder.ok()) return without_results(folder.status());
@@ -122,8 +124,9 @@ absl::Status RunToEnd(Simulation& unwatched, const Driver& drive, ResultDirector
     ProgressLine progress(simulation.info());
     outcome = drive(simulation, progress);
   }
-  if (!outcome.ok()) return KeepPartialResults(outcome, simulation, results);
+  if (!outcome.ok()) return KeepPartialResults(outcome, simulation, results, options);
   ASSIGN_OR_RETURN(const Summary summary, simulation.WriteResults(results));
+  results.summary_text() = WithScheduler(results.summary_text(), options);
   if (options.noise > 0) outcome = AddNoise(options, *loaded, results.summary_text());
   IgnoreInterrupts();
   RETURN_IF_ERROR(results.Commit());

@@ -32,6 +32,8 @@ void Choose(const std::string& text, SchedulerChoice& choice) {
 
 }  // namespace
 
+std::string_view NameOf(Kind kind) { return kKinds[Raw(kind)]; }
+
 void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice) {
   command
       .add_option_function<std::string>(

@@ -36,6 +36,9 @@ struct SchedulerChoice {
   absl::Status Run(const std::string& configured_url, const BridgeContext& context) const;
 };
 
+// As --scheduler has it.
+std::string_view NameOf(SchedulerChoice::Kind kind);
+
 void AddSchedulerFlags(CLI::App& command, SchedulerChoice& choice);
 
 }  // namespace batchloop

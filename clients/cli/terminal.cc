@@ -34,6 +34,41 @@ void PrintSeconds(std::string_view label, double seconds) {
                                : fmt::format("{:.1f} s ({})", seconds, DescribeDuration(seconds)));
 }
 
+// The window of measurement, if its utilization is the one to show first.
+struct LeadingWindow {
+  std::string text;  // empty if it is not
+  bool is_given = false;
+};
+
+LeadingWindow LeadingWindowIn(const nlohmann::json& summary) {
+  const auto window = summary.find("window");
+  if (window == summary.end() || !window->is_object() || !window->value("leads", false)) return {};
+  const bool is_given = window->value("source", "") == "given";
+  const std::string length =
+      DescribeDuration(window->value("end", 0.0) - window->value("start", 0.0));
+  return {
+      fmt::format(fmt::runtime(is_given ? "the window of {}" : "the {} that the workload covers"),
+                  length),
+      is_given};
+}
+
+void PrintUtilization(const Summary& summary, const LeadingWindow& window) {
+  const auto percent = [](double part) { return fmt::format("{:.1f}%", 100 * part); };
+  const bool leads = !window.text.empty();
+  const double used = leads ? summary.window_utilization.value_or(0) : summary.utilization;
+  PrintRow("Utilization", percent(used) + (leads ? " in " + window.text : ""));
+  const std::optional<double> useful =
+      leads ? summary.window_useful_utilization : summary.useful_utilization;
+  if (useful && percent(*useful) != percent(used)) PrintRow("  useful", percent(*useful));
+  for (const auto& [label, part] :
+       {std::pair("  of cores", leads ? summary.window_core_utilization : summary.core_utilization),
+        {"  of memory", leads ? summary.window_memory_utilization : summary.memory_utilization},
+        {"  of GPUs", leads ? summary.window_gpu_utilization : summary.gpu_utilization}}) {
+    if (part) PrintRow(label, percent(*part));
+  }
+  if (leads) PrintRow("  whole run", percent(summary.utilization) + ", with its warm-up and drain");
+}
+
 void PrintResizes(const Summary& summary) {
   if (summary.reconfigurations > 0)
     PrintRow("Reconfigurations", std::to_string(summary.reconfigurations));
@@ -163,24 +198,27 @@ void PrintSummary(const Summary& summary, const std::string& summary_text,
   PrintRow("Jobs", jobs);
   PrintSkippedRows(summary.skipped_rows);
   PrintSeconds("Makespan", summary.makespan);
+  const auto json = nlohmann::json::parse(summary_text, nullptr, /*allow_exceptions=*/false);
+  const LeadingWindow window = LeadingWindowIn(json);
+  if (window.is_given) PrintRow("Measured", "the jobs submitted in " + window.text);
   PrintSeconds("Mean wait", summary.mean_waiting_time);
   if (summary.mean_recorded_waiting_time)
     PrintSeconds("  as recorded", *summary.mean_recorded_waiting_time);
-  // An older server does not tell it.
-  const auto json = nlohmann::json::parse(summary_text, nullptr, /*allow_exceptions=*/false);
-  if (const auto longest = json.find("max_waiting_time");
-      longest != json.end() && longest->is_number())
-    PrintSeconds("Longest wait", longest->get<double>());
+  if (summary.p95_waiting_time) PrintSeconds("95% wait at most", *summary.p95_waiting_time);
+  if (summary.max_waiting_time) PrintSeconds("Longest wait", *summary.max_waiting_time);
   PrintSeconds("Mean turnaround", summary.mean_turnaround_time);
   PrintRow("Bounded slowdown", fmt::format("{:.2f}", summary.mean_bounded_slowdown));
-  PrintRow("Utilization", fmt::format("{:.1f}%", 100 * summary.utilization));
-  for (const auto& [label, used] : {std::pair("  of cores", summary.core_utilization),
-                                    std::pair("  of memory", summary.memory_utilization),
-                                    std::pair("  of GPUs", summary.gpu_utilization)}) {
-    if (used) PrintRow(label, fmt::format("{:.1f}%", 100 * *used));
-  }
+  if (summary.user_fairness)
+    PrintRow("Fairness", fmt::format("{:.2f} between users, where 1 is equal slowdown",
+                                     *summary.user_fairness));
+  PrintUtilization(summary, window);
   PrintResizes(summary);
   if (summary.requeues > 0) PrintRow("Requeues", std::to_string(summary.requeues));
+  if (const double lost = summary.lost_node_seconds.value_or(0); lost > 0)
+    PrintRow(
+        "Lost work",
+        fmt::format("{:.6g} {}-hours, of attempts that were cut short", lost / 3600,
+                    json.contains("allocate") && json["allocate"] == "cores" ? "core" : "node"));
   if (summary.suspensions > 0) PrintRow("Suspensions", std::to_string(summary.suspensions));
   PrintNetwork(summary);
   if (const double joules = summary.energy_joules.value_or(0); joules > 0) {

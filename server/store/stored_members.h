@@ -56,8 +56,8 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
     // A new member of either struct fails to build here. The limits are those of the server that
     // loads the scenario, and the members from there up to `inputs` are in stored.Scenario.
     auto& [options, limits, outages, outage_series, slurm_accounts, reservations, warm_start,
-           speedup_tables, application_checkpoint_every, inputs, subscriptions, clip_evolving_requests,
-           kill_grace_seconds] = message.settings;
+           speedup_tables, application_checkpoint_every, inputs, subscriptions,
+           clip_evolving_requests, kill_grace_seconds] = message.settings;
     auto& [files, scheduler_url] = message.elastisim;
     return std::tie(subscriptions, clip_evolving_requests, kill_grace_seconds, files,
                     files.sensing_interval, scheduler_url, options.allow_oversubscription,
@@ -73,7 +73,8 @@ STORED_OPTIONS(Settings,
                "application_checkpoint_every, inputs",
                it.options.engine, it.options.runtime_arguments, it.options.round_arguments,
                it.options.failures, it.outages, it.outage_series, it.slurm_accounts,
-               it.reservations, it.warm_start, it.speedup_tables, it.application_checkpoint_every, it.inputs);
+               it.reservations, it.warm_start, it.speedup_tables, it.application_checkpoint_every,
+               it.inputs);
 STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
                it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
 STORED_OPTIONS(MachineOptions, "cores, gpus, allocate", it.cores, it.gpus, it.allocate);

@@ -99,6 +99,14 @@ class Auditor {
           "has an execution time of {} s, which its start, finish and suspended time do not give",
           job.execution_time);
     }
+    if (const double start = job.submission + job.wait + job.earlier_attempts_time;
+        IsBefore(start, job.start) || IsBefore(job.start, start))
+      Report(job, "has a wait of {} s, which its start and its earlier attempts do not give",
+             job.wait);
+    if (const double slowdown = std::max(1.0, job.turnaround / std::max(10.0, job.work_time));
+        std::abs(job.bounded_slowdown - slowdown) > 1e-4 * slowdown)
+      Report(job, "has a bounded slowdown of {}, but its times give {}", job.bounded_slowdown,
+             slowdown);
     if (!AllowsSize(job, job.nodes.size()))
       Report(job, "starts on {} resources, outside its range", job.nodes.size());
     for (const std::string& id : DependenciesOf(job)) {

@@ -32,10 +32,12 @@ struct ResultRow {
   double suspensions = 0;  // These three are 0 in a table that lacks them.
   double suspended_time = 0;
   double resize_time = 0;
+  double earlier_attempts_time = 0;
   double execution_time = 0;
   double wait = 0;
   double turnaround = 0;
   double bounded_slowdown = 0;
+  double work_time = 0;
   double recorded_wait = 0;
   double communication_time = 0;
   double communication_slowdown = 0;

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "simcore/model/result_files.h"
+#include "simcore/model/time_span.h"
 
 namespace batchloop {
 
@@ -20,7 +21,14 @@ class Totals {
       : summary_(summary),
         figure_error_(exact ? 1e-12 : 1e-5),
         time_error_(exact ? 4 * std::numeric_limits<double>::epsilon() : 1e-9),
-        audit_(audit) {}
+        audit_(audit) {
+    if (const JsonValue at_start = summary["at_start"]; at_start.present())
+      queue_counts_ = at_start["means_include_waiting"].Flag(false);
+    if (const JsonValue window = summary["window"]; window.present()) {
+      measured_ = {window["jobs_from"].NumberIfAny().value_or(-kNever),
+                   window["jobs_to"].NumberIfAny().value_or(kNever)};
+    }
+  }
 
   void CheckSummaryItself() {
     for (const char* key : {"format_version", "engine", "seed", "allow_oversubscription",
@@ -71,22 +79,35 @@ class Totals {
                  {"mean_recorded_waiting_time", &ResultRow::recorded_wait, true},
                  {"mean_communication_time", &ResultRow::communication_time, true},
                  {"mean_communication_slowdown", &ResultRow::communication_slowdown, true}};
-    const JsonValue at_start = summary_["at_start"];
-    const bool queue_counts = at_start.present() && at_start["means_include_waiting"].Flag(false);
     for (const auto& [key, column, is_optional] : means) {
       if (is_optional && !summary_[key].present()) continue;
       double sum = 0;
       double count = 0;
       for (const ResultRow& job : jobs) {
-        if (!job.has_run() || std::isnan(job.*column)) continue;
-        if (job.ran_at_start || job.is_after_window || (job.waited_at_start && !queue_counts))
-          continue;
+        if (!CountsInMeans(job) || std::isnan(job.*column)) continue;
         sum += job.*column;
         ++count;
       }
       const double mean = sum / std::max(1.0, count);
       // Each addition may round.
       Expect(key, mean, mean * (figure_error_ + count * std::numeric_limits<double>::epsilon()));
+    }
+  }
+
+  void CheckPercentiles(Rows jobs) {
+    std::vector<double> waits;
+    for (const ResultRow& job : jobs) {
+      if (CountsInMeans(job) && !std::isnan(job.wait)) waits.push_back(job.wait);
+    }
+    std::ranges::sort(waits);
+    for (const auto& [key, percent] : {std::pair{"p50_waiting_time", 50U},
+                                       {"p90_waiting_time", 90},
+                                       {"p95_waiting_time", 95},
+                                       {"p99_waiting_time", 99},
+                                       {"max_waiting_time", 100}}) {
+      if (waits.empty() || !summary_[key].present()) continue;
+      const double wait = waits[(waits.size() * percent - 1) / 100];
+      Expect(key, wait, wait * figure_error_);
     }
   }
 
@@ -129,6 +150,12 @@ class Totals {
   }
 
  private:
+  bool CountsInMeans(const ResultRow& job) const {
+    return job.has_run() && !job.ran_at_start && !job.is_after_window &&
+           (!job.waited_at_start || queue_counts_) &&
+           !(job.submission < measured_.start || job.submission >= measured_.end);
+  }
+
   MeasuredUse UseOfBusyNodes(Rows allocations) {
     std::vector<Occupation> claims;
     for (const ResultRow& period : allocations)
@@ -173,6 +200,8 @@ class Totals {
   double figure_error_;  // relative, as is the next
   double time_error_;
   Audit& audit_;
+  bool queue_counts_ = false;
+  TimeSpan measured_;
 };
 
 }  // namespace
@@ -187,6 +216,7 @@ void CheckTotals(const JsonValue& summary, const Tables& tables, bool exact, Aud
   totals.CheckSummaryItself();
   totals.CheckCounts(tables.jobs);
   totals.CheckMeans(tables.jobs);
+  totals.CheckPercentiles(tables.jobs);
   totals.CheckResizeTime(tables.jobs);
   totals.CheckUse(tables);
 }

@@ -186,13 +186,16 @@ void Release(BatchState& state, Attempt& attempt) {
 }
 
 // Stops the job's work and gives back all that it holds. The table must drop the attempt next.
-void Vacate(BatchState& state, Attempt& attempt) {
+void Vacate(BatchState& state, Attempt& attempt, bool is_done) {
   StopPayingForResize(state, attempt);
   ClearEndTimer(state, attempt);
+  const bool is_cut_short = attempt.work() && !is_done;
+  const double unsaved_seconds = is_cut_short ? attempt.work()->UnsavedSeconds(state.now()) : 0;
   if (attempt.is_launched())
     state.recorder.StoppedRunning(
         state.now(), attempt.log,
         attempt.work() ? attempt.work()->Abandon(state.Context()) : NetworkUse{});
+  if (is_cut_short) state.recorder.CutShort(state.now(), attempt.job, unsaved_seconds);
   Release(state, attempt);
 }
 
@@ -334,7 +337,7 @@ void RequeueAttempt(BatchState& state, JobIndex job) {
     const Checkpoint saved = attempt.work()->SaveCheckpoint(state.now());
     if (saved != Checkpoint{}) state.jobs[job].checkpoint = saved;
   }
-  Vacate(state, attempt);
+  Vacate(state, attempt, /*is_done=*/false);
   state.jobs.Requeue(job);
   state.recorder.Requeued(state.now(), job);
 }
@@ -343,14 +346,15 @@ void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {
   if (state.jobs.StateOf(job) == JobState::kEnded) return;
   const BatchJob& record = state.jobs[job];
   const Job& spec = *record.spec;
-  if (outcome == JobOutcome::kCompleted) outcome = OutcomeOf(spec.ending);
+  const bool is_done = outcome == JobOutcome::kCompleted;
+  if (is_done) outcome = OutcomeOf(spec.ending);
   // Ends come first in a reply, but not before an event of the same job at the same instant.
   bool late = record.announced_at == state.now();
   NodeList nodes;
   if (state.jobs.HasAttempt(job)) {
     Attempt& attempt = state.jobs.AttemptOf(job);
     late |= attempt.changed_at == state.now();
-    Vacate(state, attempt);
+    Vacate(state, attempt, is_done);
     nodes = std::move(attempt.held.nodes);
   }
   if (spec.cancel_after != kNever) state.cancellations.erase({CancellationOf(state, spec), job});

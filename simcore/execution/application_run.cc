@@ -39,6 +39,27 @@ Position ApplicationRun::Reached(double now) const {
   return reached;
 }
 
+Milestones ApplicationRun::MilestonesAt(double time) const {
+  Milestones latest{saved_at_, saved_at_};
+  std::optional<Position> least;
+  for (const Cursor& cursor : cursors_) {
+    const Position reached = cursor.Reached(*program_, phases(), time);
+    Milestones passed = cursor.passed;
+    if (cursor.skips_to != 0 && cursor.SkippedLoop(*program_).is_phase &&
+        reached.iteration > cursor.frames.back().iteration) {
+      const Cursor::Frame& frame = cursor.frames.back();
+      passed.Pass(cursor.SkippedLoop(*program_).Boundary(
+                      cursor.cohort, frame.anchor, reached.iteration - frame.anchor_iteration),
+                  job_->application->phases[reached.phase]);
+    }
+    if (!least || reached < *least || (reached == *least && passed.iteration > latest.iteration)) {
+      least = reached;
+      latest = passed;
+    }
+  }
+  return latest;
+}
+
 double ApplicationRun::ProgressAt(Position position) const {
   double all = 0;
   auto done = static_cast<double>(position.iteration);
@@ -58,6 +79,14 @@ Checkpoint ApplicationRun::SaveCheckpoint(double now) const {
   return {.position = position, .progress = ProgressAt(position)};
 }
 
+double ApplicationRun::UnsavedSeconds(double now) const {
+  const double own_now = OwnTime(now);
+  double kept_until = std::max(saved_at_, MilestonesAt(own_now).checkpoint);
+  if (const std::optional<double> time = checkpoints_.LastUpTo(own_now))
+    kept_until = std::max(kept_until, MilestonesAt(*time).iteration);
+  return own_now - kept_until;
+}
+
 FormulaScope ApplicationRun::ScopeOf(const Allocation& held) const {
   return {*job_, arguments_, held.size(), held.gpus_per_node,
           held.shares.empty() ? 0 : held.shares.front().share.cores};
@@ -69,6 +98,7 @@ void ApplicationRun::Begin(const RunContext& context, const Allocation& held) {
     phase_counts_.push_back(static_cast<uint64_t>(scope.Evaluate(phase.iterations)));
   }
   checkpoints_.Start(context.now());
+  saved_at_ = context.now();
   EnterProgram(context, held, Entry::kStart, false);
 }
 
@@ -137,6 +167,7 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
   context.runtime.fault.Update(program.status());
   if (!program.ok()) return;
 
+  Cursor fresh{.passed = MilestonesAt(context.now())};
   traffic_.ChangeProgram(program_.get(), **program);
   for (const Cursor& cursor : cursors_) ranks_.EndStep(context, cursor.cohort);
   ClearMeterTimers(context);
@@ -151,7 +182,6 @@ void ApplicationRun::EnterProgram(const RunContext& context, const Allocation& h
     resizing_since_ = context.now();
     cohorts_resizing_ = program_->cohorts();
   }
-  Cursor fresh;
   fresh.pending.resize(program_->scopes);
   cursors_.assign(program_->cohorts(), fresh);
   for (uint32_t cohort = cursors_.size(); cohort-- > 0;) {
@@ -306,6 +336,8 @@ bool ApplicationRun::Execute(const RunContext& context, Cursor& cursor) {
     case OpCode::kBody:
       return EnterBody(context, cursor, program_->loops[op.index]);
     case OpCode::kEndLoop:
+      if (const Loop& loop = program_->loops[op.index]; loop.is_phase)
+        cursor.passed.Pass(context.now(), job_->application->phases[loop.phase]);
       if (++cursor.frames.back().iteration < program_->loops[op.index].count) {
         cursor.at = program_->loops[op.index].begin;
       } else {

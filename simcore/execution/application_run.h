@@ -43,6 +43,7 @@ class ApplicationRun final : public Execution {
   }
   double Progress(double now) const override { return ProgressAt(Reached(now)); }
   Checkpoint SaveCheckpoint(double now) const override;
+  double UnsavedSeconds(double now) const override;
 
   void Begin(const RunContext& context, const Allocation& held) override;
   void Resume(const RunContext& context, const Allocation& held, bool resize_pending) override;
@@ -81,12 +82,16 @@ class ApplicationRun final : public Execution {
   uint32_t phases() const { return static_cast<uint32_t>(phase_counts_.size()); }
   // The first iteration that some rank has yet to finish.
   Position Reached(double now) const;
+  // Those of the rank that is furthest behind. `time` is on the job's own clock.
+  Milestones MilestonesAt(double time) const;
   // The part of all iterations that come before `position`, unless the job hides that.
   double ProgressAt(Position position) const;
   // It must come before the cohorts move on, so that a checkpoint needs no timer of its own.
   void SaveIfDue(double now) {
-    if (const std::optional<double> time = checkpoints_.TakeLastBefore(now))
+    if (const std::optional<double> time = checkpoints_.TakeLastBefore(now)) {
       saved_ = Reached(*time);
+      saved_at_ = MilestonesAt(*time).iteration;
+    }
   }
   // Records the time that the phases of a resize have taken, if it is in those.
   void EndResizePhases(const RunContext& context);
@@ -152,7 +157,8 @@ class ApplicationRun final : public Execution {
   Named<double> arguments_;
   Throttle throttle_;
   absl::InlinedVector<uint64_t, 2> phase_counts_;  // iterations, fixed when the job starts
-  Position saved_;  // where it began, or had got to at its last periodic checkpoint
+  Position saved_;       // where it began, or had got to at its last periodic checkpoint
+  double saved_at_ = 0;  // when it came there
   CheckpointClock checkpoints_;
   Position position_;  // of the stop that cohorts are halting at, or of the last one
   State state_ = State::kRunning;

@@ -49,6 +49,7 @@ void ApplicationRun::Unsuspend(const RunContext& context, const Allocation& held
   const TimeShift shift{rest.since, context.now()};
   traffic_.Shift(shift);
   checkpoints_.Shift(shift);
+  saved_at_ = shift(saved_at_);
   resizing_since_ = shift(resizing_since_);
   for (double& free_at : own_gpus_free_at_) free_at = shift(free_at);
   for (Cursor& cursor : cursors_) cursor.Shift(*program_, shift);

@@ -44,6 +44,7 @@ void Cursor::Shift(const Program& program, TimeShift shift) {
     action.start = shift(action.start);
     action.end = shift(action.end);
   }
+  passed = {shift(passed.iteration), shift(passed.checkpoint)};
   for (double& start : task_starts) start = shift(start);
   wake = skips_to != 0 ? std::max(shift.now, SkipEnd(program)) : shift(wake);
 }

@@ -9,6 +9,18 @@
 
 namespace batchloop {
 
+// When an iteration of a main phase has last ended, and one that a checkpoint follows. Until then,
+// each is the start of the attempt.
+struct Milestones {
+  double iteration = 0;
+  double checkpoint = 0;
+
+  void Pass(double time, const Phase& phase) {
+    iteration = time;
+    if (phase.checkpoint) checkpoint = time;
+  }
+};
+
 // Where one cohort stands in a program, and what it waits for. Each method takes that program.
 struct Cursor {
   // One loop that the cohort is inside.
@@ -45,6 +57,7 @@ struct Cursor {
   absl::InlinedVector<Pending, kAsyncScope + 1> pending;  // by scope
   absl::InlinedVector<Timed, 1> timed;
   std::vector<double> task_starts;  // of the tasks that it is inside, if task times are recorded
+  Milestones passed;                // but for the iterations that it is skipping
 
   // The first iteration of a main phase that it has yet to finish, and the first that it has yet to
   // begin. After the last of the application's `phases`, that is iteration 0 of one more.

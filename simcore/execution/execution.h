@@ -39,6 +39,8 @@ class Execution {
   virtual double Progress(double now) const = 0;
   // What the job would keep if it were requeued now.
   virtual Checkpoint SaveCheckpoint(double now) const = 0;
+  // For how long it has worked on what that lacks. It may be kNever if that is all of this attempt.
+  virtual double UnsavedSeconds(double /*now*/) const { return kNever; }
 
   virtual void Begin(const RunContext& context, const Allocation& held) = 0;
   // Goes on from a stop, on an allocation that may have changed. If `resize_pending`, it will stop

@@ -16,4 +16,9 @@ Checkpoint FixedTimeRun::SaveCheckpoint(double now) const {
   return {.seconds = seconds, .progress = seconds > 0 ? std::min(1.0, seconds / expected) : 0};
 }
 
+double FixedTimeRun::UnsavedSeconds(double now) const {
+  if (checkpoint_every_ == 0) return kNever;
+  return std::min(now, suspended_at_) - began_ - (SaveCheckpoint(now).seconds - from_.seconds);
+}
+
 }  // namespace batchloop

@@ -23,6 +23,7 @@ class FixedTimeRun final : public Execution {
   // Its true progress would tell a scheduler the run time, which no real one knows.
   double Progress(double /*now*/) const override { return from_.progress; }
   Checkpoint SaveCheckpoint(double now) const override;
+  double UnsavedSeconds(double now) const override;
 
   void Begin(const RunContext& context, const Allocation& /*held*/) override {
     began_ = context.now();

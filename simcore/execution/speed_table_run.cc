@@ -9,6 +9,11 @@
 
 namespace batchloop {
 
+double SpeedTableRun::LastCheckpointBy(double worked, double now) const {
+  if (checkpoint_every_ == 0) return 0;
+  return std::floor((worked + RoundingOfEndAt(now)) / checkpoint_every_) * checkpoint_every_;
+}
+
 SpeedTableRun::Advance SpeedTableRun::At(double now) const {
   if (is_suspended_ || now <= since_.time) return since_;
   const auto done_after = [this](double seconds) {
@@ -16,9 +21,7 @@ SpeedTableRun::Advance SpeedTableRun::At(double now) const {
   };
   const double seconds = now - since_.time;
   Advance advance{now, since_.worked + seconds, done_after(seconds), since_.saved};
-  if (checkpoint_every_ == 0) return advance;
-  const double last =
-      std::floor((advance.worked + RoundingOfEndAt(now)) / checkpoint_every_) * checkpoint_every_;
+  const double last = LastCheckpointBy(advance.worked, now);
   if (last > since_.worked) advance.saved = done_after(last - since_.worked);
   return advance;
 }
@@ -31,6 +34,11 @@ double SpeedTableRun::ProgressToTell(double done) const {
 Checkpoint SpeedTableRun::SaveCheckpoint(double now) const {
   const double saved = At(now).saved;
   return {.seconds = saved * slowest_seconds_, .progress = ProgressToTell(saved)};
+}
+
+double SpeedTableRun::UnsavedSeconds(double now) const {
+  const double worked = At(now).worked;
+  return worked - LastCheckpointBy(worked, now);
 }
 
 // So many points for each job would tell its length. They come each second at first, so that a

@@ -26,6 +26,7 @@ class SpeedTableRun final : public Execution {
   State state() const override { return state_; }
   double Progress(double now) const override { return ProgressToTell(At(now).done); }
   Checkpoint SaveCheckpoint(double now) const override;
+  double UnsavedSeconds(double now) const override;
 
   void Begin(const RunContext& context, const Allocation& held) override;
   void Resume(const RunContext& context, const Allocation& held, bool resize_pending) override;
@@ -48,6 +49,8 @@ class SpeedTableRun final : public Execution {
   };
 
   Advance At(double now) const;
+  // In seconds of work, or 0 for none.
+  double LastCheckpointBy(double worked, double now) const;
   double End() const { return since_.time + (1 - since_.done) * seconds_; }
   // The true part would tell a scheduler the run time, so this is the part of the job's estimate.
   double ProgressToTell(double done) const;

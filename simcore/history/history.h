@@ -158,8 +158,8 @@ struct History {
   std::vector<HeldShare> shares;           // in the order of their periods
   std::vector<SuspendedSpan> suspensions;  // in the order of their starts
   std::vector<LostWork> lost_work;
-  bool names_resources = false;            // Some job that has been submitted does.
-  double resize_node_seconds = 0;          // that jobs have held while they were resizing
+  bool names_resources = false;    // Some job that has been submitted does.
+  double resize_node_seconds = 0;  // that jobs have held while they were resizing
   Energy energy;
   Energy energy_at_last_end;                       // up to the last time that a job held nodes
   NetworkUse network_use;                          // of all attempts that have ended

@@ -169,7 +169,8 @@ void Recorder::CutShort(double now, JobIndex job, double unsaved_seconds) {
 void Recorder::Requeued(double now, JobIndex job) {
   JobRecord& record = history_.jobs[Raw(job)];
   if (record.start != kNever) {
-    record.earlier_execution_seconds += std::max(0.0, now - record.start - record.suspended_seconds);
+    record.earlier_execution_seconds +=
+        std::max(0.0, now - record.start - record.suspended_seconds);
     record.earlier_suspended_seconds += record.suspended_seconds;
   }
   record.repeated_seconds += std::exchange(record.abandoned_seconds, 0);

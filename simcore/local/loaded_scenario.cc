@@ -5,10 +5,10 @@
 #include "simcore/execution/trace_check.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/job_fields.h"
-#include "simcore/local/estimates.h"
 #include "simcore/local/flexible_input.h"
 #include "simcore/local/outage_input.h"
 #include "simcore/local/reservation_input.h"
+#include "simcore/local/run_alone.h"
 #include "simcore/local/snapshot_machine.h"
 #include "simcore/local/warm_input.h"
 #include "simcore/machine/core_machine.h"
@@ -211,11 +211,18 @@ absl::StatusOr<Workload> Generate(const LoadedScenario& loaded, uint64_t seed) {
   if (!lublin && site.gpus == 0)
     return BadInput("{}: expected nodes with GPUs for deep learning", loaded.machine->name());
   Workload workload = (lublin ? GenerateLublin : GenerateDeepLearning)(options.jobs, site, seed);
+  if (!workload.jobs.empty()) {
+    workload.logged = {workload.jobs.front().request.submit_time,
+                       workload.jobs.back().request.submit_time};
+  }
   // A generator makes its jobs for the machine, and names nothing that the machine does not state.
   std::vector<std::string> unused_warnings;
   RETURN_IF_ERROR(Shape(loaded.scenario->options, loaded, workload, unused_warnings));
   if (const std::optional<WarmStart>& warm = loaded.scenario->warm_start) {
     for (Job& job : workload.jobs) job.request.submit_time += warm->time;
+    for (std::optional<TimeSpan>* span : {&workload.logged, &workload.measured}) {
+      if (*span) **span = {(*span)->start + warm->time, (*span)->end + warm->time};
+    }
     const std::vector<Job>& taken_over = loaded.scenario->workload.jobs;
     workload.jobs.insert(workload.jobs.begin(), taken_over.begin(), taken_over.end());
     SortBySubmission(workload.jobs);
@@ -228,6 +235,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
                                                                  MachineNeed need,
                                                                  WorkloadReader read_workload) {
   RETURN_IF_ERROR(CheckOptions(spec.shaping));
+  source.BeginDigests();
   ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(spec, source, need, read_workload));
   RETURN_IF_ERROR(
       ParseSpeedupModels(spec.shaping.speedup, inputs.scenario.speedup_tables).status());
@@ -266,6 +274,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
     inputs.warnings.emplace_back(
         "no job becomes flexible or gets traffic: each has an application already");
   }
+  inputs.scenario.inputs = source.Digests();
   loaded.scenario = std::make_shared<const Scenario>(std::move(inputs.scenario));
   loaded.warnings = std::move(inputs.warnings);
   loaded.explanation = std::move(inputs.explanation);

@@ -6,10 +6,13 @@
 
 #include "simcore/batch/batch_system.h"
 #include "simcore/engine/fast/fast_engine.h"
+#include "simcore/formats/text/calendar.h"
 #include "simcore/formats/workloads/submission_reader.h"
 #include "simcore/local/loaded_scenario.h"
 #include "simcore/local/outage_input.h"
+#include "simcore/local/run_alone.h"
 #include "simcore/model/status.h"
+#include "simcore/results/job_times.h"
 #include "simcore/results/rank_table.h"
 #include "simcore/results/results.h"
 #include "simcore/results/summary_file.h"
@@ -25,6 +28,8 @@ class InProcess final : public LocalSimulation {
   InProcess(const InProcess& other)
       : loaded_(other.loaded_),
         episode_(other.episode_),
+        scenario_(other.scenario_),
+        times_alone_(other.times_alone_),
         info_(other.info_),
         batch_(std::make_unique<BatchSystem>(*other.batch_)) {}
   InProcess& operator=(const InProcess&) = delete;
@@ -78,6 +83,8 @@ class InProcess final : public LocalSimulation {
         scenario, jobs, machine, std::move(engine), episode.seed,
         RecordingFor(scenario->options, loaded_->elastisim.files), read);
     episode_ = episode;
+    scenario_ = scenario;
+    times_alone_ = std::make_shared<TimesAlone>(machine, loaded_->scenario->options);
     info_ = {machine->info(),
              jobs.size(),
              OriginOf(*scenario, jobs),
@@ -117,14 +124,14 @@ class InProcess final : public LocalSimulation {
   double Utilization() const override { return batch_->Utilization(); }
 
   double joules() const override { return batch_->history().energy.joules; }
-  Summary Summarize() const override { return batchloop::Summarize(Record()); }
+  Summary Summarize() const override { return FiguresOf(Record()).summary; }
 
   std::optional<JobDelay> DelayOf(JobIndex job) const override {
     const JobRecord& record = batch_->history().jobs[Raw(job)];
-    if (!CountsInMeans(Record(), record)) return std::nullopt;
-    const double submitted = record.job->request.submit_time - batch_->history().origin;
-    return JobDelay{record.start - submitted,
-                    BoundedSlowdown(record.end - submitted, ExecutionTime(record))};
+    const RunRecord run = Record();
+    if (!CountsInMeans(run, record)) return std::nullopt;
+    return JobDelay{WaitingTime(run, record),
+                    BoundedSlowdown(TurnaroundTime(run, record), WorkTime(run, record))};
   }
 
  private:
@@ -138,12 +145,19 @@ class InProcess final : public LocalSimulation {
 
   absl::StatusOr<Summary> Finish(Output& output) const {
     RETURN_IF_ERROR(output.ranks.Finish(batch_->history().ranks));
-    return WriteAllResults(Record(), output.files);
+    RunRecord run = Record();
+    run.calendar = CalendarOf(scenario_->workload);
+    return WriteAllResults(run, output.files);
   }
 
   RunRecord Record() const {
-    return {*loaded_->scenario, loaded_->elastisim.files, episode_,
-            *loaded_->machine,  batch_->history(),        batch_->now()};
+    return {*scenario_,
+            loaded_->elastisim.files,
+            episode_,
+            *loaded_->machine,
+            batch_->history(),
+            batch_->now(),
+            [this](const Job& job) { return times_alone_->Of(job); }};
   }
 
   absl::Status ExpectFastEngine(const char* action) const {
@@ -154,6 +168,8 @@ class InProcess final : public LocalSimulation {
 
   std::shared_ptr<const LoadedScenario> loaded_;
   Episode episode_;
+  std::shared_ptr<const Scenario> scenario_;  // of that episode
+  std::shared_ptr<TimesAlone> times_alone_;   // Forks share it.
   SimulationInfo info_;
   std::unique_ptr<BatchSystem> batch_;
   std::optional<Output> early_;

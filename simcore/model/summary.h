@@ -69,7 +69,8 @@ struct Summary {
   std::optional<double> max_waiting_time;
   std::optional<double> p95_turnaround_time;
   std::optional<double> p95_bounded_slowdown;
-  // With two users or more: Jain's index of their mean bounded slowdowns, which is 1 if all are equal.
+  // With two users or more: Jain's index of their mean bounded slowdowns, which is 1 if all are
+  // equal.
   std::optional<double> user_fairness;
   // The utilization by work that was kept, and the node time of the work that was lost.
   std::optional<double> useful_utilization;

@@ -8,6 +8,7 @@
 #include "simcore/model/trace.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
+#include "simcore/results/job_times.h"
 #include "simcore/results/network_results.h"
 #include "simcore/results/period_shares.h"
 #include "simcore/results/table_headers.h"
@@ -37,20 +38,20 @@ uint32_t MaximumSize(const RunRecord& run, const JobRequest& request) {
              : request.nodes.max;
 }
 
-void WriteCommonCells(const RunRecord& run, const JobRecord& record, CsvFile& file) {
+void WriteCommonCells(const RunRecord& run, const JobRecord& record, double work_time,
+                      CsvFile& file) {
   const JobRequest& request = record.job->request;
   file.Text(request.id).Cell("w0").Number(request.submit_time).Count(request.nodes.min);
   file.Number(request.walltime != kNever ? request.walltime : -1);
   file.Count(record.outcome == JobOutcome::kCompleted ? 1 : 0).Cell(FinalState(record.outcome));
   if (HasRun(record)) {
-    const double run_time = ExecutionTime(record);
-    const double turnaround = record.end - run.SubmissionOf(record);
-    file.Number(run.InputTime(record.start)).Number(run_time).Number(run.InputTime(record.end));
-    file.Number(record.start - run.SubmissionOf(record)).Number(turnaround);
-    file.NumberIf(run_time > 0, turnaround / run_time);
+    const double turnaround = TurnaroundTime(run, record);
+    file.Number(run.InputTime(record.start)).Number(ExecutionTime(record));
+    file.Number(run.InputTime(record.end)).Number(WaitingTime(run, record)).Number(turnaround);
+    file.NumberIf(work_time > 0, turnaround / work_time);
     file.Nodes(run.history.periods[record.first_period].changed);
     file.Number(run.machine.has_power() ? record.joules : -1);
-    file.Number(BoundedSlowdown(turnaround, run_time));
+    file.Number(BoundedSlowdown(turnaround, work_time));
   } else {
     file.Cell(",,,,,,,,");
   }
@@ -119,6 +120,10 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   if (run.has_resources()) file.Cell(kJobsResourceColumns);
   const bool has_resizable_jobs = run.has_resizable_jobs();
   if (has_resizable_jobs) file.Cell(kJobsResizeColumn);
+  const bool has_work_columns = std::ranges::any_of(run.history.jobs, [](const JobRecord& record) {
+    return record.job->request.type != JobType::kRigid || record.requeues > 0 || record.cut_short;
+  });
+  if (has_work_columns) file.Cell(kJobsWorkColumns);
   if (has_traces) file.Cell(kJobsTraceColumn);
   if (run.scenario.warm_start) file.Cell(kJobsWarmStartColumn);
   file.EndRow();
@@ -127,7 +132,8 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   PeriodShares shares(run);
   for (const JobRecord& record : run.history.jobs) {
     if (!record.ended()) continue;
-    WriteCommonCells(run, record, file);
+    const double work_time = HasRun(record) ? WorkTime(run, record) : 0;
+    WriteCommonCells(run, record, work_time, file);
     if (run.has_resources()) {
       const size_t index = &record - run.history.jobs.data();
       file.Count(index);
@@ -138,6 +144,11 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
                     run.InputTime(record.end));
     }
     if (has_resizable_jobs) file.Number(record.resize_seconds);
+    if (has_work_columns) {
+      file.NumberIf(HasRun(record), work_time);
+      file.Number(record.repeated_seconds + record.abandoned_seconds);
+      file.Number(EarlierAttemptsTime(record));
+    }
     if (has_traces) file.NumberIf(RanksOfTrace(record) > 0, RanksOfTrace(record));
     constexpr std::string_view kAtStart[] = {"", "waiting", "running", "after_window"};
     if (run.scenario.warm_start) file.Cell(kAtStart[Raw(record.job->at_start)]);

@@ -6,6 +6,7 @@
 #include "simcore/model/result_files.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/held_nodes.h"
+#include "simcore/results/job_times.h"
 #include "simcore/results/table_headers.h"
 
 namespace batchloop {

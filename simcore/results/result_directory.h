@@ -13,8 +13,9 @@ namespace batchloop {
 
 // What is known of a run's files before it begins.
 struct ResultPlan {
-  std::vector<std::string> names = {kJobsFile, kAllocationsFile, kSummaryFile};  // that it writes
-  std::vector<std::string> inputs;                                               // paths
+  std::vector<std::string> names = {kJobsFile, kAllocationsFile, kGroupsFile,
+                                    kSummaryFile};  // that it writes
+  std::vector<std::string> inputs;                  // paths
 };
 
 // Writes results into a folder. They appear only at a commit: without one, the folder is left as it

@@ -1,7 +1,10 @@
 #include "simcore/results/results.h"
 
+#include <nlohmann/json.hpp>
+
 #include "simcore/model/status.h"
 #include "simcore/results/elastisim_outputs.h"
+#include "simcore/results/group_figures.h"
 #include "simcore/results/job_tables.h"
 #include "simcore/results/network_results.h"
 #include "simcore/results/resource_tables.h"
@@ -24,9 +27,11 @@ absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink) {
   RETURN_IF_ERROR(WriteLayouts(run, sink));
   RETURN_IF_ERROR(WriteUsage(run, sink));
   RETURN_IF_ERROR(WriteElastiSimOutputs(run, sink));
-  Summary summary = Summarize(run);
-  RETURN_IF_ERROR(WriteSummary(run, summary, sink));
-  return summary;
+  RunFigures figures = FiguresOf(run);
+  nlohmann::ordered_json groups;
+  RETURN_IF_ERROR(WriteGroups(run, figures, sink, groups));
+  RETURN_IF_ERROR(WriteSummary(run, figures, groups, sink));
+  return std::move(figures.summary);
 }
 
 }  // namespace batchloop

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 
 #include "simcore/history/history.h"
 #include "simcore/machine/machine.h"
@@ -19,6 +21,9 @@ struct RunRecord {
   const Machine& machine;
   const History& history;
   double now = 0;  // on the history's clock
+  // Of a flexible job at its preferred size, or kNever if that cannot be told.
+  std::function<double(const Job&)> seconds_alone;
+  std::optional<Calendar> calendar;  // of the input's clock
 
   // Whether the results have the columns, tables and figures for cores, memory and GPUs.
   bool has_resources() const {
@@ -41,22 +46,19 @@ struct RunRecord {
 
 inline bool HasRun(const JobRecord& record) { return record.ended() && record.start != kNever; }
 
-// The means leave out the jobs whose waits are not the run's own doing.
-inline bool CountsInMeans(const RunRecord& run, const JobRecord& record) {
+// The means leave out the jobs whose waits are not the run's own doing, and those submitted outside
+// a window of measurement that the user has given.
+inline bool IsMeasured(const RunRecord& run, const JobRecord& record) {
   const std::optional<WarmStart>& warm = run.scenario.warm_start;
+  const std::optional<TimeSpan>& window = run.scenario.workload.measured;
+  if (window && !window->Contains(record.job->request.submit_time)) return false;
   const AtStart at_start = record.job->at_start;
-  return HasRun(record) && (at_start == AtStart::kNotSubmitted ||
-                            (at_start == AtStart::kWaiting && warm && warm->queue_counts));
+  return at_start == AtStart::kNotSubmitted ||
+         (at_start == AtStart::kWaiting && warm && warm->queue_counts);
 }
 
-// Of a job that has run: its last attempt, less the time for which it was suspended.
-inline double ExecutionTime(const JobRecord& record) {
-  return std::max(0.0, record.end - record.start - record.suspended_seconds);
-}
-
-// The turnaround over the run time, where a run counts as at least 10 s; never below 1.
-inline double BoundedSlowdown(double turnaround, double run_time) {
-  return std::max(1.0, turnaround / std::max(run_time, kShortestRunForSlowdown));
+inline bool CountsInMeans(const RunRecord& run, const JobRecord& record) {
+  return HasRun(record) && IsMeasured(run, record);
 }
 
 }  // namespace batchloop

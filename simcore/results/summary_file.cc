@@ -6,8 +6,7 @@
 #include "simcore/model/result_files.h"
 #include "simcore/model/status.h"
 #include "simcore/output/sealed_file.h"
-#include "simcore/results/network_results.h"
-#include "simcore/results/utilization.h"
+#include "simcore/results/provenance.h"
 #include "simcore/results/wait_error.h"
 
 namespace batchloop {
@@ -22,84 +21,26 @@ std::string TextOfSummary(const nlohmann::ordered_json& json) {
   return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
 }
 
-void SummarizeResizes(const RunRecord& run, Summary& summary) {
-  if (!run.has_resizable_jobs()) return;
-  double cost = 0;
-  double lost = 0;
-  for (const JobRecord& record : run.history.jobs) {
-    cost = std::max(cost, record.job->hidden->resize_cost);
-    lost += record.resize_seconds;
-  }
-  double node_seconds = 0;
-  for (const Period& period : run.history.periods)
-    node_seconds += (std::min(period.end, run.now) - period.start) * period.num_nodes;
-  summary.resize_cost = cost;
-  summary.resize_time = lost;
-  summary.resize_share = node_seconds > 0 ? run.history.resize_node_seconds / node_seconds : 0;
-}
-
-double LongestWait(const RunRecord& run) {
-  double longest = 0;
-  for (const JobRecord& record : run.history.jobs) {
-    if (CountsInMeans(run, record))
-      longest = std::max(longest, record.start - run.SubmissionOf(record));
-  }
-  return longest;
+void AddClocks(const RunRecord& run, const MeasurementWindow& window,
+               nlohmann::ordered_json& json) {
+  json["window"] = {{"start", run.InputTime(window.span.start)},
+                    {"end", run.InputTime(window.span.end)},
+                    {"source", window.source},
+                    {"leads", window.leads()}};
+  // An end that the user has left open takes no job out of the means.
+  const TimeSpan given = run.scenario.workload.measured.value_or(TimeSpan{});
+  if (given.start != -kNever) json["window"]["jobs_from"] = given.start;
+  if (given.end != kNever) json["window"]["jobs_to"] = given.end;
+  if (!run.calendar) return;
+  json["calendar"]["unix_start_time"] = run.calendar->unix_start;
+  if (!run.calendar->zone.empty()) json["calendar"]["time_zone"] = run.calendar->zone;
 }
 
 }  // namespace
 
-Summary Summarize(const RunRecord& run) {
-  const Workload& workload = run.scenario.workload;
-  Summary summary{.jobs = run.history.num_jobs, .skipped_rows = workload.skipped};
-  for (const SkippedRows& rows : workload.skipped) summary.skipped += rows.count;
-
-  Counts counts;
-  double job_joules = 0;
-  double jobs_run = 0;
-  double recorded_waits = 0;
-  double jobs_recorded = 0;
-  for (const JobRecord& record : run.history.jobs) {
-    summary.reconfigurations += record.reconfigurations;
-    summary.requeues += record.requeues;
-    job_joules += record.joules;
-    if (record.ended()) ++counts.OfOutcome(record.outcome);
-    if (!CountsInMeans(run, record)) continue;
-    const double turnaround = record.end - run.SubmissionOf(record);
-    ++jobs_run;
-    if (record.job->recorded_wait >= 0) {
-      recorded_waits += record.job->recorded_wait;
-      ++jobs_recorded;
-    }
-    summary.mean_waiting_time += record.start - run.SubmissionOf(record);
-    summary.mean_turnaround_time += turnaround;
-    summary.mean_bounded_slowdown += BoundedSlowdown(turnaround, ExecutionTime(record));
-  }
-  for (double* sum : {&summary.mean_waiting_time, &summary.mean_turnaround_time,
-                      &summary.mean_bounded_slowdown}) {
-    *sum /= std::max(1.0, jobs_run);
-  }
-  if (jobs_recorded > 0) summary.mean_recorded_waiting_time = recorded_waits / jobs_recorded;
-  if (run.machine.has_power()) {
-    const Energy& energy = run.history.energy_at_last_end;
-    summary.energy_joules = energy.joules;
-    summary.idle_energy_joules = std::max(0.0, energy.joules - job_joules);
-    summary.peak_watts = energy.peak_watts;
-  }
-  summary.completed = counts.completed;
-  summary.killed = counts.killed;
-  summary.rejected = counts.rejected;
-  summary.failed = counts.failed;
-  summary.unfinished = summary.jobs - counts.ended();
-  summary.suspensions = run.history.suspensions.size();
-
-  SummarizeUtilization(run, summary);
-  SummarizeNetwork(run, summary);
-  SummarizeResizes(run, summary);
-  return summary;
-}
-
-absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList& sink) {
+absl::Status WriteSummary(const RunRecord& run, const RunFigures& figures,
+                          const nlohmann::ordered_json& groups, FileList& sink) {
+  const Summary& summary = figures.summary;
   auto skipped_rows = nlohmann::ordered_json::array();
   for (const SkippedRows& rows : summary.skipped_rows) {
     skipped_rows.push_back(
@@ -122,7 +63,6 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
       {"skipped_rows", skipped_rows},
       {"makespan", summary.makespan},
       {"mean_waiting_time", summary.mean_waiting_time},
-      {"max_waiting_time", LongestWait(run)},
       {"mean_turnaround_time", summary.mean_turnaround_time},
       {"mean_bounded_slowdown", summary.mean_bounded_slowdown},
       {"utilization", summary.utilization},
@@ -150,6 +90,9 @@ absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }
+  AddClocks(run, figures.window, json);
+  AddProvenance(run, json);
+  if (!groups.is_null()) json["groups"] = groups;
   if (nlohmann::ordered_json error = WaitErrorOf(run); !error.is_null())
     json["wait_error"] = std::move(error);
   if (summary.unfinished > 0) json["partial"] = true;

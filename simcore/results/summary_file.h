@@ -3,13 +3,13 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "simcore/results/file_list.h"
-#include "simcore/results/run_record.h"
+#include "simcore/results/run_figures.h"
 
 namespace batchloop {
 
-Summary Summarize(const RunRecord& run);
-
-absl::Status WriteSummary(const RunRecord& run, const Summary& summary, FileList& sink);
+// `groups` is null if the run has none.
+absl::Status WriteSummary(const RunRecord& run, const RunFigures& figures,
+                          const nlohmann::ordered_json& groups, FileList& sink);
 
 // The text of a summary.json with one more key, and sealed again.
 std::string WithKey(const std::string& summary, const char* key,

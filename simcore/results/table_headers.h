@@ -25,6 +25,8 @@ inline constexpr std::string_view kAllocationsResourceColumns =
     "job_index,allocation_index,whole_nodes";
 // In a run with jobs that can be resized.
 inline constexpr std::string_view kJobsResizeColumn = "resize_time";
+// In a run with flexible jobs, or with an attempt that was cut short.
+inline constexpr std::string_view kJobsWorkColumns = "work_time,lost_time,earlier_attempts_time";
 // In a run with jobs that replay a trace.
 inline constexpr std::string_view kJobsTraceColumn = "trace_ranks";
 // The last column of jobs.csv in a run that does not begin on an empty machine.

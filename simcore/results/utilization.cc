@@ -4,10 +4,12 @@
 #include <array>
 #include <iterator>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "simcore/results/held_nodes.h"
 #include "simcore/results/period_shares.h"
+#include "simcore/results/useful_work.h"
 
 namespace batchloop {
 
@@ -31,6 +33,20 @@ void AddTo(Sums& sums, const Amounts& each, const HostKind& kind, double weight)
     sums[resource] += weight * static_cast<double>(each[resource]);
 }
 
+// The Sums, times the seconds for which they were in use.
+struct SecondsOfUse {
+  Sums in_run{};
+  Sums in_window{};
+
+  void Add(const TimeSpan& span, const TimeSpan& window, const Sums& each_second, double sign) {
+    const double within = span.Within(window).seconds();
+    for (size_t i = 0; i < kNumResources; ++i) {
+      in_run[i] += sign * span.seconds() * each_second[i];
+      in_window[i] += sign * within * each_second[i];
+    }
+  }
+};
+
 // So much of each of some equal nodes is in use from `start` up to `end`.
 struct Use {
   double start = 0;
@@ -38,19 +54,21 @@ struct Use {
   NodeRange nodes;
   const HostKind* kind = nullptr;
   Amounts each{};
+  uint32_t period = 0;  // unless it is the memory of a suspended job
 };
 
 template <typename Visitor>
 void ForEachUse(const RunRecord& run, Visitor visit) {
   const auto visit_nodes = [&](double start, double end, const NodeSet& nodes,
-                               const NodeShare& share, bool whole_nodes) {
+                               const NodeShare& share, bool whole_nodes, uint32_t period) {
     ForEachKind(run.machine, nodes.ranges(), [&](NodeRange range, const HostKind& kind) {
       visit(Use{start,
                 std::min(end, run.now),
                 range,
                 &kind,
                 {whole_nodes ? kind.cores : share.cores, share.cores, share.gpus,
-                 kind.memory_bytes > 0 ? share.memory : 0}});
+                 kind.memory_bytes > 0 ? share.memory : 0},
+                period});
     });
   };
   HeldNodes held;
@@ -59,11 +77,11 @@ void ForEachUse(const RunRecord& run, Visitor visit) {
     const Period& period = run.history.periods[index];
     const bool whole_nodes = shares.HasWholeNodes(index);
     for (const HeldShare& part : shares.In(index, held.In(period)))
-      visit_nodes(period.start, period.end, part.nodes, part.share, whole_nodes);
+      visit_nodes(period.start, period.end, part.nodes, part.share, whole_nodes, index);
   }
   for (const SuspendedSpan& span : run.history.suspensions) {
     ForEachKeptMemory(span, [&](const NodeSet& nodes, uint64_t bytes) {
-      visit_nodes(span.start, span.end, nodes, {.memory = bytes}, false);
+      visit_nodes(span.start, span.end, nodes, {.memory = bytes}, false, 0);
     });
   }
 }
@@ -107,7 +125,7 @@ class Overload {
 };
 
 // With oversubscription, what is in use several times at once is to count once.
-void SubtractOverload(const RunRecord& run, Sums& seconds) {
+void SubtractOverload(const RunRecord& run, const TimeSpan& window, SecondsOfUse& seconds) {
   struct Change {
     double time;
     bool begins;
@@ -126,58 +144,91 @@ void SubtractOverload(const RunRecord& run, Sums& seconds) {
   Overload overload;
   double since = 0;
   for (const Change& change : changes) {
-    for (size_t i = 0; i < kNumResources; ++i)
-      seconds[i] -= (change.time - since) * overload.excess()[i];
+    seconds.Add({since, change.time}, window, overload.excess(), -1);
     since = change.time;
     overload.Apply(uses[change.use], change.begins);
   }
 }
 
-}  // namespace
-
-void SummarizeUtilization(const RunRecord& run, Summary& summary) {
-  const History& history = run.history;
-  const auto extend_makespan = [&](double end) {
-    // After a warm start, the first submission lies before the run.
-    const double first = std::max(0.0, run.SubmissionOf(history.jobs.front()));
-    summary.makespan = std::max(summary.makespan, end - first);
-  };
-  double node_seconds = 0;
-  for (const Period& period : history.periods) {
-    const double end = std::min(period.end, run.now);
-    node_seconds += (end - period.start) * period.num_nodes;
-    extend_makespan(end);
-  }
-  for (const SuspendedSpan& span : history.suspensions)
-    extend_makespan(std::min(span.end, run.now));
-
-  Sums seconds{};
-  if (run.has_resources()) {
-    ForEachUse(run, [&seconds](const Use& use) {
-      AddTo(seconds, use.each, *use.kind, (use.end - use.start) * use.nodes.size());
-    });
-  }
-  // The plain sum does not depend on how the nodes of a period are split up, to the last bit.
-  if (history.shares.empty()) seconds[kHeldCores] = node_seconds;
-  if (run.scenario.options.allow_oversubscription) SubtractOverload(run, seconds);
-
-  const auto part_of = [&](Resource resource, double capacity) {
-    // Rounding can lift a machine that is always full just above 1.
-    return summary.makespan > 0
-               ? std::clamp(seconds[resource] / (summary.makespan * capacity), 0.0, 1.0)
-               : 0;
-  };
-  summary.utilization = part_of(kHeldCores, run.machine.num_nodes());
-  if (!run.has_resources()) return;
+Sums CapacityOfMachine(const Machine& machine) {
   Sums capacity{};
-  const NodeRange all{0, run.machine.num_nodes()};
-  ForEachKind(run.machine, {&all, 1}, [&capacity](NodeRange range, const HostKind& kind) {
+  const NodeRange all{0, machine.num_nodes()};
+  ForEachKind(machine, {&all, 1}, [&capacity](NodeRange range, const HostKind& kind) {
     AddTo(capacity, CapacityOf(kind), kind, range.size());
   });
-  summary.core_utilization = part_of(kCores, capacity[kCores]);
-  if (run.counts_cores()) return;
-  if (capacity[kGpus] > 0) summary.gpu_utilization = part_of(kGpus, capacity[kGpus]);
-  if (capacity[kMemory] > 0) summary.memory_utilization = part_of(kMemory, capacity[kMemory]);
+  return capacity;
+}
+
+double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+}  // namespace
+
+double PartOfNodes(double node_seconds, double nodes, const TimeSpan& span) {
+  // Rounding can lift a machine that is always full just above 1.
+  return std::clamp(Ratio(node_seconds, span.seconds() * nodes), 0.0, 1.0);
+}
+
+std::vector<NodeTime> SummarizeUtilization(const RunRecord& run, const MeasurementWindow& window,
+                                           Summary& summary) {
+  const History& history = run.history;
+  SecondsOfUse seconds;
+  std::vector<double> shared_nodes(history.shares.empty() ? 0 : history.periods.size());
+  if (run.has_resources()) {
+    ForEachUse(run, [&](const Use& use) {
+      Sums each_second{};
+      AddTo(each_second, use.each, *use.kind, use.nodes.size());
+      seconds.Add({use.start, use.end}, window.span, each_second, 1);
+      if (!shared_nodes.empty() && use.each[kHeldCores] > 0)
+        shared_nodes[use.period] += each_second[kHeldCores];
+    });
+  }
+
+  const UsefulWork work(run);
+  std::vector<NodeTime> of_jobs(history.jobs.size());
+  NodeTime all;
+  for (uint32_t index = 0; index < history.periods.size(); ++index) {
+    const Period& period = history.periods[index];
+    const double nodes = shared_nodes.empty() ? period.num_nodes : shared_nodes[index];
+    const TimeSpan held{period.start, std::min(period.end, run.now)};
+    const TimeSpan kept = work.KeptIn(index);
+    const NodeTime time{
+        held.seconds() * nodes, kept.seconds() * nodes, held.Within(window.span).seconds() * nodes,
+        kept.Within(window.span).seconds() * nodes, work.SecondsLostIn(index) * nodes};
+    of_jobs[Raw(period.job)].Add(time);
+    all.Add(time);
+  }
+  seconds.in_run[kHeldCores] = all.held;
+  seconds.in_window[kHeldCores] = all.held_in_window;
+  if (run.scenario.options.allow_oversubscription) {
+    SubtractOverload(run, window.span, seconds);
+    const double in_run = Ratio(seconds.in_run[kHeldCores], all.held);
+    const double in_window = Ratio(seconds.in_window[kHeldCores], all.held_in_window);
+    const auto scale = [=](NodeTime& time) {
+      time = {time.held * in_run, time.useful * in_run, time.held_in_window * in_window,
+              time.useful_in_window * in_window, time.lost * in_run};
+    };
+    std::ranges::for_each(of_jobs, scale);
+    scale(all);
+  }
+
+  const double nodes = run.machine.num_nodes();
+  summary.makespan = window.run.seconds();
+  summary.utilization = PartOfNodes(seconds.in_run[kHeldCores], nodes, window.run);
+  summary.useful_utilization = PartOfNodes(all.useful, nodes, window.run);
+  summary.lost_node_seconds = all.lost;
+  summary.window_utilization = PartOfNodes(seconds.in_window[kHeldCores], nodes, window.span);
+  summary.window_useful_utilization = PartOfNodes(all.useful_in_window, nodes, window.span);
+  if (!run.has_resources()) return of_jobs;
+  const Sums capacity = CapacityOfMachine(run.machine);
+  for (const auto& [resource, in_run, in_window] :
+       {std::tuple{kCores, &summary.core_utilization, &summary.window_core_utilization},
+        {kGpus, &summary.gpu_utilization, &summary.window_gpu_utilization},
+        {kMemory, &summary.memory_utilization, &summary.window_memory_utilization}}) {
+    if (resource != kCores && (run.counts_cores() || capacity[resource] == 0)) continue;
+    *in_run = PartOfNodes(seconds.in_run[resource], capacity[resource], window.run);
+    *in_window = PartOfNodes(seconds.in_window[resource], capacity[resource], window.span);
+  }
+  return of_jobs;
 }
 
 }  // namespace batchloop

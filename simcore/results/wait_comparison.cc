@@ -1,18 +1,16 @@
 #include "simcore/results/wait_comparison.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
+
+#include "simcore/results/job_groups.h"
 
 namespace batchloop {
 
 namespace {
 
 constexpr double kMostPeriods = 40;
-constexpr size_t kMostGroups = 50;
-constexpr size_t kLongestGroupName = 200;
 
 // In the order of the keys that `key_of` gives the requests.
 template <typename KeyOf, typename NameOfKey>
@@ -56,18 +54,6 @@ std::vector<WaitGroup> GroupWaitsByText(std::span<const WaitPair> pairs, TextOf 
   groups.resize(kMostGroups - 1);
   groups.push_back(std::move(others));
   return groups;
-}
-
-// The classes end at the powers of 4.
-uint64_t LargestOfSizeClass(const JobRequest& request) {
-  const uint32_t size = request.preferred_nodes > 0 ? request.preferred_nodes : request.nodes.min;
-  uint64_t largest = 1;
-  while (largest < size) largest *= 4;
-  return largest;
-}
-
-std::string NameOfSizeClass(uint64_t largest) {
-  return largest == 1 ? "1" : fmt::format("{}-{}", largest / 4 + 1, largest);
 }
 
 std::vector<WaitBreakdown> BreakDownWaits(std::span<const WaitPair> pairs, double period_seconds) {
@@ -124,7 +110,7 @@ WaitComparison CompareWaits(std::span<const WaitPair> pairs, double period_secon
   comparison.mean_reference /= jobs;
   comparison.mean_wait /= jobs;
   for (size_t i = 0; i < kWaitPercentiles.size(); ++i) {
-    const size_t rank = (pairs.size() * kWaitPercentiles[i] + 99) / 100 - 1;
+    const size_t rank = RankOfPercentile(pairs.size(), kWaitPercentiles[i]);
     comparison.reference_percentiles[i] = references[rank];
     comparison.wait_percentiles[i] = waits[rank];
   }

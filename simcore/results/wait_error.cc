@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "simcore/results/job_times.h"
 #include "simcore/results/wait_comparison.h"
 
 namespace batchloop {
@@ -17,8 +18,8 @@ nlohmann::ordered_json WaitErrorOf(const RunRecord& run) {
     first = std::min(first, job.request.submit_time);
     last = std::max(last, job.request.submit_time);
     if (CountsInMeans(run, record)) {
-      pairs.push_back({&job.request, job.recorded_wait, record.start - run.SubmissionOf(record)});
-    } else if (record.ended() && !HasRun(record)) {
+      pairs.push_back({&job.request, job.recorded_wait, WaitingTime(run, record)});
+    } else if (record.ended() && !HasRun(record) && IsMeasured(run, record)) {
       ++not_run;
     }
   }

@@ -37,6 +37,34 @@ absl::StatusOr<double> SinceFirst(const char* flag, double seconds, const std::s
   return *time - first;
 }
 
+// An end that the user has left open stays infinite.
+absl::Status SetMeasuredSpan(const WorkloadOptions& options, Workload& workload) {
+  const bool has_start = options.measure_from > 0 || !options.measure_from_date.empty();
+  if (!has_start && options.measure_to == kNever && options.measure_to_date.empty())
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(const double from, SinceFirst("--measure-from", options.measure_from,
+                                                 options.measure_from_date, workload));
+  ASSIGN_OR_RETURN(const double to, SinceFirst("--measure-to", options.measure_to,
+                                               options.measure_to_date, workload));
+  const double first = workload.jobs.front().request.submit_time;
+  workload.measured = {has_start ? first + from : -kNever, first + to};
+  return absl::OkStatus();
+}
+
+absl::Status ExpectMeasuredJobs(const Workload& workload) {
+  if (!workload.measured) return absl::OkStatus();
+  const auto is_measured = [span = *workload.measured](const Job& job) {
+    return job.at_start != AtStart::kAfterWindow && span.Contains(job.request.submit_time);
+  };
+  if (std::ranges::any_of(workload.jobs, is_measured)) return absl::OkStatus();
+  const std::optional<Calendar> calendar = CalendarOf(workload);
+  return BadInput(
+      "{}: no job of the run is submitted between --measure-from and --measure-to, which count as "
+      "--from and --to do; they come from {} to {}",
+      workload.file, DescribeTime(workload.jobs.front().request.submit_time, calendar),
+      DescribeTime(workload.jobs.back().request.submit_time, calendar));
+}
+
 }  // namespace
 
 absl::Status CheckOptions(const WorkloadOptions& options) {
@@ -46,6 +74,12 @@ absl::Status CheckOptions(const WorkloadOptions& options) {
   if ((options.from_seconds > 0 && !options.from_date.empty()) ||
       (options.to_seconds != kNever && !options.to_date.empty()))
     return BadInput("expected a time or a date for each of from and to, not both");
+  if (!(options.measure_from >= 0 && options.measure_to > options.measure_from))
+    return BadInput("expected 0 <= measure-from < measure-to, found {} and {}",
+                    options.measure_from, options.measure_to);
+  if ((options.measure_from > 0 && !options.measure_from_date.empty()) ||
+      (options.measure_to != kNever && !options.measure_to_date.empty()))
+    return BadInput("expected a time or a date for each of measure-from and measure-to, not both");
   if (!(options.load >= 1e-6 && options.load <= 1e6))
     return BadInput("expected a load factor from 1e-6 to 1e6, found {}", options.load);
   if (!(options.jitter >= 0 && options.jitter <= limits::kSeconds))
@@ -84,6 +118,8 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
   const std::optional<Calendar> calendar = CalendarOf(workload);
   const double first = jobs.front().request.submit_time;
   const double last = jobs.back().request.submit_time;
+  RETURN_IF_ERROR(SetMeasuredSpan(options, workload));
+  if (workload.logged) workload.logged = workload.logged->Within({first + from, first + to});
   // On the real machine, later jobs have overtaken those of the window that were still waiting.
   double last_start = -kNever;
   for (Job& job : options.warm ? std::span(jobs) : std::span<Job>()) {
@@ -103,10 +139,14 @@ absl::Status CutAndScale(const WorkloadOptions& options, Workload& workload) {
         "{}: no job is submitted from {} up to {} s after the first; they come from {} to {}",
         workload.file, from, to, DescribeTime(first, calendar), DescribeTime(last, calendar));
   }
+  RETURN_IF_ERROR(ExpectMeasuredJobs(workload));
   if (options.load == 1) return absl::OkStatus();
   const double start = jobs.front().request.submit_time;
-  for (Job& job : jobs)
-    job.request.submit_time = start + (job.request.submit_time - start) / options.load;
+  const auto scaled = [&](double time) { return start + (time - start) / options.load; };
+  for (Job& job : jobs) job.request.submit_time = scaled(job.request.submit_time);
+  for (std::optional<TimeSpan>* span : {&workload.logged, &workload.measured}) {
+    if (*span) **span = {scaled((*span)->start), scaled((*span)->end)};
+  }
   if (jobs.back().request.submit_time <= limits::kSeconds) return absl::OkStatus();
   return PastLimit("at that load, the last submission is", "{} s", limits::kSeconds);
 }

@@ -6,7 +6,7 @@ portable=$PWD/.tools/portable
 portable_packages=(
   gxx_linux-64=14 sysroot_linux-64=2.17 patchelf=0.19 python=3.11 pip
   cli11=2.7 fmt=12 libboost-headers=1.91 libgrpc=1.83 muparser=2.3 nlohmann_json=3.12
-  prometheus-cpp=1.3 pugixml=1.15 rapidjson zeromq=4.3 zlib
+  openssl=3 prometheus-cpp=1.3 pugixml=1.15 rapidjson zeromq=4.3 zlib
 )
 # SimGrid's makers publish its whole source as the source of their Python package.
 simgrid_version=4.0

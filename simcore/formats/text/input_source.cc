@@ -9,11 +9,13 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "simcore/base/huge_pages.h"
 #include "simcore/base/limits.h"
+#include "simcore/formats/text/digester.h"
 #include "simcore/model/status.h"
 
 namespace batchloop {
@@ -107,8 +109,42 @@ std::string NamedIn(const std::string& referrer, const std::string& path) {
 
 }  // namespace
 
+void InputSource::BeginDigests() {
+  keeps_digests_ = true;
+  digests_.clear();
+  digested_.clear();
+}
+
+void InputSource::AddDigest(const std::string& name, const std::function<InputDigest()>& make) {
+  if (keeps_digests_ && digested_.insert(name).second) digests_.push_back(make());
+}
+
+std::vector<InputDigest> InputSource::Digests() const {
+  constexpr size_t kMostListed = 200;
+  if (digests_.size() <= kMostListed) return digests_;
+  // The options' own files are read both before and after those that a workload names.
+  constexpr size_t kAtEachEnd = kMostListed / 2 - 1;
+  const std::span others =
+      std::span(digests_).subspan(kAtEachEnd, digests_.size() - 2 * kAtEachEnd);
+  Digester together(fmt::format("{} other files", others.size()));
+  uint64_t bytes = 0;
+  for (const InputDigest& digest : others) {
+    together.Add(digest.sha256 + "\n");
+    bytes += digest.bytes;
+  }
+  std::vector<InputDigest> listed(digests_.begin(), digests_.begin() + kAtEachEnd);
+  listed.insert(listed.end(), digests_.end() - kAtEachEnd, digests_.end());
+  listed.emplace_back(together.Finish()).bytes = bytes;
+  return listed;
+}
+
 absl::StatusOr<InputFile> InputSource::Read(const std::string& path, const std::string& referrer) {
   ASSIGN_OR_RETURN(InputFile file, Fetch(path, referrer));
+  AddDigest(file.name, [&] {
+    Digester digester(path);
+    digester.Add(file.content);
+    return digester.Finish();
+  });
   if (file.content.starts_with("\x1f\x8b")) {
     ASSIGN_OR_RETURN(file.content, Gunzip(file, limits_.input_bytes - bytes_read_));
   }
@@ -136,6 +172,13 @@ absl::StatusOr<std::string> DiskSource::Stream(const std::string& path, const st
   if (copy_ != nullptr) return InputSource::Stream(path, referrer, on_block);
   ASSIGN_OR_RETURN(std::string name, Find(path, referrer));
   fetched_.push_back(name);
+  absl::Status scanned;
+  AddDigest(name, [&] {
+    Digester digester(path);
+    scanned = Scan(name, [&digester](std::string_view block) { digester.Add(block); });
+    return digester.Finish();
+  });
+  RETURN_IF_ERROR(scanned);
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(name.c_str(), "rbe"), gzclose);
   if (!file) return BadInput("{}: cannot read it: {}", name, std::strerror(errno));
   const auto buffer = std::make_unique_for_overwrite<char[]>(kBlockBytes);

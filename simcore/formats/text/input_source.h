@@ -47,8 +47,10 @@ class InputSource {
   virtual absl::Status Scan(const std::string& path,
                             absl::FunctionRef<void(std::string_view)> on_block);
 
-  // One for each file that has been read or streamed, in that order.
-  const std::vector<InputDigest>& digests() const { return digests_; }
+  // From now on it keeps a digest of each file that is read or streamed, in that order.
+  void BeginDigests();
+  // Past a few hundred, the last one stands for all other files. It is the digest of their digests.
+  std::vector<InputDigest> Digests() const;
 
  protected:
   // It does nothing for a `name`, as in InputFile, that it has had before.
@@ -56,6 +58,7 @@ class InputSource {
 
  private:
   Limits limits_;
+  bool keeps_digests_ = false;
   std::vector<InputDigest> digests_;
   std::set<std::string> digested_;
   uint64_t bytes_read_ = 0;

@@ -130,6 +130,11 @@ absl::StatusOr<Workload> ReadWorkload(const InputFile& file, const WorkloadOptio
                         : ReadText(file, options, findings, is_accounting));
   if (is_accounting && options.from_seconds == 0 && options.from_date.empty())
     WarnOfStragglers(workload, findings);
+  if ((!json || is_accounting) && !workload.jobs.empty()) {
+    workload.logged = {
+        is_accounting ? BeginOfExport(workload) : workload.jobs.front().request.submit_time,
+        workload.jobs.back().request.submit_time};
+  }
   WarnOfMilliseconds(workload, findings);
   const auto is_cancelled = [](const Job& job) { return job.cancel_after != kNever; };
   if (options.replay_cancelled && std::ranges::none_of(workload.jobs, is_cancelled)) {

@@ -9,7 +9,8 @@ from typing import Any
 
 SUMMARY = "summary.json"
 PARTIAL = "partial"
-FILES_OF_EVERY_RUN = ("jobs.csv", "allocations.csv", SUMMARY)
+FILES_OF_EVERY_RUN = ("jobs.csv", "allocations.csv", "groups.csv", SUMMARY)
+_SEAL = re.compile(rb'{\n  "crc32": "([0-9a-f]{8})')
 _SUMMARY_KEYS = {"format_version", "engine", "seed", "nodes", "jobs"}
 # A summary of release 0.1.0 lists no files, so its tables are known by how they begin.
 _HEADERS = {
@@ -43,8 +44,18 @@ def has_changed_summary(folder: Path) -> bool:
     if not (summary_in(folder) or {}).keys() & {"crc32", "files"}:
         return False
     text = (folder / SUMMARY).read_bytes().replace(b"\r\n", b"\n")
-    seal = re.match(rb'{\n  "crc32": "([0-9a-f]{8})', text)
+    seal = _SEAL.match(text)
     return not seal or int(seal[1], 16) != zlib.crc32(text[seal.end() :])
+
+
+def with_scheduler(summary: bytes, name: str) -> bytes:
+    """The simulator cannot know who has steered it, and leaves that key null."""
+    seal = _SEAL.match(summary)
+    if not seal:
+        return summary
+    key = b'\n  "scheduler": '
+    rest = summary[seal.end() :].replace(key + b"null", key + json.dumps(name).encode(), 1)
+    return summary[: seal.start(1)] + b"%08x" % zlib.crc32(rest) + rest
 
 
 def is_partial(summary: Mapping[str, Any]) -> bool:

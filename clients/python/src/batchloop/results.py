@@ -22,7 +22,7 @@ from batchloop.v1.scenario_pb2 import Summary
 if TYPE_CHECKING:
     import pandas
 
-_TEXT_COLUMNS = ("job_id", "allocated_resources", "user", "account", "partition", "dependencies")
+_TEXT_COLUMNS = ("job_id", "allocated_resources", "user", "account", "partition", "dependencies", "group")
 _TEXT_COLUMNS_FOR_RESOURCES = ("gpu_type", "features", "qos", "name", "resources", "partitions")
 
 
@@ -48,6 +48,11 @@ class Results:
     @property
     def allocations(self) -> "pandas.DataFrame":
         return self.table("allocations.csv")
+
+    @property
+    def groups(self) -> "pandas.DataFrame":
+        """The figures of each partition, account, QOS, size, kind of job and user."""
+        return self.table("groups.csv")
 
     @property
     def machine(self) -> "pandas.DataFrame | None":

@@ -16,6 +16,7 @@ from batchloop.host import Host
 from batchloop.hosts import host_for
 from batchloop.input_files import gather_files
 from batchloop.jobs import WaitReason
+from batchloop.result_folder import SUMMARY, with_scheduler
 from batchloop.results import Results, figures_of
 from batchloop.scenario import Scenario, to_wire
 from batchloop.v1 import simulator_pb2 as wire
@@ -61,6 +62,7 @@ class Simulation:
     def _begin(self, info: wire.SimulationInfo) -> None:
         self._adopt(Cluster(info))
         self._step = 0
+        self._schedulers: tuple[str, ...] = ()  # the names of those that `run` has had
         self._unanswered: wire.StepRequest | None = None
         self._unanswered_reset: wire.ResetSimulationRequest | None = None
 
@@ -113,6 +115,7 @@ class Simulation:
         If Ctrl-C interrupts the scheduler, the decisions of that call are dropped.
         """
         self._finish_reset()
+        self._schedulers = tuple(dict.fromkeys([*self._schedulers, _name_of(scheduler)]))
         while self.cluster.now < until and not (self.finished and not self.cluster.decisions):
             if self._step > 0 and not self._unanswered and not self.finished:
                 try:
@@ -181,7 +184,10 @@ class Simulation:
         files: dict[str, list[bytes]] = {}
         for part in self._result_parts(summary_only=False)[:-1]:
             files.setdefault(part.file.name, []).append(part.file.data)
-        return Results({name: b"".join(chunks) for name, chunks in files.items()})
+        whole = {name: b"".join(chunks) for name, chunks in files.items()}
+        names = ", ".join(self._schedulers)
+        whole[SUMMARY] = with_scheduler(whole[SUMMARY], f"python:{names}" if names else "python")
+        return Results(whole)
 
     def summary(self) -> dict[str, float]:
         """The figures of the results, without their files."""
@@ -253,6 +259,13 @@ def run(
                 error.add_note("Its attribute partial_results has the jobs that have ended.")
             raise
         return simulation.results()
+
+
+def _name_of(scheduler: Scheduler) -> str:
+    """The arguments of a partial function may be too large to print, and are left out."""
+    if isinstance(scheduler, functools.partial):
+        return _name_of(scheduler.func)
+    return str(getattr(scheduler, "__qualname__", type(scheduler).__qualname__))
 
 
 def _why_waiting(connection: Host, simulation_id: str, job: int) -> WaitReason:

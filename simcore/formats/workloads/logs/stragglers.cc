@@ -11,12 +11,16 @@
 
 namespace batchloop {
 
+double BeginOfExport(const Workload& workload) {
+  double first_end = kNever;
+  for (const Job& job : workload.jobs) first_end = std::min(first_end, RecordedEnd(job));
+  return first_end;
+}
+
 void WarnOfStragglers(const Workload& workload, Findings& findings) {
   constexpr double kLeastPartOfSpan = 0.1;
   const std::vector<Job>& jobs = workload.jobs;
-  // No job of the export has ended before its period began.
-  double first_end = kNever;
-  for (const Job& job : jobs) first_end = std::min(first_end, RecordedEnd(job));
+  const double first_end = BeginOfExport(workload);
   const auto others = std::ranges::partition_point(jobs, [first_end](const Job& job) {
     return job.request.submit_time < first_end - kSecondsInADay;
   });
