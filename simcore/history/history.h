@@ -7,6 +7,7 @@
 #include "absl/container/btree_map.h"
 #include "simcore/history/network_use.h"
 #include "simcore/history/rank_record.h"
+#include "simcore/history/wait_record.h"
 #include "simcore/machine/cohort.h"
 #include "simcore/model/share.h"
 #include "simcore/model/simulation.h"
@@ -168,6 +169,7 @@ struct History {
   // By period, where the order of a job's whole nodes decides which get more of an uneven split.
   absl::btree_map<uint32_t, NodeList> node_orders;
   RankRecord ranks;
+  WaitRecord waits;
 
   // Only if the Recording asks for them:
   std::vector<NodeChange> node_changes;

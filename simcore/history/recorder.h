@@ -16,6 +16,7 @@ struct AttemptLog {
   NodeSet reserved;              // as History::node_changes last gave them
   uint32_t suspension = 0;       // the latest of its entries in History::suspensions
   double paused_since = kNever;  // from a suspension until its work goes on
+  double decided_at = kNever;    // from the decision to start it until it has its nodes
 };
 
 // The only writer of a History. It is told what happens, and decides nothing.
@@ -82,6 +83,17 @@ class Recorder {
     if (held_nodes_ > 0) busy_until_ = to;
   }
 
+  // What keeps jobs waiting, apart from other jobs.
+  void FoundEligible(JobIndex job, const std::shared_ptr<const Eligibility>& eligibility);
+  // Its last dependency has ended, or it has ended before that.
+  void LeftDependencies(double now, JobIndex job);
+  void DecidedToStart(double now, AttemptLog& log) { log.decided_at = now; }
+  // The caller need not tell again of a `version` of the machine's state that has been noted.
+  bool HasNotedOffline(uint64_t version) const { return version == offline_version_; }
+  void NoteOffline(double now, uint64_t version, OfflineNodes offline);
+  void Reserved(double now, const AdvanceReservation& reservation);
+  void CancelledReservation(double now, std::string_view name);
+
   // What happens inside applications. These fail past a limit, or if the disk is full.
   absl::Status AddTaskTime(TaskTime time);
   absl::Status AddRankStep(const RankStep& step) { return history_.ranks.Add(step); }
@@ -97,6 +109,7 @@ class Recorder {
  private:
   void BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);
   void AddPeriod(double now, AttemptLog& log, const Allocation& held, NodeSet changed);
+  void EndWaitForPromise(double now, AttemptLog& log);
   void AddShares(uint32_t period, const Allocation& held);
   void Reserve(double now, AttemptLog& log, NodeSet reserved);
   void AddNodeChange(double now, JobIndex job, NodeChange::Kind kind, const NodeSet& nodes);
@@ -107,6 +120,8 @@ class Recorder {
   uint64_t held_nodes_ = 0;  // summed over the running jobs
   double node_seconds_ = 0;
   double busy_until_ = 0;
+  OfflineNodes offline_;
+  uint64_t offline_version_ = 0;
 };
 
 }  // namespace batchloop
