@@ -122,6 +122,23 @@ std::optional<What> EventFromWire(const v1::Event& event) {
   return std::nullopt;
 }
 
+void DrawToWire(const PowerDraw& draw, v1::PowerDraw& out) {
+  out.set_watts(draw.watts);
+  for (const JobDraw& job : draw.jobs) {
+    v1::JobDraw& entry = *out.add_jobs();
+    entry.set_job(Raw(job.job));
+    entry.set_watts(job.watts);
+    entry.set_peak_watts(job.peak_watts);
+  }
+}
+
+PowerDraw DrawFromWire(const v1::PowerDraw& message) {
+  PowerDraw draw{.watts = message.watts()};
+  for (const v1::JobDraw& job : message.jobs())
+    draw.jobs.push_back({JobIndex{job.job()}, job.watts(), job.peak_watts()});
+  return draw;
+}
+
 }  // namespace
 
 void ToWire(const StepReply& reply, v1::StepResponse& out) {
@@ -135,6 +152,7 @@ void ToWire(const StepReply& reply, v1::StepResponse& out) {
   ToWire(reply.free_trees, *out.mutable_free_trees());
   if (reply.file_system_load) ToWire(*reply.file_system_load, *out.mutable_file_system_load());
   if (reply.next_event_time) out.set_next_event_time(*reply.next_event_time);
+  if (reply.power_draw) DrawToWire(*reply.power_draw, *out.mutable_power_draw());
 }
 
 void FromWire(const v1::StepResponse& response, StepReply& reply) {
@@ -157,6 +175,8 @@ void FromWire(const v1::StepResponse& response, StepReply& reply) {
   if (response.has_file_system_load())
     reply.file_system_load = FromWire(response.file_system_load());
   if (response.has_next_event_time()) reply.next_event_time = response.next_event_time();
+  reply.power_draw.reset();
+  if (response.has_power_draw()) reply.power_draw = DrawFromWire(response.power_draw());
 }
 
 }  // namespace batchloop

@@ -207,6 +207,7 @@ void ToWire(const Subscriptions& subscriptions, v1::Subscriptions& out) {
   out.set_min_interval(subscriptions.min_interval);
   out.set_file_system_load(subscriptions.file_system_load);
   out.set_next_event_time(subscriptions.next_event_time);
+  out.set_power_draw(subscriptions.power_draw);
 }
 
 Subscriptions FromWire(const v1::Subscriptions& subscriptions) {
@@ -217,7 +218,8 @@ Subscriptions FromWire(const v1::Subscriptions& subscriptions) {
           .interval = subscriptions.interval(),
           .min_interval = subscriptions.min_interval(),
           .file_system_load = subscriptions.file_system_load(),
-          .next_event_time = subscriptions.next_event_time()};
+          .next_event_time = subscriptions.next_event_time(),
+          .power_draw = subscriptions.power_draw()};
 }
 
 void ToWire(const PowerChanged& change, v1::PowerChanged& out) {

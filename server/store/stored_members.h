@@ -86,7 +86,7 @@ STORED_OPTIONS(WorkloadOptions,
                it.communication, it.traffic);
 
 STORED_MEMBERS(Subscriptions, submissions, job_ends, resizes, scheduling_points, interval,
-               min_interval, file_system_load, next_event_time);
+               min_interval, file_system_load, next_event_time, power_draw);
 // Its message is stored.ElastiSimOutputs, but the interval is in stored.Settings.
 STORED_MEMBERS(ElastiSimFiles, job_statistics, node_utilization, cpu_utilization, gpu_utilization,
                network_activity, pfs_utilization, task_times, unstored_sensing_interval);

@@ -137,6 +137,12 @@ struct Energy {
   double peak_watts = 0;
 };
 
+// How far the machine has drawn more than its power cap.
+struct CapExcess {
+  double seconds = 0;
+  double most_watts = 0;
+};
+
 struct JobNetwork {
   NetworkUse last_attempt;
   uint32_t rewirings = 0;
@@ -168,6 +174,7 @@ struct History {
   absl::btree_map<uint32_t, LinkLayout> layouts;   // by period
   // By period, where the order of a job's whole nodes decides which get more of an uneven split.
   absl::btree_map<uint32_t, NodeList> node_orders;
+  CapExcess cap_excess;
   RankRecord ranks;
   WaitRecord waits;
 

@@ -105,6 +105,10 @@ class Recorder {
   void AddSample(Sample sample);
   void RepeatSample() { ++history_.samples.back().repeats; }
   void AddUsage(const Usage& usage);
+  void AddCapExcess(double watts, double seconds) {
+    history_.cap_excess.seconds += seconds;
+    if (watts > history_.cap_excess.most_watts) history_.cap_excess.most_watts = watts;
+  }
 
  private:
   void BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves);

@@ -125,6 +125,7 @@ struct Subscriptions {
   double min_interval = 0;
   bool file_system_load = false;
   bool next_event_time = false;
+  bool power_draw = false;
 
   bool operator==(const Subscriptions&) const = default;
 };

@@ -85,6 +85,23 @@ struct FreeTrees {
   bool operator==(const FreeTrees&) const = default;
 };
 
+// What a running job adds to the power that its nodes, or its shares, draw when idle.
+struct JobDraw {
+  JobIndex job{};
+  double watts = 0;
+  double peak_watts = 0;  // the most since it got what it holds
+
+  bool operator==(const JobDraw&) const = default;
+};
+
+// As the meters read up to the time of a reply, so before what happens at that instant.
+struct PowerDraw {
+  double watts = 0;           // of all nodes, without cooling
+  std::vector<JobDraw> jobs;  // those with other readings than in the last reply
+
+  bool operator==(const PowerDraw&) const = default;
+};
+
 struct StepReply {
   double time = 0;
   RunStatus status = RunStatus::kRunning;
@@ -97,6 +114,7 @@ struct StepReply {
   // If subscribed to:
   std::optional<FileSystemRates> file_system_load;
   std::optional<double> next_event_time;  // kNever if nothing can happen
+  std::optional<PowerDraw> power_draw;    // only for a machine that states its power
 
   bool operator==(const StepReply&) const = default;
 };

@@ -81,6 +81,9 @@ struct Summary {
   std::optional<double> window_core_utilization;
   std::optional<double> window_memory_utilization;
   std::optional<double> window_gpu_utilization;
+  // With the option `power_cap`: for how long the machine has drawn more, and the most by which.
+  std::optional<double> seconds_over_power_cap;
+  std::optional<double> watts_over_power_cap;
 
   bool operator==(const Summary&) const = default;
 };
@@ -98,6 +101,8 @@ inline constexpr std::pair<const char*, std::optional<double> Summary::*> kOptio
     {"core_utilization", &Summary::core_utilization},
     {"memory_utilization", &Summary::memory_utilization},
     {"gpu_utilization", &Summary::gpu_utilization},
+    {"seconds_over_power_cap", &Summary::seconds_over_power_cap},
+    {"watts_over_power_cap", &Summary::watts_over_power_cap},
     {"resize_cost", &Summary::resize_cost},
     {"resize_time", &Summary::resize_time},
     {"resize_share", &Summary::resize_share},
