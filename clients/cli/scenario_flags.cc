@@ -227,6 +227,7 @@ void AddWorkloadFlags(CLI::App& command, ScenarioSpec& spec) {
 
 void AddFailureFlags(CLI::App& command, ScenarioSpec& spec) {
   AddSection(command, option::kFailures, "Failures", spec);
+  AddSection(command, option::kEnergy, "Energy", spec);
 }
 
 CLI::Option* AddGeneratorOption(CLI::App& command, const char* name, ScenarioSpec& spec) {

@@ -140,6 +140,35 @@ LiveJob JobFromWire(const v1::LiveJob& job) {
           .eligibility = job.has_eligibility() ? FromWire(job.eligibility()) : Eligibility{}};
 }
 
+void SeriesToWire(const TimeSeries& series, v1::TimeSeries& out) {
+  out.mutable_times()->Add(series.times.begin(), series.times.end());
+  out.mutable_values()->Add(series.values.begin(), series.values.end());
+  out.set_end(series.end);
+  out.set_repeats(series.repeats);
+  out.set_unit(WireText(series.unit));
+}
+
+TimeSeries SeriesFromWire(const v1::TimeSeries& series) {
+  if (series.times().empty() || series.times_size() != series.values_size()) return {};
+  return {.times = std::vector<double>(series.times().begin(), series.times().end()),
+          .values = std::vector<double>(series.values().begin(), series.values().end()),
+          .end = series.end(),
+          .repeats = series.repeats(),
+          .unit = series.unit()};
+}
+
+void GridToWire(const Grid& grid, v1::Grid& out) {
+  if (!grid.carbon.empty()) SeriesToWire(grid.carbon, *out.mutable_carbon());
+  if (!grid.price.empty()) SeriesToWire(grid.price, *out.mutable_price());
+  if (!grid.power_cap.empty()) SeriesToWire(grid.power_cap, *out.mutable_power_cap());
+  out.set_pue(grid.pue);
+}
+
+Grid GridFromWire(const v1::Grid& grid) {
+  return {SeriesFromWire(grid.carbon()), SeriesFromWire(grid.price()),
+          SeriesFromWire(grid.power_cap()), grid.pue()};
+}
+
 }  // namespace
 
 void ToWire(const SimulationInfo& info, v1::SimulationInfo& out) {
@@ -161,6 +190,7 @@ void ToWire(const SimulationInfo& info, v1::SimulationInfo& out) {
   out.set_slurm_conf(info.slurm_conf);
   out.set_slurm_accounts(info.slurm_accounts);
   out.set_launch_delay(info.launch_delay);
+  if (info.grid != Grid{}) GridToWire(info.grid, *out.mutable_grid());
   for (const AdvanceReservation& reservation : info.reservations)
     ToWire(reservation, *out.add_reservations());
   for (const PastUsage& usage : info.past_usage) {
@@ -185,6 +215,7 @@ SimulationInfo FromWire(const v1::SimulationInfo& info) {
   read.slurm_conf = info.slurm_conf();
   read.slurm_accounts = info.slurm_accounts();
   read.launch_delay = info.launch_delay();
+  if (info.has_grid()) read.grid = GridFromWire(info.grid());
   for (const v1::Reservation& reservation : info.reservations())
     read.reservations.push_back(FromWire(reservation));
   for (const v1::PastUsage& usage : info.past_usage())

@@ -54,9 +54,9 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
       "scheduler_maps_storage, link_shares";
   static auto Of(const SettingsMessage<SettingsType, Extras>& message) {
     // A new member of either struct fails to build here. The limits are those of the server that
-    // loads the scenario, and the members from there up to `inputs` are in stored.Scenario.
+    // loads the scenario, and the members from there up to `grid` are in stored.Scenario.
     auto& [options, limits, outages, outage_series, slurm_accounts, reservations, warm_start,
-           speedup_tables, application_checkpoint_every, inputs, subscriptions,
+           speedup_tables, application_checkpoint_every, inputs, grid, subscriptions,
            clip_evolving_requests, kill_grace_seconds] = message.settings;
     auto& [files, scheduler_url] = message.elastisim;
     return std::tie(subscriptions, clip_evolving_requests, kill_grace_seconds, files,
@@ -70,11 +70,11 @@ struct StoredMembers<SettingsMessage<SettingsType, Extras>> {
 STORED_OPTIONS(Settings,
                "engine, runtime_arguments, round_arguments, failures, outages, outage_series, "
                "slurm_accounts, reservations, warm_start, speedup_tables, "
-               "application_checkpoint_every, inputs",
+               "application_checkpoint_every, inputs, grid",
                it.options.engine, it.options.runtime_arguments, it.options.round_arguments,
                it.options.failures, it.outages, it.outage_series, it.slurm_accounts,
                it.reservations, it.warm_start, it.speedup_tables, it.application_checkpoint_every,
-               it.inputs);
+               it.inputs, it.grid);
 STORED_OPTIONS(FailureOptions, "outages, mtbf, mttr, max_requeues, checkpoint_every", it.outages,
                it.mtbf, it.mttr, it.max_requeues, it.checkpoint_every);
 STORED_OPTIONS(MachineOptions, "cores, gpus, allocate", it.cores, it.gpus, it.allocate);
@@ -100,6 +100,8 @@ STORED_MEMBERS(AdvanceReservation, name, start, end, nodes, shares, user, accoun
                flags);
 STORED_MEMBERS(WarmStart, time, queue_counts, past_usage);
 STORED_MEMBERS(PastUsage, user, account, cpu_seconds, age);
+STORED_MEMBERS(Grid, carbon, price, power_cap, pue);
+STORED_MEMBERS(TimeSeries, times, values, end, repeats, unit);
 STORED_MEMBERS(EarlierStart, time, nodes, shares, gpus_per_node);
 
 STORED_MEMBERS(MachineSpec, platform, flat_nodes);

@@ -22,6 +22,8 @@ struct JobRecord {
   double start = kNever;  // of its last attempt; kNever if it did not run
   double end = kNever;
   double joules = 0;             // of all its attempts
+  double grams = 0;              // of that energy, with cooling
+  double cost = 0;               // likewise
   double suspended_seconds = 0;  // of its last attempt, with the time to move its state
   double resize_seconds = 0;     // that all its attempts have lost to resizing
   // Of the attempts before its last, from their starts on.
@@ -135,6 +137,9 @@ struct UsageRun {
 struct Energy {
   double joules = 0;
   double peak_watts = 0;
+  // With cooling, if the scenario has their series.
+  double grams = 0;
+  double cost = 0;
 };
 
 // How far the machine has drawn more than its power cap.

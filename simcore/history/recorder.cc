@@ -208,6 +208,8 @@ absl::Status Recorder::AddTaskTime(TaskTime time) {
 
 void Recorder::AddEnergy(double watts, double seconds) {
   history_.energy.joules += watts * seconds;
+  history_.energy.grams += watts * seconds * grams_per_joule_;
+  history_.energy.cost += watts * seconds * cost_per_joule_;
   history_.energy.peak_watts = std::max(history_.energy.peak_watts, watts);
   if (held_nodes_ > 0) history_.energy_at_last_end = history_.energy;
 }

@@ -100,7 +100,17 @@ class Recorder {
   void DivertRankStepsTo(RankRecord::Reader reader) { history_.ranks.DivertTo(std::move(reader)); }
 
   // What the meters measure.
-  void Charge(JobIndex job, double joules) { history_.jobs[Raw(job)].joules += joules; }
+  // What each joule of the nodes emits and costs in the calls that follow.
+  void SetTariff(double grams_per_joule, double cost_per_joule) {
+    grams_per_joule_ = grams_per_joule;
+    cost_per_joule_ = cost_per_joule;
+  }
+  void Charge(JobIndex job, double joules) {
+    JobRecord& record = history_.jobs[Raw(job)];
+    record.joules += joules;
+    record.grams += joules * grams_per_joule_;
+    record.cost += joules * cost_per_joule_;
+  }
   void AddEnergy(double watts, double seconds);
   void AddSample(Sample sample);
   void RepeatSample() { ++history_.samples.back().repeats; }
@@ -126,6 +136,8 @@ class Recorder {
   double busy_until_ = 0;
   OfflineNodes offline_;
   uint64_t offline_version_ = 0;
+  double grams_per_joule_ = 0;
+  double cost_per_joule_ = 0;
 };
 
 }  // namespace batchloop

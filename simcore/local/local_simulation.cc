@@ -99,6 +99,7 @@ class InProcess final : public LocalSimulation {
       info_.slurm_conf = platform->inventory->slurm_conf;
     info_.slurm_accounts = scenario->slurm_accounts;
     info_.launch_delay = scenario->options.launch_delay;
+    info_.grid = scenario->grid;
     std::ranges::copy_if(
         scenario->reservations, std::back_inserter(info_.reservations),
         [this](const AdvanceReservation& one) { return one.end > info_.start_time; });

@@ -60,6 +60,6 @@ struct Choice {
 struct TimeOrDate {};
 
 // Where --help lists a flag. A command takes the flags of whole sections.
-enum Section : uint8_t { kGeneral, kMachine, kWorkload, kGenerator, kFailures };
+enum Section : uint8_t { kGeneral, kMachine, kWorkload, kGenerator, kFailures, kEnergy };
 
 }  // namespace batchloop::option

@@ -41,7 +41,10 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "Give each node of a flat machine this much memory, such as 256G; by default no limit")   \
   OPTION(Allocate, allocate, Allocate::kNodes, Choice("UNIT", "nodes|cores|shares"), kMachine,     \
          "Give jobs whole nodes, which is the default, single cores, or the shares of nodes that " \
-         "they ask for")
+         "they ask for")                                                                           \
+  OPTION(std::string, watts, {}, Text("WATTS"), kEnergy,                                           \
+         "Say what a node draws, as idle=100,busy=350 and perhaps off=, gpu_idle= and gpu_busy=; " \
+         "after a semicolon, NAME:idle=... does so for a partition, feature, GPU type or hosts")
 
 // With 0 for `mtbf` no node fails at random, and with 0 for `checkpoint_every` no progress is saved.
 #define BATCHLOOP_FAILURE_OPTIONS(OPTION)                                                          \
@@ -180,7 +183,26 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "Leave this share of their bandwidth to the links of a class (host, switch, global or "   \
          "file_system) or, without a class, to all links between nodes")                           \
   OPTION(double, sample_every, 0, Time(), kGeneral,                                                \
-         "Write the use of links, file system and power to usage.csv at this interval")
+         "Write the use of links, file system and power to usage.csv at this interval")            \
+  OPTION(std::string, carbon, {}, File(), kEnergy,                                                 \
+         "Count the grams of CO2 with this time series of the grid's carbon intensity")            \
+  OPTION(std::string, price, {}, File(), kEnergy,                                                  \
+         "Count the cost of energy with this time series of prices")                               \
+  OPTION(std::string, power_cap, {}, File(), kEnergy,                                              \
+         "Give the scheduler this time series of the most that all nodes together may draw")       \
+  OPTION(double, pue, 1, Factor(), kEnergy,                                                        \
+         "Multiply the nodes' energy by this factor for cooling and losses, such as 1.3")          \
+  OPTION(std::string, carbon_column, {}, Text("NAME[:UNIT]"), kEnergy,                             \
+         "Take the carbon intensity from the column with this in its name, or in this unit")       \
+  OPTION(std::string, price_column, {}, Text("NAME[:UNIT]"), kEnergy,                              \
+         "Take the price from the column with this in its name, or in this unit, such as :EUR/MWh")\
+  OPTION(std::string, grid_start, {}, Text("DATE"), kEnergy,                                       \
+         "Place the first submission at this date of the time series; by default a log keeps its " \
+         "own dates, and a workload without any begins with the series")                           \
+  OPTION(std::string, grid_zone, {}, Text("ZONE"), kEnergy,                                        \
+         "Read the dates of a time series that names no zone in this one, such as Europe/Berlin")  \
+  OPTION(bool, grid_repeat, false, Switch(), kEnergy,                                              \
+         "Repeat the time series before its start and after its end")
 
 // clang-format on
 

@@ -10,6 +10,7 @@
 #include "simcore/model/outage.h"
 #include "simcore/model/outage_series.h"
 #include "simcore/model/reservation.h"
+#include "simcore/model/time_series.h"
 #include "simcore/model/warm_start.h"
 #include "simcore/model/workload.h"
 
@@ -31,6 +32,7 @@ struct Settings {
   // The seconds between the checkpoints of jobs with an application; 0 for none.
   double application_checkpoint_every = 0;
   std::vector<InputDigest> inputs;  // in the order in which they were read
+  Grid grid;
 
   // These are no options. Only a configuration file sets them.
   Subscriptions subscriptions;         // until the scheduler changes them

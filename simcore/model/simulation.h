@@ -13,6 +13,7 @@
 #include "simcore/model/events.h"
 #include "simcore/model/machine_info.h"
 #include "simcore/model/summary.h"
+#include "simcore/model/time_series.h"
 #include "simcore/model/wait_reason.h"
 
 namespace batchloop {
@@ -36,6 +37,7 @@ struct SimulationInfo {
   // Those that the inputs bring. They are in force without a decision.
   std::vector<AdvanceReservation> reservations;
   std::vector<PastUsage> past_usage;
+  Grid grid;
 
   bool operator==(const SimulationInfo&) const = default;
 };

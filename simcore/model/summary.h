@@ -40,6 +40,13 @@ struct Summary {
   std::optional<double> energy_joules;
   std::optional<double> idle_energy_joules;
   std::optional<double> peak_watts;
+  // With the time series or the factor for cooling that each needs.
+  std::optional<double> carbon_grams;
+  std::optional<double> idle_carbon_grams;
+  std::optional<double> energy_cost;
+  std::optional<double> idle_energy_cost;
+  std::optional<double> facility_energy_joules;
+  std::optional<double> seconds_past_series;
   // If the log has them.
   std::optional<double> mean_recorded_waiting_time;
   uint64_t offloaded_operations = 0;
@@ -94,6 +101,12 @@ inline constexpr std::pair<const char*, std::optional<double> Summary::*> kOptio
     {"energy_joules", &Summary::energy_joules},
     {"idle_energy_joules", &Summary::idle_energy_joules},
     {"peak_watts", &Summary::peak_watts},
+    {"carbon_grams", &Summary::carbon_grams},
+    {"idle_carbon_grams", &Summary::idle_carbon_grams},
+    {"energy_cost", &Summary::energy_cost},
+    {"idle_energy_cost", &Summary::idle_energy_cost},
+    {"facility_energy_joules", &Summary::facility_energy_joules},
+    {"seconds_past_series", &Summary::seconds_past_series},
     {"mean_communication_time", &Summary::mean_communication_time},
     {"mean_communication_slowdown", &Summary::mean_communication_slowdown},
     {"global_link_utilization", &Summary::global_link_utilization},
