@@ -19,7 +19,8 @@ class Random {
     kNoise,
     kJitter,
     kSpeedup,
-    kSpeedupNoise
+    kSpeedupNoise,
+    kResample
   };
 
   Random(uint64_t seed, Stream stream, uint64_t index = 0) : state_(seed) {

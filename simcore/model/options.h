@@ -18,6 +18,7 @@ enum class EngineKind : uint8_t { kFast, kSimGrid };
 enum class Allocate : uint8_t { kNodes, kCores, kShares };
 enum class Generator : uint8_t { kNone, kLublin, kDeepLearning };
 enum class Estimates : uint8_t { kGiven, kExact };
+enum class Resample : uint8_t { kNone, kWeeks };
 // The pattern of the traffic that the option `communication` adds.
 enum class AddedTraffic : uint8_t { kAllToAll, kRing };
 
@@ -99,6 +100,9 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "usage before")                                                                           \
   OPTION(double, load, 1, Factor(), kWorkload,                                                     \
          "Multiply the load by this factor: 2 halves the time between submissions")                \
+  OPTION(Resample, resample, Resample::kNone, Choice("UNIT", "|weeks"), kWorkload,                 \
+         "Move each user's jobs by a random number of whole weeks, so that each seed gives "       \
+         "another workload of the same jobs")                                                      \
   OPTION(double, jitter, 0, Time(), kWorkload,                                                     \
          "Delay each submission by a random time up to this, and keep their order")                \
   OPTION(double, moldable, 0, Share(), kWorkload,                                                  \
