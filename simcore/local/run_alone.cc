@@ -25,7 +25,7 @@ std::optional<StartJob> StartAlone(const Machine& machine, const StepReply& repl
   start.shares = eligibility->shares;
   // Those are for its least size. A flexible job has the same share of each node.
   if (start.nodes.size() > request->nodes.min)
-    start.shares = {{start.nodes.size(), start.shares.front().share}};
+    start.shares = {{static_cast<uint32_t>(start.nodes.size()), start.shares.front().share}};
   return start;
 }
 

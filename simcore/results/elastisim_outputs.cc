@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "simcore/base/ratio.h"
 #include "simcore/model/status.h"
 #include "simcore/results/csv_file.h"
 #include "simcore/results/node_utilization.h"
@@ -96,8 +97,6 @@ void WriteGpuUtilization(const RunRecord& run, const NodeNames& names, CsvFile& 
     return kind.gpus == 0 ? "0" : fmt::format("{:.6f}", busy / kind.gpus);
   });
 }
-
-double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 void WriteNetworkActivity(const RunRecord& run, const NodeNames& /*names*/, CsvFile& file) {
   const auto links = static_cast<double>(run.machine.network().CountNetworkLinks());

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "simcore/base/ratio.h"
 #include "simcore/results/held_nodes.h"
 #include "simcore/results/period_shares.h"
 #include "simcore/results/useful_work.h"
@@ -158,8 +159,6 @@ Sums CapacityOfMachine(const Machine& machine) {
   });
   return capacity;
 }
-
-double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 }  // namespace
 
