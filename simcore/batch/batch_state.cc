@@ -18,7 +18,9 @@ BatchState::BatchState(std::shared_ptr<const Scenario> to_run, std::span<const J
               .points_watched = scenario->subscriptions.scheduling_points},
       recorder(recording, OriginOf(*scenario, listed), listed.size()) {
   for (const AdvanceReservation& reservation : scenario->reservations) {
-    if (reservation.end > origin()) resources.Reserve(reservation);
+    if (reservation.end <= origin()) continue;
+    resources.Reserve(reservation);
+    recorder.Reserved(0, reservation);
   }
 }
 

@@ -27,6 +27,7 @@ class Effects {
 
   void operator()(const MakeReservation& make) {
     state_.resources.Reserve(make.reservation);
+    state_.recorder.Reserved(state_.now(), make.reservation);
     state_.jobs.ForEachAttempt([&](const Attempt& attempt) {
       if (make.reservation.IsOwnedBy(attempt.spec->request))
         state_.resources.NoteEarlierPromise(*attempt.spec, attempt.promised());
@@ -34,6 +35,7 @@ class Effects {
   }
   void operator()(const CancelReservation& cancel) {
     state_.resources.CancelReservation(cancel.name);
+    state_.recorder.CancelledReservation(state_.now(), cancel.name);
   }
 
   void operator()(const SetArguments& set) {

@@ -216,6 +216,7 @@ void SubmitNextJob(BatchState& state) {
   BatchJob& record = state.jobs[job];
   std::shared_ptr<const Eligibility> eligibility = state.eligibilities.Of(*spec);
   record.eligibility = eligibility.get();
+  if (eligibility) state.recorder.FoundEligible(job, eligibility);
   JobSubmitted event{
       job, {spec, &spec->request}, record.unmet_dependencies > 0, std::move(eligibility)};
   if (spec->at_start == AtStart::kRunning && TakeOver(state, job, *spec->earlier_start))
@@ -234,6 +235,7 @@ void SubmitNextJob(BatchState& state) {
 void PromiseStart(BatchState& state, const StartJob& start) {
   Attempt& attempt = state.jobs.Start(start.job);
   const Job& spec = *attempt.spec;
+  state.recorder.DecidedToStart(state.now(), attempt.log);
   attempt.pending = AllocationOf(start, spec.request.gpus_per_node.min);
   state.resources.Promise(HolderOf(attempt), attempt.held, attempt.held, *attempt.pending);
   if (!start.storage.empty() && spec.application)
@@ -358,12 +360,15 @@ void EndJob(BatchState& state, JobIndex job, JobOutcome outcome) {
     nodes = std::move(attempt.held.nodes);
   }
   if (spec.cancel_after != kNever) state.cancellations.erase({CancellationOf(state, spec), job});
+  if (record.unmet_dependencies > 0) state.recorder.LeftDependencies(state.now(), job);
   state.jobs.End(job, outcome);
   state.recorder.Ended(state.now(), job, outcome);
   state.outbox.Add(state.input_time(), JobEnded{job, outcome, std::move(nodes)}, late);
   state.arrivals.NoteEnd(spec.request.id, state.input_time());
-  for (const JobIndex released : state.dependencies.Release(spec, state.jobs))
+  for (const JobIndex released : state.dependencies.Release(spec, state.jobs)) {
+    state.recorder.LeftDependencies(state.now(), released);
     AnnounceQueued(state, {released});
+  }
 }
 
 void HandleEndTimer(BatchState& state, JobIndex job) {

@@ -41,6 +41,15 @@ void HandleCompletions(BatchState& state) {
   state.completions.clear();
 }
 
+// Called once time has passed, so a change that was undone within one instant leaves no record.
+void NoteOfflineNodes(BatchState& state, double since) {
+  const MachineState& machine = state.resources.machine_state();
+  if (state.recorder.HasNotedOffline(machine.version())) return;
+  state.recorder.NoteOffline(
+      since, machine.version(),
+      {machine.outages().down(), machine.outages().drained(), machine.power().not_computing()});
+}
+
 void HandleNextTimer(BatchState& state) {
   Timers& timers = state.runtime.timers;
   const Timer timer = *timers.begin();
@@ -73,6 +82,7 @@ bool AdvanceClock(BatchState& state, double limit, Engine::PeriodObserver observ
   if (*reached > before) {
     runtime.instant_is_fresh = true;
     runtime.operations = 0;
+    NoteOfflineNodes(state, before);
     state.recorder.TimePassed(before, *reached, state.resources.CountNodesInUse());
   }
   return true;

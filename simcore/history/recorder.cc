@@ -90,6 +90,7 @@ void Recorder::WentOn(double now, AttemptLog& log) {
 }
 
 void Recorder::BeginPeriod(double now, AttemptLog& log, const Allocation& held, NodeMoves moves) {
+  EndWaitForPromise(now, log);
   if (recording_.node_changes) {
     Reserve(now, log, {});
     AddNodeChange(now, log.job, NodeChange::Kind::kAcquire, moves.gained);
@@ -149,6 +150,7 @@ void Recorder::StoppedRunning(double now, AttemptLog& log, const NetworkUse& use
 }
 
 void Recorder::Released(double now, AttemptLog& log, const NodeList& held) {
+  EndWaitForPromise(now, log);
   held_nodes_ -= held.size();
   if (!recording_.node_changes) return;
   Reserve(now, log, {});
@@ -184,6 +186,56 @@ void Recorder::Ended(double now, JobIndex job, JobOutcome outcome) {
   JobRecord& record = history_.jobs[Raw(job)];
   record.end = now;
   record.outcome = outcome;
+}
+
+void Recorder::FoundEligible(JobIndex job, const std::shared_ptr<const Eligibility>& eligibility) {
+  WaitRecord& waits = history_.waits;
+  if (waits.eligibilities.size() < eligibility->id) waits.eligibilities.resize(eligibility->id);
+  if (auto& known = waits.eligibilities[eligibility->id - 1]; !known) known = eligibility;
+  waits.eligibility_ids.resize(Raw(job));
+  waits.eligibility_ids.push_back(eligibility->id);
+}
+
+void Recorder::LeftDependencies(double now, JobIndex job) {
+  const double submission = history_.jobs[Raw(job)].job->request.submit_time - history_.origin;
+  if (submission < now)
+    history_.waits.holds.push_back({job, WaitCause::kDependency, submission, now});
+}
+
+void Recorder::EndWaitForPromise(double now, AttemptLog& log) {
+  if (const double decided = std::exchange(log.decided_at, kNever); decided < now)
+    history_.waits.holds.push_back({log.job, WaitCause::kStarting, decided, now});
+}
+
+void Recorder::NoteOffline(double now, uint64_t version, OfflineNodes offline) {
+  offline_version_ = version;
+  for (size_t kind = 1; kind < offline.size(); ++kind) {
+    for (size_t earlier = 0; earlier < kind; ++earlier) offline[kind].Remove(offline[earlier]);
+  }
+  for (const bool begins : {false, true}) {
+    for (size_t kind = 0; kind < offline.size(); ++kind) {
+      NodeSet changed =
+          begins ? offline[kind].Without(offline_[kind]) : offline_[kind].Without(offline[kind]);
+      if (changed.empty()) continue;
+      history_.waits.offline_changes.push_back(
+          {now, static_cast<OfflineKind>(kind), begins, std::move(changed)});
+    }
+  }
+  offline_ = std::move(offline);
+}
+
+void Recorder::Reserved(double now, const AdvanceReservation& reservation) {
+  history_.waits.reservations.push_back(
+      {.reservation = std::make_shared<const AdvanceReservation>(reservation), .made = now});
+}
+
+void Recorder::CancelledReservation(double now, std::string_view name) {
+  // Earlier reservations may have had the same name.
+  std::vector<MadeReservation>& all = history_.waits.reservations;
+  const auto latest = std::find_if(all.rbegin(), all.rend(), [name](const MadeReservation& made) {
+    return made.reservation->name == name;
+  });
+  if (latest != all.rend()) latest->cancelled = std::min(latest->cancelled, now);
 }
 
 void Recorder::Reserve(double now, AttemptLog& log, NodeSet reserved) {

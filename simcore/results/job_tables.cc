@@ -12,6 +12,7 @@
 #include "simcore/results/network_results.h"
 #include "simcore/results/period_shares.h"
 #include "simcore/results/table_headers.h"
+#include "simcore/results/wait_tables.h"
 
 namespace batchloop {
 
@@ -124,6 +125,8 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
     return record.job->request.type != JobType::kRigid || record.requeues > 0 || record.cut_short;
   });
   if (has_work_columns) file.Cell(kJobsWorkColumns);
+  WaitColumns wait_columns(run);
+  wait_columns.WriteHeader(file);
   if (has_traces) file.Cell(kJobsTraceColumn);
   if (run.scenario.warm_start) file.Cell(kJobsWarmStartColumn);
   file.EndRow();
@@ -149,6 +152,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
       file.Number(record.repeated_seconds + record.abandoned_seconds);
       file.Number(EarlierAttemptsTime(record));
     }
+    wait_columns.WriteCells(&record - run.history.jobs.data(), record.job->request, file);
     if (has_traces) file.NumberIf(RanksOfTrace(record) > 0, RanksOfTrace(record));
     constexpr std::string_view kAtStart[] = {"", "waiting", "running", "after_window"};
     if (run.scenario.warm_start) file.Cell(kAtStart[Raw(record.job->at_start)]);

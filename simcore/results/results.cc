@@ -10,6 +10,7 @@
 #include "simcore/results/resource_tables.h"
 #include "simcore/results/summary_file.h"
 #include "simcore/results/usage_table.h"
+#include "simcore/results/wait_tables.h"
 
 namespace batchloop {
 
@@ -24,6 +25,7 @@ absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink) {
   RETURN_IF_ERROR(WriteJobs(run, sink));
   RETURN_IF_ERROR(WriteAllocations(run, sink));
   RETURN_IF_ERROR(WriteResourceTables(run, sink));
+  RETURN_IF_ERROR(WriteWaitTables(run, sink));
   RETURN_IF_ERROR(WriteLayouts(run, sink));
   RETURN_IF_ERROR(WriteUsage(run, sink));
   RETURN_IF_ERROR(WriteElastiSimOutputs(run, sink));

@@ -27,6 +27,9 @@ inline constexpr std::string_view kAllocationsResourceColumns =
 inline constexpr std::string_view kJobsResizeColumn = "resize_time";
 // In a run with flexible jobs, or with an attempt that was cut short.
 inline constexpr std::string_view kJobsWorkColumns = "work_time,lost_time,earlier_attempts_time";
+// In a run that has demands.csv, and in one that has reservations.csv.
+inline constexpr std::string_view kJobsDemandColumn = "demand";
+inline constexpr std::string_view kJobsReservationsColumn = "own_reservations";
 // In a run with jobs that replay a trace.
 inline constexpr std::string_view kJobsTraceColumn = "trace_ranks";
 // The last column of jobs.csv in a run that does not begin on an empty machine.
@@ -37,6 +40,13 @@ inline constexpr std::string_view kSharesHeader =
     "job_id,starting_time,finish_time,allocated_resources,cores,memory,gpus,allocation_index";
 inline constexpr std::string_view kSuspensionsHeader =
     "job_id,starting_time,finish_time,allocated_resources,memory,job_index,suspension_index";
+inline constexpr std::string_view kDemandsHeader =
+    "demand,resources,possible,whole_nodes,widest_spread,number_of_resources,cores,memory,gpus";
+inline constexpr std::string_view kHoldsHeader = "job_id,job_row,starting_time,finish_time,cause";
+inline constexpr std::string_view kOfflineHeader = "starting_time,finish_time,resources,state";
+inline constexpr std::string_view kReservationsHeader =
+    "reservation_index,name,creation_time,starting_time,finish_time,cancellation_time,resources,"
+    "cores,memory,gpus";
 inline constexpr std::string_view kLinksHeader =
     "job_id,starting_time,finish_time,group,other_group,links";
 inline constexpr std::string_view kRanksHeader =
