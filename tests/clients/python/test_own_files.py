@@ -187,6 +187,7 @@ def test_a_report_replaces_its_own_files_and_leaves_the_users(here):
             f"01-gantt-chart.{kind}",
             f"02-utilization-and-queue.{kind}",
             f"03-wait-and-slowdown.{kind}",
+            f"04-why-jobs-waited.{kind}",
             "notes.txt",
         ]
 

@@ -74,9 +74,11 @@ def test_a_report_has_each_figure_that_the_runs_have_data_for(tmp_path):
         "Utilization and queue",
         "Wait and slowdown",
         "fcfs: Gantt chart",
+        "fcfs: Why jobs waited",
         "fcfs: Network, file system and power",
         "fcfs-grow: Gantt chart",
         "fcfs-grow: Resizes",
+        "fcfs-grow: Why jobs waited",
         "fcfs-grow: Network, file system and power",
     ]
     assert "A job grows" in figures["fcfs-grow: Gantt chart"]
@@ -143,7 +145,7 @@ def test_a_browser_shows_names_as_text_and_draws_the_figures(tmp_path):
     assert "<title>&lt;b&gt;run</title>" in document
     assert {*NAMES} < {html.unescape(cell) for cell in re.findall("<td>([^<]*)</td>", document)}
     assert not re.findall(r'<script|<b>|<\w+ [^>]*(src|href)="(?!data:)', document)
-    chromium(page, f"--screenshot={tmp_path / 'page.png'}", "--window-size=1100,1400")
+    chromium(page, f"--screenshot={tmp_path / 'page.png'}", "--window-size=1100,2000")
     pixels = imread(tmp_path / "page.png")[..., :3]
     assert (np.ptp(pixels, axis=2) > 0.3).mean() > 0.1
 

@@ -10,6 +10,7 @@ from batchloop.errors import BadInputError, BatchloopError, LimitError
 # Each is a module with add_arguments() and run(). Only the one that is wanted is loaded.
 COMMANDS = {
     "report": "draw the results of runs or of a sweep",
+    "perfetto": "write a run as a trace that Perfetto can show",
     "sweep": "run a study of many simulations",
     "repeat": "repeat one run of a sweep, and write all its results",
     "parquet": "write the jobs and allocations of a run as Parquet",

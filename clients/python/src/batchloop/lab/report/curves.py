@@ -28,6 +28,25 @@ def time_axis(axes: Any, start: float, end: float, since: str = "the start of th
     return unit
 
 
+def mark_window(panels: Any, runs: Sequence[RunResults], unit: float) -> None:
+    """Shades the time outside the window of measurement, if all runs have the same."""
+    if not (window := common_window(runs)):
+        return
+    for axes in panels:
+        left, right = axes.get_xlim()
+        start, end = np.clip(np.divide(window, unit), left, right)
+        for outside in ((left, start), (end, right)):
+            axes.axvspan(*outside, color="#8a929c", alpha=0.25, linewidth=0, zorder=3)
+    if start < end:
+        style = {"ha": "left", "va": "bottom", "fontsize": "small", "color": "#555"}
+        where = panels[0].get_xaxis_transform()
+        panels[0].text(start, 1.01, "Window of measurement", transform=where, **style)
+
+
+def common_window(runs: Sequence[RunResults]) -> tuple[float, float] | None:
+    return runs[0].window if len({run.window for run in runs}) == 1 else None
+
+
 def mean_levels(edges: Any, starts: ArrayLike, ends: ArrayLike, heights: ArrayLike = 1) -> Any:
     """In each bin, the exact mean of the summed heights of the intervals."""
     width, count = edges[1] - edges[0], len(edges) - 1
@@ -61,6 +80,7 @@ def load(runs: Sequence[RunResults]) -> Figure:
     used.set(ylabel="Utilization", ylim=(0, 1.02))
     used.yaxis.set_major_formatter(PercentFormatter(1))
     queued.set(ylabel="Waiting jobs", ylim=(0, max(1, queued.get_ylim()[1])))
+    mark_window((used, queued), runs, unit)
     add_legend(figure, lines, [run.name for run in runs])
     return figure
 
@@ -92,18 +112,19 @@ def resource_load(runs: Sequence[RunResults]) -> Figure | None:
             lines[at] = axes.stairs(levels, edges / unit, fill=len(runs) == 1, color=f"C{at}")
         axes.set(ylabel=f"{title} in use", ylim=(0, 1.02))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
+    mark_window(rows, runs, unit)
     add_legend(figure, list(lines.values()), [runs[at].name for at in lines])
     return figure
 
 
-def _cumulative(axes: Any, values: ArrayLike) -> Any:
+def _cumulative(axes: Any, values: ArrayLike, color: str | None = None) -> Any:
     ordered = np.sort(np.asarray(values)).clip(1)
     at = np.unique(np.linspace(0, len(ordered) - 1, 500).astype(int))
     axes.set(ylim=(0, 1.02), ylabel="Jobs at or below")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
     points = np.append(ordered[0], ordered[at]), np.append(0, (at + 1) / len(ordered))
-    return axes.step(*points, where="post")[0]
+    return axes.step(*points, where="post", color=color)[0]
 
 
 def _wait_axis(axes: Any, side: str, title: str, longest: float) -> None:
@@ -114,25 +135,30 @@ def _wait_axis(axes: Any, side: str, title: str, longest: float) -> None:
     axes.set(**{f"{side}lim": (0.8, 1.3 * max(10, longest))})
 
 
-def distributions(runs: Sequence[RunResults]) -> Figure:
+def distributions(runs: Sequence[RunResults]) -> Figure | None:
+    """Of the jobs that count in the means."""
+    measured = {at: run.jobs[run.jobs["counts"]] for at, run in enumerate(runs)}
+    if not (measured := {at: jobs for at, jobs in measured.items() if len(jobs)}):
+        return None
     figure = new_figure(3.6)
     waits, slowdowns = figure.subplots(1, 2)
-    lines = [_cumulative(waits, run.jobs["wait"]) for run in runs]
-    _wait_axis(waits, "x", "Wait", max(run.jobs["wait"].max() for run in runs))
-    for run in runs:
-        _cumulative(slowdowns, run.jobs["slowdown"])
-    largest = max(10, *(run.jobs["slowdown"].max() for run in runs))
+    lines = [_cumulative(waits, jobs["wait"], f"C{at}") for at, jobs in measured.items()]
+    _wait_axis(waits, "x", "Wait", max(jobs["wait"].max() for jobs in measured.values()))
+    for at, jobs in measured.items():
+        _cumulative(slowdowns, jobs["slowdown"], f"C{at}")
+    largest = max(10, *(jobs["slowdown"].max() for jobs in measured.values()))
     slowdowns.set(xscale="log", xlabel="Bounded slowdown", xlim=(0.9, 1.2 * largest))
     slowdowns.xaxis.set_major_formatter("{x:,.0f}")
     slowdowns.xaxis.set_minor_locator(NullLocator())
-    add_legend(figure, lines, [run.name for run in runs])
+    add_legend(figure, lines, [runs[at].name for at in measured])
     return figure
 
 
 def recorded_waits(run: RunResults) -> Figure | None:
-    if "recorded_waiting_time" not in run.jobs or not run.jobs["recorded_waiting_time"].any():
+    jobs = run.jobs[run.jobs["counts"]]
+    if "recorded_waiting_time" not in jobs or not jobs["recorded_waiting_time"].any():
         return None
-    pairs = run.jobs[["recorded_waiting_time", "wait"]].dropna().to_numpy().clip(1).T
+    pairs = jobs[["recorded_waiting_time", "wait"]].dropna().to_numpy().clip(1).T
     figure = new_figure(4.2)
     curves, cloud = figure.subplots(1, 2)
     lines = [_cumulative(curves, waits) for waits in pairs]
@@ -164,6 +190,7 @@ def usage(run: RunResults) -> Figure | None:
         axes.yaxis.set_major_formatter(formatter)
         if len(series) > 1:
             axes.legend(loc="upper right", ncols=2)
+    mark_window(rows, [run], unit)
     return figure
 
 
@@ -175,14 +202,10 @@ def _usage_panels(run: RunResults, edges: Any) -> Iterator[tuple[str, Any, dict[
         return mean_levels(edges, times, np.append(times[1:], np.inf), run.usage[column].fillna(0))
 
     def spread_over_jobs(column: str) -> Any:
-        """Over the periods in which they hold nodes, which leaves out their suspensions."""
-        periods = run.periods[run.periods["end"] > run.periods["start"]]
-        if column not in run.jobs or periods.empty or not (run.jobs[column] > 0).any():
-            return None
-        seconds = np.bincount(periods["job"], periods["end"] - periods["start"])
-        amounts = run.jobs[column].fillna(0).clip(0).to_numpy()
-        rates = amounts[periods["job"]] / seconds[periods["job"]]
-        return mean_levels(edges, periods["start"], periods["end"], rates)
+        rows = run.spread_over_periods(column)
+        return (
+            None if rows is None else mean_levels(edges, rows["start"], rows["end"], rows["rate"])
+        )
 
     if (network := sampled("network_utilization")) is not None:
         yield "Mean load of links", PercentFormatter(1), {"": network}

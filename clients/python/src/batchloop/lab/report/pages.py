@@ -14,11 +14,19 @@ from batchloop.errors import BadInputError
 from batchloop.lab.completeness import caveats_of
 from batchloop.lab.page import Page
 from batchloop.lab.page_files import figure_folder, files_of_report, is_our_page, pictures_in
-from batchloop.lab.report import comparison, curves, gantt, trust
+from batchloop.lab.report import (
+    comparison,
+    curves,
+    gantt,
+    overview,
+    run_tables,
+    trust,
+    wait_section,
+)
 from batchloop.lab.report.run_folder import RunResults, read_run
 from batchloop.lab.report.sweep_folder import read_sweep
 from batchloop.lab.report.sweep_page import add_sweep
-from batchloop.lab.report.units import number, span, text_of
+from batchloop.lab.report.units import span
 from batchloop.lab.sweep.table_files import LISTING, study_in
 from batchloop.outputs import Outputs, check_folder
 from batchloop.result_folder import entry_of, summary_in
@@ -83,6 +91,7 @@ def _page_of(
             add_sweep(page, read_sweep(path), f"{name}: " if len(named) > 1 else "")
         if runs:
             _add_runs(page, runs, window)
+    run_tables.add_inputs(page, runs)
     _add_sources(page, named, sweeps)
     return page
 
@@ -111,26 +120,32 @@ def _names_of(paths: Sequence[Path]) -> list[str]:
 
 
 def _add_runs(page: Page, runs: Sequence[RunResults], window: gantt.Window | None) -> None:
+    overview.add_overview(page, runs)
+    page.heading("The figures")
     comparison.add_summaries(page, runs)
     drawn = [run for run in runs if len(run.periods)][:_MOST_DETAILED_RUNS]
     if len(runs) > 1:
         page.figure("Comparison", "", comparison.bars_of_runs(runs))
     if not drawn:
-        page.text("No job has run.", lead=True)
+        if len(runs) > 1:
+            page.text("No job has run.", lead=True)
         return
     if len(drawn) < len(runs):
         page.text(f"What follows is of the first {len(drawn)} in which a job has run.")
     if len(runs) == 1:
         _add_schedule(page, drawn[0], "", window)
     caption = "Each of 400 steps is the exact mean over its time."
+    if curves.common_window(drawn):
+        caption += " The time outside the window of measurement is gray."
     page.figure("Utilization and queue", caption, curves.load(drawn))
     if figure := curves.resource_load(drawn):
         caption = (
             "On whole nodes, a job uses what it has asked for; all cores if it has named none."
         )
         page.figure("Cores, memory and GPUs", caption, figure)
-    caption = "The further left a curve rises, the better."
-    page.figure("Wait and slowdown", caption, curves.distributions(drawn))
+    if figure := curves.distributions(drawn):
+        page.figure("Wait and slowdown", "The further left a curve rises, the better.", figure)
+        run_tables.add_percentiles(page, drawn)
     for run in drawn:
         prefix = f"{run.name}: " if len(runs) > 1 else ""
         if len(runs) > 1:
@@ -156,6 +171,10 @@ def _add_schedule(page: Page, run: RunResults, prefix: str, window: gantt.Window
 
 
 def _add_details(page: Page, run: RunResults, prefix: str) -> None:
+    wait_section.add_waits(page, run, prefix)
+    run_tables.add_longest_waits(page, run, prefix)
+    run_tables.add_groups(page, run, prefix)
+    run_tables.add_users(page, run, prefix)
     if figure := curves.usage(run):
         caption = "Means of the samples."
         if run.usage is None:
@@ -165,26 +184,3 @@ def _add_details(page: Page, run: RunResults, prefix: str) -> None:
             )
         page.figure(prefix + "Network, file system and power", caption, figure)
     trust.add_trust(page, run, prefix)
-
-    jobs = run.jobs if "user" in run.jobs else run.jobs.assign(user=None)
-    if jobs["user"].notna().any():
-        users = jobs.groupby("user").agg(
-            jobs=("wait", "size"), held=("node_seconds", "sum"), wait=("wait", "mean")
-        )
-        page.heading(prefix + "The largest users")
-        page.table(
-            (
-                (text_of(user), number(count), number(held / 3600), span(wait))
-                for user, count, held, wait in users.nlargest(10, "held").itertuples()
-            ),
-            ["User", "Jobs", f"{run.unit}-hours", "Mean wait"],
-        )
-    longest = jobs.nlargest(10, "wait")[["job_id", "user", "submitted", "wait", "run_time"]]
-    page.heading(prefix + "The longest waits")
-    page.table(
-        (
-            (text_of(job), text_of(user), span(submitted), span(wait), span(run_time))
-            for job, user, submitted, wait, run_time in longest.itertuples(index=False)
-        ),
-        ["Job", "User", "Submitted after", "Wait", "Run time"],
-    )

@@ -113,7 +113,7 @@ class RunResults:
     def window(self) -> tuple[float, float] | None:
         """The window of measurement, unless that is simply the whole run."""
         window = self.made.get("window")
-        if not window or not (window["leads"] or window["source"] == "given"):
+        if not window or not window["leads"]:
             return None
         return window["start"] - self.origin, window["end"] - self.origin
 
@@ -168,6 +168,15 @@ class RunResults:
         others = self.other_periods[self.other_periods["job"] != NOBODY]
         delay = self.summary.get("launch_delay", 0)
         return stays_in_queue(waits, pd.concat([self.periods, others]), self.suspensions, delay)
+
+    def spread_over_periods(self, column: str) -> pd.DataFrame | None:
+        """The periods, with a `rate` that adds up to each job's amount. None if all are 0."""
+        periods = self.periods[self.periods["end"] > self.periods["start"]]
+        if column not in self.jobs or periods.empty or not (self.jobs[column] > 0).any():
+            return None
+        seconds = np.bincount(periods["job"], periods["end"] - periods["start"])
+        amounts = self.jobs[column].fillna(0).clip(0).to_numpy()
+        return pd.DataFrame(periods.assign(rate=amounts[periods["job"]] / seconds[periods["job"]]))
 
     @property
     def size_unit(self) -> str:
@@ -293,9 +302,9 @@ def _counts_in_means(jobs: pd.DataFrame, made: dict[str, Any]) -> "pd.Series[boo
     if "at_start" in jobs and "at_start" in made:
         waiting_counts = made["at_start"]["means_include_waiting"]
         counts &= jobs["at_start"].isna() | ((jobs["at_start"] == "waiting") & waiting_counts)
-    if (window := made.get("window", {})).get("source") == "given":
-        counts &= jobs["submission_time"].between(window["start"], window["end"], "left")
-    return counts
+    window = made.get("window", {})
+    first, last = window.get("jobs_from", -np.inf), window.get("jobs_to", np.inf)
+    return counts & jobs["submission_time"].between(first, last, "left")
 
 
 def _read_suspensions(path: Path, jobs: pd.DataFrame, origin: float) -> pd.DataFrame:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 _TIME_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -22,6 +24,49 @@ def number(value: float) -> str:
 def span(seconds: float) -> str:
     name, size = time_unit(seconds)
     return f"{number(seconds / size)} {name}"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """For a sentence, where more digits would only be in the way."""
+    return (
+        np.format_float_positional(value, digits, fractional=False, trim="-")
+        if abs(value) < 1000
+        else number(value)
+    )
+
+
+def about(seconds: float, digits: int = 2) -> str:
+    """A time for a sentence."""
+    name, size = time_unit(seconds)
+    value = seconds / size
+    return f"{number(round(value)) if value >= 10**digits else rounded(value, digits)} {name}"
+
+
+def percent(part: float) -> str:
+    """Neither 0% nor 100% unless it is."""
+    if 0 < part < 0.001 or 0.999 < part < 1 - 1e-9:
+        return "under 0.1%" if part < 0.5 else "over 99.9%"
+    return f"{part:.1%}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def amount_of_bytes(count: float) -> str:
+    names = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")
+    power = min(int(math.log2(max(count, 1)) // 10), len(names) - 1)
+    return f"{rounded(count / 1024**power)} {names[power]}"
+
+
+def aligned(column: Iterable[float]) -> list[str]:
+    """With equally many decimals, so that they can be compared at a glance."""
+    values = list(column)
+    sizes = [abs(value) for value in values if math.isfinite(value) and value]
+    decimals = 0
+    if any(size % 1 for size in sizes):
+        decimals = min(max(0, 2 - math.floor(math.log10(statistics.median(sizes)))), 3)
+    return [f"{value:,.{decimals}f}" if math.isfinite(value) else "" for value in values]
 
 
 def text_of(cell: object) -> str:

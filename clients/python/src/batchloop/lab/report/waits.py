@@ -24,7 +24,7 @@ from batchloop.lab.report.room import (
 from batchloop.lab.report.run_folder import RunResults
 from batchloop.lab.report.wait_causes import CAUSES, CODES
 
-__all__ = ["CAUSES", "Waits", "explain_waits"]
+__all__ = ["CAUSES", "Waits", "explain_waits", "seconds_by_cause"]
 
 MOST_CHANGES_OF_CAUSE = 8
 # Past these limits a cause is "unknown". They keep memory under 2 GB, and time under a minute.
@@ -54,6 +54,12 @@ def explain_waits(run: RunResults) -> Waits:
         run.derived["waits"] = _Explainer(run).explain()
     waits: Waits = run.derived["waits"]
     return waits
+
+
+def seconds_by_cause(run: RunResults) -> pd.DataFrame:
+    """The rows of the jobs in the run's means, and the columns of the causes that they met."""
+    seconds = explain_waits(run).seconds.head(len(run.jobs))[run.jobs["counts"]]
+    return seconds.loc[:, seconds.any()]
 
 
 class _Explainer:
