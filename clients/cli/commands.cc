@@ -4,6 +4,7 @@
 #include "clients/cli/noise_runs.h"
 #include "clients/cli/run_command.h"
 #include "clients/cli/scenario_flags.h"
+#include "clients/cli/scheduler_version.h"
 #include "clients/cli/simulations_command.h"
 #include "clients/cli/small_commands.h"
 #include "clients/cli/workload_command.h"
@@ -107,7 +108,6 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
       ->type_name("FILE")
       ->check(CLI::ExistingFile.description(""));
   AddSchedulerFlags(command, options.scheduler);
-  command.get_option("--request")->excludes("--scheduler");
   AddOut(command, options.out);
   AddClientOptions(command, options);
   AddMachineFlags(command, options.scenario);
@@ -218,6 +218,13 @@ void AddSlurmSetupFlags(CLI::App& command, SlurmSetupOptions& options) {
                    "Keep the result with the command, and not in this user's cache");
 }
 
+void AddSchedulerVersionFlags(CLI::App& command, SchedulerVersionOptions& options) {
+  command.add_option("kind", options.kind, "The scheduler")
+      ->required()
+      ->transform(CLI::IsMember({"slurm", "oar"}, CLI::ignore_case));
+  command.add_option("--slurm-root", options.slurm_root, kSlurmRootHelp)->type_name("DIR");
+}
+
 void AddOutFile(CLI::App& command, std::string& out) {
   command.add_option("--out", out, "Write the jobs to this file: an .swf log, or a .json job list")
       ->type_name("FILE")
@@ -257,6 +264,8 @@ void AddCommands(CLI::App& app, std::function<absl::Status()>& chosen) {
       RunCheck);
   add(app, "slurm-setup", "Build the bridge for an installation of Slurm, test it and keep it",
       AddSlurmSetupFlags, SetUpSlurm);
+  add(app, "scheduler-version", "Print the release of the Slurm or OAR that a run would use",
+      AddSchedulerVersionFlags, PrintSchedulerVersion);
   app.add_subcommand("policies", "List the built-in policies")->callback([&chosen] {
     chosen = ListPolicies;
   });

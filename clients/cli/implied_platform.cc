@@ -78,11 +78,8 @@ void AllocateAsSlurm(const Bundle& files, ScenarioSpec& spec, const Limits& limi
   if (spec.allow_oversubscription || spec.platform.empty()) return;
   BundleSource source(files, limits);
   const absl::StatusOr<std::vector<ConfLine>> lines = ReadSlurmConf(spec.platform, source);
-  if (!lines.ok() || !DescribesNodes(*lines) || !SharesNodes(*lines)) return;
-  spec.machine.allocate = Allocate::kShares;
-  PrintWarnings(
-      {"under slurm-model jobs share nodes, as SelectType says; to compare it with other policies "
-       "on equal terms, give allocate"});
+  if (lines.ok() && DescribesNodes(*lines) && SharesNodes(*lines))
+    spec.machine.allocate = Allocate::kShares;
 }
 
 absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadWithImpliedPlatform(

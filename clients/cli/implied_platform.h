@@ -10,8 +10,7 @@ namespace batchloop {
 // If the platform of `spec` is a slurm.conf, jobs get what the SelectType in the file `conf` gives
 // them: shares of nodes, or whole ones.
 void AllocateAsSlurm(const std::string& conf, ScenarioSpec& spec, const Limits& limits);
-// The same for a sweep's run, whose platform is among `files`. It warns if that changes `spec`,
-// since the other policies of the sweep get whole nodes.
+// The same for a sweep's run, whose platform is among `files`.
 void AllocateAsSlurm(const Bundle& files, ScenarioSpec& spec, const Limits& limits);
 
 // Loads a scenario for Slurm. If no flag and no input states a machine, and the slurm.conf at

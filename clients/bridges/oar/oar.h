@@ -15,6 +15,9 @@ struct OarOptions {
 // In whole seconds, and short enough for OAR's dates.
 int64_t OarWalltime(double seconds);
 
+// The release of the OAR that a run would use, such as "2.5.9".
+absl::StatusOr<std::string> FindOarVersion();
+
 // Runs the simulation to its end under OAR's meta-scheduler, on a private PostgreSQL.
 absl::Status RunOar(const OarOptions& options, const BridgeContext& context);
 

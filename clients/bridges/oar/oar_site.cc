@@ -129,16 +129,39 @@ absl::StatusOr<std::string> LinkSchedulers(const std::string& chosen, const fs::
   return "own";
 }
 
+// The folder of OAR's programs.
+absl::StatusOr<fs::path> FindOar() {
+  const std::optional<std::string> meta_scheduler = FindPackaged("usr/lib/oar/oar_meta_sched");
+  if (!meta_scheduler)
+    return absl::NotFoundError(fmt::format("expected OAR in /usr/lib/oar. {}", kHowToGetOar));
+  return fs::path(*meta_scheduler).parent_path();
+}
+
+std::string PerlLibraryOf(const fs::path& oar) {
+  return (oar / "../../share/perl5").lexically_normal();
+}
+
 }  // namespace
+
+absl::StatusOr<std::string> FindOarVersion() {
+  ASSIGN_OR_RETURN(const fs::path oar, FindOar());
+  ASSIGN_OR_RETURN(const auto enclosure, Enclosure::Open({.main_log = "perl",
+                                                          .watchdog_seconds = kWatchdogSeconds,
+                                                          .check_interrupt = absl::OkStatus}));
+  RETURN_IF_ERROR(enclosure->Run(
+      {"perl",
+       {"/usr/bin/perl", "-MOAR::Version", "-e", "print OAR::Version::get_version()"},
+       {"PERL5LIB=" + PerlLibraryOf(oar)}}));
+  // The release's name follows its number.
+  const std::string printed = enclosure->LogOf("perl");
+  return printed.substr(0, printed.find(' '));
+}
 
 absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, const OarResources& resources,
                                        int64_t now, const BridgeContext& context) {
   if (resources.size() > kMaxResources)
     return PastLimit("the machine is", "{} resources for OAR", kMaxResources);
-  const std::optional<std::string> meta_scheduler = FindPackaged("usr/lib/oar/oar_meta_sched");
-  if (!meta_scheduler)
-    return absl::NotFoundError(fmt::format("expected OAR in /usr/lib/oar. {}", kHowToGetOar));
-  const fs::path oar = fs::path(*meta_scheduler).parent_path();
+  ASSIGN_OR_RETURN(const fs::path oar, FindOar());
   ASSIGN_OR_RETURN(const fs::path agent, FindHelper("oar_agent.pl"));
 
   OarSite site;
@@ -166,12 +189,12 @@ absl::StatusOr<OarSite> OarSite::Start(const OarOptions& options, const OarResou
   RETURN_IF_ERROR(StartPostgres(enclosure));
   ASSIGN_OR_RETURN(
       site.agent,
-      enclosure.Launch({"oar",
-                        {"/usr/bin/perl", agent, oar},
-                        {"PATH=/usr/bin:/bin", "TZ=UTC0", "HOME=" + enclosure.folder(), "OARDIR=.",
-                         "OARCONFFILE=oar.conf", "PERL_HASH_SEED=0", "PERL5OPT=-MBatchloopClock",
-                         fmt::format("PERL5LIB={}:{}", agent.parent_path().string(),
-                                     (oar / "../../share/perl5").lexically_normal().string())}}));
+      enclosure.Launch(
+          {"oar",
+           {"/usr/bin/perl", agent, oar},
+           {"PATH=/usr/bin:/bin", "TZ=UTC0", "HOME=" + enclosure.folder(), "OARDIR=.",
+            "OARCONFFILE=oar.conf", "PERL_HASH_SEED=0", "PERL5OPT=-MBatchloopClock",
+            fmt::format("PERL5LIB={}:{}", agent.parent_path().string(), PerlLibraryOf(oar))}}));
   ASSIGN_OR_RETURN(const nlohmann::json reply,
                    enclosure.Ask(*site.agent, {{"call", "set_up"},
                                                {"now", now},

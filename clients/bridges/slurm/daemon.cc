@@ -50,9 +50,9 @@ bool HasOwnSelection(absl::string_view line, const fs::path& system_plugins) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
+absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Open(
     SlurmInstallation slurm, const ManagerOptions& options,
-    std::function<absl::Status()> check_interrupt, const SlurmDaemon* earlier) {
+    std::function<absl::Status()> check_interrupt) {
   auto daemon = std::make_unique<SlurmDaemon>();
   daemon->slurm_ = std::move(slurm);
   daemon->keeps_log_ = !options.keep_log.empty();
@@ -75,6 +75,19 @@ absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
   fs::create_symlink(daemon->slurm_.slurmctld, enclosure.PathOf("slurmctld"));
   fs::create_directory(enclosure.PathOf("state"));
   RETURN_IF_ERROR(daemon->ReadVersion());
+  return daemon;
+}
+
+absl::StatusOr<std::string> SlurmDaemon::VersionOf(SlurmInstallation slurm) {
+  ASSIGN_OR_RETURN(const auto daemon, Open(std::move(slurm), {}, absl::OkStatus));
+  return daemon->version_;
+}
+
+absl::StatusOr<std::unique_ptr<SlurmDaemon>> SlurmDaemon::Prepare(
+    SlurmInstallation slurm, const ManagerOptions& options,
+    std::function<absl::Status()> check_interrupt, const SlurmDaemon* earlier) {
+  ASSIGN_OR_RETURN(auto daemon, Open(std::move(slurm), options, std::move(check_interrupt)));
+  Enclosure& enclosure = *daemon->enclosure_;
   if (earlier != nullptr) {
     CopyAdapter(earlier->enclosure(), enclosure);
   } else {

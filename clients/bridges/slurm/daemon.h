@@ -24,6 +24,9 @@ class SlurmDaemon {
       SlurmInstallation slurm, const ManagerOptions& options,
       std::function<absl::Status()> check_interrupt, const SlurmDaemon* earlier = nullptr);
 
+  // It needs no adapter, and so no compiler.
+  static absl::StatusOr<std::string> VersionOf(SlurmInstallation slurm);
+
   const SlurmInstallation& installation() const { return slurm_; }
   const std::string& version() const { return version_; }  // such as "24.11.5"
   const Enclosure& enclosure() const { return *enclosure_; }
@@ -59,6 +62,11 @@ class SlurmDaemon {
   }
 
  private:
+  // Makes its folder and reads the version.
+  static absl::StatusOr<std::unique_ptr<SlurmDaemon>> Open(
+      SlurmInstallation slurm, const ManagerOptions& options,
+      std::function<absl::Status()> check_interrupt);
+
   std::vector<std::string> Environment() const;
   absl::Status ReadVersion();
 
