@@ -148,7 +148,6 @@ absl::Status Run(const RunOptions& given) {
   const bool follows_slurm = is_model || choice.kind == SchedulerChoice::Kind::kSlurm;
   if (!options.scenario.slurm_accounts.empty() && !follows_slurm)
     return BadInput("--slurm-accounts needs --scheduler slurm:CONF or --policy slurm-model");
-  choice.Adjust(options.scenario);
   if (is_model && !options.names_allocation)
     AllocateAsSlurm(options.scenario.platform, options.scenario, options.client.limits);
   std::optional<Bundle> files;
@@ -159,9 +158,11 @@ absl::Status Run(const RunOptions& given) {
                      ReadRequestFile(options.request, options.client.limits));
     options.scenario = std::move(packed.spec);
     files = std::move(packed.files);
-    if (is_model && !packed.names_allocation)
+    options.names_allocation = packed.names_allocation;
+    if (is_model && !options.names_allocation)
       AllocateAsSlurm(*files, options.scenario, options.client.limits);
   }
+  if (choice.kind) choice.Adjust(options.scenario);
   options.scenario.shaping.for_slurm |= follows_slurm;
   RETURN_IF_ERROR(CheckNoiseFlag(options));
   ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> policy, ChoosePolicy(options));
@@ -178,7 +179,7 @@ absl::Status Run(const RunOptions& given) {
   std::shared_ptr<const LoadedScenario> loaded;
   ResultPlan plan;
   if (choice.kind || !remote || options.noise > 0) {
-    ASSIGN_OR_RETURN(loaded, choice.kind == SchedulerChoice::Kind::kSlurm && !files
+    ASSIGN_OR_RETURN(loaded, choice.kind == SchedulerChoice::Kind::kSlurm
                                  ? LoadWithImpliedPlatform(choice.target, options.names_allocation,
                                                            options.scenario, source)
                                  : LoadScenario(options.scenario, source));
