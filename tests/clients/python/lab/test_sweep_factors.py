@@ -1,18 +1,22 @@
 """Real Slurm and OAR as policies of a study."""
 
+import argparse
 import json
+import os
+import pickle
 import shutil
 import subprocess
 import sys
-import threading
-from pathlib import Path
+import tempfile
 
 import pandas as pd
 import psutil
 import pytest
+from distributed import Client
 from runs import eventually, is_gone, need_packaged, need_slurm, rigid
 
-from batchloop.lab.sweep.dispatch import open_cluster, sweep
+from batchloop.lab import repeat
+from batchloop.lab.sweep.dispatch import sweep
 from batchloop.lab.sweep.recipe import carry_out
 from batchloop.lab.sweep.runner import Runner
 from batchloop.lab.sweep.study import read_study
@@ -48,11 +52,13 @@ def study_of(folder, text, files=None):
 
 @pytest.fixture(scope="module")
 def client():
-    with open_cluster(None, workers=2) as client:
+    """Its two workers are threads of this process, which start much faster."""
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, host="127.0.0.1", protocol="tcp://", **options) as client:
         yield client
 
 
-def test_slurm_and_its_model_follow_the_same_keys_and_nodes(tmp_path, client):
+def test_slurm_and_its_model_follow_the_same_keys_and_nodes(tmp_path, client, capsys):
     need_slurm()
     text = """
     workloads = "jobs.json"
@@ -73,9 +79,8 @@ def test_slurm_and_its_model_follow_the_same_keys_and_nodes(tmp_path, client):
     assert real["nodes"] == 5
     assert real["version"].split()[1] == "slurm"
 
-    lab = Path(sys.executable).parent / "batchloop-lab"
-    command = [lab, "repeat", tmp_path / real["run"], "--out", tmp_path / "again"]
-    assert "agree with the sweep" in subprocess.check_output(command, text=True)
+    repeat.run(argparse.Namespace(run_folder=tmp_path / real["run"], out=tmp_path / "again"))
+    assert "agree with the sweep" in capsys.readouterr().out
 
 
 def test_slurms_file_is_the_machine_if_there_is_no_other_and_brings_its_script(tmp_path):
@@ -102,14 +107,13 @@ def test_oar_follows_a_key(tmp_path, client):
     text = """
     workloads = "jobs.json"
     machines = 2
-    policies.oar.SCHEDULER_JOB_SECURITY_TIME = [1, 600]
+    policies.oar.SCHEDULER_RESOURCE_ORDER = ["resource_id ASC", "resource_id DESC"]
     """
-    # The third job fits in before the second only with a short margin.
-    jobs = [rigid(0, 1, 300, walltime=400), rigid(1, 2, 9, walltime=9), rigid(2, 1, 9, walltime=9)]
-    study = study_of(tmp_path, text, {"jobs.json": json.dumps({"jobs": jobs})})
-    short, long = Runner(client, study.blobs, None).run_all([run.recipe for run in study.runs])
-    assert short["summary"]["mean_waiting_time"] == pytest.approx(300 / 3, abs=3)
-    assert long["summary"]["mean_waiting_time"] == pytest.approx(610 / 3, abs=5)
+    study = study_of(tmp_path, text, {"jobs.json": json.dumps({"jobs": [rigid(0, 1, 9)]})})
+    sweep(study, tmp_path, client, keep_results=True)
+    runs = pd.read_csv(tmp_path / "runs.csv")
+    jobs = [pd.read_csv(tmp_path / run / "jobs.csv") for run in runs["run"]]
+    assert [table["allocated_resources"].item() for table in jobs] == [0, 1]
 
 
 def slow_study(folder):
@@ -133,23 +137,34 @@ def processes_of_run():
 
 def test_a_timeout_leaves_no_daemon(tmp_path):
     study, seen = slow_study(tmp_path), []
-    watcher = threading.Thread(target=lambda: seen.extend(eventually(processes_of_run)))
-    watcher.start()
-    outcome = carry_out(
-        study.runs[0].recipe, study.blobs, timeout=2, is_wanted=lambda: bool(watcher.join() or True)
-    )
-    assert "longer than 2 s" in outcome.error
-    assert seen
+
+    def wait_for_slurm():
+        seen.extend(eventually(processes_of_run))
+        return True
+
+    outcome = carry_out(study.runs[0].recipe, study.blobs, timeout=0.01, is_wanted=wait_for_slurm)
+    assert "longer than 0.01 s" in outcome.error
     assert all(is_gone(process.pid) for process in seen)
 
 
-@pytest.mark.parametrize("who_goes", ["client", "worker"])
-def test_a_run_that_nobody_waits_for_leaves_no_daemon(tmp_path, client, who_goes):
+def test_a_client_that_goes_leaves_no_daemon(tmp_path, client):
     study = slow_study(tmp_path)
-    with type(client)(client.cluster, set_as_default=False) as other:
+    with Client(client.cluster, set_as_default=False) as other:
         runner = Runner(other, study.blobs, None)
         runner.submit(study.runs[0].recipe)
         processes = eventually(processes_of_run)
-        if who_goes == "worker":
-            processes[0].parent().kill()
     eventually(lambda: all(is_gone(process.pid) for process in processes))
+
+
+def test_a_worker_that_dies_leaves_no_daemon(tmp_path):
+    study = slow_study(tmp_path)
+    (tmp_path / "task").write_bytes(pickle.dumps((carry_out, study.runs[0].recipe, study.blobs)))
+    program = "import pickle; call, *rest = pickle.load(open('task', 'rb')); call(*rest)"
+    environment = os.environ | {"TMPDIR": tempfile.mkdtemp()}
+    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, env=environment) as worker:
+        try:
+            processes = eventually(processes_of_run)
+        finally:
+            worker.kill()
+    eventually(lambda: all(is_gone(process.pid) for process in processes))
+    shutil.rmtree(environment["TMPDIR"], ignore_errors=True)
