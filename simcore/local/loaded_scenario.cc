@@ -25,6 +25,7 @@
 #include "simcore/workload/job_counts.h"
 #include "simcore/workload/log_fit.h"
 #include "simcore/workload/machine_fit.h"
+#include "simcore/workload/resampling.h"
 #include "simcore/workload/speedup_models.h"
 #include "simcore/workload/stated_traffic.h"
 #include "simcore/workload/transforms.h"
@@ -338,10 +339,13 @@ absl::StatusOr<EpisodeJobs> JobsOf(const LoadedScenario& loaded, const Episode& 
   }
   const Workload& whole = generates ? generated : base.workload;
   ASSIGN_OR_RETURN(const std::span<const Job> jobs, JobsIn(whole, episode.window));
-  if (!generates && !AddsApplications(shaping) && shaping.jitter == 0 && shaping.speedup_noise == 0)
+  const bool resamples = shaping.resample == Resample::kWeeks;
+  if (!generates && !resamples && !AddsApplications(shaping) && shaping.jitter == 0 &&
+      shaping.speedup_noise == 0)
     return EpisodeJobs{loaded.scenario, jobs};
 
   const auto scenario = WithWorkload(base, WithJobs(whole, jobs));
+  if (resamples) RETURN_IF_ERROR(ResampleWeeks(shaping.load, episode.seed, scenario->workload));
   if (shaping.jitter > 0) RETURN_IF_ERROR(Jitter(shaping.jitter, episode.seed, scenario->workload));
   if (AddsApplications(shaping)) {
     RETURN_IF_ERROR(AddApplications(base, TargetOf(loaded), episode.seed, scenario->workload));
