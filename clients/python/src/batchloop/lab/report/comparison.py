@@ -1,6 +1,7 @@
 """The headline figures of runs, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,27 +14,53 @@ from batchloop.lab.report.units import (
     HEADLINES,
     METRIC_OF_KEY,
     METRICS,
-    RESOURCE_METRICS,
+    Metric,
     number,
     units_of,
 )
-from batchloop.lab.sweep.metrics import main_metrics
+from batchloop.lab.sweep.metrics import UTILIZATIONS, main_metrics
+
+_ALWAYS_SHOWN = (*HEADLINES, METRIC_OF_KEY["p95_waiting_time"])
 
 
 def add_summaries(page: Page, runs: Sequence[RunResults]) -> None:
     # A summary's "nodes" are cores where those are allocated.
     summaries = [run.summary | {"nodes": np.nan, f"{run.unit.lower()}s": run.nodes} for run in runs]
-    table = {metric: [one.get(metric.key, np.nan) for one in summaries] for metric in METRICS}
+    in_window = any(run.window for run in runs)
+    table = {
+        metric: [one.get(metric.key, np.nan) for one in summaries]
+        for metric in _metrics_to_show(summaries, in_window)
+    }
     units = units_of(table)
     rows = []
     for metric, values in table.items():
-        is_stated = metric in RESOURCE_METRICS and np.isfinite(values).any()
-        if metric in HEADLINES or is_stated or np.nan_to_num(values).any():
-            title, unit = units[metric].after(metric.title), units[metric].size
-            spreads = [run.noise.get(metric.key) if len(runs) > 1 else None for run in runs]
-            cells = zip(values, spreads, strict=True)
-            rows.append([title, *(_with_noise(value, spread, unit) for value, spread in cells)])
+        title = metric.title
+        if in_window and metric.key in UTILIZATIONS:
+            title += " over the whole run"
+        title, unit = units[metric].after(title), units[metric].size
+        spreads = [run.noise.get(metric.key) if len(runs) > 1 else None for run in runs]
+        cells = zip(values, spreads, strict=True)
+        rows.append([title, *(_with_noise(value, spread, unit) for value, spread in cells)])
     page.table(rows, ["", *(run.name for run in runs)] if len(runs) > 1 else ())
+
+
+def _metrics_to_show(summaries: Sequence[dict[str, Any]], in_window: bool) -> Iterator[Metric]:
+    """Those that a run has, unless they are 0 or say the same as another."""
+
+    def values(key: str) -> Any:
+        return np.array([one.get(key, np.nan) for one in summaries], float)
+
+    for metric in METRICS:
+        key = metric.key.removeprefix("window_")
+        if key in UTILIZATIONS:
+            leads = (key != metric.key) == in_window
+            held = values(metric.key.removesuffix(key) + "utilization")
+            repeats = key != "utilization" and np.allclose(values(metric.key), held, atol=5e-5)
+            is_shown = (leads or metric.key == "utilization") and not repeats
+        else:
+            is_shown = metric in _ALWAYS_SHOWN or bool(np.nan_to_num(values(key)).any())
+        if is_shown and np.isfinite(values(metric.key)).any():
+            yield metric
 
 
 def _with_noise(value: float, spread: dict[str, float] | None, unit: float) -> str:
@@ -45,7 +72,7 @@ def _with_noise(value: float, spread: dict[str, float] | None, unit: float) -> s
 
 def bars_of_runs(runs: Sequence[RunResults]) -> Figure:
     runs = runs[:MOST_BARS]
-    keys = main_metrics(run.summary for run in runs)
+    keys = main_metrics(run.made | run.summary for run in runs)
     rows = [
         (at, key, run.summary.get(key, np.nan), np.nan)
         for at, run in enumerate(runs)

@@ -28,19 +28,30 @@ def time_axis(axes: Any, start: float, end: float, since: str = "the start of th
     return unit
 
 
-def mark_window(panels: Any, runs: Sequence[RunResults], unit: float) -> None:
-    """Shades the time outside the window of measurement, if all runs have the same."""
+def mark_window(
+    panels: Any, runs: Sequence[RunResults], unit: float, *, fades: bool = True
+) -> None:
+    """Shows the window of measurement above the panels, if all runs have the same."""
     if not (window := common_window(runs)):
         return
-    for axes in panels:
-        left, right = axes.get_xlim()
-        start, end = np.clip(np.divide(window, unit), left, right)
+    left, right = panels[0].get_xlim()
+    start, end = np.clip(np.divide(window, unit), left, right)
+    for axes in panels if fades else ():
         for outside in ((left, start), (end, right)):
-            axes.axvspan(*outside, color="#8a929c", alpha=0.25, linewidth=0, zorder=3)
+            axes.axvspan(*outside, color="#e4e7eb", alpha=0.6, linewidth=0, zorder=2.4)
     if start < end:
-        style = {"ha": "left", "va": "bottom", "fontsize": "small", "color": "#555"}
         where = panels[0].get_xaxis_transform()
-        panels[0].text(start, 1.01, "Window of measurement", transform=where, **style)
+        bar = {"arrowstyle": "|-|,widthA=0.3,widthB=0.3", "shrinkA": 0, "shrinkB": 0}
+        panels[0].annotate("", (start, 1.03), (end, 1.03), where, where, bar, annotation_clip=False)
+        side = "left" if start - left < 0.8 * (right - left) else "right"
+        place = (start if side == "left" else end, 1.03)
+        style = {
+            "textcoords": "offset points",
+            "ha": side,
+            "size": "small",
+            "annotation_clip": False,
+        }
+        panels[0].annotate("Window of measurement", place, (0, 7), where, **style)
 
 
 def common_window(runs: Sequence[RunResults]) -> tuple[float, float] | None:

@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from batchloop.lab.page import new_figure
 from batchloop.lab.report import shared_nodes
-from batchloop.lab.report.curves import time_axis
+from batchloop.lab.report.curves import mark_window, time_axis
 from batchloop.lab.report.run_folder import RunResults
 from batchloop.lab.report.units import label, span, text_of
 
@@ -56,6 +56,8 @@ def gantt(run: RunResults, window: Window) -> tuple[Figure, str]:
     axes = figure.subplots()
     unit = time_axis(axes, *window)
     _node_axis(axes, run)
+    if window == (0, run.end):
+        mark_window([axes], [run], unit, fades=False)
     periods = run.periods
     inside = ((periods["end"] > window[0]) & (periods["start"] < window[1])).to_numpy()
     blocks = run.blocks[inside[run.blocks["period"]]]

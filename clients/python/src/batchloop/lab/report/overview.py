@@ -24,6 +24,15 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     **dict.fromkeys(_SHARE_OPTIONS, lambda share: f"{number(100 * share)}%"),
     **dict.fromkeys(("memory", "resize_state"), amount_of_bytes),
 }
+# For those whose names would tell a reader little.
+_WORDINGS = {
+    **{name: f"{{}} {noun} in each node" for name, noun in (("cores", "cores"), ("gpus", "GPUs"))},
+    "memory": "{} of memory in each node",
+    "mtbf": "each node fails every {} on average",
+    "mttr": "a repair takes {} on average",
+    "load": "{} times the load",
+    **{kind: f"{{}} of the jobs are made {kind}" for kind in ("moldable", "malleable", "evolving")},
+}
 _LEAST_TOLD_CAUSE = 0.05
 
 
@@ -80,7 +89,7 @@ def _option(name: str, value: Any) -> str:
     if value is True:
         return words
     form = _FORMS.get(name, _plain) if isinstance(value, int | float) else _plain
-    return f"{words} {form(value)}"
+    return _WORDINGS.get(name, f"{words} {{}}").format(form(value))
 
 
 def _machine(run: RunResults) -> str:
@@ -159,12 +168,10 @@ def _waits(run: RunResults) -> Iterator[str]:
 def _causes(run: RunResults) -> Iterator[str]:
     seconds = seconds_by_cause(run).sum().sort_values(ascending=False)
     parts = (seconds / seconds.sum()).drop("unknown", errors="ignore")
-    told = [
-        f"for {percent(part)}, {CAUSES[str(cause)].clause}"
-        for cause, part in parts[parts >= _LEAST_TOLD_CAUSE].head(3).items()
-    ]
-    if told:
-        yield f"Of all time that jobs waited: {'; '.join(told)}."
+    main = parts[parts >= _LEAST_TOLD_CAUSE].head(3)
+    if told := [(percent(part), CAUSES[str(cause)].clause) for cause, part in main.items()]:
+        others = "".join(f"; for {part}, {clause}" for part, clause in told[1:])
+        yield f"For {told[0][0]} of the time that jobs waited, {told[0][1]}{others}."
 
 
 def _recorded_waits(run: RunResults) -> Iterator[str]:
@@ -181,10 +188,10 @@ def _fairness(run: RunResults) -> Iterator[str]:
     jobs = run.jobs[run.jobs["counts"]]
     slowdowns = jobs.groupby("user")["slowdown"].mean()
     yield (
-        f"Fairness between the {len(slowdowns):,} users is {fairness:.2f}, where 1 means that the "
-        "queue slows all of them equally. From submission to end, the middle user's jobs took "
-        f"{rounded(slowdowns.median())} times as long as their work on average, and those of the "
-        f"worst served user {rounded(slowdowns.max())} times."
+        f"Fairness between the {len(slowdowns):,} users is {fairness:.2f}, where 1 means that all "
+        "are slowed equally. With their waits, a typical user's jobs took "
+        f"{rounded(slowdowns.median(), 2)} times as long as their work, and the worst served "
+        f"user's {rounded(slowdowns.max(), 2 if slowdowns.max() < 100 else 3)} times."
     )
 
 

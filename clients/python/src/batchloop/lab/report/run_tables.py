@@ -26,6 +26,7 @@ _OF_GROUPS = (
     Metric("user_fairness", "Fairness"),
 )
 _MOST_ROWS = 10
+_MOST_OF_ONE_USER = 2
 
 
 def add_groups(page: Page, run: RunResults, prefix: str) -> None:
@@ -99,7 +100,12 @@ def add_users(page: Page, run: RunResults, prefix: str) -> None:
 
 
 def add_longest_waits(page: Page, run: RunResults, prefix: str) -> None:
-    longest = run.jobs[run.jobs["counts"]].nlargest(_MOST_ROWS, "wait")
+    longest = run.jobs[run.jobs["counts"]].sort_values("wait", ascending=False, kind="stable")
+    # Otherwise the tasks of one array may be all that it shows.
+    has_users = "user" in longest and longest["user"].nunique() > _MOST_ROWS
+    if has_users:
+        longest = longest.groupby("user", dropna=False).head(_MOST_OF_ONE_USER)
+    longest = longest.head(_MOST_ROWS)
     if longest.empty:
         return
     metrics = (
@@ -115,6 +121,8 @@ def add_longest_waits(page: Page, run: RunResults, prefix: str) -> None:
     causes = {"Main cause": [_main_cause(row) for _, row in seconds.iterrows()]}
     is_told = seconds.drop(columns="unknown", errors="ignore").to_numpy().any()
     page.heading(prefix + "The longest waits")
+    if has_users:
+        page.text(f"At most {_MOST_OF_ONE_USER} jobs of each user.")
     _add_table(page, texts, longest, units, causes if is_told else None)
 
 

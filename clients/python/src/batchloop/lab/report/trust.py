@@ -9,7 +9,16 @@ from matplotlib.figure import Figure
 from batchloop.lab.page import Page, new_figure
 from batchloop.lab.report import curves
 from batchloop.lab.report.run_folder import RunResults
-from batchloop.lab.report.units import HEADLINES, Metric, label, number, span, time_unit
+from batchloop.lab.report.units import (
+    HEADLINES,
+    Metric,
+    aligned,
+    label,
+    number,
+    span,
+    time_unit,
+    units_of,
+)
 
 _Row = dict[str, Any]
 _GAPS = {
@@ -90,10 +99,14 @@ def _add_error(page: Page, error: _Row, noise: _Row) -> None:
         )
     )
 
-    def cells(gaps: _Row, key: str) -> list[str]:
-        return [span(gaps[key]), _share(gaps[key], recorded)] if key in gaps else ["", ""]
-
     sides = {"Error": error["gaps"]} | ({"Noise": noise["gaps"]} if noise else {})
+    name, unit = time_unit(max(gap for gaps in sides.values() for gap in gaps.values()))
+
+    def cells(gaps: _Row, key: str) -> list[str]:
+        if key not in gaps:
+            return ["", ""]
+        return [f"{number(gaps[key] / unit)} {name}", _share(gaps[key], recorded)]
+
     page.table(
         (
             [title, *(cell for gaps in sides.values() for cell in cells(gaps, key))]
@@ -110,34 +123,38 @@ def _add_noise(page: Page, run: RunResults) -> None:
         f"{span(run.noise['jitter_seconds'])}. A change that stays within these ranges may be "
         "chance."
     )
-    rows = []
-    for metric in (Metric("makespan", "Makespan", "time"), *HEADLINES):
-        spread = run.noise[metric.key]
-        values = [run.summary[metric.key], spread["low"], spread["mean"], spread["high"]]
-        title, unit = metric.scale(values)
-        rows.append([title, *(number(value / unit) for value in values)])
+    table = {
+        metric: [
+            run.summary[metric.key],
+            *(run.noise[metric.key][k] for k in ("low", "mean", "high")),
+        ]
+        for metric in (Metric("makespan", "Makespan", "time"), *HEADLINES)
+    }
+    rows = [
+        [unit.after(metric.title), *(number(value / unit.size) for value in table[metric])]
+        for metric, unit in units_of(table).items()
+    ]
     page.table(rows, ["", "This run", "Lowest", "Mean", "Highest"])
 
 
 def _add_table(page: Page, title: str, names: Sequence[str], rows: Sequence[_Row]) -> None:
-    def wait(row: _Row, key: str) -> str:
-        """The waits of a row have one unit."""
-        name, unit = time_unit(max(row.get(other, 0) for other in _WAIT_KEYS))
-        return f"{number(row[key] / unit)} {name}"
-
+    seconds = [row.get(key, np.nan) for row in rows for key in _WAIT_KEYS]
+    wait = Metric("", "", "delay")
+    unit = units_of({wait: seconds})[wait]
+    cells = np.reshape(aligned(np.divide(seconds, unit.size)), (len(rows), -1))
+    recorded, simulated, low, high = cells.T.tolist()
     columns = {}
     if "jobs" in rows[0]:
         columns["Jobs"] = [number(row["jobs"]) for row in rows]
     if "recorded" in rows[0]:
-        columns["Recorded"] = [wait(row, "recorded") for row in rows]
-        columns["Simulated"] = [wait(row, "simulated") for row in rows]
+        columns[unit.after("Recorded")] = recorded
+        columns[unit.after("Simulated")] = simulated
         columns["Error"] = [
             _share(row["simulated"] - row["recorded"], row["recorded"], "+") for row in rows
         ]
     if any("low" in row for row in rows):
-        columns[_NOISE_NAME] = [
-            f"{wait(row, 'low')} to {wait(row, 'high')}" if "low" in row else "" for row in rows
-        ]
+        ranges = zip(low, high, strict=True)
+        columns[unit.after(_NOISE_NAME)] = [" to ".join(ends) if ends[0] else "" for ends in ranges]
     page.table(zip(names, *columns.values(), strict=True), [title, *columns])
 
 

@@ -37,7 +37,7 @@ def rounded(value: float, digits: int = 3) -> str:
 
 def about(seconds: float, digits: int = 2) -> str:
     """A time for a sentence."""
-    name, size = time_unit(seconds)
+    name, size = time_unit(1.5 * seconds)  # so two hours are not in minutes
     value = seconds / size
     return f"{number(round(value)) if value >= 10**digits else rounded(value, digits)} {name}"
 
@@ -65,8 +65,20 @@ def aligned(column: Iterable[float]) -> list[str]:
     sizes = [abs(value) for value in values if math.isfinite(value) and value]
     decimals = 0
     if any(size % 1 for size in sizes):
-        decimals = min(max(0, 2 - math.floor(math.log10(statistics.median(sizes)))), 3)
-    return [f"{value:,.{decimals}f}" if math.isfinite(value) else "" for value in values]
+        # Two digits of the smallest, unless the largest would then have more than five.
+        wanted = max(1 - _exponent(min(sizes)), 2 - _exponent(max(sizes)))
+        decimals = max(0, min(wanted, 4 - _exponent(max(sizes)), 3))
+
+    def cell(value: float) -> str:
+        if 0 < value < 0.5 * 10**-decimals:
+            return f"< {10**-decimals:.{decimals}f}"
+        return f"{value:,.{decimals}f}" if math.isfinite(value) else ""
+
+    return [cell(value) for value in values]
+
+
+def _exponent(size: float) -> int:
+    return math.floor(math.log10(size))
 
 
 def text_of(cell: object) -> str:
@@ -125,12 +137,11 @@ def units_of(values: Mapping[Metric, Collection[float]]) -> dict[Metric, Unit]:
     }
 
 
-HEADLINES = (
-    Metric("mean_waiting_time", "Mean wait", "delay"),
-    Metric("mean_turnaround_time", "Mean turnaround", "delay"),
-    Metric("mean_bounded_slowdown", "Mean bounded slowdown"),
-    Metric("utilization", "Utilization", "share"),
-)
+_MEAN_WAIT = Metric("mean_waiting_time", "Mean wait", "delay")
+_MEAN_TURNAROUND = Metric("mean_turnaround_time", "Mean turnaround", "delay")
+_MEAN_SLOWDOWN = Metric("mean_bounded_slowdown", "Mean bounded slowdown")
+_UTILIZATION = Metric("utilization", "Utilization", "share")
+HEADLINES = (_MEAN_WAIT, _MEAN_TURNAROUND, _MEAN_SLOWDOWN, _UTILIZATION)
 LONGEST_WAIT = Metric("max_waiting_time", "Longest wait", "delay")
 RESOURCE_METRICS = (
     Metric("core_utilization", "Cores in use", "share"),
@@ -141,16 +152,19 @@ METRICS = (
     *(Metric(key, key.capitalize()) for key in ("nodes", "cores", "jobs", "completed", "killed")),
     *(Metric(key, key.capitalize()) for key in ("failed", "rejected", "unfinished")),
     Metric("makespan", "Makespan", "time"),
-    *HEADLINES,
-    Metric("p95_waiting_time", "95th-percentile wait", "delay"),
-    LONGEST_WAIT,
-    Metric("user_fairness", "Fairness between users"),
-    Metric("useful_utilization", "Useful utilization", "share"),
-    *RESOURCE_METRICS,
     Metric("window_utilization", "Utilization in the window", "share"),
     Metric("window_useful_utilization", "Useful utilization in the window", "share"),
     *(Metric(f"window_{m.key}", f"{m.title} in the window", "share") for m in RESOURCE_METRICS),
+    _UTILIZATION,
+    Metric("useful_utilization", "Useful utilization", "share"),
+    *RESOURCE_METRICS,
+    _MEAN_WAIT,
     Metric("mean_recorded_waiting_time", "Mean recorded wait", "delay"),
+    Metric("p95_waiting_time", "95th-percentile wait", "delay"),
+    LONGEST_WAIT,
+    _MEAN_TURNAROUND,
+    _MEAN_SLOWDOWN,
+    Metric("user_fairness", "Fairness between users"),
     Metric("reconfigurations", "Resizes"),
     Metric("resize_cost", "Fixed cost of a resize", "time"),
     Metric("resize_time", "Time lost to resizing", "time"),

@@ -9,14 +9,14 @@ from matplotlib.ticker import PercentFormatter
 
 from batchloop.lab.page import Page, new_figure
 from batchloop.lab.report.run_folder import RunResults
-from batchloop.lab.report.units import label, number, percent, time_unit
+from batchloop.lab.report.units import aligned, label, percent, time_unit
 from batchloop.lab.report.wait_causes import CAUSES
 from batchloop.lab.report.waits import explain_waits, seconds_by_cause
 
-_MOST_PARTITIONS = 8
+_MOST_PARTITIONS = 6
 _OF_THE_SCHEDULER = (
-    " A scheduler holds back a job that fits to keep its order, to save room for another job or "
-    "for maintenance, to keep a limit, or until its next pass."
+    " A scheduler may hold back a job that has room for the sake of an earlier job, of maintenance "
+    "or of a limit, or until its next pass."
 )
 
 
@@ -26,25 +26,21 @@ def add_waits(page: Page, run: RunResults, prefix: str) -> None:
     if not totals.drop("unknown", errors="ignore").any():
         return
     caption = (
-        "Each moment of each wait counts under the first thing that stood in the job's way, had it "
-        "been next in line."
+        "At each moment of a wait: could the job have started on what was free, and if not, what "
+        "did it lack?"
     )
     caption += _OF_THE_SCHEDULER if "scheduler" in totals else ""
     caption += _why_unknown(run) if "unknown" in totals else ""
     page.figure(prefix + "Why jobs waited", caption, _bars(run, seconds))
-    name, unit = time_unit(totals.max() / len(seconds))
-    page.table(
-        (
-            [
-                CAUSES[str(cause)].label,
-                percent(total / totals.sum()),
-                number(total / len(seconds) / unit),
-                number((seconds[cause] > 0).sum()),
-            ]
-            for cause, total in totals.sort_values(ascending=False).items()
-        ),
-        ["Cause", "Part of all waiting", f"Adds to the mean wait ({name})", "Jobs that met it"],
-    )
+    totals = totals.sort_values(ascending=False)
+    name, unit = time_unit(totals.sum() / len(seconds))
+    columns = {
+        "Cause": [CAUSES[cause].label for cause in totals.index],
+        "Part of all waiting": [percent(part) for part in totals / totals.sum()],
+        f"Of the mean wait ({name})": aligned(totals / len(seconds) / unit),
+        "Jobs": aligned((seconds[totals.index] > 0).sum()),
+    }
+    page.table(zip(*columns.values(), strict=True), list(columns))
 
 
 def _why_unknown(run: RunResults) -> str:
@@ -58,26 +54,20 @@ def _why_unknown(run: RunResults) -> str:
 
 
 def _groups(run: RunResults, seconds: pd.DataFrame) -> dict[str, Any]:
-    """For all jobs, and for each partition or else each size: the mean seconds by cause."""
-    jobs = run.jobs.loc[seconds.index]
+    """The mean seconds by cause: of all jobs, of those of each size, and of some partitions."""
+    jobs, unit = run.jobs.loc[seconds.index], run.unit.lower()
+    groups = {"All jobs": seconds.mean()}
+    powers = np.ceil(np.log2(jobs["requested_number_of_resources"].clip(1)) / 2)
+    if len(by_size := seconds.groupby(powers).mean()) > 1:
+        for power in by_size.index:
+            sizes = f"{4**power // 4 + 1:,.0f}-{4**power:,.0f} {unit}s" if power else f"1 {unit}"
+            groups[f"Need {sizes}"] = by_size.loc[power]
     if "partition" in jobs and jobs["partition"].nunique() > 1:
-        names = "Partition " + jobs["partition"].fillna("(none)")
-        order = list(
-            seconds.sum(axis="columns").groupby(names).sum().nlargest(_MOST_PARTITIONS).index
-        )
-    else:
-        powers = np.ceil(np.log2(jobs["requested_number_of_resources"].clip(1)) / 2).astype(int)
-        unit = run.unit.lower()
-        of_power = {
-            power: f"{4**power // 4 + 1:,}-{4**power:,} {unit}s" if power else f"1 {unit}"
-            for power in sorted(set(powers))
-        }
-        names, order = powers.map(of_power), list(of_power.values())
-    means = seconds.groupby(names).mean()
-    return {
-        "All jobs": seconds.mean(),
-        **{name: means.loc[name] for name in order if len(order) > 1},
-    }
+        by_partition = seconds.groupby(jobs["partition"].fillna("(none)"))
+        means, totals = by_partition.mean(), by_partition.sum().sum(axis="columns")
+        for name in totals[totals > 0].nlargest(_MOST_PARTITIONS).index:
+            groups[f"Partition {name}"] = means.loc[name]
+    return groups
 
 
 def _bars(run: RunResults, seconds: pd.DataFrame) -> Figure:
