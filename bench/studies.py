@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.measure import ROOT, Figure, run
+from bench.measure import ROOT, Figure, MissingInputError, run
 
 
 def _within(limit: float, what: str, *arguments: str | Path) -> Figure:
@@ -22,6 +22,15 @@ def sweep() -> Iterator[Figure]:
     study = ROOT / "examples/study/malleability.toml"
     with tempfile.TemporaryDirectory() as out:
         yield _within(120, "250 runs, two workers", "sweep", study, "--workers=2", "--out", out)
+
+
+def tune() -> Iterator[Figure]:
+    if not (log := ROOT.parent / "shared/measured/slurm-ubhpc").exists():
+        raise MissingInputError(log)
+    study = ROOT / "examples/study/buy-or-retune.toml"
+    with tempfile.TemporaryDirectory() as out:
+        flags = ["--trials=200", "--no-confirm", "--workers=2", "--out", out]
+        yield _within(600, "200 trials on slurm-ubhpc, two workers", "tune", study, *flags)
 
 
 def report() -> Iterator[Figure]:

@@ -12,6 +12,7 @@ COMMANDS = {
     "report": "draw the results of runs or of a sweep",
     "perfetto": "write a run as a trace that Perfetto can show",
     "sweep": "run a study of many simulations",
+    "tune": "search the parameters of a scheduler, and judge the winner on other jobs",
     "repeat": "repeat one run of a sweep, and write all its results",
     "parquet": "write the jobs and allocations of a run as Parquet",
     "forecast": "tell when the jobs that wait on a live machine will start",

@@ -1,0 +1,310 @@
+"""What a tuning has found, in the words that the terminal and the report share."""
+
+import shlex
+import statistics
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from batchloop.lab.report.changes import MINUS, rounded
+from batchloop.lab.report.units import span
+from batchloop.lab.sweep.paired import Difference
+from batchloop.lab.sweep.recipe import with_parameters
+from batchloop.lab.sweep.variants import line_changes
+from batchloop.lab.tune.goals import Check, by_window, in_words, metric_of
+from batchloop.lab.tune.judgement import MODEL_TOLERANCE, Judgement, disagreements
+from batchloop.lab.tune.procedure import Case, Result
+from batchloop.lab.tune.study import TODAY, TUNED
+
+_VERDICTS = {"same": "no difference", "no interval": "too few differences for an interval"}
+
+
+def title_of(figure: str) -> str:
+    """For the middle of a sentence."""
+    title = metric_of(figure).title
+    return title if title[:2].isupper() else title[0].lower() + title[1:]
+
+
+def percent(share: float) -> str:
+    return f"{MINUS if share < 0 else '+' * (share > 0)}{rounded(abs(100 * share), 2)}%"
+
+
+def change(figure: str, found: Difference) -> str:
+    """As a share of today's figure where that has one."""
+    if found.relative is None or metric_of(figure).kind == "share":
+        return _signed(figure, found.difference)
+    return percent(found.relative)
+
+
+def interval(figure: str, found: Difference) -> str:
+    if found.low is None or found.high is None:
+        return ""
+    return f"{_signed(figure, found.low)} to {_signed(figure, found.high)}"
+
+
+def _signed(figure: str, value: float) -> str:
+    words = in_words(figure, abs(value)).replace("%", " points")
+    return (MINUS if value < 0 else "+" * (value > 0)) + words
+
+
+def verdict_in_words(verdict: str) -> str:
+    return _VERDICTS.get(verdict, verdict)
+
+
+def breach(check: Check) -> str:
+    figure = check.constraint.figure
+    value = in_words(figure, check.value)
+    return f"{check.constraint.text} ({value}, against a limit of {in_words(figure, check.limit)})"
+
+
+def objections(result: Result) -> list[str]:
+    """Why today's setting should stay. Empty if the winner is to be recommended."""
+    if TUNED not in result.cases:
+        if result.winner.is_allowed:
+            return [f"None of the {len(result.trials) - 1} trials beats it within the constraints."]
+        broken = "; ".join(breach(check) for check in result.winner.checks if not check.holds)
+        return [f"No trial keeps all constraints. Today's setting breaks {broken}."]
+    tuned = result.cases[TUNED]
+    found = [*_on_held_out(tuned.judgement), *_on_whole_log(result, tuned)]
+    if slurm := result.under_slurm.get(TUNED):
+        if slurm.judgement.error:
+            found.append("Real Slurm could not confirm the winner.")
+        elif not found and [*_on_held_out(slurm.judgement)]:
+            found.append("Under real Slurm the winner does not pass on the held-out windows.")
+    return found
+
+
+def _on_held_out(judgement: Judgement) -> Iterator[str]:
+    where = "On the held-out windows,"
+    if judgement.error:
+        yield f"{where} a run has failed: {judgement.error}"
+        return
+    if not judgement.has_gain:
+        if "worse" in judgement.verdicts:
+            yield f"{where} the winner of the search is worse than today in an aim."
+        elif "within the noise" in judgement.verdicts:
+            yield f"{where} the winner of the search differs from today only within the noise."
+        elif "no interval" in judgement.verdicts:
+            yield f"{where} the differences give no interval, so a gain cannot be told from noise."
+        else:
+            yield f"{where} the winner of the search gains nothing."
+    for check in judgement.broken:
+        yield f"{where} the winner breaks {breach(check)}."
+    for constraint in judgement.unchecked:
+        yield f"{where} no job gives the figure to check {constraint.text}."
+
+
+def _on_whole_log(result: Result, tuned: Case) -> Iterator[str]:
+    """It has the searched jobs, so it can speak only against the winner.
+
+    Windows end, and then a job that has been passed over gets its turn. Here it may not.
+    """
+    where, whole = "In one run of the whole log,", tuned.whole_judgement
+    assert whole
+    if whole.error:
+        yield f"{where} a run has failed: {whole.error}"
+    for check in whole.broken:
+        if not check.is_as_good_as_today:
+            yield f"{where} the winner breaks {breach(check)}."
+    gains = [
+        aim.gain(found.baseline, found.mean)
+        for aim, found in zip(result.study.goals.aims, whole.differences, strict=True)
+        if found
+    ]
+    if gains and max(gains) <= 0 and min(gains) < 0 and not tuned.judgement.mended:
+        yield f"{where} the winner is worse than today."
+
+
+def headline(result: Result) -> str:
+    if reasons := objections(result):
+        return f"Keep today's setting. {reasons[0]}"
+    mended = ", ".join(each.text for each in result.cases[TUNED].judgement.mended)
+    gain = f"keeps {mended}, which today's breaks" if mended else "is better beyond the noise"
+    return f"Change the setting. On windows that were not searched, the winner {gain}."
+
+
+def on_aims(result: Result) -> Iterator[str]:
+    if TUNED not in result.cases:
+        return
+    judgement = result.cases[TUNED].judgement
+    for at, aim in enumerate(result.study.goals.aims):
+        figure, found = aim.figure, judgement.differences[at]
+        searched = [in_words(figure, t.aims[at]) for t in (result.trials[0], result.winner)]
+        text = f"{metric_of(figure).title}, today and tuned: {' and '.join(searched)} in the search"
+        if found:
+            ends = interval(figure, found)
+            text += (
+                f"; {in_words(figure, found.baseline)} and {in_words(figure, found.mean)} held out"
+                f" ({change(figure, found)}{ends and f', 95% interval {ends}'}): "
+                + verdict_in_words(judgement.verdicts[at])
+            )
+        yield text + "."
+
+
+def on_machines(result: Result) -> Iterator[str]:
+    """By the first aim."""
+    figure = result.study.goals.aims[0].figure
+    machines = [result.cases[name] for name in result.study.machines]
+    if not machines:
+        return
+    better = [
+        f"{case.name} ({change(figure, found)})"
+        for case in machines
+        if case.judgement.verdicts[0] == "better" and (found := case.judgement.differences[0])
+        if not case.judgement.broken
+    ]
+    yield f"Other machines: on the held-out windows, the {title_of(figure)} is " + (
+        f"better beyond the noise, and within the constraints, with {_listed(better)}."
+        if better
+        else "not shown to be better, within the constraints, with any of them."
+    )
+    whole = [
+        f"{change(figure, found)} {'if' if case.name == TUNED else 'with'} {case.name}"
+        for case in result.cases.values()
+        if case.name == TUNED or case.name in result.study.machines
+        if case.whole_judgement and (found := case.whole_judgement.differences[0])
+    ]
+    if whole:
+        yield f"In a single run of the whole log, it changes by {_listed(whole)}."
+
+
+def _listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+
+
+def on_slurm(result: Result) -> Iterator[str]:
+    if result.study.slurm_flags is None:
+        return
+    if not result.under_slurm:
+        yield "Real Slurm was not run, since there is no change to confirm."
+        return
+    model, slurm = result.cases[TUNED].judgement, result.under_slurm[TUNED].judgement
+    if slurm.error:
+        yield f"Real Slurm has failed: {slurm.error}"
+        return
+    means = "; ".join(
+        f"{title_of(aim.figure)} {in_words(aim.figure, found.baseline)} today and "
+        f"{in_words(aim.figure, found.mean)} tuned"
+        for aim, found in zip(result.study.goals.aims, slurm.differences, strict=True)
+        if found
+    )
+    if figures := disagreements(result.study.goals, model, slurm):
+        names = ", ".join(map(title_of, figures))
+        yield f"Real Slurm does not agree with the model on the {names}. It gives: {means}."
+    else:
+        yield (
+            f"Real Slurm agrees with the model, in each verdict and within {MODEL_TOLERANCE:.0%} "
+            f"in each aim: {means}."
+        )
+
+
+def on_failures(result: Result) -> Iterator[str]:
+    errors = Counter(trial.error for trial in result.trials if trial.error)
+    for error, count in errors.most_common(3):
+        yield f"{count} of the trials failed: {error}"
+    for case in result.cases.values():
+        failure = case.held_out.error or (case.whole.error if case.whole else None)
+        # Otherwise it is among the objections.
+        if failure and (case.name not in (TODAY, TUNED) or TUNED not in result.cases):
+            yield f"A run of {case.name} has failed: {failure}"
+
+
+def what_was_run(result: Result) -> str:
+    study = result.study
+    names = [
+        Path(study.today.scenario[key]).name
+        for key in ("workload", "platform")
+        if key in study.today.scenario
+    ]
+    count = len(study.space)
+    return (
+        f"{len(result.trials) - 1} trials of {count} parameter{'s' * (count > 1)} of "
+        f"{study.today.policy}, with {' and '.join(names)}. The search had {study.searched}. "
+        f"Only its winner was judged, against today, on {study.held_out} from later in the log."
+    )
+
+
+def on_load(result: Result) -> Iterator[str]:
+    """Whether the held-out windows lack what the site suffers from."""
+    today, key = result.cases[TODAY], "mean_waiting_time"
+    waits = by_window(key, today.held_out.windows)
+    overall = by_window(key, today.whole.windows).get(0) if today.whole else None
+    if waits and overall and (mean := statistics.fmean(waits.values())) < overall / 2:
+        yield (
+            f"The held-out windows are much lighter than the log: today's mean wait is "
+            f"{in_words(key, mean)} in them, and {in_words(key, overall)} in the whole log. They "
+            "say little of a long backlog."
+        )
+
+
+def caveats(result: Result) -> Iterator[str]:
+    """What these windows can and cannot show."""
+    part, today = result.study.held_out, result.cases[TODAY]
+    begins = "with the jobs that the log shows then" if part.is_warm else "on an empty machine"
+    lead = f"{span(part.warm_up)} before its window, " if part.warm_up else ""
+    yield f"Each run begins {lead}{begins}, and goes on until its last job has ended."
+    waits = by_window("mean_waiting_time", today.held_out.windows)
+    if calm := sum(wait < 60 for wait in waits.values()):
+        yield (
+            f"In {calm} of the {len(waits)} held-out windows, jobs wait less than a minute on "
+            "average today, so there is hardly a wait to shorten."
+        )
+    if (count := len(part.windows) * part.independence) < 8:
+        overlap = "The windows overlap. " if part.independence < 1 else ""
+        yield (
+            f'{overlap}An interval from {count:.2g} windows is wide. "Within the noise" '
+            "means that an effect is not shown, and not that there is none."
+        )
+
+
+def changes(result: Result) -> str:
+    """The lines of the configuration, or else the policy with its parameters."""
+    study = result.study
+    if not result.winner.setting:
+        return ""
+    tuned = study.recipe(result.winner.setting)
+    blocks = []
+    for file, number, old, new in line_changes(study.today, tuned, study.blobs):
+        place = f"# {Path(file).name}, line {number}"
+        blocks += [f"{place}, was: {old}" if old else f"{place}, is new", new or "# (remove it)"]
+    if tuned.parameters != study.today.parameters:
+        old, new = (_policy_in_words(r.policy, r.parameters) for r in (study.today, tuned))
+        blocks += [f"# was: {old}", new]
+    return "\n".join(blocks)
+
+
+def _policy_in_words(policy: str, parameters: dict[str, object]) -> str:
+    if ".py:" in policy:
+        return f"{policy}({', '.join(f'{name}={value!r}' for name, value in parameters.items())})"
+    return f"--policy {shlex.quote(with_parameters(policy, parameters.items()))}"
+
+
+def lead_of_changes(result: Result) -> str:
+    if objections(result):
+        return "The winner of the search, which is not recommended"
+    return "What to change"
+
+
+def for_terminal(result: Result) -> str:
+    paragraphs = [
+        [what_was_run(result), *on_failures(result)],
+        [headline(result), *objections(result)[1:], *on_aims(result), *on_slurm(result)],
+        [*on_machines(result)],
+        [*on_load(result), *caveats(result)],
+    ]
+    blocks = [
+        "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+        for lines in paragraphs
+        if lines
+    ]
+    if lines := changes(result):
+        blocks.append(f"{lead_of_changes(result)}:\n{lines}")
+    # A study's text must not steer the terminal.
+    return (
+        "".join(
+            c if c.isprintable() or c in "\n\t" else " "
+            for c in "\n\n".join(blocks).replace(MINUS, "-")
+        )
+        + "\n"
+    )

@@ -1,0 +1,198 @@
+"""The page of a tuning."""
+
+from collections import Counter
+
+import matplotlib
+
+from batchloop.lab.page import Page
+from batchloop.lab.site.slurm_settings import is_meant_for_slurm
+from batchloop.lab.sweep.paired import Difference
+from batchloop.lab.sweep.schedulers import kind_of
+from batchloop.lab.sweep.variants import value_of
+from batchloop.lab.tune import figures, findings
+from batchloop.lab.tune.goals import by_window, in_words, metric_of
+from batchloop.lab.tune.procedure import Case, Result
+from batchloop.lab.tune.search import RULE, pareto_front
+from batchloop.lab.tune.study import TODAY, TUNED, Study
+
+_MOST_ROWS = 20
+FIGURES = _CHANGES, _WINDOWS, _SEARCH = "Changes from today", "Window by window", "The search"
+
+
+# Otherwise a name with two dollar signs would be read as a formula.
+@matplotlib.rc_context({"text.parse_math": False})
+def page_of(result: Result) -> Page:
+    page = Page(result.study.title, "tune", export="svg")
+    page.text(" ".join([findings.headline(result), *findings.objections(result)[1:]]), lead=True)
+    if machines := " ".join(findings.on_machines(result)):
+        page.text(machines, lead=True)
+    for text in findings.on_failures(result):
+        page.warning(text)
+    page.bullets(
+        [findings.what_was_run(result), *findings.on_slurm(result), *findings.on_load(result)]
+    )
+    _add_cases(page, result)
+    page.heading("What these windows can show")
+    page.bullets(findings.caveats(result))
+    _add_held_out(page, result)
+    _add_winner(page, result)
+    _add_slurm(page, result)
+    _add_search(page, result)
+    if result.study.source:
+        page.heading("The data")
+        page.text(result.study.source)
+    return page
+
+
+def _add_cases(page: Page, result: Result) -> None:
+    """A table for each aim."""
+    for at, aim in enumerate(result.study.goals.aims):
+        rows = []
+        for case in result.cases.values():
+            assert case.whole_judgement
+            found, whole = case.judgement.differences[at], case.whole_judgement.differences[at]
+            cells = [_with_change(aim.figure, each, case) for each in (found, whole)]
+            if case.name == TODAY or not found:
+                rows.append([case.name, _size(case), cells[0], "", "", cells[1]])
+            else:
+                verdict = findings.verdict_in_words(case.judgement.verdicts[at])
+                verdict += ", and breaks a constraint" * bool(case.judgement.broken)
+                rows.append(
+                    [
+                        case.name,
+                        _size(case),
+                        cells[0],
+                        findings.interval(aim.figure, found),
+                        verdict,
+                        cells[1],
+                    ]
+                )
+        header = ["Size", "Held-out windows", "95% interval of the change", "Verdict", "Whole log"]
+        page.table(rows, [metric_of(aim.figure).title, *header])
+    page.text(
+        "The whole log is one run, so it has no interval. It includes the searched jobs, which "
+        "flatters a tuned setting."
+        + " A job's slowdown is its time from submission to end, over its run time."
+        * any("slowdown" in aim.figure for aim in result.study.goals.aims)
+    )
+
+
+def _size(case: Case) -> str:
+    summary = case.held_out.records[0]["summary"]
+    unit = "cores" if summary and summary.get("allocate") == "cores" else "nodes"
+    return f"{summary['nodes']:,} {unit}" if summary else ""
+
+
+def _with_change(figure: str, found: Difference | None, case: Case) -> str:
+    if not found:
+        return "not measured"
+    value = in_words(figure, found.mean)
+    return value if case.name == TODAY else f"{value} ({findings.change(figure, found)})"
+
+
+def _add_held_out(page: Page, result: Result) -> None:
+    if len(result.cases) == 1 or not any(result.differences.values()):
+        return
+    page.figure(
+        _CHANGES,
+        "Means over the held-out windows, each paired with today's run of the same jobs, with 95% "
+        "intervals.",
+        figures.differences(result),
+    )
+    more = len(result.study.held_out.windows) > figures.MOST_WINDOWS
+    page.figure(
+        _WINDOWS,
+        "Times count from the log's first submission."
+        + f" These are the first {figures.MOST_WINDOWS} windows; windows.csv has all." * more,
+        figures.window_by_window(result),
+    )
+
+
+def _add_winner(page: Page, result: Result) -> None:
+    if TUNED not in result.cases:
+        return
+    study, tuned = result.study, result.cases[TUNED]
+    page.heading(findings.lead_of_changes(result))
+    page.bullets(findings.on_aims(result))
+    page.code(findings.changes(result))
+    page.heading("Constraints")
+    page.text(
+        "The winner's figure, and its limit. Every search has the rules on lost jobs and on the "
+        "longest time, so that no setting wins at the cost of a few jobs."
+    )
+    assert tuned.whole_judgement
+    columns = {
+        "Searched windows": result.winner.checks,
+        "Held-out windows": tuned.judgement.checks,
+        "Whole log": tuned.whole_judgement.checks,
+    }
+    if result.under_slurm:
+        columns["Held out, real Slurm"] = result.under_slurm[TUNED].judgement.checks
+    cells = {
+        (check.constraint, column): (
+            f"{in_words(check.constraint.figure, check.value)} "
+            f"({in_words(check.constraint.figure, check.limit)}){', broken' * (not check.holds)}"
+        )
+        for column, checks in columns.items()
+        for check in checks
+    }
+    rows = [
+        [constraint.text, *(cells.get((constraint, column), "") for column in columns)]
+        for constraint in study.goals.constraints
+    ]
+    page.table([row for row in rows if any(row[1:])], ["", *columns])
+
+
+def _add_slurm(page: Page, result: Result) -> None:
+    if not result.under_slurm or result.under_slurm[TUNED].judgement.error:
+        return
+    page.heading("Under real Slurm")
+    page.text("The same held-out windows and the same files, under slurmctld on a virtual clock.")
+    sides = {"model": result.cases, "Slurm": result.under_slurm}
+    cases = {f"{n.capitalize()}, {s}": sides[s][n] for n in (TODAY, TUNED) for s in sides}
+    for figure in result.study.goals.stated_figures:
+        values = [by_window(figure, case.held_out.windows) for case in cases.values()]
+        rows = [
+            [name, *(in_words(figure, own[at]) if at in own else "" for own in values)]
+            for at, name in enumerate(result.study.held_out.names[:_MOST_ROWS])
+        ]
+        page.table(rows, [metric_of(figure).title, *cases])
+
+
+def _add_search(page: Page, result: Result) -> None:
+    study, trials = result.study, result.trials[1:]
+    broken = Counter(c.constraint.text for trial in trials for c in trial.checks if not c.holds)
+    caption = (
+        f"Means over the searched windows. {sum(t.is_allowed for t in trials)} of {len(trials)} "
+        "trials keep all constraints"
+        + "".join(f"; {count} break {text}" for text, count in broken.most_common())
+        + f". {RULE} The best of many trials is partly luck, so its gain here is no forecast."
+    )
+    page.figure(_SEARCH, caption, figures.trials(result))
+    winner = study.spelt(result.winner.setting)
+    rows = [
+        [name, str(parameter), _today(study, name), winner.get(name, "as today")]
+        for name, parameter in study.space.items()
+    ]
+    page.table(rows, ["Parameter", "Searched", "Today", "Winner"])
+    if len(aims := study.goals.aims) > 1:
+        front = sorted(pareto_front(result.trials, aims), key=lambda trial: trial.aims)
+        page.text(
+            "The Pareto front: no other trial beats these in one aim without losing in another. "
+            "trials.csv has their settings."
+        )
+        rows = [
+            [
+                f"{trial.number or TODAY}{', the winner' * (trial is result.winner)}",
+                *(in_words(aim.figure, value) for aim, value in zip(aims, trial.aims, strict=True)),
+            ]
+            for trial in front[:_MOST_ROWS]
+        ]
+        page.table(rows, ["Trial", *(metric_of(aim.figure).title for aim in aims)])
+
+
+def _today(study: Study, name: str) -> object:
+    if name in study.today.parameters:
+        return study.today.parameters[name]
+    is_in_conf = kind_of(study.today.policy).startswith("slurm") and is_meant_for_slurm(name)
+    return (is_in_conf and value_of(study.today, study.blobs, name)) or "the default"
