@@ -14,6 +14,7 @@ from bench.scale import SCALE
 from bench.service import SERVICE
 from bench.slurm import slurm
 from bench.studies import report, sweep
+from bench.timeline import TIMELINES
 from bench.traces import trace_speed, trace_times
 from bench.twin import TWINS
 from bench.workloads import WITHOUT_PEER, batsim_workloads, elastisim_workloads
@@ -40,6 +41,7 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         **TWINS,
         "sweep": sweep,
         "report": report,
+        **TIMELINES,
     }
 
 

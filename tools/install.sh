@@ -97,6 +97,12 @@ install_go() {
   ln -sf ../go/bin/go ../go/bin/gofmt .tools/bin/
 }
 
+# For the script of the report's timeline.
+install_javascript_tools() {
+  if [[ -e .tools/javascript/bin/biome ]]; then return; fi
+  install_from_conda "$PWD/.tools/javascript" biome=2.4 typescript=5.9
+}
+
 # For packages that would start servers, or add users and keys. batchloop looks in this folder.
 unpack_packages() {
   local package folder=.tools/debian missing=()
@@ -152,5 +158,6 @@ install_checking_tools() {
   install_deployment_tools
   install_go
   install_grpc_tools
+  install_javascript_tools
   install_prometheus
 }

@@ -17,6 +17,13 @@ compiled_files() {
     awk -v build="$PWD/build-lint/" 'index($0, build) != 1 || /\/Unity\//' | sort -u
 }
 
+lint_javascript() (
+  tools=$PWD/.tools/javascript
+  cd clients/python || return
+  "$tools/bin/biome" ci --error-on-warnings
+  "$tools/bin/node" "$tools/lib/node_modules/typescript/bin/tsc" -p jsconfig.json
+)
+
 lint() {
   project_files '*.c' '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   project_files dev .ci/run '*.sh' | xargs shellcheck --external-sources
@@ -29,6 +36,7 @@ lint() {
   .venv/bin/ruff format --quiet --diff
   .venv/bin/mypy
   .venv/bin/mypy examples/idle-wave/run.py
+  lint_javascript
   project_files '*.c' | xargs -I {} "${clang_tidy:?}" --quiet {} -- -isystem /usr/include/smpi
   prepare_clang_tidy
   compiled_files | xargs -d '\n' -P "$(nproc)" -n 1 "${clang_tidy:?}" -p build-lint --quiet

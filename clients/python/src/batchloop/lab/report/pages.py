@@ -20,6 +20,7 @@ from batchloop.lab.report import (
     gantt,
     overview,
     run_tables,
+    timeline,
     trust,
     wait_section,
 )
@@ -132,6 +133,7 @@ def _add_runs(page: Page, runs: Sequence[RunResults], window: gantt.Window | Non
         return
     if len(drawn) < len(runs):
         page.text(f"What follows is of the first {len(drawn)} in which a job has run.")
+    timeline.add_timeline(page, drawn, window[0] if window else 0)
     if len(runs) == 1:
         _add_schedule(page, drawn[0], "", window)
     caption = "Each of 400 steps is the exact mean over its time."
