@@ -47,7 +47,9 @@ class Words {
     for (const absl::string_view word : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
       const std::pair<std::string, std::string> parts =
           absl::StrSplit(word, absl::MaxSplits('=', 1));
-      words_.push_back({parts.first, parts.second, entry->origin});
+      // Its search stops at the first of two with one name.
+      if (FindEntry(words_, parts.first) == nullptr)
+        words_.push_back({parts.first, parts.second, entry->origin});
     }
   }
 

@@ -58,7 +58,7 @@ def case(folder, policy="slurm-model", machine="platform = 'site/slurm.conf'", f
 def table_of(recipe, blobs, name):
     outcome = carry_out(recipe, blobs)
     assert outcome.error is None
-    assert not [line for line in outcome.warnings if "topology" in line or ": Nodes: " in line]
+    assert not [line for line in outcome.warnings if "topology" in line or "lacks" in line]
     return list(csv.DictReader(io.StringIO(outcome.results.files[name].decode())))
 
 
@@ -99,6 +99,30 @@ def test_a_key_changes_the_line_that_counts_and_an_item_keeps_the_others(tmp_pat
     same = with_keys(recipe, blobs, {"PriorityWeightAge": 2, "bf_window": "600"})
     assert same.key("1") == recipe.key("1") != changed.key("1")
     assert under_slurm(changed, blobs).files == changed.files
+
+
+def test_a_choice_of_one_takes_the_place_of_the_earlier_one(tmp_path):
+    files = {"site/heron.conf": "SelectTypeParameters=CR_Core_Memory,CR_LLN"}
+    recipe, blobs = case(tmp_path, files=files)
+    keys = {"SelectTypeParameters.CR_Socket": True, "PartitionName.gpu.Default": True}
+    changed = with_keys(recipe, blobs, keys)
+    assert value_of(changed, blobs, "SelectTypeParameters") == "CR_LLN,CR_Socket"
+    assert value_of(changed, blobs, "PartitionName.cpu.Default") == "NO"
+
+
+def test_a_second_conf_of_the_same_nodes_gains_them_too(tmp_path):
+    machine = "platform = 'site/slurm.conf'\nadd_nodes = 1\nlike = 'gpu'"
+    other = SITE["site/slurm.conf"] + "KillWait=1"
+    recipe, blobs = case(tmp_path, "slurm:site/new.conf", machine, {"site/new.conf": other})
+    assert b"NodeName=g10 " in blobs[recipe.sources["slurm.conf"]]
+    assert b"g[08-10]" in blobs[recipe.sources["topology.conf"]]
+    with pytest.raises(BadInputError, match="to have the nodes of"):
+        case(
+            tmp_path,
+            "slurm:site/new.conf",
+            machine,
+            {"site/new.conf": other + "\nNodeName=x Gres=gpu:0"},
+        )
 
 
 def test_a_conf_may_be_saved_in_other_ways(tmp_path):
@@ -174,7 +198,7 @@ def test_a_value_cannot_bring_another_key(tmp_path, tail):
     for key in ("Licenses", "bf_hetjob_prio", "Partition.cpu.AllowAccounts", "KillWait"):
         with pytest.raises(BadInputError, match="expected"):
             with_keys(slurm, blobs, {key: f"1{tail}"})
-    with pytest.raises(BadInputError, match="without a comma"):
+    with pytest.raises(BadInputError, match="one of min, avg, max"):
         with_keys(slurm, blobs, {"bf_hetjob_prio": "min,defer"})
     oar, blobs = case(tmp_path, "oar")
     with pytest.raises(BadInputError, match="expected"):
@@ -237,7 +261,7 @@ SHARED = "platform = 'site/slurm.conf'\nallocate = 'shares'\n"
         ("add_nodes = '+1'\npartition = 'cpu,any'\nlike = 'rome'", {"c5": CPU}, []),
         ("add_nodes = '+50%'", {"c5": CPU, "c6": CPU, "g10": GPU}, []),
         ("add_nodes = -1\npartition = 'cpu'", {}, ["c4"]),
-        ("add_nodes = '-100%'\nlike = 'gpu'", {}, ["g08", "g09"]),
+        ("add_nodes = '-100%'\nlike = 'rome'", {}, ["c1", "c2", "c3", "c4"]),
     ],
 )
 def test_the_simulator_finds_the_nodes_that_were_asked_for(tmp_path, change, new, gone):
@@ -288,6 +312,7 @@ def test_a_machine_of_equal_nodes_changes_its_size(tmp_path, machine, nodes):
         (SHARED + "add_nodes = 2\npartition = 'big'", r"\(cpu, gpu, any\)"),
         (SHARED + "add_nodes = -3\nlike = 'gpu'", "cannot remove 3 of 2"),
         (SHARED + "add_nodes = -1\nlike = 'gpu'\npartition = 'cpu'", "no such nodes"),
+        (SHARED + "add_nodes = -2\nlike = 'gpu'", "no node would have GPUs"),
         (SHARED + "add_nodes = '1%'", "less than half a node"),
         (SHARED + "add_nodes = 0.1", "a number or a share"),
         (SHARED + "like = 'gpu'", "expected add_nodes"),

@@ -31,7 +31,10 @@ JOBS = [
 FILES = {
     "jobs.json": json.dumps({"jobs": JOBS}),
     "site/slurm.conf": "ClusterName=tiny\nTopologyPlugin=topology/tree\nGresTypes=gpu\n"
-    "SchedulerParameters=bf_interval=30,sched_interval=60\nInclude parts/nodes.conf\n",
+    # Of two lines the later counts, and of two items the first.
+    "SchedulerParameters=bf_interval=-1\n"
+    "SchedulerParameters=bf_interval=30,sched_interval=60,bf_interval=-1\n"
+    "Include parts/nodes.conf\n",
     "site/parts/nodes.conf": "NodeName=DEFAULT CPUs=2 RealMemory=100\n"
     "NodeName=g[1-2] Gres=gpu:2\nNodeName=c1\n"
     "PartitionName=gpu Nodes=g[1-2] Default=YES DefMemPerCPU=1\nPartitionName=cpu Nodes=c1\n",

@@ -4,6 +4,7 @@ It reads them as simcore/formats/platforms/slurm_conf.cc does. A line that is no
 text, and every line keeps its number, so that messages and differences point into the user's file.
 """
 
+import functools
 import gzip
 import io
 import posixpath
@@ -69,7 +70,7 @@ class Line:
     comment: str = ""
     included: str | None = None  # the file that it includes
 
-    @property
+    @functools.cached_property
     def entries(self) -> dict[str, str]:
         """By keys in small letters. Of two with one key, the later counts."""
         return {match[1].lower(): match[2] or match[3] or "" for match in self._matches()}
@@ -95,6 +96,7 @@ class Line:
 
     def rewrite(self, code: str) -> None:
         self.code = code
+        vars(self).pop("entries", None)
         self.written = [f"{code} {self.comment}".strip(), *[""] * (len(self.written) - 1)]
 
     def _matches(self, key: str | None = None) -> list[re.Match[str]]:

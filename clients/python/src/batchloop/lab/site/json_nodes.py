@@ -74,4 +74,5 @@ def _group_of(machine: dict[str, Any], kind: dict[str, Any], place: int) -> Node
         hardware=json.dumps(hardware, sort_keys=True),
         partitions=frozenset(_names(kind.get("partitions"))),
         words=frozenset(word.lower() for word in words),
+        has_features=bool(has.get("features")),
     )

@@ -22,6 +22,7 @@ class NodeGroup:
     hardware: Hashable
     partitions: frozenset[str]
     words: frozenset[str]  # in small letters: features, types of GPU, and "gpu" if they have any
+    has_features: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,16 @@ class NodeChange:
         left = count - sum(whole for whole, _ in parts.values())
         lucky = sorted(chosen, key=lambda at: -parts[at][1])[:left]
         sign = -1 if self.amount < 0 else 1
-        return [
+        counts = [
             sign * (parts[at][0] + (at in lucky)) if at in parts else 0 for at in range(len(groups))
         ]
+        kept = [group for group, more in zip(groups, counts, strict=True) if group.size + more]
+        if lost := _traits_of(groups) - _traits_of(kept):
+            raise BadInputError(
+                f"add_nodes: no node would have {min(lost)}, and on such a machine jobs run "
+                "without those that they ask for; keep one"
+            )
+        return counts
 
     def _choose(self, groups: Sequence[NodeGroup], named: int | None) -> list[int]:
         def is_alike(group: NodeGroup) -> bool:
@@ -112,3 +120,8 @@ class NodeChange:
         if self.partitions and not within and (self.amount < 0 or self.like is None):
             raise BadInputError(f"partition: {', '.join(self.partitions)} has no such nodes")
         return within or alike
+
+
+def _traits_of(groups: Sequence[NodeGroup]) -> set[str]:
+    gpus = {"GPUs" for group in groups if "gpu" in group.words}
+    return gpus | {"features" for group in groups if group.has_features}

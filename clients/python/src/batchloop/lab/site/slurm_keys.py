@@ -27,6 +27,7 @@ class Key:
     most: int = _UINT
     followed_by: Literal["both", "slurm", "neither"] = "both"
     needs: tuple[Need, ...] = ()
+    words: str = ""  # that a text may consist of, where a scheduler would pass over any other
     since: str = ""  # the first release of Slurm that has it
 
 
@@ -86,7 +87,7 @@ OF_PARTITIONS = _table(
     _keys("Priority PriorityTier", "whole", 0, _SHORT),
     _keys("PriorityJobFactor", "whole", 0, _SHORT, needs=("multifactor", "partition")),
     _keys("QOS AllowQos DenyQos TRESBillingWeights", needs=("accounts",)),
-    _keys("PreemptMode", needs=("preemption",)),
+    _keys("PreemptMode", needs=("preemption",), words="off cancel requeue suspend"),
     _keys("GraceTime", "whole", followed_by="slurm", needs=("preemption",)),
     _keys("MaxCPUsPerNode MaxCPUsPerSocket", "whole", followed_by="slurm"),
     _keys("ReqResv ExclusiveTopo", "answer", followed_by="slurm"),
@@ -120,7 +121,7 @@ ITEMS = {
         _keys("preempt_reorder_count", "whole", 0, 100, needs=("preemption",)),
         _keys("bf_max_job_array_resv", "whole", 0, 1000, "slurm", _BACKFILL),
         _keys("bf_window_linear", "whole", 0, _INT, "slurm", _BACKFILL),
-        _keys("bf_hetjob_prio", followed_by="slurm", needs=_BACKFILL),
+        _keys("bf_hetjob_prio", followed_by="slurm", needs=_BACKFILL, words="min avg max"),
         _keys("bf_busy_nodes bf_hetjob_immediate", "flag", followed_by="slurm", needs=_BACKFILL),
         _keys("bf_licenses bf_one_resv_per_job", "flag", followed_by="slurm", needs=_BACKFILL),
         _keys("bf_running_job_reserve", "flag", followed_by="slurm", needs=_BACKFILL),

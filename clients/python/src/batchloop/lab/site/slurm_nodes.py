@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from batchloop.lab.site.conf_files import Conf, Line
@@ -40,16 +41,21 @@ class SlurmMachine:
         named = next((at for at, names in enumerate(groups.values()) if change.like in names), None)
         counts = change.counts([*groups], [*partitions], named)
         gone: set[str] = set()
+        models: dict[str, tuple[int, Collection[str]]] = {}
         for (group, names), count in zip(groups.items(), counts, strict=True):
             if count < 0:
                 gone.update(names[count:])
             elif count > 0:
                 model = change.like if change.like and change.like in names else names[-1]
-                new = self._add(model, count)
-                for name in change.partitions or group.partitions:
-                    partitions[name] += new
+                models[model] = count, change.partitions or group.partitions
         if gone:
             self._remove(gone)
+        if models:
+            for model, new in self._add(
+                {name: count for name, (count, _) in models.items()}
+            ).items():
+                for partition in models[model][1]:
+                    partitions[partition] += new
         self.nodes = self._read_nodes()
         self._set_partitions(
             {name: [*filter(self.nodes.get, partitions[name])] for name in partitions}
@@ -62,15 +68,14 @@ class SlurmMachine:
             if line.kind == "nodename":
                 own = {_NEW_NAMES.get(key, key): value for key, value in line.entries.items()}
                 yield line, defaults | own
-                if own["nodename"].upper() == "DEFAULT":
+                if _is_default(own):
                     defaults |= own
 
     def _read_nodes(self) -> dict[str, Attributes]:
         return {
             name: attributes
             for _, attributes in self._node_lines()
-            if attributes["nodename"].upper() != "DEFAULT"
-            and attributes.get("state", "").upper() != "FUTURE"
+            if not _is_default(attributes) and attributes.get("state", "").upper() != "FUTURE"
             for name in expand(attributes["nodename"])
         }
 
@@ -110,42 +115,56 @@ class SlurmMachine:
             words = _words_for(attributes, devices.get(name, devices.get(None, [])))
             members.setdefault((hardware, words, frozenset(member_of[name])), []).append(name)
         return {
-            NodeGroup(compress(names), len(names), (hardware, words), member, words): names
+            NodeGroup(
+                label=compress(names),
+                size=len(names),
+                hardware=(hardware, words),
+                partitions=member,
+                words=words,
+                has_features=bool(dict(hardware).get("features")),
+            ): names
             for (hardware, words, member), names in members.items()
         }
 
-    def _add(self, model: str, count: int) -> list[str]:
-        names = self._names_after(model, count)
-        hardware = {
-            key: text for key, text in self.nodes[model].items() if key not in _NOT_HARDWARE
-        }
-        if self.nodes[model].get("state", "").upper() == "CLOUD":
-            hardware["state"] = "CLOUD"
-        self._confine_defaults(hardware.keys())
-        line = self._conf.append(f"NodeName={compress(names)}")
-        for key, value in hardware.items():
-            line.set(self._spelling(key), value)
+    def _add(self, counts: Mapping[str, int]) -> dict[str, list[str]]:
+        """So many nodes like each of these. Returns their names, by those of their models."""
+        highest = self._highest_numbers()
+        new: dict[str, list[str]] = {}
+        hardware: dict[str, Attributes] = {}
+        for model, count in counts.items():
+            stem, digits = split_number(model)
+            numbers = range(highest[stem] + 1, highest[stem] + count + 1)
+            highest[stem] += count
+            new[model] = [stem + str(number).zfill(len(digits)) for number in numbers]
+            is_cloud = self.nodes[model].get("state", "").upper() == "CLOUD"
+            hardware[model] = {
+                key: value
+                for key, value in self.nodes[model].items()
+                if key not in _NOT_HARDWARE or (key == "state" and is_cloud)
+            }
+        self._confine_defaults(set.intersection(*map(set, hardware.values())))
+        for model, names in new.items():
+            line = self._conf.append(f"NodeName={compress(names)}")
+            for key, value in hardware[model].items():
+                line.set(self._spelling(key), value)
         for part, key in ((self._gres, "NodeName"), (self._topology, "Nodes")):
             for line in part.lines if part else ():
-                if model in expand(listed := line.entries.get(key.lower(), "")):
-                    line.set(key, compress([*expand(listed), *names]))
-        return names
+                listed = expand(line.entries.get(key.lower(), ""))
+                if more := [name for model in listed for name in new.get(model, ())]:
+                    line.set(key, compress(listed + more))
+        return new
 
     def _spelling(self, key: str) -> str:
         return self._spellings.get(key, {"cpus": "CPUs"}.get(key, key.capitalize()))
 
-    def _names_after(self, model: str, count: int) -> list[str]:
-        """Their numbers go on from the highest that any of the files has for such a name."""
-        stem, digits = split_number(model)
-        taken = (
-            split_number(name)
-            for part in self._confs
-            for line in part.lines
-            for key in (*_HOST_LISTS, "nodeset")
-            for name in expand(line.entries.get(key, ""))
-        )
-        last = max((int(number) for other, number in taken if other == stem and number), default=0)
-        return [stem + str(last + step).zfill(len(digits)) for step in range(1, count + 1)]
+    def _highest_numbers(self) -> Counter[str]:
+        """That any of the files has after each stem of a name, also for nodes that are absent."""
+        highest: Counter[str] = Counter()
+        for line in (line for part in self._confs for line in part.lines):
+            for key in (*_HOST_LISTS, "nodeset"):
+                for stem, number in map(split_number, expand(line.entries.get(key, ""))):
+                    highest[stem] = max(highest[stem], int(number or 0))
+        return highest
 
     def _confine_defaults(self, stated: Collection[str]) -> None:
         """Keeps the DEFAULT lines from giving a new last line more than the keys that it states.
@@ -153,18 +172,17 @@ class SlurmMachine:
         No later line can take a default back, so it moves to the lines that it holds for.
         """
         lines = [*self._node_lines()]
-        defaults = [pair for pair in lines if pair[1]["nodename"].upper() == "DEFAULT"]
-        unwanted = [key for key in (defaults[-1][1] if defaults else ()) if key not in stated]
-        for line, attributes in lines if unwanted != ["nodename"] else ():
+        defaults = [line for line, attributes in lines if _is_default(attributes)]
+        unwanted = {_NEW_NAMES.get(key, key) for line in defaults for key in line.entries}
+        unwanted -= {"nodename", *stated}
+        for line, attributes in lines:
             written = {_NEW_NAMES.get(key, key): key for key in line.entries}
-            for key in unwanted:
-                if key == "nodename" or key not in attributes:
-                    continue
-                if attributes["nodename"].upper() == "DEFAULT":
+            for key in sorted(unwanted & attributes.keys()):
+                if _is_default(attributes):
                     line.remove(written.get(key, key))
                 elif key not in written:
                     line.set(self._spelling(key), attributes[key])
-            if [*line.entries] == ["nodename"] and attributes["nodename"].upper() == "DEFAULT":
+            if _is_default(attributes) and len(line.entries) == 1:
                 line.rewrite("")
 
     def _remove(self, gone: Collection[str]) -> None:
@@ -174,7 +192,7 @@ class SlurmMachine:
                 kept = [name for name in names if name not in gone]
                 if len(kept) == len(names):
                     continue
-                if not kept and key == line.kind:
+                if not kept and key in ("nodename", "downnodes"):
                     line.rewrite("")
                     break
                 line.set(key, compress(kept))
@@ -202,6 +220,10 @@ class SlurmMachine:
             name = entries["partitionname"]
             if {*found[name]} != {*wanted[name]}:
                 line.set("Nodes", compress(wanted[name]))
+
+
+def _is_default(attributes: Attributes) -> bool:
+    return attributes["nodename"].upper() == "DEFAULT"
 
 
 def _words_for(attributes: Attributes, devices: Sequence[tuple[str, ...]]) -> frozenset[str]:

@@ -17,6 +17,8 @@ from batchloop.quantities import parse_duration
 _WORD = re.compile(r"[\w.,:;/=+*@%&|()\[\]{}-]*", re.ASCII)
 _RESOURCE = re.compile(r"cpu|mem|node|energy|(gres|license|bb)/[\w:.-]+", re.IGNORECASE | re.ASCII)
 _SLURM_TIME = re.compile(r"(\d+-)?\d+(:\d+){0,2}|unlimited|infinite", re.IGNORECASE | re.ASCII)
+# SelectTypeParameters has only one of these.
+_UNIT = re.compile("cr_(cpu|core|socket)(_memory)?|cr_memory", re.IGNORECASE)
 _ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 # To slurm-model's parameters of these names a bare number is seconds, and to Slurm it is minutes.
 NEED_A_UNIT = ("prioritymaxage", "prioritydecayhalflife")
@@ -188,10 +190,12 @@ def _as_word(target: Target, value: Any) -> str:
         expected = "a number from 0"
         if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d+)?[KMGT]?", text, re.ASCII | re.IGNORECASE):
             return text
-    elif type(value) in (str, int) and _WORD.fullmatch(text):
-        if not (target.item and re.search("[,=]", text)):
+    elif key.words:
+        expected = f"one of {key.words.replace(' ', ', ')}"
+        if text.lower() in key.words.split():
             return text
-        expected = "one word, without a comma or an equals sign"
+    elif type(value) in (str, int) and _WORD.fullmatch(text):
+        return text
     raise BadInputError(f"{target}: expected {expected}, found {value!r:.60}")
 
 
@@ -225,6 +229,10 @@ def _set_in_partition(conf: Conf, target: Target, word: str, is_model: bool) -> 
                 f"{target}={word} would change nothing: jobs get the same cores only under the "
                 'policy "slurm" with PreemptMode=GANG'
             )
+    if target.key.name == "Default" and word == "YES":
+        for other, entries in conf.records("partitionname"):
+            if other is not line and _ANSWERS.get(entries.get("default", "").lower()):
+                other.set("Default", "NO")
     if word:
         line.set(target.key.name, word)
         return
@@ -239,6 +247,9 @@ def _set_item(conf: Conf, target: Target, word: str) -> None:
     if not word:
         items.pop(name.lower(), None)
     else:
+        if _UNIT.fullmatch(name):
+            for other in {*filter(_UNIT.fullmatch, items)} - {name.lower()}:
+                del items[other]
         name = items.get(name.lower(), name).partition("=")[0]
         items[name.lower()] = name if target.leaf.form == "flag" else f"{name}={word}"
     if items != items_of(before):

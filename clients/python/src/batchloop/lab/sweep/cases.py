@@ -82,10 +82,6 @@ class RecipeMaker:
         policy, sources = _sources_of(policy, keys, machine)
         recipe = Recipe(scenario, policy, {}, files, digests_of(sources, self._blobs))
         if change:
-            if schedulers.SLURM_CONF in sources and machine:
-                raise BadInputError(
-                    "add_nodes: Slurm's file would lack the change; make that file the machine"
-                )
             recipe = with_nodes(recipe, self._blobs, **change)
         return with_keys(recipe, self._blobs, keys)
 

@@ -123,7 +123,8 @@ def _with_slurm_keys(recipe: Recipe, blobs: dict[str, bytes], keys: Mapping[str,
 
 def _has_partitions(recipe: Recipe, blobs: Blobs) -> bool:
     name = recipe.scenario.get("platform", "")
-    return bool(name) and "partition" in text_of(name, blobs[recipe.files[name]]).lower()
+    text = text_of(name, blobs[recipe.files[name]]) if name else ""
+    return is_slurm_conf(text) or "partition" in text.lower()
 
 
 def value_of(recipe: Recipe, blobs: Blobs, key: str) -> str | None:
@@ -156,8 +157,25 @@ def with_nodes(
         return recipe
     if kept != before and (name := scenario.get("outages")):
         changed[name] = outages_without(name, text_of(name, files[name]), before, kept)
-    files_now = recipe.files | digests_of(changed, blobs)
-    return dataclasses.replace(recipe, scenario=scenario, files=files_now)
+    if "topology.yaml" in recipe.sources:
+        raise BadInputError("add_nodes: topology.yaml cannot be changed; expected a topology.conf")
+    recipe = dataclasses.replace(
+        recipe, scenario=scenario, files=recipe.files | digests_of(changed, blobs)
+    )
+    return _with_nodes_for_slurm(recipe, blobs, change) if SLURM_CONF in recipe.sources else recipe
+
+
+def _with_nodes_for_slurm(recipe: Recipe, blobs: dict[str, bytes], change: NodeChange) -> Recipe:
+    """Slurm has a file of its own. If that lists the nodes too, it must list the same."""
+    machine = machine_conf(recipe.scenario, contents_of(recipe.files, blobs))
+    own = SlurmMachine(Conf(contents_of(recipe.sources, blobs), SLURM_CONF))
+    if not (machine and own.nodes):
+        return recipe
+    own.change(change)
+    if own.nodes.keys() != SlurmMachine(machine).nodes.keys():
+        raise BadInputError(f"add_nodes: expected Slurm's file to have the nodes of {machine.name}")
+    changed = digests_of(own.changed_files(), blobs)
+    return dataclasses.replace(recipe, sources=recipe.sources | changed)
 
 
 def _change_machine(
