@@ -80,6 +80,11 @@ def requeued(folder):
     return simulate(folder, "requeued", [rigid(0, 2, 100, id="hit")], *flags)
 
 
+def warm(folder):
+    jobs = [rigid(0, 1, 100, id="early", recorded_wait=10), rigid(60, 1, 10, recorded_wait=0)]
+    return simulate(folder, "warm", jobs, "--nodes=2", "--from=50", "--warm")
+
+
 def resized(folder):
     jobs = [rigid(0, 3, 15), sleeper("malleable", 1, 4, iterations=4) | {"id": "grows"}]
     return simulate(folder, "resized", jobs, "--nodes=4", "--policy=fcfs-grow", "--resize-cost=0")
@@ -88,7 +93,8 @@ def resized(folder):
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    paths = {make.__name__: make(folder) for make in (year, crowd, shares, requeued, resized)}
+    makers = (year, crowd, shares, requeued, warm, resized)
+    paths = {make.__name__: make(folder) for make in makers}
     paths["release"] = STORED / "results"
     paths["partial"] = STORED / "expected/swf-half"
     paths["batsim"] = ROOT / "tests/data/batsim/01_delay/out_jobs.csv"
@@ -270,6 +276,11 @@ def test_it_shows_launches_outages_and_earlier_attempts(show):
     ]
     assert cards[0]["Ran"] == "1 min 40 s; and 40 s before it was requeued"
     assert cards[0]["Waited"] == "50 s; Too few nodes in service: 30 s; Was being started: 20 s"
+
+
+def test_a_job_from_before_the_run_has_its_whole_times(show):
+    early = pointed(show("warm"), 30, 0.5)
+    assert (early["Started"], early["Ran"]) == ("-00:00:40", "1 min 40 s")
 
 
 def test_it_shows_sizes_over_time_and_keeps_the_zoom_for_another_run(show):

@@ -58,6 +58,9 @@ export function jobCard(run, clock, job, period) {
   const unlessZero = (/** @type {string} */ words, /** @type {number} */ seconds) =>
     seconds > 0 ? words.replace("%", duration(seconds)) : "";
   const hasRun = jobs.lastStart[job] !== NONE;
+  const started = jobs.submitted[job] + jobs.lastStart[job];
+  // A job that the run has taken over has no periods for the time before.
+  const ran = total(RUNNING) + Math.max(0, -started);
   const causes = Object.entries(run.waitByCause)
     .filter(([, seconds]) => seconds[job] > 0)
     .sort(([, one], [, other]) => other[job] - one[job])
@@ -76,10 +79,10 @@ export function jobCard(run, clock, job, period) {
     ["Request", [name("request"), ...limits].filter(Boolean).join(", ")],
     ["Submitted", clock.text(jobs.submitted[job])],
     ["Waited", duration(jobs.wait[job]), ...causes],
-    ["Started", hasRun ? clock.text(jobs.submitted[job] + jobs.lastStart[job]) : "never"],
+    ["Started", hasRun ? clock.text(started) : "never"],
     [
       "Ran",
-      hasRun ? duration(total(RUNNING)) : "",
+      hasRun ? duration(ran) : "",
       unlessZero("and % before it was requeued", total(INTERRUPTED)),
     ],
     ["Suspended", unlessZero("%", total(SUSPENDED))],

@@ -106,7 +106,7 @@ export class Clock {
   text(time) {
     return this.parts(time, this.digits)
       .join(" ")
-      .replace(/^0 d /, "")
+      .replace(/^(-?)0 d /, "$1")
       .replace(/\.0+$|(\.\d+?)0+$/, "$1");
   }
 
@@ -151,7 +151,7 @@ export class Clock {
   roundReadings(from, to, least, step) {
     if (step) return step > HOUR ? multiples(step, from, to) : [];
     if (!this.calendar) return multiples(roundStep(Math.max(1, least / DAY)) * DAY, from, to);
-    const days = [1, 2, 7, 14].find((each) => each * DAY >= least);
+    const days = [1, 2, 4, 7, 14].find((each) => each * DAY >= least);
     const monday = 4 * DAY;
     if (days) return multiples(days * DAY, from - monday, to - monday).map((at) => at + monday);
     const months = [1, 2, 3, 6].find((each) => each * MONTH >= least);

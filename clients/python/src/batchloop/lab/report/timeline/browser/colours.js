@@ -23,11 +23,11 @@ const fromCss = (/** @type {string} */ colour) => Number.parseInt(colour.slice(1
 export const toCss = (/** @type {number} */ colour) => `#${colour.toString(16).padStart(6, "0")}`;
 
 /**
- * Three quarters of the way to white, in each channel.
+ * Halfway to white, in each channel.
  * @param {number} colour
  */
 export function paler(colour) {
-  return ((colour >> 2) & 0x3f3f3f) + 0xc0c0c0;
+  return ((colour >> 1) & 0x7f7f7f) + 0x808080;
 }
 
 /**

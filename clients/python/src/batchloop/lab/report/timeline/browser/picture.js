@@ -99,7 +99,7 @@ function sumUp(ink, inkFromHereOn, isNew, width, height) {
 }
 
 /**
- * Paints over `pixels` so that each block has two each way, and even the smallest can be found.
+ * Paints over `pixels` so that even the smallest block has two each way.
  * @param {Uint32Array} pixels
  * @param {Run} run
  * @param {Uint32Array} rows
@@ -127,6 +127,7 @@ export function enlarge(
       const low = (blocks.low[block] - area.low) * up;
       const high = low + blocks.height[block] * up;
       if (high <= 0 || low >= height || high === low) continue;
+      if (high - low >= 2 && periods.length[period] * across >= 2) continue;
       const bottom = Math.max(0, Math.min(height - 2, Math.floor(low)));
       for (let y = bottom; y < Math.min(height, Math.max(bottom + 2, high)); y++) {
         for (let x = left; x < right; x++) pixels[y * width + x] = rgba;

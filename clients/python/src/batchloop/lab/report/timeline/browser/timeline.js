@@ -13,6 +13,9 @@ import { counted, element, NUMBERS, swatch } from "./text.js";
 
 // Up to this many blocks get edges and ids.
 const MOST_SHAPES = 2500;
+// Filtered jobs are enlarged if they are few, or hold less than this share of the machine. Others
+// can be seen as they are, and would only cover the idle nodes between them.
+const FAINT_SHARE = 0.02;
 const MOST_SUGGESTIONS = 200;
 // A drawing that takes longer than this waits until the wheel or the pointer rests. Meanwhile Bokeh
 // stretches the last one.
@@ -140,7 +143,7 @@ export class Timeline {
     const waiting = levels(run.waits, rowsDuring(run.waits, area));
     plots.showLevels(levels(run.periods, rows, run.periods.held), waiting);
     this.markChosenJob();
-    const shown = `${duration(area.end - area.start)} from ${clock.text(area.start)}`;
+    const shown = `${duration(area.end - area.start)} from ${clock.text(this.rounded(area.start))}`;
     part("status").textContent = `${this.jobCount} · ${shown}`;
     part("plots").ariaBusy = "false";
     this.drawingMilliseconds = performance.now() - began;
@@ -166,12 +169,25 @@ export class Timeline {
    * @param {{width: number, height: number}} size
    */
   pixelsOf(rows, area, size) {
+    const { run } = this;
     const colourOf = (/** @type {number} */ period) => this.colourOf(period);
-    const pixels = paint(this.run, rows, area, size, colourOf);
-    if (this.passes) {
-      enlarge(pixels, this.run, this.matching(this.run.periods, rows), area, size, colourOf);
+    const pixels = paint(run, rows, area, size, colourOf);
+    if (!this.passes) return pixels;
+    const passing = this.matching(run.periods, rows);
+    const [held] = meanLevels(run.periods, passing, area, 1, run.periods.held);
+    if (held < FAINT_SHARE * run.nodes || fewBlocksIn(run, passing, area, MOST_SHAPES)) {
+      enlarge(pixels, run, passing, area, size, colourOf);
     }
     return pixels;
+  }
+
+  /**
+   * To whole seconds, unless a pixel is less than that.
+   * @param {number} time
+   */
+  rounded(time) {
+    const { start, end } = this.plots.area();
+    return end - start > this.plots.size().width ? Math.round(time) : time;
   }
 
   markChosenJob() {
@@ -219,7 +235,10 @@ export class Timeline {
     const { time, node } = this.plots.locate(event) ?? {};
     if (time === undefined || node === undefined) return { job: NONE, card: [] };
     if (node === null) {
-      return { job: NONE, card: momentCard(run, clock, time, (job) => this.matches(job)) };
+      return {
+        job: NONE,
+        card: momentCard(run, clock, this.rounded(time), (job) => this.matches(job)),
+      };
     }
     const periods = this.periodsNear(time, node);
     if (periods.length === 0) return { job: NONE, card: [] };
