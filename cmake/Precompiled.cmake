@@ -20,7 +20,7 @@ endfunction()
 
 # Not for batchloop_model itself: the compiler gives no warnings about a precompiled header.
 precompile(simcore
-  FOR batchloop_output batchloop_text batchloop_applications batchloop_platforms batchloop_workloads
+  FOR batchloop_output batchloop_text batchloop_applications batchloop_platforms batchloop_workloads batchloop_series
       batchloop_snapshots batchloop_formats batchloop_workload batchloop_audit batchloop_machine batchloop_engine
       batchloop_simgrid batchloop_history batchloop_resources batchloop_execution batchloop_batch
       batchloop_results batchloop_local batchloop_scheduling batchloop_policy batchloop_environment)

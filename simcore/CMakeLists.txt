@@ -18,6 +18,7 @@ add_layer(workloads formats/workloads WITH_SUBFOLDERS USES applications platform
 set_source_files_properties(formats/workloads/logs/grid_engine_format.cc
   formats/workloads/logs/lsf_format.cc formats/workloads/logs/swf_reader.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_layer(snapshots formats/snapshots USES platforms workloads PRIVATE absl::time)
+add_layer(series formats/series USES text PRIVATE absl::time)
 add_layer(formats formats USES snapshots output)
 add_layer(workload workload USES workloads output PRIVATE nlohmann_json::nlohmann_json)
 add_layer(audit audit USES text output)
@@ -32,7 +33,7 @@ add_layer(execution execution USES resources history)
 add_layer(batch batch USES execution)
 add_layer(results results USES history output PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(batchloop_results PRIVATE BATCHLOOP_VERSION="${PROJECT_VERSION}")
-add_layer(local local USES batch formats results simgrid workload PRIVATE absl::time)
+add_layer(local local USES batch formats results series simgrid workload PRIVATE absl::time)
 
 add_layer(scheduling scheduling USES model)
 add_layer(slurm_model slurm_model USES scheduling platforms)

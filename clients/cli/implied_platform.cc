@@ -55,7 +55,8 @@ bool DescribesNodes(const std::vector<ConfLine>& conf) {
 
 bool MayImplyPlatform(const std::string& conf, const ScenarioSpec& spec, const Limits& limits) {
   if (spec.nodes > 0 || !spec.platform.empty() ||
-      spec.machine != MachineOptions{.allocate = spec.machine.allocate})
+      spec.machine !=
+          MachineOptions{.allocate = spec.machine.allocate, .watts = spec.machine.watts})
     return false;
   const absl::StatusOr<std::vector<ConfLine>> lines = PeekAtConf(conf, limits);
   // A file that cannot be read gets its error as the platform, which says more than a lack of one.

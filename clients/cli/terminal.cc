@@ -105,6 +105,29 @@ void PrintNetwork(const Summary& summary) {
                                       summary.rewirings, summary.mean_stranded_nodes.value_or(0)));
 }
 
+void PrintGrid(const Summary& summary, const nlohmann::json& json) {
+  const double kwh =
+      summary.facility_energy_joules.value_or(summary.energy_joules.value_or(0)) / 3.6e6;
+  if (summary.facility_energy_joules) PrintRow("  with cooling", fmt::format("{:.6g} kWh", kwh));
+  if (const std::optional<double> grams = summary.carbon_grams; grams && kwh > 0) {
+    const bool in_tonnes = *grams >= 1e7;
+    PrintRow("Carbon",
+             fmt::format("{:.6g} {} of CO2, at a mean of {:.4g} g/kWh",
+                         *grams / (in_tonnes ? 1e6 : 1e3), in_tonnes ? "t" : "kg", *grams / kwh));
+  }
+  if (const std::optional<double> cost = summary.energy_cost; cost && kwh > 0) {
+    const std::string currency =
+        json.contains("currency") ? " " + json["currency"].get<std::string>() : "";
+    PrintRow("Energy cost", fmt::format("{0:.{1}f}{2}, at a mean of {3:.4g}{2}/MWh", *cost,
+                                        std::abs(*cost) < 1 ? 4 : 2, currency, 1e3 * *cost / kwh));
+  }
+  if (const std::optional<double> seconds = summary.seconds_past_series) {
+    PrintRow("No total", fmt::format("the run lies outside its time series of carbon or prices for "
+                                     "{}; give a longer one, or --grid-repeat",
+                                     DescribeDuration(*seconds)));
+  }
+}
+
 }  // namespace
 
 std::string DescribeDuration(double seconds) {
@@ -228,6 +251,7 @@ void PrintSummary(const Summary& summary, const std::string& summary_text,
                          summary.core_utilization ? "resources" : "nodes",
                          summary.peak_watts.value_or(0) / 1e3));
   }
+  PrintGrid(summary, json);
   PrintTrust(summary_text);
   PrintRow("Results", fmt::format("{} ({})", folder, fmt::join(files, ", ")));
   if (summary.unfinished > 0) PrintPartialNote(summary.unfinished, summary.jobs);

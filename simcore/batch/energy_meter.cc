@@ -116,11 +116,24 @@ double SavedByShutdown(BatchState& state) {
   return watts;
 }
 
+// The draw is constant in a period, so the mean of a series over it gives the exact integral.
+void SetTariff(double from, double to, BatchState& state) {
+  constexpr double kJoulesInAKilowattHour = 3.6e6;
+  const Grid& grid = state.scenario->grid;
+  const auto per_joule = [&](const TimeSeries& series) {
+    if (series.empty()) return 0.0;
+    return series.Mean(state.origin() + from, state.origin() + to) * grid.pue /
+           kJoulesInAKilowattHour;
+  };
+  state.recorder.SetTariff(per_joule(grid.carbon), per_joule(grid.price));
+}
+
 }  // namespace
 
 void EnergyMeter::MeterUntil(double end, BatchState& state) {
   const double seconds = end - std::exchange(metered_until_, end);
   if (seconds <= 0 || state.jobs.submitted() == 0) return;
+  SetTariff(end - seconds, end, state);
   const MachineState& machine_state = state.resources.machine_state();
   if (std::exchange(version_, machine_state.version()) != machine_state.version()) {
     idle_watts_ = SteadyDraw(state, NodeSet(NodeRange{0, state.machine->num_nodes()}), 0, 0).watts;

@@ -83,6 +83,12 @@ class Reader {
     if (!spec_.failures.outages.empty()) {
       ASSIGN_OR_RETURN(inputs.outages, source_.Read(spec_.failures.outages, ""));
     }
+    for (const auto& [name, series] :
+         {std::pair(spec_.carbon, &inputs.carbon), std::pair(spec_.price, &inputs.price),
+          std::pair(spec_.power_cap, &inputs.power_cap)}) {
+      if (name.empty()) continue;
+      ASSIGN_OR_RETURN(*series, source_.Read(name, ""));
+    }
     if (!spec_.slurm_accounts.empty()) {
       ASSIGN_OR_RETURN(const InputFile accounts, source_.Read(spec_.slurm_accounts, ""));
       ASSIGN_OR_RETURN(scenario.slurm_accounts, JoinSacctmgrFiles(accounts, source_));

@@ -22,6 +22,10 @@ struct Inputs {
   std::optional<InputFile> outages;  // to be read once the machine is known
   // Likewise. If it lists the nodes, there may be neither a platform nor flat nodes so far.
   std::optional<Snapshot> snapshot;
+  // Time series, to be read once the workload is known.
+  std::optional<InputFile> carbon;
+  std::optional<InputFile> price;
+  std::optional<InputFile> power_cap;
   std::vector<std::string> warnings;
   Named<std::string> explanation;  // of how the workload was understood
 };

@@ -6,11 +6,13 @@
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/local/flexible_input.h"
+#include "simcore/local/grid_input.h"
 #include "simcore/local/outage_input.h"
 #include "simcore/local/reservation_input.h"
 #include "simcore/local/run_alone.h"
 #include "simcore/local/snapshot_machine.h"
 #include "simcore/local/warm_input.h"
+#include "simcore/local/watts_input.h"
 #include "simcore/machine/core_machine.h"
 #include "simcore/machine/first_nodes.h"
 #include "simcore/machine/flat_machine.h"
@@ -140,6 +142,9 @@ absl::Status AddMachine(MachineSpec spec, const ScenarioSpec& options, uint32_t 
   if (spec.platform && options.nodes > 0) {
     ASSIGN_OR_RETURN(loaded.machine, FirstNodesOf(*loaded.machine, options.nodes));
   }
+  if (!options.machine.watts.empty()) {
+    ASSIGN_OR_RETURN(loaded.machine, WithWatts(*loaded.machine, options.machine.watts));
+  }
   loaded.hosts = loaded.machine;
   loaded.machine_spec = std::make_shared<const MachineSpec>(std::move(spec));
   if (options.shaping.communication > 0) {
@@ -245,6 +250,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
   if (options.machine.allocate == Allocate::kShares && options.allow_oversubscription)
     return BadInput(
         "--allocate shares never over-commits a node, so it cannot allow oversubscription");
+  const WorkloadDates dates = DatesOf(inputs);
   if (inputs.snapshot) RETURN_IF_ERROR(CompleteMachine(*inputs.snapshot, inputs));
   if (options.shaping.warm) RETURN_IF_ERROR(TakeSnapshotOfLog(inputs));
   if (inputs.platform || inputs.flat_nodes > 0) {
@@ -255,6 +261,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
     RETURN_IF_ERROR(AddMachine({std::move(inputs.platform), inputs.flat_nodes}, options,
                                source.limits().nodes, loaded));
     WarnOfLargerPlatform(loaded, inputs.scenario, inputs.warnings);
+    WarnOfOddWatts(*loaded.hosts, inputs.scenario, inputs.warnings);
     RETURN_IF_ERROR(AddFailures(*loaded.machine, inputs));
   }
   Workload& workload = inputs.scenario.workload;
@@ -264,6 +271,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
   if (loaded.machine) AddNodeStates(*loaded.machine_spec, *loaded.machine, inputs.scenario);
   if (inputs.snapshot) RETURN_IF_ERROR(BeginFrom(*std::move(inputs.snapshot), loaded, inputs));
   if (!spec.snapshot.empty()) DropUnknownReservations(inputs.scenario, inputs.warnings);
+  if (loaded.machine) RETURN_IF_ERROR(AddGrid(*loaded.hosts, dates, spec.episode.window, inputs));
   if (spec.shaping.generate != Generator::kNone && !spec.shaping.columns.empty())
     inputs.warnings.emplace_back("--columns is not used: a generated workload has no table");
   if (spec.shaping.jitter > 0 && spec.shaping.generate == Generator::kNone &&

@@ -112,7 +112,7 @@ absl::Status CompleteMachine(const Snapshot& snapshot, Inputs& inputs) {
   }
   if (is_open && snapshot.nodes.size() > inputs.scenario.limits.nodes)
     return PastLimit("the machine is", "{} nodes (--max-nodes)", inputs.scenario.limits.nodes);
-  if (is_open && flat == MachineOptions{.allocate = flat.allocate}) {
+  if (is_open && flat == MachineOptions{.allocate = flat.allocate, .watts = flat.watts}) {
     ASSIGN_OR_RETURN(Inventory inventory, InventoryIn(snapshot, cpus));
     inputs.platform =
         PlatformSpec{.file = "the snapshot's machine", .inventory = std::move(inventory)};

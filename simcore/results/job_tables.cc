@@ -7,6 +7,7 @@
 #include "simcore/model/result_files.h"
 #include "simcore/model/trace.h"
 #include "simcore/results/csv_file.h"
+#include "simcore/results/grid_figures.h"
 #include "simcore/results/held_nodes.h"
 #include "simcore/results/job_times.h"
 #include "simcore/results/network_results.h"
@@ -127,6 +128,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
   if (has_work_columns) file.Cell(kJobsWorkColumns);
   WaitColumns wait_columns(run);
   wait_columns.WriteHeader(file);
+  WriteGridHeader(run, file);
   if (has_traces) file.Cell(kJobsTraceColumn);
   if (run.scenario.warm_start) file.Cell(kJobsWarmStartColumn);
   file.EndRow();
@@ -153,6 +155,7 @@ absl::Status WriteJobs(const RunRecord& run, ResultSink& sink) {
       file.Number(EarlierAttemptsTime(record));
     }
     wait_columns.WriteCells(&record - run.history.jobs.data(), record.job->request, file);
+    WriteGridCells(run, record, file);
     if (has_traces) file.NumberIf(RanksOfTrace(record) > 0, RanksOfTrace(record));
     constexpr std::string_view kAtStart[] = {"", "waiting", "running", "after_window"};
     if (run.scenario.warm_start) file.Cell(kAtStart[Raw(record.job->at_start)]);

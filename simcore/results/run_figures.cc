@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "simcore/results/grid_figures.h"
 #include "simcore/results/network_results.h"
 
 namespace batchloop {
@@ -45,6 +46,7 @@ Summary CountJobs(const RunRecord& run) {
   }
   if (jobs_recorded > 0) summary.mean_recorded_waiting_time = recorded_waits / jobs_recorded;
   if (run.machine.has_power()) {
+    AddGridFigures(run, summary);
     const Energy& energy = run.history.energy_at_last_end;
     summary.energy_joules = energy.joules;
     summary.idle_energy_joules = std::max(0.0, energy.joules - job_joules);

@@ -90,6 +90,8 @@ absl::Status WriteSummary(const RunRecord& run, const RunFigures& figures,
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }
+  if (const std::string& currency = run.scenario.grid.price.unit; !currency.empty())
+    json["currency"] = currency;
   AddClocks(run, figures.window, json);
   AddProvenance(run, json);
   if (!groups.is_null()) json["groups"] = groups;

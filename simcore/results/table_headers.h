@@ -30,6 +30,9 @@ inline constexpr std::string_view kJobsWorkColumns = "work_time,lost_time,earlie
 // In a run that has demands.csv, and in one that has reservations.csv.
 inline constexpr std::string_view kJobsDemandColumn = "demand";
 inline constexpr std::string_view kJobsReservationsColumn = "own_reservations";
+// In a run with a time series of carbon intensity, and in one with prices.
+inline constexpr std::string_view kJobsCarbonColumn = "carbon_grams";
+inline constexpr std::string_view kJobsCostColumn = "energy_cost";
 // In a run with jobs that replay a trace.
 inline constexpr std::string_view kJobsTraceColumn = "trace_ranks";
 // The last column of jobs.csv in a run that does not begin on an empty machine.

@@ -15,6 +15,10 @@ double ResumeTime(const SlurmOptions& options, const PowerRules& rules,
   };
   const bool matters =
       !rules.hosts.empty() && !std::ranges::all_of(context.machine.info().groups, can_sleep);
+  if (matters && context.machine.has_power())
+    context.warn(
+        "slurm.conf: a node that is powered down draws its idle watts, since it has no state to "
+        "sleep in; --watts gives it one with sleep= and wake_time=");
   if (options.resume_seconds >= 0 && !matters)
     context.warn("--slurm-resume-time is not used: no node without a sleep state is powered down");
   if (options.resume_seconds >= 0) return options.resume_seconds;

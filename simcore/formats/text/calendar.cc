@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "simcore/formats/text/spelling.h"
+#include "simcore/formats/text/time_zone.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 
@@ -13,12 +14,8 @@ namespace batchloop {
 namespace {
 
 absl::StatusOr<absl::TimeZone> ZoneOf(const Calendar& calendar) {
-  absl::TimeZone zone;
   const std::string& name = calendar.zone;
-  // The library takes a path too, and a log may not have us open one.
-  const bool is_name =
-      !name.starts_with('/') && !name.starts_with("file:") && name.find('.') == std::string::npos;
-  if (name.empty() || (is_name && absl::LoadTimeZone(name, &zone))) return zone;
+  if (const std::optional<absl::TimeZone> zone = FindTimeZone(name)) return *zone;
   return BadInput(
       "the log's time zone {} is not known here; expected the date with its offset, "
       "such as 2024-01-31T08:00:00+01:00",
