@@ -94,4 +94,5 @@ def test_holms_method_keeps_a_clear_difference_among_unclear_ones():
     assert [one.verdict for one in found] == ["lower", "lower", "within the noise", "same"]
     found += found[2:3] * 2
     assert [one.verdict for one in adjusted(found)[:2]] == ["lower", "within the noise"]
+    assert adjusted(found, 3)[0].p_value == pytest.approx(15 * found[0].p_value)
     assert adjusted(found)[1].p_value == pytest.approx(4 * found[1].p_value)

@@ -72,7 +72,7 @@ def _suits_percent(found: Difference) -> bool:
 
 def is_better(metric: Metric, found: Difference) -> bool | None:
     """None for utilization: the same jobs may hold more of a machine by using it less well."""
-    if metric.kind == "share":
+    if metric.key.endswith("utilization"):
         return None
     return (found.difference > 0) == (metric.key == "user_fairness")
 

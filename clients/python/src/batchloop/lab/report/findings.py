@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from batchloop.lab.report.changes import ChangeScale, change_scale, is_better, rounded
 from batchloop.lab.report.sweep_folder import Comparison, SweepResults, factor_title, level_text
-from batchloop.lab.report.units import METRIC_OF_KEY, Metric
+from batchloop.lab.report.units import METRIC_OF_KEY, Metric, counted, number
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.replication import HOW_TO_REPLICATE
 
@@ -25,6 +25,8 @@ def what_was_run(sweep: SweepResults) -> list[str]:
     sentences = [f"{_count_of_runs(sweep)}{': ' * bool(factors)}{'; '.join(factors)}."]
     if sweep.comparisons:
         sentences[0] += f" {_baseline_in_words(sweep)}"
+    if sizes := _sizes_in_words(sweep):
+        sentences[0] += f" {sizes}"
     if _has_intervals(sweep):
         entries = sweep.study.get("replicates", [])
         for entry in entries:
@@ -35,9 +37,15 @@ def what_was_run(sweep: SweepResults) -> list[str]:
 
 def _count_of_runs(sweep: SweepResults) -> str:
     if sweep.runs is None:
-        return _count(len(sweep.cases), "case")
+        return counted(len(sweep.cases), "case")
     cases = len(sweep.runs[list(sweep.levels)].drop_duplicates()) or 1
-    return f"{_count(len(sweep.runs), 'run')} of {_count(cases, 'case')}"
+    return f"{counted(len(sweep.runs), 'run')} of {counted(cases, 'case')}"
+
+
+def _sizes_in_words(sweep: SweepResults) -> str:
+    jobs = sweep.means["mean"][sweep.means["metric"] == "jobs"].round()
+    ends = dict.fromkeys(map(number, (jobs.min(), jobs.max())))
+    return f"On average, a run has {' to '.join(ends)} jobs." if len(jobs) else ""
 
 
 def _baseline_in_words(sweep: SweepResults) -> str:
@@ -64,7 +72,7 @@ def caveats(sweep: SweepResults) -> list[str]:
     found = []
     if sweep.runs is not None and (failed := int((sweep.runs["status"] == "failed").sum())):
         found.append(
-            f"Of {_count(len(sweep.runs), 'run')}, {failed:,} have failed. They are in no mean, "
+            f"Of {counted(len(sweep.runs), 'run')}, {failed:,} have failed. They are in no mean, "
             "and each difference is over the replicates that both of its cases have finished."
         )
     if len(sweep.means) and not _has_intervals(sweep):
@@ -85,7 +93,7 @@ def caveats(sweep: SweepResults) -> list[str]:
         )
     if unequal := [one for one in sweep.comparisons if one.jobs_difference]:
         names = [
-            f"{sweep.name_of(one.case)} (up to {abs(one.jobs_difference):,} "
+            f"{sweep.compared_name(one)} (up to {abs(one.jobs_difference):,} "
             f"{'more' if one.jobs_difference > 0 else 'fewer'})"
             for one in unequal
         ]
@@ -104,7 +112,7 @@ def _unvaried_cases(sweep: SweepResults) -> list[str]:
 
 
 def marked_name(sweep: SweepResults, comparison: Comparison) -> str:
-    return sweep.name_of(comparison.case) + " *" * bool(comparison.jobs_difference)
+    return sweep.compared_name(comparison) + " *" * bool(comparison.jobs_difference)
 
 
 def scale_in(sweep: SweepResults, metric: Metric) -> ChangeScale:
@@ -132,6 +140,22 @@ def what_was_found(sweep: SweepResults) -> list[str]:
     return [*sentences, *_groups_that_lose(sweep)]
 
 
+def how_to_read(sweep: SweepResults) -> str:
+    """What a reader of the findings might misread."""
+    found = [
+        (METRIC_OF_KEY[key], d) for one in sweep.comparisons for key, d in one.of_metric.items()
+    ]
+    hints = []
+    if any(difference.low is not None for _, difference in found):
+        hints.append("A range in brackets is the 95% interval of the change before it.")
+    if any(d.is_finding and is_better(metric, d) is None for metric, d in found):
+        hints.append(
+            "A higher utilization is no gain in itself: the same jobs hold more of a machine if it "
+            "is smaller, or if they use it less well."
+        )
+    return " ".join(hints)
+
+
 def _of_case(sweep: SweepResults, comparison: Comparison) -> str:
     name = marked_name(sweep, comparison)
     if all(found.verdict == "same" for found in comparison.of_metric.values()):
@@ -156,7 +180,7 @@ def _of_case(sweep: SweepResults, comparison: Comparison) -> str:
 def _change(sweep: SweepResults, metric: Metric, found: Difference) -> str:
     """Such as "rises from 2 h to 3 h: +50% (+40 to +60)"."""
     unit = sweep.units[metric]
-    blank = " " * (unit.name not in ("", "%"))
+    blank = "\xa0" * (unit.name not in ("", "%"))
     values = [value / unit.size for value in (found.baseline, found.mean)]
     before, after = (rounded(value, 3, max(values)) + blank + unit.name for value in values)
     if found.verdict == "same":
@@ -212,7 +236,7 @@ def _of_metric(sweep: SweepResults, metric: Metric, by_verdict: dict[str, list[C
         if comparable := [one for one in cases if not one.jobs_difference]:
             most = max(comparable, key=lambda one: abs(change_in(one)))
             change = _change(sweep, metric, most.of_metric[metric.key])
-            extremes.append(f"With {sweep.name_of(most.case)}, it {change}.")
+            extremes.append(f"At most, with {sweep.compared_name(most)}, it {change}.")
     return " ".join([f"{metric.title} is {'; '.join(parts)}.", *extremes])
 
 
@@ -224,7 +248,7 @@ def _groups_that_lose(sweep: SweepResults) -> Iterator[str]:
         if MEAN_WAIT.key in one.of_metric and one.of_metric[MEAN_WAIT.key].verdict == "higher"
     ]
     losers = [
-        (found, f"{group_name(by, group)} with {sweep.name_of(one.case)}")
+        (found, f"{group_name(by, group)} with {sweep.compared_name(one)}")
         for by, groups in sweep.of_groups.items()
         for group, comparisons in groups.items()
         for one in comparisons
@@ -241,10 +265,6 @@ def _groups_that_lose(sweep: SweepResults) -> Iterator[str]:
 def group_name(by: str, group: str) -> str:
     by = "QOS" if by == "qos" else by
     return f"{by} {group}" if group else f"no {by}"
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _listed(

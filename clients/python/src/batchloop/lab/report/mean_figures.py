@@ -27,15 +27,15 @@ def figures_of_means(sweep: SweepResults) -> Iterator[Figure]:
     numeric = [
         factor
         for factor in sweep.varied
-        if len(sweep.levels[factor]) > 2
-        and pd.to_numeric(pd.Series(sweep.levels[factor]), "coerce").notna().all()
+        if len(cells := [cell for cell in sweep.levels[factor] if cell]) > 2
+        and pd.to_numeric(pd.Series(cells), "coerce").notna().all()
     ]
     if across := max(numeric, key=lambda factor: len(sweep.levels[factor]), default=None):
         others = [factor for factor in sweep.varied if factor != across]
         curves = [sweep.name_of(case, others) for case in sweep.cases]
         if len(names := [*dict.fromkeys(curves)]) <= _MOST_LINES:
             means = sweep.means.assign(
-                x=[float(sweep.cases[case][across]) for case in sweep.means["case"]],
+                x=[float(sweep.cases[case][across] or "nan") for case in sweep.means["case"]],
                 case=[names.index(curves[case]) for case in sweep.means["case"]],
             )
             yield _curves(means, names, sweep.units, across)
@@ -82,12 +82,17 @@ def _curves(
     }.get(FORMS.get(across, ""), Unit("nodes" if across == "machine" else "", 1))
     panels = grid_of(figure, len(units), columns)
     # Each curve lies a little to one side, or the intervals would hide each other.
-    aside = np.linspace(-1, 1, len(names) + 2)[1:-1] * 0.02 * np.ptp(means["x"].to_numpy())
+    aside = np.linspace(-1, 1, len(names) + 2)[1:-1] * 0.02 * (means["x"].max() - means["x"].min())
     lines: dict[Any, Any] = {}
     for axes, (metric, unit) in zip(panels, units.items(), strict=True):
         for case, part in means[means["metric"] == metric.key].sort_values("x").groupby("case"):
             x = (part["x"] + aside[part["case"]]) / x_unit.size
             y, margin = part["mean"] / unit.size, part["margin"] / unit.size
+            if x.isna().all():  # The factor does not apply to this case.
+                lines[case] = axes.axhline(y.iloc[0], color=f"C{case}", linestyle="--")
+                ends = [y.iloc[0] + side * margin.fillna(0).iloc[0] for side in (-1, 1)]
+                axes.axhspan(*ends, color=f"C{case}", alpha=0.15, linewidth=0)
+                continue
             style = {"marker": "o", "markersize": 4, "capsize": 3, "elinewidth": 0.8}
             lines[case] = axes.errorbar(x, y, margin, color=f"C{case}", **style)
         axes.set_title(unit.after(metric.title), fontsize="medium")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,17 @@ class SweepResults:
         """By the factors that tell it from the other cases, unless `factors` are given."""
         shown = (self.varied or self.levels) if factors is None else factors
         return ", ".join(_in_words(factor, cells[factor]) for factor in shown if cells[factor])
+
+    def compared_name(self, comparison: Comparison) -> str:
+        """Without a name that all compared cases share, if something else tells them apart."""
+        return self.name_of(comparison.case, self._telling_factors) or self.name_of(comparison.case)
+
+    @cached_property
+    def _telling_factors(self) -> list[str]:
+        def is_shared(factor: str) -> bool:
+            return len({one.case[factor] for one in self.comparisons}) == 1 < len(self.comparisons)
+
+        return [one for one in self.varied if not (one in NAMED_FACTORS and is_shared(one))]
 
 
 def factor_title(factor: str) -> str:

@@ -79,9 +79,10 @@ def _print_findings(out: Path) -> None:
         *findings.what_was_run(sweep),
         *(f"Warning: {caveat}" for caveat in findings.caveats(sweep)),
         *findings.what_was_found(sweep),
+        findings.how_to_read(sweep),
     )
     print()
-    for text in paragraphs:
+    for text in filter(None, paragraphs):
         text = "".join(letter if letter.isprintable() else " " for letter in text)
         # Not every terminal has the typographic minus.
         print(textwrap.fill(text.replace(MINUS, "-"), width, break_on_hyphens=False), end="\n\n")

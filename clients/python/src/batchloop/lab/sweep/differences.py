@@ -49,23 +49,27 @@ class CaseResults:
 def differences_of(
     results: Mapping[Case, CaseResults], baselines: Mapping[Case, Case], main: Collection[str]
 ) -> list[dict[str, Any]]:
-    """Its rows. The verdicts allow for the number of comparisons, in each of three families.
+    """Its rows. The verdicts allow for the number of comparisons, within families.
 
-    Those are the `main` metrics, the other metrics, and the groups. In one family, the hundreds of
-    figures that nobody has asked for would hide a real difference in the few that a study is about.
+    Those are the `main` metrics, the other metrics, and each metric of the groups. In one family,
+    the thousands of figures that nobody has asked for would hide a real difference in the few that
+    a study is about.
     """
     rows: list[dict[str, Any]] = []
-    families: dict[str, list[tuple[dict[str, Any], paired.Difference]]] = {}
+    families: dict[tuple[str, str], list[tuple[dict[str, Any], paired.Difference]]] = {}
     for case, baseline in baselines.items():
         if case not in results or baseline not in results:
             continue
         cells = dict(case) | {BASELINE_PREFIX + name: cell for name, cell in baseline}
         for row, found in _compare(results[baseline], results[case]):
-            family = "groups" if row["by"] else "main" if row["metric"] in main else "others"
+            of_all_jobs = "main" if row["metric"] in main else "others"
+            family = (row["by"], row["metric"] if row["by"] else of_all_jobs)
             rows.append(cells | row)
             families.setdefault(family, []).append((rows[-1], found))
-    for members in families.values():
-        judged = paired.adjusted([found for _, found in members])
+    # Each way of grouping gets an equal part of the risk, so many accounts drown no partition.
+    groupings = len({by for by, _ in families if by})
+    for (by, _), members in families.items():
+        judged = paired.adjusted([found for _, found in members], groupings if by else 1)
         for (row, _), found in zip(members, judged, strict=True):
             row |= {column: getattr(found, member) for column, member in STATISTICS.items()}
     return rows

@@ -14,7 +14,7 @@ DELAYS = (
     "max_waiting_time",
 )
 UTILIZATIONS = tuple(f"{part}utilization" for part in ("", "useful_", "core_", "memory_", "gpu_"))
-_ENERGIES = ("energy_joules", "carbon_grams", "energy_cost")
+_COSTS = ("resize_share", "energy_joules", "carbon_grams", "energy_cost")
 
 
 def metrics_of(summary: Summary) -> dict[str, float]:
@@ -49,5 +49,5 @@ def main_metrics(summaries: Iterable[Summary]) -> list[str]:
     in_window = any(summary.get("window", {}).get("leads") for summary in summaries)
     held, useful, *resources = (f"window_{key}" if in_window else key for key in UTILIZATIONS)
     loses_work = any(summary.get("lost_node_seconds") for summary in summaries)
-    keys = [*DELAYS, "user_fairness", held, *[useful] * loses_work, *resources, *_ENERGIES]
+    keys = [*DELAYS, "user_fairness", held, *[useful] * loses_work, *resources, *_COSTS]
     return [key for key in keys if any(key in summary for summary in summaries)]

@@ -88,13 +88,15 @@ def compare(
     return _judged(found, _p_value(changes, count))
 
 
-def adjusted(differences: Sequence[Difference]) -> list[Difference]:
+def adjusted(differences: Sequence[Difference], families: int = 1) -> list[Difference]:
     """By Holm's method, so that RISK is the chance of any false finding among them all.
 
     It changes the p-values and the verdicts. Each interval stays that of one comparison, and a
     finding still needs one without 0. The ratios may show it in place of the differences: waits
     vary so much between replicates that the differences often cannot bear the correction, even if
     each replicate falls by 90%. Having two tests doubles the p-value.
+
+    With `families`, RISK is shared equally among so many such lists.
     """
     tested = sorted(
         (p if one.p_value_of_ratios is None else 2 * min(p, one.p_value_of_ratios), p, at)
@@ -103,7 +105,7 @@ def adjusted(differences: Sequence[Difference]) -> list[Difference]:
     )
     result, largest = list(differences), 0.0
     for rank, (p_value, at_least, at) in enumerate(tested):
-        largest = min(1, max(largest, (len(tested) - rank) * p_value))
+        largest = min(1, max(largest, families * (len(tested) - rank) * p_value))
         result[at] = _judged(result[at], max(largest, at_least))
     return result
 

@@ -48,7 +48,8 @@ def weeks(count: int) -> Replicates:
         [{"resample": "weeks"} for _ in range(count)],
         f"The replicates are {count} rearrangements of the log, in which each user's jobs move by "
         "whole weeks. An interval covers the chance of who submits at the same time. It does not "
-        "cover other users or another load.",
+        "cover other users or another load. Users do not hold back here when the queue is long, so "
+        "the waits can be far longer than in the log as it is.",
     )
 
 

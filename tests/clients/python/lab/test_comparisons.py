@@ -1,0 +1,218 @@
+"""A study's replicates and baseline, and what its tables and its report say of them."""
+
+import html
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from conftest import ROOT
+
+from batchloop.errors import BadInputError
+from batchloop.lab.cli import main
+from batchloop.lab.report import findings
+from batchloop.lab.report.difference_figure import Panel, difference_figure
+from batchloop.lab.report.sweep_folder import read_sweep
+from batchloop.lab.sweep.recipe import carry_out
+from batchloop.lab.sweep.study import read_study
+from batchloop.lab.sweep.table import make_tables
+from batchloop.lab.sweep.table_files import save_tables
+
+DAY = 86400
+LOG = 'workloads = ["log.json"]\n'
+MACHINES = '[machines]\ntoday = 8\n"plus <i>half" = 12\n'
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Reads a study, beside a log of six weeks that keeps 8 nodes busy."""
+    draw = np.random.default_rng(0)
+    jobs = [
+        {
+            "type": "rigid",
+            "submit_time": int(time),
+            "num_nodes": int(draw.integers(1, 9)),
+            "run_time": int(draw.integers(600, 16000)),
+            "user": f"user{draw.integers(8)}",
+            "account": ["small", "=large"][draw.integers(2)],
+            "recorded_wait": 0,
+        }
+        for time in np.sort(draw.uniform(0, 42 * DAY, 500))
+    ]
+    (tmp_path / "log.json").write_text(json.dumps({"jobs": jobs}))
+
+    def read(text):
+        (tmp_path / "study.toml").write_text(text)
+        return read_study(tmp_path / "study.toml")
+
+    return read
+
+
+def sweep(study, out, failing=()):
+    """Without Dask, which takes longer to start than these take to run."""
+    records = {}
+    for at, run in enumerate(study.runs):
+        outcome = carry_out(run.recipe, study.blobs, keep_results=False)
+        assert outcome.error is None
+        error = "it has failed" if at in failing else None
+        summary = None if error else outcome.results.summary
+        records[str(at)] = {"version": outcome.version, "error": error, "summary": summary}
+    save_tables(out, make_tables(study, list(records), records))
+    return read_sweep(out)
+
+
+def overall(out, metric="mean_waiting_time"):
+    table = pd.read_csv(out / "differences.csv")
+    return table[table["by"].isna() & (table["metric"] == metric)]
+
+
+@pytest.mark.parametrize("way", ["windows", "weeks", "jitter"])
+def test_a_study_of_identical_cases_reports_no_difference(study, tmp_path, way):
+    text = f'{LOG}replicates = "{way}"\nseeds = 2\nmachines = {{ one = 8, other = 8 }}'
+    results = sweep(study(text), tmp_path)
+    assert pd.read_csv(tmp_path / "runs.csv")["mean_waiting_time"].nunique() == 2
+    assert set(pd.read_csv(tmp_path / "differences.csv")["verdict"]) == {"same"}
+    assert findings.what_was_found(results) == [
+        "There is no difference: each case has exactly the figures of its baseline."
+    ]
+    assert findings.caveats(results) == []
+
+
+def test_cases_that_differ_only_by_chance_are_within_the_noise(study, tmp_path):
+    text = f'{LOG}machines = [8]\nreplicates = "weeks"\nseeds = 4\n'
+    results = sweep(study(text + "parameters.jitter = [600, 601, 602]"), tmp_path)
+    assert set(overall(tmp_path)["verdict"]) == {"within the noise"}
+    assert findings.what_was_found(results)[0].startswith("No difference was found")
+
+
+def test_seeds_that_change_nothing_give_no_interval(study, tmp_path):
+    results = sweep(study(f"{LOG}seeds = 2\n{MACHINES}"), tmp_path)
+    assert pd.read_csv(tmp_path / "table.csv")["ci_low"].isna().all()
+    assert list(overall(tmp_path)["verdict"]) == ["no interval"]
+    assert 'replicates = "windows"' in findings.caveats(results)[0]
+
+
+def test_a_failed_run_drops_its_pair_and_the_report_tells_what_was_found(study, tmp_path):
+    text = f'{LOG}title = "<b>Buy?"\nreplicates = "weeks"\nseeds = 6\n{MACHINES}'
+    results = sweep(study(text), tmp_path, failing=[1, 9])
+    runs = pd.read_csv(tmp_path / "runs.csv")
+    waits = runs.pivot_table("mean_waiting_time", "seed", "machine").dropna()
+    assert list(waits.index) == [0, 2, 4, 5]
+    expected = scipy.stats.ttest_rel(waits["plus <i>half"], waits["today"]).confidence_interval()
+    (row,) = overall(tmp_path).itertuples()
+    assert (row.baseline_machine, row.pairs, row.verdict) == ("today", 4, "lower")
+    assert (row.ci_low, row.ci_high) == pytest.approx(expected)
+    assert list(results.of_groups["account"]) in (["small", "=large"], ["=large", "small"])
+
+    assert main(["report", str(tmp_path), "--out", str(tmp_path)]) == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "<b>" not in page and "<i>" not in page
+    for words in (
+        "<h1><b>Buy?</h1>",
+        "2 have failed",
+        "The baseline of each case is today.",
+        "With plus <i>half, the mean wait falls from",
+        "<th>Mean wait (h)</th><th>Mean turnaround (h)</th>",
+        "<h2>Mean wait by account</h2>",
+    ):
+        assert words in html.unescape(page)
+
+    for name in ("runs", "table", "differences"):
+        written = pd.read_csv(tmp_path / f"{name}.csv")
+        typed = pd.read_parquet(tmp_path / f"{name}.parquet")
+        assert list(typed) == list(written)
+        numbers = written.select_dtypes("number")
+        pd.testing.assert_frame_equal(typed[list(numbers)], numbers)
+    assert "=large" in set(typed["group"])
+
+
+def test_a_case_that_rejects_jobs_is_flagged(study, tmp_path):
+    results = sweep(study(f"{LOG}machines = [8, 6]"), tmp_path)
+    rejected = pd.read_csv(tmp_path / "runs.csv")["rejected"][1]
+    assert rejected > 0 and list(overall(tmp_path)["jobs_difference"]) == [-rejected]
+    assert f"6 nodes (up to {rejected} fewer)" in findings.caveats(results)[-1]
+    assert findings.what_was_found(results)[0].startswith("With 6 nodes *,")
+
+
+def test_figures_of_differences_share_their_axes(study, tmp_path):
+    results = sweep(study(f"{LOG}machines = [8, 9, 16]"), tmp_path)
+    waits = [one.of_metric["mean_waiting_time"] for one in results.comparisons]
+    panels = [Panel(findings.MEAN_WAIT, waits)]
+    figures = [difference_figure("ab", panels, slice(row, row + 1)) for row in (0, 1)]
+    assert len({figure.axes[0].get_xlim() for figure in figures}) == 1
+    drawn = [figure.axes[0].lines[-1].get_xdata()[0] for figure in figures]
+    assert drawn == pytest.approx([100 * wait.relative for wait in waits])
+
+
+def test_each_case_gets_the_same_windows(study):
+    runs = study(f'{LOG}replicates = {{ by = "windows", length = "3d" }}\n{MACHINES}').runs
+    spans = [
+        (run.recipe.scenario["measure_from"], run.recipe.scenario["measure_to"]) for run in runs
+    ]
+    assert spans[:10] == spans[10:] and len(set(spans)) == 10
+    assert {end - start for start, end in spans} == {3 * DAY}
+
+
+FACTORS = """
+[workloads]
+lublin = { generate = "lublin", load = [1, 2] }
+[policies]
+fcfs = {}
+easy = { placement = ["lowest", "contiguous"] }
+[parameters]
+nodes = 8
+malleable = ["0%", "50%"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("baseline", "case", "expected"),
+    [
+        ("", (2, "easy", "contiguous", 0.5), (2, "fcfs", 0)),
+        ("", (2, "fcfs", 0), None),
+        ('baseline = "fcfs"', (2, "easy", "contiguous", 0.5), (2, "fcfs", 0.5)),
+        ('baseline = "easy"', (1, "fcfs", 0.5), (1, "easy", "lowest", 0.5)),
+        ('baseline.Malleable = "0%"', (2, "easy", "contiguous", 0.5), (2, "easy", "contiguous", 0)),
+        ("baseline.malleable = 0", (1, "fcfs", 0.5), (1, "fcfs", 0)),
+        ('baseline.placement = "lowest"', (1, "fcfs", 0), None),
+        ('baseline = { policy = "fcfs", load = 2 }', (1, "fcfs", 0.5), (2, "fcfs", 0.5)),
+    ],
+)
+def test_a_case_keeps_each_factor_that_the_baseline_does_not_name(study, baseline, case, expected):
+    def cells(case):
+        return tuple(cell for _, cell in case[1:])
+
+    baselines = study(baseline + FACTORS).baselines
+    assert {cells(one): cells(its) for one, its in baselines.items()}.get(case) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('baseline = "tomorrow"' + FACTORS, "expected one of lublin, fcfs, easy"),
+        ("baseline.colour = 1" + FACTORS, "expected one of the factors"),
+        ("baseline.malleable = 0.3" + FACTORS, "0.0, 0.5 for malleable"),
+        ("baseline.malleable = [0]" + FACTORS, "0.0, 0.5 for malleable"),
+        ('baseline = { policy = "fcfs", placement = "lowest" }' + FACTORS, "no case has"),
+        ('baseline = "lublin"' + FACTORS, "no other case"),
+        (f'{LOG}baseline = "fcfs"\nmachines.fcfs = 8', "both a machine and a policy"),
+        (f'{LOG}replicates = "months"', 'expected replicates = "windows"'),
+        (f"{LOG}replicates = 5", 'expected replicates = "windows"'),
+        (f'{LOG}replicates = {{ by = "weeks", length = 1 }}', "found 'length'"),
+        (f'{LOG}replicates = {{ by = "windows", length = "long" }}', "length: "),
+        (f'{LOG}replicates = {{ by = "windows", length = "1000d" }}', "too short"),
+        (f'{LOG}replicates = "jitter"\nparameters.jitter = 5', "the option jitter or"),
+        (f"{LOG}title = 5", "title: expected a text"),
+    ],
+)
+def test_a_bad_comparison_is_refused_before_any_run(study, text, words):
+    with pytest.raises(BadInputError, match=words):
+        study(text)
+
+
+@pytest.mark.parametrize("way", ["weeks", "windows"])
+def test_the_shipped_study_says_where_to_get_its_log(study, way):
+    text = (ROOT / "examples/study/malleability-kth.toml").read_text()
+    with pytest.raises(BadInputError, match="Parallel Workloads Archive"):
+        study(text.replace("../../../shared", "absent").replace('"windows"', f'"{way}"'))
