@@ -94,7 +94,7 @@ def idle_for(seconds, iterations, **phase):
     ],
 )
 def test_a_requeued_job_that_never_waited_has_lost_work_and_no_wait(run, job, every, lost):
-    done = run([job], "--nodes", 2, "--checkpoint-every", every, outages="down,0,9000,99999\n")
+    done = run([job], "--nodes", 2, "--checkpoint-every", every, outages="failure,0,9000,99999\n")
     row = done.jobs.iloc[0]
     assert (row["waiting_time"], row["earlier_attempts_time"]) == (0, 9000)
     assert (row["work_time"], row["lost_time"]) == pytest.approx((10_000, lost))
@@ -106,7 +106,7 @@ def test_a_requeued_job_that_never_waited_has_lost_work_and_no_wait(run, job, ev
 
 def test_each_stay_in_the_queue_counts_as_waiting(run):
     jobs = [fixed(0, 100), fixed(10, 500)]
-    done = run(jobs, "--nodes", 1, "--launch-delay", 5, outages="down,0,300,340\n")
+    done = run(jobs, "--nodes", 1, "--launch-delay", 5, outages="failure,0,300,340\n")
     assert done.jobs["waiting_time"].tolist() == [5, 95 + 5 + 40 + 5]
     assert done.summary["useful_utilization"] == pytest.approx(600 / 845)
 
@@ -145,7 +145,7 @@ def test_an_export_leads_with_the_days_that_it_covers(tmp_path):
     log = outside_data("sacct/epcc-cirrus-2024Q1.csv")
     done = Run(tmp_path, "--workload", log, "--nodes=13248", "--policy=easy")
     assert done.summary["utilization"] == pytest.approx(0.216, abs=0.001)
-    assert done.summary["window_utilization"] == pytest.approx(0.77, abs=0.01)
+    assert done.summary["window_utilization"] == pytest.approx(0.784, abs=0.001)
     assert done.printed.index("that the workload covers") < done.printed.index("21.6%")
 
 
