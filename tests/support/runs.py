@@ -1,6 +1,7 @@
 """Runs the command under another program's scheduler, and reads what it writes."""
 
 import csv
+import json
 import random
 import re
 import subprocess
@@ -59,6 +60,14 @@ def rigid(submit_time, size, run_time, **more):
     return job | more
 
 
+def without_provenance(files, keys=("scheduler", "options", "inputs")):
+    """Results, less what their summary says of how they were made."""
+    summary = json.loads(files["summary.json"])
+    for key in ("crc32", *keys):
+        del summary[key]
+    return files | {"summary.json": summary}
+
+
 class Run:
     def __init__(self, folder, *flags, **options):
         self.out = folder / f"out-{len(list(folder.glob('out-*')))}"
@@ -88,6 +97,9 @@ class Run:
 
     def files(self):
         return {path.name: path.read_bytes() for path in self.out.iterdir()}
+
+    def findings(self):
+        return without_provenance(self.files())
 
     def children(self):
         """By name."""

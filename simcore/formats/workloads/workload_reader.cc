@@ -130,6 +130,8 @@ absl::StatusOr<Workload> ReadWorkload(const InputFile& file, const WorkloadOptio
                         : ReadText(file, options, findings, is_accounting));
   if (is_accounting && options.from_seconds == 0 && options.from_date.empty())
     WarnOfStragglers(workload, findings);
+  // A job list that has recorded waits was converted from a log.
+  is_accounting |= json && !workload.jobs.empty() && workload.jobs.front().recorded_wait >= 0;
   if ((!json || is_accounting) && !workload.jobs.empty()) {
     workload.logged = {
         is_accounting ? BeginOfExport(workload) : workload.jobs.front().request.submit_time,

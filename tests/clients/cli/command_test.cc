@@ -15,7 +15,8 @@ TEST(Command, EndsARunWithASummary) {
   EXPECT_EQ(outcome.err, "");
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("2: 2 completed"), HasSubstr("1: no size"),
                                  HasSubstr("3600.0 s (1 h 00 min)")));
-  EXPECT_THAT(NamesIn(folder / "out"), ElementsAre("allocations.csv", "jobs.csv", "summary.json"));
+  EXPECT_THAT(NamesIn(folder / "out"),
+              ElementsAre("allocations.csv", "groups.csv", "jobs.csv", "summary.json"));
 }
 
 TEST(Command, GivesStatusTwoForBadUsageOrInputAndWritesNothing) {

@@ -79,7 +79,8 @@ TEST_F(OwnFiles, ARunReplacesAnEarlierOneUnlessThatHasBeenEdited) {
       inputs_.Write("config.json", R"({"scheduling_interval": 10, "job_statistics": "table.csv"})");
   ASSERT_EQ(Simulate({config, "--policy", "fcfs", "--sample-every", "10"}).status, 0);
   ASSERT_EQ(Simulate().status, 0);
-  EXPECT_THAT(NamesIn(out_.path()), ElementsAre(kAllocationsFile, kJobsFile, kSummaryFile));
+  EXPECT_THAT(NamesIn(out_.path()),
+              ElementsAre(kAllocationsFile, kGroupsFile, kJobsFile, kSummaryFile));
   std::string edited = ReadWholeFile(out_ / kJobsFile);
   edited[edited.size() - 2] = '7';
   out_.Write(kJobsFile, edited);
@@ -101,7 +102,7 @@ TEST_F(OwnFiles, ARunKnowsTheResultsOfTheFirstRelease) {
   out_.Write(kJobsFile, jobs);
   EXPECT_EQ(Simulate().status, 0);
   EXPECT_THAT(NamesIn(out_.path()),
-              ElementsAre(kAllocationsFile, kJobsFile, kRanksFile, kSummaryFile));
+              ElementsAre(kAllocationsFile, kGroupsFile, kJobsFile, kRanksFile, kSummaryFile));
 }
 
 TEST_F(OwnFiles, TheSummaryEndsWithTheChecksumsOfAllOtherFiles) {
@@ -118,8 +119,8 @@ TEST_F(OwnFiles, TheSummaryEndsWithTheChecksumsOfAllOtherFiles) {
   const Bundle local = Contents();
   const auto summary = nlohmann::ordered_json::parse(local.at(kSummaryFile));
   EXPECT_FALSE(summary.contains("partial"));
-  ASSERT_THAT(summary.back(), SizeIs(3));
-  for (const char* name : {kJobsFile, kAllocationsFile, kRanksFile}) {
+  ASSERT_THAT(summary.back(), SizeIs(4));
+  for (const char* name : {kJobsFile, kAllocationsFile, kGroupsFile, kRanksFile}) {
     EXPECT_EQ(summary.at("files").at(name).at("bytes"), local.at(name).size());
     EXPECT_EQ(summary.at("files").at(name).at("crc32"), ChecksumOf(out_ / name)->crc32);
   }

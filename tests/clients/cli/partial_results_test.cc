@@ -79,7 +79,8 @@ TEST_F(PartialResults, OfAFailureSpareEarlierResultsAndGoWithTheNextWholeRun) {
   ExpectPartial(RunCommand(Failing() + Words{"--server", server.address()}));
   EXPECT_EQ(ReadWholeFile(out_ / kJobsFile), earlier);
   ASSERT_EQ(RunCommand(Whole()).status, 0);
-  EXPECT_THAT(NamesIn(out_.path()), ElementsAre(kAllocationsFile, kJobsFile, kSummaryFile));
+  EXPECT_THAT(NamesIn(out_.path()),
+              ElementsAre(kAllocationsFile, kGroupsFile, kJobsFile, kSummaryFile));
 }
 
 TEST_F(PartialResults, SpareAUsersFolderOfThatName) {
@@ -114,7 +115,8 @@ TEST_F(PartialResults, AKilledRunLeavesNothingHidden) {
   }
   out_.Write(".batchloop-staging-0123456789abcdef", "as on NFS");
   ASSERT_EQ(RunCommand(Whole()).status, 0);
-  EXPECT_THAT(NamesIn(out_.path()), ElementsAre(kAllocationsFile, kJobsFile, kSummaryFile));
+  EXPECT_THAT(NamesIn(out_.path()),
+              ElementsAre(kAllocationsFile, kGroupsFile, kJobsFile, kSummaryFile));
 }
 
 TEST_F(PartialResults, ALostServerKeepsTheFirstError) {

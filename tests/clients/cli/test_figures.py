@@ -80,7 +80,9 @@ def test_a_flexible_job_of_a_log_is_measured_against_its_logged_time(run):
 
 def idle_for(seconds, iterations, **phase):
     job = sleeper("rigid", 1, 1, str(seconds), iterations, **phase)
-    return {key: job[key] for key in ("type", "submit_time", "application_model")} | {"num_nodes": 1}
+    return {key: job[key] for key in ("type", "submit_time", "application_model")} | {
+        "num_nodes": 1
+    }
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_the_first_nodes_run_as_a_platform_of_that_size(tmp_path, server, flag):
     assert max(times(small.jobs, "waiting_time")) > 0
     for where in ([], ["--server", server.address]):
         part = run_on(tmp_path, 8, flag, "--nodes=3", *where).checked()
-        assert (part.files(), part.messages) == (small.files(), small.messages)
+        assert (part.findings(), part.messages) == (small.findings(), small.messages)
 
 
 def test_a_platform_of_another_size_than_is_asked_for_gets_a_message(tmp_path):

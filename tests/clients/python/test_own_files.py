@@ -109,7 +109,7 @@ def test_the_command_replaces_what_save_wrote():
     partial_results().save("out")
     assert {"usage.csv", "partial"} < set(names_in("out"))
     output_of(BATCHLOOP, "run", *LUBLIN_FLAGS, "--seed=1", "--out=out")
-    assert names_in("out") == ["allocations.csv", "jobs.csv", "summary.json"]
+    assert names_in("out") == ["allocations.csv", "groups.csv", "jobs.csv", "summary.json"]
 
 
 def test_an_edited_summary_is_the_users(here):

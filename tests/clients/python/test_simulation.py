@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import random
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BATCHLOOP, ROOT, in_memory, output_of, sleeper, swf
+from runs import without_provenance
 
 import batchloop
 from batchloop import NodeSet, Simulation
@@ -29,9 +31,12 @@ def fcfs(cluster):
 def test_a_function_gives_the_same_files_as_the_built_in_policy(tmp_path):
     config = ROOT / "tests/data/elastisim/malleable/config.json"
     output_of(BATCHLOOP, "run", config, "--policy=fcfs", "--out", tmp_path / "built-in")
-    batchloop.run(fcfs, config=config).save(tmp_path / "python")
-    for file in (tmp_path / "built-in").iterdir():
-        assert (tmp_path / "python" / file.name).read_bytes() == file.read_bytes()
+    results = batchloop.run(fcfs, config=config)
+    built_in = {file.name: file.read_bytes() for file in (tmp_path / "built-in").iterdir()}
+    assert without_provenance(results.files) == without_provenance(built_in)
+    assert results.summary["inputs"] == json.loads(built_in["summary.json"])["inputs"]
+    assert results.summary["scheduler"] == "python:fcfs"
+    output_of(BATCHLOOP, "check", results.save(tmp_path / "python"))
 
 
 def test_results_are_data_frames():
@@ -219,6 +224,7 @@ def test_each_keyword_is_a_flag_and_a_field_of_the_same_name():
     keywords = set(Scenario.__annotations__) - {"files"}
     parts_of_scenario = {"window", "machine", "failures", "shaping"}
     without_keywords = {"from_date", "to_date", "start_at_zero", "for_slurm"}
+    without_keywords |= {"measure_from_date", "measure_to_date"}
     without_keywords |= {"scheduler_maps_storage", "scheduler_limits_resources"}
     assert keywords == fields - parts_of_scenario - without_keywords
     # "from" cannot be a keyword in Python.

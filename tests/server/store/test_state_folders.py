@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, in_memory, swf
 from damage import damages
-from runs import eventually
+from pandas.testing import assert_series_equal
+from runs import eventually, without_provenance
 from served import call, command, connect, first_fit, listings, stored_files
 
 import batchloop
@@ -20,6 +21,7 @@ FLAGS = {
     line.split()[0]: line.split()[1:]
     for line in (STORED / "0.1.0/runs.txt").read_text().splitlines()
 }
+EXACTLY = {"check_exact": True, "check_dtype": False}
 FORMATS = sorted(path.parent for path in STORED.glob("*/state"))
 
 
@@ -28,13 +30,25 @@ def files_in(folder):
 
 
 def assert_same_results(found, expected):
-    """Later releases may add columns and keys."""
-    for name in ("jobs.csv", "allocations.csv"):
-        table = batchloop.Results(expected).table(name)
-        assert batchloop.Results(found).table(name)[table.columns].equals(table), name
-    summary = json.loads(found["summary.json"])
-    for key, value in json.loads(expected["summary.json"]).items():
-        assert key in ("crc32", "files") or summary[key] == value, key
+    """Later releases may add columns and keys. Release 0.1.0 had the slowdowns of flexible and
+    requeued jobs wrong, and the waits of requeued ones."""
+    found, expected = batchloop.Results(found), batchloop.Results(expected)
+    assert found.allocations[expected.allocations.columns].equals(expected.allocations)
+    old, new = expected.jobs, found.jobs
+    requeued = old["requeues"] > 0
+    either = requeued | (old["job_type"] != "rigid")
+    corrected = {"waiting_time": requeued, "bounded_slowdown": either, "stretch": either}
+    for column in old:
+        kept = ~corrected[column] if column in corrected else old.index
+        assert_series_equal(new.loc[kept, column], old.loc[kept, column], **EXACTLY)
+    changed = [f"mean_{column}" for column, rows in corrected.items() if rows.any()]
+    for key, value in expected.summary.items():
+        assert key in ("crc32", "files", *changed) or found.summary[key] == value, key
+
+
+def as_stored(files):
+    """Only a client knows the name of its scheduler."""
+    return without_provenance(files, ["scheduler"])
 
 
 def restart_with(server, folders):
@@ -69,6 +83,8 @@ def test_what_a_release_stored_opens_whole(release, server, tmp_path):
     for name, folder in folders.items():
         expected = files_in(next(STORED.glob(f"*/expected/{name}")))
         assert_same_results(stored_files(connect(server), name), expected)
+        if name.endswith("-finished"):
+            assert stored_files(connect(server), name)["jobs.csv"] == expected["jobs.csv"]
         replay = command("replay", folder, "--out", tmp_path / name)
         assert "matches all" in replay.stdout, replay.stderr
         assert_same_results(files_in(tmp_path / name), expected)
@@ -131,7 +147,7 @@ def test_every_kind_of_scenario_comes_back_from_its_resolved_form(server, tmp_pa
         assert done.returncode == 0, done.stderr
         replay = command("replay", server.simulations / str(number), "--out", out / "again")
         assert "matches all" in replay.stdout, (flags, replay.stderr)
-        assert files_in(out / "again") == files_in(out / "live"), flags
+        assert as_stored(files_in(out / "again")) == as_stored(files_in(out / "live")), flags
 
 
 def test_a_stored_run_holds_nothing_that_a_reader_would_see_again(server):
@@ -152,12 +168,12 @@ def change_the_model(server, simulation):
 def test_under_a_corrected_model_a_finished_run_gives_its_stored_results(server, tmp_path):
     simulation = take_steps(server, 40)
     simulation.run(first_fit)
-    told = simulation.results().files
+    told = as_stored(simulation.results().files)
     change_the_model(server, simulation)
-    assert stored_files(connect(server), simulation.id) == told
+    assert as_stored(stored_files(connect(server), simulation.id)) == told
     replay = command("replay", server.simulations / simulation.id, "--out", tmp_path / "out")
     assert replay.returncode == 0 and "stored results" in replay.stderr
-    assert files_in(tmp_path / "out") == told
+    assert as_stored(files_in(tmp_path / "out")) == told
 
 
 @pytest.mark.parametrize("end", ["a stop", "a crash after a rest"])
@@ -172,7 +188,7 @@ def test_under_a_corrected_model_an_unfinished_run_keeps_its_history(end, server
         eventually((folder / "results").exists)
     change_the_model(server, simulation)
     before, connection = files_in(folder), connect(server)
-    assert stored_files(connection, simulation.id) == results
+    assert as_stored(stored_files(connection, simulation.id)) == as_stored(results)
     assert call(connection, "GetState", simulation_id=simulation.id) == state
     simulation.connection = connection
     with pytest.raises(batchloop.BatchloopError, match="computes the run differently"):

@@ -70,7 +70,7 @@ TEST(ResultDirectory, ChangesNothingWithoutACommit) {
       if (commit) Must(results->Commit());
     }
     EXPECT_EQ(ReadWholeFile(folder / "jobs.csv"), commit ? "new" : old);
-    EXPECT_THAT(NamesIn(folder.path()), SizeIs(commit ? 2 : 3));
+    EXPECT_THAT(NamesIn(folder.path()), SizeIs(commit ? 2 : 4));
   }
 }
 

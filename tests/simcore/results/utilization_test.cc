@@ -79,7 +79,7 @@ TEST(ResourceResults, AreAbsentWhereNoJobNamesAResource) {
   TestScenario scenario = OnFlatMachine(2, JobList({Holds("a", 0, 1, 10)}));
   scenario.spec.machine = {.cores = 4, .gpus = 2};
   const Results results = RunPolicy(scenario);
-  EXPECT_THAT(results.files, SizeIs(3));
+  EXPECT_THAT(results.files, SizeIs(4));
   EXPECT_THAT(results.files.at(kJobsFile), HasSubstr(",rewirings\n"));
   for (const char* key : {"core_utilization", "suspensions", "allocate"})
     EXPECT_THAT(results.files.at(kSummaryFile), Not(HasSubstr(key)));

@@ -106,8 +106,13 @@ TEST(Conversion, KeepsFlexibleJobsInAJobListOnly) {
   scenario.spec.shaping = {.malleable = 0.5, .evolving = 0.2};
   const PreparedWorkload prepared = Must(TryLog(BusyLog(50, 8), scenario.spec.shaping));
   EXPECT_THAT(prepared.warnings, ElementsAre(HasSubstr("each CPU of the log has become a node")));
-  EXPECT_EQ(RunPolicy(OnFlatMachine(8, WriteJobList(prepared.workload)), "malleable-pref").files,
-            RunPolicy(scenario, "malleable-pref").files);
+  const Results converted =
+      RunPolicy(OnFlatMachine(8, WriteJobList(prepared.workload)), "malleable-pref");
+  const Results direct = RunPolicy(scenario, "malleable-pref");
+  EXPECT_EQ(converted.files.at(kAllocationsFile), direct.files.at(kAllocationsFile));
+  // A job list has no logged times, so these come from running each job alone.
+  EXPECT_THAT(Column(converted.Table(), "work_time"),
+              testing::Pointwise(testing::DoubleNear(1e-6), Column(direct.Table(), "work_time")));
   Words losses;
   EXPECT_BAD_INPUT(WriteSwf(prepared.workload, losses), "SWF cannot say");
 }

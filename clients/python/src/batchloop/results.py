@@ -22,7 +22,15 @@ from batchloop.v1.scenario_pb2 import Summary
 if TYPE_CHECKING:
     import pandas
 
-_TEXT_COLUMNS = ("job_id", "allocated_resources", "user", "account", "partition", "dependencies", "group")
+_TEXT_COLUMNS = (
+    "job_id",
+    "allocated_resources",
+    "user",
+    "account",
+    "partition",
+    "dependencies",
+    "group",
+)
 _TEXT_COLUMNS_FOR_RESOURCES = ("gpu_type", "features", "qos", "name", "resources", "partitions")
 
 

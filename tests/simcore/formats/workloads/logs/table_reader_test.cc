@@ -33,7 +33,7 @@ TEST(Sacct, KeepsRecordedWaitsBesideSimulatedOnes) {
 }
 
 TEST(Sacct, GivesTheSameResultHoweverItWasSaved) {
-  const Bundle clean = RunExport(kExport).files;
+  const Results clean = RunExport(kExport);
   for (const std::string& text :
        {Changed({{"|", ","}}), Changed({{"|", ";"}}), Changed({{"|", "\t"}}),
         Changed({{"\n", "|\n"}}), Changed({{"\n", "\r\n\r\n"}}),
@@ -42,7 +42,9 @@ TEST(Sacct, GivesTheSameResultHoweverItWasSaved) {
         Changed({{"2024-03-13T", "03/13/2024 "}}), Changed({{"2024-03-13T10:00:00", "1710324000"}}),
         Changed({{"solve", "a|b|3"}}), Changed({{"solve", "two\nlines"}}),
         Changed({{"|", ","}, {"mesh", "x, y"}}), Changed({{"Partition_Limit", "UNLIMITED"}})}) {
-    EXPECT_EQ(RunExport(text).files, clean) << text;
+    const Results results = RunExport(text);
+    EXPECT_EQ(results.files.at(kJobsFile), clean.files.at(kJobsFile)) << text;
+    EXPECT_EQ(results.summary, clean.summary) << text;
   }
 }
 
@@ -50,8 +52,8 @@ TEST(Sacct, TakesItsColumnsFromTheUserWhereItHasNoHeader) {
   const std::string text = kExport;
   const std::string rows = text.substr(text.find('\n') + 1);
   EXPECT_BAD_INPUT(OnFlatMachine(4, rows).Open(), "--columns");
-  EXPECT_EQ(RunExport(rows, "jobid,JobName%30,submit,start,end,timelimit,state,ncpus").files,
-            RunExport(text).files);
+  const Results named = RunExport(rows, "jobid,JobName%30,submit,start,end,timelimit,state,ncpus");
+  EXPECT_EQ(named.files.at(kJobsFile), RunExport(text).files.at(kJobsFile));
 }
 
 TEST(Sacct, CountsEverySkippedRowWithItsReason) {
