@@ -11,6 +11,7 @@ from runs import rigid
 
 from batchloop.errors import BadInputError, LimitError
 from batchloop.lab.site.host_lists import compress, expand
+from batchloop.lab.site.slurm_keys import ITEMS, OF_PARTITIONS, SETTINGS
 from batchloop.lab.sweep.recipe import carry_out
 from batchloop.lab.sweep.study import read_study
 from batchloop.lab.sweep.variants import changed_lines, under_slurm, value_of, with_keys, with_nodes
@@ -184,6 +185,23 @@ def test_a_switch_may_be_crossed_with_what_it_turns_off(tmp_path):
     recipe, blobs = case(tmp_path, files={"site/heron.conf": "SchedulerType=sched/builtin"})
     with pytest.raises(BadInputError, match="needs backfilling"):
         with_keys(recipe, blobs, {"bf_window": 5})
+
+
+def test_the_model_follows_each_number_and_flag_that_is_listed_for_it(tmp_path):
+    switches = "AccountingStorageType=accounting_storage/slurmdbd PreemptType=preempt/qos"
+    recipe, blobs = case(tmp_path, files={"site/heron.conf": switches})
+    tables = {"": SETTINGS, "PartitionName.gpu.": OF_PARTITIONS}
+    tables |= {f"{name}.": ITEMS[name] for name in ITEMS if SETTINGS[name].followed_by == "both"}
+    keys = {
+        lead + key.name: {"whole": min(2, key.most), "time": "1h"}.get(key.form, True)
+        for lead, table in tables.items()
+        for key in table.values()
+        if key.followed_by == "both" and key.form in ("whole", "time", "flag", "answer")
+    }
+    outcome = carry_out(with_keys(recipe, blobs, keys), blobs)
+    assert len(keys) > 80
+    assert outcome.error is None
+    assert not [line for line in outcome.warnings if "does not model" in line]
 
 
 def test_a_value_that_the_run_leaves_out_fails_it(tmp_path):

@@ -28,7 +28,7 @@ def run_process(
 ) -> tuple[int, str]:
     """Its exit status, and what it has printed on stderr."""
     # Slurm's and OAR's daemons end with the command, and this ends that with its worker.
-    end_with_us = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    end_with_us = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL))
     start = time.monotonic()
     with subprocess.Popen(
         command,
