@@ -198,8 +198,9 @@ def test_the_model_follows_each_number_and_flag_that_is_listed_for_it(tmp_path):
         for key in table.values()
         if key.followed_by == "both" and key.form in ("whole", "time", "flag", "answer")
     }
+    del keys["DefMemPerCPU"], keys["DefMemPerNode"]  # Each partition has its own.
     outcome = carry_out(with_keys(recipe, blobs, keys), blobs)
-    assert len(keys) > 80
+    assert {"PriorityWeightAge", "schedulerparameters.bf_window"} < keys.keys()
     assert outcome.error is None
     assert not [line for line in outcome.warnings if "does not model" in line]
 
@@ -373,6 +374,22 @@ def test_a_warm_start_finds_the_logged_nodes(tmp_path, change):
     recipe, blobs = case(tmp_path, "fcfs", machine, {"jobs.json": log})
     jobs = {job["job_id"]: job for job in table_of(recipe, blobs, "jobs.csv")}
     assert list(nodes_of(recipe, blobs))[int(jobs["1"]["allocated_resources"])] == "g09"
+
+
+@pytest.mark.parametrize("change", ["-2", "2"])
+def test_a_reservation_keeps_those_of_its_nodes_that_are_left(tmp_path, change):
+    files = {
+        "held.txt": "ReservationName=course StartTime=2024-01-01T00:00:00 "
+        "EndTime=2024-01-01T01:00:00 Nodes=c4,g08 Users=ada\n",
+        "jobs.json": "JobID|Submit|Elapsed|NNodes|NCPUS|Partition|State|Timelimit\n"
+        "1|2024-01-01T00:10:00|00:05:00|1|4|gpu|COMPLETED|00:10:00\n",
+    }
+    machine = f"{SHARED}snapshot = ['held.txt']\nlike = 'c1'\nadd_nodes = {change}"
+    recipe, blobs = case(tmp_path, "fcfs", machine, files)
+    results = carry_out(recipe, blobs).results
+    (job,) = csv.DictReader(io.StringIO(results.files["jobs.csv"].decode()))
+    nodes = list(csv.DictReader(io.StringIO(results.files["machine.csv"].decode())))
+    assert nodes[int(job["allocated_resources"])]["name"] == "g09"
 
 
 def test_a_compressed_list_expands_to_its_names():

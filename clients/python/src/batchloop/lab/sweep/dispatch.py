@@ -18,6 +18,9 @@ from batchloop.lab.sweep.study import Study
 from batchloop.lab.sweep.table import make_tables
 from batchloop.lab.sweep.table_files import save_tables
 
+# A terminal sends it to the workers too, and each would print a traceback.
+_LEAVE_CTRL_C_TO_CLIENT = "import signal\nsignal.signal(signal.SIGINT, lambda *_: None)"
+
 
 @contextlib.contextmanager
 def open_cluster(address: str | None, workers: int | None = None) -> Iterator[Client]:
@@ -34,6 +37,7 @@ def open_cluster(address: str | None, workers: int | None = None) -> Iterator[Cl
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=None,
+                preload=[_LEAVE_CTRL_C_TO_CLIENT],
                 silence_logs=logging.CRITICAL,
             )
             yield stack.enter_context(Client(stack.enter_context(cluster)))
