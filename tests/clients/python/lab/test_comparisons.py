@@ -135,6 +135,19 @@ def test_a_case_that_rejects_jobs_is_flagged(study, tmp_path):
     assert findings.what_was_found(results)[0].startswith("With 6 nodes *,")
 
 
+@pytest.mark.parametrize("other", ["EUR", "USD"])
+def test_costs_are_compared_only_in_one_currency(study, tmp_path, other):
+    for name, currency, price in (("a", "EUR", 100), ("b", other, 50)):
+        rows = f"time,price ({currency}/MWh)\n0,{price}\n{50 * DAY},{price}\n"
+        (tmp_path / f"{name}.csv").write_text(rows)
+    options = 'parameters = { nodes = 8, watts = "idle=100,busy=300", price = ["a.csv", "b.csv"] }'
+    results = sweep(study(LOG + options), tmp_path)
+    titles = [unit.after(metric.title) for metric, unit in results.units.items()]
+    assert ("Cost of energy (EUR)" in titles) == (other == "EUR")
+    assert ("cost of energy" in findings.what_was_found(results)[0]) == (other == "EUR")
+    assert ("in EUR and USD" in findings.caveats(results)[-1]) == (other == "USD")
+
+
 def test_figures_of_differences_share_their_axes(study, tmp_path):
     results = sweep(study(f"{LOG}machines = [8, 9, 16]"), tmp_path)
     waits = [one.of_metric["mean_waiting_time"] for one in results.comparisons]

@@ -18,7 +18,7 @@ from batchloop.lab.report.units import (
     number,
     units_of,
 )
-from batchloop.lab.sweep.metrics import UTILIZATIONS, main_metrics
+from batchloop.lab.sweep.metrics import UTILIZATIONS, currencies_in, main_metrics
 
 _ALWAYS_SHOWN = (*HEADLINES, METRIC_OF_KEY["p95_waiting_time"])
 
@@ -31,7 +31,7 @@ def add_summaries(page: Page, runs: Sequence[RunResults]) -> None:
         metric: [one.get(metric.key, np.nan) for one in summaries]
         for metric in _metrics_to_show(summaries, in_window)
     }
-    units = units_of(table)
+    units = units_of(table, currencies_in(run.made for run in runs))
     rows = []
     for metric, values in table.items():
         title = metric.title
@@ -79,5 +79,6 @@ def bars_of_runs(runs: Sequence[RunResults]) -> Figure:
         for key in keys
     ]
     means = pd.DataFrame(rows, columns=["case", "metric", "mean", "margin"])
-    units = units_of({METRIC_OF_KEY[key]: means["mean"][means["metric"] == key] for key in keys})
+    values = {METRIC_OF_KEY[key]: means["mean"][means["metric"] == key] for key in keys}
+    units = units_of(values, currencies_in(run.made for run in runs))
     return bars(means, [run.name for run in runs], units)

@@ -91,6 +91,8 @@ def caveats(sweep: SweepResults) -> list[str]:
             f"The seeds change nothing in {_listed(unvaried, separator='; ')}, so there the means "
             f"have no interval. To vary a log, give the study {HOW_TO_REPLICATE}."
         )
+    if len(currencies := sweep.study.get("currencies", ())) > 1:
+        found.append(f"The prices are in {_listed(currencies)}, so the costs are not compared.")
     if unequal := [one for one in sweep.comparisons if one.jobs_difference]:
         names = [
             f"{sweep.compared_name(one)} (up to {abs(one.jobs_difference):,} "
@@ -129,15 +131,27 @@ def what_was_found(sweep: SweepResults) -> list[str]:
         return ["There is no difference: each case has exactly the figures of its baseline."]
     sentences = []
     if verdicts <= {"same", "within the noise"}:
-        sentences.append(
-            "No difference was found: all lie within the noise. The intervals tell how large one "
-            "could still be."
-        )
-    elif len(sweep.comparisons) <= _FEW_CASES:
+        sentences.append(_without_finding(sweep))
+    if len(sweep.comparisons) <= _FEW_CASES:
         sentences += [_of_case(sweep, one) for one in sweep.comparisons]
-    else:
+    elif not sentences:
         sentences += _of_metrics(sweep)
     return [*sentences, *_groups_that_lose(sweep)]
+
+
+def _without_finding(sweep: SweepResults) -> str:
+    tested = [d for one in sweep.comparisons for d in one.of_metric.values() if d.low is not None]
+    text = "No difference was found: all lie within the noise."
+    if near := sum(map(_misses_zero, tested)):
+        return (
+            f"{text} Of {len(tested)} intervals, {near} {'misses' if near == 1 else 'miss'} 0, but "
+            "too narrowly for so many comparisons. More replicates could settle that."
+        )
+    return f"{text} The intervals tell how large one could still be."
+
+
+def _misses_zero(found: Difference) -> bool:
+    return (found.low or 0) * (found.high or 0) > 0
 
 
 def how_to_read(sweep: SweepResults) -> str:
@@ -153,6 +167,9 @@ def how_to_read(sweep: SweepResults) -> str:
             "A higher utilization is no gain in itself: the same jobs hold more of a machine if it "
             "is smaller, or if they use it less well."
         )
+    keys = {metric.key for metric, _ in found}
+    if keys >= {"window_utilization", "energy_joules"}:
+        hints.append("Energy and what follows from it cover each whole run, not only its window.")
     return " ".join(hints)
 
 
@@ -174,6 +191,8 @@ def _of_case(sweep: SweepResults, comparison: Comparison) -> str:
         else:
             heading, amount = "Unchanged" if found.verdict == "same" else "Within the noise", ""
         parts.setdefault(heading, []).append(metric.title.lower() + amount)
+    if list(parts) == ["Within the noise"]:
+        return f"{text} All other figures are within the noise."
     return " ".join([text, *(f"{heading}: {', '.join(parts[heading])}." for heading in parts)])
 
 
@@ -187,8 +206,7 @@ def _change(sweep: SweepResults, metric: Metric, found: Difference) -> str:
         return f"stays {before}"
     change = scale_in(sweep, metric).with_interval(found)
     if found.verdict == "within the noise":
-        misses_zero = (found.low or 0) * (found.high or 0) > 0
-        among = " of this many comparisons" * misses_zero
+        among = " of this many comparisons" * _misses_zero(found)
         return f"is {after} against {before}: {change}, which is within the noise{among}"
     if found.verdict == "no interval":
         return f"is {after} against {before}: {change}, with no interval"

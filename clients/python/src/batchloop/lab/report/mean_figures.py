@@ -66,6 +66,8 @@ def bars(
             xerr=rows["margin"] / unit.size,
             color=colour or [f"C{case}" for case in rows["case"]],
         )
+        if not (means["mean"][means["metric"] == metric.key] < 0).any():
+            axes.set_xlim(0)
         axes.set_title(wrapped(unit.after(metric.title)), fontsize="medium")
     return figure
 

@@ -132,7 +132,10 @@ def read_sweep(folder: Path) -> SweepResults:
         cases=[dict(zip(factors, cells, strict=True)) for cells in places],
         means=means,
         metrics=metrics,
-        units=units_of({one: means["mean"][means["metric"] == one.key] for one in metrics}),
+        units=units_of(
+            {one: means["mean"][means["metric"] == one.key] for one in metrics},
+            study.get("currencies", ()),
+        ),
         comparisons=of_groups.pop("", {}).get("", []),
         of_groups=of_groups,
         runs=runs,

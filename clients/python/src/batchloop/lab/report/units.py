@@ -106,7 +106,7 @@ class Metric:
     key: str
     title: str
     # A delay is a time of a job, which readers compare with its others.
-    kind: Literal["count", "time", "delay", "share", "energy", "mass"] = "count"
+    kind: Literal["count", "time", "delay", "share", "energy", "mass", "money"] = "count"
 
     def unit(self, values: Iterable[float]) -> Unit:
         """One that suits the values."""
@@ -121,7 +121,9 @@ class Metric:
         return unit.after(self.title), unit.size
 
 
-def units_of(values: Mapping[Metric, Collection[float]]) -> dict[Metric, Unit]:
+def units_of(
+    values: Mapping[Metric, Collection[float]], currencies: Iterable[str] = ()
+) -> dict[Metric, Unit]:
     """For metrics that stand side by side. All delays get one unit, which suits the middle one."""
     delays = [
         value
@@ -131,10 +133,8 @@ def units_of(values: Mapping[Metric, Collection[float]]) -> dict[Metric, Unit]:
     ]
     # In days, the shorter ones would be hard to read.
     shared = Unit(*time_unit(min(3 * statistics.median(delays or [0]), 86400)))
-    return {
-        metric: shared if metric.kind == "delay" else metric.unit(values[metric])
-        for metric in values
-    }
+    common = {"delay": shared, "money": Unit(" or ".join(currencies), 1)}
+    return {metric: common.get(metric.kind) or metric.unit(values[metric]) for metric in values}
 
 
 _MEAN_WAIT = Metric("mean_waiting_time", "Mean wait", "delay")
@@ -177,6 +177,6 @@ METRICS = (
     Metric("global_link_utilization", "Use of global links", "share"),
     Metric("energy_joules", "Energy", "energy"),
     Metric("carbon_grams", "Carbon", "mass"),
-    Metric("energy_cost", "Cost of energy"),
+    Metric("energy_cost", "Cost of energy", "money"),
 )
 METRIC_OF_KEY = {metric.key: metric for metric in METRICS}

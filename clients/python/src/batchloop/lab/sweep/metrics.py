@@ -43,6 +43,10 @@ def jobs_in_means(summary: Summary) -> int:
     return int(summary["jobs"] - summary["rejected"] - summary["unfinished"])
 
 
+def currencies_in(summaries: Iterable[Summary]) -> list[str]:
+    return sorted({summary["currency"] for summary in summaries if "currency" in summary})
+
+
 def main_metrics(summaries: Iterable[Summary]) -> list[str]:
     """Those that a report shows, of all that these runs have."""
     summaries = list(summaries)
@@ -50,4 +54,6 @@ def main_metrics(summaries: Iterable[Summary]) -> list[str]:
     held, useful, *resources = (f"window_{key}" if in_window else key for key in UTILIZATIONS)
     loses_work = any(summary.get("lost_node_seconds") for summary in summaries)
     keys = [*DELAYS, "user_fairness", held, *[useful] * loses_work, *resources, *_COSTS]
+    if len(currencies_in(summaries)) > 1:
+        keys.remove("energy_cost")
     return [key for key in keys if any(key in summary for summary in summaries)]

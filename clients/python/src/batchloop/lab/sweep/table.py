@@ -14,7 +14,7 @@ from batchloop.cells import guarded
 from batchloop.lab.parquet import parquet_of
 from batchloop.lab.sweep import differences
 from batchloop.lab.sweep.baseline import Case, case_of
-from batchloop.lab.sweep.metrics import main_metrics, metrics_of
+from batchloop.lab.sweep.metrics import currencies_in, main_metrics, metrics_of
 from batchloop.lab.sweep.study import Study
 
 STATISTICS = ("runs", "mean", "ci_low", "ci_high")
@@ -54,7 +54,8 @@ def make_tables(
         for case, seeds in seeds_of.items()
         for row in _means_of_case(seeds, results[case].independence)
     ]
-    main = main_metrics(filter(None, (records[key]["summary"] for key in keys)))
+    summaries = [summary for key in keys if (summary := records[key]["summary"])]
+    main = main_metrics(summaries)
     of_baseline = [differences.BASELINE_PREFIX + name for name in factors]
     tables = {
         "runs": ([*dict.fromkeys(name for row in rows for name in row)], rows),
@@ -66,15 +67,15 @@ def make_tables(
     }
     files = {f"{name}.csv": as_csv(*table) for name, table in tables.items()}
     files |= {f"{name}.parquet": parquet_of(*t, _TEXT_COLUMNS) for name, t in tables.items()}
-    return Tables(pd.DataFrame(rows), files, _description_of(study, main))
+    return Tables(pd.DataFrame(rows), files, _description_of(study, main, currencies_in(summaries)))
 
 
-def _description_of(study: Study, metrics: list[str]) -> dict[str, Any]:
+def _description_of(study: Study, metrics: list[str], currencies: list[str]) -> dict[str, Any]:
     workloads: dict[str, dict[str, None]] = {}
     for case, replicates in study.replicates.items():
         workloads.setdefault(replicates.meaning, {})[dict(case).get("workload", "")] = None
     replication = [{"workloads": list(names), "meaning": text} for text, names in workloads.items()]
-    return study.texts | {"replicates": replication, "metrics": metrics}
+    return study.texts | {"replicates": replication, "metrics": metrics, "currencies": currencies}
 
 
 def _means_of_case(
