@@ -15,6 +15,7 @@ from folders import RELEASED, contents, lab, released
 from batchloop.errors import BadInputError
 from batchloop.lab.report.run_folder import read_run
 from batchloop.lab.sweep import dispatch
+from batchloop.lab.sweep.runner import Runner
 from batchloop.lab.sweep.study import read_study
 
 STUDY = RELEASED / "inputs/study.toml"
@@ -66,7 +67,7 @@ def test_a_stored_sweep_is_reported_in_place_of_its_stored_report(tmp_path):
 
 def test_the_build_that_stored_a_sweep_resumes_it(client, tmp_path, monkeypatch, capsys):
     folder = released("sweep", tmp_path)
-    monkeypatch.setattr(dispatch, "_version_on", lambda _: STORED_VERSION)
+    monkeypatch.setattr(Runner, "version_for", lambda *_: STORED_VERSION)
     dispatch.sweep(read_study(STUDY), folder, client)
     assert "4 runs, of which 4 have finished" in capsys.readouterr().err
     assert contents(folder).items() >= contents(RELEASED / "sweep").items()

@@ -1,6 +1,5 @@
 """All that one run needs, and how a worker carries it out."""
 
-import dataclasses
 import functools
 import hashlib
 import importlib.metadata
@@ -72,13 +71,12 @@ class Recipe:
         named = {key: file_names(key, v) for key, v in self.scenario.items() if key in FILE_KEYS}
         digests = {key: " ".join(self.files[name] for name in named[key]) for key in named}
         own = {name for names in named.values() for name in names}
-        by_content = dataclasses.replace(
-            self,
-            scenario=self.scenario | digests,
-            files={name: d for name, d in self.files.items() if name not in own},
-            changes={},
-        )
-        return digest_of(json.dumps([version, vars(by_content)], sort_keys=True).encode())[:20]
+        by_content = vars(self) | {
+            "scenario": self.scenario | digests,
+            "files": {name: d for name, d in self.files.items() if name not in own},
+        }
+        del by_content["changes"]
+        return digest_of(json.dumps([version, by_content], sort_keys=True).encode())[:20]
 
 
 @dataclass(frozen=True)
