@@ -4,6 +4,7 @@
 
 #include "simcore/model/status.h"
 #include "simcore/results/elastisim_outputs.h"
+#include "simcore/results/grid_table.h"
 #include "simcore/results/group_figures.h"
 #include "simcore/results/job_tables.h"
 #include "simcore/results/network_results.h"
@@ -28,6 +29,7 @@ absl::StatusOr<Summary> WriteAllResults(const RunRecord& run, FileList& sink) {
   RETURN_IF_ERROR(WriteWaitTables(run, sink));
   RETURN_IF_ERROR(WriteLayouts(run, sink));
   RETURN_IF_ERROR(WriteUsage(run, sink));
+  RETURN_IF_ERROR(WriteGridSeries(run, sink));
   RETURN_IF_ERROR(WriteElastiSimOutputs(run, sink));
   RunFigures figures = FiguresOf(run);
   nlohmann::ordered_json groups;

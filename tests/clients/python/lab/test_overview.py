@@ -10,7 +10,7 @@ from conftest import BATCHLOOP, output_of
 from runs import busy_log, rigid
 
 from batchloop.lab.page import Page
-from batchloop.lab.report import comparison, curves, overview, run_tables, units, waits
+from batchloop.lab.report import comparison, curves, energy, overview, run_tables, units, waits
 from batchloop.lab.report.run_folder import read_run
 
 
@@ -128,6 +128,29 @@ def test_its_own_figures_agree_with_the_summary(tmp_path, flags):
     queue = curves.load([run]).axes[1].patches[0].get_data().values
     before_run = (-run.jobs["submitted"].clip(None, 0) + run.jobs["start"].clip(None, 0)).sum()
     assert queue.mean() * run.end == pytest.approx(run.jobs["wait"].sum() - before_run)
+
+
+def test_the_draw_stands_beside_the_carbon_the_price_and_the_cap(tmp_path):
+    series = {
+        "carbon": ("g/kWh", 100, 300),
+        "price": ("EUR/MWh", -50, 200),
+        "power-cap": ("kW", 5, 4),
+    }
+    flags = ["--nodes=2", "--watts=idle=100,busy=500", "--policy=fcfs"]
+    for name, (unit, early, late) in series.items():
+        (tmp_path / name).write_text(
+            f"time,value ({unit})\n0,{early}\n21600,{late}\n43200,{late}\n"
+        )
+        flags += [f"--{name}", tmp_path / name]
+    run = run_of(tmp_path, JOBS, *flags)
+    # 1 kW for 2 h, and then 600 W for 10 h, of which the last 6 h have the late values.
+    assert next(energy.energy_findings(run)).startswith(
+        "Over the whole run, the nodes used 8 kWh, 12.5% of it while idle. "
+        "That emitted 1.52 kg of CO₂ and cost 0.5 EUR."
+    )
+    steps = [patch for axes in energy.figure_of(run).axes for patch in axes.patches]
+    ends = [patch.get_data().values[[0, -1]] for patch in steps]
+    assert np.ravel(ends) == pytest.approx([1000, 600, 5000, 4000, 100, 300, -50, 200])
 
 
 def test_a_column_has_equally_many_decimals_and_shows_no_small_value_as_zero():

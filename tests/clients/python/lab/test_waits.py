@@ -83,7 +83,7 @@ def decide_at_random(cluster, draw):
         nodes = draw.sample(list(cluster.nodes), 2)
         if cluster.info.allocates_shares and draw.random() < 0.5:
             nodes = dict.fromkeys(nodes, NodeShare(cores=2, memory=1 << 30))
-        start = cluster.now + draw.randint(0, 90)
+        start = cluster.now + draw.uniform(0, 90)
         owner = draw.choice([*USERS, "nobody", "nobody"])
         cluster.reserve(f"r{draw.random()}", nodes, start, start + 30, user=owner)
     if cluster.reservations and draw.random() < 0.02:
@@ -144,7 +144,7 @@ def test_the_results_name_the_causes_that_the_live_simulation_names(
         for job, time, live in answers:
             if job not in set(jobs["job_id"]):
                 continue  # It was rejected.
-            own, moment = of_job[job], time - run.origin + 1e-3
+            own, moment = of_job[job], time - run.origin + 1e-5
             (found,) = own["cause"][(own["start"] < moment) & (moment < own["end"])]
             expected = "cores" if (live, allocate) == ("nodes", "cores") else live
             # How much of a reserved share its owner has used is not worked out.
@@ -190,6 +190,13 @@ def test_a_requeued_job_waits_only_between_its_attempts(tmp_path):
     run = run_of(tmp_path, [rigid(0, 2, 100)], *flags)
     assert story_of(run, 0) == [[0, 5, "starting"], [40, 70, "offline_nodes"], [70, 75, "starting"]]
     assert run.summary["mean_waiting_time"] == 40
+
+
+def test_an_attempt_that_lasts_as_long_as_a_launch_is_no_wait(tmp_path):
+    (tmp_path / "outages.csv").write_text("start,end,nodes,kind\n10,70,0,failure\n")
+    flags = ["--nodes=2", "--outages", tmp_path / "outages.csv", "--launch-delay=5"]
+    run = run_of(tmp_path, [rigid(0, 1, 100)], *flags)
+    assert story_of(run, 0) == [[0, 5, "starting"], [10, 15, "starting"]]
 
 
 def test_a_job_whose_nodes_must_wake_is_being_started(tmp_path):

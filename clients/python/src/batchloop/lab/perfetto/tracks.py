@@ -18,7 +18,12 @@ from batchloop.lab.report.waits import CAUSES, explain_waits
 
 GROUPINGS = ("user", "account", "partition", "qos")
 MOST_NODE_TRACKS = 20_000
-MOST_NODE_SLICES = 1_000_000
+MOST_NODE_SLICES = 3_000_000
+_GRID_SERIES = {
+    "power_cap_watts": ("Power cap", "W"),
+    "grams_per_kwh": ("Carbon intensity", "g/kWh"),
+    "price_per_kwh": ("Price", "per kWh"),
+}
 _MOST_YEARS = 290  # which 63 bits of nanoseconds hold
 # The columns of jobs.csv that a job's slice shows, where they are not empty.
 _SHOWN = (
@@ -77,6 +82,10 @@ def _counters(run: RunResults) -> Iterator[tuple[str, str, Any, Any]]:
         yield "Power", "W", _nanoseconds(run.usage["time"]), run.usage["watts"].fillna(0).to_numpy()
     elif (spread := run.spread_over_periods("consumed_energy")) is not None:
         yield "Power of the jobs, each at its mean", "W", *_levels(spread, spread["rate"])
+    for name, (title, unit) in _GRID_SERIES.items():
+        # A counter cannot have a gap, so it is 0 where the series has no value.
+        if run.grid is not None and run.grid[name].notna().any():
+            yield title, unit, _nanoseconds(run.grid["time"]), run.grid[name].fillna(0).to_numpy()
 
 
 class _Lanes:

@@ -226,6 +226,8 @@ def _usage_panels(run: RunResults, edges: Any) -> Iterator[tuple[str, Any, dict[
     if rates := {name: levels for name, levels in rates.items() if levels is not None}:
         title = "File system" + (f" {next(iter(rates)).lower()}s" if len(rates) == 1 else "")
         yield title, EngFormatter("B/s"), rates
+    if run.grid is not None:
+        return  # The power is drawn beside the grid's series.
     if (watts := sampled("watts")) is not None:
         yield "Power", EngFormatter("W"), {"": watts}
     elif (watts := spread_over_jobs("consumed_energy")) is not None:

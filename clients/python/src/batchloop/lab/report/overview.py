@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from batchloop.lab.page import Page
+from batchloop.lab.report.energy import energy_findings
 from batchloop.lab.report.resources import RESOURCES
 from batchloop.lab.report.run_folder import RunResults
 from batchloop.lab.report.units import about, amount_of_bytes, counted, number, percent, rounded
@@ -31,6 +32,9 @@ _WORDINGS = {
     "mtbf": "each node fails every {} on average",
     "mttr": "a repair takes {} on average",
     "load": "{} times the load",
+    "pue": "cooling by a PUE of {}",
+    "carbon": "carbon intensity from {}",
+    **{name: f"{name.replace('_', ' ')} from {{}}" for name in ("price", "power_cap", "outages")},
     **{kind: f"{{}} of the jobs are made {kind}" for kind in ("moldable", "malleable", "evolving")},
 }
 _LEAST_TOLD_CAUSE = 0.05
@@ -121,7 +125,7 @@ def _findings(run: RunResults) -> Iterator[str]:
     yield " ".join([use, *waits[:1]])
     yield from more_on_use
     yield from waits[1:]
-    for tell in (_causes, _recorded_waits, _fairness, _outcomes, _losses, _energy):
+    for tell in (_causes, _recorded_waits, _fairness, _outcomes, _losses, energy_findings):
         yield from tell(run)
 
 
@@ -234,11 +238,6 @@ def _losses(run: RunResults) -> Iterator[str]:
         yield " ".join(told)
 
 
-def _energy(run: RunResults) -> Iterator[str]:
-    if joules := run.summary.get("energy_joules"):
-        yield f"Over the whole run, the nodes used {rounded(joules / 3.6e6)} kWh."
-
-
 def _extremes(runs: Sequence[RunResults]) -> Iterator[str]:
     runs = [run for run in runs if run.jobs["counts"].any()]
     if len(runs) < 2:
@@ -249,8 +248,12 @@ def _extremes(runs: Sequence[RunResults]) -> Iterator[str]:
         ("mean_waiting_time", "The mean wait", about),
         ("mean_turnaround_time", "The mean time from submission to end", about),
         (*(use or ("utilization", "Utilization")), percent),
+        ("carbon_grams", "The carbon emitted", lambda grams: f"{rounded(grams / 1000)} kg"),
+        ("energy_cost", "The cost of energy", rounded),
     ):
-        values = [(run.summary.get(key, 0), run.name) for run in runs]
+        if not all(key in run.summary for run in runs):
+            continue
+        values = [(run.summary[key], run.name) for run in runs]
         (least, first), (most, last) = min(values), max(values)
         if form(least) == form(most):
             yield f"{title} is {form(most)} in each run."

@@ -17,6 +17,7 @@ from batchloop.lab.page_files import figure_folder, files_of_report, is_our_page
 from batchloop.lab.report import (
     comparison,
     curves,
+    energy,
     gantt,
     overview,
     run_tables,
@@ -177,6 +178,7 @@ def _add_details(page: Page, run: RunResults, prefix: str) -> None:
     run_tables.add_longest_waits(page, run, prefix)
     run_tables.add_groups(page, run, prefix)
     run_tables.add_users(page, run, prefix)
+    energy.add_grid(page, run, prefix)
     if figure := curves.usage(run):
         caption = "Means of the samples."
         if run.usage is None:

@@ -74,7 +74,7 @@ class WholeNodes:
         blocks = pd.concat(part[["start", "end", "low", "high", "sign"]] for part in parts)
         self._low, self._high, self._sign = (blocks[n].to_numpy() for n in ("low", "high", "sign"))
         ends = np.concatenate([blocks["start"], blocks["end"], [-np.inf]])
-        self._times, places = np.unique(ends, return_inverse=True)
+        places, self._times = pd.factorize(ends, sort=True)
         self._starts, self._ends = places[:-1].reshape(2, -1)
         self._offline_blocks = len(offline)
         self._unit_cause = unit_cause

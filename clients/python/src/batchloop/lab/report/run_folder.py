@@ -1,6 +1,7 @@
 """Reads the results of a run. Its times then count from the first submission."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -63,6 +64,10 @@ _USAGE = tuple(
         "watts",
     )
 )
+_GRID = (
+    Column("time"),
+    *(Column(name, gaps=True) for name in ("grams_per_kwh", "price_per_kwh", "power_cap_watts")),
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,7 @@ class RunResults:
     # suspension, job, start, end, low, high: each run of consecutive nodes of a suspended job
     suspensions: pd.DataFrame | None
     usage: pd.DataFrame | None
+    grid: pd.DataFrame | None
     wait_tables: WaitTables
     resources: Resources | None = None
     origin: float = 0  # the first submission, on the clock of the files
@@ -254,10 +260,13 @@ def read_run(path: Path, name: str) -> RunResults:
     if has("suspensions.csv") and "job_index" in jobs:
         check_tables(path, ["suspensions.csv"])
         suspensions = _read_suspensions(path / "suspensions.csv", jobs, origin)
-    usage = None
-    if has("usage.csv"):
-        usage = read_table(path / "usage.csv", _USAGE, may_be_empty=True)
-        usage["time"] -= origin
+
+    def over_time(table: str, columns: Sequence[Column]) -> pd.DataFrame:
+        rows = read_table(path / table, columns, may_be_empty=True)
+        return rows.assign(time=rows["time"] - origin)
+
+    has_grid = "grid_series.csv" in ours.get("files", ())
+    check_tables(path, ["grid_series.csv"] if has_grid else [])
     run = RunResults(
         name=f"{name} (partial)" if is_partial(ours) and name != PARTIAL else name,
         summary=_summarize(len(listed), jobs, blocks) | stated,
@@ -270,7 +279,8 @@ def read_run(path: Path, name: str) -> RunResults:
         other_blocks=other_blocks.join(other_periods[["start", "end"]], on="period"),
         cancelled=cancelled,
         suspensions=suspensions,
-        usage=usage,
+        usage=over_time("usage.csv", _USAGE) if has("usage.csv") else None,
+        grid=over_time("grid_series.csv", _GRID) if has_grid else None,
         wait_tables=read_wait_tables(path, lambda table: "files" in ours and has(table), origin),
         resources=resources,
         origin=origin,

@@ -30,6 +30,8 @@ def add_waits(page: Page, run: RunResults, prefix: str) -> None:
         "did it lack?"
     )
     caption += _OF_THE_SCHEDULER if "scheduler" in totals else ""
+    if "offline_nodes" in totals and (run.offline["state"] == "off").any():
+        caption += " A node that sleeps counts as out of service."
     caption += _why_unknown(run) if "unknown" in totals else ""
     page.figure(prefix + "Why jobs waited", caption, _bars(run, seconds))
     totals = totals.sort_values(ascending=False)
