@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from bench.clean_hours import clean_hours
 from bench.forecasts import forecasts
 from bench.graphene import graphene, graphene_oar
 from bench.learning import environments
@@ -38,6 +39,7 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         "trace-speed": trace_speed,
         "slurm": slurm,
         "forecasts": forecasts,
+        "clean-hours": clean_hours,
         **TWINS,
         "sweep": sweep,
         "report": report,

@@ -68,6 +68,19 @@ Parameters follow a colon: --policy sjf:backfill=yes,placement=contiguous. All p
   idle-shutdown=SECONDS  put a node to sleep when it has been idle for this long
   power-cap=WATTS        use only as many nodes as can run at full load within this power
   power-state=N          run jobs with their nodes in this power state
+
+With --carbon or --price:
+  defer=TIME             hold a job back for at most this long, until its cleanest or cheapest start;
+                         not for slurm-model
+  shrink=TIME            keep a malleable job small in dirty or dear hours, until it has lost this long;
+                         for the malleable-* policies and equipartition
+  aim=SERIES             follow carbon or price; by default carbon, if it is given
+  least-saving=SHARE     defer or shrink only to save at least this much; by default 5%
+
+All but conservative, las, grap and slurm-model keep to --power-cap by what the jobs draw:
+  cap-by=draw            keep to power-cap=WATTS in that way too
+  power-watch=TIME       count a job at its peak so far once it has run this long; by default 10m
+  power-poll=TIME        read the meters this often while that could break the cap; by default 1m
 )");
   return absl::OkStatus();
 }

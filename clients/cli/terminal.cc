@@ -244,6 +244,12 @@ void PrintSummary(const Summary& summary, const std::string& summary_text,
                     json.contains("allocate") && json["allocate"] == "cores" ? "core" : "node"));
   if (summary.suspensions > 0) PrintRow("Suspensions", std::to_string(summary.suspensions));
   PrintNetwork(summary);
+  if (const std::optional<double> over = summary.seconds_over_power_cap) {
+    PrintRow("Power cap", *over == 0 ? "never exceeded"
+                                     : fmt::format("exceeded for {} in all, by at most {:.6g} kW",
+                                                   DescribeDuration(*over),
+                                                   summary.watts_over_power_cap.value_or(0) / 1e3));
+  }
   if (const double joules = summary.energy_joules.value_or(0); joules > 0) {
     PrintRow("Energy",
              fmt::format("{:.6g} kWh, {:.1f}% of it in {} without a job; at most {:.6g} kW",

@@ -32,6 +32,13 @@ struct Draw {
   std::vector<BusyCores> partly_used_hosts;
 };
 
+// What a scheduler is told of a job's draw, as in JobDraw.
+struct Reading {
+  double watts = 0;
+  double peak_watts = 0;
+  bool told = false;
+};
+
 // A running job stops at a scheduling point or an evolving request, until the instant is over.
 enum class Stop : uint8_t {
   kNone,
@@ -75,6 +82,8 @@ struct Attempt {
   double changed_at = kNever;     // the time of its last JobResized or JobStarted
   AttemptLog log;                 // the recorder's
   Draw draw;                      // the energy meter's
+  // Only while the scheduler subscribes to it, and once time has passed with what the job holds.
+  std::optional<Reading> reading;
 
   const Allocation& promised() const { return pending ? *pending : held; }
   // Its execution, under way or interrupted. It is null until the job first runs.

@@ -7,6 +7,7 @@
 #include "simcore/base/limits.h"
 #include "simcore/batch/decision_check.h"
 #include "simcore/batch/decision_effects.h"
+#include "simcore/batch/power_readings.h"
 #include "simcore/batch/stops.h"
 #include "simcore/batch/timeline.h"
 #include "simcore/batch/why_waiting.h"
@@ -99,6 +100,7 @@ absl::StatusOr<bool> BatchSystem::Continue(const Pause& pause, StepReply& reply)
   reply.gone_nodes = {};
   reply.file_system_load.reset();
   reply.next_event_time.reset();
+  reply.power_draw.reset();
   if (cause == Cause::kPause) {
     status_ = RunStatus::kRunning;
   } else {
@@ -132,11 +134,22 @@ void BatchSystem::Deliver(Cause cause, StepReply& reply) {
   if (subscriptions.file_system_load)
     reply.file_system_load = state_.runtime.engine->FileSystemLoad();
   if (subscriptions.next_event_time) reply.next_event_time = NextEventTime();
+  if (subscriptions.power_draw && state_.machine->has_power())
+    reply.power_draw = TellReadings(meter_.watts(), state_);
+}
+
+void BatchSystem::Meter(double end) {
+  const double begin = meter_.metered_until();
+  meter_.MeterUntil(end, state_);
+  if (end <= begin || state_.jobs.submitted() == 0) return;
+  if (calls_.subscriptions().power_draw) NoteJobReadings(state_);
+  if (!state_.scenario->grid.power_cap.empty())
+    NoteExcessOverCap(begin, end, meter_.watts(), state_);
 }
 
 bool BatchSystem::Advance(double limit) {
   return AdvanceClock(state_, limit, [this](double end) {
-    if (state_.machine->has_power()) meter_.MeterUntil(end, state_);
+    if (state_.machine->has_power()) Meter(end);
     absl::Status& fault = state_.runtime.fault;
     if (fault.ok() && state_.recorder.recording().usage_interval > 0)
       fault = sampler_.SampleUntil(end, meter_.watts(), state_);

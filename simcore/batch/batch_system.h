@@ -51,6 +51,7 @@ class BatchSystem {
   };
 
   void ApplyAll(std::span<const Decision> decisions, Verdict& verdict);
+  void Meter(double end);
   // As AdvanceClock, with the meters looking on.
   bool Advance(double limit);
   bool PausesHere(const Pause& pause);

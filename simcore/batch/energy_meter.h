@@ -16,6 +16,7 @@ class EnergyMeter {
   void MeterUntil(double end, BatchState& state);
   // Of all nodes, in the last period.
   double watts() const { return watts_; }
+  double metered_until() const { return metered_until_; }
 
  private:
   // Brings the draw of a job that holds cores up to date. `time` lies within the period.

@@ -46,6 +46,8 @@ bool IsClear(const BatchState& state, const Attempt& attempt) {
 NodeMoves TakePromised(BatchState& state, Attempt& attempt) {
   NodeMoves moves = state.resources.Take(HolderOf(attempt), attempt.held, attempt.pending.value());
   attempt.held = *std::move(attempt.pending);
+  attempt.draw = {};
+  attempt.reading.reset();
   attempt.pending.reset();
   return moves;
 }
@@ -330,6 +332,7 @@ void SuspendAttempt(BatchState& state, JobIndex job) {
   attempt.pending.reset();
   attempt.suspension->had = std::exchange(attempt.held, std::move(kept));
   attempt.draw = {};
+  attempt.reading.reset();
   state.jobs.Suspend(job);
 }
 

@@ -21,6 +21,9 @@ class Conservative final : public Policy {
   explicit Conservative(size_t depth) : depth_(depth) {}
 
  private:
+  // Its calendar knows nothing of power, so its promises would not hold.
+  bool keeps_power_cap() const override { return false; }
+
   void Schedule(const StepReply& reply, ClusterView& view) override {
     const bool moves = preemption() != Preemption::kNone ||
                        !std::all_of(reply.events.begin(), reply.events.end(), KeepsPlan);

@@ -35,6 +35,7 @@ class Grap final : public Policy {
 
  private:
   bool resizes_at_points() const override { return true; }
+  bool keeps_power_cap() const override { return false; }
 
   void Prepare(const SimulationInfo& info, Subscriptions& /*subscriptions*/) override {
     groups_ = info.machine.network_groups;

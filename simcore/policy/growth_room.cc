@@ -65,7 +65,8 @@ uint32_t GrowthRoom::NodesFor(JobIndex job, double delay) const {
   if (seems_short && IsInTheWay(job)) return 0;
   const NodeSet open = view_.OpenTo(job);
   const uint32_t harmful = HarmfulAmong(open, job).size();
-  return open.size() - harmful + std::min(harmful, seems_short ? 0 : spare_nodes_);
+  return std::min(open.size() - harmful + std::min(harmful, seems_short ? 0 : spare_nodes_),
+                  view_.MostNewNodes(job));
 }
 
 bool GrowthRoom::MayWiden(JobIndex job, double delay) const {

@@ -66,6 +66,8 @@ class LeastAttainedService final : public Policy {
   }
 
  private:
+  bool keeps_power_cap() const override { return false; }
+
   void Prepare(const SimulationInfo& info, Subscriptions& /*unchanged*/) override {
     origin_ = info.workload_start;
     counts_cores_ = info.allocates_shares;

@@ -48,6 +48,8 @@ class Malleable final : public Policy {
   explicit Malleable(const Rules& rules) : rules_(rules) {}
 
  private:
+  bool regrows_jobs() const override { return true; }
+
   void Prepare(const SimulationInfo& /*info*/, Subscriptions& subscriptions) override {
     subscriptions.resizes = true;
   }
@@ -67,7 +69,7 @@ class Malleable final : public Policy {
   void PlanCounts(const StepReply& reply, ClusterView& view) {
     // Preemption can act on any reply.
     if (settled_ && OnlyConfirms(reply) && view.maintenance().empty() &&
-        preemption() == Preemption::kNone) {
+        preemption() == Preemption::kNone && !view.is_capped()) {
       return;
     }
     SizePlan plan(view, rules_.fairness);
@@ -76,8 +78,8 @@ class Malleable final : public Policy {
       return need.nodes <= static_cast<uint64_t>(room);
     };
     for (auto job = view.queue().Head(); job; job = view.queue().FirstAfter(*job, might_fit)) {
-      // Shrinking others is no help against maintenance.
-      if (!view.HasNodesFor(*job)) continue;
+      // Shrinking others is no help against maintenance, nor against a fall of the power cap.
+      if (!view.HasNodesFor(*job) || view.MeetsLowerCap(*job)) continue;
       rules_.admit(Sizing::EntryOf(*job, view), plan);
       room = plan.FreeAbove(&Entry::min);
     }

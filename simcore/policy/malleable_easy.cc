@@ -31,7 +31,10 @@ class MalleablePass {
     AnswerRequests(false);
     StartHeads();
     const std::optional<JobIndex> head = view_.queue().Head();
-    if (head) MakeRoomForHead(*head);
+    if (head) {
+      PromisePowerTo(*head, view_);
+      MakeRoomForHead(*head);
+    }
     AnswerRequests(true);
     BackfillInOrder(view_);
     if (head && donations_.empty()) MakeRoomBehind(*head);
@@ -233,6 +236,7 @@ class MalleablePass {
   // them back, and the placement then chooses all of a job's new nodes at once.
   void PlaceGrowthInOnePiece(const absl::btree_map<JobIndex, uint32_t>& grown_from) {
     if (grown_from.size() < 2 || !view_.maintenance().empty() || !view_.leaving().empty()) return;
+    if (view_.is_capped()) return;  // Other nodes may draw more.
     const auto needs_rare_gpus = [this](uint32_t gpus) {
       return view_.NodesWith(gpus).size() < view_.NodesWith(0).size();
     };
@@ -331,6 +335,8 @@ class MalleableEasy final : public Policy {
       : ledger_(dealing, parameters.Number("payback", 0, 1e6).value_or(2)) {}
 
  private:
+  bool regrows_jobs() const override { return true; }
+
   void Prepare(const SimulationInfo& /*info*/, Subscriptions& subscriptions) override {
     subscriptions.resizes = true;
   }

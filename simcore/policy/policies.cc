@@ -8,6 +8,32 @@
 
 namespace batchloop {
 
+namespace {
+
+// A parameter that the policy cannot honour is not asked for, and so refused.
+GridOptions ReadGridOptions(Parameters& parameters, const Policy& policy, PowerOptions& power) {
+  constexpr double kYear = 366 * 24 * 3600;
+  GridOptions options;
+  const auto defer =
+      policy.takes_queue_from_view() ? parameters.Seconds("defer", 0, kYear) : std::nullopt;
+  const auto shrink = policy.regrows_jobs() ? parameters.Seconds("shrink", 0, kYear) : std::nullopt;
+  if (defer || shrink) {
+    options.defer_seconds = defer.value_or(0);
+    options.shrink_seconds = shrink.value_or(0);
+    options.aim =
+        static_cast<GridOptions::Aim>(parameters.Choice("aim", {"any", "carbon", "price"}));
+    options.least_saving = parameters.Share("least-saving", 0).value_or(options.least_saving);
+  }
+  if (!policy.keeps_power_cap()) return options;
+  if (power.cap_watts && parameters.Choice("cap-by", {"nodes", "draw"}) == 1)
+    options.cap_watts = std::exchange(power.cap_watts, std::nullopt);
+  options.watch_seconds = parameters.Seconds("power-watch", 1, kYear);
+  options.poll_seconds = parameters.Seconds("power-poll", 1, kYear);
+  return options;
+}
+
+}  // namespace
+
 ViewOptions ReadViewOptions(Parameters& parameters) {
   ViewOptions options{
       static_cast<PlacementRule>(parameters.Choice(
@@ -70,8 +96,10 @@ absl::StatusOr<std::unique_ptr<Scheduler>> MakePolicy(std::string_view text) {
     if (entry.name != name) continue;
     Parameters parameters(text.substr(colon));
     std::unique_ptr<Policy> policy = entry.make(parameters);
-    policy->Configure(ReadViewOptions(parameters));
+    ViewOptions options = ReadViewOptions(parameters);
     policy->set_preemption(ReadPreemption(parameters, policy->preemption()));
+    policy->set_grid_options(ReadGridOptions(parameters, *policy, options.power));
+    policy->Configure(options);
     RETURN_IF_ERROR(WithContext(name, parameters.Finish()));
     return policy;
   }

@@ -65,7 +65,8 @@ std::vector<JobIndex> ResizeLedger::ResizableJobs(const ClusterView& view) {
     const JobIndex job = key.second;
     if (!HasSchedulingPoints(view.job(job).request->type)) continue;
     AccountOf(job, view);
-    if (view.CanResize(job) && !spared_.contains(job)) jobs.push_back(job);
+    if (view.CanResize(job) && !spared_.contains(job) && !view.job(job).kept_small)
+      jobs.push_back(job);
   }
   std::sort(jobs.begin(), jobs.end());
   return jobs;
@@ -111,7 +112,7 @@ void ResizeLedger::NoteDecision(JobIndex job, const ClusterView& view) {
 
 void ResizeLedger::TakeBackResizes(ClusterView& view) {
   for (const JobIndex job : undone_) {
-    if (view.CanResize(job)) view.TakeBackResize(job);
+    if (view.CanResize(job) && !view.job(job).kept_small) view.TakeBackResize(job);
   }
 }
 

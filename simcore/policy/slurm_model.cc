@@ -63,6 +63,8 @@ class SlurmModel final : public Policy {
 
  private:
   bool resizes_at_points() const override { return resizes_; }
+  bool takes_queue_from_view() const override { return false; }
+  bool keeps_power_cap() const override { return false; }
 
   void Prepare(const SimulationInfo& info, Subscriptions& /*subscriptions*/) override {
     info_ = info;

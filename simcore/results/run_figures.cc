@@ -52,6 +52,10 @@ Summary CountJobs(const RunRecord& run) {
     summary.idle_energy_joules = std::max(0.0, energy.joules - job_joules);
     summary.peak_watts = energy.peak_watts;
   }
+  if (run.machine.has_power() && !run.scenario.grid.power_cap.empty()) {
+    summary.seconds_over_power_cap = run.history.cap_excess.seconds;
+    summary.watts_over_power_cap = run.history.cap_excess.most_watts;
+  }
   summary.completed = counts.completed;
   summary.killed = counts.killed;
   summary.rejected = counts.rejected;

@@ -6,6 +6,12 @@ namespace batchloop {
 
 namespace {
 
+// In a mixed view, a job that has ended by this time cannot delay the blocked one.
+double MixedShadowTime(JobIndex blocked, ClusterView& view) {
+  const double time = view.promise().shadow_time();
+  return view.is_capped() ? std::max(time, view.PowerPromisedAt(blocked)) : time;
+}
+
 // Backfills a mixed view. It looks only at the jobs whose demand has room.
 class DemandWalk {
  public:
@@ -45,9 +51,8 @@ class DemandWalk {
     has_promise_ = true;
     NodePromise& promise = view_.promise();
     promise.Renew(blocked_, view_);
-    const auto is_short = [&](double seconds) {
-      return EndsBy(promise.shadow_time(), seconds, view_);
-    };
+    const double shadow_time = MixedShadowTime(blocked_, view_);
+    const auto is_short = [&](double seconds) { return EndsBy(shadow_time, seconds, view_); };
     const bool may_be_long = promise.AllowsLongJobOf(demand, view_);
     if (!may_be_long && !(is_short(queue.shortest) && view_.Fits(demand))) return;
     const auto next = std::find_if(from, queue.jobs.end(), [&](const auto& entry) {
@@ -73,7 +78,7 @@ bool HasOvertakenForGood(JobIndex running, JobIndex blocked, const ClusterView& 
 }
 
 Reservation::Reservation(JobIndex blocked, const ClusterView& view)
-    : blocked_(blocked), shadow_time_(view.now()) {
+    : blocked_(blocked), shadow_time_(view.PowerPromisedAt(blocked)) {
   if (view.is_mixed()) return;
   const ClusterView::Job& head = view.job(blocked);
   const uint32_t gpus = head.request->gpus_per_node.min;
@@ -87,7 +92,7 @@ Reservation::Reservation(JobIndex blocked, const ClusterView& view)
     const uint32_t returned = all_count ? nodes : view.NodesOf(job, gpus);
     free += returned;
     if (HasOvertakenForGood(job, blocked, view)) spare_in_use += returned;
-    shadow_time_ = std::max(limit, view.now());
+    shadow_time_ = std::max({limit, view.now(), view.PowerPromisedAt(blocked)});
   }
   if (free < need) {
     // It waits for a repair, which may come at any time or never.
@@ -113,7 +118,7 @@ bool Reservation::BackfillOnMixedNodes(JobIndex job, ClusterView& view) const {
   NodePromise& promise = view.promise();
   promise.Renew(blocked_, view);
   const JobDemand& demand = *view.job(job).demand;
-  if (EndsBy(promise.shadow_time(), view.job(job).seconds, view)) {
+  if (EndsBy(MixedShadowTime(blocked_, view), view.job(job).seconds, view)) {
     view.Start(job, demand.size);
     return true;
   }
@@ -143,7 +148,15 @@ bool Reservation::Backfill(JobIndex job, ClusterView& view) {
   return true;
 }
 
+void PromisePowerTo(JobIndex blocked, ClusterView& view) {
+  if (!view.is_capped()) return;
+  if (view.is_mixed()) view.promise().Renew(blocked, view);
+  view.PromisePower(blocked, view.is_mixed() ? view.promise().shadow_time()
+                                             : Reservation(blocked, view).shadow_time());
+}
+
 void BackfillAround(JobIndex blocked, ClusterView& view) {
+  PromisePowerTo(blocked, view);
   if (view.queue().Least().nodes > view.MostNodes()) return;
   if (view.is_mixed()) return DemandWalk(blocked, view).Run();
   Reservation reservation(blocked, view);

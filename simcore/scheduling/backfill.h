@@ -27,7 +27,8 @@ class Reservation {
   bool Admits(JobQueue::Need need, const ClusterView& view) const {
     if (view.is_mixed()) return need.nodes <= view.MostNodes();
     return need.nodes <= view.FreeNodes() &&
-           (EndsBy(shadow_time_, need.walltime, view) || need.nodes <= spare_nodes_);
+           (EndsBy(shadow_time_, need.walltime, view) || need.nodes <= spare_nodes_) &&
+           (!view.is_capped() || view.MayHavePowerFor(need));
   }
 
   // Starts the job at its least size, if that keeps the promise.
@@ -40,6 +41,10 @@ class Reservation {
   double shadow_time_;        // when the blocked job can start at the latest
   uint64_t spare_nodes_ = 0;  // those that it leaves over then
 };
+
+// Under a power cap, call it before a Reservation is made. It promises the job its power, from when
+// it can have its nodes.
+void PromisePowerTo(JobIndex blocked, ClusterView& view);
 
 // Starts the other jobs, in the order of submission, that do not delay `blocked`.
 void BackfillAround(JobIndex blocked, ClusterView& view);

@@ -34,16 +34,21 @@ NodeSet ClusterMirror::FindGrowth(JobIndex index, uint32_t most) const {
 
 uint32_t ClusterMirror::FreeFor(JobIndex index) const {
   const Job& its = job(index);
-  if (is_mixed())
-    return Find(index, its.demand->claim, EndIfStarted(index), its.request->nodes.max).size();
+  const auto [least, most] = its.request->nodes;
   const uint32_t gpus = its.request->gpus_per_node.min;
-  return maintenance().empty() ? FreeNodes(gpus) : pool_.Eligible(gpus, EndIfStarted(index)).size();
+  const uint32_t open = is_mixed()
+                            ? Find(index, its.demand->claim, EndIfStarted(index), most).size()
+                        : maintenance().empty() ? FreeNodes(gpus)
+                                                : pool_.Eligible(gpus, EndIfStarted(index)).size();
+  return Allowed(index, open, least);
 }
 
 uint32_t ClusterMirror::RoomToGrow(JobIndex index) const {
-  if (is_mixed())
-    return FindGrowth(index, job(index).request->nodes.max - job(index).nodes.size()).size();
-  return MayGrowAnywhere(index) ? free().size() : OpenTo(index).size();
+  const uint32_t open =
+      is_mixed() ? FindGrowth(index, job(index).request->nodes.max - job(index).nodes.size()).size()
+      : MayGrowAnywhere(index) ? free().size()
+                               : OpenTo(index).size();
+  return Allowed(index, open, 1);
 }
 
 NodeSet ClusterMirror::InServiceFor(JobIndex index) const {
@@ -60,20 +65,19 @@ bool ClusterMirror::HasNodesFor(JobIndex index) const {
 
 bool ClusterMirror::CanEverHold(JobIndex index) const {
   const Job& its = job(index);
-  const NodeSet& suitable =
-      its.demand != nullptr ? its.demand->nodes : NodesWith(its.request->gpus_per_node.min);
+  const NodeSet& suitable = EligibleFor(index);
   return its.request->nodes.min <=
          (gone().empty() ? suitable.size() : suitable.Without(gone()).size());
 }
 
 bool ClusterMirror::CanResume(JobIndex index) const {
   const Holding& kept = suspended_.at(index);
-  if (!is_mixed()) return pool_.AreUnpromised(NodeSet(kept.nodes));
+  if (!is_mixed()) return pool_.AreUnpromised(NodeSet(kept.nodes)) && HasPowerFor(index);
   bool fits = true;
   ForEachShareOf(index, kept.nodes, kept.shares, [&](uint32_t node, const NodeShare& share) {
     fits &= RoomFor(index, node).Covers({share.cores, share.gpus});
   });
-  return fits;
+  return fits && HasPowerFor(index);
 }
 
 NodeShare ClusterMirror::ShareWith(JobIndex index, uint32_t cores, uint32_t gpus) const {
@@ -103,7 +107,8 @@ NodeShare ClusterMirror::WidestShare(JobIndex index) const {
   });
   if (asked.memory_per_node == 0 && asked.memory_per_core > 0)
     most.cores = std::min<uint64_t>(most.cores, most.memory / asked.memory_per_core);
-  return ShareWith(index, most.cores, most.gpus);
+  const NodeShare widest = ShareWith(index, most.cores, most.gpus);
+  return !its.kept_small && HasPowerToWiden(index, widest) ? widest : present;
 }
 
 Claim ClusterMirror::ClaimOf(JobIndex index) const {

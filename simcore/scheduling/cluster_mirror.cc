@@ -13,7 +13,8 @@ ClusterMirror::ClusterMirror(const SimulationInfo& info, const NodeSet& allowed_
       allocates_shares_(info.allocates_shares),
       oversubscribes_(info.allow_oversubscription),
       launch_delay_(info.launch_delay),
-      jobs_(info.num_jobs) {
+      jobs_(info.num_jobs),
+      grid_(std::make_shared<const Grid>(info.grid)) {
   if (allocates_shares_) BecomeMixed();
   for (const AdvanceReservation& reservation : info.reservations) MarkReserved(reservation);
 }
@@ -44,6 +45,10 @@ ClusterMirror::Amounts ClusterMirror::HeldBy(JobIndex index) const {
 void ClusterMirror::BeginReply(const StepReply& reply) {
   now_ = reply.time;
   delay_ = 0;
+  if (cap_) {
+    cap_->plan.AdvanceTo(now_);
+    cap_->has_refused = false;
+  }
   if (!maintenance().empty()) pool_.DropMaintenanceEndedBy(now_);
   if (reply.gone_nodes.empty()) return;
   pool_.OnNodesGone(reply.gone_nodes);
@@ -75,8 +80,10 @@ void ClusterMirror::MarkStarted(JobIndex index, NodeList nodes, NodeShares share
   job.resumed = false;
   job.limit = EndIfStarted(index);
   running_[{job.limit, index}] = job.nodes.size();
+  job.started_at = now_ + delay_;
   Dequeue(index);
   if (is_mixed()) Hold(index);
+  NoteNewHolding(index);
 }
 
 ClusterMirror::Holding ClusterMirror::MarkResized(JobIndex index, NodeList nodes,
@@ -88,6 +95,7 @@ ClusterMirror::Holding ClusterMirror::MarkResized(JobIndex index, NodeList nodes
   if (is_mixed()) Hold(index);
   running_[{job.limit, index}] = job.nodes.size();
   resizes_.OnPromised(index, job.nodes, job.shares);
+  NoteNewHolding(index);
   return {std::move(nodes), std::move(shares)};
 }
 
@@ -191,8 +199,10 @@ void ClusterMirror::TakeOver(JobIndex index, const EarlierStart& start) {
   job.gpus_per_node = start.gpus_per_node;
   job.start = StartStatus::kKnownToRun;
   job.limit = start.time + job.request->ExpectedSeconds();
+  job.started_at = start.time;
   running_[{job.limit, index}] = job.nodes.size();
   if (is_mixed()) Hold(index);
+  NoteNewHolding(index);
 }
 
 void ClusterMirror::OnQueued(const JobQueued& queued) {
@@ -209,7 +219,9 @@ void ClusterMirror::OnStarted(JobIndex index, double time) {
   if (job.nodes.empty()) return;
   resizes_.Forget(index);
   job.start = StartStatus::kKnownToRun;
+  job.started_at = time;
   MoveLimit(index, time + (job.seconds - job.seconds_run));
+  NoteNewHolding(index);
 }
 
 void ClusterMirror::MoveLimit(JobIndex index, double limit) {
@@ -218,6 +230,7 @@ void ClusterMirror::MoveLimit(JobIndex index, double limit) {
   running_.erase({std::exchange(job.limit, limit), index});
   running_[{job.limit, index}] = job.nodes.size();
   if (is_mixed()) Hold(index);
+  Recount(index);
 }
 
 void ClusterMirror::OnResized(const JobResized& resized) {
@@ -231,6 +244,7 @@ void ClusterMirror::OnResized(const JobResized& resized) {
   } else if (!promised.nodes.empty()) {
     resizes_.OnOutdatedResize(resized, promised.nodes, promised.shares);
   }
+  if (!promised.nodes.empty()) NoteNewHolding(resized.job);
 }
 
 void ClusterMirror::Enqueue(JobIndex index) {
@@ -248,6 +262,7 @@ void ClusterMirror::Vacate(JobIndex index) {
   Job& job = jobs_[index];
   if (job.nodes.empty()) {
     DropSuspension(index);
+    Recount(index);
     return Dequeue(index);
   }
   if (is_mixed()) ReleaseOn(index, job.nodes);
@@ -255,6 +270,9 @@ void ClusterMirror::Vacate(JobIndex index) {
   Release(index, NodeSet(std::exchange(job.nodes, {})));
   running_.erase({job.limit, index});
   resizes_.Forget(index);
+  job.draw.reset();
+  job.kept_small = false;
+  Recount(index);
 }
 
 void ClusterMirror::DropSuspension(JobIndex index) {

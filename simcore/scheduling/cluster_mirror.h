@@ -4,6 +4,8 @@
 #include <absl/functional/function_ref.h>
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -11,9 +13,11 @@
 #include "simcore/model/simulation.h"
 #include "simcore/scheduling/demands.h"
 #include "simcore/scheduling/job_queue.h"
+#include "simcore/scheduling/job_watts.h"
 #include "simcore/scheduling/live_jobs.h"
 #include "simcore/scheduling/node_pool.h"
 #include "simcore/scheduling/pending_resizes.h"
+#include "simcore/scheduling/power_plan.h"
 
 namespace batchloop {
 
@@ -41,6 +45,11 @@ class ClusterMirror {
     double seconds_run = 0;  // The part of `seconds` that had passed when it was last suspended.
     NodeShares shares;       // Of `nodes`; empty for whole nodes.
     const JobDemand* demand = nullptr;  // Never null in a mixed mirror.
+    double started_at = 0;              // when it last started or resumed
+    double sized_at = 0;                // when it got what it holds
+    std::optional<JobDraw> draw;        // With the subscription `power_draw`, once it is measured.
+    double trusted_watts = kNever;      // A power cap counts it as drawing no more than this.
+    bool kept_small = false;            // It may not grow.
   };
 
   // Nodes, and the share of each.
@@ -60,6 +69,11 @@ class ClusterMirror {
   double now() const { return now_; }
   double launch_delay() const { return launch_delay_; }
   const Job& job(JobIndex index) const { return jobs_[index]; }
+  uint32_t jobs_submitted() const { return jobs_.submitted(); }
+  // The series of carbon, prices and the power cap, on the clock of now().
+  const Grid& grid() const { return *grid_; }
+  // With the subscription `power_draw`: what all nodes have drawn up to now.
+  std::optional<double> watts() const { return watts_; }
   // The jobs that may be started. One that waits for its dependencies is not among them.
   const JobQueue& queue() const { return queue_; }
   // The number of nodes of each running or starting job, in the order of their planned ends.
@@ -97,12 +111,13 @@ class ClusterMirror {
 
   // Whether a waiting job can start now, at its least size.
   bool Fits(JobIndex index) const {
-    return is_mixed() ? FitsInRooms(index) : FreeFor(index) >= job(index).request->nodes.min;
+    return is_mixed() ? FitsInRooms(index) && HasPowerFor(index)
+                      : FreeFor(index) >= job(index).request->nodes.min;
   }
   // The nodes that are open to a waiting job to start on, or to a running job to grow into.
   NodeSet OpenTo(JobIndex index) const;
   // The number of those for a waiting job, and for a running one. Both are faster than OpenTo(),
-  // and may stop counting at the job's maximum size.
+  // and may stop counting at the job's maximum size. Neither is above MostNewNodes().
   uint32_t FreeFor(JobIndex index) const;
   uint32_t RoomToGrow(JobIndex index) const;
   // The nodes that would be open to a job if no other job ran, and whether they are enough.
@@ -114,6 +129,30 @@ class ClusterMirror {
   NodeShare WidestShare(JobIndex index) const;
   // The share of a job that has so many cores and GPUs on a node.
   NodeShare ShareWith(JobIndex index, uint32_t cores, uint32_t gpus) const;
+
+  // The nodes that could ever suit a job.
+  const NodeSet& EligibleFor(JobIndex index) const;
+
+  // Under the scenario's power cap, Fits(), FreeFor(), RoomToGrow(), CanResume() and WidestShare()
+  // keep to it. The following are for a policy that finds room in other ways.
+
+  bool is_capped() const { return cap_.has_value(); }
+  // How many nodes a job may start on or gain, if they are open.
+  uint32_t MostNewNodes(JobIndex index) const;
+  // For a waiting job at its least size, or a suspended one: as things are, and without some
+  // running jobs.
+  bool HasPowerFor(JobIndex index) const;
+  bool HasPowerWithout(JobIndex index, std::span<const JobIndex> without);
+  // Whether a waiting job lacks power, and would lack more later in its run than now.
+  bool MeetsLowerCap(JobIndex index) const;
+  // No more of the free nodes can be used now, or once the pending shrinks have taken effect.
+  uint32_t FreeNodesWithPower() const;
+  // Whether a job that needs so much might have power. If one does, so does any smaller.
+  bool MayHavePowerFor(JobQueue::Need need) const;
+  // Until the next reply, keeps the job's power from others, at the first time from `from` on at
+  // which there is enough. PowerPromisedAt() gives that time, and for any other job the present.
+  void PromisePower(JobIndex index, double from);
+  double PowerPromisedAt(JobIndex index) const;
 
   // The rest is for a mixed mirror.
 
@@ -142,6 +181,38 @@ class ClusterMirror {
 
  protected:
   ClusterMirror(const SimulationInfo& info, const NodeSet& allowed_nodes);
+
+  struct Cap {
+    JobWatts watts;
+    PowerPlan plan;
+    double lacked_by_head = 0;  // The watts that the head lacked when it got its promise.
+    // While this job is the head, none grows, since others are shrinking to leave it their watts.
+    std::optional<JobIndex> shrunk_for;
+    // Whether the cap has kept anything from a job since the last reply.
+    mutable bool has_refused = false;
+    // A cache: when each waiting job would first fit under the cap, if no other job ran.
+    mutable absl::flat_hash_map<JobIndex, double> windows;
+  };
+
+  // Call it before the first reply. Decisions take effect after `lead_seconds`.
+  void KeepToCap(TimeSeries cap, const JobWatts& watts, double lead_seconds);
+  const Cap& cap() const { return cap_.value(); }
+  void NoteShrinksFor(std::optional<JobIndex> head) { cap_.value().shrunk_for = head; }
+  // What a job can add to the machine's power with what it holds, or at its least size.
+  double MostWattsOf(JobIndex index) const;
+  // It is 0 if the queue is empty.
+  double WattsThatHeadLacks() const;
+  // For how long a job must fit under the cap to start. It is 0 for one that cannot do without a
+  // suspension, and for one without a planned end.
+  double SecondsThatMustFit(JobIndex index) const;
+  // Holds until the job gets other nodes or shares.
+  void TrustWatts(JobIndex index, double watts);
+  void TakeReadings(const PowerDraw& draw);
+  // The last time at which any job got other nodes or shares.
+  double last_sized_at() const { return last_sized_at_; }
+  void KeepSmall(JobIndex index, bool kept) { jobs_[index].kept_small = kept; }
+  void Enqueue(JobIndex index);
+  void Dequeue(JobIndex index);
 
   NodePool& pool() { return pool_; }
   const PendingResizes& resizes() const { return resizes_; }
@@ -175,7 +246,10 @@ class ClusterMirror {
     if (is_mixed()) rooms_.Touch(nodes);
   }
   void MoveLimit(JobIndex index, double limit);
-  void SetGpus(JobIndex index, uint32_t gpus) { jobs_[index].gpus_per_node = gpus; }
+  void SetGpus(JobIndex index, uint32_t gpus) {
+    jobs_[index].gpus_per_node = gpus;
+    Recount(index);
+  }
   void SetStartStatus(JobIndex index, StartStatus status) { jobs_[index].start = status; }
   void SetSecondsRun(JobIndex index, double seconds) { jobs_[index].seconds_run = seconds; }
   // The job's next resize does not take effect at once.
@@ -196,8 +270,6 @@ class ClusterMirror {
   void OnQueued(const JobQueued& queued);
   void OnStarted(JobIndex index, double time);
   void OnResized(const JobResized& resized);
-  void Enqueue(JobIndex index);
-  void Dequeue(JobIndex index);
   void Vacate(JobIndex index);
   void DropSuspension(JobIndex index);
 
@@ -212,6 +284,21 @@ class ClusterMirror {
   bool FitsInRooms(JobIndex index) const;
   NodeSet Usable(const JobDemand& demand, const Claim& claim) const;
   NodeSet FindGrowth(JobIndex index, uint32_t most) const;
+
+  void NoteNewHolding(JobIndex index);
+  // Keeps the plan of power in step with a job.
+  void Recount(JobIndex index);
+  Claim WidestClaimOf(JobIndex index) const;
+  // The watts that a job may take: one without nodes in all, and a running one in addition.
+  double RoomToStart(JobIndex index) const;
+  double RoomToWiden(JobIndex index) const;
+  uint32_t NodesUnderCap(JobIndex index) const;
+  bool HasPowerToWiden(JobIndex index, const NodeShare& share) const;
+  // How many of so many open nodes a job may have. Fewer than `wanted` are of no use to it anyway.
+  uint32_t Allowed(JobIndex index, uint32_t open, uint32_t wanted) const {
+    const bool is_limited = open >= wanted && (cap_ || job(index).kept_small);
+    return is_limited ? std::min(open, MostNewNodes(index)) : open;
+  }
 
   MachineInfo machine_;
   NodePool pool_;
@@ -229,6 +316,10 @@ class ClusterMirror {
   ReservationBook reservations_;
   NodeRooms rooms_;
   Demands demands_;
+  std::shared_ptr<const Grid> grid_;  // Copies of a view share it.
+  std::optional<double> watts_;
+  std::optional<Cap> cap_;
+  double last_sized_at_ = -kNever;
 };
 
 }  // namespace batchloop

@@ -21,6 +21,7 @@ void ClusterView::Update(const StepReply& reply, std::vector<Decision>& decision
   for (const auto& [decision, name] : reserved_) {
     if (std::binary_search(lapsed.begin(), lapsed.end(), decision)) MarkUnreserved(name);
   }
+  if (reply.power_draw) TakeReadings(*reply.power_draw);
   if (!gone().empty()) RejectThoseThatNoLongerFit(reply);
   actions_.clear();
   reserved_.clear();

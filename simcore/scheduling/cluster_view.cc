@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "simcore/base/limits.h"
+#include "simcore/model/instants.h"
 
 namespace batchloop {
 
@@ -335,6 +336,14 @@ void ClusterView::SetPower(const NodeSet& nodes, uint32_t state) {
 }
 
 void ClusterView::CallAt(double time) { Decide(WakeAt{std::min(limits::kSeconds, time)}); }
+
+void ClusterView::CallBy(double time, double& asked) {
+  // A wake-up lapses if its time has passed when the decision takes effect.
+  if (decision_seconds_ > 0)
+    time = std::max(time, WakeUpTimeFor(now() + decision_seconds_ + 2 * kInstantSeconds));
+  if (time > limits::kSeconds || (ComesBefore(now(), asked) && asked <= time)) return;
+  CallAt(asked = time);
+}
 
 NodeSet ClusterView::Withhold(const NodeSet& nodes) {
   NodeSet withheld = pool().Withhold(nodes.Intersection(NodesWith(0)));

@@ -121,6 +121,9 @@ class ClusterView : public ClusterMirror {
   // Wakes those that idle-shutdown has put to sleep. Call it before StartOn() or MoveTo().
   void Wake(const NodeSet& nodes) { power_.Wake(nodes, *decisions_); }
   void CallAt(double time);
+  // Asks for a call at `time` unless `asked`, the last time that it has asked for in this way, is
+  // still to come and no later.
+  void CallBy(double time, double& asked);
 
   // These leave the mirror as it is; decisions.proto describes them.
   void Throttle(JobIndex index, double share) { Decide(ThrottleJob{index, share}); }
@@ -143,6 +146,11 @@ class ClusterView : public ClusterMirror {
   void Offer(const NodeSet& withheld);
 
  private:
+  // These act between a policy's passes, and need more of the mirror than a policy does.
+  friend class CapKeeper;
+  friend class Deferral;
+  friend class Shrinking;
+
   // What the last step has done to a job's nodes, kept in case its decision lapses.
   struct Action {
     enum class Kind : uint8_t { kStart, kResize, kSuspend, kResume };

@@ -42,6 +42,8 @@ int64_t NodeTrades::FreeFor(const Entry& newcomer) const {
 
 bool NodeTrades::Admit(Entry newcomer, int64_t size, Bound floor) {
   const JobIndex job = newcomer.job;
+  const int64_t allowed = view_.MostNewNodes(job);
+  if (allowed < size) return false;
   if (FreeFor(newcomer) < size && !MakeRoom(job, size, floor)) return false;
   if (HasSchedulingPoints(view_.job(job).request->type)) {
     newcomer.size = size;
@@ -49,7 +51,7 @@ bool NodeTrades::Admit(Entry newcomer, int64_t size, Bound floor) {
   } else if (size < newcomer.max) {
     // It cannot grow later, so it gets its part of the open nodes now.
     const auto part = static_cast<int64_t>(view_.OpenTo(job).size() / view_.queue().size());
-    size = std::clamp(part, size, newcomer.max);
+    size = std::clamp(part, size, std::min(newcomer.max, allowed));
   }
   view_.Start(job, size);
   return true;

@@ -41,6 +41,7 @@ void OrderedPolicy::StartByKey(ClusterView& view) {
     } else if (!backfills_) {
       return;
     } else if (!reservation) {
+      PromisePowerTo(job, view);
       const Reservation& promise = reservation.emplace(job, view);
       std::erase_if(heap_, [&](const auto& entry) {
         return !promise.Admits(

@@ -9,22 +9,27 @@
 
 namespace batchloop {
 
-namespace {
-
 uint32_t WorkingState(const PowerOptions& options, const NodeGroup& group) {
   return options.state.value_or(group.power.WorkingState().value_or(0));
 }
 
-// The most that a node draws without a job, and with one.
-std::pair<double, double> HighestWatts(const PowerOptions& options, const NodeGroup& group) {
-  if (group.power.states.empty()) return {0, 0};
-  const PowerState& working = group.power.states[WorkingState(options, group)];
-  double idle = working.idle_watts;
+double HighestIdleWatts(const PowerOptions& options, const NodeGroup& group) {
+  double idle = group.power.states[WorkingState(options, group)].idle_watts;
   const bool starts_asleep = group.power.WorkingState() != group.power.initial_state;
   for (const PowerState& state : group.power.states) {
     if (state.role != PowerRole::kComputing && (options.idle_seconds || starts_asleep))
       idle = std::max(idle, state.idle_watts);
   }
+  return idle;
+}
+
+namespace {
+
+// The most that a node draws without a job, and with one.
+std::pair<double, double> HighestWatts(const PowerOptions& options, const NodeGroup& group) {
+  if (group.power.states.empty()) return {0, 0};
+  const PowerState& working = group.power.states[WorkingState(options, group)];
+  const double idle = HighestIdleWatts(options, group);
   const double busy = std::max({idle, working.least_busy_watts, working.full_watts});
   const PowerProfile& power = group.power;
   return {idle + group.gpus * power.gpu_idle_watts,

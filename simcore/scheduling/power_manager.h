@@ -17,8 +17,12 @@ struct PowerOptions {
   std::optional<uint32_t> state;  // The power state in which nodes compute.
 };
 
-// Idle shutdown and the power cap. A policy sees neither: a node that sleeps counts as free and is
-// woken when it is given out, and one that the cap rules out is not there at all.
+// These two are for a group that has power states. The second leaves out its GPUs.
+uint32_t WorkingState(const PowerOptions& options, const NodeGroup& group);
+double HighestIdleWatts(const PowerOptions& options, const NodeGroup& group);
+
+// Idle shutdown and the parameter `power-cap`. A policy sees neither: a node that sleeps counts as
+// free and is woken when it is given out, and one that the cap rules out is not there at all.
 class PowerManager {
  public:
   // Whether the options suit the machine.

@@ -116,7 +116,8 @@ class Pass {
     const NodeShare kept = suspends_ ? RoomTrial::kMemory : NodeShare{};
     std::vector<JobIndex> victims;
     const auto is_enough = [&] {
-      return trial.fitting() >= size && rules_.CanRunWithout(job, victims, view_);
+      return trial.fitting() >= size && rules_.CanRunWithout(job, victims, view_) &&
+             view_.HasPowerWithout(job, victims);
     };
     for (auto other = running_.begin(); victims.empty() || !is_enough(); ++other) {
       if (other == running_.end()) return false;

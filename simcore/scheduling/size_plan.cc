@@ -8,7 +8,8 @@ namespace batchloop {
 std::vector<Sizing::Entry> Sizing::ResizableJobs(const ClusterView& view) {
   std::vector<Entry> entries;
   for (const auto& [key, nodes] : view.running()) {
-    if (HasSchedulingPoints(view.job(key.second).request->type) && view.CanResize(key.second))
+    const ClusterView::Job& job = view.job(key.second);
+    if (HasSchedulingPoints(job.request->type) && view.CanResize(key.second) && !job.kept_small)
       entries.push_back(EntryOf(key.second, view));
   }
   std::sort(entries.begin(), entries.end(),
@@ -28,7 +29,7 @@ Sizing::Entry Sizing::EntryOf(JobIndex job, const ClusterView& view) {
 }
 
 SizePlan::SizePlan(const ClusterView& view, Fairness fairness)
-    : fairness_(fairness), entries_(ResizableJobs(view)), free_(view.FreeNodes()) {}
+    : fairness_(fairness), entries_(ResizableJobs(view)), free_(view.FreeNodesWithPower()) {}
 
 int64_t SizePlan::Held() const {
   int64_t held = 0;

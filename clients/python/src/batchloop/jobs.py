@@ -71,6 +71,10 @@ class Job:
         self.seconds_run: float | None = None
         self.has_moved = False  # Whether it has been resumed on other nodes since its start.
         self.running_since = math.inf  # When it got its nodes, at its start or after a suspension.
+        # With the subscription `power_draw`: what it adds to the idle power of what it holds, and
+        # the most that it has since it got that. They are None until it has been measured.
+        self.watts: float | None = None
+        self.peak_watts: float | None = None
 
     @property
     def allocation(self) -> Allocation:

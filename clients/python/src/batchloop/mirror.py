@@ -65,6 +65,11 @@ class Mirror(NodePool):
             self._leaving = union(self._leaving_of(self.jobs[index]) for index in self._resizes)
         return self._leaving
 
+    @property
+    def watts(self) -> float | None:
+        """What all nodes have drawn up to now, after `subscribe(power_draw=True)`."""
+        return self.reply.power_draw.watts if self.reply.HasField("power_draw") else None
+
     def eligible(self, job: Job) -> NodeSet:
         """The nodes with room for a job to start on, to be resumed on, or to grow into."""
         job = self.jobs.get(job.index, job)
@@ -107,6 +112,10 @@ class Mirror(NodePool):
         self._prune_maintenance()
         if reply.free_trees:
             self._follow_trees(reply.free_trees)
+        if reply.HasField("power_draw"):
+            for reading in reply.power_draw.jobs:
+                job = self.jobs[reading.job]
+                job.watts, job.peak_watts = reading.watts, reading.peak_watts
 
     def restore(self, state: GetStateResponse) -> None:
         """Replaces the picture by the server's. A job keeps its object."""
@@ -288,6 +297,8 @@ class Mirror(NodePool):
         for jobs in (self.queue, self.starting, self.running, self.suspended):
             jobs.discard(job)
         job.requested_nodes = 0
+        if not job.nodes or job.suspended:
+            job.watts = job.peak_watts = None
         if job in self.stopped:
             # A new list, since the scheduler may be in a loop over the old one.
             self.stopped = [other for other in self.stopped if other is not job]
@@ -347,6 +358,7 @@ class Mirror(NodePool):
     def _on_resized(self, job: Job, event: events.JobResized) -> None:
         # The clock of its walltime stands still while it is resized.
         job.planned_end += job.resize_seconds
+        job.watts = job.peak_watts = None
         held = _allocation_of(event.nodes, event.shares)
         same_shares = merged(zip(*held, strict=False)) == merged(zip(*job.allocation, strict=False))
         if same_shares and union(held.layout) == job.nodes:
