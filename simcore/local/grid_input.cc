@@ -203,14 +203,18 @@ class GridReader {
         return BadInput("expected a value for every time of the day");
       return EveryDay(file);
     }
-    if (source.is_cap) return AsCap(std::move(series));
+    if (source.is_cap) return AsCap(file, std::move(series));
     series.repeats = options_.grid_repeat && series.end != kNever;
     RETURN_IF_ERROR(CloseGaps(file, series));
     if (series.Covers(submissions_.start) && series.Covers(submissions_.end)) return series;
-    return BadInput("it runs from {} to {}, but jobs are submitted from {} to {}; {}",
-                    DescribeOn(file, series.times.front()), DescribeOn(file, series.end),
-                    DescribeOn(file, submissions_.start), DescribeOn(file, submissions_.end),
+    return BadInput("{}; {}", DescribeSpans(file, series.times.front(), series.end),
                     Remedy(file, series));
+  }
+
+  std::string DescribeSpans(const SeriesFile& file, double start, double end) const {
+    return fmt::format("it runs from {} to {}, but jobs are submitted from {} to {}",
+                       DescribeOn(file, start), DescribeOn(file, end),
+                       DescribeOn(file, submissions_.start), DescribeOn(file, submissions_.end));
   }
 
   // Whole weeks keep the weekdays and the hours. Years that are close to them keep the season too.
@@ -231,16 +235,23 @@ class GridReader {
   }
 
   // Before its first row there is no cap, and its last row holds for ever unless it has an end.
-  absl::StatusOr<TimeSeries> AsCap(TimeSeries series) const {
-    if (options_.grid_repeat && series.end != kNever) {
+  absl::StatusOr<TimeSeries> AsCap(const SeriesFile& file, TimeSeries series) {
+    const double last = series.times.back();
+    const size_t steps = series.times.size();
+    if (options_.grid_repeat && (series.end != kNever || steps > 1)) {
+      if (series.end == kNever) series.end = 2 * last - series.times[steps - 2];
       series.repeats = true;
       return series;
     }
-    if (std::ranges::all_of(series.values, [](double watts) { return watts == kNever; }) ||
-        series.end <= submissions_.start)
-      return BadInput("it has no cap at any time after the first submission");
-    if (series.times.front() > submissions_.end + kEarliestUnixTime)
-      return BadInput("it begins years after the last submission; --grid-start moves the jobs");
+    const std::string spans =
+        DescribeSpans(file, series.times.front(), series.end != kNever ? series.end : last);
+    if (series.end <= dates_.first_submission ||
+        (file.clock == SeriesClock::kDates &&
+         series.times.front() > submissions_.end + kEarliestUnixTime))
+      return BadInput("{}; --grid-start moves them", spans);
+    if (series.times.front() > submissions_.end ||
+        (steps > 1 && series.end == kNever && last < dates_.first_submission))
+      Warn(fmt::format("{}: {}", file.name, spans));
     if (series.end != kNever) {
       series.times.push_back(std::exchange(series.end, kNever));
       series.values.push_back(kNever);

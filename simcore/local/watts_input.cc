@@ -240,8 +240,10 @@ void WarnOfOddWatts(const Machine& hosts, const Scenario& scenario,
     warnings.emplace_back(
         "--watts: gpu_busy is not used: where cores are allocated, GPUs are idle");
   const Workload& workload = scenario.workload;
-  if (workload.counts_cpus && !workload.has_one_cpu_per_node &&
-      std::ranges::all_of(groups, [](const NodeGroup& group) { return group.cores == 1; })) {
+  const bool has_size_of_log = options.platform.empty() && options.config.empty() &&
+                               (options.nodes == 0 || options.nodes == workload.machine_size);
+  if (has_size_of_log && options.machine.cores == 0 && workload.machine_size > 0 &&
+      workload.counts_cpus && !workload.has_one_cpu_per_node) {
     warnings.push_back(fmt::format(
         "--watts: each CPU of {} is a node, and draws these watts; --cores gives larger nodes",
         workload.file));

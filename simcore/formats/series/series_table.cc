@@ -19,6 +19,7 @@ namespace batchloop {
 namespace {
 
 constexpr size_t kMostSeriesColumns = 1000;
+constexpr size_t kMostJsonColumns = 100;
 constexpr int kDeepestSeriesJson = 4;
 
 bool MayBeValue(std::string_view cell) {
@@ -39,6 +40,20 @@ bool IsSeriesRow(SeriesCells cells, char separator) {
     return &cell != taken && MayBeValue(cell) && !IsDateOrTimeOfDay(cell) &&
            (!cell.empty() || &cell > taken);
   });
+}
+
+bool IsFirstSeriesRow(SeriesCells cells, SeriesCells below, char separator) {
+  if (!IsSeriesRow(below, separator)) {
+    // A title that a spreadsheet has padded has no value, and a header follows it.
+    return IsSeriesRow(cells, separator) &&
+           std::ranges::count_if(cells, IsMissingValue) + 1 != std::ssize(cells);
+  }
+  if (IsSeriesRow(cells, separator)) return true;
+  // A first row with a fault must not pass for the header.
+  const size_t time =
+      (std::ranges::find_if(below, IsDateOrTimeOfDay) - below.begin()) % below.size();
+  return cells.size() == below.size() && !cells[time].empty() &&
+         (absl::ascii_isdigit(cells[time].front()) || IsDateOrTimeOfDay(cells[time]));
 }
 
 std::vector<std::string> NamesOnLine(std::string_view line, char separator) {
@@ -91,9 +106,9 @@ bool AppendJsonList(const JsonValue& value, int depth, std::string& table) {
   if (const JsonValue first = value.First(); first.is_object()) {
     JsonCells columns;
     value.ForEachElement([&](const JsonValue& entry) {
-      if (columns.size() <= kMostSeriesColumns) FlattenSeriesJson(entry, "", 0, columns);
+      if (columns.size() <= kMostJsonColumns) FlattenSeriesJson(entry, "", 0, columns);
     });
-    if (columns.empty() || columns.size() > kMostSeriesColumns) return false;
+    if (columns.empty() || columns.size() > kMostJsonColumns) return false;
     for (const auto& [name, unused] : columns) AppendTableCell(name, table);
     table.back() = '\n';
     value.ForEachElement([&](const JsonValue& entry) {
@@ -149,13 +164,9 @@ absl::StatusOr<SeriesTable> FindSeriesTable(const InputFile& file) {
     // ENTSO-E has '|' within its cells, and a decimal comma comes with another separator.
     for (const char separator : {'\t', ';', ',', '|', kAnyBlanks}) {
       SplitFields(*line, separator, table.first_row);
-      if (line->starts_with('#') || !IsSeriesRow(table.first_row, separator)) continue;
-      // A title that a spreadsheet has padded is no row if a header follows it.
       std::vector<std::string_view> below;
       SplitFields(Lines(next).Next().value_or(*line), separator, below);
-      const bool lacks_value =
-          std::ranges::count_if(table.first_row, IsMissingValue) + 1 == std::ssize(table.first_row);
-      if (lacks_value && !IsSeriesRow(below, separator)) continue;
+      if (line->starts_with('#') || !IsFirstSeriesRow(table.first_row, below, separator)) continue;
       table.separator = separator;
       TakeSeriesHeader(std::move(above), table);
       return table;

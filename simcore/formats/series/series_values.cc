@@ -111,7 +111,9 @@ absl::StatusOr<std::vector<size_t>> ColumnsOfNumbers(const SeriesTable& table,
     if (!times.Uses(i) && numbers[i] > 0 && (numbers[i] >= texts[i] || is_named))
       columns.push_back(i);
   }
-  if (columns.empty()) return BadInput("{}: expected a column of numbers", table.file);
+  if (columns.empty())
+    return BadInput("{}: expected a column of plain numbers, with their unit in the header",
+                    table.file);
   return columns;
 }
 
@@ -194,7 +196,8 @@ absl::Status SeriesValues::ChooseColumn(const SeriesTable& table, std::vector<si
   std::vector<size_t> others = columns;
   // Operators publish these beside the figure that they lead with.
   keep_best([&](size_t column) {
-    return !NameHasWord(table.names[column], "forecast lca lifecycle life intraday");
+    return std::tuple(NameHasWord(table.names[column], "intensity"),
+                      !NameHasWord(table.names[column], "forecast lca lifecycle life intraday"));
   });
   if (columns.size() > 1 && unit_.kind == SeriesKind::kPowerCap) {
     return BadInput("{}: expected one column of power, found {}", table.file,
