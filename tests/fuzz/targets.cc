@@ -107,6 +107,35 @@ bool ReadOutageTable(std::string_view input) {
                {{"w", kJobs}, {"a", kApplication}, {"o", std::string(input)}});
 }
 
+// As each kind of series, on a clock without dates and on one with local times.
+bool ReadTimeSeries(std::string_view input) {
+  const Bundle files = {{"w", kJobs}, {"a", kApplication}, {"s", std::string(input)}};
+  bool any_loads = false;
+  for (const auto series :
+       {&ScenarioSpec::carbon, &ScenarioSpec::price, &ScenarioSpec::power_cap}) {
+    for (const bool is_placed : {false, true}) {
+      ScenarioSpec spec{.nodes = 8, .workload = "w", .machine = {.watts = "idle=1,busy=2"}};
+      spec.*series = "s";
+      if (is_placed) {
+        spec.grid_start = "2024-03-30";
+        spec.grid_zone = "Europe/Berlin";
+        spec.grid_repeat = true;
+      }
+      any_loads |= Loads(spec, files);
+    }
+  }
+  return any_loads;
+}
+
+bool ReadWattsOption(std::string_view input) {
+  return Loads({.platform = "p", .workload = "w", .machine = {.watts = std::string(input)}},
+               {{"w", kJobs},
+                {"a", kApplication},
+                {"p",
+                 "NodeName=n[1-6] CPUs=2 Features=ib\nNodeName=g[1-2] Gres=gpu:a100:2\n"
+                 "PartitionName=all Nodes=ALL Default=YES\nPartitionName=gpu Nodes=g[1-2]"}});
+}
+
 // Whatever the state, a run can take it over. Each way of allocating places its jobs differently.
 bool ReadAnySnapshot(std::string_view input) {
   const Bundle files = {{"w", kJobs}, {"a", kApplication}, {"s", std::string(input)}};
@@ -276,7 +305,8 @@ const std::map<std::string, FuzzTarget>& FuzzTargets() {
       {"journal", ReadJournal},         {"step", TakeSteps},
       {"snapshot", ReadAnySnapshot},    {"traffic", ReadStatedTraffic},
       {"speed_table", ReadTimesOfJobs}, {"mpi_trace", ReadMpiTrace},
-      {"speedup", ReadSpeedupOption}};
+      {"speedup", ReadSpeedupOption},   {"series", ReadTimeSeries},
+      {"watts", ReadWattsOption}};
   return targets;
 }
 

@@ -36,6 +36,7 @@ from batchloop.results import Results
 from batchloop.scenario import Scenario
 from batchloop.shares import Eligibility, NodeShare
 from batchloop.simulation import Scheduler, Simulation, run
+from batchloop.time_series import TimeSeries
 
 __all__ = [
     "BadInputError",
@@ -73,6 +74,7 @@ __all__ = [
     "Simulation",
     "SizeError",
     "StalledError",
+    "TimeSeries",
     "UnavailableError",
     "UnknownJobError",
     "WaitReason",

@@ -16,6 +16,7 @@ from batchloop.quantities import parse_size
 from batchloop.reservations import Reservation
 from batchloop.scenario import LINK_CLASSES, choose
 from batchloop.shares import NodeShare, checked, largest_of, merged, runs_of, runs_to_wire, split
+from batchloop.time_series import TimeSeries
 from batchloop.v1 import decisions_pb2 as wire
 from batchloop.v1 import model_pb2 as model
 from batchloop.v1.events_pb2 import Subscriptions
@@ -34,6 +35,10 @@ class Cluster(Placement):
     def __init__(self, info: SimulationInfo) -> None:
         super().__init__(info)
         self.decisions: list[wire.Decision] = []
+        # The scenario's time series: grams and money for each kWh, and the watts of all nodes.
+        self.carbon = TimeSeries.from_wire(info.grid.carbon)
+        self.price = TimeSeries.from_wire(info.grid.price)
+        self.power_cap = TimeSeries.from_wire(info.grid.power_cap)
         # What jobs held before a resize of this step, and their GPUs. A suspension restores it.
         self._before_resize: dict[int, tuple[Allocation, int]] = {}
         # Takes a job's index to the server. The Simulation that owns this picture sets it.
