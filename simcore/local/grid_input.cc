@@ -245,12 +245,12 @@ class GridReader {
     }
     const std::string spans =
         DescribeSpans(file, series.times.front(), series.end != kNever ? series.end : last);
-    if (series.end <= dates_.first_submission ||
-        (file.clock == SeriesClock::kDates &&
-         series.times.front() > submissions_.end + kEarliestUnixTime))
+    const bool has_dates = file.clock == SeriesClock::kDates;
+    const double lead = has_dates ? series.times.front() - submissions_.end : 0;
+    if (series.end <= dates_.first_submission || lead > kEarliestUnixTime)
       return BadInput("{}; --grid-start moves them", spans);
-    if (series.times.front() > submissions_.end ||
-        (steps > 1 && series.end == kNever && last < dates_.first_submission))
+    if (lead > 0 ||
+        (has_dates && steps > 1 && series.end == kNever && last < dates_.first_submission))
       Warn(fmt::format("{}: {}", file.name, spans));
     if (series.end != kNever) {
       series.times.push_back(std::exchange(series.end, kNever));
