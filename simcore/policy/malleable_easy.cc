@@ -32,8 +32,9 @@ class MalleablePass {
     StartHeads();
     const std::optional<JobIndex> head = view_.queue().Head();
     if (head) {
+      const bool shrinks_may_help = !view_.MeetsLowerCap(*head);
       PromisePowerTo(*head, view_);
-      MakeRoomForHead(*head);
+      if (shrinks_may_help) MakeRoomForHead(*head);
     }
     AnswerRequests(true);
     BackfillInOrder(view_);
@@ -159,7 +160,7 @@ class MalleablePass {
     for (int tries = 0; job && tries < kMostTries; ++tries) {
       NodeCollection collection(*job, donors, ledger_, view_);
       const uint32_t need = RequestOf(*job).nodes.min;
-      if (collection.open() < need && need <= collection.most()) {
+      if (collection.open() < need && need <= collection.most() && !view_.MeetsLowerCap(*job)) {
         collection.Reach(need);
         if (ledger_.IsWorthIt(wait, collection.Cost())) return Accept(collection, *job, head);
       }

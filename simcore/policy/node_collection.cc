@@ -39,6 +39,8 @@ NodeCollection::NodeCollection(JobIndex receiver, const std::vector<JobIndex>& d
   if (!all_suit_ && !its.nodes.empty())
     useful_ = useful_.Intersection(view.NodesWith(its.gpus_per_node)).Without(NodeSet(its.nodes));
   open_ = std::min(trial_.fitting(), view.OpenTo(receiver).size());
+  // Under a power cap, a node that a job gives up brings its watts along, and a free one may not.
+  if (all_suit_) open_ = std::min(open_, view.FreeNodesWithPower());
   most_ = open();
   for (const JobIndex job : donors) {
     const NodeList& nodes = view.job(job).nodes;

@@ -1,10 +1,12 @@
 """What a scheduler sees of the meters."""
 
+import pytest
 from conftest import in_memory, swf
 
 import batchloop
 
 
+@pytest.mark.filterwarnings("ignore:--watts")
 def test_a_scheduler_that_subscribes_sees_what_the_machine_and_each_job_draw():
     seen = []
 
@@ -18,5 +20,5 @@ def test_a_scheduler_that_subscribes_sees_what_the_machine_and_each_job_draw():
         seen.append((cluster.now, cluster.watts, readings))
 
     scenario = in_memory(4, swf((0, 100, 2), (10, 20, 1)))
-    batchloop.run(scheduler, **scenario, cores=1, watts="idle=10,busy=110")
+    batchloop.run(scheduler, **scenario, watts="idle=10,busy=110")
     assert seen[1:3] == [(10, 240, [(200, 200), (None, None)]), (30, 340, [(200, 200)])]
