@@ -1,5 +1,6 @@
 """Watts without an XML file, and the grams and the cost of what the nodes draw."""
 
+import datetime
 import json
 import math
 import random
@@ -175,6 +176,14 @@ def test_a_scheduler_sees_the_series_and_a_restart_keeps_them(serve):
         simulation.run(lambda _: None)
         assert simulation.summary()["carbon_grams"] == pytest.approx(1.5 * 0.6 * min(CARBON))
         assert list(simulation.results().jobs["carbon_grams"]) == pytest.approx([0.9 * min(CARBON)])
+
+
+def test_python_takes_a_date_for_the_start(server):
+    files = {"jobs": swf((0, 3600, 1)).encode(), "c": b"t (UTC),co2\n2024-01-01,5\n2024-01-02,7"}
+    scenario = {"nodes": 1, "workload": "jobs", "carbon": "c", "watts": "idle=0,busy=1kW"}
+    scenario |= {"grid_start": datetime.date(2024, 1, 2), "files": files}
+    with batchloop.Simulation(server.address, **scenario) as simulation:
+        assert simulation.baseline("fcfs")["carbon_grams"] == pytest.approx(7)
 
 
 @pytest.mark.parametrize("repeats", [False, True])

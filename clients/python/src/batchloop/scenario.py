@@ -69,6 +69,8 @@ def choose(key: str, word: object, words: Mapping[str, Any]) -> Any:
 
 def plain_value(key: str, value: Any) -> Any:
     """Times, shares and sizes become numbers, and dates text. Any other value stays as it is."""
+    if FORMS.get(key) == "Text" and isinstance(value, datetime.date):
+        return value.isoformat()
     if key not in _PARSERS:
         return value
     if isinstance(value, Mapping):
