@@ -2,10 +2,11 @@ import json
 import random
 import shutil
 
+import dask
 import pandas as pd
 import pytest
 from conftest import ROOT, outside_data
-from distributed import Client, LocalCluster
+from distributed import Client
 from runs import need_slurm
 
 from batchloop.errors import BadInputError
@@ -71,18 +72,13 @@ FAVOR_SMALL = '[search]\nPriorityFavorSmall = ["NO", "YES"]\n'
 
 @pytest.fixture(scope="module")
 def client():
-    cluster = LocalCluster(
-        n_workers=1,
-        threads_per_worker=2,
-        processes=False,
-        # Without these two, it would serve its status on the machine's outer address.
-        protocol="tcp://",
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-    )
-    with cluster, Client(cluster) as connected:
+    # Without a protocol and a host, it would serve its status on the machine's outer address.
+    place = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    place |= {"worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        Client(processes=False, n_workers=1, threads_per_worker=2, **place) as connected,
+    ):
         yield connected
 
 
