@@ -134,7 +134,7 @@ def test_a_constraint_that_fails_only_when_held_out_stops_the_change(client, tmp
     lead = MEAN_WAIT + 'constraints = "max_waiting_time <= 200s"'
     result = tuned(client, site(tmp_path, lead, FAVOR_SMALL, held_out))
     assert result.cases["tuned"].judgement.verdicts == ["better"]
-    assert "the winner breaks max_waiting_time <= 200s" in findings.objections(result)[0]
+    assert "the winner breaks the limit on longest wait" in findings.objections(result)[0]
 
 
 def test_starving_that_shows_only_in_the_whole_log_stops_the_change(client, tmp_path):
@@ -143,7 +143,7 @@ def test_starving_that_shows_only_in_the_whole_log_stops_the_change(client, tmp_
     held_out = [*burst(2), *between, *burst(4)]
     result = tuned(client, site(tmp_path, MEAN_WAIT, FAVOR_SMALL + tables, held_out))
     (objection,) = findings.objections(result)
-    assert "whole log, the winner breaks max_time_not_running" in objection
+    assert "whole log, the winner breaks the limit on longest time that any job" in objection
 
 
 def test_rejecting_jobs_does_not_win(client, tmp_path):

@@ -22,7 +22,7 @@ body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 h1, p, li { overflow-wrap: anywhere }
 td, th { overflow-wrap: break-word; max-width: 24rem }
 h2 { margin-top: 2.5rem }
-pre { background: #f3f5f7; padding: .7rem 1rem; overflow-x: auto }
+pre { background: #f3f5f7; padding: .7rem 1rem; white-space: pre-wrap; word-break: break-all }
 img { max-width: 100% }
 .lead { font-size: 1.2rem; border-left: 4px solid #2a6fb0; padding-left: 1rem }
 .warning { font-size: 1.2rem; border-left: 4px solid #b3261e; padding: .5rem 1rem }

@@ -1,6 +1,7 @@
 """The figures of a tuning's report."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -19,11 +20,11 @@ MOST_WINDOWS = 12
 _TODAY_COLOR, _TUNED_COLOR, _OTHER_COLOR = "#3b3b3b", "#1f6fb4", "#a9bfd6"
 
 
-def differences(result: Result) -> Figure:
+def differences(result: Result, shown: Sequence[str]) -> Figure:
     names = [*result.cases][1:]
     panels = [
         Panel(metric_of(figure), [result.differences[name, figure] for name in names])
-        for figure in result.shown_figures
+        for figure in shown
     ]
     return difference_figure(names, panels)
 
@@ -57,7 +58,6 @@ def trials(result: Result) -> Figure:
     aims = result.study.goals.aims
     done = [trial for trial in result.trials if not trial.error]
     figure = new_figure(4.2)
-    axes = figure.subplots()
     places: list[dict[int, float]] = []
     titles = []
     for at, aim in enumerate(aims[:2]):
@@ -83,11 +83,27 @@ def trials(result: Result) -> Figure:
         ("winner", [result.winner], {"marker": "*", "color": "#d1500a", "s": 220}),
         (TODAY, done[:1], {"marker": "D", "color": _TODAY_COLOR, "s": 50}),
     ]
-    for name, some, style in kinds:
-        if some:
-            x, y = ([place[trial.number] for trial in some] for place in places)
-            axes.scatter(x, y, label=name, **style)
-    axes.set(xlabel=titles[0], ylabel=titles[1])
-    axes.grid(alpha=0.25)
+    # Bad trials can be so far off that today and the front become one dot.
+    panels = figure.subplots(1, 2 if front and front != done[:1] else 1, squeeze=False)[0]
+    for axes in panels:
+        for name, some, style in kinds:
+            if some:
+                x, y = ([place[trial.number] for trial in some] for place in places)
+                axes.scatter(x, y, label=name if axes is panels[0] else None, **style)
+        axes.set(xlabel=titles[0], ylabel=titles[1])
+        axes.ticklabel_format(useOffset=False)
+        axes.locator_params("x", nbins=5)
+        axes.grid(alpha=0.25)
+    for axes in panels[1:]:
+        x_range, y_range = (
+            _around([place[t.number] for t in (done[0], *front)]) for place in places
+        )
+        axes.set(xlim=x_range, ylim=y_range, title="Close-up")
+        panels[0].set_title("All trials")
     figure.legend(loc="outside upper center", ncols=len(kinds), frameon=False)
     return figure
+
+
+def _around(values: Sequence[float]) -> tuple[float, float]:
+    margin = 0.3 * (max(values) - min(values)) or 0.01 * abs(values[0]) or 1
+    return min(values) - margin, max(values) + margin

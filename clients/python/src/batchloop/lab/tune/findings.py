@@ -27,7 +27,12 @@ def title_of(figure: str) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{MINUS if share < 0 else '+' * (share > 0)}{rounded(abs(100 * share), 2)}%"
+    size = round(abs(100 * share), 2)
+    return f"{_sign(share) * bool(size)}{rounded(size, 2)}%"
+
+
+def _sign(value: float) -> str:
+    return MINUS if value < 0 else "+" * (value > 0)
 
 
 def change(figure: str, found: Difference) -> str:
@@ -45,17 +50,20 @@ def interval(figure: str, found: Difference) -> str:
 
 def _signed(figure: str, value: float) -> str:
     words = in_words(figure, abs(value)).replace("%", " points")
-    return (MINUS if value < 0 else "+" * (value > 0)) + words
+    return _sign(value) * (words.partition(" ")[0] != "0") + words
 
 
-def verdict_in_words(verdict: str) -> str:
-    return _VERDICTS.get(verdict, verdict)
+def verdict_of(judgement: Judgement, aim: int) -> str:
+    verdict = judgement.verdicts[aim]
+    return _VERDICTS.get(verdict, verdict) + ", and breaks a constraint" * bool(judgement.broken)
 
 
 def breach(check: Check) -> str:
-    figure = check.constraint.figure
-    value = in_words(figure, check.value)
-    return f"{check.constraint.text} ({value}, against a limit of {in_words(figure, check.limit)})"
+    figure, limit = check.constraint.figure, check.limit
+    return (
+        f"the limit on {title_of(figure)}: {in_words(figure, check.value)}, against "
+        f"{'at most' if check.constraint.at_most else 'at least'} {in_words(figure, limit)}"
+    )
 
 
 def objections(result: Result) -> list[str]:
@@ -76,19 +84,19 @@ def objections(result: Result) -> list[str]:
 
 
 def _on_held_out(judgement: Judgement) -> Iterator[str]:
-    where = "On the held-out windows,"
+    where = "On jobs that the search has not seen,"
     if judgement.error:
         yield f"{where} a run has failed: {judgement.error}"
         return
     if not judgement.has_gain:
         if "worse" in judgement.verdicts:
-            yield f"{where} the winner of the search is worse than today in an aim."
+            yield f"{where} its best setting is worse than today in an aim."
         elif "within the noise" in judgement.verdicts:
-            yield f"{where} the winner of the search differs from today only within the noise."
+            yield f"{where} its best setting differs from today only within the noise."
         elif "no interval" in judgement.verdicts:
             yield f"{where} the differences give no interval, so a gain cannot be told from noise."
         else:
-            yield f"{where} the winner of the search gains nothing."
+            yield f"{where} its best setting gains nothing."
     for check in judgement.broken:
         yield f"{where} the winner breaks {breach(check)}."
     for constraint in judgement.unchecked:
@@ -113,7 +121,7 @@ def _on_whole_log(result: Result, tuned: Case) -> Iterator[str]:
         if found
     ]
     if gains and max(gains) <= 0 and min(gains) < 0 and not tuned.judgement.mended:
-        yield f"{where} the winner is worse than today."
+        yield f"{where} the winner is worse than today in the aims."
 
 
 def headline(result: Result) -> str:
@@ -121,7 +129,7 @@ def headline(result: Result) -> str:
         return f"Keep today's setting. {reasons[0]}"
     mended = ", ".join(each.text for each in result.cases[TUNED].judgement.mended)
     gain = f"keeps {mended}, which today's breaks" if mended else "is better beyond the noise"
-    return f"Change the setting. On windows that were not searched, the winner {gain}."
+    return f"Change the setting. On jobs that the search has not seen, its best setting {gain}."
 
 
 def on_aims(result: Result) -> Iterator[str]:
@@ -137,7 +145,7 @@ def on_aims(result: Result) -> Iterator[str]:
             text += (
                 f"; {in_words(figure, found.baseline)} and {in_words(figure, found.mean)} held out"
                 f" ({change(figure, found)}{ends and f', 95% interval {ends}'}): "
-                + verdict_in_words(judgement.verdicts[at])
+                + verdict_of(judgement, at)
             )
         yield text + "."
 
@@ -148,17 +156,22 @@ def on_machines(result: Result) -> Iterator[str]:
     machines = [result.cases[name] for name in result.study.machines]
     if not machines:
         return
-    better = [
-        f"{case.name} ({change(figure, found)})"
-        for case in machines
-        if case.judgement.verdicts[0] == "better" and (found := case.judgement.differences[0])
-        if not case.judgement.broken
+    by_verdict: dict[str, list[str]] = {}
+    for case in machines:
+        if found := case.judgement.differences[0]:
+            told = f"{change(figure, found)} with {case.name}"
+            by_verdict.setdefault(verdict_of(case.judgement, 0), []).append(told)
+    helps = [
+        case.name for case in machines if case.judgement.has_gain and not case.judgement.broken
     ]
-    yield f"Other machines: on the held-out windows, the {title_of(figure)} is " + (
-        f"better beyond the noise, and within the constraints, with {_listed(better)}."
-        if better
-        else "not shown to be better, within the constraints, with any of them."
-    )
+    if helps:
+        yield f"A change of the machine helps: {_listed(helps)}."
+    elif {case.judgement.verdicts[0] for case in machines} <= {"better", "worse", "same"}:
+        yield "No change of the machine helps within the constraints."
+    else:
+        yield "The held-out jobs cannot settle whether a change of the machine helps."
+    for verdict, alike in by_verdict.items():
+        yield f"The {title_of(figure)} changes by {_listed(alike)}: {verdict}."
     whole = [
         f"{change(figure, found)} {'if' if case.name == TUNED else 'with'} {case.name}"
         for case in result.cases.values()
@@ -221,7 +234,8 @@ def what_was_run(result: Result) -> str:
     return (
         f"{len(result.trials) - 1} trials of {count} parameter{'s' * (count > 1)} of "
         f"{study.today.policy}, with {' and '.join(names)}. The search had {study.searched}. "
-        f"Only its winner was judged, against today, on {study.held_out} from later in the log."
+        f"Its winner, called tuned, was judged on held-out jobs from later in the log: "
+        f"{study.held_out}."
     )
 
 

@@ -36,6 +36,7 @@ def metric_of(figure: str) -> Metric:
     key, of, group = figure.partition(" of ")
     if key in _OWN_TITLES:
         return Metric(figure, _OWN_TITLES[key], "delay")
+    group = re.sub("^qos ", "QOS ", group)
     known = METRIC_OF_KEY.get(key, Metric(key, key, "delay" if key.endswith("_time") else "count"))
     return Metric(figure, known.title + of + group, known.kind)
 
@@ -45,7 +46,7 @@ def in_words(figure: str, value: float) -> str:
     if math.isnan(value):
         return "none"
     unit = metric_of(figure).unit([abs(value)])
-    digits = MINUS * (value < 0) + rounded(abs(value) / unit.size)
+    digits = MINUS * (value < 0) + rounded(round(abs(value) / unit.size, 4))
     return f"{digits} {unit.name}".strip().replace(" %", "%")
 
 

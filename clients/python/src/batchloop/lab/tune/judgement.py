@@ -23,8 +23,10 @@ def difference(
     return paired.compare(before, after, independence)
 
 
-def adjusted(differences: Sequence[Difference | None]) -> list[Difference | None]:
-    found = iter(paired.adjusted([each for each in differences if each]))
+def adjusted(
+    differences: Sequence[Difference | None], families: int = 1
+) -> list[Difference | None]:
+    found = iter(paired.adjusted([each for each in differences if each], families))
     return [each and next(found) for each in differences]
 
 
@@ -57,8 +59,11 @@ class Judgement:
         return bool(self.mended) or ("better" in self.verdicts and "worse" not in self.verdicts)
 
 
-def judge(goals: Goals, today: Measured, case: Measured, independence: float = 1) -> Judgement:
-    found = adjusted([difference(aim.figure, today, case, independence) for aim in goals.aims])
+def judge(
+    goals: Goals, today: Measured, case: Measured, independence: float = 1, rivals: int = 1
+) -> Judgement:
+    """`rivals` counts the cases, with this one, that share the risk of a false finding."""
+    found = adjusted([difference(a.figure, today, case, independence) for a in goals.aims], rivals)
     verdicts = [verdict_on(*pair) for pair in zip(goals.aims, found, strict=True)]
     if error := today.error or case.error:
         return Judgement(error, found, verdicts, [], [], [])

@@ -147,11 +147,13 @@ def _compare(study: Study, runner: Runner, setting: Setting) -> dict[str, Case]:
     is_warm = study.held_out.is_warm and bool(study.today.scenario.get("from_seconds"))
     whole = measure(runner, [*recipes.values()], [{"seed": study.seed, "warm": is_warm}])
     goals, independence = study.goals, study.held_out.independence
+    # The winner was chosen beforehand, while a reader will pick the best of the machines.
+    rivals = max(1, len(recipes.keys() - {TODAY, TUNED}))
     return {
         name: Case(
             name,
             own,
-            judge(goals, held_out[0], own, independence),
+            judge(goals, held_out[0], own, independence, 1 if name == TUNED else rivals),
             all_of_it,
             judge(goals, whole[0], all_of_it),
         )

@@ -1,5 +1,6 @@
 """The page of a tuning."""
 
+import re
 from collections import Counter
 
 import matplotlib
@@ -10,7 +11,7 @@ from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.schedulers import kind_of
 from batchloop.lab.sweep.variants import value_of
 from batchloop.lab.tune import figures, findings
-from batchloop.lab.tune.goals import by_window, in_words, metric_of
+from batchloop.lab.tune.goals import COUNTS, by_window, in_words, metric_of
 from batchloop.lab.tune.procedure import Case, Result
 from batchloop.lab.tune.search import RULE, pareto_front
 from batchloop.lab.tune.study import TODAY, TUNED, Study
@@ -23,13 +24,18 @@ FIGURES = _CHANGES, _WINDOWS, _SEARCH = "Changes from today", "Window by window"
 @matplotlib.rc_context({"text.parse_math": False})
 def page_of(result: Result) -> Page:
     page = Page(result.study.title, "tune", export="svg")
-    page.text(" ".join([findings.headline(result), *findings.objections(result)[1:]]), lead=True)
+    page.text(findings.headline(result), lead=True)
     if machines := " ".join(findings.on_machines(result)):
         page.text(machines, lead=True)
     for text in findings.on_failures(result):
         page.warning(text)
     page.bullets(
-        [findings.what_was_run(result), *findings.on_slurm(result), *findings.on_load(result)]
+        [
+            findings.what_was_run(result),
+            *findings.objections(result)[1:],
+            *findings.on_slurm(result),
+            *findings.on_load(result),
+        ]
     )
     _add_cases(page, result)
     page.heading("What these windows can show")
@@ -46,6 +52,9 @@ def page_of(result: Result) -> Page:
 
 def _add_cases(page: Page, result: Result) -> None:
     """A table for each aim."""
+    unit = (
+        "Cores" if str(result.study.today.scenario.get("allocate")).lower() == "cores" else "Nodes"
+    )
     for at, aim in enumerate(result.study.goals.aims):
         rows = []
         for case in result.cases.values():
@@ -55,8 +64,7 @@ def _add_cases(page: Page, result: Result) -> None:
             if case.name == TODAY or not found:
                 rows.append([case.name, _size(case), cells[0], "", "", cells[1]])
             else:
-                verdict = findings.verdict_in_words(case.judgement.verdicts[at])
-                verdict += ", and breaks a constraint" * bool(case.judgement.broken)
+                verdict = findings.verdict_of(case.judgement, at)
                 rows.append(
                     [
                         case.name,
@@ -67,11 +75,11 @@ def _add_cases(page: Page, result: Result) -> None:
                         cells[1],
                     ]
                 )
-        header = ["Size", "Held-out windows", "95% interval of the change", "Verdict", "Whole log"]
-        page.table(rows, [metric_of(aim.figure).title, *header])
+        header = [unit, "Held out", "Change, 95% interval", "Verdict", "Whole log"]
+        page.table(_unbroken(rows), [metric_of(aim.figure).title, *header])
     page.text(
-        "The whole log is one run, so it has no interval. It includes the searched jobs, which "
-        "flatters a tuned setting."
+        "The whole log is one run, so it has no interval, and a change in it may be chance. It "
+        "includes the searched jobs, which flatters a tuned setting."
         + " A job's slowdown is its time from submission to end, over its run time."
         * any("slowdown" in aim.figure for aim in result.study.goals.aims)
     )
@@ -79,8 +87,15 @@ def _add_cases(page: Page, result: Result) -> None:
 
 def _size(case: Case) -> str:
     summary = case.held_out.records[0]["summary"]
-    unit = "cores" if summary and summary.get("allocate") == "cores" else "nodes"
-    return f"{summary['nodes']:,} {unit}" if summary else ""
+    return f"{summary['nodes']:,}" if summary else ""
+
+
+def _unbroken(rows: list[list[str]]) -> list[list[str]]:
+    """A number stays on one line with its unit. Only names and verdicts may wrap."""
+    return [
+        [name, *(c.replace(" ", "\N{NO-BREAK SPACE}") if re.search(r"\d", c) else c for c in cells)]
+        for name, *cells in rows
+    ]
 
 
 def _with_change(figure: str, found: Difference | None, case: Case) -> str:
@@ -93,12 +108,17 @@ def _with_change(figure: str, found: Difference | None, case: Case) -> str:
 def _add_held_out(page: Page, result: Result) -> None:
     if len(result.cases) == 1 or not any(result.differences.values()):
         return
-    page.figure(
-        _CHANGES,
-        "Means over the held-out windows, each paired with today's run of the same jobs, with 95% "
-        "intervals.",
-        figures.differences(result),
-    )
+    moved = {
+        key for (_, key), found in result.differences.items() if found and found.verdict != "same"
+    }
+    still = [findings.title_of(key) for key in result.shown_figures if key not in moved]
+    if moved:
+        page.figure(
+            _CHANGES,
+            "Means over the held-out windows, each paired with today's run of the same jobs, with "
+            "95% intervals." + f" No case changes: {'; '.join(still)}." * bool(still),
+            figures.differences(result, [key for key in result.shown_figures if key in moved]),
+        )
     more = len(result.study.held_out.windows) > figures.MOST_WINDOWS
     page.figure(
         _WINDOWS,
@@ -117,8 +137,8 @@ def _add_winner(page: Page, result: Result) -> None:
     page.code(findings.changes(result))
     page.heading("Constraints")
     page.text(
-        "The winner's figure, and its limit. Every search has the rules on lost jobs and on the "
-        "longest time, so that no setting wins at the cost of a few jobs."
+        "The winner's figure, with its limit in brackets. "
+        "Every search also keeps a setting from starving or losing jobs."
     )
     assert tuned.whole_judgement
     columns = {
@@ -136,11 +156,26 @@ def _add_winner(page: Page, result: Result) -> None:
         for column, checks in columns.items()
         for check in checks
     }
+    counts = [each for each in study.goals.constraints if each.is_guard and each.figure in COUNTS]
     rows = [
         [constraint.text, *(cells.get((constraint, column), "") for column in columns)]
         for constraint in study.goals.constraints
+        if constraint not in counts
     ]
-    page.table([row for row in rows if any(row[1:])], ["", *columns])
+    lost = [
+        [
+            check.constraint.figure
+            for check in checks
+            if check.constraint in counts and not check.holds
+        ]
+        for checks in columns.values()
+    ]
+    verdicts = [
+        f"broken: {', '.join(names)}" if names else "kept" * bool(checks)
+        for names, checks in zip(lost, columns.values(), strict=True)
+    ]
+    rows.append(["No more jobs rejected, killed or failed than today", *verdicts])
+    page.table(_unbroken([row for row in rows if any(row[1:])]), ["", *columns])
 
 
 def _add_slurm(page: Page, result: Result) -> None:
