@@ -14,7 +14,7 @@ from bench.ranks import ranks
 from bench.scale import SCALE
 from bench.service import SERVICE
 from bench.slurm import slurm
-from bench.studies import report, sweep
+from bench.studies import report, sweep, tune
 from bench.timeline import TIMELINES
 from bench.traces import trace_speed, trace_times
 from bench.twin import TWINS
@@ -42,6 +42,7 @@ def benchmarks(elastisim: Path | None = None, batsim: Path | None = None) -> dic
         "clean-hours": clean_hours,
         **TWINS,
         "sweep": sweep,
+        "tune": tune,
         "report": report,
         **TIMELINES,
     }
