@@ -106,7 +106,7 @@ def _add_jobs(trace: TraceFile, parent: int, run: RunResults, grouping: str) -> 
     jobs = run.queued_jobs
     starts = _nanoseconds(jobs["submitted"])
     ends = np.maximum(starts, _nanoseconds(np.append(run.jobs["end"], run.cancelled["end"])))
-    groups = jobs.reindex(columns=[grouping])[grouping].fillna(f"(no {grouping})")
+    groups = jobs.reindex(columns=[grouping])[grouping].astype(object).fillna(f"(no {grouping})")
     group_of, names = pd.factorize(groups, sort=True)
     lanes = [_Lanes(trace, name, parent, rank) for rank, name in enumerate(names)]
     shown = jobs[[column for column in _SHOWN if column in jobs]]

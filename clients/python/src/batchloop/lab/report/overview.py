@@ -133,6 +133,8 @@ def _use(run: RunResults) -> Iterator[str]:
     figures, whole = run.summary, about(run.summary.get("makespan", run.end))
     prefix = "window_" if run.window and "window_utilization" in figures else ""
     used = f"The machine was {percent(figures[f'{prefix}utilization'])} in use"
+    if (gpus := figures.get(f"{prefix}gpu_utilization")) is not None:
+        used += f", and its GPUs {percent(gpus)},"
     if run.window and prefix:
         length = about(run.window[1] - run.window[0])
         is_given = run.made["window"]["source"] == "given"

@@ -30,6 +30,8 @@ def add_waits(page: Page, run: RunResults, prefix: str) -> None:
         "did it lack?"
     )
     caption += _OF_THE_SCHEDULER if "scheduler" in totals else ""
+    if run.made.get("allow_oversubscription") and run.made.get("allocate") != "shares":
+        caption += " This run allows oversubscription, so any node in service has room."
     if "offline_nodes" in totals and (run.offline["state"] == "off").any():
         caption += " A node that sleeps counts as out of service."
     caption += _why_unknown(run) if "unknown" in totals else ""
