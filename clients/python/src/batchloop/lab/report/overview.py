@@ -13,8 +13,8 @@ from batchloop.lab.report.units import about, amount_of_bytes, counted, number, 
 from batchloop.lab.report.wait_causes import CAUSES
 from batchloop.lab.report.waits import seconds_by_cause
 
-# These options are told with the workload or the machine.
-_TOLD_ELSEWHERE = {"workload", "generate", "config", "platform", "nodes", "allocate"}
+# These options are told with the workload, the machine or the scheduler.
+_TOLD_ELSEWHERE = {"workload", "generate", "config", "platform", "nodes", "allocate", "for_slurm"}
 _TIME_OPTIONS = (
     *("from_seconds", "to_seconds", "measure_from", "measure_to", "jitter", "launch_delay"),
     *("mtbf", "mttr", "checkpoint_every", "resize_cost", "sample_every"),
@@ -150,7 +150,7 @@ def _use(run: RunResults) -> Iterator[str]:
     parts = {name: figures.get(f"{prefix}{key}_utilization") for key, name in names.items()}
     told = [f"{percent(part)} of the {name}" for name, part in parts.items() if part is not None]
     if len(told) > 1:
-        yield f"{'In the window, jobs' if prefix else 'Jobs'} had asked for {_listed(told)}."
+        yield f"{'In the window, jobs' if prefix else 'Jobs'} took up {_listed(told)}."
 
 
 def _waits(run: RunResults) -> Iterator[str]:

@@ -67,7 +67,7 @@ def aligned(column: Iterable[float]) -> list[str]:
     if any(size % 1 for size in sizes):
         # Two digits of the smallest, unless the largest would then have more than five.
         wanted = max(1 - _exponent(min(sizes)), 2 - _exponent(max(sizes)))
-        decimals = max(0, min(wanted, 4 - _exponent(max(sizes)), 3))
+        decimals = max(0, min(wanted, 4 - _exponent(max(sizes)), 3 if max(sizes) < 1 else 2))
 
     def cell(value: float) -> str:
         if 0 < value < 0.5 * 10**-decimals:

@@ -26,8 +26,8 @@ def add_waits(page: Page, run: RunResults, prefix: str) -> None:
     if not totals.drop("unknown", errors="ignore").any():
         return
     caption = (
-        "At each moment of a wait: could the job have started on what was free, and if not, what "
-        "did it lack?"
+        "At each moment of a wait: could the job have started on the nodes that suit it, and if "
+        "not, what did it lack there?"
     )
     caption += _OF_THE_SCHEDULER if "scheduler" in totals else ""
     if run.made.get("allow_oversubscription") and run.made.get("allocate") != "shares":
