@@ -147,10 +147,13 @@ def test_starving_that_shows_only_in_the_whole_log_stops_the_change(client, tmp_
 
 
 def test_rejecting_jobs_does_not_win(client, tmp_path):
-    result = tuned(client, site(tmp_path, MEAN_WAIT, "[search]\nPartitionName.main.MaxNodes = [1]"))
+    tables = "[search]\nPartitionName.main.MaxNodes = [1]\n[machines]\nless = { add_nodes = -1 }"
+    result = tuned(client, site(tmp_path, MEAN_WAIT, tables))
     today, trial, *_ = result.trials
     assert trial.aims < today.aims and result.winner is today
-    assert [*result.cases] == ["today"] and not findings.changes(result)
+    assert [*result.cases] == ["today", "less"] and not findings.changes(result)
+    assert "less cover other jobs" in next(findings.on_failures(result))
+    assert "No change of the machine helps" in next(findings.on_machines(result))
     assert "rejected" in [check.constraint.figure for check in trial.checks if not check.holds]
 
 

@@ -12,7 +12,7 @@ from batchloop.lab.report.units import span
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.recipe import with_parameters
 from batchloop.lab.sweep.variants import line_changes
-from batchloop.lab.tune.goals import Check, by_window, in_words, metric_of
+from batchloop.lab.tune.goals import COUNTS, Check, by_window, in_words, metric_of
 from batchloop.lab.tune.judgement import MODEL_TOLERANCE, Judgement, disagreements
 from batchloop.lab.tune.procedure import Case, Result
 from batchloop.lab.tune.study import TODAY, TUNED
@@ -221,6 +221,13 @@ def on_failures(result: Result) -> Iterator[str]:
         # Otherwise it is among the objections.
         if failure and (case.name not in (TODAY, TUNED) or TUNED not in result.cases):
             yield f"A run of {case.name} has failed: {failure}"
+    for name in result.study.machines:
+        judgements = filter(
+            None, (result.cases[name].judgement, result.cases[name].whole_judgement)
+        )
+        lost = (c for each in judgements for c in each.broken if c.constraint.figure in COUNTS)
+        if check := next(lost, None):
+            yield f"The means of {name} cover other jobs than today's. It breaks {breach(check)}."
 
 
 def what_was_run(result: Result) -> str:
@@ -231,11 +238,11 @@ def what_was_run(result: Result) -> str:
         if key in study.today.scenario
     ]
     count = len(study.space)
+    judged = "Its winner, called tuned, was" if TUNED in result.cases else "Cases are"
     return (
         f"{len(result.trials) - 1} trials of {count} parameter{'s' * (count > 1)} of "
         f"{study.today.policy}, with {' and '.join(names)}. The search had {study.searched}. "
-        f"Its winner, called tuned, was judged on held-out jobs from later in the log: "
-        f"{study.held_out}."
+        f"{judged} judged on held-out jobs from later in the log: {study.held_out}."
     )
 
 
