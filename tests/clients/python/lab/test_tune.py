@@ -1,4 +1,5 @@
 import json
+import re
 import random
 import shutil
 
@@ -103,6 +104,10 @@ def test_a_true_gain_is_recommended_and_slurm_agrees(client, tmp_path, capsys):
     assert "\nSchedulerParameters=bf_interval=10,bf_window=180\n" in said
     outcome = json.loads((out / "tuning.json").read_text())
     assert outcome["recommended"] and outcome["slurm_agrees"]
+
+    whole = pd.read_csv(out / "windows.csv").query("window == 'whole log' and case == 'today'")
+    assert whole["mean_waiting_time"].nunique() == 5
+    assert re.search(r"whole log, the mean wait changes by -\d+% \(-\d+% to -\d+%\)", said)
 
     windows = pd.read_csv(out / "windows.csv").query("window != 'whole log'")
     waits = windows.groupby(["policy", "case"])["mean_waiting_time"].mean()

@@ -12,7 +12,7 @@ from batchloop.lab.sweep.table import as_csv
 from batchloop.lab.tune import findings
 from batchloop.lab.tune.judgement import disagreements
 from batchloop.lab.tune.measuring import Measured
-from batchloop.lab.tune.procedure import Result
+from batchloop.lab.tune.procedure import WHOLE_RUNS, Result
 from batchloop.lab.tune.report import FIGURES, page_of
 from batchloop.lab.tune.search import pareto_front
 from batchloop.lab.tune.study import TUNED
@@ -126,7 +126,7 @@ def _windows(result: Result) -> Iterator[Row]:
     for case in result.cases.values():
         yield from rows(case.name, policy, case.held_out, spans)
         if case.whole:
-            yield from rows(case.name, policy, case.whole, [("whole log", None, None)])
+            yield from rows(case.name, policy, case.whole, [("whole log", None, None)] * WHOLE_RUNS)
     for case in result.under_slurm.values():
         yield from rows(case.name, "slurm", case.held_out, spans)
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from batchloop.lab.report.changes import MINUS, rounded
-from batchloop.lab.report.units import span
+from batchloop.lab.report.units import Unit, span
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.recipe import with_parameters
 from batchloop.lab.sweep.variants import line_changes
 from batchloop.lab.tune.goals import COUNTS, Check, by_window, in_words, metric_of
 from batchloop.lab.tune.judgement import MODEL_TOLERANCE, Judgement, disagreements
-from batchloop.lab.tune.procedure import Case, Result
+from batchloop.lab.tune.procedure import WHOLE_RUNS, Case, Result
 from batchloop.lab.tune.study import TODAY, TUNED
 
 _VERDICTS = {"same": "no difference", "no interval": "too few differences for an interval"}
@@ -42,14 +42,23 @@ def change(figure: str, found: Difference) -> str:
     return percent(found.relative)
 
 
-def interval(figure: str, found: Difference) -> str:
+def change_with_interval(figure: str, found: Difference) -> str:
+    low, high = found.relative_low, found.relative_high
+    if low is None or high is None or metric_of(figure).kind == "share":
+        ends = interval(figure, found)
+    else:
+        ends = f"{percent(low)} to {percent(high)}"
+    return change(figure, found) + (ends and f" ({ends})")
+
+
+def interval(figure: str, found: Difference, unit: Unit | None = None) -> str:
     if found.low is None or found.high is None:
         return ""
-    return f"{_signed(figure, found.low)} to {_signed(figure, found.high)}"
+    return f"{_signed(figure, found.low, unit)} to {_signed(figure, found.high, unit)}"
 
 
-def _signed(figure: str, value: float) -> str:
-    words = in_words(figure, abs(value)).replace("%", " points")
+def _signed(figure: str, value: float, unit: Unit | None = None) -> str:
+    words = in_words(figure, abs(value), unit).replace("%", " points")
     return _sign(value) * (words.partition(" ")[0] != "0") + words
 
 
@@ -108,7 +117,7 @@ def _on_whole_log(result: Result, tuned: Case) -> Iterator[str]:
 
     Windows end, and then a job that has been passed over gets its turn. Here it may not.
     """
-    where, whole = "In one run of the whole log,", tuned.whole_judgement
+    where, whole = "On the whole log,", tuned.whole_judgement
     assert whole
     if whole.error:
         yield f"{where} a run has failed: {whole.error}"
@@ -169,17 +178,27 @@ def on_machines(result: Result) -> Iterator[str]:
     elif {case.judgement.verdicts[0] for case in machines} <= {"better", "worse", "same"}:
         yield "No change of the machine helps within the constraints."
     else:
-        yield "The held-out jobs cannot settle whether a change of the machine helps."
+        yield "The held-out windows cannot settle whether a change of the machine helps."
     for verdict, alike in by_verdict.items():
         yield f"The {title_of(figure)} changes by {_listed(alike)}: {verdict}."
+
+
+def on_whole_log(result: Result) -> Iterator[str]:
+    """What each choice would have done for the first aim, with these very jobs."""
+    figure = result.study.goals.aims[0].figure
     whole = [
-        f"{change(figure, found)} {'if' if case.name == TUNED else 'with'} {case.name}"
+        f"{change_with_interval(figure, found)} "
+        + (f"if {TUNED}" if case.name == TUNED else f"with {case.name}")
         for case in result.cases.values()
         if case.name == TUNED or case.name in result.study.machines
         if case.whole_judgement and (found := case.whole_judgement.differences[0])
     ]
     if whole:
-        yield f"In a single run of the whole log, it changes by {_listed(whole)}."
+        yield f"For the whole log, the {title_of(figure)} changes by {_listed(whole)}."
+        yield (
+            f"Those intervals are over {WHOLE_RUNS} runs with slightly different timing, so they "
+            "hold for these jobs, and not for other months."
+        )
 
 
 def _listed(items: Sequence[str]) -> str:
@@ -250,7 +269,8 @@ def on_load(result: Result) -> Iterator[str]:
     """Whether the held-out windows lack what the site suffers from."""
     today, key = result.cases[TODAY], "mean_waiting_time"
     waits = by_window(key, today.held_out.windows)
-    overall = by_window(key, today.whole.windows).get(0) if today.whole else None
+    whole = by_window(key, today.whole.windows) if today.whole else {}
+    overall = statistics.fmean(whole.values() or [0])
     if waits and overall and (mean := statistics.fmean(waits.values())) < overall / 2:
         yield (
             f"The held-out windows are much lighter than the log: today's mean wait is "
@@ -311,7 +331,7 @@ def for_terminal(result: Result) -> str:
     paragraphs = [
         [what_was_run(result), *on_failures(result)],
         [headline(result), *objections(result)[1:], *on_aims(result), *on_slurm(result)],
-        [*on_machines(result)],
+        [*on_machines(result), *on_whole_log(result)],
         [*on_load(result), *caveats(result)],
     ]
     blocks = [

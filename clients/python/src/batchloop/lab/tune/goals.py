@@ -11,7 +11,7 @@ from typing import Any
 
 from batchloop.errors import BadInputError
 from batchloop.lab.report.changes import MINUS, rounded
-from batchloop.lab.report.units import METRIC_OF_KEY, Metric
+from batchloop.lab.report.units import METRIC_OF_KEY, Metric, Unit
 from batchloop.lab.tune.job_figures import KILLED_EARLY, LONGEST_DELAY, OUTSIDE_WAIT
 from batchloop.quantities import parse_duration, parse_factor, parse_share
 
@@ -41,11 +41,11 @@ def metric_of(figure: str) -> Metric:
     return Metric(figure, known.title + of + group, known.kind)
 
 
-def in_words(figure: str, value: float) -> str:
-    """The value with its unit."""
+def in_words(figure: str, value: float, unit: Unit | None = None) -> str:
+    """The value with its unit. The cells of a table share one; otherwise it suits the value."""
     if math.isnan(value):
         return "none"
-    unit = metric_of(figure).unit([abs(value)])
+    unit = unit or metric_of(figure).unit([abs(value)])
     digits = MINUS * (value < 0) + rounded(round(abs(value) / unit.size, 4))
     return f"{digits} {unit.name}".strip().replace(" %", "%")
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from batchloop.errors import BadInputError, BatchloopError
+from batchloop.lab.sweep import replicates
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.recipe import Recipe
 from batchloop.lab.sweep.runner import Runner
@@ -19,6 +20,8 @@ from batchloop.lab.tune.search import Trial, choose, search, trial_of
 from batchloop.lab.tune.space import Setting
 from batchloop.lab.tune.study import TODAY, TUNED, Study
 
+# The whole log runs as it is, and with perturbed timing, to tell a change from chance.
+WHOLE_RUNS = 5
 _USUAL_FIGURES = (
     "mean_waiting_time",
     "mean_bounded_slowdown",
@@ -33,7 +36,7 @@ class Case:
     held_out: Measured
     # Against today under the same scheduler.
     judgement: Judgement
-    # One run of the whole log, and the same for that. Real Slurm has neither.
+    # The runs of the whole log, and the same for those. Real Slurm has neither.
     whole: Measured | None = None
     whole_judgement: Judgement | None = None
 
@@ -145,7 +148,13 @@ def _compare(study: Study, runner: Runner, setting: Setting) -> dict[str, Case]:
     _say(f"Judging on {study.held_out}, and on the whole log")
     held_out = measure(runner, [*recipes.values()], study.held_out.windows)
     is_warm = study.held_out.is_warm and bool(study.today.scenario.get("from_seconds"))
-    whole = measure(runner, [*recipes.values()], [{"seed": study.seed, "warm": is_warm}])
+    jitter = study.today.scenario.get("jitter") or replicates.DEFAULT_JITTER
+    timings = [{}, *[{"jitter": jitter}] * (WHOLE_RUNS - 1)]
+    whole = measure(
+        runner,
+        [*recipes.values()],
+        [{"seed": study.seed + at, "warm": is_warm, **own} for at, own in enumerate(timings)],
+    )
     goals, independence = study.goals, study.held_out.independence
     # The winner was chosen beforehand, while a reader will pick the best of the machines.
     rivals = max(1, len(recipes.keys() - {TODAY, TUNED}))

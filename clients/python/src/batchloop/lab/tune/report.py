@@ -1,18 +1,22 @@
 """The page of a tuning."""
 
+import itertools
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 import matplotlib
 
 from batchloop.lab.page import Page
+from batchloop.lab.report.units import Unit, units_of
 from batchloop.lab.site.slurm_settings import is_meant_for_slurm
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.schedulers import kind_of
 from batchloop.lab.sweep.variants import value_of
 from batchloop.lab.tune import figures, findings
 from batchloop.lab.tune.goals import COUNTS, by_window, in_words, metric_of
-from batchloop.lab.tune.procedure import Case, Result
+from batchloop.lab.tune.measuring import Measured
+from batchloop.lab.tune.procedure import WHOLE_RUNS, Case, Result
 from batchloop.lab.tune.search import RULE, pareto_front
 from batchloop.lab.tune.study import TODAY, TUNED, Study
 
@@ -27,6 +31,8 @@ def page_of(result: Result) -> Page:
     page.text(findings.headline(result), lead=True)
     if machines := " ".join(findings.on_machines(result)):
         page.text(machines, lead=True)
+    if whole := " ".join(findings.on_whole_log(result)):
+        page.text(whole, lead=bool(machines))
     for text in findings.on_failures(result):
         page.warning(text)
     page.bullets(
@@ -57,10 +63,15 @@ def _add_cases(page: Page, result: Result) -> None:
     )
     for at, aim in enumerate(result.study.goals.aims):
         rows = []
+        shared = _unit_for(
+            aim.figure,
+            [case.held_out for case in result.cases.values()],
+            [case.whole for case in result.cases.values()],
+        )
         for case in result.cases.values():
             assert case.whole_judgement
             found, whole = case.judgement.differences[at], case.whole_judgement.differences[at]
-            cells = [_with_change(aim.figure, each, case) for each in (found, whole)]
+            cells = [_with_change(aim.figure, each, case, shared) for each in (found, whole)]
             if case.name == TODAY or not found:
                 rows.append([case.name, _size(case), cells[0], "", "", cells[1]])
             else:
@@ -70,7 +81,7 @@ def _add_cases(page: Page, result: Result) -> None:
                         case.name,
                         _size(case),
                         cells[0],
-                        findings.interval(aim.figure, found),
+                        findings.interval(aim.figure, found, shared),
                         verdict,
                         cells[1],
                     ]
@@ -78,11 +89,23 @@ def _add_cases(page: Page, result: Result) -> None:
         header = [unit, "Held out", "Change, 95% interval", "Verdict", "Whole log"]
         page.table(_unbroken(rows), [metric_of(aim.figure).title, *header])
     page.text(
-        "The whole log is one run, so it has no interval, and a change in it may be chance. It "
-        "includes the searched jobs, which flatters a tuned setting."
-        + " A job's slowdown is its time from submission to end, over its run time."
+        f"The whole log's figure is the mean of {WHOLE_RUNS} runs. It includes the searched jobs, "
+        "which flatters a tuned setting."
+        + " A job's slowdown is its time from submission to end, over the time of its work."
         * any("slowdown" in aim.figure for aim in result.study.goals.aims)
     )
+
+
+def _unit_for(figure: str, *runs: Iterable[Measured | None]) -> Unit:
+    """One for a whole table."""
+    metric = metric_of(figure)
+    values = [
+        value
+        for measured in itertools.chain(*runs)
+        if measured
+        for value in by_window(figure, measured.windows).values()
+    ]
+    return units_of({metric: values})[metric]
 
 
 def _size(case: Case) -> str:
@@ -98,10 +121,10 @@ def _unbroken(rows: list[list[str]]) -> list[list[str]]:
     ]
 
 
-def _with_change(figure: str, found: Difference | None, case: Case) -> str:
+def _with_change(figure: str, found: Difference | None, case: Case, unit: Unit) -> str:
     if not found:
         return "not measured"
-    value = in_words(figure, found.mean)
+    value = in_words(figure, found.mean, unit)
     return value if case.name == TODAY else f"{value} ({findings.change(figure, found)})"
 
 
@@ -187,8 +210,9 @@ def _add_slurm(page: Page, result: Result) -> None:
     cases = {f"{n.capitalize()}, {s}": sides[s][n] for n in (TODAY, TUNED) for s in sides}
     for figure in result.study.goals.stated_figures:
         values = [by_window(figure, case.held_out.windows) for case in cases.values()]
+        unit = _unit_for(figure, [case.held_out for case in cases.values()])
         rows = [
-            [name, *(in_words(figure, own[at]) if at in own else "" for own in values)]
+            [name, *(in_words(figure, own[at], unit) if at in own else "" for own in values)]
             for at, name in enumerate(result.study.held_out.names[:_MOST_ROWS])
         ]
         page.table(rows, [metric_of(figure).title, *cases])
