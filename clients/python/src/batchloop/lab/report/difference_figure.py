@@ -17,7 +17,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "worse": {"color": "#d1500a", "marker": "s"},
     "changed": {"color": "#3b3b3b", "marker": "o"},
     "within the noise": {"color": "#8a8f98", "marker": "o", "markerfacecolor": "white"},
-    "exactly the same": {"color": "#8a8f98", "marker": "|"},
+    "exactly the same": {"color": "#8a8f98", "marker": "s"},
     "no interval": {"color": "#3b3b3b", "marker": "x"},
 }
 

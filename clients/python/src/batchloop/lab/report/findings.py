@@ -254,7 +254,7 @@ def _of_metric(sweep: SweepResults, metric: Metric, by_verdict: dict[str, list[C
         if comparable := [one for one in cases if not one.jobs_difference]:
             most = max(comparable, key=lambda one: abs(change_in(one)))
             change = _change(sweep, metric, most.of_metric[metric.key])
-            extremes.append(f"At most, with {sweep.compared_name(most)}, it {change}.")
+            extremes.append(f"It changes most with {sweep.compared_name(most)}, where it {change}.")
     return " ".join([f"{metric.title} is {'; '.join(parts)}.", *extremes])
 
 
