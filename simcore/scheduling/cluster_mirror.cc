@@ -249,12 +249,14 @@ void ClusterMirror::OnResized(const JobResized& resized) {
 
 void ClusterMirror::Enqueue(JobIndex index) {
   const Job& its = job(index);
+  if (cap_ && its.seconds == kNever && !queue_.Contains(index)) ++cap_->endless_in_queue;
   queue_.Add(index, {its.request->nodes.min, its.seconds});
   if (is_mixed()) demands_.Add(*its.demand, index, its.seconds);
 }
 
 void ClusterMirror::Dequeue(JobIndex index) {
   if (is_mixed() && queue_.Contains(index)) demands_.Remove(*job(index).demand, index);
+  if (cap_ && job(index).seconds == kNever && queue_.Contains(index)) --cap_->endless_in_queue;
   queue_.Remove(index);
 }
 

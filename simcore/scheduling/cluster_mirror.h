@@ -185,7 +185,8 @@ class ClusterMirror {
   struct Cap {
     JobWatts watts;
     PowerPlan plan;
-    double lacked_by_head = 0;  // The watts that the head lacked when it got its promise.
+    double lacked_by_head = 0;    // The watts that the head lacked when it got its promise.
+    size_t endless_in_queue = 0;  // the waiting jobs without a planned end
     // While this job is the head, none grows, since others are shrinking to leave it their watts.
     std::optional<JobIndex> shrunk_for;
     // Whether the cap has kept anything from a job since the last reply.

@@ -164,7 +164,13 @@ bool ClusterMirror::MeetsLowerCap(JobIndex index) const {
 bool ClusterMirror::MayHavePowerFor(JobQueue::Need need) const {
   if (!cap_) return true;
   const double watts = cap_->watts.least_per_node() * static_cast<double>(need.nodes);
-  const bool may = watts == 0 || watts <= cap_->plan.RoomNow();
+  const PowerPlan& plan = cap_->plan;
+  const double end = now_ + need.walltime;
+  // Only a job without a planned end, or one too large for the lowest cap, may ignore a fall.
+  const bool may_ignore_falls =
+      end == kNever || cap_->endless_in_queue > 0 || plan.RoomNow() > plan.least_room_alone();
+  const bool may = watts == 0 ||
+                   watts <= (may_ignore_falls ? plan.RoomAtStartsBefore(end) : plan.RoomUntil(end));
   cap_->has_refused |= !may;
   return may;
 }

@@ -139,9 +139,11 @@ double PowerPlan::RoomAtStartsBefore(double end) const {
     // A job without an end might keep the watts for ever that the promised one waits for.
     if (promise.start == kNever && end == kNever) return 0;
     if (!ComesBefore(promise.start, end)) continue;
-    size_t step = 0;
-    while (ComesBefore(steps_[step].time, promise.start) && Reach(step + 1)) ++step;
-    room = std::min(room, steps_[step].room);
+    const auto is_before = [&](const Step& step) { return ComesBefore(step.time, promise.start); };
+    while (is_before(steps_.back()) && Reach(steps_.size())) {
+    }
+    const auto step = std::ranges::partition_point(steps_, is_before);
+    if (step != steps_.end()) room = std::min(room, step->room);
   }
   return room;
 }

@@ -37,9 +37,10 @@ class PowerPlan {
   // The first time from `from` on at which there is room for so long, or kNever.
   double FirstFit(double watts, double seconds, double from) const;
 
-  // These three are for a machine without jobs. The first looks only past the next few falls.
+  // These four are for a machine without jobs. The first looks only past the next few falls.
   double FirstFitAlone(double watts, double seconds) const;
   double MostRoomEver() const;
+  double least_room_alone() const { return least_room_; }
   double RoomAloneAt(double time) const;
 
   // Whether the running jobs would exceed the lowest cap, if they drew `more` watts.
