@@ -83,7 +83,7 @@ def test_cases_that_differ_only_by_chance_are_within_the_noise(study, tmp_path):
     text = f'{LOG}machines = [8]\nreplicates = "weeks"\nseeds = 4\n'
     results = sweep(study(text + "parameters.jitter = [600, 601, 602]"), tmp_path)
     assert set(overall(tmp_path)["verdict"]) == {"within the noise"}
-    assert findings.what_was_found(results)[0].startswith("No difference was found")
+    assert findings.what_was_found(results)[0].startswith("These 4 replicates cannot settle")
 
 
 def test_seeds_that_change_nothing_give_no_interval(study, tmp_path):
@@ -131,7 +131,7 @@ def test_a_case_that_rejects_jobs_is_flagged(study, tmp_path):
     results = sweep(study(f"{LOG}machines = [8, 6]"), tmp_path)
     rejected = pd.read_csv(tmp_path / "runs.csv")["rejected"][1]
     assert rejected > 0 and list(overall(tmp_path)["jobs_difference"]) == [-rejected]
-    assert f"6 nodes (up to {rejected} fewer)" in findings.caveats(results)[-1]
+    assert f"6 nodes runs up to {rejected} fewer" in findings.caveats(results)[-1]
     assert findings.what_was_found(results)[0].startswith("With 6 nodes *,")
 
 
@@ -198,6 +198,109 @@ def test_a_case_keeps_each_factor_that_the_baseline_does_not_name(study, baselin
 
     baselines = study(baseline + FACTORS).baselines
     assert {cells(one): cells(its) for one, its in baselines.items()}.get(case) == expected
+
+
+@pytest.mark.parametrize(
+    ("levels", "plainest"),
+    [
+        ('add_nodes = ["-25%", 0, "+25%"]', 0),
+        ('add_nodes = [2, "+0%"]', "+0%"),
+        ("add_nodes = [2, 4]", 2),
+        ('load = [1.3, "1", 0.5]', 1),
+        ('malleable = ["50%", "0%"]', 0),
+    ],
+)
+def test_the_default_baseline_is_the_case_that_changes_nothing(study, levels, plainest):
+    read = study(f"{LOG}[parameters]\nnodes = 8\n{levels}")
+    assert {its[-1][1] for its in read.baselines.values()} == {plainest}
+    assert list(read.baselines) == [case for case in read.replicates if case[-1][1] != plainest]
+
+
+def made_up(study, out, figures, cases=2):
+    """A sweep of four seeds. `figures` gives what a summary has, from its case and its seed."""
+    read = study(f"{LOG}seeds = 4\nmachines = {list(range(8, 8 + cases))}")
+    usual = {"jobs": 1000, "rejected": 0, "unfinished": 0, "failed": 0, "killed": 0}
+    records = {}
+    for at in range(len(read.runs)):
+        case, seed = divmod(at, 4)
+        summary = usual | {"mean_waiting_time": 100 + seed} | figures(case, seed)
+        records[str(at)] = {"version": "1", "error": None, "summary": summary}
+    save_tables(out, make_tables(read, list(records), records))
+    results = read_sweep(out)
+    found = [text.replace("\xa0", " ") for text in findings.what_was_found(results)]
+    return " ".join(findings.caveats(results)), found, findings.how_to_read(results)
+
+
+@pytest.mark.parametrize(("covered", "pairs"), [(0, "none"), (3, "3")])
+def test_totals_that_a_series_does_not_give_are_missed_aloud(study, tmp_path, covered, pairs):
+    def figures(case, seed):
+        totals = {"carbon_grams": 5, "energy_cost": 2}
+        past = {"seconds_past_series": 36000}
+        return {"options": {"carbon": "c", "price": "p"}} | (totals if seed < covered else past)
+
+    warnings, found, _ = made_up(study, tmp_path, figures)
+    assert f"Carbon and cost of energy are missing from {8 - 2 * covered} of 8 runs" in warnings
+    assert all(words in warnings for words in (f"{pairs} of 4 pairs", "10 h", "grid_repeat"))
+    assert found[0].startswith("Whether there is a difference in carbon and cost of energy is not")
+
+
+def test_a_figure_that_only_one_case_has_is_missed_aloud(study, tmp_path):
+    warnings, found, _ = made_up(
+        study, tmp_path, lambda case, _: {"energy_joules": 9} if case else {}
+    )
+    assert "Energy is missing from 4 of 8 runs" in warnings and "watts" in warnings
+    assert "There is no difference" not in found[0]
+
+
+@pytest.mark.parametrize(
+    ("failed", "killed", "more"),
+    [
+        ([2, 3, 2, 3], [0] * 4, "2.5"),
+        ([0] * 4, [0, 0, 0, 200], "50"),  # within the noise, but many
+        ([0, 0, 0, 2], [0] * 4, None),
+        ([5] * 4, [-5] * 4, None),
+    ],
+)
+def test_a_case_in_which_more_jobs_fail_is_flagged(study, tmp_path, failed, killed, more):
+    def figures(case, seed):
+        counts = {"failed": 10 + case * failed[seed], "killed": 10 + case * killed[seed]}
+        return counts | {"mean_waiting_time": (100 + seed) / (1 + case)}
+
+    warnings, found, _ = made_up(study, tmp_path, figures)
+    assert found[0].startswith("With 9 nodes *," if more else "With 9 nodes,")
+    assert f"9 nodes ({more} more in a run)" in warnings if more else not warnings
+
+
+@pytest.mark.parametrize("cases", [2, 6])
+def test_a_shorter_wait_does_not_lead_without_the_time_suspended(study, tmp_path, cases):
+    def figures(case, seed):
+        return {"mean_waiting_time": 1, "mean_suspended_time": 150 + seed} if case else {}
+
+    warnings, found, _ = made_up(study, tmp_path, figures, cases)
+    assert "wait" in found[0] and "time suspended" in found[0] and "rises from 0" in found[0]
+    assert not warnings
+    assert set(overall(tmp_path, "mean_suspended_time")["difference"]) == {151.5}
+
+
+@pytest.mark.parametrize("cases", [2, 6])
+def test_changes_within_the_noise_are_given_with_their_intervals(study, tmp_path, cases):
+    def figures(case, seed):
+        value = 100 + bool(case) * [-50, 250, 0, 280][seed]
+        return {"mean_waiting_time": value, "carbon_grams": value}
+
+    _, found, _ = made_up(study, tmp_path, figures, cases)
+    change = "+120% (\N{MINUS SIGN}100 to +389)"
+    assert found[0].startswith("These 4 replicates cannot settle") and change in found[0]
+    assert "carbon" in found[1].lower() and found[1].endswith((f"{change}.", "within the noise."))
+    assert change in found[1].lower().partition("carbon")[2]
+
+
+def test_fairness_is_no_gain_in_itself(study, tmp_path):
+    def figures(case, seed):
+        return {"user_fairness": 0.2 + case * (0.5 + seed / 100)}
+
+    _, found, hints = made_up(study, tmp_path, figures)
+    assert "Changed: fairness" in found[0] and "fairness is no gain" in hints
 
 
 @pytest.mark.parametrize(

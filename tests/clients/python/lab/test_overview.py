@@ -12,6 +12,7 @@ from runs import busy_log, rigid
 from batchloop.lab.page import Page
 from batchloop.lab.report import comparison, curves, energy, overview, run_tables, units, waits
 from batchloop.lab.report.run_folder import read_run
+from batchloop.lab.report.wait_causes import reasons_to_hold
 
 
 def run_of(folder, text, *flags, name="run"):
@@ -162,3 +163,22 @@ def test_a_column_has_equally_many_decimals_and_shows_no_small_value_as_zero():
         "",
     ]
     assert units.aligned([3, 12000]) == ["3", "12,000"]
+
+
+def test_the_time_suspended_stands_beside_the_wait(tmp_path):
+    jobs = json.dumps({"jobs": [rigid(0, 1, 36000), rigid(18000, 1, 600)]})
+    runs = [run_of(tmp_path, jobs, "--nodes=1", f"--policy={p}", name=p) for p in ("las", "fcfs")]
+    alone, both = (markup_of(tmp_path, overview.add_overview, one) for one in (runs[:1], runs))
+    assert (
+        "never waited. Besides, they were suspended for 5 min on average, and for 10 min" in alone
+    )
+    assert "The mean time suspended ranges from 0 s in fcfs to 5 min in las." in both
+
+
+def test_a_power_cap_is_named_where_the_scheduler_holds_jobs_back(tmp_path):
+    jobs = json.dumps({"jobs": [rigid(0, 1, 600), rigid(0, 1, 600)]})
+    flags = ("--nodes=2", "--watts=idle=100,busy=300", "--policy=easy:power-cap=450,cap-by=draw")
+    markup = markup_of(tmp_path, overview.add_overview, [run_of(tmp_path, jobs, *flags)])
+    assert "held them back, which it also does to keep within the power cap." in markup
+    assert "defer" in reasons_to_hold({"scheduler": "easy:aim=cost,defer=6h"})
+    assert not reasons_to_hold({"scheduler": "slurm:defer.conf"})

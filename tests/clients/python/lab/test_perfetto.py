@@ -161,3 +161,10 @@ def test_it_replaces_only_its_own_trace_and_says_what_it_leaves_out(tmp_path, ca
         assert main(["perfetto", str(tmp_path / "run"), "--out", str(out)]) == 2
         assert "it would be replaced" in capsys.readouterr().err
     assert (tmp_path / "run.pftrace").read_bytes() == changed
+
+
+def test_the_folder_of_a_sweep_is_refused_with_the_way_to_its_runs(tmp_path, capsys):
+    (tmp_path / "sweep").mkdir()
+    (tmp_path / "sweep/table.csv").touch()
+    assert main(["perfetto", str(tmp_path / "sweep"), "--out", str(tmp_path)]) == 2
+    assert "this is a sweep, and a trace shows one run" in capsys.readouterr().err

@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from batchloop.lab.completeness import caveats_of
+from batchloop.errors import BadInputError
+from batchloop.lab.completeness import caveats_of, check_not_only_partial
 from batchloop.lab.perfetto.trace_file import SEAL_KIND, TraceFile
 from batchloop.lab.perfetto.tracks import GROUPINGS, add_run
 from batchloop.lab.report.run_folder import read_run
@@ -33,10 +34,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _check_is_run(folder: Path) -> None:
+    check_not_only_partial(folder)
+    if folder.is_file() or (folder / "jobs.csv").exists():
+        return
+    if (folder / "table.csv").exists():
+        raise BadInputError(
+            f"{folder}: this is a sweep, and a trace shows one run. Sweep with --keep-results, and "
+            "give a folder that the column `run` of runs.csv names"
+        )
+    raise BadInputError(f"{folder}: expected the folder of a run, or a jobs.csv file")
+
+
 def run(flags: argparse.Namespace) -> None:
     out = flags.out / _USUAL_NAME if flags.out.is_dir() else flags.out
     outputs = Outputs(lambda: [out] if is_sealed(out, SEAL_KIND) else [], [flags.folder])
     outputs.check([out])
+    _check_is_run(flags.folder)
     results = read_run(flags.folder, flags.folder.resolve().name)
     trace = TraceFile()
     for caveat in (*caveats_of(flags.folder), *add_run(trace, results, flags.by)):

@@ -71,10 +71,14 @@ def _suits_percent(found: Difference) -> bool:
 
 
 def is_better(metric: Metric, found: Difference) -> bool | None:
-    """None for utilization: the same jobs may hold more of a machine by using it less well."""
-    if metric.key.endswith("utilization"):
+    """None for what is no gain in itself.
+
+    The same jobs may hold more of a machine by using it less well, and all users may be served
+    equally badly.
+    """
+    if metric.key.endswith("utilization") or metric.key == "user_fairness":
         return None
-    return (found.difference > 0) == (metric.key == "user_fairness")
+    return found.difference < 0
 
 
 def rounded(value: float, digits: int = 3, like: float | None = None) -> str:

@@ -18,7 +18,7 @@ from batchloop.lab.report.units import (
     number,
     units_of,
 )
-from batchloop.lab.sweep.metrics import UTILIZATIONS, currencies_in, main_metrics
+from batchloop.lab.sweep.metrics import SUSPENDED, UTILIZATIONS, currencies_in, main_metrics
 
 _ALWAYS_SHOWN = (*HEADLINES, METRIC_OF_KEY["p95_waiting_time"])
 
@@ -74,7 +74,7 @@ def bars_of_runs(runs: Sequence[RunResults]) -> Figure:
     runs = runs[:MOST_BARS]
     keys = main_metrics(run.made | run.summary for run in runs)
     rows = [
-        (at, key, run.summary.get(key, np.nan), np.nan)
+        (at, key, run.summary.get(key, 0 if key == SUSPENDED else np.nan), np.nan)
         for at, run in enumerate(runs)
         for key in keys
     ]

@@ -1,16 +1,17 @@
 """What a sweep has run and found, in sentences for its report and for the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from batchloop.lab.report.changes import ChangeScale, change_scale, is_better, rounded
+from batchloop.lab.report.missing_figures import missing_in, warnings_of_missing
 from batchloop.lab.report.sweep_folder import Comparison, SweepResults, factor_title, level_text
-from batchloop.lab.report.units import METRIC_OF_KEY, Metric, counted, number
+from batchloop.lab.report.units import METRIC_OF_KEY, Metric, counted, listed, number
+from batchloop.lab.sweep.metrics import OF_SERIES, SUSPENDED
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.replication import HOW_TO_REPLICATE
 
 # Up to so many cases, each gets its sentences. Past that, each metric does.
 _FEW_CASES = 4
-_MOST_NAMED = 3
 _MOST_LEVELS = 8
 MEAN_WAIT = METRIC_OF_KEY["mean_waiting_time"]
 
@@ -21,7 +22,7 @@ def what_was_run(sweep: SweepResults) -> list[str]:
         levels = [level_text(factor, cell) for cell in cells if cell]
         if factor in ("workload", "machine") and len(levels) == 1:
             levels = [levels[0].rpartition("/")[2]]
-        factors.append(f"{factor_title(factor)} {_listed(levels, _MOST_LEVELS, 'or')}")
+        factors.append(f"{factor_title(factor)} {listed(levels, _MOST_LEVELS, 'or')}")
     sentences = [f"{_count_of_runs(sweep)}{': ' * bool(factors)}{'; '.join(factors)}."]
     if sweep.comparisons:
         sentences[0] += f" {_baseline_in_words(sweep)}"
@@ -30,7 +31,7 @@ def what_was_run(sweep: SweepResults) -> list[str]:
     if _has_intervals(sweep):
         entries = sweep.study.get("replicates", [])
         for entry in entries:
-            workloads = f"{_listed(entry['workloads'])}: " if len(entries) > 1 else ""
+            workloads = f"{listed(entry['workloads'])}: " if len(entries) > 1 else ""
             sentences.append(workloads + entry["meaning"])
     return sentences
 
@@ -59,8 +60,8 @@ def _baseline_in_words(sweep: SweepResults) -> str:
         if factor not in fixed and any(one.baseline[factor] for one in sweep.comparisons)
     ]
     names = [*dict.fromkeys(sweep.name_of(one.baseline, fixed) for one in sweep.comparisons)]
-    same = f", with the same {_listed(kept, _MOST_LEVELS)}" if kept else ""
-    return f"The baseline of each case is {_listed(names, conjunction='or')}{same}."
+    same = f", with the same {listed(kept, _MOST_LEVELS)}" if kept else ""
+    return f"The baseline of each case is {listed(names, conjunction='or')}{same}."
 
 
 def _has_intervals(sweep: SweepResults) -> bool:
@@ -75,6 +76,7 @@ def caveats(sweep: SweepResults) -> list[str]:
             f"Of {counted(len(sweep.runs), 'run')}, {failed:,} have failed. They are in no mean, "
             "and each difference is over the replicates that both of its cases have finished."
         )
+    found += warnings_of_missing(sweep)
     if len(sweep.means) and not _has_intervals(sweep):
         if sweep.means["runs"].max() > 1:
             found.append(
@@ -88,23 +90,37 @@ def caveats(sweep: SweepResults) -> list[str]:
             )
     elif unvaried := _unvaried_cases(sweep):
         found.append(
-            f"The seeds change nothing in {_listed(unvaried, separator='; ')}, so there the means "
+            f"The seeds change nothing in {listed(unvaried, separator='; ')}, so there the means "
             f"have no interval. To vary a log, give the study {HOW_TO_REPLICATE}."
         )
     if len(currencies := sweep.study.get("currencies", ())) > 1:
-        found.append(f"The prices are in {_listed(currencies)}, so the costs are not compared.")
+        found.append(f"The prices are in {listed(currencies)}, so the costs are not compared.")
+    return [*found, *_other_work(sweep)]
+
+
+def _other_work(sweep: SweepResults) -> Iterator[str]:
     if unequal := [one for one in sweep.comparisons if one.jobs_difference]:
         names = [
-            f"{sweep.compared_name(one)} (up to {abs(one.jobs_difference):,} "
-            f"{'more' if one.jobs_difference > 0 else 'fewer'})"
+            f"{sweep.compared_name(one)} runs up to {abs(one.jobs_difference):,} "
+            f"{'more' if one.jobs_difference > 0 else 'fewer'}"
             for one in unequal
         ]
-        found.append(
-            f"Not as many jobs have run as in the baseline with {_listed(names, separator='; ')}. "
-            "Those means are over other jobs, so they do not compare: a case that rejects its "
-            "largest jobs looks better than it is. They are marked with *."
+        yield (
+            "The cases marked with * do not run the same jobs as their baseline: "
+            f"{listed(names, separator='; ')}. So their means do not compare: whichever side "
+            "rejects its largest jobs looks better than it is."
         )
-    return found
+    if failing := [one for one in sweep.comparisons if one.more_failures]:
+        names = [
+            f"{sweep.compared_name(one)} ({rounded(one.more_failures)} more in a run)"
+            for one in failing
+        ]
+        yield (
+            "More jobs fail or are killed than in the baseline with "
+            f"{listed(names, separator='; ')}. "
+            "Their work is left undone, which shortens the waits and saves energy, so such a case "
+            "looks better than it is. It is marked with *."
+        )
 
 
 def _unvaried_cases(sweep: SweepResults) -> list[str]:
@@ -114,7 +130,7 @@ def _unvaried_cases(sweep: SweepResults) -> list[str]:
 
 
 def marked_name(sweep: SweepResults, comparison: Comparison) -> str:
-    return sweep.compared_name(comparison) + " *" * bool(comparison.jobs_difference)
+    return sweep.compared_name(comparison) + " *" * comparison.does_other_work
 
 
 def scale_in(sweep: SweepResults, metric: Metric) -> ChangeScale:
@@ -128,6 +144,8 @@ def what_was_found(sweep: SweepResults) -> list[str]:
     if not verdicts:
         return []
     if verdicts == {"same"}:
+        if reservation := _short_of_equal(sweep, sweep.comparisons):
+            return [f"{reservation} The other figures are exactly those of the baseline."]
         return ["There is no difference: each case has exactly the figures of its baseline."]
     sentences = []
     if verdicts <= {"same", "within the noise"}:
@@ -136,18 +154,56 @@ def what_was_found(sweep: SweepResults) -> list[str]:
         sentences += [_of_case(sweep, one) for one in sweep.comparisons]
     elif not sentences:
         sentences += _of_metrics(sweep)
+    else:
+        sentences += [_of_metric(sweep, one) for one in _compared(sweep) if one.key in OF_SERIES]
     return [*sentences, *_groups_that_lose(sweep)]
+
+
+def _short_of_equal(sweep: SweepResults, comparisons: list[Comparison]) -> str:
+    """Why cases whose compared figures are the same may still differ."""
+    missing = [*dict.fromkeys(title for one in comparisons for title in missing_in(sweep, one))]
+    reasons = []
+    if missing:
+        titles = listed(missing, _MOST_LEVELS)
+        reasons.append(f"Whether there is a difference in {titles} is not known: see the warning.")
+    if any(one.does_other_work for one in comparisons):
+        reasons.append("Not the same jobs complete: see the warning.")
+    return " ".join(reasons)
+
+
+def _compared(sweep: SweepResults) -> list[Metric]:
+    return [one for one in sweep.metrics if _by_verdict(sweep, one)]
+
+
+def _by_verdict(sweep: SweepResults, metric: Metric) -> dict[str, list[Comparison]]:
+    by_verdict: dict[str, list[Comparison]] = {}
+    for one in sweep.comparisons:
+        if found := one.of_metric.get(metric.key):
+            by_verdict.setdefault(found.verdict, []).append(one)
+    return by_verdict
+
+
+def _largest(sweep: SweepResults, metric: Metric, cases: list[Comparison]) -> Comparison:
+    scale = scale_in(sweep, metric)
+    return max(cases, key=lambda one: abs(scale.of(one.of_metric[metric.key]).value))
 
 
 def _without_finding(sweep: SweepResults) -> str:
     tested = [d for one in sweep.comparisons for d in one.of_metric.values() if d.low is not None]
-    text = "No difference was found: all lie within the noise."
+    metric = next(one for one in sweep.metrics if "within the noise" in _by_verdict(sweep, one))
+    most = _largest(sweep, metric, _by_verdict(sweep, metric)["within the noise"])
+    where = f" most with {marked_name(sweep, most)}," if len(sweep.comparisons) > 1 else ""
+    text = (
+        f"These {most.pairs:,} replicates cannot settle whether the cases differ: all changes lie "
+        f"within the noise. The {metric.title.lower()} changes{where} by "
+        f"{scale_in(sweep, metric).with_interval(most.of_metric[metric.key])}."
+    )
     if near := sum(map(_misses_zero, tested)):
         return (
             f"{text} Of {len(tested)} intervals, {near} {'misses' if near == 1 else 'miss'} 0, but "
             "too narrowly for so many comparisons. More replicates could settle that."
         )
-    return f"{text} The intervals tell how large one could still be."
+    return f"{text} More replicates would narrow the interval."
 
 
 def _misses_zero(found: Difference) -> bool:
@@ -162,12 +218,17 @@ def how_to_read(sweep: SweepResults) -> str:
     hints = []
     if any(difference.low is not None for _, difference in found):
         hints.append("A range in brackets is the 95% interval of the change before it.")
-    if any(d.is_finding and is_better(metric, d) is None for metric, d in found):
+    changed = {metric.key for metric, difference in found if difference.is_finding}
+    if any(key.endswith("utilization") for key in changed):
         hints.append(
             "A higher utilization is no gain in itself: the same jobs hold more of a machine if it "
             "is smaller, or if they use it less well."
         )
+    if "user_fairness" in changed:
+        hints.append("A higher fairness is no gain in itself: all users may be equally badly off.")
     keys = {metric.key for metric, _ in found}
+    if SUSPENDED in keys:
+        hints.append("The waits leave out the time suspended; the turnaround counts both.")
     if keys >= {"window_utilization", "energy_joules"}:
         hints.append("Energy and what follows from it cover each whole run, not only its window.")
     return " ".join(hints)
@@ -176,10 +237,18 @@ def how_to_read(sweep: SweepResults) -> str:
 def _of_case(sweep: SweepResults, comparison: Comparison) -> str:
     name = marked_name(sweep, comparison)
     if all(found.verdict == "same" for found in comparison.of_metric.values()):
-        return f"With {name}, the figures are exactly those of the baseline."
+        reservation = _short_of_equal(sweep, [comparison])
+        which = "figures that could be compared" if reservation else "figures"
+        return f"With {name}, the {which} are exactly those of the baseline. {reservation}".strip()
     first, *others = (metric for metric in sweep.metrics if metric.key in comparison.of_metric)
     change = _change(sweep, first, comparison.of_metric[first.key])
     text = f"With {name}, the {first.title.lower()} {change}."
+    if others and others[0].key == SUSPENDED:
+        metric, suspended = others.pop(0), comparison.of_metric[SUSPENDED]
+        if suspended.baseline or suspended.mean:
+            text += f" The {metric.title.lower()} {_change(sweep, metric, suspended)}."
+    if more := comparison.more_failures:
+        text += f" But more jobs fail or are killed: {rounded(more)} more in a run."
     parts: dict[str, list[str]] = {}
     for metric in others:
         found, scale = comparison.of_metric[metric.key], scale_in(sweep, metric)
@@ -190,8 +259,11 @@ def _of_case(sweep: SweepResults, comparison: Comparison) -> str:
             heading = "Without an interval"
         else:
             heading, amount = "Unchanged" if found.verdict == "same" else "Within the noise", ""
+        # A study that has these is about them.
+        if metric.key in OF_SERIES and found.verdict != "same":
+            amount = f" {scale.with_interval(found)}"
         parts.setdefault(heading, []).append(metric.title.lower() + amount)
-    if list(parts) == ["Within the noise"]:
+    if list(parts) == ["Within the noise"] and not comparison.of_metric.keys() & OF_SERIES:
         return f"{text} All other figures are within the noise."
     return " ".join([text, *(f"{heading}: {', '.join(parts[heading])}." for heading in parts)])
 
@@ -214,21 +286,23 @@ def _change(sweep: SweepResults, metric: Metric, found: Difference) -> str:
 
 
 def _of_metrics(sweep: SweepResults) -> Iterator[str]:
-    unclear = []
-    for metric in sweep.metrics:
-        by_verdict: dict[str, list[Comparison]] = {}
-        for one in sweep.comparisons:
-            if found := one.of_metric.get(metric.key):
-                by_verdict.setdefault(found.verdict, []).append(one)
-        if by_verdict.keys() - {"same", "within the noise"}:
-            yield _of_metric(sweep, metric, by_verdict)
-        elif by_verdict:
+    told, unclear = {}, []
+    for metric in _compared(sweep):
+        is_clear = _by_verdict(sweep, metric).keys() - {"same", "within the noise"}
+        if is_clear or metric.key in (SUSPENDED, *OF_SERIES):
+            told[metric.key] = _of_metric(sweep, metric)
+        else:
             unclear.append(metric.title.lower())
+    # A policy can shorten the waits just by suspending jobs.
+    if told.keys() >= {MEAN_WAIT.key, SUSPENDED}:
+        told[MEAN_WAIT.key] += f" {told.pop(SUSPENDED)}"
+    yield from told.values()
     if unclear:
         yield f"Unchanged or within the noise in all cases: {', '.join(unclear)}."
 
 
-def _of_metric(sweep: SweepResults, metric: Metric, by_verdict: dict[str, list[Comparison]]) -> str:
+def _of_metric(sweep: SweepResults, metric: Metric) -> str:
+    by_verdict = _by_verdict(sweep, metric)
     total = sum(map(len, by_verdict.values()))
     scale = scale_in(sweep, metric)
 
@@ -236,7 +310,7 @@ def _of_metric(sweep: SweepResults, metric: Metric, by_verdict: dict[str, list[C
         return scale.of(one.of_metric[metric.key]).value
 
     parts: list[str] = []
-    extremes = []
+    extremes: list[str] = []
     for verdict in ("lower", "higher", "no interval", "within the noise", "same"):
         if not (cases := by_verdict.get(verdict)):
             continue
@@ -244,15 +318,15 @@ def _of_metric(sweep: SweepResults, metric: Metric, by_verdict: dict[str, list[C
         share = f"{len(cases)}" if parts else f"{share} cases"
         state = {"same": "unchanged", "no interval": "different"}.get(verdict, verdict)
         parts.append(f"{state} in {share}")
-        if verdict in ("within the noise", "same"):
+        if verdict == "same" or (verdict == "within the noise" and extremes):
             continue
-        signed = verdict == "no interval"
+        signed = verdict in ("no interval", "within the noise")
         amounts = sorted(map(change_in, cases), key=None if signed else abs)
         ends = dict.fromkeys(scale.amount(end, signed) for end in (amounts[0], amounts[-1]))
-        parts[-1] += f", by {' to '.join(ends)}"
-        # A case that has run other jobs must not be named as the best.
-        if comparable := [one for one in cases if not one.jobs_difference]:
-            most = max(comparable, key=lambda one: abs(change_in(one)))
+        parts[-1] += f", {'at' if verdict == 'within the noise' else 'by'} {' to '.join(ends)}"
+        # A case that has done other work must not be named as the best.
+        if comparable := [one for one in cases if not one.does_other_work]:
+            most = _largest(sweep, metric, comparable)
             change = _change(sweep, metric, most.of_metric[metric.key])
             extremes.append(f"It changes most with {sweep.compared_name(most)}, where it {change}.")
     return " ".join([f"{metric.title} is {'; '.join(parts)}.", *extremes])
@@ -277,20 +351,9 @@ def _groups_that_lose(sweep: SweepResults) -> Iterator[str]:
         losers.sort(key=lambda loser: -loser[0].difference)
         scale = change_scale(MEAN_WAIT, sweep.units[MEAN_WAIT], (found for found, _ in losers))
         named = [f"{who}, {scale.with_interval(found)}" for found, who in losers]
-        yield f"Some jobs wait longer all the same: {_listed(named, separator='; ')}."
+        yield f"Some jobs wait longer all the same: {listed(named, separator='; ')}."
 
 
 def group_name(by: str, group: str) -> str:
     by = "QOS" if by == "qos" else by
     return f"{by} {group}" if group else f"no {by}"
-
-
-def _listed(
-    names: Sequence[str], most: int = _MOST_NAMED, conjunction: str = "and", separator: str = ", "
-) -> str:
-    if len(names) > most:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    if len(names) < 2:
-        return "".join(names)
-    last_separator = " " if separator == ", " else separator
-    return f"{separator.join(names[:-1])}{last_separator}{conjunction} {names[-1]}"

@@ -10,8 +10,9 @@ from batchloop.lab.report.energy import energy_findings
 from batchloop.lab.report.resources import RESOURCES
 from batchloop.lab.report.run_folder import RunResults
 from batchloop.lab.report.units import about, amount_of_bytes, counted, number, percent, rounded
-from batchloop.lab.report.wait_causes import CAUSES
+from batchloop.lab.report.wait_causes import CAUSES, reasons_to_hold
 from batchloop.lab.report.waits import seconds_by_cause
+from batchloop.lab.sweep.metrics import SUSPENDED
 
 # These options are told with the workload, the machine or the scheduler.
 _TOLD_ELSEWHERE = {"workload", "generate", "config", "platform", "nodes", "allocate", "for_slurm"}
@@ -122,7 +123,7 @@ def _findings(run: RunResults) -> Iterator[str]:
         return
     waits = list(_waits(run))
     use, *more_on_use = _use(run)
-    yield " ".join([use, *waits[:1]])
+    yield " ".join([use, *waits[:1], *_suspensions(run)])
     yield from more_on_use
     yield from waits[1:]
     for tell in (_causes, _recorded_waits, _fairness, _outcomes, _losses, energy_findings):
@@ -171,11 +172,25 @@ def _waits(run: RunResults) -> Iterator[str]:
     yield f"{half}{most}. The longest wait was {about(figures['max_waiting_time'])}."
 
 
+def _suspensions(run: RunResults) -> Iterator[str]:
+    """No wait counts them, so a policy that suspends jobs seems to serve all at once."""
+    if "suspended_time" not in run.jobs:
+        return
+    if (times := run.jobs["suspended_time"][run.jobs["counts"]]).any():
+        yield (
+            f"Besides, they were suspended for {about(times.mean())} on average, and for "
+            f"{about(times.max())} at most."
+        )
+
+
 def _causes(run: RunResults) -> Iterator[str]:
     seconds = seconds_by_cause(run).sum().sort_values(ascending=False)
     parts = (seconds / seconds.sum()).drop("unknown", errors="ignore")
     main = parts[parts >= _LEAST_TOLD_CAUSE].head(3)
-    if told := [(percent(part), CAUSES[str(cause)].clause) for cause, part in main.items()]:
+    clauses = {key: cause.clause for key, cause in CAUSES.items()}
+    if reasons := reasons_to_hold(run.made):
+        clauses["scheduler"] += f", which it also does {reasons}"
+    if told := [(percent(part), clauses[str(cause)]) for cause, part in main.items()]:
         others = "".join(f"; for {part}, {clause}" for part, clause in told[1:])
         yield f"For {told[0][0]} of the time that jobs waited, {told[0][1]}{others}."
 
@@ -248,19 +263,28 @@ def _extremes(runs: Sequence[RunResults]) -> Iterator[str]:
     use = ("window_utilization", "Utilization in the window") if windowed else None
     for key, title, form in (
         ("mean_waiting_time", "The mean wait", about),
+        (SUSPENDED, "The mean time suspended", about),
         ("mean_turnaround_time", "The mean time from submission to end", about),
         (*(use or ("utilization", "Utilization")), percent),
         ("carbon_grams", "The carbon emitted", lambda grams: f"{rounded(grams / 1000)} kg"),
         ("energy_cost", "The cost of energy", rounded),
     ):
-        if not all(key in run.summary for run in runs):
+        if key == SUSPENDED:
+            if not any(run.summary.get(key) for run in runs):
+                continue
+        elif not all(key in run.summary for run in runs):
             continue
-        values = [(run.summary[key], run.name) for run in runs]
+        values = [(run.summary.get(key, 0), run.name) for run in runs]
         (least, first), (most, last) = min(values), max(values)
         if form(least) == form(most):
             yield f"{title} is {form(most)} in each run."
         else:
             yield f"{title} ranges from {form(least)} in {first} to {form(most)} in {last}."
+    if outside := [run.name for run in runs if run.summary.get("seconds_past_series")]:
+        yield (
+            f"A time series does not cover {_listed(outside)}, so its total of carbon or cost is "
+            "not compared."
+        )
     if len({run.summary["jobs"] - run.summary.get("rejected", 0) for run in runs}) > 1:
         yield "The runs did not take the same number of jobs, so their means cover different work."
     if not all(run.noise for run in runs):

@@ -29,6 +29,9 @@ _DIFFERENCES = tuple(
     Column(name, "text" if name in ("by", "group", "metric", "verdict") else "number", gaps=True)
     for name in differences.COLUMNS
 )
+_FAILURES = ("failed", "killed")
+_COUNTS = ("jobs", *_FAILURES)
+_MANY_JOBS = 0.01  # as a part of all
 _RUNS = (Column("status", "text"), Column("error", "text", required=False))
 
 
@@ -41,6 +44,25 @@ class Comparison:
     # The most by which the numbers of jobs in their means differ in a replicate.
     jobs_difference: int
     of_metric: dict[str, Difference] = field(default_factory=dict)
+    of_count: dict[str, Difference] = field(default_factory=dict)  # for each of _COUNTS
+
+    @property
+    def pairs(self) -> int:
+        return max(int(found.pairs) for found in (self.of_count | self.of_metric).values())
+
+    @property
+    def more_failures(self) -> float:
+        """How many more jobs of a run fail or are killed. 0 for a few that may be chance."""
+        changes = [self.of_count[key] for key in _FAILURES if key in self.of_count]
+        more = sum(found.difference for found in changes)
+        if more <= 0:
+            return 0
+        is_sure = any(one.difference > 0 and (one.low is None or one.low > 0) for one in changes)
+        return more if is_sure or more >= _MANY_JOBS * self.of_count["jobs"].baseline else 0
+
+    @property
+    def does_other_work(self) -> bool:
+        return bool(self.jobs_difference or self.more_failures)
 
 
 @dataclass(frozen=True)
@@ -60,6 +82,18 @@ class SweepResults:
     @property
     def varied(self) -> list[str]:
         return [factor for factor, cells in self.levels.items() if len(cells) > 1]
+
+    @cached_property
+    def finished_runs(self) -> int:
+        return int(self.means.groupby("case")["runs"].max().sum())
+
+    @cached_property
+    def lacking_runs(self) -> dict[str, int]:
+        """For each main figure that some finished runs lack, how many do."""
+        having = self.means.groupby("metric")["runs"].sum()
+        keys = [*(metric.key for metric in self.metrics), *self.study.get("runs_past_series", {})]
+        lacking = {key: self.finished_runs - int(having.get(key, 0)) for key in keys}
+        return {key: runs for key, runs in lacking.items() if runs}
 
     def name_of(self, cells: Cells, factors: Iterable[str] | None = None) -> str:
         """By the factors that tell it from the other cases, unless `factors` are given."""
@@ -151,7 +185,7 @@ def _read_differences(
 ) -> dict[str, dict[str, list[Comparison]]]:
     path = folder / table_files.DIFFERENCES
     table = read_table(path, _DIFFERENCES, may_be_empty=True, keep_others=True)
-    table = table[table["metric"].isin(metrics)]
+    table = table[table["metric"].isin([*metrics, *_COUNTS])]
     rows = zip(
         _cells(table, ["by", "group"]),
         _cells(table, factors),
@@ -167,5 +201,6 @@ def _read_differences(
             baseline_cells = dict(zip(factors, baseline, strict=True))
             comparisons.append(Comparison(cells, baseline_cells, int(row["jobs_difference"])))
         members = {member: row[column] for column, member in differences.STATISTICS.items()}
-        comparisons[-1].of_metric[row["metric"]] = Difference(**members)
+        last, key = comparisons[-1], row["metric"]
+        (last.of_count if key in _COUNTS else last.of_metric)[key] = Difference(**members)
     return found

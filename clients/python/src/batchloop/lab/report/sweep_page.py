@@ -160,7 +160,7 @@ def _add_differences(page: Page, sweep: SweepResults, metrics: Sequence[Metric])
     rows = []
     for one in sweep.comparisons[:_MOST_ROWS]:
         row: list[object] = [findings.marked_name(sweep, one)]
-        row.append(max(int(found.pairs) for found in one.of_metric.values()))
+        row.append(one.pairs)
         for metric, scale in scales.items():
             if not (found := one.of_metric.get(metric.key)):
                 row.append("")

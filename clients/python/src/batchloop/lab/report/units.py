@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,6 +51,17 @@ def percent(part: float) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(
+    names: Sequence[str], most: int = 3, conjunction: str = "and", separator: str = ", "
+) -> str:
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    if len(names) < 2:
+        return "".join(names)
+    last_separator = " " if separator == ", " else separator
+    return f"{separator.join(names[:-1])}{last_separator}{conjunction} {names[-1]}"
 
 
 def amount_of_bytes(count: float) -> str:

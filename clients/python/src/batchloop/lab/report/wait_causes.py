@@ -1,6 +1,9 @@
 """What can keep a job waiting. Where several things do, the first of these counts."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,12 @@ CAUSES = {
     "unknown": Cause("The results do not tell", "#8a929c", "the results do not tell why"),
 }
 CODES = {name: code for code, name in enumerate(CAUSES)}
+
+
+def reasons_to_hold(summary: Mapping[str, Any]) -> str:
+    """Those that a run was given. Its results do not tell which of them held a job back."""
+    keys = re.findall(r"([\w-]+)\s*=", (summary.get("scheduler") or "").lower().replace("_", "-"))
+    reasons = ["to defer work to cleaner or cheaper hours"] if "defer" in keys else []
+    if "power-cap" in keys or "power_cap" in summary.get("options", {}):
+        reasons.append("to keep within the power cap")
+    return " or ".join(reasons)

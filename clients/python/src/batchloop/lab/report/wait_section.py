@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from batchloop.lab.page import Page, new_figure
 from batchloop.lab.report.run_folder import RunResults
 from batchloop.lab.report.units import aligned, label, percent, time_unit
-from batchloop.lab.report.wait_causes import CAUSES
+from batchloop.lab.report.wait_causes import CAUSES, reasons_to_hold
 from batchloop.lab.report.waits import explain_waits, seconds_by_cause
 
 _MOST_PARTITIONS = 6
@@ -30,6 +30,8 @@ def add_waits(page: Page, run: RunResults, prefix: str) -> None:
         "not, what did it lack there?"
     )
     caption += _OF_THE_SCHEDULER if "scheduler" in totals else ""
+    if "scheduler" in totals and (reasons := reasons_to_hold(run.made)):
+        caption += f" This one also does so {reasons}."
     if run.made.get("allow_oversubscription") and run.made.get("allocate") != "shares":
         caption += " This run allows oversubscription, so any node in service has room."
     if "offline_nodes" in totals and (run.offline["state"] == "off").any():

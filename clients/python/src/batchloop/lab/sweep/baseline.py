@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from batchloop.errors import BadInputError
+from batchloop.lab.site.node_change import NodeChange
 from batchloop.scenario import plain_value
+from batchloop.v1.options import FORMS
 
 # The factors of a run with their cells, without the seed.
 Case = tuple[tuple[str, Any], ...]
@@ -14,6 +16,12 @@ _DEMAND = (
     *("workload", "workload_file", "config", "generate", "jobs"),
     *("from_seconds", "to_seconds", "first_job", "num_jobs", "load"),
 )
+# The levels at which these factors change nothing.
+_NEUTRAL = {
+    **{name: 0 for name, form in FORMS.items() if form == "Share"},
+    **dict.fromkeys(("jitter", "launch_delay"), 0),
+    **dict.fromkeys(("load", "pue"), 1),
+}
 
 
 def case_of(factors: Mapping[str, Any]) -> Case:
@@ -23,8 +31,21 @@ def case_of(factors: Mapping[str, Any]) -> Case:
 def baselines_of(cases: Sequence[Case], stated: Any = None) -> dict[Case, Case]:
     """`stated` is what the study says. A case that is a baseline itself, or has none, is absent."""
     if stated is None:
-        return _first_of_each_demand(cases) or dict.fromkeys(cases[1:], cases[0])
+        plainest_first = sorted(cases, key=_changes_in)
+        found = _first_of_each_demand(plainest_first)
+        found = found or dict.fromkeys(plainest_first[1:], plainest_first[0])
+        return {case: found[case] for case in cases if case in found}
     return _at_levels(cases, _levels_in(stated, cases))
+
+
+def _changes_in(case: Case) -> int:
+    """How many of its factors change the machine or the workload that the study was given."""
+    return sum(
+        bool(NodeChange.read(cell).amount)
+        if name == "add_nodes"
+        else name in _NEUTRAL and cell != _NEUTRAL[name]
+        for name, cell in case
+    )
 
 
 def _first_of_each_demand(cases: Sequence[Case]) -> dict[Case, Case]:

@@ -6,7 +6,14 @@ from typing import Any
 
 from batchloop.lab.sweep import paired
 from batchloop.lab.sweep.baseline import Case
-from batchloop.lab.sweep.metrics import DELAYS, Summary, groups_of, jobs_in_means, metrics_of
+from batchloop.lab.sweep.metrics import (
+    DELAYS,
+    SUSPENDED,
+    Summary,
+    groups_of,
+    jobs_in_means,
+    metrics_of,
+)
 
 # The columns, with the members of a Difference that they hold.
 STATISTICS = {
@@ -90,7 +97,8 @@ def _compare(
             if metric == _JOBS or metric not in before:
                 continue
             # Most runs have no requeues, no rewirings and so on.
-            if metric not in DELAYS and not any((*values.values(), *before[metric].values())):
+            is_zero = not any((*values.values(), *before[metric].values()))
+            if is_zero and metric not in (*DELAYS, SUSPENDED):
                 continue
             if found := paired.compare(before[metric], values, independence):
                 yield row | {"metric": metric}, found

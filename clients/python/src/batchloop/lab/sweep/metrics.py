@@ -1,5 +1,6 @@
 """The figures that a sweep takes from the summary of a run."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,7 +15,11 @@ DELAYS = (
     "max_waiting_time",
 )
 UTILIZATIONS = tuple(f"{part}utilization" for part in ("", "useful_", "core_", "memory_", "gpu_"))
-_COSTS = ("resize_share", "energy_joules", "carbon_grams", "energy_cost")
+# A wait leaves this out. A summary has it only if the run has suspensions.
+SUSPENDED = "mean_suspended_time"
+# Each with the option of the time series that gives it.
+OF_SERIES = {"carbon_grams": "carbon", "energy_cost": "price"}
+_COSTS = ("resize_share", "energy_joules", *OF_SERIES)
 
 
 def metrics_of(summary: Summary) -> dict[str, float]:
@@ -47,6 +52,17 @@ def currencies_in(summaries: Iterable[Summary]) -> list[str]:
     return sorted({summary["currency"] for summary in summaries if "currency" in summary})
 
 
+def runs_past_series(summaries: Iterable[Summary]) -> dict[str, int]:
+    """For each total, how many runs lack it because its series does not cover them."""
+    return Counter(
+        key
+        for summary in summaries
+        for key, option in OF_SERIES.items()
+        if summary.get("seconds_past_series") and key not in summary
+        if option in summary.get("options", {})
+    )
+
+
 def main_metrics(summaries: Iterable[Summary]) -> list[str]:
     """Those that a report shows, of all that these runs have."""
     summaries = list(summaries)
@@ -54,6 +70,8 @@ def main_metrics(summaries: Iterable[Summary]) -> list[str]:
     held, useful, *resources = (f"window_{key}" if in_window else key for key in UTILIZATIONS)
     loses_work = any(summary.get("lost_node_seconds") for summary in summaries)
     keys = [*DELAYS, "user_fairness", held, *[useful] * loses_work, *resources, *_COSTS]
+    if any(summary.get(SUSPENDED) for summary in summaries):
+        keys.insert(1, SUSPENDED)
     if len(currencies_in(summaries)) > 1:
         keys.remove("energy_cost")
     return [key for key in keys if any(key in summary for summary in summaries)]

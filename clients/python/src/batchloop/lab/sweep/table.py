@@ -14,7 +14,13 @@ from batchloop.cells import guarded
 from batchloop.lab.parquet import parquet_of
 from batchloop.lab.sweep import differences
 from batchloop.lab.sweep.baseline import Case, case_of
-from batchloop.lab.sweep.metrics import currencies_in, main_metrics, metrics_of
+from batchloop.lab.sweep.metrics import (
+    SUSPENDED,
+    currencies_in,
+    main_metrics,
+    metrics_of,
+    runs_past_series,
+)
 from batchloop.lab.sweep.study import Study
 
 STATISTICS = ("runs", "mean", "ci_low", "ci_high")
@@ -35,17 +41,22 @@ def make_tables(
     """`keys` has that of each of the study's runs."""
     runs = study.runs
     factors = [*dict.fromkeys(name for run in runs for name in run.factors if name != "seed")]
+    summaries = [summary for key in keys if (summary := records[key]["summary"])]
+    main = main_metrics(summaries)
     rows: list[dict[str, Any]] = []
     seeds_of: dict[Case, list[dict[str, float]]] = {}
     results: dict[Case, differences.CaseResults] = {}
     for run, key in zip(runs, keys, strict=True):
         record, case = records[key], case_of(run.factors)
         cells = {name: run.factors.get(name) for name in (*factors, "seed")}
-        metrics = metrics_of(record["summary"] or {})
+        summary = record["summary"] or {}
+        if summary and SUSPENDED in main:
+            summary = summary | {SUSPENDED: summary.get(SUSPENDED, 0.0)}
+        metrics = metrics_of(summary)
         seeds_of.setdefault(case, []).append(metrics)
         results.setdefault(case, differences.CaseResults(study.replicates[case].independence))
         if metrics:
-            results[case].add(run.factors["seed"], record["summary"])
+            results[case].add(run.factors["seed"], summary)
         state = {"status": "failed" if record["error"] else "done", "error": record["error"]}
         figures = {f"result_{n}" if n in cells else n: value for n, value in metrics.items()}
         rows.append(cells | {"run": f"runs/{key}", "version": record["version"]} | state | figures)
@@ -54,8 +65,6 @@ def make_tables(
         for case, seeds in seeds_of.items()
         for row in _means_of_case(seeds, results[case].independence)
     ]
-    summaries = [summary for key in keys if (summary := records[key]["summary"])]
-    main = main_metrics(summaries)
     of_baseline = [differences.BASELINE_PREFIX + name for name in factors]
     tables = {
         "runs": ([*dict.fromkeys(name for row in rows for name in row)], rows),
@@ -67,15 +76,20 @@ def make_tables(
     }
     files = {f"{name}.csv": as_csv(*table) for name, table in tables.items()}
     files |= {f"{name}.parquet": parquet_of(*t, _TEXT_COLUMNS) for name, t in tables.items()}
-    return Tables(pd.DataFrame(rows), files, _description_of(study, main, currencies_in(summaries)))
+    return Tables(pd.DataFrame(rows), files, _description_of(study, main, summaries))
 
 
-def _description_of(study: Study, metrics: list[str], currencies: list[str]) -> dict[str, Any]:
+def _description_of(study: Study, metrics: list[str], summaries: list[Any]) -> dict[str, Any]:
     workloads: dict[str, dict[str, None]] = {}
     for case, replicates in study.replicates.items():
         workloads.setdefault(replicates.meaning, {})[dict(case).get("workload", "")] = None
     replication = [{"workloads": list(names), "meaning": text} for text, names in workloads.items()]
-    return study.texts | {"replicates": replication, "metrics": metrics, "currencies": currencies}
+    return study.texts | {
+        "replicates": replication,
+        "metrics": metrics,
+        "currencies": currencies_in(summaries),
+        "runs_past_series": runs_past_series(summaries),
+    }
 
 
 def _means_of_case(
