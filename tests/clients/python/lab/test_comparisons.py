@@ -332,3 +332,13 @@ def test_the_shipped_study_says_where_to_get_its_log(study, way):
     text = (ROOT / "examples/study/malleability-kth.toml").read_text()
     with pytest.raises(BadInputError, match="Parallel Workloads Archive"):
         study(text.replace("../../../shared", "absent").replace('"windows"', f'"{way}"'))
+
+
+def test_windows_of_one_backlog_give_no_finding(study, tmp_path):
+    jobs = [{"submit_time": 60 * at, "num_nodes": 4, "run_time": 3000 + at} for at in range(60)]
+    pd.DataFrame(jobs).to_csv(tmp_path / "rush.csv", index=False)
+    text = 'workloads = ["rush.csv"]\npolicies = ["easy"]\nreplicates = "windows"\nseeds = 4\n'
+    results = sweep(study(text + "machines = [4, 8]"), tmp_path / "out")
+    assert [*overall(tmp_path / "out")["verdict"]] == ["no interval"]
+    (caveat,) = findings.caveats(results)
+    assert "same backlog" in caveat and "too few for an interval" in caveat

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from batchloop.errors import BadInputError
+from batchloop.lab.sweep.backlog import counted_apart
 from batchloop.lab.sweep.replicates import Log, survey, windows
 
 DAY = 86400
@@ -34,6 +35,18 @@ def test_windows_that_must_overlap_say_so_and_count_as_fewer():
     found = windows(hourly(30), 8, length=7 * DAY, warm_up=DAY)
     assert found.independence == 0.5
     assert "they overlap, and count as 4.0" in found.meaning
+
+
+@pytest.mark.parametrize(
+    ("turnaround", "load", "count"),
+    [(0.2, 1, 10), (0.5, 1, 10), (1, 1, 5.5), (0.5, 2, 5.5), (9, 1, 1.5)],
+)
+def test_windows_closer_than_two_turnarounds_count_as_fewer(turnaround, load, count):
+    daily = windows(hourly(10), 10, warm_up=0)
+    runs = [{"mean_turnaround_time": turnaround * DAY}, None]
+    found = counted_apart(daily, {"load": load}, runs)
+    assert 10 * found.independence == pytest.approx(count)
+    assert (f"count as {count}" in found.crowding) == (count < 10)
 
 
 def test_a_log_without_starts_warms_up_from_an_empty_machine():

@@ -134,6 +134,16 @@ def test_a_gain_that_the_held_out_windows_lack_is_not_recommended(client, tmp_pa
     assert "only within the noise" in findings.headline(result)
 
 
+def test_a_gain_in_windows_of_one_backlog_is_not_recommended(client, tmp_path):
+    held_out = [job for hour in (2, 3, 4) for job in burst(hour)]
+    # At this load the windows are 6 minutes apart, and their jobs stay for 7.
+    path = site(tmp_path, MEAN_WAIT, "load = 10\n" + FAVOR_SMALL, held_out)
+    result = tuned(client, path)
+    assert result.cases["tuned"].judgement.verdicts == ["no interval"]
+    assert findings.headline(result).startswith("Keep today's setting.")
+    assert "3 windows begin 6 minutes apart" in findings.for_terminal(result)
+
+
 def test_a_constraint_that_fails_only_when_held_out_stops_the_change(client, tmp_path):
     held_out = [job for hour in (2, 3, 4) for job in burst(hour, jobs=20)]
     lead = MEAN_WAIT + 'constraints = "max_waiting_time <= 200s"'

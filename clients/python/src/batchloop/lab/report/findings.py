@@ -77,7 +77,9 @@ def caveats(sweep: SweepResults) -> list[str]:
             "and each difference is over the replicates that both of its cases have finished."
         )
     found += warnings_of_missing(sweep)
-    if len(sweep.means) and not _has_intervals(sweep):
+    if crowding := sweep.study.get("crowding"):
+        found += crowding
+    elif len(sweep.means) and not _has_intervals(sweep):
         if sweep.means["runs"].max() > 1:
             found.append(
                 "The seeds have given no independent runs, so there is no interval, and any "

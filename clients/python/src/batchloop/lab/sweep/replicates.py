@@ -30,6 +30,8 @@ class Replicates:
     meaning: str
     # What each is worth as a sample: less than 1 if they overlap.
     independence: float = 1
+    # For a reader, if their runs have shown that they are worth less than that. See backlog.py.
+    crowding: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,8 @@ def jitter(count: int, seconds: float = DEFAULT_JITTER) -> Replicates:
     return Replicates(
         [{"jitter": seconds} for _ in range(count)],
         f"The replicates are {count} runs of the same jobs, each submitted up to "
-        f"{_in_words(seconds)} late. An interval covers only the scheduler's own noise, and not "
-        "the variety of workloads: another month may give another result.",
+        f"{time_in_words(seconds)} late. An interval covers only the scheduler's own noise, and "
+        "not the variety of workloads: another month may give another result.",
     )
 
 
@@ -124,15 +126,16 @@ def windows(
     room = span - 2 * warm_up
     if not 0 < length <= room:
         raise BadInputError(
-            f"{log.name}: its jobs come over {_in_words(max(0, span))}, which is too short for "
-            f"windows of {_in_words(length)} with {_in_words(warm_up)} before and after each"
+            f"{log.name}: its jobs come over {time_in_words(max(0, span))}, which is too short for "
+            f"windows of {time_in_words(length)} with {time_in_words(warm_up)} before and after "
+            "each"
         )
     starts = np.floor(log.begin + warm_up + np.linspace(0, room - length, count))
     jobs = np.searchsorted(log.submissions, [starts, starts + length])
     if len(empty := starts[jobs[0] == jobs[1]]):
         raise BadInputError(
-            f"{log.name}: no job is submitted in the window of {_in_words(length)} that begins "
-            f"{_in_words(empty[0])} after the first; take fewer or longer windows, or choose a "
+            f"{log.name}: no job is submitted in the window of {time_in_words(length)} that begins "
+            f"{time_in_words(empty[0])} after the first; take fewer or longer windows, or choose a "
             "span without that gap by from and to"
         )
     warm = warm and log.tells_starts
@@ -149,8 +152,8 @@ def windows(
     ]
     independence = min(1, room / (count * length))
     meaning = (
-        f"The replicates are {count} windows of {_in_words(length)} of the log. Each run begins "
-        f"{_in_words(warm_up)} earlier, "
+        f"The replicates are {count} windows of {time_in_words(length)} of the log. Each run "
+        f"begins {time_in_words(warm_up)} earlier, "
         + ("with the jobs that the log shows then" if warm else "on an empty machine")
         + ". An interval covers how the log varies from one period to another."
     )
@@ -167,8 +170,11 @@ def _rounded_down(seconds: float) -> float:
     return next((seconds // size * size for _, size in _UNITS if seconds >= size), 0)
 
 
-def _in_words(seconds: float) -> str:
-    exact = (unit for unit in _UNITS[:2] if seconds >= unit[1] and seconds % unit[1] == 0)
-    rough = (unit for unit in _UNITS[1:] if seconds >= 2 * unit[1] or seconds == unit[1])
+def time_in_words(seconds: float, like: float | None = None) -> str:
+    """In the unit that suits `like`, or else the time itself."""
+    like = like or seconds
+    exact = (unit for unit in _UNITS[:2] if like >= unit[1] and like % unit[1] == 0)
+    rough = (unit for unit in _UNITS[1:] if like >= 2 * unit[1] or like == unit[1])
     name, size = next(exact, None) or next(rough, _UNITS[-1])
-    return f"{round(seconds / size, 1):g} {name}{'' if seconds == size else 's'}"
+    amount = round(seconds / size, 1) if seconds >= size else float(f"{seconds / size:.2g}")
+    return f"{amount:g} {name}{'' if seconds == size else 's'}"

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from batchloop.cells import guarded
 from batchloop.lab.parquet import parquet_of
-from batchloop.lab.sweep import differences
+from batchloop.lab.sweep import backlog, differences
 from batchloop.lab.sweep.baseline import Case, case_of
 from batchloop.lab.sweep.metrics import (
     SUSPENDED,
@@ -46,6 +46,7 @@ def make_tables(
     rows: list[dict[str, Any]] = []
     seeds_of: dict[Case, list[dict[str, float]]] = {}
     results: dict[Case, differences.CaseResults] = {}
+    replicates = backlog.replicates_as_run(study, [records[key]["summary"] for key in keys])
     for run, key in zip(runs, keys, strict=True):
         record, case = records[key], case_of(run.factors)
         cells = {name: run.factors.get(name) for name in (*factors, "seed")}
@@ -54,7 +55,7 @@ def make_tables(
             summary = summary | {SUSPENDED: summary.get(SUSPENDED, 0.0)}
         metrics = metrics_of(summary)
         seeds_of.setdefault(case, []).append(metrics)
-        results.setdefault(case, differences.CaseResults(study.replicates[case].independence))
+        results.setdefault(case, differences.CaseResults(replicates[case].independence))
         if metrics:
             results[case].add(run.factors["seed"], summary)
         state = {"status": "failed" if record["error"] else "done", "error": record["error"]}
@@ -76,7 +77,9 @@ def make_tables(
     }
     files = {f"{name}.csv": as_csv(*table) for name, table in tables.items()}
     files |= {f"{name}.parquet": parquet_of(*t, _TEXT_COLUMNS) for name, t in tables.items()}
-    return Tables(pd.DataFrame(rows), files, _description_of(study, main, summaries))
+    description = _description_of(study, main, summaries)
+    description["crowding"] = backlog.warnings_of(replicates.values())
+    return Tables(pd.DataFrame(rows), files, description)
 
 
 def _description_of(study: Study, metrics: list[str], summaries: list[Any]) -> dict[str, Any]:

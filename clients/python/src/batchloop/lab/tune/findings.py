@@ -279,6 +279,14 @@ def on_load(result: Result) -> Iterator[str]:
         )
 
 
+def on_crowding(result: Result) -> Iterator[str]:
+    part = result.study.held_out
+    if part.crowding:
+        yield part.crowding
+    elif len(part.windows) * part.independence < 2:
+        yield "The held-out windows overlap so much that they are too few for an interval."
+
+
 def caveats(result: Result) -> Iterator[str]:
     """What these windows can and cannot show."""
     part, today = result.study.held_out, result.cases[TODAY]
@@ -291,8 +299,8 @@ def caveats(result: Result) -> Iterator[str]:
             f"In {calm} of the {len(waits)} held-out windows, jobs wait less than a minute on "
             "average today, so there is hardly a wait to shorten."
         )
-    if (count := len(part.windows) * part.independence) < 8:
-        overlap = "The windows overlap. " if part.independence < 1 else ""
+    if 2 <= (count := len(part.windows) * part.independence) < 8:
+        overlap = "The windows overlap. " if part.independence < 1 and not part.crowding else ""
         yield (
             f'{overlap}An interval from {count:.2g} windows is wide. "Within the noise" '
             "means that an effect is not shown, and not that there is none."
@@ -329,7 +337,7 @@ def lead_of_changes(result: Result) -> str:
 
 def for_terminal(result: Result) -> str:
     paragraphs = [
-        [what_was_run(result), *on_failures(result)],
+        [what_was_run(result), *on_failures(result), *on_crowding(result)],
         [headline(result), *objections(result)[1:], *on_aims(result), *on_slurm(result)],
         [*on_machines(result), *on_whole_log(result)],
         [*on_load(result), *caveats(result)],

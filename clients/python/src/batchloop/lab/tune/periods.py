@@ -9,7 +9,8 @@ from typing import Any
 from batchloop.errors import BadInputError
 from batchloop.lab.report.units import span, time_unit
 from batchloop.lab.sweep import replicates
-from batchloop.lab.tune.measuring import Window
+from batchloop.lab.sweep.backlog import counted_apart
+from batchloop.lab.tune.measuring import Measured, Window
 from batchloop.quantities import parse_duration, parse_share
 
 KEYS = ("search", "held_out", "split", "length", "warm_up", "warm")
@@ -24,6 +25,13 @@ class Part:
     # What each is worth as a sample: less than 1 if they overlap.
     independence: float
     log: replicates.Log  # with the span of this part
+    crowding: str = ""  # as for Replicates
+
+    def as_run(self, scenario: Mapping[str, Any], today: Measured) -> "Part":
+        """With what today's runs show of how far apart the windows are."""
+        planned = replicates.Replicates([*map(dict, self.windows)], "", self.independence)
+        found = counted_apart(planned, scenario, [record["summary"] for record in today.records])
+        return dataclasses.replace(self, independence=found.independence, crowding=found.crowding)
 
     @property
     def spans(self) -> list[tuple[float, float]]:

@@ -91,6 +91,9 @@ def tune(study: Study, runner: Runner) -> Result:
     study.goals.check_known(today.windows)
     trials = _search(study, runner, today)
     winner = choose(trials, study.goals.aims)
+    _say(f"Judging on {study.held_out}, and on the whole log")
+    (today,) = measure(runner, [study.today], study.held_out.windows)
+    study = dataclasses.replace(study, held_out=study.held_out.as_run(study.today.scenario, today))
     cases = _compare(study, runner, winner.setting)
     confirms = study.slurm_flags is not None and TUNED in cases
     return Result(
@@ -145,7 +148,6 @@ def _compare(study: Study, runner: Runner, setting: Setting) -> dict[str, Case]:
         recipes[machine] = study.recipe({}, machine)
         if setting:
             recipes[f"{machine}, {TUNED}"] = study.recipe(setting, machine)
-    _say(f"Judging on {study.held_out}, and on the whole log")
     held_out = measure(runner, [*recipes.values()], study.held_out.windows)
     is_warm = study.held_out.is_warm and bool(study.today.scenario.get("from_seconds"))
     jitter = study.today.scenario.get("jitter") or replicates.DEFAULT_JITTER

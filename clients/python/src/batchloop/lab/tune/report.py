@@ -33,7 +33,7 @@ def page_of(result: Result) -> Page:
         page.text(machines, lead=True)
     if whole := " ".join(findings.on_whole_log(result)):
         page.text(whole, lead=bool(machines))
-    for text in findings.on_failures(result):
+    for text in (*findings.on_failures(result), *findings.on_crowding(result)):
         page.warning(text)
     page.bullets(
         [
