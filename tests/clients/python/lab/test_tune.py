@@ -17,9 +17,9 @@ from batchloop.lab.tune import findings
 from batchloop.lab.tune.goals import read_goals
 from batchloop.lab.tune.job_figures import examine
 from batchloop.lab.tune.judgement import disagreements, judge
-from batchloop.lab.tune.measuring import Measured
+from batchloop.lab.tune.measuring import Measured, measure
 from batchloop.lab.tune.procedure import tune
-from batchloop.lab.tune.search import Trial, choose, pareto_front, search
+from batchloop.lab.tune.search import Trial, choose, pareto_front, search, trial_of
 from batchloop.lab.tune.space import read_space
 from batchloop.lab.tune.study import read_study
 
@@ -193,6 +193,61 @@ def test_a_python_policy_cannot_win_by_starving_a_job_outside_the_window(client,
     assert trial.aims < today.aims and result.winner is today
     broken = {check.constraint.figure for check in trial.checks if not check.holds}
     assert broken == {"max_time_not_running", "mean_waiting_time_outside_window"}
+    said = " ".join(findings.objections(result))
+    for figure in broken:
+        assert f"built-in constraint {figure} <= today + 10% excludes 1" in said
+        assert f'constraints = ["{figure} <= today + 12h"]' in said
+
+
+@pytest.mark.parametrize(
+    ("stated", "guarded"),
+    [
+        ("mean_waiting_time", "mean_waiting_time_outside_window"),
+        ("max_waiting_time", "max_time_not_running"),
+    ],
+)
+def test_a_limit_on_waits_relaxes_its_guard_but_never_tightens_it(stated, guarded):
+    def limit(*texts):
+        goals = read_goals("makespan", [f"{stated} {text}" for text in texts])
+        (check,) = goals.checks([{guarded: 100}], [{guarded: 100}])
+        return round(check.limit)
+
+    assert limit("<= today + 1m") == limit("<= today + 1m", "<= 1h") == 160
+    assert limit() == limit("<= today") == limit(">= 1h") == limit("of qos a <= 1h") == 110
+
+
+def test_suspended_time_counts_as_waiting(client, tmp_path):
+    lead = 'policy = "las"\naims = "mean_waiting_time"\ntrials = 1'
+    study = read_study(site(tmp_path, lead, "[search]\nthreshold = [10]"))
+    runner = Runner(client, study.blobs, tmp_path / "out", keep_results=True, examine=examine)
+    (runs,) = measure(runner, [study.recipe({"threshold": 10})], study.searched.windows)
+    jobs = pd.read_csv(tmp_path / "out" / runs.runs[0] / "jobs.csv")
+    idle = jobs["turnaround_time"] - jobs["execution_time"]
+    (figures,) = runs.windows
+    assert runs.has_suspensions and idle.mean() > jobs["waiting_time"].mean()
+    assert figures["mean_waiting_time"] == pytest.approx(idle.mean())
+    assert figures["mean_waiting_time of partition main"] == pytest.approx(idle.mean())
+    wide = idle[jobs["requested_number_of_resources"] == 4]
+    assert figures["max_waiting_time of size 2-4"] == pytest.approx(wide.max())
+
+
+def test_a_run_past_the_series_is_named_and_not_left_out():
+    goals = read_goals("carbon_grams", [])
+    today, case = measured(1, 1, 1, 1), measured(1, 1, 1, 1)
+    for at in range(4):
+        today.records[at]["summary"]["carbon_grams"] = 100
+        late = {"seconds_past_series": 3 * HOUR}
+        case.records[at]["summary"] |= {"carbon_grams": 50 + at} if at < 3 else late
+    judgement = judge(goals, today, case)
+    assert judgement.verdicts == ["not measured"] and not judgement.has_gain
+    error = trial_of(1, {}, case, today.windows, goals).error
+    assert "no carbon_grams, since 3 h of it lie outside the grid's series" in error
+
+
+def test_a_sentence_has_one_unit():
+    (constraint, *_) = read_goals("makespan", "mean_waiting_time <= 109m").constraints
+    check = constraint.check([{"mean_waiting_time": 1}], [{"mean_waiting_time": 4 * HOUR}])
+    assert findings.breach(check).endswith("4 h, against at most 1.82 h")
 
 
 def test_a_search_goes_on_where_it_stopped_and_records_failures(client, tmp_path):

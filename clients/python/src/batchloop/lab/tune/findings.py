@@ -4,7 +4,7 @@ import shlex
 import statistics
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from batchloop.lab.report.changes import MINUS, rounded
@@ -12,9 +12,20 @@ from batchloop.lab.report.units import Unit, span
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.recipe import with_parameters
 from batchloop.lab.sweep.variants import line_changes
-from batchloop.lab.tune.goals import COUNTS, Check, by_window, in_words, metric_of
+from batchloop.lab.tune.goals import (
+    COUNTS,
+    RELAXED_BY,
+    Check,
+    Constraint,
+    by_window,
+    in_one_unit,
+    in_words,
+    metric_of,
+    shared_units,
+)
 from batchloop.lab.tune.judgement import MODEL_TOLERANCE, Judgement, disagreements
 from batchloop.lab.tune.procedure import WHOLE_RUNS, Case, Result
+from batchloop.lab.tune.search import excluded_gains
 from batchloop.lab.tune.study import TODAY, TUNED
 
 _VERDICTS = {"same": "no difference", "no interval": "too few differences for an interval"}
@@ -35,26 +46,31 @@ def _sign(value: float) -> str:
     return MINUS if value < 0 else "+" * (value > 0)
 
 
-def change(figure: str, found: Difference) -> str:
+def change(figure: str, found: Difference, unit: Unit | None = None) -> str:
     """As a share of today's figure where that has one."""
     if found.relative is None or metric_of(figure).kind == "share":
-        return _signed(figure, found.difference)
+        return _signed(figure, found.difference, unit)
     return percent(found.relative)
 
 
-def change_with_interval(figure: str, found: Difference) -> str:
+def change_with_interval(figure: str, found: Difference, unit: Unit) -> str:
     low, high = found.relative_low, found.relative_high
     if low is None or high is None or metric_of(figure).kind == "share":
-        ends = interval(figure, found)
+        ends = interval(figure, found, unit)
     else:
         ends = f"{percent(low)} to {percent(high)}"
-    return change(figure, found) + (ends and f" ({ends})")
+    return change(figure, found, unit) + (ends and f" ({ends})")
 
 
 def interval(figure: str, found: Difference, unit: Unit | None = None) -> str:
     if found.low is None or found.high is None:
         return ""
     return f"{_signed(figure, found.low, unit)} to {_signed(figure, found.high, unit)}"
+
+
+def _unit_of_changes(figure: str, differences: Iterable[Difference | None]) -> Unit:
+    sizes = [(figure, found.difference) for found in differences if found]
+    return shared_units(sizes or [(figure, 0)])[figure]
 
 
 def _signed(figure: str, value: float, unit: Unit | None = None) -> str:
@@ -68,20 +84,23 @@ def verdict_of(judgement: Judgement, aim: int) -> str:
 
 
 def breach(check: Check) -> str:
-    figure, limit = check.constraint.figure, check.limit
+    figure = check.constraint.figure
+    value, limit = in_one_unit(figure, check.value, check.limit)
     return (
-        f"the limit on {title_of(figure)}: {in_words(figure, check.value)}, against "
-        f"{'at most' if check.constraint.at_most else 'at least'} {in_words(figure, limit)}"
+        f"the limit on {title_of(figure)}: {value}, against "
+        f"{'at most' if check.constraint.at_most else 'at least'} {limit}"
     )
 
 
 def objections(result: Result) -> list[str]:
     """Why today's setting should stay. Empty if the winner is to be recommended."""
     if TUNED not in result.cases:
+        excluded = [*_on_excluded(result)]
         if result.winner.is_allowed:
-            return [f"None of the {len(result.trials) - 1} trials beats it within the constraints."]
+            count = len(result.trials) - 1
+            return [f"None of the {count} trials beats it within the constraints.", *excluded]
         broken = "; ".join(breach(check) for check in result.winner.checks if not check.holds)
-        return [f"No trial keeps all constraints. Today's setting breaks {broken}."]
+        return [f"No trial keeps all constraints. Today's setting breaks {broken}.", *excluded]
     tuned = result.cases[TUNED]
     found = [*_on_held_out(tuned.judgement), *_on_whole_log(result, tuned)]
     if slurm := result.under_slurm.get(TUNED):
@@ -92,10 +111,44 @@ def objections(result: Result) -> list[str]:
     return found
 
 
+def _on_excluded(result: Result) -> Iterator[str]:
+    """What stood in the way of a winner."""
+    today, *trials = result.trials
+    done = [trial for trial in trials if not trial.error]
+    if done and all(trial.aims == today.aims for trial in done):
+        yield "Each has exactly today's aims: on these windows, the parameters do not affect them."
+    better = excluded_gains(result.trials, result.study.goals.aims)
+    broken: dict[Constraint, list[Check]] = {}
+    for check in (check for trial in better for check in trial.checks if not check.holds):
+        broken.setdefault(check.constraint, []).append(check)
+    if better:
+        yield f"Trials that are better in the aims, but excluded: {len(better)}."
+    for constraint, checks in sorted(broken.items(), key=lambda entry: -len(entry[1])):
+        nearest = min(checks, key=lambda check: check.excess)
+        value, limit = in_one_unit(constraint.figure, nearest.value, nearest.limit)
+        yield (
+            f"The {'built-in ' * constraint.is_guard}constraint {constraint.text} excludes "
+            f"{len(checks)} of them. The nearest has {value}, against a limit of {limit}."
+            + (_how_to_relax(constraint.figure) if constraint.is_guard else "")
+        )
+
+
+def _how_to_relax(guarded: str) -> str:
+    kindred = f", or on {RELAXED_BY[guarded]}" if guarded in RELAXED_BY else ""
+    example = "today + 10" if guarded in COUNTS else "today + 12h"
+    return (
+        f" To relax it, give the study its own limit on that figure{kindred}, as in "
+        f'constraints = ["{guarded} <= {example}"].'
+    )
+
+
 def _on_held_out(judgement: Judgement) -> Iterator[str]:
     where = "On jobs that the search has not seen,"
     if judgement.error:
         yield f"{where} a run has failed: {judgement.error}"
+        return
+    if judgement.lacking:
+        yield f"{where} {judgement.lacking}."
         return
     if not judgement.has_gain:
         if "worse" in judgement.verdicts:
@@ -147,13 +200,17 @@ def on_aims(result: Result) -> Iterator[str]:
     judgement = result.cases[TUNED].judgement
     for at, aim in enumerate(result.study.goals.aims):
         figure, found = aim.figure, judgement.differences[at]
-        searched = [in_words(figure, t.aims[at]) for t in (result.trials[0], result.winner)]
+        values = [trial.aims[at] for trial in (result.trials[0], result.winner)]
+        values += [found.baseline, found.mean] if found else []
+        unit = shared_units((figure, value) for value in values)[figure]
+        words = [in_words(figure, value, unit) for value in values]
+        searched, held_out = words[:2], words[2:]
         text = f"{metric_of(figure).title}, today and tuned: {' and '.join(searched)} in the search"
         if found:
-            ends = interval(figure, found)
+            ends = interval(figure, found, unit)
             text += (
-                f"; {in_words(figure, found.baseline)} and {in_words(figure, found.mean)} held out"
-                f" ({change(figure, found)}{ends and f', 95% interval {ends}'}): "
+                f"; {' and '.join(held_out)} held out"
+                f" ({change(figure, found, unit)}{ends and f', 95% interval {ends}'}): "
                 + verdict_of(judgement, at)
             )
         yield text + "."
@@ -165,10 +222,11 @@ def on_machines(result: Result) -> Iterator[str]:
     machines = [result.cases[name] for name in result.study.machines]
     if not machines:
         return
+    unit = _unit_of_changes(figure, (case.judgement.differences[0] for case in machines))
     by_verdict: dict[str, list[str]] = {}
     for case in machines:
         if found := case.judgement.differences[0]:
-            told = f"{change(figure, found)} with {case.name}"
+            told = f"{change(figure, found, unit)} with {case.name}"
             by_verdict.setdefault(verdict_of(case.judgement, 0), []).append(told)
     helps = [
         case.name for case in machines if case.judgement.has_gain and not case.judgement.broken
@@ -186,8 +244,10 @@ def on_machines(result: Result) -> Iterator[str]:
 def on_whole_log(result: Result) -> Iterator[str]:
     """What each choice would have done for the first aim, with these very jobs."""
     figure = result.study.goals.aims[0].figure
+    judged = (case.whole_judgement for case in result.cases.values() if case.name != TODAY)
+    unit = _unit_of_changes(figure, (each.differences[0] for each in judged if each))
     whole = [
-        f"{change_with_interval(figure, found)} "
+        f"{change_with_interval(figure, found, unit)} "
         + (f"if {TUNED}" if case.name == TUNED else f"with {case.name}")
         for case in result.cases.values()
         if case.name == TUNED or case.name in result.study.machines
@@ -215,11 +275,16 @@ def on_slurm(result: Result) -> Iterator[str]:
     if slurm.error:
         yield f"Real Slurm has failed: {slurm.error}"
         return
-    means = "; ".join(
-        f"{title_of(aim.figure)} {in_words(aim.figure, found.baseline)} today and "
-        f"{in_words(aim.figure, found.mean)} tuned"
+    pairs = {
+        aim.figure: (found.baseline, found.mean)
         for aim, found in zip(result.study.goals.aims, slurm.differences, strict=True)
         if found
+    }
+    units = shared_units((figure, value) for figure, pair in pairs.items() for value in pair)
+    means = "; ".join(
+        f"{title_of(figure)} {in_words(figure, today, units[figure])} today and "
+        f"{in_words(figure, tuned, units[figure])} tuned"
+        for figure, (today, tuned) in pairs.items()
     )
     if figures := disagreements(result.study.goals, model, slurm):
         names = ", ".join(map(title_of, figures))
@@ -240,6 +305,13 @@ def on_failures(result: Result) -> Iterator[str]:
         # Otherwise it is among the objections.
         if failure and (case.name not in (TODAY, TUNED) or TUNED not in result.cases):
             yield f"A run of {case.name} has failed: {failure}"
+    lacking: dict[str, list[str]] = {}
+    for case in result.cases.values():
+        for where, runs in (("held-out windows", case.held_out), ("whole log", case.whole)):
+            if runs and (why := runs.lacks(result.study.goals.stated_figures)):
+                lacking.setdefault(f"On the {where}, {why}.", []).append(case.name)
+    for text, names in lacking.items():
+        yield f"{text} So that figure is not judged for {_listed(names)}."
     for name in result.study.machines:
         judgements = filter(
             None, (result.cases[name].judgement, result.cases[name].whole_judgement)
@@ -257,11 +329,15 @@ def what_was_run(result: Result) -> str:
         if key in study.today.scenario
     ]
     count = len(study.space)
+    runs = (runs for case in result.cases.values() for runs in (case.held_out, case.whole) if runs)
+    suspends = any(each.has_suspensions for each in runs)
     judged = "Its winner, called tuned, was" if TUNED in result.cases else "Cases are"
     return (
         f"{len(result.trials) - 1} trials of {count} parameter{'s' * (count > 1)} of "
         f"{study.today.policy}, with {' and '.join(names)}. The search had {study.searched}. "
         f"{judged} judged on held-out jobs from later in the log: {study.held_out}."
+        + " Waits include the time for which jobs are suspended."
+        * suspends
     )
 
 
@@ -272,10 +348,10 @@ def on_load(result: Result) -> Iterator[str]:
     whole = by_window(key, today.whole.windows) if today.whole else {}
     overall = statistics.fmean(whole.values() or [0])
     if waits and overall and (mean := statistics.fmean(waits.values())) < overall / 2:
+        light, usual = in_one_unit(key, mean, overall)
         yield (
             f"The held-out windows are much lighter than the log: today's mean wait is "
-            f"{in_words(key, mean)} in them, and {in_words(key, overall)} in the whole log. They "
-            "say little of a long backlog."
+            f"{light} in them, and {usual} in the whole log. They say little of a long backlog."
         )
 
 

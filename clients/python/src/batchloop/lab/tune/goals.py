@@ -5,13 +5,13 @@ import difflib
 import math
 import re
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from batchloop.errors import BadInputError
 from batchloop.lab.report.changes import MINUS, rounded
-from batchloop.lab.report.units import METRIC_OF_KEY, Metric, Unit
+from batchloop.lab.report.units import METRIC_OF_KEY, Metric, Unit, units_of
 from batchloop.lab.tune.job_figures import KILLED_EARLY, LONGEST_DELAY, OUTSIDE_WAIT
 from batchloop.quantities import parse_duration, parse_factor, parse_share
 
@@ -30,6 +30,8 @@ _OWN_TITLES = {
     LONGEST_DELAY: "Longest time that any job is kept from running",
     OUTSIDE_WAIT: "Mean wait of the jobs around the window",
 }
+# A study that allows longer waits allows them to the jobs that these guards watch, too.
+RELAXED_BY = {LONGEST_DELAY: "max_waiting_time", OUTSIDE_WAIT: "mean_waiting_time"}
 
 
 def metric_of(figure: str) -> Metric:
@@ -39,6 +41,19 @@ def metric_of(figure: str) -> Metric:
     group = re.sub("^qos ", "QOS ", group)
     known = METRIC_OF_KEY.get(key, Metric(key, key, "delay" if key.endswith("_time") else "count"))
     return Metric(figure, known.title + of + group, known.kind)
+
+
+def shared_units(values: Iterable[tuple[str, float]]) -> dict[str, Unit]:
+    """By figure, for values that stand in one sentence or table. All delays get the same."""
+    sizes: dict[Metric, list[float]] = {}
+    for figure, value in values:
+        sizes.setdefault(metric_of(figure), []).append(abs(value))
+    return {metric.key: unit for metric, unit in units_of(sizes).items()}
+
+
+def in_one_unit(figure: str, *values: float) -> list[str]:
+    unit = shared_units((figure, value) for value in values)[figure]
+    return [in_words(figure, value, unit) for value in values]
 
 
 def in_words(figure: str, value: float, unit: Unit | None = None) -> str:
@@ -111,6 +126,8 @@ class Constraint:
     amount: float = 0
     # True for those that every search has.
     is_guard: bool = False
+    # The study's limits on a kindred figure. A guard allows what all of them would allow.
+    relaxed_by: tuple["Constraint", ...] = ()
 
     def check(self, today: Sequence[Figures], case: Sequence[Figures]) -> Check | None:
         """None if today's runs do not have the figure."""
@@ -126,7 +143,9 @@ class Constraint:
         return self._check(overall(before.values()), value)
 
     def _check(self, today: float, value: float) -> Check:
-        return Check(self, today, value, self.factor * today + self.amount)
+        limit = self.factor * today + self.amount
+        stated = min((each.factor * today + each.amount for each in self.relaxed_by), default=limit)
+        return Check(self, today, value, max(limit, stated))
 
 
 @dataclass(frozen=True)
@@ -159,9 +178,10 @@ def read_goals(aims: Any, constraints: Any) -> Goals:
         raise BadInputError("aims: expected at least one figure, and each only once")
     stated = [_constraint(text) for text in dict.fromkeys(_texts("constraints", constraints))]
     guards = [Constraint(f"{key} <= today", key, True, 1, is_guard=True) for key in COUNTS]
-    guards += [
-        Constraint(f"{key} <= today + 10%", key, True, 1.1, is_guard=True) for key in _OWN_TITLES
-    ]
+    for key, kindred in RELAXED_BY.items():
+        own = tuple(each for each in stated if each.figure == kindred and each.at_most)
+        text = f"{key} <= today + 10%" + f", or the limit on {kindred}" * bool(own)
+        guards.append(Constraint(text, key, True, 1.1, is_guard=True, relaxed_by=own))
     # A study's own limit on a figure takes the place of ours.
     limited = {each.figure for each in stated if each.at_most}
     return Goals(found, stated + [guard for guard in guards if guard.figure not in limited])

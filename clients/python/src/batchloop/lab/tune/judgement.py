@@ -16,8 +16,8 @@ _LAG_SECONDS = 5
 def difference(
     figure: str, today: Measured, case: Measured, independence: float = 1
 ) -> Difference | None:
-    """None if a run has failed, since the rest may be just the easy windows."""
-    if today.error or case.error:
+    """None if a run has failed or lacks the figure: the rest may be just the easy windows."""
+    if today.error or case.error or today.lacks([figure]) or case.lacks([figure]):
         return None
     before, after = by_window(figure, today.windows), by_window(figure, case.windows)
     return paired.compare(before, after, independence)
@@ -49,6 +49,8 @@ class Judgement:
     unchecked: list[Constraint]
     # Those that today breaks, and that the case keeps by a margin beyond the noise.
     mended: list[Constraint]
+    # Why a figure of the study is missing from a run that has not failed.
+    lacking: str | None = None
 
     @property
     def broken(self) -> list[Check]:
@@ -56,6 +58,8 @@ class Judgement:
 
     @property
     def has_gain(self) -> bool:
+        if self.lacking:
+            return False
         return bool(self.mended) or ("better" in self.verdicts and "worse" not in self.verdicts)
 
 
@@ -78,7 +82,8 @@ def judge(
         and (margin := difference(check.constraint.figure, today, case, independence))
         and margin.is_finding
     ]
-    return Judgement(None, found, verdicts, checks, unchecked, mended)
+    lacking = today.lacks(goals.stated_figures) or case.lacks(goals.stated_figures)
+    return Judgement(None, found, verdicts, checks, unchecked, mended, lacking)
 
 
 def disagreements(goals: Goals, model: Judgement, slurm: Judgement) -> list[str]:

@@ -103,8 +103,8 @@ def tune(study: Study, runner: Runner) -> Result:
 
 def _today_in_search(study: Study, runner: Runner) -> Measured:
     (today,) = measure(runner, [study.today], study.searched.windows)
-    if today.error:
-        raise BadInputError(f"today's setting fails on a searched window: {today.error}")
+    if error := today.error or today.lacks(study.goals.stated_figures):
+        raise BadInputError(f"today's setting fails on a searched window: {error}")
     return today
 
 

@@ -14,7 +14,7 @@ from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.schedulers import kind_of
 from batchloop.lab.sweep.variants import value_of
 from batchloop.lab.tune import figures, findings
-from batchloop.lab.tune.goals import COUNTS, by_window, in_words, metric_of
+from batchloop.lab.tune.goals import COUNTS, by_window, in_words, metric_of, shared_units
 from batchloop.lab.tune.measuring import Measured
 from batchloop.lab.tune.procedure import WHOLE_RUNS, Case, Result
 from batchloop.lab.tune.search import RULE, pareto_front
@@ -125,7 +125,7 @@ def _with_change(figure: str, found: Difference | None, case: Case, unit: Unit) 
     if not found:
         return "not measured"
     value = in_words(figure, found.mean, unit)
-    return value if case.name == TODAY else f"{value} ({findings.change(figure, found)})"
+    return value if case.name == TODAY else f"{value} ({findings.change(figure, found, unit)})"
 
 
 def _add_held_out(page: Page, result: Result) -> None:
@@ -171,13 +171,20 @@ def _add_winner(page: Page, result: Result) -> None:
     }
     if result.under_slurm:
         columns["Held out, real Slurm"] = result.under_slurm[TUNED].judgement.checks
+    units = shared_units(
+        (check.constraint.figure, value)
+        for checks in columns.values()
+        for check in checks
+        for value in (check.value, check.limit)
+    )
     cells = {
         (check.constraint, column): (
-            f"{in_words(check.constraint.figure, check.value)} "
-            f"({in_words(check.constraint.figure, check.limit)}){', broken' * (not check.holds)}"
+            f"{in_words(figure, check.value, units[figure])} "
+            f"({in_words(figure, check.limit, units[figure])}){', broken' * (not check.holds)}"
         )
         for column, checks in columns.items()
         for check in checks
+        for figure in [check.constraint.figure]
     }
     counts = [each for each in study.goals.constraints if each.is_guard and each.figure in COUNTS]
     rows = [
@@ -240,10 +247,12 @@ def _add_search(page: Page, result: Result) -> None:
             "The Pareto front: no other trial beats these in one aim without losing in another. "
             "trials.csv has their settings."
         )
+        keys = [aim.figure for aim in aims]
+        units = shared_units(pair for t in front for pair in zip(keys, t.aims, strict=True))
         rows = [
             [
                 f"{trial.number or TODAY}{', the winner' * (trial is result.winner)}",
-                *(in_words(aim.figure, value) for aim, value in zip(aims, trial.aims, strict=True)),
+                *(in_words(k, value, units[k]) for k, value in zip(keys, trial.aims, strict=True)),
             ]
             for trial in front[:_MOST_ROWS]
         ]

@@ -34,7 +34,7 @@ def trial_of(
         for aim in goals.aims
         if by_window(aim.figure, case.windows).keys() != by_window(aim.figure, today).keys()
     )
-    if error := case.error or next(lacking, None):
+    if error := case.error or case.lacks(goals.stated_figures) or next(lacking, None):
         return Trial(number, setting, case.runs, error, [], [])
     aims = [aim.value(case.windows) for aim in goals.aims]
     return Trial(number, setting, case.runs, None, aims, goals.checks(today, case.windows))
@@ -95,6 +95,16 @@ def _gains(before: Trial, after: Trial, aims: Sequence[Aim]) -> list[float]:
 
 def _is_as_good(one: Trial, other: Trial, aims: Sequence[Aim]) -> bool:
     return min(_gains(other, one, aims)) >= 0
+
+
+def excluded_gains(trials: Sequence[Trial], aims: Sequence[Aim]) -> list[Trial]:
+    """Those that beat today, which is the first, in the aims, but break a constraint."""
+    return [
+        trial
+        for trial in trials
+        if not trial.error and not trial.is_allowed
+        if _is_as_good(trial, trials[0], aims) and not _is_as_good(trials[0], trial, aims)
+    ]
 
 
 RULE = (
