@@ -47,11 +47,11 @@ class Deferral {
     std::optional<LoadForecast> forecast;  // made when it is first needed in a slot
   };
 
-  Entry EntryOf(JobIndex job, const ClusterView& view);
+  Entry EntryOf(JobIndex index, const ClusterView& view);
   uint32_t PoolOf(JobIndex job, const ClusterView& view);
-  const LoadForecast& ForecastOf(uint32_t pool, const ClusterView& view);
+  const LoadForecast& ForecastOf(uint32_t index, const ClusterView& view);
   LoadForecast::Nodes CapacityOf(const NodeSet& nodes, const ClusterView& view) const;
-  double ExpectedEnd(JobIndex job, const Entry& entry, const ClusterView& view) const;
+  double ExpectedEnd(JobIndex index, const Entry& entry, const ClusterView& view) const;
   void DropForecasts();
 
   // Defers the job, which is in the queue but not among `entries_`, or leaves it there.

@@ -33,7 +33,7 @@ class Shrinking {
   };
 
   void Survey(const ClusterView& view);
-  void ShrinkIfItSaves(JobIndex job, ClusterView& view);
+  void ShrinkIfItSaves(JobIndex index, ClusterView& view);
 
   GridOptions options_;
   uint64_t num_jobs_;

@@ -6,8 +6,9 @@
 namespace batchloop {
 namespace {
 
-const std::vector<double> kCleanAtFour = {500, 500, 400, 500, 100, 200,
-                                          500, 500, 500, 500, 500, 500};
+std::vector<double> CleanAtFour() {
+  return {500, 500, 400, 500, 100, 200, 500, 500, 500, 500, 500, 500};
+}
 
 std::vector<double> StartHours(const TestScenario& scenario, const std::string& policy) {
   std::vector<double> starts = ColumnOf(RunPolicy(scenario, policy), "starting_time");
@@ -16,7 +17,7 @@ std::vector<double> StartHours(const TestScenario& scenario, const std::string& 
 }
 
 TestScenario Dirty(uint32_t nodes, const std::vector<std::string>& jobs, double idle_watts = 0) {
-  return WithCarbon(OnFlatMachine(nodes, JobList(jobs)), kCleanAtFour, idle_watts);
+  return WithCarbon(OnFlatMachine(nodes, JobList(jobs)), CleanAtFour(), idle_watts);
 }
 
 std::vector<double> RandomGrams() {

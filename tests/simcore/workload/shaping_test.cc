@@ -47,7 +47,7 @@ TEST(Shaping, TakesDatesOnTheLogsOwnCalendar) {
 }
 
 TEST(Shaping, FitsSizesThatCountHostsOrGpus) {
-  const auto size = [](const std::string& column, MachineOptions machine) {
+  const auto size = [](const std::string& column, const MachineOptions& machine) {
     TestScenario scenario = OnFlatMachine(16, "submit_time,run_time," + column + "\n0,5,6\n");
     scenario.spec.machine = machine;
     return RunPolicy(scenario).Table().at(0)["requested_number_of_resources"];
