@@ -44,8 +44,9 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "Give jobs whole nodes, which is the default, single cores, or the shares of nodes that " \
          "they ask for")                                                                           \
   OPTION(std::string, watts, {}, Text("WATTS"), kEnergy,                                           \
-         "Say what a node draws, as idle=100,busy=350 and perhaps off=, gpu_idle= and gpu_busy=; " \
-         "after a semicolon, NAME:idle=... does so for a partition, feature, GPU type or hosts")
+         "Say what a node draws, as idle=100,busy=350 and perhaps off=, sleep=, gpu_idle= and "    \
+         "gpu_busy=; after a semicolon, NAME:idle=... does so for a partition, feature, GPU type " \
+         "or hosts")
 
 // With 0 for `mtbf` no node fails at random, and with 0 for `checkpoint_every` no progress is saved.
 #define BATCHLOOP_FAILURE_OPTIONS(OPTION)                                                          \
@@ -204,7 +205,8 @@ enum class AddedTraffic : uint8_t { kAllToAll, kRing };
          "Place the first submission at this date of the time series; by default a log keeps its " \
          "own dates, and a workload without any begins with the series")                           \
   OPTION(std::string, grid_zone, {}, Text("ZONE"), kEnergy,                                        \
-         "Read the dates of a time series that names no zone in this one, such as Europe/Berlin")  \
+         "Read the dates of a time series that names no zone in this one, such as Europe/Berlin; " \
+         "log=ZONE does so for the log")                                                           \
   OPTION(bool, grid_repeat, false, Switch(), kEnergy,                                              \
          "Repeat the time series before its start and after its end")
 
