@@ -229,6 +229,9 @@ void PrintSummary(const Summary& summary, const std::string& summary_text,
     PrintSeconds("  as recorded", *summary.mean_recorded_waiting_time);
   if (summary.p95_waiting_time) PrintSeconds("95% wait at most", *summary.p95_waiting_time);
   if (summary.max_waiting_time) PrintSeconds("Longest wait", *summary.max_waiting_time);
+  if (const auto suspended = json.find("mean_suspended_time");
+      suspended != json.end() && suspended->is_number())
+    PrintSeconds("Mean suspended", suspended->get<double>());
   PrintSeconds("Mean turnaround", summary.mean_turnaround_time);
   PrintRow("Bounded slowdown", fmt::format("{:.2f}", summary.mean_bounded_slowdown));
   if (summary.user_fairness)

@@ -11,6 +11,7 @@
 #include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/text/time_zone.h"
+#include "simcore/local/series_repeats.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
 #include "simcore/model/time_span.h"
@@ -206,6 +207,8 @@ class GridReader {
     if (source.is_cap) return AsCap(file, std::move(series));
     series.repeats = options_.grid_repeat && series.end != kNever;
     RETURN_IF_ERROR(CloseGaps(file, series));
+    if (series.repeats && file.clock == SeriesClock::kDates)
+      return RepeatByCalendar(std::move(series), submissions_);
     if (series.Covers(submissions_.start) && series.Covers(submissions_.end)) return series;
     return BadInput("{}; {}", DescribeSpans(file, series.times.front(), series.end),
                     Remedy(file, series));
@@ -219,11 +222,10 @@ class GridReader {
 
   // Whole weeks keep the weekdays and the hours. Years that are close to them keep the season too.
   std::string Remedy(const SeriesFile& file, const TimeSeries& series) const {
-    constexpr double kWeek = 7 * kSecondsInADay;
-    constexpr double kYear = 365.2425 * kSecondsInADay;
     const double least = series.times.front() - submissions_.start;
-    const double in_season = std::round(std::ceil(least / kYear) * kYear / kWeek) * kWeek;
-    for (const double shift : {in_season, std::ceil(least / kWeek) * kWeek, least}) {
+    const double in_season = WeeksNearYears(std::ceil(least / kSecondsInAYear));
+    for (const double shift :
+         {in_season, std::ceil(least / kSecondsInAWeek) * kSecondsInAWeek, least}) {
       if (file.clock != SeriesClock::kDates || shift < least ||
           submissions_.end + shift > series.end)
         continue;

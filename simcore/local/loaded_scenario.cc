@@ -3,6 +3,7 @@
 #include "simcore/batch/eligibilities.h"
 #include "simcore/execution/job_check.h"
 #include "simcore/execution/trace_check.h"
+#include "simcore/formats/text/calendar.h"
 #include "simcore/formats/text/spelling.h"
 #include "simcore/formats/workloads/job_fields.h"
 #include "simcore/local/flexible_input.h"
@@ -67,6 +68,23 @@ void WarnOfLargerPlatform(const LoadedScenario& loaded, const Scenario& scenario
   warnings.push_back(fmt::format(
       "{0} is for {1} nodes, and runs on all {2} of {3}; --nodes {1} takes only the first",
       workload.file, workload.machine_size, loaded.hosts->num_nodes(), platform->file));
+}
+
+// Outside a log's span the machine has only a part of its real work.
+void WarnOfWindowPastLog(const Workload& workload, std::vector<std::string>& warnings) {
+  if (!workload.measured || !workload.logged || workload.logged->empty()) return;
+  const TimeSpan& logged = *workload.logged;
+  TimeSpan window = *workload.measured;
+  if (window.start == -kNever) window.start = logged.start;
+  if (window.end == kNever) window.end = logged.end;
+  constexpr double kLeastCovered = 0.9;
+  if (window.Within(logged).seconds() >= kLeastCovered * window.seconds()) return;
+  const std::optional<Calendar> calendar = CalendarOf(workload);
+  warnings.push_back(fmt::format(
+      "{}: it covers only {:.0f}% of the window of measurement, from {} to {}, so the window's "
+      "utilization is too low; leave out the end of the window that lies outside",
+      workload.file, 100 * window.Within(logged).seconds() / window.seconds(),
+      DescribeTime(logged.start, calendar), DescribeTime(logged.end, calendar)));
 }
 
 using SharedMachine = std::shared_ptr<const Machine>;
@@ -266,6 +284,7 @@ absl::StatusOr<std::shared_ptr<const LoadedScenario>> LoadInputs(const ScenarioS
   }
   Workload& workload = inputs.scenario.workload;
   RETURN_IF_ERROR(Shape(options, loaded, workload, inputs.warnings));
+  WarnOfWindowPastLog(workload, inputs.warnings);
   WarnOfIdleOutages(inputs);
   WarnOfIdleFlexibility(inputs.scenario, inputs.warnings);
   if (loaded.machine) AddNodeStates(*loaded.machine_spec, *loaded.machine, inputs.scenario);

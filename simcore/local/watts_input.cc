@@ -16,13 +16,13 @@
 #include "simcore/formats/text/spelling.h"
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
+#include "simcore/model/watts_text.h"
 
 namespace batchloop {
 
 namespace {
 
 constexpr size_t kMostWattsRules = 100;
-constexpr double kMostWatts = 1e9;
 // A transition has a speed, so it cannot take no time at all.
 constexpr double kShortestTransition = 1e-3;
 
@@ -38,16 +38,6 @@ struct WattsRule {
 
 std::string WithoutBlanks(std::string_view text) {
   return std::string(absl::StripAsciiWhitespace({text.data(), text.size()}));
-}
-
-absl::StatusOr<double> ParseWatts(const std::string& text) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  const size_t unit = lower.ends_with("kw") ? 2 : lower.ends_with('w') ? 1 : 0;
-  const std::string digits = WithoutBlanks(lower.substr(0, lower.size() - unit));
-  const double watts = ReadNumber(digits).value_or(-1) * (unit == 2 ? 1e3 : 1);
-  if (watts >= 0 && watts <= kMostWatts) return watts;
-  return BadInput("expected watts from 0 to {}, such as 350 or 1.2kW, found {}", kMostWatts,
-                  Quoted(text));
 }
 
 absl::StatusOr<WattsValues> ParseWattsValues(const std::string& list) {

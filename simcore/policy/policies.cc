@@ -39,7 +39,7 @@ ViewOptions ReadViewOptions(Parameters& parameters) {
       static_cast<PlacementRule>(parameters.Choice(
           "placement",
           {"lowest", "contiguous", "fewest-switches", "random", "best-fit", "least-fragmenting"})),
-      {parameters.Seconds("idle-shutdown", 1, 1e12), parameters.Number("power-cap", 0, 1e15)}};
+      {parameters.Seconds("idle-shutdown", 1, 1e12), parameters.Watts("power-cap")}};
   if (const std::optional<double> state = parameters.Number("power-state", 0, 1e6))
     options.power.state = static_cast<uint32_t>(*state);
   return options;

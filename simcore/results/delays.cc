@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "simcore/base/ratio.h"
 #include "simcore/results/job_groups.h"
 #include "simcore/results/job_times.h"
 
@@ -89,6 +90,15 @@ void SummarizeDelays(std::span<const Delay> delays, Summary& summary) {
   summary.mean_bounded_slowdown =
       DescribeDelays(delays, &Delay::slowdown, {{95, &summary.p95_bounded_slowdown}});
   summary.user_fairness = FairnessBetweenUsers(delays);
+}
+
+double MeanSuspendedTime(const RunRecord& run, std::span<const Delay> delays) {
+  double seconds = 0;
+  for (const Delay& delay : delays) {
+    const JobRecord& record = run.history.jobs[delay.job];
+    seconds += record.earlier_suspended_seconds + record.suspended_seconds;
+  }
+  return Ratio(seconds, static_cast<double>(delays.size()));
 }
 
 }  // namespace batchloop

@@ -24,4 +24,7 @@ std::vector<Delay> DelaysOf(const RunRecord& run);
 // Sets the means, the percentiles and the fairness.
 void SummarizeDelays(std::span<const Delay> delays, Summary& summary);
 
+// Over all attempts. A scheduler that suspends jobs can make their waits look short.
+double MeanSuspendedTime(const RunRecord& run, std::span<const Delay> delays);
+
 }  // namespace batchloop

@@ -87,6 +87,7 @@ absl::Status WriteSummary(const RunRecord& run, const RunFigures& figures,
                         {"means_include_waiting", warm->queue_counts}};
   }
   if (run.has_resources()) json["suspensions"] = summary.suspensions;
+  if (summary.suspensions > 0) json["mean_suspended_time"] = MeanSuspendedTime(run, figures.delays);
   for (const auto& [key, figure] : kOptionalFigures) {
     if (const std::optional<double> value = summary.*figure) json[key] = *value;
   }

@@ -11,6 +11,7 @@
 
 #include "simcore/model/quantities.h"
 #include "simcore/model/status.h"
+#include "simcore/model/watts_text.h"
 
 namespace batchloop {
 
@@ -60,6 +61,10 @@ std::optional<uint32_t> Parameters::Count(const std::string& key, uint32_t least
 
 std::optional<double> Parameters::Seconds(const std::string& key, double least, double most) {
   return Quantity(key, least, most, ParseDuration);
+}
+
+std::optional<double> Parameters::Watts(const std::string& key) {
+  return Quantity(key, 0, kNever, ParseWatts);
 }
 
 std::optional<double> Parameters::Share(const std::string& key, double least) {

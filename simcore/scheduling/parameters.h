@@ -20,6 +20,7 @@ class Parameters {
   std::optional<double> Number(const std::string& key, double least, double most);
   std::optional<uint32_t> Count(const std::string& key, uint32_t least, uint32_t most);
   std::optional<double> Seconds(const std::string& key, double least, double most);
+  std::optional<double> Watts(const std::string& key);
   std::optional<double> Share(const std::string& key, double least);
   // The index in `words`; by default `fallback`.
   size_t Choice(const std::string& key, std::initializer_list<std::string_view> words,

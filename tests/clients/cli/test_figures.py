@@ -20,7 +20,7 @@ class Run:
         assert done.returncode == 0, done.stderr
         checked = command("check", out)
         assert checked.returncode == 0, checked.stdout + checked.stderr
-        self.printed = done.stdout
+        self.printed, self.warnings = done.stdout, done.stderr
         self.summary = json.loads((out / "summary.json").read_text())
         self.jobs, self.allocations, self.groups = (
             pd.read_csv(out / f"{name}.csv", dtype={"group": str})
@@ -133,6 +133,19 @@ def test_a_window_counts_as_from_does_and_follows_the_load(run):
     log = swf(*[(100 * n, 10, 1) for n in range(10)])
     done = run(log, "--nodes", 1, "--from", 200, "--measure-from", 400, "--load", 2)
     assert (done.summary["window"]["start"], done.summary["window"]["end"]) == (300, 550)
+
+
+def test_a_window_that_reaches_far_past_the_log_gets_a_warning(run):
+    log = swf(*[(100 * n, 100, 1) for n in range(11)])
+    assert not run(log, "--nodes", 1, "--measure-to", 1050).warnings
+    assert "covers only 25% of the window" in run(log, "--nodes", 1, "--measure-to", 4000).warnings
+
+
+def test_the_time_suspended_stands_beside_the_wait(run):
+    jobs = [fixed(0, 100), fixed(10, 30, priority=1)]
+    done = run(jobs, "--nodes", 1, "--policy", "priority:preempt=suspend")
+    assert (done.summary["mean_waiting_time"], done.summary["mean_suspended_time"]) == (0, 15)
+    assert "Mean suspended    15 s" in done.printed
 
 
 def test_a_window_without_jobs_is_refused(tmp_path):

@@ -46,6 +46,30 @@ def by_second(values, seconds):
     return np.array(values)[np.arange(seconds) // STEP % len(values)]
 
 
+@pytest.mark.parametrize("days", [10, 365, 387])
+def test_a_repeated_series_keeps_the_weekday_and_the_season(days):
+    first, day = pd.Timestamp("2019-12-20", tz="UTC"), pd.Timedelta(days=1)
+    rows = "".join(f"{(first + n * day).isoformat()},{100 + n}\n" for n in range(days))
+    begin = first - 400 * day
+    log = f"; UnixStartTime: {begin.timestamp():.0f}\n" + swf((0, 1, 1), (2000 * 86400, 1, 1))
+    files = {"log": log.encode(), "carbon": f"time,g/kWh\n{rows}".encode()}
+    options = {"watts": "idle=1,busy=2", "carbon": "carbon", "grid_repeat": True}
+    with batchloop.Simulation(nodes=1, workload="log", files=files, **options) as simulation:
+        taken = [int(simulation.cluster.carbon.at((n + 0.5) * 86400)) - 100 for n in range(2000)]
+    assert taken[400 : 400 + days] == [*range(days)]
+    shifts = np.array(taken) + 400 - np.arange(2000)
+    assert not (shifts % 7).any()
+    if days >= 365:
+        assert np.abs((shifts + 182) % 365.2425 - 182).max() < 11
+
+
+def test_a_constant_cap_takes_a_unit(tmp_path):
+    (tmp_path / "log").write_text(swf(*[(0, 10, 1)] * 4))
+    flags = ["--workload", tmp_path / "log", "--nodes=4", "--watts=idle=0,busy=1kW"]
+    run = Run(tmp_path, *flags, "--policy=easy:power-cap=2.5kW").checked()
+    assert json.loads((run.out / "summary.json").read_text())["peak_watts"] == 2000
+
+
 @pytest.mark.parametrize(
     "flags",
     [
