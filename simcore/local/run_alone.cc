@@ -102,10 +102,15 @@ double TimesAlone::Of(const Job& job) {
   if (!job.application || job.run_time > 0) return job.run_time;
   const std::scoped_lock lock(mutex_);
   const auto [entry, is_new] = known_.try_emplace({job.application, DescribeWork(job)});
-  if (is_new) {
-    entry->second =
-        SecondsAlone(machine_, options_, job, UsualSizeOf(job.request)).value_or(kNever);
-  }
+  if (!is_new) return entry->second;
+  const JobRequest& request = job.request;
+  const auto seconds_on = [&](uint32_t size) {
+    return SecondsAlone(machine_, options_, job, size).value_or(kNever);
+  };
+  entry->second = seconds_on(UsualSizeOf(request));
+  // Against its least size alone, a job that is always kept small would never seem slowed.
+  if (request.preferred_nodes == 0 && request.nodes.max > request.nodes.min)
+    entry->second = std::min(entry->second, seconds_on(request.nodes.max));
   return entry->second;
 }
 

@@ -21,7 +21,8 @@ namespace batchloop {
 absl::Status AddExactEstimates(const std::shared_ptr<const Machine>& machine,
                                const ScenarioSpec& options, Workload& workload);
 
-// That time at the preferred size. It runs each distinct job once. Thread-safe.
+// That time at the preferred size or, without one, at the faster end of the job's range. It
+// remembers each distinct job. Thread-safe.
 class TimesAlone {
  public:
   // The options must outlive it.

@@ -121,19 +121,26 @@ void InputSource::AddDigest(const std::string& name, const std::function<InputDi
 
 std::vector<InputDigest> InputSource::Digests() const {
   constexpr size_t kMostListed = 200;
-  if (digests_.size() <= kMostListed) return digests_;
+  // An upload has a file once for each path that names it.
+  std::vector<InputDigest> distinct;
+  std::set<std::pair<fs::path, std::string_view>> seen;
+  for (const InputDigest& digest : digests_) {
+    if (seen.emplace(fs::path(digest.path).filename(), digest.sha256).second)
+      distinct.push_back(digest);
+  }
+  if (distinct.size() <= kMostListed) return distinct;
   // The options' own files are read both before and after those that a workload names.
   constexpr size_t kAtEachEnd = kMostListed / 2 - 1;
   const std::span others =
-      std::span(digests_).subspan(kAtEachEnd, digests_.size() - 2 * kAtEachEnd);
+      std::span(distinct).subspan(kAtEachEnd, distinct.size() - 2 * kAtEachEnd);
   Digester together(fmt::format("{} other files", others.size()));
   uint64_t bytes = 0;
   for (const InputDigest& digest : others) {
     together.Add(digest.sha256 + "\n");
     bytes += digest.bytes;
   }
-  std::vector<InputDigest> listed(digests_.begin(), digests_.begin() + kAtEachEnd);
-  listed.insert(listed.end(), digests_.end() - kAtEachEnd, digests_.end());
+  std::vector<InputDigest> listed(distinct.begin(), distinct.begin() + kAtEachEnd);
+  listed.insert(listed.end(), distinct.end() - kAtEachEnd, distinct.end());
   listed.emplace_back(together.Finish()).bytes = bytes;
   return listed;
 }

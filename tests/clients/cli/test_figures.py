@@ -68,7 +68,9 @@ def test_jobs_that_share_an_application_have_their_own_times_alone(run):
         model | {"arguments": {"work": work}, "num_nodes_pref": size}
         for work, size in [(400, 4), (800, 4), (400, 2), (400, 4)]
     ]
-    assert run(jobs, "--nodes", 4).jobs["work_time"].tolist() == [100, 200, 200, 100]
+    without_preference = model | {"arguments": {"work": 1200}}
+    found = run([*jobs, without_preference], "--nodes", 4).jobs["work_time"]
+    assert found.tolist() == [100, 200, 200, 100, 300]
 
 
 def test_a_flexible_job_of_a_log_is_measured_against_its_logged_time(run):
