@@ -29,6 +29,7 @@ TEST(StoredScenario, EachOptionSurvives) {
     SCOPED_TRACE(option.name);
     // Reading builds the machine, which must suit the option.
     if (spec.machine.memory > 0) spec.machine.memory = 1 << 30;
+    if (!spec.machine.watts.empty()) spec.machine.watts = "idle=1,busy=2";
     const bool needs_flat_machine = option.section == option::kMachine;
     LoadedScenario loaded =
         Loaded(needs_flat_machine ? OnFlatMachine(4, log) : OnTestPlatform(log));

@@ -85,7 +85,7 @@ std::string Damaged(std::string text, int kind, std::mt19937& random) {
 TEST(Check, PassesNoRandomDamage) {
   const Bundle whole = BusyRun();
   ASSERT_TRUE(PassesAsWhole(whole));
-  ASSERT_THAT(whole, SizeIs(5));
+  ASSERT_THAT(whole, SizeIs(testing::Ge(6)));
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same damages each time.
   for (const auto& [name, content] : whole) {
     for (int damage = 0; damage < 200; ++damage) {
