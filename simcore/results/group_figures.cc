@@ -133,19 +133,22 @@ class Grouper {
         })) {
       return groups;
     }
-    absl::flat_hash_map<Key, size_t> places;
-    auto delay = figures_.delays.begin();
+    absl::flat_hash_map<Key, uint32_t> places;
+    std::vector<uint32_t> group_of(jobs.size());
     for (uint32_t job = 0; job < jobs.size(); ++job) {
       const JobRecord& record = jobs[job];
       const Key key = key_of(record.job->request);
       const auto [place, is_new] = places.try_emplace(key, groups.size());
       if (is_new) groups.emplace_back(key, JobGroup{.nodes = 1.0 * run_.machine.num_nodes()});
-      JobGroup& group = groups[place->second].second;
+      group_of[job] = place->second;
+      JobGroup& group = groups[group_of[job]].second;
       ++group.submitted;
       group.not_run += record.ended() && !HasRun(record) && IsMeasured(run_, record) ? 1 : 0;
       group.time.Add(figures_.node_times[job]);
-      if (delay != figures_.delays.end() && delay->job == job) group.delays.push_back(*delay++);
     }
+    for (auto& [key, group] : groups) group.delays.reserve(group.submitted);
+    for (const Delay& delay : figures_.delays)
+      groups[group_of[delay.job]].second.delays.push_back(delay);
     return groups;
   }
 
