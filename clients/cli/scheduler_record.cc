@@ -13,8 +13,6 @@ namespace batchloop {
 
 namespace {
 
-std::string LastPartOf(const std::string& path) { return std::filesystem::path(path).filename(); }
-
 // Nothing is added for what is no plain file, such as a scheduler that OAR has under that name.
 void AddSchedulerFile(const char* option, const std::string& path, nlohmann::ordered_json& inputs) {
   std::error_code ignored;
@@ -36,14 +34,14 @@ std::string WithScheduler(const std::string& summary, const RunOptions& options)
   std::string name = options.policy.empty() ? "fcfs" : options.policy;
   if (choice.kind) name = NameOf(*choice.kind);
   if (choice.kind == SchedulerChoice::Kind::kSlurm || choice.kind == SchedulerChoice::Kind::kOar) {
-    name += ":" + LastPartOf(choice.target);
+    name += ":" + WithoutFolder(choice.target);
     AddSchedulerFile("scheduler", choice.target, inputs);
   }
   for (const auto& [flag, path] : {std::pair{"slurm_resizer", &choice.slurm.resizer},
                                    {"oar_scheduler", &choice.oar.queue_scheduler},
                                    {"oar_rules", &choice.oar.admission_rules}}) {
     if (path->empty()) continue;
-    flags[flag] = LastPartOf(*path);
+    flags[flag] = WithoutFolder(*path);
     AddSchedulerFile(flag, *path, inputs);
   }
   if (options.decision_time > 0) flags["decision_time"] = options.decision_time;

@@ -8,8 +8,6 @@ namespace batchloop {
 
 namespace {
 
-std::string WithoutFolder(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 // Each of these gives an option's value as the Python package takes it.
 template <typename Form, typename Value>
 nlohmann::ordered_json OptionAsJson(const Form& /*form*/, const Value& value) {

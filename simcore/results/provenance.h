@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <string>
 #include <string_view>
 
 #include "simcore/results/run_record.h"
@@ -9,6 +10,10 @@
 // its folder.
 
 namespace batchloop {
+
+inline std::string WithoutFolder(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
 
 // Adds `version`, `inputs` and `options`, and a null `scheduler`, which only the client can name.
 void AddProvenance(const RunRecord& run, nlohmann::ordered_json& summary);

@@ -14,7 +14,7 @@ from batchloop.lab.site.host_lists import compress, expand
 from batchloop.lab.site.slurm_keys import ITEMS, OF_PARTITIONS, SETTINGS
 from batchloop.lab.sweep.recipe import carry_out
 from batchloop.lab.sweep.study import read_study
-from batchloop.lab.sweep.variants import changed_lines, under_slurm, value_of, with_keys, with_nodes
+from batchloop.lab.sweep.variants import line_changes, under_slurm, value_of, with_keys, with_nodes
 
 SITE = {
     "site/slurm.conf": """\
@@ -41,6 +41,13 @@ PartitionName=any Nodes=ALL
     "oar.conf": 'SCHEDULER_JOB_SECURITY_TIME="1"\nscheduler_job_security_time = 60 # later\n',
     "jobs.json": json.dumps({"jobs": [rigid(0, 1, 10)]}),
 }
+
+
+def changed_lines(before, after, blobs):
+    return "".join(
+        f"{file}:{number}\n" + (old and f"- {old}\n") + (new and f"+ {new}\n")
+        for file, number, old, new in line_changes(before, after, blobs)
+    )
 
 
 def study_of(folder, text, files=None):

@@ -96,9 +96,6 @@ class Page:
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{html.escape(text)}</h2>")
 
-    def subheading(self, text: str) -> None:
-        self._parts.append(f"<h3>{html.escape(text)}</h3>")
-
     def bullets(self, items: Iterable[str]) -> None:
         self._parts.append(f"<ul>{''.join(f'<li>{html.escape(item)}</li>' for item in items)}</ul>")
 

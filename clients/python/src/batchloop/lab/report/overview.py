@@ -9,7 +9,15 @@ from batchloop.lab.page import Page
 from batchloop.lab.report.energy import energy_findings
 from batchloop.lab.report.resources import RESOURCES
 from batchloop.lab.report.run_folder import RunResults
-from batchloop.lab.report.units import about, amount_of_bytes, counted, number, percent, rounded
+from batchloop.lab.report.units import (
+    about,
+    all_listed,
+    amount_of_bytes,
+    counted,
+    number,
+    percent,
+    rounded,
+)
 from batchloop.lab.report.wait_causes import CAUSES, reasons_to_hold
 from batchloop.lab.report.waits import seconds_by_cause
 from batchloop.lab.sweep.metrics import SUSPENDED
@@ -106,14 +114,10 @@ def _machine(run: RunResults) -> str:
         parts = [counted(cores, "core")] if cores > run.nodes else []
         parts += [f"{amount_of_bytes(memory)} of memory"] if memory else []
         parts += [counted(gpus, "GPU")] if gpus else []
-        text += f" with {_listed(parts)} in all" if parts else ""
+        text += f" with {all_listed(parts)} in all" if parts else ""
     if platform := run.made.get("options", {}).get("platform"):
         text += f", from {platform}"
     return text + ("; jobs share nodes" if run.made.get("allocate") == "shares" else "")
-
-
-def _listed(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
 
 
 def _findings(run: RunResults) -> Iterator[str]:
@@ -151,7 +155,7 @@ def _use(run: RunResults) -> Iterator[str]:
     parts = {name: figures.get(f"{prefix}{key}_utilization") for key, name in names.items()}
     told = [f"{percent(part)} of the {name}" for name, part in parts.items() if part is not None]
     if len(told) > 1:
-        yield f"{'In the window, jobs' if prefix else 'Jobs'} took up {_listed(told)}."
+        yield f"{'In the window, jobs' if prefix else 'Jobs'} took up {all_listed(told)}."
 
 
 def _waits(run: RunResults) -> Iterator[str]:
@@ -230,7 +234,7 @@ def _outcomes(run: RunResults) -> Iterator[str]:
     if told:
         is_of_log = run.wait_error and (run.summary["failed"] or run.summary["killed"])
         remark = " A job that the log shows as failed or cancelled counts so here."
-        yield f"Jobs: {_listed(told)}.{remark if is_of_log else ''}"
+        yield f"Jobs: {all_listed(told)}.{remark if is_of_log else ''}"
 
 
 def _losses(run: RunResults) -> Iterator[str]:
@@ -282,8 +286,8 @@ def _extremes(runs: Sequence[RunResults]) -> Iterator[str]:
             yield f"{title} ranges from {form(least)} in {first} to {form(most)} in {last}."
     if outside := [run.name for run in runs if run.summary.get("seconds_past_series")]:
         yield (
-            f"A time series does not cover {_listed(outside)}, so its total of carbon or cost is "
-            "not compared."
+            f"A time series does not cover {all_listed(outside)}, so its total of carbon or cost "
+            "is not compared."
         )
     if len({run.summary["jobs"] - run.summary.get("rejected", 0) for run in runs}) > 1:
         yield "The runs did not take the same number of jobs, so their means cover different work."

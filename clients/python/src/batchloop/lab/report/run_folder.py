@@ -128,10 +128,6 @@ class RunResults:
         return is_partial(self.made)
 
     @property
-    def has_launch_delay(self) -> bool:
-        return "launch_delay" in self.made
-
-    @property
     def has_wait_tables(self) -> bool:
         """Whether a table that it lacks would be empty. Release 0.1.0 wrote none of them."""
         return "version" in self.made

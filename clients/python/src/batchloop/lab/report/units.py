@@ -64,6 +64,10 @@ def listed(
     return f"{separator.join(names[:-1])}{last_separator}{conjunction} {names[-1]}"
 
 
+def all_listed(names: Sequence[str]) -> str:
+    return listed(names, most=len(names))
+
+
 def amount_of_bytes(count: float) -> str:
     names = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")
     power = min(int(math.log2(max(count, 1)) // 10), len(names) - 1)
@@ -97,9 +101,14 @@ def text_of(cell: object) -> str:
     return cell if isinstance(cell, str) else ""
 
 
+def printable(text: str, keeping: str = "") -> str:
+    """With blanks in place of control characters."""
+    return "".join(letter if letter.isprintable() or letter in keeping else " " for letter in text)
+
+
 def label(text: str, most: int = 40) -> str:
     """For a figure, which has little room, and in SVG no place for control characters."""
-    text = "".join(letter if letter.isprintable() else " " for letter in text[: most + 1])
+    text = printable(text[: most + 1])
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

@@ -72,6 +72,7 @@ def _print_findings(out: Path) -> None:
     from batchloop.lab.report import findings
     from batchloop.lab.report.changes import MINUS
     from batchloop.lab.report.sweep_folder import read_sweep
+    from batchloop.lab.report.units import printable
 
     sweep = read_sweep(out)
     width = min(100, shutil.get_terminal_size().columns)
@@ -83,6 +84,6 @@ def _print_findings(out: Path) -> None:
     )
     print()
     for text in filter(None, paragraphs):
-        text = "".join(letter if letter.isprintable() else " " for letter in text)
+        text = printable(text)
         # Not every terminal has the typographic minus.
         print(textwrap.fill(text.replace(MINUS, "-"), width, break_on_hyphens=False), end="\n\n")

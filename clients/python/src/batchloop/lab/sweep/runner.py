@@ -86,11 +86,6 @@ class Runner:
             key = self._unreported.popleft()
             yield key, self.records[key]
 
-    def run_all(self, recipes: Sequence[Recipe]) -> list[Record]:
-        keys = self.submit_all(recipes)
-        deque(self.finished(), maxlen=0)
-        return [self.records[key] for key in keys]
-
     def version_for(self, recipe: Recipe) -> str:
         """Raises UnavailableError if the workers lack its scheduler."""
         if recipe.scheduler not in self._versions:

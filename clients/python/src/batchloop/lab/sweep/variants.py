@@ -231,14 +231,6 @@ def line_changes(before: Recipe, after: Recipe, blobs: Blobs) -> list[LineChange
     return [line for line in lines if line.old != line.new]
 
 
-def changed_lines(before: Recipe, after: Recipe, blobs: Blobs) -> str:
-    """The same as text."""
-    return "".join(
-        f"{file}:{number}\n" + (old and f"- {old}\n") + (new and f"+ {new}\n")
-        for file, number, old, new in line_changes(before, after, blobs)
-    )
-
-
 def _lines_of(recipe: Recipe, blobs: Blobs) -> dict[tuple[str, int], str]:
     """By file and number. A change leaves each line its number."""
     if OAR_CONF in recipe.sources:

@@ -4,11 +4,11 @@ import shlex
 import statistics
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from batchloop.lab.report.changes import MINUS, rounded
-from batchloop.lab.report.units import Unit, span
+from batchloop.lab.report.units import Unit, all_listed, printable, span
 from batchloop.lab.sweep.paired import Difference
 from batchloop.lab.sweep.recipe import with_parameters
 from batchloop.lab.sweep.variants import line_changes
@@ -232,13 +232,13 @@ def on_machines(result: Result) -> Iterator[str]:
         case.name for case in machines if case.judgement.has_gain and not case.judgement.broken
     ]
     if helps:
-        yield f"A change of the machine helps: {_listed(helps)}."
+        yield f"A change of the machine helps: {all_listed(helps)}."
     elif {case.judgement.verdicts[0] for case in machines} <= {"better", "worse", "same"}:
         yield "No change of the machine helps within the constraints."
     else:
         yield "The held-out windows cannot settle whether a change of the machine helps."
     for verdict, alike in by_verdict.items():
-        yield f"The {title_of(figure)} changes by {_listed(alike)}: {verdict}."
+        yield f"The {title_of(figure)} changes by {all_listed(alike)}: {verdict}."
 
 
 def on_whole_log(result: Result) -> Iterator[str]:
@@ -254,15 +254,11 @@ def on_whole_log(result: Result) -> Iterator[str]:
         if case.whole_judgement and (found := case.whole_judgement.differences[0])
     ]
     if whole:
-        yield f"For the whole log, the {title_of(figure)} changes by {_listed(whole)}."
+        yield f"For the whole log, the {title_of(figure)} changes by {all_listed(whole)}."
         yield (
             f"Those intervals are over {WHOLE_RUNS} runs with slightly different timing, so they "
             "hold for these jobs, and not for other months."
         )
-
-
-def _listed(items: Sequence[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
 
 
 def on_slurm(result: Result) -> Iterator[str]:
@@ -311,7 +307,7 @@ def on_failures(result: Result) -> Iterator[str]:
             if runs and (why := runs.lacks(result.study.goals.stated_figures)):
                 lacking.setdefault(f"On the {where}, {why}.", []).append(case.name)
     for text, names in lacking.items():
-        yield f"{text} So that figure is not judged for {_listed(names)}."
+        yield f"{text} So that figure is not judged for {all_listed(names)}."
     for name in result.study.machines:
         judgements = filter(
             None, (result.cases[name].judgement, result.cases[name].whole_judgement)
@@ -426,10 +422,4 @@ def for_terminal(result: Result) -> str:
     if lines := changes(result):
         blocks.append(f"{lead_of_changes(result)}:\n{lines}")
     # A study's text must not steer the terminal.
-    return (
-        "".join(
-            c if c.isprintable() or c in "\n\t" else " "
-            for c in "\n\n".join(blocks).replace(MINUS, "-")
-        )
-        + "\n"
-    )
+    return printable("\n\n".join(blocks).replace(MINUS, "-"), keeping="\n\t") + "\n"
